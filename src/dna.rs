@@ -1,0 +1,110 @@
+//! Bases as codes: A, C, G and T are 0 to 3, so the complement of `code` is `3 - code`.
+
+/// The letters of codes 0 to 3.
+pub const LETTERS: [u8; 4] = *b"ACGT";
+/// N, the other IUPAC codes, X and `-`. One also separates the sequences of a batch.
+pub const UNKNOWN: u8 = 4;
+/// What [`code`] gives for white space.
+pub const BLANK: u8 = 5;
+/// What [`code`] gives for a byte that has no place in DNA.
+pub const INVALID: u8 = 6;
+
+/// The code of a letter in either case, [`BLANK`] or [`INVALID`].
+pub fn code(letter: u8) -> u8 {
+    const CODES: [u8; 256] = {
+        let mut codes = [INVALID; 256];
+        let mut byte = 0;
+        while byte < 256 {
+            codes[byte] = match (byte as u8).to_ascii_uppercase() {
+                b'A' => 0,
+                b'C' => 1,
+                b'G' => 2,
+                b'T' | b'U' => 3,
+                b'N' | b'R' | b'Y' | b'S' | b'W' | b'K' | b'M' => UNKNOWN,
+                b'B' | b'D' | b'H' | b'V' | b'X' | b'-' => UNKNOWN,
+                b' ' | b'\t' | b'\r' | b'\n' => BLANK,
+                _ => INVALID,
+            };
+            byte += 1;
+        }
+        codes
+    };
+    CODES[letter as usize]
+}
+
+/// Turns letters into codes in place, and tells whether all were A, C, G, T or N. If not, the
+/// result is of no use. Arithmetic stands in for the table of [`code`], so that the loop vectorises.
+pub fn encode_common(letters: &mut [u8]) -> bool {
+    let mut all_common = 0xFF;
+    for letter in letters {
+        let is = |upper: u8| u8::from(*letter & 0xDF == upper).wrapping_neg();
+        let [a, c, g, t, n] = b"ACGTN".map(is);
+        all_common &= a | c | g | t | n;
+        *letter = (c & 1) | (g & 2) | (t & 3) | (n & UNKNOWN);
+    }
+    all_common != 0
+}
+
+/// Packs codes 32 at a time, the first in the lowest bits: two bits a base into `bases`, where an
+/// unknown base reads as A, and one bit a base into `unknown`. Both slices are filled to their
+/// ends, with unknown bases once `codes` runs out.
+pub fn pack(codes: &[u8], bases: &mut [u64], unknown: &mut [u32]) {
+    assert!(bases.len() == unknown.len() && codes.len() <= 32 * bases.len());
+    let (whole, rest) = codes.as_chunks::<32>();
+    for ((codes, bases), unknown) in whole.iter().zip(&mut *bases).zip(&mut *unknown) {
+        (*bases, *unknown) = pack_word(codes);
+    }
+    bases[whole.len()..].fill(0);
+    unknown[whole.len()..].fill(u32::MAX);
+    if !rest.is_empty() {
+        let mut last = [UNKNOWN; 32];
+        last[..rest.len()].copy_from_slice(rest);
+        (bases[whole.len()], unknown[whole.len()]) = pack_word(&last);
+    }
+}
+
+#[inline(always)]
+fn pack_word(codes: &[u8; 32]) -> (u64, u32) {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (mut bases, mut unknown) = (0, 0);
+    for (i, eight) in codes.as_chunks::<8>().0.iter().enumerate() {
+        let eight = u64::from_le_bytes(*eight);
+        // Each product moves the low bits of every byte next to each other, with no carries.
+        let known = eight & (3 * ONES);
+        let pairs = (known | known >> 6) & 0x000F_000F_000F_000F;
+        bases |= (pairs.wrapping_mul(0x0001_0010_0100_1000) >> 48) << (16 * i);
+        unknown |=
+            (((eight >> 2 & ONES).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32) << (8 * i);
+    }
+    (bases, unknown)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::SplitMix64;
+
+    #[test]
+    fn the_fast_encoder_agrees_with_the_table_or_declines() {
+        for byte in 0..=255 {
+            let mut letters = [byte];
+            assert_eq!(encode_common(&mut letters), b"ACGTNacgtn".contains(&byte));
+            assert!(!b"ACGTNacgtn".contains(&byte) || letters[0] == code(byte));
+        }
+    }
+
+    #[test]
+    fn packing_keeps_every_code_and_pads_with_unknown_bases() {
+        let mut random = SplitMix64::new(1);
+        for length in 0..100 {
+            let codes: Vec<u8> = (0..length).map(|_| random.below(5) as u8).collect();
+            let (mut bases, mut unknown) = ([7; 4], [7; 4]);
+            pack(&codes, &mut bases, &mut unknown);
+            for i in 0..128 {
+                let read = (bases[i / 32] >> (i % 32 * 2) & 3) as u8
+                    | ((unknown[i / 32] >> (i % 32) & 1) as u8) << 2;
+                assert_eq!(read, codes.get(i).copied().unwrap_or(UNKNOWN));
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Base frequencies under the null model.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// The frequencies of A, C, G and T that matches are judged against, the same on both strands.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Background([f64; 4]);
+
+impl Background {
+    /// With this floor, the chance of a 64-base word does not underflow an `f64`.
+    const RAREST: f64 = 1e-4;
+
+    /// Scales the shares of A, C, G and T to a sum of one, and averages A with T, and C with G.
+    pub fn new(shares: [f64; 4]) -> Result<Self> {
+        let [a, c, g, t] = shares;
+        let total = 2.0 * (a + c + g + t);
+        let (weak, strong) = ((a + t) / total, (c + g) / total);
+        if shares.iter().all(|&share| share >= 0.0)
+            && weak >= Self::RAREST
+            && strong >= Self::RAREST
+        {
+            return Ok(Self([weak, strong, strong, weak]));
+        }
+        Err(Error::Setting(format!(
+            "the background {a},{c},{g},{t} is unusable: no share may be negative, and each base \
+             needs a frequency of at least {}",
+            Self::RAREST
+        )))
+    }
+
+    /// A quarter for each base.
+    pub fn uniform() -> Self {
+        Self([0.25; 4])
+    }
+
+    /// The frequencies of A, C, G and T.
+    pub fn frequencies(&self) -> [f64; 4] {
+        self.0
+    }
+}
+
+impl Default for Background {
+    /// A = T = 0.295 and C = G = 0.205, near the human and mouse genomes.
+    fn default() -> Self {
+        Self::new([0.295, 0.205, 0.205, 0.295]).expect("the default shares are valid")
+    }
+}
+
+impl FromStr for Background {
+    type Err = Error;
+
+    /// Reads `uniform`, or four numbers for A, C, G and T.
+    fn from_str(text: &str) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("uniform") {
+            return Ok(Self::uniform());
+        }
+        let words = text.split([',', ' ']).filter(|word| !word.is_empty());
+        let shares: Option<Vec<f64>> = words.map(|word| word.parse().ok()).collect();
+        match shares.and_then(|shares| shares.try_into().ok()) {
+            Some(shares) => Self::new(shares),
+            None => Err(Error::Setting(format!(
+                "the background '{text}' is neither `uniform` nor four numbers for A,C,G,T"
+            ))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_are_scaled_and_made_symmetric() {
+        let background: Background = "4, 1,1,2".parse().unwrap();
+        assert_eq!(background.frequencies(), [0.375, 0.125, 0.125, 0.375]);
+    }
+
+    #[test]
+    fn unusable_shares_are_refused() {
+        for text in ["1,0,0,1", "1,1,1", "nan,1,1,1", "inf,1,1,1", "-1,1,1,3", "0,0,0,0", "human"] {
+            assert!(text.parse::<Background>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! From counts to integer weights and the p-values of their passing scores.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Background, Counts, MAX_COLUMNS, null};
+use crate::error::{Error, Result};
+
+const PSEUDOCOUNT: f64 = 0.01;
+/// A column at either end is trimmed if no base reaches this probability.
+const INFORMATIVE: f64 = 0.4;
+/// Weights are in hundredths of a bit.
+const UNITS_PER_BIT: f64 = 100.0;
+
+/// What makes a window a hit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Threshold {
+    /// A p-value of at most this.
+    Alpha(f64),
+    /// A score at least this fraction of the way from the worst to the best. P-values then take no
+    /// part in a hit's priority.
+    RelativeScore(f64),
+}
+
+/// A calibrated matrix.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Motif {
+    pub accession: String,
+    pub name: String,
+    /// The trimmed weights of A, C, G and T. There are none if every column was trimmed.
+    pub weights: Vec<[i16; 4]>,
+    /// Element `d` is the p-value of a score `d` below the best. Only passing scores are here, so a
+    /// motif with an empty tail never matches.
+    pub tail: Vec<f64>,
+}
+
+impl Motif {
+    pub fn calibrate(
+        counts: &Counts,
+        background: Background,
+        threshold: Threshold,
+    ) -> Result<Self> {
+        let background = background.frequencies();
+        let weigh = |column: &[f64; 4]| {
+            // libm's logarithm is the same on every platform.
+            let bits = |base: usize| libm::log2(column[base] / background[base]);
+            std::array::from_fn(|base| (UNITS_PER_BIT * bits(base)).round_ties_even() as i16)
+        };
+        let mut motif = Self {
+            accession: counts.accession.clone(),
+            name: counts.name.clone(),
+            weights: trimmed_probabilities(&counts.columns).iter().map(weigh).collect(),
+            tail: Vec::new(),
+        };
+        if motif.len() > MAX_COLUMNS {
+            return Err(Error::Input(format!(
+                "motif {} has {} columns after trimming; the limit is {MAX_COLUMNS}",
+                motif.accession,
+                motif.len()
+            )));
+        }
+        let deficits = motif.deficits();
+        motif.tail = match threshold {
+            _ if deficits.is_empty() => Vec::new(),
+            Threshold::Alpha(alpha) => null::passing_tail(&deficits, background, alpha),
+            Threshold::RelativeScore(fraction) => {
+                let range: u32 = deficits.iter().filter_map(|column| column.iter().max()).sum();
+                let budget = range - (fraction * f64::from(range)).ceil() as u32;
+                null::survival(&deficits, background, budget as usize + 1)
+            }
+        };
+        Ok(motif)
+    }
+
+    /// The number of columns.
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    pub fn best_score(&self) -> i32 {
+        self.weights.iter().map(best_weight).sum()
+    }
+
+    /// Each weight's distance below the best of its column.
+    pub fn deficits(&self) -> Vec<[u32; 4]> {
+        let below_best = |column: &[i16; 4]| column.map(|w| best_weight(column).abs_diff(w.into()));
+        self.weights.iter().map(below_best).collect()
+    }
+}
+
+fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
+    a.max(c).max(g).max(t).into()
+}
+
+fn trimmed_probabilities(counts: &[[f64; 4]]) -> Vec<[f64; 4]> {
+    let normalise = |column: &[f64; 4]| {
+        let column = column.map(|count| count + PSEUDOCOUNT);
+        column.map(|count| count / column.iter().sum::<f64>())
+    };
+    let informative = |column: &[f64; 4]| column.iter().any(|&p| p >= INFORMATIVE);
+    let mut columns: Vec<_> =
+        counts.iter().map(normalise).skip_while(|c| !informative(c)).collect();
+    columns.truncate(columns.iter().rposition(informative).map_or(0, |last| last + 1));
+    columns
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn calibrate(columns: &[[f64; 4]]) -> Result<Motif> {
+        let counts = Counts { accession: "M".into(), name: "M".into(), columns: columns.into() };
+        Motif::calibrate(&counts, Background::uniform(), Threshold::Alpha(0.1))
+    }
+
+    const A: [f64; 4] = [100.0, 0.0, 0.0, 0.0];
+
+    #[test]
+    fn a_column_of_zeros_is_trimmed_at_a_flank_and_uniform_inside() {
+        let motif = calibrate(&[[0.0; 4], A, [0.0; 4], A, [0.0; 4], [1.0; 4]]).unwrap();
+        assert_eq!(motif.weights, [[200, -1129, -1129, -1129], [0; 4], [200, -1129, -1129, -1129]]);
+        assert_eq!(motif.tail, vec![0.0625; 1329]);
+    }
+
+    #[test]
+    fn a_matrix_that_trims_to_nothing_never_matches() {
+        let motif = calibrate(&[[1.0; 4]; 9]).unwrap();
+        assert!(motif.weights.is_empty() && motif.tail.is_empty());
+    }
+
+    #[test]
+    fn too_many_columns_are_refused() {
+        assert!(calibrate(&[A; 65]).unwrap_err().to_string().contains("the limit is 64"));
+    }
+}

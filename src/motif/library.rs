@@ -1,0 +1,169 @@
+//! A set of calibrated motifs, with every passing score ranked.
+
+use rayon::prelude::*;
+
+use super::{Background, Counts, MAX_SCORES, Motif, Threshold};
+use crate::error::{Error, Result};
+
+/// One motif on one strand, as engines see it. A window is a hit when the deficits of its bases sum
+/// to `d <= budget`, and the hit's class is then `library.classes()[first_class + d]`.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// Twice the motif's index, plus one on the minus strand. Smaller ids win the last tie.
+    pub id: u16,
+    /// For each column, how far the weights of A, C, G and T lie below its best.
+    pub deficits: Vec<[u32; 4]>,
+    pub budget: u32,
+    pub first_class: u32,
+}
+
+/// Motifs in the order of their names and accessions.
+///
+/// A *class* numbers the distinct values of (p-value as `f32`, -score, -length) in ascending order,
+/// so that engines compare hits without floating point.
+#[derive(Debug)]
+pub struct Library {
+    motifs: Vec<Motif>,
+    patterns: Vec<Pattern>,
+    classes: Vec<u32>,
+    class_scores: Vec<i32>,
+    /// By motif, and apart from the motifs so that these stay in cache.
+    lengths: Vec<u8>,
+    best_scores: Vec<i32>,
+}
+
+impl Library {
+    /// Calibrates matrices that have distinct accessions.
+    pub fn calibrate(
+        counts: &[Counts],
+        background: Background,
+        threshold: Threshold,
+    ) -> Result<Self> {
+        let mut motifs: Vec<Motif> = Vec::with_capacity(counts.len());
+        let mut scores = 0;
+        // In groups, so that a library past the limit is refused before it fills the memory.
+        for group in counts.chunks(256) {
+            let calibrate = |counts| Motif::calibrate(counts, background, threshold);
+            for motif in group.par_iter().map(calibrate).collect::<Vec<_>>() {
+                let motif = motif?;
+                scores += motif.tail.len();
+                motifs.push(motif);
+            }
+            if scores > MAX_SCORES {
+                return Err(Error::Setting(format!(
+                    "over {MAX_SCORES} distinct scores pass this threshold, which is the limit; \
+                     use a stricter threshold or fewer motifs"
+                )));
+            }
+        }
+        motifs.sort_by(|a, b| (&a.name, &a.accession).cmp(&(&b.name, &b.accession)));
+        Ok(Self::new(motifs, threshold))
+    }
+
+    /// Ranks the scores of motifs that are in order and within the limits.
+    pub fn new(motifs: Vec<Motif>, threshold: Threshold) -> Self {
+        let mut patterns = Vec::new();
+        // Each key is p (32 bits), -score (32), -length (32), and the score's place in `classes`.
+        let mut keys: Vec<u128> = Vec::with_capacity(motifs.iter().map(|m| m.tail.len()).sum());
+        for (index, motif) in motifs.iter().enumerate().filter(|(_, m)| !m.tail.is_empty()) {
+            let forward = Pattern {
+                id: 2 * index as u16,
+                deficits: motif.deficits(),
+                budget: motif.tail.len() as u32 - 1,
+                first_class: keys.len() as u32,
+            };
+            let complement = |&[a, c, g, t]: &[u32; 4]| [t, g, c, a];
+            let deficits = forward.deficits.iter().rev().map(complement).collect();
+            let reverse = Pattern { id: forward.id + 1, deficits, ..forward };
+            patterns.extend([forward, reverse]);
+
+            for (&p, score) in motif.tail.iter().zip((i32::MIN..=motif.best_score()).rev()) {
+                let p = if let Threshold::Alpha(_) = threshold { (p as f32).to_bits() } else { 0 };
+                let fields =
+                    [p, i32::MAX.abs_diff(score), !(motif.len() as u32), keys.len() as u32];
+                keys.push(fields.iter().fold(0, |key, &field| key << 32 | u128::from(field)));
+            }
+        }
+        keys.par_sort_unstable();
+
+        let (mut classes, mut class_scores) = (vec![0; keys.len()], Vec::new());
+        for equal in keys.chunk_by(|a, b| a >> 32 == b >> 32) {
+            for &key in equal {
+                classes[key as u32 as usize] = class_scores.len() as u32;
+            }
+            class_scores.push(i32::MAX.wrapping_sub_unsigned((equal[0] >> 64) as u32));
+        }
+        let lengths = motifs.iter().map(|motif| motif.len() as u8).collect();
+        let best_scores = motifs.iter().map(Motif::best_score).collect();
+        Self { motifs, patterns, classes, class_scores, lengths, best_scores }
+    }
+
+    pub fn motifs(&self) -> &[Motif] {
+        &self.motifs
+    }
+
+    /// The patterns that can match, in the order of their ids.
+    pub fn patterns(&self) -> &[Pattern] {
+        &self.patterns
+    }
+
+    /// The class of every passing score: see [`Pattern`].
+    pub fn classes(&self) -> &[u32] {
+        &self.classes
+    }
+
+    /// The motif of the pattern with this id.
+    pub fn motif(&self, pattern: u16) -> &Motif {
+        &self.motifs[usize::from(pattern / 2)]
+    }
+
+    /// The number of columns of the pattern with this id.
+    pub fn length(&self, pattern: u16) -> usize {
+        self.lengths[usize::from(pattern / 2)].into()
+    }
+
+    /// The score that all hits of a class have, in hundredths of a bit.
+    pub fn score(&self, class: u32) -> i32 {
+        self.class_scores[class as usize]
+    }
+
+    /// The p-value of a passing score of the pattern with this id.
+    pub fn p_value(&self, pattern: u16, score: i32) -> f64 {
+        self.motif(pattern).tail[(self.best_scores[usize::from(pattern / 2)] - score) as usize]
+    }
+
+    /// The number of hits that a base drawn from the background starts, on average.
+    pub fn hits_per_base(&self) -> f64 {
+        2.0 * self.motifs.iter().filter_map(|motif| motif.tail.last()).sum::<f64>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::jaspar;
+
+    #[test]
+    fn the_built_in_library_has_its_published_size() {
+        let library = jaspar();
+        assert_eq!((library.motifs().len(), library.patterns().len()), (1019, 1758));
+    }
+
+    #[test]
+    fn classes_order_scores_by_p_value_then_score_then_length() {
+        let library = jaspar();
+        let mut ranked = Vec::new();
+        for pattern in library.patterns().iter().step_by(14) {
+            for deficit in 0..=pattern.budget {
+                let class = library.classes()[(pattern.first_class + deficit) as usize];
+                let score = library.motif(pattern.id).best_score() - deficit as i32;
+                assert_eq!(library.score(class), score);
+                let p = library.p_value(pattern.id, score) as f32;
+                ranked.push((class, (p, -score, -(pattern.deficits.len() as i32))));
+            }
+        }
+        ranked.sort_by_key(|&(class, _)| class);
+        for pair in ranked.windows(2) {
+            assert_eq!(Some(pair[0].0.cmp(&pair[1].0)), pair[0].1.partial_cmp(&pair[1].1));
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The interface of the scan engines.
+
+use std::time::Duration;
+
+use super::Hit;
+use crate::error::Result;
+
+/// A library made ready for one way of scanning. Threads share it.
+pub trait Engine: Send + Sync {
+    /// The engine's name, and the hardware that it uses.
+    fn describe(&self) -> String;
+
+    /// Buffers for one more thread to scan with.
+    fn scanner(&self) -> Result<Box<dyn Scanner>>;
+
+    /// The number of starts in one call that this engine is fastest at.
+    fn batch_starts(&self) -> usize;
+
+    /// How many scanners should work at once when `threads` may compute. An engine whose scanners
+    /// sleep while a device works asks for more.
+    fn workers(&self, threads: usize) -> usize {
+        threads
+    }
+}
+
+/// One thread's way into an engine.
+///
+/// Both calls look for hits that start in `codes[..starts]` and end within `codes`, and replace the
+/// content of `hits`. `starts` is at most [`Hit::MAX_STARTS`], and `codes` is at most
+/// [`MAX_COLUMNS`](crate::motif::MAX_COLUMNS) longer.
+pub trait Scanner: Send {
+    /// Finds the best hit of each start that has one, in the order of the starts.
+    fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()>;
+
+    /// Finds every hit, in any order, and returns `true`. If and only if there are more than `limit`,
+    /// it returns `false`, and `hits` is of no use: the caller tries again with fewer starts.
+    fn all_hits(
+        &mut self,
+        codes: &[u8],
+        starts: usize,
+        limit: usize,
+        hits: &mut Vec<Hit>,
+    ) -> Result<bool>;
+
+    /// What a device has spent on this scanner's calls since this was last asked.
+    fn take_device_time(&mut self) -> DeviceTime {
+        DeviceTime::default()
+    }
+}
+
+/// Time by a device's own clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeviceTime {
+    /// Copies to and from the device.
+    pub transfer: Duration,
+    pub kernels: Duration,
+}

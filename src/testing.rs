@@ -1,0 +1,93 @@
+//! Inputs that the unit tests share.
+
+use std::io::Read;
+use std::sync::{Arc, LazyLock};
+
+use crate::dna;
+use crate::motif::{Background, Counts, Library, Threshold, built_in};
+use crate::random::SplitMix64;
+
+/// The default library.
+pub fn jaspar() -> Arc<Library> {
+    static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| {
+        Arc::new(
+            Library::calibrate(&built_in(), Background::default(), Threshold::Alpha(1e-4)).unwrap(),
+        )
+    });
+    LIBRARY.clone()
+}
+
+pub fn codes(letters: &str) -> Vec<u8> {
+    letters.bytes().map(dna::code).collect()
+}
+
+/// The codes of the bundled 210 kbp of human DNA.
+pub fn human() -> Vec<u8> {
+    let (file, mut text) = (include_bytes!("../data/hg38_chr16_slice.fa.gz"), String::new());
+    flate2::read::MultiGzDecoder::new(&file[..]).read_to_string(&mut text).unwrap();
+    text.lines().skip(1).flat_map(codes).collect()
+}
+
+/// A matrix with a count of 100 for each base of `word`, and 0 elsewhere.
+pub fn consensus(name: &str, word: &str) -> Counts {
+    let column =
+        |&code: &u8| std::array::from_fn(|base| if base == code.into() { 100.0 } else { 0.0 });
+    Counts {
+        accession: name.into(),
+        name: name.into(),
+        columns: codes(word).iter().map(column).collect(),
+    }
+}
+
+/// A library on the uniform background.
+pub fn library(counts: &[Counts], alpha: f64) -> Arc<Library> {
+    Arc::new(Library::calibrate(counts, Background::uniform(), Threshold::Alpha(alpha)).unwrap())
+}
+
+/// Up to twelve matrices of 1 to 64 columns, sharp and flat, some of them twins whose hits tie.
+pub fn random_counts(random: &mut SplitMix64) -> Vec<Counts> {
+    let mut all: Vec<Counts> = Vec::new();
+    for index in 0..1 + random.below(12) {
+        let longest = [8, 16, 16, 64][random.below(4)];
+        let columns = match all.last() {
+            Some(twin) if random.below(5) == 0 => twin.columns.clone(),
+            _ => (0..1 + random.below(longest))
+                .map(|_| {
+                    let mut column = [0; 4].map(|_| (random.below(3) * random.below(20)) as f64);
+                    column[random.below(4)] += [0.0, 30.0, 100.0, 1e6][random.below(4)];
+                    column
+                })
+                .collect(),
+        };
+        all.push(Counts {
+            accession: format!("M{index}"),
+            name: format!("TF{}", random.below(8)),
+            columns,
+        });
+    }
+    all
+}
+
+/// Random bases, runs of unknown ones, tandem repeats, and near-perfect sites of the library.
+pub fn random_codes(random: &mut SplitMix64, library: &Library, length: usize) -> Vec<u8> {
+    let mut codes = Vec::new();
+    while codes.len() < length {
+        let run = 1 + random.below(70);
+        match random.below(8) {
+            0 => codes.resize(codes.len() + [1, run][random.below(2)], dna::UNKNOWN),
+            1 if !codes.is_empty() => {
+                let period = 1 + random.below(codes.len().min(12));
+                (0..3 * run).for_each(|_| codes.push(codes[codes.len() - period]));
+            }
+            2..5 if !library.patterns().is_empty() => {
+                for column in &library.patterns()[random.below(library.patterns().len())].deficits {
+                    let best = column.iter().position(|&deficit| deficit == 0).unwrap();
+                    codes.push(if random.below(12) == 0 { random.below(4) } else { best } as u8);
+                }
+            }
+            _ => codes.extend((0..run).map(|_| random.below(4) as u8)),
+        }
+    }
+    codes.truncate(length);
+    codes
+}
