@@ -1,9 +1,13 @@
 //! Finding hits. Every engine takes base codes and gives the same [`Hit`]s.
 
+mod cpu;
 mod engine;
 mod hit;
 mod reference;
+#[cfg(test)]
+mod tests;
 
+pub use cpu::{Cpu, Isa};
 pub use engine::{DeviceTime, Engine, Scanner};
 pub use hit::Hit;
 pub use reference::Reference;

@@ -20,6 +20,15 @@ impl Hit {
         Self(u64::from(class) << 38 | (start as u64) << 16 | u64::from(pattern))
     }
 
+    /// The same hit, `distance` further on.
+    pub fn moved(self, distance: usize) -> Self {
+        Self(self.0 + ((distance as u64) << 16))
+    }
+
+    pub fn with_class(self, class: u32) -> Self {
+        Self::new(class, self.start(), self.pattern())
+    }
+
     pub fn class(self) -> u32 {
         (self.0 >> 38) as u32
     }

@@ -1,0 +1,194 @@
+//! The tuned CPU engine.
+//!
+//! 1. [`index`] gives each pattern an *anchor* of a few columns, and lists for each word of that
+//!    length the patterns that it leaves within budget.
+//! 2. [`block`] sorts the positions of a block by the word that starts there.
+//! 3. [`filter`] tests 64 positions of one word against one listed pattern at a time, by byte
+//!    look-ups on the bases around the anchor. It rounds deficits down, so it loses no hit.
+//! 4. [`rescore`] scores the few survivors exactly.
+//!
+//! Only the look-ups of step 3 differ between instruction sets.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod block;
+mod filter;
+mod index;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+mod rescore;
+
+use std::sync::{Arc, OnceLock};
+
+use self::block::Block;
+use self::filter::{Filter, Pass};
+use self::index::{Index, MAX_ANCHOR};
+use self::rescore::Rescorer;
+use super::{Engine, Hit, Scanner};
+use crate::error::{Error, Result};
+use crate::motif::{Library, MAX_COLUMNS};
+
+/// Starts in a block. More would fill the vectors better, but leave the second-level cache.
+const BLOCK_STARTS: usize = 1 << 18;
+
+/// An instruction set that the filter is written for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Isa {
+    Avx512,
+    Avx2,
+    Neon,
+    Portable,
+}
+
+type Run = fn(&mut Filter, Pass);
+
+impl Isa {
+    /// Fastest first.
+    pub const ALL: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
+
+    pub fn best() -> Self {
+        Self::ALL.into_iter().find(|isa| isa.check().is_ok()).unwrap_or(Self::Portable)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Avx512 => "avx512",
+            Self::Avx2 => "avx2",
+            Self::Neon => "neon",
+            Self::Portable => "portable",
+        }
+    }
+
+    /// Fails, with the reason, if this processor lacks the instructions.
+    pub fn check(self) -> Result<()> {
+        self.filter().map(drop)
+    }
+
+    fn filter(self) -> Result<Run> {
+        let run = match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => avx512::detect(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => avx2::detect(),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => Some(neon::run as Run),
+            Self::Portable => Some(portable::run as Run),
+            _ => None,
+        };
+        let needs = match self {
+            Self::Avx512 => "AVX-512 F, BW and VL",
+            Self::Avx2 => "AVX2 and BMI2",
+            Self::Neon | Self::Portable => "64-bit Arm's NEON",
+        };
+        run.ok_or_else(|| Error::Device(format!("this processor lacks {needs}")))
+    }
+}
+
+pub struct Cpu(Arc<Shared>);
+
+struct Shared {
+    library: Arc<Library>,
+    isa: Isa,
+    run: Run,
+    rescorer: Rescorer,
+    /// By anchor length less one, each built when first needed.
+    indexes: [OnceLock<Index>; MAX_ANCHOR],
+}
+
+impl Cpu {
+    pub fn new(library: Arc<Library>, isa: Isa) -> Result<Self> {
+        let (run, rescorer) = (isa.filter()?, Rescorer::new(&library));
+        Ok(Self(Arc::new(Shared { library, isa, run, rescorer, indexes: Default::default() })))
+    }
+}
+
+impl Engine for Cpu {
+    fn describe(&self) -> String {
+        format!("cpu-{}", self.0.isa.name())
+    }
+
+    fn scanner(&self) -> Result<Box<dyn Scanner>> {
+        let work = Work { shared: self.0.clone(), block: Block::default(), filter: Filter::new() };
+        Ok(Box::new(CpuScanner { work, best: Vec::new(), taken: Vec::new() }))
+    }
+
+    fn batch_starts(&self) -> usize {
+        BLOCK_STARTS
+    }
+}
+
+struct Work {
+    shared: Arc<Shared>,
+    block: Block,
+    filter: Filter,
+}
+
+impl Work {
+    /// Hands every hit that starts in `codes[first..]`, up to a block of them and below `starts`, to
+    /// `take`, until that returns `false`. Starts are counted from `first`.
+    fn scan(&mut self, codes: &[u8], first: usize, starts: usize, take: &mut dyn FnMut(&[Hit]) -> bool) {
+        let Shared { library, run, rescorer, indexes, .. } = &*self.shared;
+        if library.patterns().is_empty() {
+            return;
+        }
+        let starts = BLOCK_STARTS.min(starts - first);
+        let codes = &codes[first..codes.len().min(first + starts + MAX_COLUMNS - 1)];
+        // A longer anchor lists fewer patterns, but needs more positions to fill its vectors.
+        let anchor = ((codes.len() / 24).max(4).ilog(4) as usize).min(MAX_ANCHOR);
+        let index = indexes[anchor - 1].get_or_init(|| Index::new(library, anchor));
+        self.block.load(codes, anchor);
+        let classes = library.classes();
+        run(&mut self.filter, Pass { index, rescorer, classes, block: &self.block, starts, take });
+    }
+}
+
+struct CpuScanner {
+    work: Work,
+    /// The best hit of each start in a block. All are `Hit::NONE` between blocks.
+    best: Vec<Hit>,
+    /// A bit for each start with a hit in `best`.
+    taken: Vec<u64>,
+}
+
+impl Scanner for CpuScanner {
+    fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
+        hits.clear();
+        self.best.resize(self.best.len().max(starts.min(BLOCK_STARTS)), Hit::NONE);
+        self.taken.resize(starts.min(BLOCK_STARTS).div_ceil(64), 0);
+        let (best, taken) = (&mut self.best[..], &mut self.taken[..]);
+        for first in (0..starts).step_by(BLOCK_STARTS) {
+            self.work.scan(codes, first, starts, &mut |found| {
+                for &hit in found {
+                    best[hit.start()] = best[hit.start()].min(hit);
+                    taken[hit.start() / 64] |= 1 << (hit.start() % 64);
+                }
+                true
+            });
+            for (word, bits) in taken.iter_mut().enumerate() {
+                while *bits != 0 {
+                    let slot = &mut best[64 * word + bits.trailing_zeros() as usize];
+                    hits.push(std::mem::replace(slot, Hit::NONE).moved(first));
+                    *bits &= *bits - 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn all_hits(&mut self, codes: &[u8], starts: usize, limit: usize, hits: &mut Vec<Hit>) -> Result<bool> {
+        hits.clear();
+        for first in (0..starts).step_by(BLOCK_STARTS) {
+            self.work.scan(codes, first, starts, &mut |found| {
+                hits.extend(found.iter().map(|hit| hit.moved(first)));
+                hits.len() <= limit
+            });
+            if hits.len() > limit {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

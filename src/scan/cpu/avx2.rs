@@ -1,0 +1,47 @@
+//! The filter's look-ups in AVX2.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::Run;
+use super::filter::{Filter, Lanes, Pass, Plane};
+
+#[derive(Clone, Copy)]
+struct Avx2;
+
+pub fn detect() -> Option<Run> {
+    let present = is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2");
+    // SAFETY: the function is handed out only if the processor has the features of `run`.
+    present.then_some(|filter, pass| unsafe { run(filter, pass) })
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+fn run(filter: &mut Filter, pass: Pass) {
+    filter.run(Avx2, pass);
+}
+
+impl Lanes for Avx2 {
+    #[inline(always)]
+    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+        // SAFETY: only `run` makes an `Avx2`, and no intrinsic here touches memory.
+        unsafe {
+            let mut sums = [_mm256_setzero_si256(); 2];
+            for (table, plane) in tables.iter().zip(planes) {
+                let table = _mm256_broadcastsi128_si256(cast(*table));
+                for (sum, half) in sums.iter_mut().zip(cast::<_, [__m256i; 2]>(plane.0)) {
+                    *sum = _mm256_adds_epu8(*sum, _mm256_shuffle_epi8(table, half));
+                }
+            }
+            let (limit, mut mask) = (_mm256_set1_epi8(limit as i8), 0);
+            for (half, sum) in sums.into_iter().enumerate() {
+                let within = _mm256_cmpeq_epi8(_mm256_max_epu8(sum, limit), limit);
+                mask |= u64::from(_mm256_movemask_epi8(within) as u32) << (32 * half);
+            }
+            mask
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The filter's look-ups in AVX-512. Byte shuffles need only BW, so every AVX-512 server has them.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::Run;
+use super::filter::{Filter, Lanes, Pass, Plane};
+
+#[derive(Clone, Copy)]
+struct Avx512;
+
+pub fn detect() -> Option<Run> {
+    let present = super::avx2::detect().is_some()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl");
+    // SAFETY: the function is handed out only if the processor has the features of `run`.
+    present.then_some(|filter, pass| unsafe { run(filter, pass) })
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+fn run(filter: &mut Filter, pass: Pass) {
+    filter.run(Avx512, pass);
+}
+
+impl Lanes for Avx512 {
+    #[inline(always)]
+    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+        // SAFETY: only `run` makes an `Avx512`, and no intrinsic here touches memory.
+        unsafe {
+            let mut sum = _mm512_setzero_si512();
+            for (table, plane) in tables.iter().zip(planes) {
+                let deficits = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), cast(plane.0));
+                sum = _mm512_adds_epu8(sum, deficits);
+            }
+            _mm512_cmple_epu8_mask(sum, _mm512_set1_epi8(limit as i8))
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The filter's look-ups in plain Rust, for any processor.
+
+use super::filter::{Filter, Lanes, Pass, Plane};
+
+#[derive(Clone, Copy)]
+struct Portable;
+
+pub fn run(filter: &mut Filter, pass: Pass) {
+    filter.run(Portable, pass);
+}
+
+impl Lanes for Portable {
+    #[inline(always)]
+    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+        (0..64).rev().fold(0, |mask, lane| {
+            let look_up = |i: usize| u32::from(tables[i][usize::from(planes[i].0[lane] & 15)]);
+            mask << 1 | u64::from((0..N).map(look_up).sum::<u32>() <= limit.into())
+        })
+    }
+}

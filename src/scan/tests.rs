@@ -1,0 +1,80 @@
+//! Every CPU engine against fixed cases and against the reference.
+
+use std::sync::Arc;
+
+use super::{Cpu, Engine, Hit, Isa, Reference, Scanner};
+use crate::motif::Library;
+use crate::random::SplitMix64;
+use crate::testing::{codes, consensus, human, jaspar, library, random_codes, random_counts};
+
+fn tuned(library: &Arc<Library>) -> Vec<Box<dyn Scanner>> {
+    let engines = Isa::ALL.into_iter().filter_map(|isa| Cpu::new(library.clone(), isa).ok());
+    engines.map(|engine| engine.scanner().unwrap()).collect()
+}
+
+/// All hits in order, and the best of each start.
+fn scan(scanner: &mut dyn Scanner, codes: &[u8], starts: usize) -> (Vec<Hit>, Vec<Hit>) {
+    let (mut all, mut best) = (vec![Hit::NONE], vec![Hit::NONE]);
+    assert!(scanner.all_hits(codes, starts, usize::MAX, &mut all).unwrap());
+    scanner.best_hits(codes, starts, &mut best).unwrap();
+    all.sort_unstable();
+    (all, best)
+}
+
+#[test]
+fn every_instruction_set_equals_the_reference_on_human_dna() {
+    let (library, codes) = (jaspar(), &human()[40_000..66_000]);
+    let expected = scan(&mut Reference(library.clone()), codes, codes.len());
+    assert!(expected.0.len() > 5000);
+    for mut scanner in tuned(&library) {
+        assert!(scan(&mut *scanner, codes, codes.len()) == expected);
+    }
+}
+
+#[test]
+fn every_instruction_set_equals_the_reference_on_random_libraries() {
+    for seed in 0..120 {
+        let random = &mut SplitMix64::new(seed);
+        let library = library(&random_counts(random), [1.0, 0.3, 1e-2, 1e-4, 1e-9][random.below(5)]);
+        let mut scanners = tuned(&library);
+        // The lengths reach every anchor length, and each scanner is used again after other sizes.
+        for longest in [3000, 100, 40_000, 600, 10_000].into_iter().take(2 + seed as usize % 4) {
+            let starts = random.below(longest);
+            let length = starts + random.below(65);
+            let codes = random_codes(random, &library, length);
+            let expected = scan(&mut Reference(library.clone()), &codes, starts);
+            for scanner in &mut scanners {
+                assert!(scan(&mut **scanner, &codes, starts) == expected, "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_motif_slid_over_vector_and_block_edges_hits_once() {
+    let library = library(&[consensus("M", "GATTACAG")], 1e-4);
+    let block = Cpu::new(library.clone(), Isa::Portable).unwrap().batch_starts();
+    for mut scanner in tuned(&library) {
+        for start in (0..140).chain(block - 9..block + 2) {
+            let mut sequence = vec![1; start];
+            sequence.extend(codes("GATTACAG"));
+            let (all, best) = scan(&mut *scanner, &sequence, sequence.len());
+            assert_eq!(all, [Hit::new(0, start, 0)]);
+            assert_eq!(best, all);
+        }
+    }
+}
+
+#[test]
+fn a_scan_reports_exactly_when_it_is_over_its_limit() {
+    let (library, codes) = (library(&[consensus("A", "AAAAAAAA")], 1e-4), vec![0; 9007]);
+    let mut scanners = tuned(&library);
+    scanners.push(Box::new(Reference(library)));
+    for mut scanner in scanners {
+        let mut hits = Vec::new();
+        for limit in [0, 100, 8999, 9000] {
+            assert_eq!(scanner.all_hits(&codes, 9007, limit, &mut hits).unwrap(), limit == 9000);
+        }
+        assert_eq!(hits.len(), 9000);
+    }
+}
