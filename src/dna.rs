@@ -1,7 +1,7 @@
 //! Bases as codes: A, C, G and T are 0 to 3, so the complement of `code` is `3 - code`.
 
-/// The letters of codes 0 to 3.
-pub const LETTERS: [u8; 4] = *b"ACGT";
+/// The letters of the four bases, and of [`UNKNOWN`].
+pub const LETTERS: [u8; 5] = *b"ACGTN";
 /// N, the other IUPAC codes, X and `-`. One also separates the sequences of a batch.
 pub const UNKNOWN: u8 = 4;
 /// What [`code`] gives for white space.

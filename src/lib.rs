@@ -1,13 +1,45 @@
-//! A DNA motif scanner and tokenizer.
+//! A DNA motif scanner and tokenizer for CPUs and NVIDIA GPUs. Every engine gives the same tokens.
+//!
+//! 1. `motif` turns count matrices into integer weights with exact p-values.
+//! 2. `genome` streams sequences into batches.
+//! 3. `scan` finds where a motif, on either strand, passes the threshold.
+//! 4. `token` chooses among the hits, and fills the rest with bases or longer pieces.
+//! 5. `run` drives those steps on all cores, and `output` writes the result.
+//!
+//! ```
+//! use motiftok::{Mode, Runtime, Settings, Tokenizer};
+//!
+//! let mut settings = Settings::default();
+//! settings.mode = Mode::NonOverlap;
+//! let tokenizer = Tokenizer::new(&settings, &Runtime::default())?;
+//! let encoding = tokenizer.encode("TTGCCACCAGGGGGCGCTA")?;
+//! let tokens: Vec<&str> = encoding.tokens().map(|token| token.text).collect();
+//! assert_eq!(tokens, ["T", "T", "<TF:CTCF>", "T", "A"]);
+//! # Ok::<(), motiftok::Error>(())
+//! ```
 
+mod bench;
+#[doc(hidden)]
+pub mod cli;
 mod dna;
 mod error;
+mod genome;
 mod motif;
+mod output;
 mod random;
+mod run;
 mod scan;
 #[cfg(test)]
 mod testing;
 mod text;
+mod threads;
+mod token;
+mod tokenizer;
 
+#[doc(hidden)]
+pub use bench::Stages;
 pub use error::{Error, Result};
-pub use motif::Background;
+pub use motif::{Background, Threshold};
+pub use run::{Device, Runtime};
+pub use token::{Encoding, Fallback, Match, Mode, Settings, Strand, Token};
+pub use tokenizer::Tokenizer;

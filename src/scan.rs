@@ -1,6 +1,7 @@
 //! Finding hits. Every engine takes base codes and gives the same [`Hit`]s.
 
 mod cpu;
+pub mod cuda;
 mod engine;
 mod hit;
 mod reference;

@@ -1,11 +1,11 @@
 //! Inputs that the unit tests share.
 
-use std::io::Read;
 use std::sync::{Arc, LazyLock};
 
 use crate::dna;
 use crate::motif::{Background, Counts, Library, Threshold, built_in};
 use crate::random::SplitMix64;
+use crate::token::{Mode, Model, Pieces};
 
 /// The default library.
 pub fn jaspar() -> Arc<Library> {
@@ -21,17 +21,20 @@ pub fn codes(letters: &str) -> Vec<u8> {
     letters.bytes().map(dna::code).collect()
 }
 
+pub fn letters(codes: &[u8]) -> Vec<u8> {
+    codes.iter().map(|&code| dna::LETTERS[usize::from(code)]).collect()
+}
+
 /// The codes of the bundled 210 kbp of human DNA.
 pub fn human() -> Vec<u8> {
-    let (file, mut text) = (include_bytes!("../data/hg38_chr16_slice.fa.gz"), String::new());
-    flate2::read::MultiGzDecoder::new(&file[..]).read_to_string(&mut text).unwrap();
-    text.lines().skip(1).flat_map(codes).collect()
+    crate::bench::sample_letters().into_iter().map(dna::code).collect()
 }
 
 /// A matrix with a count of 100 for each base of `word`, and 0 elsewhere.
 pub fn consensus(name: &str, word: &str) -> Counts {
-    let column =
-        |&code: &u8| std::array::from_fn(|base| if base == code.into() { 100.0 } else { 0.0 });
+    let column = |&code: &u8| {
+        std::array::from_fn(|base| if base == usize::from(code) { 100.0 } else { 0.0 })
+    };
     Counts {
         accession: name.into(),
         name: name.into(),
@@ -42,6 +45,19 @@ pub fn consensus(name: &str, word: &str) -> Counts {
 /// A library on the uniform background.
 pub fn library(counts: &[Counts], alpha: f64) -> Arc<Library> {
     Arc::new(Library::calibrate(counts, Background::uniform(), Threshold::Alpha(alpha)).unwrap())
+}
+
+/// A k-mer tokenizer on the uniform background.
+pub fn model(counts: &[Counts], alpha: f64, mode: Mode, k: usize) -> Arc<Model> {
+    let library = Arc::into_inner(library(counts, alpha)).unwrap();
+    Model::from_parts(
+        mode,
+        Threshold::Alpha(alpha),
+        Background::uniform(),
+        Pieces::Kmer(k),
+        library,
+    )
+    .into()
 }
 
 /// Up to twelve matrices of 1 to 64 columns, sharp and flat, some of them twins whose hits tie.

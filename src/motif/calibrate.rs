@@ -13,12 +13,30 @@ const UNITS_PER_BIT: f64 = 100.0;
 
 /// What makes a window a hit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Threshold {
     /// A p-value of at most this.
     Alpha(f64),
     /// A score at least this fraction of the way from the worst to the best. P-values then take no
     /// part in a hit's priority.
     RelativeScore(f64),
+}
+
+impl Threshold {
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self::Alpha(alpha) if !(alpha > 0.0 && alpha <= 1.0) => {
+                Err(Error::Setting(format!("alpha is {alpha}, but must be above 0 and at most 1")))
+            }
+            Self::RelativeScore(fraction) if !(0.0..=1.0).contains(&fraction) => {
+                Err(Error::Setting(format!(
+                    "the relative score is {fraction}, but must be from 0 to 1"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// A calibrated matrix.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Background, Counts, MAX_SCORES, Motif, Threshold};
+use super::{Background, Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Motif, Threshold};
 use crate::error::{Error, Result};
 
 /// One motif on one strand, as engines see it. A window is a hit when the deficits of its bases sum
@@ -50,7 +50,7 @@ impl Library {
                 motifs.push(motif);
             }
             if scores > MAX_SCORES {
-                return Err(Error::Setting(format!(
+                return Err(Error::Input(format!(
                     "over {MAX_SCORES} distinct scores pass this threshold, which is the limit; \
                      use a stricter threshold or fewer motifs"
                 )));
@@ -58,6 +58,28 @@ impl Library {
         }
         motifs.sort_by(|a, b| (&a.name, &a.accession).cmp(&(&b.name, &b.accession)));
         Ok(Self::new(motifs, threshold))
+    }
+
+    /// Checks that motifs from a file are such as [`calibrate`](Self::calibrate) makes.
+    pub fn check(motifs: &[Motif]) -> Result<(), String> {
+        // Beyond what the largest count and the rarest base can give.
+        const MAX_WEIGHT: u16 = 8000;
+        let sound = |motif: &Motif| {
+            motif.len() <= MAX_COLUMNS
+                && (motif.len() > 0 || motif.tail.is_empty())
+                && motif.weights.as_flattened().iter().all(|w| w.unsigned_abs() <= MAX_WEIGHT)
+                && motif.tail.len() <= 2 * usize::from(MAX_WEIGHT) * motif.len()
+                && motif.tail.iter().all(|&p| p > 0.0 && p < 2.0)
+        };
+        if let Some(motif) = motifs.iter().find(|motif| !sound(motif)) {
+            return Err(format!("motif {} is out of range", motif.accession));
+        }
+        let scores: usize = motifs.iter().map(|motif| motif.tail.len()).sum();
+        let in_order = motifs.is_sorted_by_key(|motif| (&motif.name, &motif.accession));
+        match in_order && motifs.len() <= MAX_MOTIFS && scores <= MAX_SCORES {
+            true => Ok(()),
+            false => Err("its motifs are out of order, or past the limits".into()),
+        }
     }
 
     /// Ranks the scores of motifs that are in order and within the limits.

@@ -129,7 +129,13 @@ struct Work {
 impl Work {
     /// Hands every hit that starts in `codes[first..]`, up to a block of them and below `starts`, to
     /// `take`, until that returns `false`. Starts are counted from `first`.
-    fn scan(&mut self, codes: &[u8], first: usize, starts: usize, take: &mut dyn FnMut(&[Hit]) -> bool) {
+    fn scan(
+        &mut self,
+        codes: &[u8],
+        first: usize,
+        starts: usize,
+        take: &mut dyn FnMut(&[Hit]) -> bool,
+    ) {
         let Shared { library, run, rescorer, indexes, .. } = &*self.shared;
         if library.patterns().is_empty() {
             return;
@@ -178,7 +184,13 @@ impl Scanner for CpuScanner {
         Ok(())
     }
 
-    fn all_hits(&mut self, codes: &[u8], starts: usize, limit: usize, hits: &mut Vec<Hit>) -> Result<bool> {
+    fn all_hits(
+        &mut self,
+        codes: &[u8],
+        starts: usize,
+        limit: usize,
+        hits: &mut Vec<Hit>,
+    ) -> Result<bool> {
         hits.clear();
         for first in (0..starts).step_by(BLOCK_STARTS) {
             self.work.scan(codes, first, starts, &mut |found| {

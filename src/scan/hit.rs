@@ -40,4 +40,40 @@ impl Hit {
     pub fn pattern(self) -> u16 {
         self.0 as u16
     }
+
+    /// Sorts best first. `spare` is scratch space.
+    pub fn sort_by_priority(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
+        sort_by_field(hits, spare, Self::class);
+    }
+
+    /// Sorts by start, and best first within a start. `spare` is scratch space.
+    pub fn sort_by_start(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
+        sort_by_field(hits, spare, |hit| hit.start() as u32);
+    }
+}
+
+/// Sorts by `field`, then by priority: two counting passes over the halves of the field, and a
+/// comparison sort of the few hits that share a value.
+fn sort_by_field(hits: &mut Vec<Hit>, spare: &mut Vec<Hit>, field: impl Fn(Hit) -> u32) {
+    if hits.len() < 512 {
+        return hits.sort_unstable_by_key(|&hit| (field(hit), hit));
+    }
+    let used = hits.iter().fold(0, |used, &hit| used | field(hit));
+    let bits = (u32::BITS - used.leading_zeros()).div_ceil(2);
+    let mut cursors = [0u32; 1 << 13];
+    spare.resize(hits.len(), Hit::NONE);
+    for shift in [0, bits] {
+        let digit = |hit| (field(hit) >> shift) as usize % (1 << bits);
+        let cursors = &mut cursors[..1 << bits];
+        cursors.fill(0);
+        hits.iter().for_each(|&hit| cursors[digit(hit)] += 1);
+        cursors.iter_mut().fold(0, |total, cursor| total + std::mem::replace(cursor, total));
+        for &hit in &*hits {
+            let cursor = &mut cursors[digit(hit)];
+            spare[*cursor as usize] = hit;
+            *cursor += 1;
+        }
+        std::mem::swap(hits, spare);
+    }
+    hits.chunk_by_mut(|&a, &b| field(a) == field(b)).for_each(<[Hit]>::sort_unstable);
 }

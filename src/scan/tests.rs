@@ -13,7 +13,7 @@ fn tuned(library: &Arc<Library>) -> Vec<Box<dyn Scanner>> {
 }
 
 /// All hits in order, and the best of each start.
-fn scan(scanner: &mut dyn Scanner, codes: &[u8], starts: usize) -> (Vec<Hit>, Vec<Hit>) {
+pub fn scan(scanner: &mut dyn Scanner, codes: &[u8], starts: usize) -> (Vec<Hit>, Vec<Hit>) {
     let (mut all, mut best) = (vec![Hit::NONE], vec![Hit::NONE]);
     assert!(scanner.all_hits(codes, starts, usize::MAX, &mut all).unwrap());
     scanner.best_hits(codes, starts, &mut best).unwrap();
@@ -35,7 +35,8 @@ fn every_instruction_set_equals_the_reference_on_human_dna() {
 fn every_instruction_set_equals_the_reference_on_random_libraries() {
     for seed in 0..120 {
         let random = &mut SplitMix64::new(seed);
-        let library = library(&random_counts(random), [1.0, 0.3, 1e-2, 1e-4, 1e-9][random.below(5)]);
+        let library =
+            library(&random_counts(random), [1.0, 0.3, 1e-2, 1e-4, 1e-9][random.below(5)]);
         let mut scanners = tuned(&library);
         // The lengths reach every anchor length, and each scanner is used again after other sizes.
         for longest in [3000, 100, 40_000, 600, 10_000].into_iter().take(2 + seed as usize % 4) {

@@ -26,7 +26,12 @@ fn run(filter: &mut Filter, pass: Pass) {
 
 impl Lanes for Avx2 {
     #[inline(always)]
-    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+    fn survivors<const N: usize>(
+        self,
+        tables: &[[u8; 16]; N],
+        planes: &[Plane; N],
+        limit: u8,
+    ) -> u64 {
         // SAFETY: only `run` makes an `Avx2`, and no intrinsic here touches memory.
         unsafe {
             let mut sums = [_mm256_setzero_si256(); 2];

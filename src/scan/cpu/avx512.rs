@@ -27,12 +27,18 @@ fn run(filter: &mut Filter, pass: Pass) {
 
 impl Lanes for Avx512 {
     #[inline(always)]
-    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+    fn survivors<const N: usize>(
+        self,
+        tables: &[[u8; 16]; N],
+        planes: &[Plane; N],
+        limit: u8,
+    ) -> u64 {
         // SAFETY: only `run` makes an `Avx512`, and no intrinsic here touches memory.
         unsafe {
             let mut sum = _mm512_setzero_si512();
             for (table, plane) in tables.iter().zip(planes) {
-                let deficits = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), cast(plane.0));
+                let deficits =
+                    _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), cast(plane.0));
                 sum = _mm512_adds_epu8(sum, deficits);
             }
             _mm512_cmple_epu8_mask(sum, _mm512_set1_epi8(limit as i8))

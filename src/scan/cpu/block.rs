@@ -50,7 +50,10 @@ impl Block {
     }
 
     pub fn view(&self) -> Packed<'_> {
-        Packed { bases: bytemuck::cast_slice(&self.bases), unknown: bytemuck::cast_slice(&self.unknown) }
+        Packed {
+            bases: bytemuck::cast_slice(&self.bases),
+            unknown: bytemuck::cast_slice(&self.unknown),
+        }
     }
 }
 
@@ -87,7 +90,8 @@ impl Packed<'_> {
                 continue;
             }
             let bases = self.bases(first);
-            let mut visit = |i: usize| visit((bases >> (2 * i)) as usize & mask, (first + i) as u32);
+            let mut visit =
+                |i: usize| visit((bases >> (2 * i)) as usize & mask, (first + i) as u32);
             match unknown {
                 0 => (0..16).for_each(visit),
                 _ => (0..16).filter(|i| unknown >> i & 1 == 0).for_each(&mut visit),

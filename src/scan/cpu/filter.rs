@@ -23,7 +23,12 @@ pub struct Plane(pub [u8; LANES]);
 /// The look-ups of one instruction set. A value is proof that the processor has it.
 pub trait Lanes: Copy {
     /// A bit for each lane whose look-ups, added with saturation, come to at most `limit`.
-    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64;
+    fn survivors<const N: usize>(
+        self,
+        tables: &[[u8; 16]; N],
+        planes: &[Plane; N],
+        limit: u8,
+    ) -> u64;
 }
 
 /// The scan of one block.
@@ -75,7 +80,8 @@ impl Filter {
                 let vectors = positions.len().div_ceil(LANES);
                 scratch.transpose(positions, pass.block.view(), pass.index.anchor);
                 for entries in list.chunks(QUEUE / VECTORS) {
-                    let queued = scratch.filter(lanes, entries, &pass.index.tables, positions.len());
+                    let queued =
+                        scratch.filter(lanes, entries, &pass.index.tables, positions.len());
                     debug_assert!(queued <= entries.len() * vectors);
                     if !scratch.rescore(queued, &mut pass) {
                         return;
@@ -112,7 +118,13 @@ impl Scratch {
 
     /// Queues the survivors among the first `filled` lanes, and returns the queue's length.
     #[inline(always)]
-    fn filter(&mut self, lanes: impl Lanes, mut entries: &[Entry], tables: &[[u8; 16]], filled: usize) -> usize {
+    fn filter(
+        &mut self,
+        lanes: impl Lanes,
+        mut entries: &[Entry],
+        tables: &[[u8; 16]],
+        filled: usize,
+    ) -> usize {
         let mut valid = [u64::MAX; VECTORS];
         let vectors = filled.div_ceil(LANES);
         valid[vectors - 1] >>= vectors * LANES - filled;
@@ -159,7 +171,8 @@ impl Scratch {
     /// Empties the queue of survivors, one lane of each vector a round. Tells whether to go on.
     #[inline(always)]
     fn rescore(&mut self, mut queued: usize, pass: &mut Pass) -> bool {
-        let (packed, rescorer, offsets) = (pass.block.view(), pass.rescorer, &pass.index.offsets[..]);
+        let (packed, rescorer, offsets) =
+            (pass.block.view(), pass.rescorer, &pass.index.offsets[..]);
         while queued > 0 {
             let (mut kept, mut hit_count) = (0, self.hit_count);
             for i in 0..queued.min(QUEUE) {
@@ -168,14 +181,17 @@ impl Scratch {
                 (self.masks[kept % QUEUE], self.tags[kept % QUEUE]) = (rest, tag as u32);
                 kept += usize::from(rest != 0);
 
-                let position = self.positions[(tag + mask.trailing_zeros() as usize) % (VECTORS * LANES)];
+                let position =
+                    self.positions[(tag + mask.trailing_zeros() as usize) % (VECTORS * LANES)];
                 let window = position.wrapping_sub(offsets[tag >> 16].into()) as usize;
                 let pattern = &rescorer.patterns[tag >> 16];
                 let deficit = rescorer.deficit(pattern, packed, window);
                 let start = window.wrapping_sub(PADDING);
-                self.hits[hit_count % (2 * QUEUE)] = Hit::new(pattern.first_class + deficit, start, pattern.id);
+                self.hits[hit_count % (2 * QUEUE)] =
+                    Hit::new(pattern.first_class + deficit, start, pattern.id);
                 let known = packed.unknown(window) & pattern.columns == 0;
-                hit_count += usize::from((deficit <= pattern.budget) & known & (start < pass.starts));
+                hit_count +=
+                    usize::from((deficit <= pattern.budget) & known & (start < pass.starts));
             }
             (queued, self.hit_count) = (kept, hit_count);
             if hit_count >= QUEUE && !self.deliver(pass) {

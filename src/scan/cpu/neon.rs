@@ -14,7 +14,12 @@ pub fn run(filter: &mut Filter, pass: Pass) {
 
 impl Lanes for Neon {
     #[inline(always)]
-    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+    fn survivors<const N: usize>(
+        self,
+        tables: &[[u8; 16]; N],
+        planes: &[Plane; N],
+        limit: u8,
+    ) -> u64 {
         const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128];
         // SAFETY: NEON is part of the target, and each load reads exactly the array it is given.
         unsafe {

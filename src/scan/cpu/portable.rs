@@ -11,7 +11,12 @@ pub fn run(filter: &mut Filter, pass: Pass) {
 
 impl Lanes for Portable {
     #[inline(always)]
-    fn survivors<const N: usize>(self, tables: &[[u8; 16]; N], planes: &[Plane; N], limit: u8) -> u64 {
+    fn survivors<const N: usize>(
+        self,
+        tables: &[[u8; 16]; N],
+        planes: &[Plane; N],
+        limit: u8,
+    ) -> u64 {
         (0..64).rev().fold(0, |mask, lane| {
             let look_up = |i: usize| u32::from(tables[i][usize::from(planes[i].0[lane] & 15)]);
             mask << 1 | u64::from((0..N).map(look_up).sum::<u32>() <= limit.into())

@@ -38,9 +38,11 @@ impl Rescorer {
                 id: pattern.id,
             });
             octets.extend(pattern.deficits.chunks(8).map(|columns| {
-                let cell = |column, base: usize| columns.get(column).map_or(0, |c: &[u32; 4]| c[base]);
+                let cell =
+                    |column, base: usize| columns.get(column).map_or(0, |c: &[u32; 4]| c[base]);
                 // The limit on weights keeps the deficit of two columns within 16 bits.
-                let pair = |i, bases: usize| (cell(2 * i, bases & 3) + cell(2 * i + 1, bases >> 2)) as u16;
+                let pair =
+                    |i, bases: usize| (cell(2 * i, bases & 3) + cell(2 * i + 1, bases >> 2)) as u16;
                 Octet(std::array::from_fn(|i| std::array::from_fn(|bases| pair(i, bases))))
             }));
         }
@@ -52,7 +54,8 @@ impl Rescorer {
     pub fn deficit(&self, pattern: &Exact, packed: Packed, start: usize) -> u32 {
         let first = pattern.first_octet as usize;
         let mut deficit = 0;
-        for (i, octet) in self.octets[first..first + usize::from(pattern.octets)].iter().enumerate() {
+        for (i, octet) in self.octets[first..first + usize::from(pattern.octets)].iter().enumerate()
+        {
             let bases = packed.bases(start + 8 * i) as usize;
             for (pair, deficits) in octet.0.iter().enumerate() {
                 deficit += u32::from(deficits[bases >> (4 * pair) & 15]);

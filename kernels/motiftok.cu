@@ -1,0 +1,7 @@
+// The one translation unit: `scripts/ptx` compiles it to motiftok.ptx, and the simulated driver
+// compiles it for the host. Every kernel takes one struct, which Rust mirrors field by field.
+
+#include "common.cuh"
+#include "scan.cuh"
+#include "dense.cuh"
+#include "seed.cuh"

@@ -1,0 +1,86 @@
+// The real kernel source, compiled for the host against the CUDA built-ins that it uses.
+
+#include "kernels.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "threads.h"
+
+#define __device__
+#define __global__
+#define __launch_bounds__(...)
+// One block runs at a time.
+#define __shared__ static
+#define threadIdx thread_index()
+#define blockIdx block_index()
+#define blockDim block_size()
+#define gridDim grid_size()
+#define __syncthreads block_barrier
+#define __syncwarp warp_barrier
+#define __popc __builtin_popcount
+#define __ffs __builtin_ffs
+
+using std::max;
+using std::min;
+
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+
+static uint4* dynamic_shared() { return static_cast<uint4*>(shared_memory()); }
+
+template <class T>
+static T __ldg(const T* address) {
+    return *address;
+}
+
+static unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+    return (uint64_t(high) << 32 | low) >> shift % 32;
+}
+
+static unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+    unsigned result = 0;
+    for (unsigned i = 0; i < 4; ++i) {
+        result |= ((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+    }
+    return result;
+}
+
+// The kernels always name every lane, and the scheduler checks that every lane comes.
+static unsigned __shfl_sync(unsigned, unsigned value, unsigned source) {
+    return warp_exchange(value, source);
+}
+
+static unsigned __shfl_up_sync(unsigned, unsigned value, unsigned distance) {
+    unsigned lane = threadIdx.x % 32;
+    return warp_exchange(value, lane >= distance ? lane - distance : lane);
+}
+
+static unsigned __ballot_sync(unsigned, bool yes) { return warp_vote(yes); }
+
+template <class T>
+static T atomicAdd(T* address, T value) {
+    return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+}
+
+template <class T>
+static T atomicMin(T* address, T value) {
+    T old = __atomic_load_n(address, __ATOMIC_RELAXED);
+    __atomic_store_n(address, min(old, value), __ATOMIC_RELAXED);
+    return old;
+}
+
+#include "../motiftok.cu"
+
+#define KERNEL(name, Parameters) \
+    Kernel{#name, sizeof(Parameters), [](const void* bytes) { name(*static_cast<const Parameters*>(bytes)); }}
+
+static const Kernel KERNELS[] = {KERNEL(scan_dense, Scan), KERNEL(scan_seed, Scan)};
+
+const Kernel* find_kernel(const char* name) {
+    for (const Kernel& kernel : KERNELS) {
+        if (!std::strcmp(kernel.name, name)) return &kernel;
+    }
+    return nullptr;
+}

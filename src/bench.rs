@@ -1,0 +1,216 @@
+//! Checking that engines agree, and timing them. docs/performance.md has the method.
+
+mod agreement;
+mod hardware;
+mod input;
+mod recorded;
+mod results;
+mod stages;
+
+use std::hint::black_box;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::ValueEnum;
+
+pub use self::agreement::Check;
+pub use self::hardware::Hardware;
+use self::input::Input;
+#[cfg(test)]
+pub use self::input::sample_letters;
+use self::recorded::Recorded;
+pub use self::results::Results;
+use self::results::{Row, StageTimes};
+pub use self::stages::Stages;
+use crate::error::{Error, InFile, Result};
+use crate::output::store::{Manifest, StoreOptions, StoreWriter};
+use crate::run::{Device, EngineChoice, Job, Pipeline, Report, Runtime, Task};
+use crate::scan::cuda::device_names;
+use crate::scan::{Engine, Hit, Isa};
+use crate::token::{Mode, Model};
+use crate::tokenizer::Tokenizer;
+
+/// The bases on which every engine must equal the reference before it is timed.
+const CHECKED_BASES: usize = 20_000;
+/// The most bases whose hits are recorded, to time the host without a scan.
+const RECORDED_BASES: u64 = 1 << 26;
+const BATCH: (usize, usize) = (256, 512);
+
+pub struct Bench {
+    model: Arc<Model>,
+    /// The time that making the model took.
+    model_time: Duration,
+    runtime: Runtime,
+    input: Input,
+    /// About how long one engine may take.
+    budget: Duration,
+    /// The store that the first engine to read the whole input made.
+    whole: Option<Manifest>,
+}
+
+impl Bench {
+    pub fn new(
+        model: Model,
+        model_time: Duration,
+        runtime: Runtime,
+        fasta: Option<&Path>,
+        budget: Duration,
+    ) -> Result<Self> {
+        Ok(Self {
+            model: Arc::new(model),
+            model_time,
+            runtime,
+            input: Input::new(fasta)?,
+            budget,
+            whole: None,
+        })
+    }
+
+    /// Times each engine that the runtime allows and that works here.
+    pub fn run(&mut self, begin: impl Fn(&str)) -> Result<Results> {
+        let hardware = Hardware::detect();
+        let mut results =
+            Results::new(hardware, &self.input.name, self.model.mode, self.runtime.thread_count());
+        let sample = self.input.letters(CHECKED_BASES)?;
+        let check = Check::new(&self.model, &self.runtime, &sample)?;
+        for runtime in self.contenders() {
+            hardware::reset_peak_memory();
+            let began = Instant::now();
+            let pipeline = runtime.start(self.model.clone(), &mut Vec::new())?;
+            let set_up = self.model_time + began.elapsed();
+            begin(&pipeline.engine.describe());
+            check.run(&pipeline)?;
+            let mut row = self.time(&pipeline, u64::MAX, set_up)?;
+            if runtime.engine.and_then(EngineChoice::kernel).is_some() {
+                row.device_resident_mbp_per_s = Some(self.resident_rate(&runtime, row.bases)?);
+            }
+            results.add(row, runtime.engine.and_then(EngineChoice::isa) == Some(Isa::best()));
+        }
+        if self.runtime.engine.is_none() {
+            begin("the host alone, and batches");
+            results.host_only =
+                (self.model.mode == Mode::Overlap).then(|| self.time_host()).transpose()?;
+            results.batches = self.time_batches()?;
+        }
+        Ok(results)
+    }
+
+    fn contenders(&self) -> Vec<Runtime> {
+        let gpus: Vec<Device> = match (self.runtime.device, device_names()) {
+            (Device::Cpu, _) => Vec::new(),
+            (Device::Auto, Err(_)) if self.runtime.engine.is_none() => Vec::new(),
+            (Device::CudaOrdinal(_), _) | (_, Err(_)) => vec![self.runtime.device],
+            (_, Ok(names)) => (0..names.len())
+                .map(Device::CudaOrdinal)
+                .chain((names.len() > 1).then_some(Device::Cuda))
+                .collect(),
+        };
+        let mut contenders = Vec::new();
+        for &engine in EngineChoice::value_variants() {
+            let on = |device| Runtime { device, engine: Some(engine), ..self.runtime.clone() };
+            match self.runtime.engine {
+                Some(asked) if asked != engine => {}
+                Some(_) => contenders.push(on(self.runtime.device)),
+                None if engine.kernel().is_some() => {
+                    contenders.extend(gpus.iter().copied().map(on))
+                }
+                None if engine.isa().is_none_or(|isa| isa.check().is_ok()) => {
+                    contenders.push(on(Device::Cpu))
+                }
+                None => {}
+            }
+        }
+        contenders
+    }
+
+    /// Tokenizes ever more of the input, until that is all of it, `most` bases, or takes long enough.
+    fn time(&mut self, pipeline: &Pipeline, most: u64, set_up: Duration) -> Result<Row> {
+        let mut limit = most.min(1 << 15);
+        loop {
+            let (report, took, manifest) = self.tokenize(pipeline, limit)?;
+            let whole = report.bases < limit;
+            if whole && *self.whole.get_or_insert_with(|| manifest.clone()) != manifest {
+                return Err(Error::Device(format!(
+                    "{} made other tokens than the engines before it",
+                    pipeline.engine.describe()
+                )));
+            }
+            let growth = self.budget.as_secs_f64() / took.as_secs_f64();
+            if whole || limit == most || growth < 2.0 {
+                return Ok(Row::new(
+                    pipeline.engine.describe(),
+                    report.bases,
+                    took,
+                    StageTimes::new(set_up, &report),
+                ));
+            }
+            limit = most.min((limit as f64 * growth.min(64.0)) as u64);
+        }
+    }
+
+    /// FASTA to a store, as `tokenize` does it.
+    fn tokenize(&self, pipeline: &Pipeline, limit: u64) -> Result<(Report, Duration, Manifest)> {
+        let folder = tempfile::tempdir().in_file("a temporary folder")?;
+        let began = Instant::now();
+        let mut source = self.input.open(limit, pipeline.threads)?;
+        let mut store =
+            StoreWriter::create(folder.path(), &self.model, StoreOptions::default(), false)?;
+        let report = pipeline.run(Job {
+            bases: limit.try_into().ok(),
+            ..Job::new(Task::Tokenize, &mut source, &mut store)
+        })?;
+        let manifest = store.finish()?;
+        Ok((report, began.elapsed(), manifest))
+    }
+
+    fn resident_rate(&self, runtime: &Runtime, bases: u64) -> Result<f64> {
+        let codes = self.input.codes(bases.min(Hit::MAX_STARTS as u64) as usize)?;
+        let engine = runtime.install(|| runtime.cuda(&self.model.library))?;
+        let took = engine.resident_time(&codes, self.model.mode == Mode::Overlap)?;
+        Ok(results::rate(codes.len() as u64, took))
+    }
+
+    /// What a GPU's host has to do, with the scan replaced by its recorded results.
+    fn time_host(&mut self) -> Result<Row> {
+        let engine = Recorded::new(self.model.library.clone())?;
+        let chunk_size = self
+            .runtime
+            .chunk_size
+            .map_or(engine.batch_starts(), |size| size.get().min(Hit::MAX_STARTS));
+        let pipeline = Pipeline::new(
+            self.model.clone(),
+            Box::new(engine),
+            self.runtime.thread_count(),
+            Some(chunk_size),
+        );
+        let bases = self.time(&pipeline, RECORDED_BASES, Duration::ZERO)?.bases;
+        hardware::reset_peak_memory();
+        let (report, took, _) = self.tokenize(&pipeline, bases)?;
+        Ok(Row::new(
+            pipeline.engine.describe(),
+            report.bases,
+            took,
+            StageTimes::new(Duration::ZERO, &report),
+        ))
+    }
+
+    /// Batches of windows through the library's interface, on the engine that users get.
+    fn time_batches(&self) -> Result<Option<Row>> {
+        let letters = self.input.letters(64 * BATCH.0 * BATCH.1)?;
+        let windows: Vec<&[u8]> = letters.chunks_exact(BATCH.1).collect();
+        let Some(first) = windows.get(..BATCH.0) else { return Ok(None) };
+        let tokenizer = Tokenizer::start(self.model.clone(), &self.runtime)?;
+        tokenizer.encode_batch(first)?;
+        hardware::reset_peak_memory();
+        let (began, mut bases) = (Instant::now(), 0);
+        for batch in windows.chunks_exact(BATCH.0).cycle() {
+            black_box(tokenizer.encode_batch(batch)?);
+            bases += (BATCH.0 * BATCH.1) as u64;
+            if began.elapsed() > self.budget / 3 {
+                break;
+            }
+        }
+        Ok(Some(Row::new(tokenizer.engine(), bases, began.elapsed(), None)))
+    }
+}

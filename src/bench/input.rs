@@ -1,0 +1,114 @@
+//! The sequences that a benchmark reads, again and again.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::dna::{LETTERS, UNKNOWN};
+use crate::error::{Error, InFile, Result};
+use crate::genome::{Files, Place, Sequences};
+use crate::output::is_stream;
+
+/// The sample alone is over in a few milliseconds.
+const SAMPLE_COPIES: usize = 100;
+
+/// The bundled 210 kbp of hg38, as FASTA.
+pub fn sample() -> Vec<u8> {
+    let (file, mut text) = (include_bytes!("../../data/hg38_chr16_slice.fa.gz"), Vec::new());
+    flate2::read::MultiGzDecoder::new(&file[..])
+        .read_to_end(&mut text)
+        .expect("the sample is whole");
+    text
+}
+
+pub fn sample_letters() -> Vec<u8> {
+    sample().split(|&byte| byte == b'\n').skip(1).flatten().copied().collect()
+}
+
+pub struct Input {
+    pub name: String,
+    path: PathBuf,
+    _temporary: Option<NamedTempFile>,
+}
+
+impl Input {
+    pub fn new(fasta: Option<&Path>) -> Result<Self> {
+        match fasta {
+            Some(path) if is_stream(path) => Err(Error::Setting(
+                "a benchmark reads its input many times, so it needs a file".into(),
+            )),
+            Some(path) => {
+                Ok(Self { name: path.display().to_string(), path: path.into(), _temporary: None })
+            }
+            None => {
+                let mut file = NamedTempFile::new().in_file("a temporary file")?;
+                file.write_all(&sample().repeat(SAMPLE_COPIES)).in_file("a temporary file")?;
+                let name = format!("the bundled hg38 slice, {SAMPLE_COPIES} times");
+                Ok(Self { name, path: file.path().into(), _temporary: Some(file) })
+            }
+        }
+    }
+
+    pub fn open(&self, bases: u64, threads: usize) -> Result<Excerpt> {
+        Ok(Excerpt {
+            files: Files::open(std::slice::from_ref(&self.path), threads)?,
+            left: bases,
+            begun: false,
+        })
+    }
+
+    /// The first bases, with the records run together.
+    pub fn codes(&self, bases: usize) -> Result<Vec<u8>> {
+        let (mut excerpt, mut codes) = (self.open(bases as u64, 1)?, Vec::new());
+        while excerpt.advance()? {
+            excerpt.read(u64::MAX, &mut |bases| codes.extend(bases))?;
+        }
+        match codes.is_empty() {
+            true => Err(Error::Input(format!("{}: there is no known base to time", self.name))),
+            false => Ok(codes),
+        }
+    }
+
+    pub fn letters(&self, bases: usize) -> Result<Vec<u8>> {
+        Ok(self.codes(bases)?.into_iter().map(|code| LETTERS[usize::from(code)]).collect())
+    }
+}
+
+/// A limited number of bases, from the first known one. A chromosome begins with so many unknown
+/// bases that a slow engine would be timed on nothing else.
+pub struct Excerpt {
+    files: Files,
+    left: u64,
+    begun: bool,
+}
+
+impl Sequences for Excerpt {
+    fn advance(&mut self) -> Result<bool> {
+        if self.left == 0 || !self.files.advance()? {
+            return Ok(false);
+        }
+        while !self.begun
+            && let bases @ [_, ..] = self.files.bases()?
+        {
+            let unknown = bases.iter().take_while(|&&code| code == UNKNOWN).count();
+            self.begun = unknown < bases.len();
+            self.files.consume(unknown);
+        }
+        Ok(true)
+    }
+
+    fn place(&self) -> Place<'_> {
+        self.files.place()
+    }
+
+    fn bases(&mut self) -> Result<&[u8]> {
+        let bases = self.files.bases()?;
+        Ok(&bases[..self.left.min(bases.len() as u64) as usize])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.left -= count as u64;
+        self.files.consume(count);
+    }
+}

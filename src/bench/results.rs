@@ -1,0 +1,172 @@
+//! A benchmark's figures, as a table or as JSON.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::hardware::{Hardware, peak_memory_mib};
+use crate::run::Report;
+use crate::token::Mode;
+
+pub fn rate(bases: u64, took: Duration) -> f64 {
+    bases as f64 / 1e6 / took.as_secs_f64()
+}
+
+#[derive(Serialize)]
+pub struct Results {
+    hardware: Hardware,
+    input: String,
+    mode: Mode,
+    threads: usize,
+    engines: Vec<Row>,
+    /// With the scan replaced by its recorded results.
+    pub host_only: Option<Row>,
+    /// 256 windows of 512 bases at a time, in memory.
+    pub batches: Option<Row>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    engine: String,
+    pub bases: u64,
+    seconds: f64,
+    /// End to end, without set-up.
+    mbp_per_s: f64,
+    pub device_resident_mbp_per_s: Option<f64>,
+    /// Over the CPU engine that this machine uses.
+    speedup: Option<f64>,
+    peak_memory_mib: Option<u64>,
+    stage_seconds: Option<StageTimes>,
+}
+
+/// Summed over the threads.
+#[derive(Serialize)]
+pub struct StageTimes {
+    set_up: f64,
+    read: f64,
+    transfer: f64,
+    scan: f64,
+    resolve: f64,
+    write: f64,
+    /// The parts of the others that one thread does at a time, in the longest such queue.
+    serial: f64,
+}
+
+impl StageTimes {
+    pub fn new(set_up: Duration, report: &Report) -> Self {
+        let scan = if report.kernels.is_zero() { report.scan } else { report.kernels };
+        let serial = report.read.max(report.join).max(report.commit);
+        let [set_up, read, transfer, scan, resolve, write, serial] =
+            [set_up, report.read, report.transfer, scan, report.resolve, report.write, serial]
+                .map(|time| time.as_secs_f64());
+        Self { set_up, read, transfer, scan, resolve, write, serial }
+    }
+}
+
+impl Row {
+    pub fn new(
+        engine: String,
+        bases: u64,
+        took: Duration,
+        stages: impl Into<Option<StageTimes>>,
+    ) -> Self {
+        Self {
+            engine,
+            bases,
+            seconds: took.as_secs_f64(),
+            mbp_per_s: rate(bases, took),
+            device_resident_mbp_per_s: None,
+            speedup: None,
+            peak_memory_mib: peak_memory_mib(),
+            stage_seconds: stages.into(),
+        }
+    }
+
+    fn cells(&self, name: String) -> Vec<String> {
+        let number = |value: Option<f64>, decimals| {
+            value.map_or("-".into(), |value| format!("{value:.decimals$}"))
+        };
+        let rate = |value: Option<f64>| number(value, if value < Some(1.0) { 3 } else { 1 });
+        let mut cells =
+            vec![name, number(Some(self.bases as f64 / 1e6), 2), rate(Some(self.mbp_per_s))];
+        cells.extend([
+            rate(self.device_resident_mbp_per_s),
+            rate(self.speedup),
+            number(self.peak_memory_mib.map(|mib| mib as f64), 0),
+        ]);
+        if let Some(StageTimes { set_up, read, transfer, scan, resolve, write, serial }) =
+            self.stage_seconds
+        {
+            cells.extend(
+                [set_up, read, transfer, scan, resolve, write, serial]
+                    .map(|time| number(Some(time), 3)),
+            );
+        }
+        cells
+    }
+}
+
+impl Results {
+    pub fn new(hardware: Hardware, input: &str, mode: Mode, threads: usize) -> Self {
+        Self {
+            hardware,
+            input: input.into(),
+            mode,
+            threads,
+            engines: Vec::new(),
+            host_only: None,
+            batches: None,
+        }
+    }
+
+    /// Speed-ups are relative to the `baseline`, which comes before any GPU.
+    pub fn add(&mut self, row: Row, baseline: bool) {
+        let known = self.engines.first().and_then(|first| Some(first.mbp_per_s / first.speedup?));
+        let base = if baseline { Some(row.mbp_per_s) } else { known };
+        self.engines.push(row);
+        self.engines.iter_mut().for_each(|row| row.speedup = base.map(|base| row.mbp_per_s / base));
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        const HEADER: &str =
+            "engine Mbp Mbp/s resident speed-up MiB set-up read transfer scan resolve write serial";
+        let Self { hardware, input, mode, threads, .. } = self;
+        writeln!(
+            formatter,
+            "{hardware}\nInput: {input}, in {mode} mode, on {threads} thread(s)\n"
+        )?;
+        let mut table = vec![HEADER.split(' ').map(String::from).collect()];
+        table.extend(self.engines.iter().map(|row| row.cells(row.engine.clone())));
+        table.extend(self.host_only.iter().map(|row| row.cells("host alone".into())));
+        table.extend(self.batches.iter().map(|row| row.cells("256 x 512 batches".into())));
+        let width = |column| {
+            table
+                .iter()
+                .filter_map(|cells: &Vec<String>| cells.get(column))
+                .map(String::len)
+                .max()
+                .unwrap_or(0)
+        };
+        for cells in &table {
+            write!(formatter, "{:<1$}", cells[0], width(0))?;
+            (1..cells.len()).try_for_each(|column| {
+                write!(formatter, "  {:>1$}", cells[column], width(column))
+            })?;
+            writeln!(formatter)?;
+        }
+        write!(
+            formatter,
+            "\nEvery engine agrees with the reference. Mbp/s is FASTA to store, without set-up; resident is\n\
+             the kernel alone. Stages are in seconds, summed over the threads."
+        )?;
+        match hardware.simulated {
+            true => {
+                write!(formatter, "\nThe driver is simulated: these are not the times of any GPU.")
+            }
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The pipeline's steps one at a time, for `cargo bench`.
+
+use super::input::{sample, sample_letters};
+use crate::dna;
+use crate::genome::{Batch, Batcher, InMemory, Parsed};
+use crate::scan::{Cpu, Engine, Hit, Isa, Scanner};
+use crate::token::resolve::{Chunk, Seam};
+use crate::token::{Emitter, Model, Settings, Tokens};
+
+/// Steps on the bundled hg38 slice. Each returns a count, so that its work is not optimised away.
+pub struct Stages;
+
+type Step = Box<dyn FnMut() -> usize>;
+
+impl Stages {
+    /// The bases that each step but `set-up` handles.
+    pub fn bases() -> u64 {
+        sample_letters().len() as u64
+    }
+
+    /// The steps, with their names.
+    pub fn all() -> Vec<(String, Step)> {
+        let mut steps: Vec<(String, Step)> = Vec::new();
+        let mut add = |name: &str, step| steps.push((name.into(), step));
+        add("set-up", Box::new(|| model().motif_ids.len()));
+        let (text, mut parsed) = (sample(), Parsed::default());
+        add(
+            "parse",
+            Box::new(move || {
+                parsed.parse(&text, false);
+                parsed.codes.len()
+            }),
+        );
+        let (codes, mut bases, mut unknown) = (batch().codes, vec![0; 1 << 13], vec![0; 1 << 13]);
+        add(
+            "pack",
+            Box::new(move || {
+                dna::pack(&codes, &mut bases, &mut unknown);
+                bases[0] as usize
+            }),
+        );
+        for isa in Isa::ALL.into_iter().filter(|isa| isa.check().is_ok()) {
+            let (mut scanner, batch, mut hits) = (scanner(isa), batch(), Vec::new());
+            add(
+                &format!("scan/{}", isa.name()),
+                Box::new(move || {
+                    scanner
+                        .best_hits(&batch.codes, batch.codes.len(), &mut hits)
+                        .expect("a CPU cannot fail");
+                    hits.len()
+                }),
+            );
+        }
+        add("tokens/overlap", overlap());
+        add("tokens/non-overlap", non_overlap());
+        steps
+    }
+}
+
+fn model() -> Model {
+    Model::new(&Settings::default()).expect("the defaults are valid")
+}
+
+fn scanner(isa: Isa) -> Box<dyn Scanner> {
+    Cpu::new(model().library, isa).and_then(|cpu| cpu.scanner()).expect("the processor has it")
+}
+
+fn batch() -> Batch {
+    let (letters, mut batch) = (sample_letters(), Batch::default());
+    Batcher::new(&mut InMemory::new(&[&letters]), 1, false)
+        .fill(&mut batch, Hit::MAX_STARTS)
+        .expect("the sample is DNA");
+    batch
+}
+
+fn overlap() -> Step {
+    let (model, batch, mut hits, mut tokens) = (model(), batch(), Vec::new(), Tokens::default());
+    scanner(Isa::best())
+        .best_hits(&batch.codes, batch.codes.len(), &mut hits)
+        .expect("a CPU cannot fail");
+    Box::new(move || {
+        Emitter { model: &model, details: false }.every_base(
+            &batch,
+            batch.codes.len(),
+            &hits,
+            &mut tokens,
+        );
+        tokens.ids.len()
+    })
+}
+
+fn non_overlap() -> Step {
+    let (model, batch, mut found, mut tokens) = (model(), batch(), Vec::new(), Tokens::default());
+    let (starts, mut hits, mut chunk) = (batch.codes.len(), Vec::new(), Chunk::default());
+    scanner(Isa::best())
+        .all_hits(&batch.codes, starts, usize::MAX, &mut found)
+        .expect("a CPU cannot fail");
+    Box::new(move || {
+        hits.clone_from(&found);
+        chunk.resolve(&model.library, &mut hits, starts);
+        let ready = Seam::default().join(&model, &batch, 0..starts, &mut chunk);
+        Emitter { model: &model, details: false }.tiled(
+            &chunk.bases,
+            ready,
+            &chunk.sites,
+            &mut tokens,
+        );
+        tokens.ids.len()
+    })
+}

@@ -1,0 +1,63 @@
+//! The command line. This module is no part of the library's interface.
+
+mod bench;
+mod build;
+mod console;
+mod doctor;
+mod options;
+mod scan;
+mod tables;
+mod tokenize;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use clap::{Parser, Subcommand};
+
+use self::console::say;
+use crate::error::Error;
+
+/// Scan DNA for transcription-factor motifs, and turn it into tokens
+#[derive(Parser)]
+#[command(name = "motiftok", version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Tokenize(tokenize::Tokenize),
+    Scan(scan::Scan),
+    Build(build::Build),
+    Bench(bench::Bench),
+    Doctor(doctor::Doctor),
+}
+
+/// Runs a command, and returns its exit status: 0 done, 1 bad input or a failed run, 2 bad usage.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command,
+        Err(usage) => {
+            // With nowhere to print, the status is all that can be given.
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let outcome = match command {
+        Command::Tokenize(command) => command.run(),
+        Command::Scan(command) => command.run(),
+        Command::Build(command) => command.run(),
+        Command::Bench(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+    };
+    match outcome {
+        Ok(()) => 0,
+        // The reader has all it wants, as with `| head`.
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => 0,
+        Err(error) => {
+            say(format_args!("error: {error}"));
+            if let Error::Setting(_) = error { 2 } else { 1 }
+        }
+    }
+}

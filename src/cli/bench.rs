@@ -1,0 +1,55 @@
+//! `motiftok bench`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+
+use super::console::{Console, print, print_json};
+use super::options::{RunOptions, TokenizerOptions};
+use crate::bench;
+use crate::error::Result;
+
+/// Check that the engines agree, and time each
+#[derive(Args)]
+#[command(after_help = "Example:
+  motiftok bench chr20.fa --threads 1")]
+pub struct Bench {
+    /// The sequences to time [default: a bundled slice of hg38]
+    fasta: Option<PathBuf>,
+    /// About how long an engine may run; a slow one reads only part of the input
+    #[arg(long, value_name = "S", default_value = "4", value_parser = seconds)]
+    seconds: Duration,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    console: Console,
+    #[command(flatten)]
+    tokenizer: TokenizerOptions,
+    #[command(flatten)]
+    running: RunOptions,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("not a number of seconds")
+}
+
+impl Bench {
+    pub fn run(&self) -> Result<()> {
+        let (runtime, began) = (self.running.runtime(), Instant::now());
+        let model = self.tokenizer.model(&runtime)?;
+        let mut bench = bench::Bench::new(
+            model,
+            began.elapsed(),
+            runtime,
+            self.fasta.as_deref(),
+            self.seconds,
+        )?;
+        let results = bench.run(|engine| self.console.note(format_args!("timing {engine}")))?;
+        if self.json { print_json(&results) } else { print(results) }
+    }
+}

@@ -1,0 +1,45 @@
+//! `motiftok build`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::console::Console;
+use super::options::{RunOptions, TokenizerOptions};
+use crate::error::Result;
+use crate::output::save_tokenizer;
+
+/// Save a tokenizer, to use elsewhere with --tokenizer
+#[derive(Args)]
+#[command(after_help = "Example:
+  motiftok build --motifs my.jaspar --mode non-overlap -o my-tokenizer")]
+pub struct Build {
+    /// The folder to save it in
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Replace an existing tokenizer
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    console: Console,
+    #[command(flatten)]
+    tokenizer: TokenizerOptions,
+    #[command(flatten)]
+    running: RunOptions,
+}
+
+impl Build {
+    pub fn run(&self) -> Result<()> {
+        let model = self.tokenizer.model(&self.running.runtime())?;
+        self.console.warn(&model.warnings());
+        save_tokenizer(&model, &self.output, self.force)?;
+        self.console.note(format_args!(
+            "saved {} matrices and {} tokens in {}, with the hash {}",
+            model.library.motifs().len(),
+            model.vocabulary.tokens.len(),
+            self.output.display(),
+            model.hash()
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! What the user sees: warnings, progress and the closing line on standard error, reports on
+//! standard output.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::error::{InFile, Result};
+use crate::genome::ReadMeter;
+use crate::run::{Job, Pipeline, Report};
+
+/// Writes a line to standard error. A closed one is no reason to stop.
+pub fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Writes a line to standard output.
+pub fn print(line: impl Display) -> Result<()> {
+    writeln!(io::stdout(), "{line}").in_file("standard output")
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value).expect("plain data always encodes"))
+}
+
+#[derive(Args)]
+pub struct Console {
+    /// Print nothing but errors to standard error
+    #[arg(short, long)]
+    quiet: bool,
+    #[arg(skip = Instant::now())]
+    began: Instant,
+}
+
+impl Console {
+    pub fn note(&self, line: impl Display) {
+        if !self.quiet {
+            say(line);
+        }
+    }
+
+    pub fn warn(&self, warnings: &[String]) {
+        warnings.iter().for_each(|warning| self.note(format_args!("warning: {warning}")));
+    }
+
+    /// Runs a job. If that takes long, `visible` holds and standard error is a terminal, it shows a bar.
+    pub fn run(
+        &self,
+        pipeline: &Pipeline,
+        job: Job,
+        meter: ReadMeter,
+        visible: bool,
+    ) -> Result<Report> {
+        const PATIENCE: Duration = Duration::from_millis(500);
+        let template = match meter.total {
+            Some(_) => "{bar:30} {percent:>3}%  {msg}, {eta} left",
+            None => "{spinner} {msg}",
+        };
+        let bar = match visible && !self.quiet {
+            true => ProgressBar::new(meter.total.unwrap_or(u64::MAX)),
+            false => ProgressBar::hidden(),
+        };
+        bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        let (began, total) = (Instant::now(), AtomicU64::new(0));
+        let progress = |bases| {
+            let mbp = (total.fetch_add(bases, Ordering::Relaxed) + bases) as f64 / 1e6;
+            if !bar.is_hidden() && began.elapsed() > PATIENCE {
+                bar.set_message(format!(
+                    "{mbp:.0} Mbp at {:.1} Mbp/s",
+                    mbp / began.elapsed().as_secs_f64()
+                ));
+                bar.set_position(meter.taken());
+            }
+        };
+        let Job { task, source, sink, bases, resumed, .. } = job;
+        let report = pipeline.run(Job { task, source, sink, bases, resumed, progress: &progress });
+        bar.finish_and_clear();
+        report
+    }
+
+    /// The closing line. Its rate is for the whole process.
+    pub fn summary(&self, pipeline: &Pipeline, report: &Report, noun: &str) {
+        let (seconds, threads) = (self.began.elapsed().as_secs_f64(), pipeline.threads);
+        self.note(format_args!(
+            "{}, {threads} thread{}: {} bases, {} {noun} in {seconds:.2} s, {:.2} Mbp/s",
+            pipeline.engine.describe(),
+            if threads == 1 { "" } else { "s" },
+            report.bases,
+            report.tokens,
+            report.bases as f64 / 1e6 / seconds,
+        ));
+    }
+}

@@ -1,0 +1,59 @@
+//! Sequences that a caller holds as letters.
+
+use super::parse::{append_bases, describe_letter};
+use super::{Place, Sequences};
+use crate::error::{Error, Result};
+
+/// Letters that are turned into codes at a time.
+const PIECE: usize = 1 << 16;
+
+/// Nameless sequences. White space in them is skipped, as it is in a file.
+pub struct InMemory<'a> {
+    sequences: &'a [&'a [u8]],
+    begun: usize,
+    /// How many of this sequence's letters have been turned into codes.
+    letters_read: usize,
+    codes: Vec<u8>,
+    consumed: usize,
+    position: u64,
+}
+
+impl<'a> InMemory<'a> {
+    pub fn new(sequences: &'a [&'a [u8]]) -> Self {
+        Self { sequences, begun: 0, letters_read: 0, codes: Vec::new(), consumed: 0, position: 0 }
+    }
+}
+
+impl Sequences for InMemory<'_> {
+    fn advance(&mut self) -> Result<bool> {
+        (self.letters_read, self.consumed, self.position) = (0, self.codes.len(), 0);
+        let another = self.begun < self.sequences.len();
+        self.begun += usize::from(another);
+        Ok(another)
+    }
+
+    fn place(&self) -> Place<'_> {
+        Place { input: 0, name: "", position: self.position }
+    }
+
+    fn bases(&mut self) -> Result<&[u8]> {
+        let letters = self.sequences[self.begun - 1];
+        while self.consumed == self.codes.len() && self.letters_read < letters.len() {
+            let piece = &letters[self.letters_read..letters.len().min(self.letters_read + PIECE)];
+            self.codes.clear();
+            self.consumed = 0;
+            append_bases(piece, &mut self.codes).map_err(|at| {
+                let (sequence, at) = (self.begun - 1, self.letters_read + at);
+                let cause = describe_letter(letters[at]);
+                Error::Input(format!("sequence {sequence}, at index {at}: {cause}"))
+            })?;
+            self.letters_read += piece.len();
+        }
+        Ok(&self.codes[self.consumed..])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.consumed += count;
+        self.position += count as u64;
+    }
+}

@@ -1,0 +1,129 @@
+//! FASTA text to codes, a block at a time. Blocks are independent, so threads can share them out.
+
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter, memchr2};
+
+use crate::dna::{self, BLANK, INVALID};
+
+pub const MAX_NAME: usize = 1000;
+const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+
+/// What a block of text held, up to its first fault.
+#[derive(Default)]
+pub struct Parsed {
+    pub codes: Vec<u8>,
+    /// For each header, the number of codes before it, and its name's place in `names`.
+    pub headers: Vec<(usize, Range<usize>)>,
+    pub names: String,
+    /// The number of line ends.
+    pub lines: u64,
+    pub fault: Option<Fault>,
+}
+
+pub enum Fault {
+    Letter(u8),
+    NoName,
+    LongName,
+}
+
+impl Parsed {
+    /// `text` holds no part of a header without the rest. It may begin within a line of bases.
+    pub fn parse(&mut self, text: &[u8], mid_line: bool) {
+        self.codes.clear();
+        self.headers.clear();
+        self.names.clear();
+        let (end, fault) = match self.read_records(text, mid_line) {
+            Ok(()) => (text.len(), None),
+            Err((at, fault)) => (at, Some(fault)),
+        };
+        let count = |end_of_line| memchr_iter(end_of_line, &text[..end]).count() as u64;
+        self.lines = Some(count(b'\n')).filter(|&lines| lines > 0).unwrap_or_else(|| count(b'\r'));
+        self.fault = fault;
+    }
+
+    fn read_records(&mut self, text: &[u8], mid_line: bool) -> Result<(), (usize, Fault)> {
+        let mut at = 0;
+        loop {
+            let mark = memchr(b'>', &text[at..]).map_or(text.len(), |mark| at + mark);
+            append_bases(&text[at..mark], &mut self.codes)
+                .map_err(|bad| (at + bad, Fault::Letter(text[at + bad])))?;
+            if mark == text.len() {
+                return Ok(());
+            }
+            let before =
+                text[..mark].iter().rfind(|&&byte| byte.is_ascii() && !b" \t".contains(&byte));
+            if before.map_or(mid_line, |byte| !b"\r\n".contains(byte)) {
+                return Err((mark, Fault::Letter(b'>')));
+            }
+            at = memchr2(b'\n', b'\r', &text[mark..]).map_or(text.len(), |end| mark + end);
+            let name = text[mark + 1..at].trim_ascii_start().split(u8::is_ascii_whitespace).next();
+            let first = self.names.len();
+            match name.unwrap_or_default() {
+                [] => return Err((mark, Fault::NoName)),
+                name if name.len() > MAX_NAME => return Err((mark, Fault::LongName)),
+                name => self.names.push_str(&String::from_utf8_lossy(name)),
+            }
+            self.headers.push((self.codes.len(), first..self.names.len()));
+        }
+    }
+}
+
+/// Whether a line that begins with `text` is a header.
+pub fn begins_header(text: &[u8]) -> bool {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start().starts_with(b">")
+}
+
+/// Appends the codes of `text`, less its white space. Fails with the index of a byte that is not DNA.
+pub fn append_bases(text: &[u8], codes: &mut Vec<u8>) -> Result<(), usize> {
+    // Small enough to stay in the first-level cache, and for one odd letter to cost little.
+    const PIECE: usize = 8192;
+    let mut at = 0;
+    while at < text.len() {
+        let (end, kept) = (text.len().min(at + PIECE), codes.len());
+        join_lines(&text[at..end], codes);
+        if dna::encode_common(&mut codes[kept..]) {
+            at = end;
+            continue;
+        }
+        codes.truncate(kept);
+        while at < end {
+            match dna::code(text[at]) {
+                INVALID if text[at..].starts_with(BYTE_ORDER_MARK) => {
+                    at += BYTE_ORDER_MARK.len() - 1
+                }
+                INVALID => return Err(at),
+                BLANK => {}
+                code => codes.push(code),
+            }
+            at += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Appends `text` less its line ends. It guesses that a line is as long as the last; a line end that
+/// a wrong guess lets through is not a common letter, so the caller finds it.
+fn join_lines(mut text: &[u8], letters: &mut Vec<u8>) {
+    let mut width = 0;
+    while !text.is_empty() {
+        if text.get(width) != Some(&b'\n') {
+            width = memchr(b'\n', text).unwrap_or(text.len());
+        }
+        let line = &text[..width];
+        letters.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
+        text = text.get(width + 1..).unwrap_or_default();
+    }
+}
+
+/// Why a byte cannot stand in a sequence.
+pub fn describe_letter(byte: u8) -> String {
+    let hint = match byte.to_ascii_uppercase() {
+        b'E' | b'F' | b'I' | b'J' | b'L' | b'O' | b'P' | b'Q' | b'Z' | b'*' => {
+            " (is this a protein?)"
+        }
+        b'>' => " (a header must begin its line)",
+        _ => "",
+    };
+    format!("'{}' is not a DNA base or an IUPAC code{hint}", byte.escape_ascii())
+}

@@ -1,0 +1,50 @@
+//! The stream that every source of sequences presents.
+
+use crate::error::Result;
+
+/// Where a base lies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place<'a> {
+    /// Which of the run's inputs, from 0.
+    pub input: u32,
+    /// The record's name.
+    pub name: &'a str,
+    /// The coordinate in that record.
+    pub position: u64,
+}
+
+/// Sequences one after another, each read in pieces. It begins before the first.
+pub trait Sequences: Send {
+    /// Skips what is left of this sequence, and tells whether there is another.
+    fn advance(&mut self) -> Result<bool>;
+
+    /// The place of the next base.
+    fn place(&self) -> Place<'_>;
+
+    /// The codes of some next bases. There are none only at the sequence's end.
+    fn bases(&mut self) -> Result<&[u8]>;
+
+    /// Passes over `count` of the bases that [`bases`](Self::bases) gave.
+    fn consume(&mut self, count: usize);
+
+    /// Hands up to `limit` of this sequence's next bases to `take`, and returns their number.
+    fn read(&mut self, limit: u64, take: &mut dyn FnMut(&[u8])) -> Result<u64> {
+        let mut total = 0;
+        while total < limit {
+            let bases = self.bases()?;
+            let count = (bases.len() as u64).min(limit - total) as usize;
+            if count == 0 {
+                break;
+            }
+            take(&bases[..count]);
+            self.consume(count);
+            total += count as u64;
+        }
+        Ok(total)
+    }
+
+    /// Passes over up to `limit` bases of this sequence, and returns their number.
+    fn skip(&mut self, limit: u64) -> Result<u64> {
+        self.read(limit, &mut |_| ())
+    }
+}

@@ -1,0 +1,186 @@
+//! Files as people save them, and batches of every size.
+
+use std::io::Write;
+use std::num::NonZeroU64;
+
+use flate2::write::GzEncoder;
+use flate2::{Compression, GzBuilder};
+
+use super::*;
+use crate::error::Result;
+use crate::random::SplitMix64;
+use crate::testing::codes;
+
+type Records = Vec<(String, u64, Vec<u8>)>;
+
+fn drain(source: &mut dyn Sequences) -> Result<Records> {
+    let mut records = Vec::new();
+    while source.advance()? {
+        let (name, position, mut codes) =
+            (source.place().name.into(), source.place().position, Vec::new());
+        source.read(u64::MAX, &mut |bases| codes.extend(bases))?;
+        records.push((name, position, codes));
+    }
+    Ok(records)
+}
+
+fn with_file<T>(bytes: &[u8], threads: usize, read: impl FnOnce(Files) -> T) -> T {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    read(Files::open(&[file.path().into()], threads).unwrap())
+}
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Records> {
+    let [one, three] =
+        [1, 3].map(|threads| with_file(bytes.as_ref(), threads, |mut f| drain(&mut f)));
+    assert!(one.as_ref().ok() == three.as_ref().ok());
+    three
+}
+
+fn gzip(text: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn bgzip(text: &[u8]) -> Vec<u8> {
+    let block = |text: &[u8]| {
+        let mut encoder =
+            GzBuilder::new().extra(*b"BC\x02\0\0\0").write(Vec::new(), Compression::fast());
+        encoder.write_all(text).unwrap();
+        let mut bytes = encoder.finish().unwrap();
+        let size = bytes.len() as u16 - 1;
+        bytes[16..18].copy_from_slice(&size.to_le_bytes());
+        bytes
+    };
+    text.chunks(60_000).chain([&[][..]]).flat_map(block).collect()
+}
+
+const CLEAN: &str = ">chr1:100-110 first\nACGTN\nACGRY\nAC\n>empty\n>last\nTTTT\n";
+
+#[test]
+fn files_as_people_save_them_read_as_the_clean_one() {
+    let clean = read(CLEAN).unwrap();
+    let expected = [("chr1:100-110", "ACGTNACGNNAC"), ("empty", ""), ("last", "TTTT")];
+    assert_eq!(clean, expected.map(|(name, letters)| (name.into(), 0, codes(letters))));
+    for text in [
+        CLEAN.replace("ACG", "acg").replace("TTTT", "uUtT"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', " \t\n\n"),
+        CLEAN.replace('>', "\u{FEFF}>"),
+        CLEAN.replace('>', " > "),
+        CLEAN.replace("first", "pr\u{E9}mier > second").replace("N\nAC", "\nN A\nC"),
+        format!("\u{FEFF}\n\n{}", CLEAN.trim_end()),
+    ] {
+        assert_eq!(read(&text).unwrap(), clean, "{text:?}");
+    }
+}
+
+/// Records and lines of all sizes, some longer than a block.
+fn large_file(random: &mut SplitMix64) -> (String, Records) {
+    let (mut text, mut records) = (String::new(), Vec::new());
+    for index in 0..30 {
+        let length = [0, 50, 3000, 700_000][random.below(4)] * random.below(100) / 99;
+        let alphabet = [&b"ACGTacgtN"[..], b"ACGTACGTACGTR"][random.below(2)];
+        let letters: String =
+            (0..length).map(|_| alphabet[random.below(alphabet.len())] as char).collect();
+        let (width, end) = ([7, 60, 80, 1 << 20][random.below(4)], ["\n", "\r\n"][random.below(2)]);
+        text += &format!(">r{index} {}{end}", "x".repeat(random.below(3) * 50_000));
+        for line in letters.as_bytes().chunks(width) {
+            text.extend([str::from_utf8(line).unwrap(), end]);
+        }
+        records.push((format!("r{index}"), 0, codes(&letters)));
+    }
+    (text, records)
+}
+
+#[test]
+fn plain_gzip_and_bgzip_give_every_record() {
+    for seed in 0..3 {
+        let (text, records) = large_file(&mut SplitMix64::new(seed));
+        let (front, back) = text.as_bytes().split_at(text.len() / 3);
+        for bytes in [
+            text.clone().into(),
+            bgzip(text.as_bytes()),
+            [gzip(front), gzip(back)].concat(),
+            [bgzip(front), bgzip(back)].concat(),
+            [bgzip(front), gzip(back)].concat(),
+        ] {
+            assert!(read(bytes).unwrap() == records, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_truncated_or_damaged_gzip_file_is_an_error() {
+    for whole in [gzip(CLEAN.as_bytes()), bgzip(CLEAN.as_bytes())] {
+        for length in 2..whole.len() {
+            let error = read(&whole[..length]).unwrap_err().to_string();
+            assert!(error.contains("truncated"), "{length}: {error}");
+        }
+        let mut damaged = whole.clone();
+        damaged[30] ^= 0x10;
+        assert!(read(damaged).is_err());
+    }
+}
+
+#[test]
+fn faults_are_named_with_their_line_and_record() {
+    let long = format!(">a\n{}>b\nACGT\nAC1T\n", "ACGTACGT\n".repeat(100_000));
+    for (text, message) in [
+        (
+            ">a\nAC\n>P53 x\nMEEPQ\n",
+            "line 4: record P53: 'E' is not a DNA base or an IUPAC code (is this a",
+        ),
+        (&long, "line 100004: record b: '1'"),
+        (">a\rAC\rA.\r", "line 3: record a: '.'"),
+        (">a\nACGT>b\nAC\n", "line 2: record a: '>'"),
+        (">a\nAC\n> \nAC\n", "line 3: the header has no name"),
+        (&format!(">{}\n", "n".repeat(1001)), "over the limit of 1000 bytes"),
+        (&format!(">a {}\n", "n".repeat(300_000)), "a header line is over the limit"),
+        ("ACGT\n", "not FASTA"),
+        ("@read\nACGT\n+\nIIII\n", "not FASTA"),
+        (" \n", "holds no FASTA record"),
+        ("", "holds no FASTA record"),
+    ] {
+        let error = read(text).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn windows_keep_their_coordinates_and_a_short_last_one() {
+    let size = NonZeroU64::new(4).unwrap();
+    let text = b">a\nACGTT\nGCAAC\n>b\n>c\nGGGG\n";
+    let windows = with_file(text, 1, |files| drain(&mut Windows::new(Box::new(files), size)));
+    let expected =
+        [("a", 0, "ACGT"), ("a", 4, "TGCA"), ("a", 8, "AC"), ("b", 0, ""), ("c", 0, "GGGG")];
+    assert_eq!(
+        windows.unwrap(),
+        expected.map(|(name, at, letters)| (name.into(), at, codes(letters)))
+    );
+}
+
+#[test]
+fn batches_of_every_size_hold_each_base_once() {
+    let expected = read(CLEAN).unwrap();
+    for (size, lookahead) in (1..24).flat_map(|size| [(size, 1), (size, 5)]) {
+        with_file(CLEAN.as_bytes(), 1, |mut files| {
+            let (mut batcher, mut batch) =
+                (Batcher::new(&mut files, lookahead, false), Batch::default());
+            let mut records: Records = Vec::new();
+            while let starts @ 1.. = batcher.fill(&mut batch, size).unwrap() {
+                for Segment { place, span, opens } in batch.segments(0..starts) {
+                    if opens {
+                        records.push((place.name.into(), 0, Vec::new()));
+                    }
+                    let codes = &mut records.last_mut().unwrap().2;
+                    assert_eq!(place.position, codes.len() as u64);
+                    codes.extend(&batch.codes[span]);
+                }
+            }
+            assert_eq!(records, expected);
+        });
+    }
+}

@@ -1,0 +1,46 @@
+//! Records cut into windows.
+
+use std::num::NonZeroU64;
+
+use super::{Place, Sequences};
+use crate::error::Result;
+
+/// Makes each `size` bases of a sequence a sequence of their own, and keeps a short last one.
+pub struct Windows {
+    inner: Box<dyn Sequences>,
+    size: u64,
+    /// The most bases that this window can still give; none before the first window.
+    left: Option<u64>,
+}
+
+impl Windows {
+    pub fn new(inner: Box<dyn Sequences>, size: NonZeroU64) -> Self {
+        Self { inner, size: size.get(), left: None }
+    }
+}
+
+impl Sequences for Windows {
+    fn advance(&mut self) -> Result<bool> {
+        if let Some(left) = self.left.replace(self.size) {
+            self.inner.skip(left)?;
+            if !self.inner.bases()?.is_empty() {
+                return Ok(true);
+            }
+        }
+        self.inner.advance()
+    }
+
+    fn place(&self) -> Place<'_> {
+        self.inner.place()
+    }
+
+    fn bases(&mut self) -> Result<&[u8]> {
+        let bases = self.inner.bases()?;
+        Ok(&bases[..self.left.unwrap_or(0).min(bases.len() as u64) as usize])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.left = self.left.map(|left| left - count as u64);
+        self.inner.consume(count);
+    }
+}

@@ -1,0 +1,111 @@
+//! What a store says of itself. It names no path, engine or time, so equal tokens give equal bytes.
+
+use std::collections::BTreeMap;
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use super::npy::Dtype;
+use crate::token::Mode;
+
+pub const MANIFEST: &str = "manifest.json";
+pub const VOCABULARY: &str = "vocabulary.json";
+pub const FORMAT: &str = "motiftok-store";
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: String,
+    pub format_version: u32,
+    pub tokenizer_hash: String,
+    pub mode: Mode,
+    pub sequences: u64,
+    pub bases: u64,
+    pub tokens: u64,
+    pub motif_tokens: u64,
+    pub vocabulary_crc32: u32,
+    /// The most rows in a shard.
+    pub shard_rows: u64,
+    pub columns: BTreeMap<ColumnName, Column>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnName {
+    Ids,
+    Lengths,
+    Sequences,
+    Names,
+    Patterns,
+    Scores,
+    PValues,
+}
+
+impl ColumnName {
+    pub const REQUIRED: [Self; 4] = [Self::Ids, Self::Lengths, Self::Sequences, Self::Names];
+    pub const DETAILS: [Self; 3] = [Self::Patterns, Self::Scores, Self::PValues];
+
+    pub fn stem(self) -> &'static str {
+        ["ids", "lengths", "sequences", "names", "patterns", "scores", "p_values"][self as usize]
+    }
+
+    pub fn file(self, shard: usize) -> String {
+        format!("{}-{shard:05}.npy", self.stem())
+    }
+
+    /// The column with no rows, for a vocabulary of `tokens` ids.
+    pub fn empty(self, tokens: usize) -> Column {
+        let (dtype, width) = match self {
+            Self::Ids if tokens > 1 << 16 => (Dtype::Uint32, 1),
+            Self::Ids | Self::Patterns => (Dtype::Uint16, 1),
+            Self::Lengths | Self::Names => (Dtype::Uint8, 1),
+            Self::Sequences => (Dtype::Uint64, size_of::<SequenceRow>() / 8),
+            Self::Scores => (Dtype::Int32, 1),
+            Self::PValues => (Dtype::Float64, 1),
+        };
+        Column { dtype, width, shards: Vec::new() }
+    }
+}
+
+/// One array, cut into files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub dtype: Dtype,
+    /// Values in a row.
+    pub width: usize,
+    pub shards: Vec<Shard>,
+}
+
+impl Column {
+    pub fn row_bytes(&self) -> usize {
+        self.dtype.bytes() * self.width
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.shards.iter().fold(0, |rows, shard| shard.rows.saturating_add(rows))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    pub file: String,
+    pub rows: u64,
+    /// Of the values, without the file's header.
+    pub crc32: u32,
+}
+
+/// A row of the `sequences` column.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C)]
+pub struct SequenceRow {
+    pub input: u64,
+    /// Where the record's name is in the `names` column.
+    pub name_start: u64,
+    pub name_end: u64,
+    /// In the record's coordinates.
+    pub start: u64,
+    pub end: u64,
+    /// Its first rows in `ids`, and in `lengths` and the details.
+    pub first_token: u64,
+    pub first_motif: u64,
+}

@@ -1,0 +1,107 @@
+//! Tokens as lines of text.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use super::{OutputFile, decimal};
+use crate::error::{InFile, Result};
+use crate::run::{Encoded, Encoder, Sink};
+use crate::token::{Token, Tokens, Vocabulary};
+
+const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value\n";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TableFormat {
+    /// The token table.
+    Tsv,
+    /// BED6. The name is the token, and the score is -10 log10(p), up to BED's limit of 1000.
+    Bed,
+}
+
+pub struct Table {
+    file: OutputFile,
+    format: TableFormat,
+    vocabulary: Arc<Vocabulary>,
+    /// Held back until there are tokens or the run ends, so that a run that fails at once prints nothing.
+    header: &'static str,
+}
+
+impl Table {
+    pub fn new(file: OutputFile, format: TableFormat, vocabulary: Arc<Vocabulary>) -> Self {
+        Self {
+            file,
+            format,
+            vocabulary,
+            header: if format == TableFormat::Tsv { HEADER } else { "" },
+        }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.put(&[])?;
+        self.file.finish()
+    }
+
+    fn put(&mut self, lines: &[u8]) -> Result<()> {
+        let header = std::mem::take(&mut self.header).as_bytes();
+        let written = self.file.write_all(header).and_then(|()| self.file.write_all(lines));
+        written.in_file(self.file.label())
+    }
+}
+
+impl Sink for Table {
+    fn encoder(&self) -> Encoder {
+        let (vocabulary, format) = (self.vocabulary.clone(), self.format);
+        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
+            let out = &mut encoded.bytes;
+            out.clear();
+            for part in tokens.parts() {
+                for token in part.rows(&vocabulary) {
+                    text_field(part.place.name, out);
+                    integer_field(token.start, out);
+                    integer_field(token.end, out);
+                    match format {
+                        TableFormat::Tsv => end_tsv_line(token, out),
+                        TableFormat::Bed => end_bed_line(token, out),
+                    }
+                }
+            }
+        };
+        Encoder { details: true, max_rows: 1 << 18, encode: Box::new(encode) }
+    }
+
+    fn write(&mut self, _: &Tokens, encoded: &Encoded) -> Result<()> {
+        self.put(&encoded.bytes)
+    }
+}
+
+fn text_field(text: &str, out: &mut Vec<u8>) {
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'\t');
+}
+
+fn integer_field(value: u64, out: &mut Vec<u8>) {
+    decimal::integer(value, out);
+    out.push(b'\t');
+}
+
+fn end_tsv_line(token: Token, out: &mut Vec<u8>) {
+    integer_field(token.id.into(), out);
+    text_field(token.text, out);
+    let Some(hit) = token.hit else { return out.extend_from_slice(b".\t.\t.\t.\n") };
+    text_field(hit.strand.sign(), out);
+    text_field(hit.accession, out);
+    decimal::score(hit.score, out);
+    out.push(b'\t');
+    decimal::p_value(hit.p_value, out);
+    out.push(b'\n');
+}
+
+fn end_bed_line(token: Token, out: &mut Vec<u8>) {
+    // Many readers of BED split at spaces too.
+    out.extend(token.text.bytes().map(|byte| if byte == b' ' { b'_' } else { byte }));
+    out.push(b'\t');
+    let Some(hit) = token.hit else { return out.extend_from_slice(b"0\t.\n") };
+    integer_field((-10.0 * libm::log10(hit.p_value)).round().min(1000.0) as u64, out);
+    out.extend_from_slice(hit.strand.sign().as_bytes());
+    out.push(b'\n');
+}

@@ -1,0 +1,163 @@
+//! Choosing an engine. No choice made here changes a token.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use clap::ValueEnum;
+
+use super::Pipeline;
+use crate::error::{Error, Result};
+use crate::motif::Library;
+use crate::scan::cuda::{self, Cuda, Kernel};
+use crate::scan::{Cpu, Engine, Hit, Isa, Reference};
+use crate::threads::Threads;
+use crate::token::Model;
+
+const MAX_THREADS: usize = 1024;
+
+/// Where to scan. It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// The GPUs if they work, or else the CPU.
+    #[default]
+    Auto,
+    /// The CPU, with the best instruction set that it has.
+    Cpu,
+    /// All visible GPUs. This never falls back to the CPU.
+    Cuda,
+    /// One GPU, numbered from 0.
+    CudaOrdinal(usize),
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let device = match &*text.to_ascii_lowercase() {
+            "auto" => Some(Self::Auto),
+            "cpu" => Some(Self::Cpu),
+            "cuda" => Some(Self::Cuda),
+            other => {
+                other.strip_prefix("cuda:").and_then(|n| n.parse().ok()).map(Self::CudaOrdinal)
+            }
+        };
+        device.ok_or_else(|| {
+            Error::Setting(format!("the device '{text}' is not auto, cpu, cuda or cuda:N"))
+        })
+    }
+}
+
+/// One engine, for comparing it with the others.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum EngineChoice {
+    Reference,
+    CpuPortable,
+    CpuNeon,
+    CpuAvx2,
+    CpuAvx512,
+    CudaDense,
+    CudaSeed,
+}
+
+impl EngineChoice {
+    pub fn isa(self) -> Option<Isa> {
+        match self {
+            Self::CpuPortable => Some(Isa::Portable),
+            Self::CpuNeon => Some(Isa::Neon),
+            Self::CpuAvx2 => Some(Isa::Avx2),
+            Self::CpuAvx512 => Some(Isa::Avx512),
+            _ => None,
+        }
+    }
+
+    pub fn kernel(self) -> Option<Kernel> {
+        match self {
+            Self::CudaDense => Some(Kernel::Dense),
+            Self::CudaSeed => Some(Kernel::Seed),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for EngineChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no variant is skipped").get_name())
+    }
+}
+
+/// How to run a tokenizer. Start from [`Runtime::default`] and change fields.
+#[derive(Clone, Default)]
+pub struct Runtime {
+    /// By default, the GPUs if there are any.
+    pub device: Device,
+    /// By default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    pub(crate) engine: Option<EngineChoice>,
+    pub(crate) chunk_size: Option<NonZeroUsize>,
+    pub(crate) tuning: cuda::Tuning,
+}
+
+impl Runtime {
+    pub(crate) fn thread_count(&self) -> usize {
+        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
+        threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS)
+    }
+
+    /// Runs set-up work within the thread count.
+    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        // Set-up is too short to repay starting more.
+        Threads::new(self.thread_count().min(16))?.install(work)
+    }
+
+    /// Puts a model on an engine. Falling back from a GPU that does not work adds to `warnings`.
+    pub(crate) fn start(&self, model: Arc<Model>, warnings: &mut Vec<String>) -> Result<Pipeline> {
+        let engine = self.install(|| self.engine(&model.library, warnings))?;
+        let chunk_size = self.chunk_size.map(|size| size.get().min(Hit::MAX_STARTS));
+        Ok(Pipeline::new(model, engine, self.thread_count(), chunk_size))
+    }
+
+    pub(crate) fn cuda(&self, library: &Arc<Library>) -> Result<Cuda> {
+        let ordinal =
+            if let Device::CudaOrdinal(ordinal) = self.device { Some(ordinal) } else { None };
+        let kernel = self.engine.and_then(EngineChoice::kernel);
+        Cuda::new(
+            library.clone(),
+            &cuda::Options { ordinal, kernel, tuning: self.tuning, threads: self.thread_count() },
+        )
+    }
+
+    /// Whether the device asked for allows this engine.
+    pub(crate) fn allows(&self, engine: EngineChoice) -> bool {
+        self.device == Device::Auto || (self.device == Device::Cpu) == engine.kernel().is_none()
+    }
+
+    fn engine(
+        &self,
+        library: &Arc<Library>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Box<dyn Engine>> {
+        let cpu = |isa| Ok(Box::new(Cpu::new(library.clone(), isa)?) as Box<dyn Engine>);
+        let gpu = || Ok(Box::new(self.cuda(library)?) as Box<dyn Engine>);
+        match (self.engine, self.device) {
+            (Some(engine), _) if !self.allows(engine) => Err(Error::Setting(format!(
+                "the engine {engine} does not run on the device asked for"
+            ))),
+            (Some(EngineChoice::Reference), _) => Ok(Box::new(Reference(library.clone()))),
+            (Some(engine), _) => engine.isa().map_or_else(gpu, cpu),
+            (None, Device::Cuda | Device::CudaOrdinal(_)) => gpu(),
+            (None, Device::Auto) if cuda::driver_present() && !library.patterns().is_empty() => {
+                match gpu() {
+                    Err(Error::Device(why)) => {
+                        warnings.push(format!("scanning on the CPU: {why}"));
+                        cpu(Isa::best())
+                    }
+                    outcome => outcome,
+                }
+            }
+            (None, Device::Auto | Device::Cpu) => cpu(Isa::best()),
+        }
+    }
+}

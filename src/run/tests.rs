@@ -1,0 +1,216 @@
+//! The whole pipeline against the contract, written out plainly.
+
+use std::sync::Arc;
+
+use super::{Encoded, Encoder, Job, Pipeline, Sink, Task};
+use crate::dna::UNKNOWN;
+use crate::error::{Error, Result};
+use crate::genome::{InMemory, Place, Sequences};
+use crate::random::SplitMix64;
+use crate::scan::cuda::tests::with_driver;
+use crate::scan::cuda::{Cuda, Kernel, Options};
+use crate::scan::{Cpu, Hit, Isa, Reference, Scanner};
+use crate::testing::{codes, consensus, letters, model, random_codes, random_counts};
+use crate::token::{Mode, Model, Tokens};
+
+/// A token's start, end and id.
+type Row = (u64, u64, u32);
+
+fn cpu(model: &Arc<Model>, threads: usize, chunk_size: Option<usize>) -> Pipeline {
+    let engine = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
+    Pipeline::new(model.clone(), engine, threads, chunk_size)
+}
+
+fn run(pipeline: &Pipeline, task: Task, sequences: &[Vec<u8>]) -> Vec<Vec<Row>> {
+    let sequences: Vec<Vec<u8>> = sequences.iter().map(|codes| letters(codes)).collect();
+    let (sequences, mut tokens) =
+        (sequences.iter().map(Vec::as_slice).collect::<Vec<_>>(), Tokens::default());
+    pipeline.run(Job::new(task, &mut InMemory::new(&sequences), &mut tokens)).unwrap();
+    let rows = tokens.parts().map(|part| part.rows(&pipeline.model.vocabulary));
+    rows.map(|rows| rows.map(|token| (token.start, token.end, token.id)).collect()).collect()
+}
+
+/// One whole sequence, with no chunks and no index.
+fn by_the_book(model: &Model, task: Task, codes: &[u8]) -> Vec<Row> {
+    let mut hits = Vec::new();
+    Reference(model.library.clone()).all_hits(codes, codes.len(), usize::MAX, &mut hits).unwrap();
+    hits.sort();
+    let span = |hit: &Hit| hit.start()..hit.start() + model.library.length(hit.pattern());
+    let row = |hit: &Hit| {
+        (hit.start() as u64, span(hit).end as u64, model.motif_ids[usize::from(hit.pattern() / 2)])
+    };
+    if task == Task::Scan {
+        hits.sort_by_key(|hit| hit.start());
+        return hits.iter().map(row).collect();
+    }
+    let (mut chosen, mut taken) = (vec![None; codes.len()], vec![false; codes.len()]);
+    for hit in &hits {
+        if chosen[hit.start()].is_none() && !taken[span(hit)].contains(&true) {
+            chosen[hit.start()] = Some(row(hit));
+            taken[span(hit)].fill(model.mode == Mode::NonOverlap);
+        }
+    }
+    let (mut rows, mut at, k) = (Vec::new(), 0, model.pieces.longest());
+    while at < codes.len() {
+        let free = (at..at + k).all(|i| i < codes.len() && codes[i] != UNKNOWN && !taken[i]);
+        let text = letters(&codes[at..at + if free { k } else { 1 }]);
+        let id =
+            model.vocabulary.tokens.iter().position(|token| token.as_bytes() == text).unwrap_or(1);
+        rows.push(chosen[at].unwrap_or((at as u64, (at + text.len()) as u64, id as u32)));
+        at = if model.mode == Mode::Overlap { at + 1 } else { rows[rows.len() - 1].1 as usize };
+    }
+    rows
+}
+
+fn check_random_cases(seeds: u64, start: impl Fn(&Arc<Model>, usize, usize) -> Pipeline) {
+    for seed in 0..seeds {
+        let random = &mut SplitMix64::new(seed);
+        let mode = [Mode::Overlap, Mode::NonOverlap, Mode::NonOverlap][seed as usize % 3];
+        let model = model(
+            &random_counts(random),
+            [0.3, 1e-2, 1e-4][random.below(3)],
+            mode,
+            1 + random.below(4),
+        );
+        let lengths: Vec<usize> = (0..1 + random.below(5))
+            .map(|_| [0, 9, 300, 2500][random.below(4)] * random.below(9) / 8)
+            .collect();
+        let sequences: Vec<_> =
+            lengths.iter().map(|&length| random_codes(random, &model.library, length)).collect();
+        let chunk_size = [3, 70, 500, 5000][random.below(4)];
+        let pipeline = start(&model, 1 + random.below(4), 1 + random.below(chunk_size));
+        for task in [Task::Tokenize, Task::Scan] {
+            let expected: Vec<_> =
+                sequences.iter().map(|codes| by_the_book(&model, task, codes)).collect();
+            assert!(run(&pipeline, task, &sequences) == expected, "seed {seed}, {task:?}");
+        }
+    }
+}
+
+#[test]
+fn any_threads_and_chunks_give_the_tokens_of_the_contract() {
+    check_random_cases(240, |model, threads, chunk_size| cpu(model, threads, Some(chunk_size)));
+}
+
+#[test]
+fn the_cuda_engine_gives_the_tokens_of_the_contract() {
+    with_driver(|| {
+        check_random_cases(18, |model, threads, chunk_size| {
+            let kernel = Some(if chunk_size % 3 == 0 { Kernel::Dense } else { Kernel::Seed });
+            let options = Options {
+                kernel,
+                tuning: "block=64,tile=128,seed=6".parse().unwrap(),
+                ..Options::default()
+            };
+            Pipeline::new(
+                model.clone(),
+                Box::new(Cuda::new(model.library.clone(), &options).unwrap()),
+                threads,
+                Some(chunk_size),
+            )
+        });
+    });
+}
+
+#[test]
+fn a_long_tandem_repeat_of_tied_overlapping_hits_keeps_every_other() {
+    let model = model(&[consensus("M", "GATTACAG")], 1e-4, Mode::NonOverlap, 6);
+    let repeat = [codes("GATTACA").repeat(1_000_000)];
+    for (threads, chunk_size) in [(1, None), (3, Some(10_007)), (2, Some(7 * 4096))] {
+        let rows = run(&cpu(&model, threads, chunk_size), Task::Tokenize, &repeat).remove(0);
+        assert_eq!(rows.len(), 1_000_000);
+        for (pair, start) in rows.chunks(2).zip((0..).step_by(14)) {
+            assert_eq!(
+                [pair[0], (pair[1].0, pair[1].1, 0)],
+                [(start, start + 8, model.motif_ids[0]), (start + 8, start + 14, 0)]
+            );
+        }
+    }
+}
+
+#[test]
+fn more_hits_than_a_worker_holds_are_all_listed() {
+    let twins: Vec<_> = (0..40).map(|i| consensus(&format!("M{i:02}"), "AAAAAAAA")).collect();
+    let sequences = [vec![0; 60_000]];
+    for (task, mode) in [(Task::Scan, Mode::Overlap), (Task::Tokenize, Mode::NonOverlap)] {
+        let model = model(&twins, 1e-4, mode, 3);
+        assert!(
+            run(&cpu(&model, 2, None), task, &sequences)[0]
+                == by_the_book(&model, task, &sequences[0])
+        );
+    }
+}
+
+/// One sequence whose coordinates begin just short of 2^32.
+struct FarAlong<'a>(InMemory<'a>);
+
+impl Sequences for FarAlong<'_> {
+    fn advance(&mut self) -> Result<bool> {
+        self.0.advance()
+    }
+
+    fn place(&self) -> Place<'_> {
+        Place { position: self.0.place().position + (1 << 32) - 100, ..self.0.place() }
+    }
+
+    fn bases(&mut self) -> Result<&[u8]> {
+        self.0.bases()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.0.consume(count);
+    }
+}
+
+#[test]
+fn coordinates_go_past_32_bits() {
+    let letters = format!("{}GATTACAG", "C".repeat(300));
+    for (task, mode) in [
+        (Task::Scan, Mode::Overlap),
+        (Task::Tokenize, Mode::Overlap),
+        (Task::Tokenize, Mode::NonOverlap),
+    ] {
+        let (model, mut tokens) =
+            (model(&[consensus("M", "GATTACAG")], 1e-4, mode, 6), Tokens::default());
+        cpu(&model, 2, Some(64))
+            .run(Job::new(task, &mut FarAlong(InMemory::new(&[letters.as_bytes()])), &mut tokens))
+            .unwrap();
+        let hit = tokens
+            .parts()
+            .flat_map(|part| part.rows(&model.vocabulary))
+            .find(|token| token.hit.is_some())
+            .unwrap();
+        assert_eq!((hit.start, hit.end), ((1 << 32) + 200, (1 << 32) + 208));
+    }
+}
+
+struct FullDisk(usize);
+
+impl Sink for FullDisk {
+    fn encoder(&self) -> Encoder {
+        Encoder::none(false)
+    }
+
+    fn write(&mut self, _: &Tokens, _: &Encoded) -> Result<()> {
+        self.0 = self.0.checked_sub(1).ok_or(Error::Input("full".into()))?;
+        Ok(())
+    }
+}
+
+#[test]
+fn a_failure_on_one_thread_stops_all_and_is_reported() {
+    let good = "ACGT".repeat(50_000);
+    for mode in [Mode::Overlap, Mode::NonOverlap] {
+        let pipeline = cpu(&model(&[consensus("M", "GATTACAG")], 1e-4, mode, 6), 4, Some(1000));
+        for (letters, writes, message) in
+            [(good.clone(), 17, "full"), (good.clone() + "!", usize::MAX, "index 200000: '!'")]
+        {
+            let outcome = pipeline.run(Job::new(
+                Task::Tokenize,
+                &mut InMemory::new(&[letters.as_bytes()]),
+                &mut FullDisk(writes),
+            ));
+            assert!(outcome.unwrap_err().to_string().contains(message));
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The driver, its devices, and memory that the host and a device both hold.
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, OnceLock};
+
+use bytemuck::Pod;
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::{
+    CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, PinnedHostSlice, result,
+};
+
+use crate::error::{Error, Result};
+
+/// What the embedded PTX needs: CUDA 12.0, and Turing or later.
+const OLDEST_DRIVER: i32 = 12_000;
+const OLDEST_GPU: (i32, i32) = (7, 5);
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let cause =
+            error.error_string().map_or("unknown error".into(), |text| text.to_string_lossy());
+        Self::Device(format!("CUDA failed: {cause} ({:?})", error.0))
+    }
+}
+
+pub fn driver_present() -> bool {
+    static PRESENT: OnceLock<bool> = OnceLock::new();
+    // SAFETY: this loads NVIDIA's library, whose initialisers may run on any thread.
+    *PRESENT.get_or_init(|| unsafe { sys::is_culib_present() })
+}
+
+/// Starts the driver, and returns the number of GPUs, which is at least one.
+pub fn device_count() -> Result<usize> {
+    if !driver_present() {
+        return Err(Error::Device(
+            "no NVIDIA driver was found (libcuda.so.1 does not load)".into(),
+        ));
+    }
+    let mut version = 0;
+    // SAFETY: the call writes one integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    // cudarc would panic at a call that an old driver lacks.
+    if version < OLDEST_DRIVER {
+        let (major, minor) = (version / 1000, version % 1000 / 10);
+        return Err(Error::Device(format!(
+            "the NVIDIA driver supports CUDA {major}.{minor}, but 12.0 is needed (driver 525 or later)"
+        )));
+    }
+    match CudaContext::device_count()? {
+        ..=0 => Err(Error::Device("CUDA sees no GPU".into())),
+        count => Ok(count as usize),
+    }
+}
+
+pub fn device_names() -> Result<Vec<String>> {
+    let name = |ordinal| Ok(result::device::get_name(result::device::get(ordinal as i32)?)?);
+    (0..device_count()?).map(name).collect()
+}
+
+pub struct Device {
+    pub context: Arc<CudaContext>,
+    pub name: String,
+    pub free_memory: usize,
+    pub cache_bytes: usize,
+    pub multiprocessors: usize,
+    pub shared_per_block: usize,
+    pub shared_per_multiprocessor: usize,
+}
+
+impl Device {
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let context = CudaContext::new(ordinal)?;
+        // SAFETY: a buffer is either used by one stream alone, or never written once that stream has
+        // been waited for. So cudarc need not record an event for every use.
+        unsafe { context.disable_event_tracking() };
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        if (major, minor) < OLDEST_GPU {
+            return Err(Error::Device(format!(
+                "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
+            )));
+        }
+        let size = |attribute| context.attribute(attribute).map(|value| value as usize);
+        Ok(Self {
+            name,
+            free_memory: context.mem_get_info()?.0,
+            cache_bytes: size(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
+            multiprocessors: size(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_per_block: size(
+                Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+            )?,
+            shared_per_multiprocessor: size(
+                Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+            )?,
+            context,
+        })
+    }
+}
+
+/// Device memory, which is never empty.
+pub struct Buffer(CudaSlice<u8>);
+
+impl Buffer {
+    pub fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
+        // SAFETY: any bits are valid bytes, and the host reads only what was written since.
+        Ok(Self(unsafe { stream.alloc(bytes.max(1)) }?))
+    }
+
+    /// Starts a copy of `values`, which may be dropped as soon as this returns.
+    pub fn holding<T: Pod>(stream: &Arc<CudaStream>, values: &[T]) -> Result<Self> {
+        let mut buffer = Self::new(stream, size_of_val(values))?;
+        if !values.is_empty() {
+            stream.memcpy_htod(bytemuck::cast_slice::<T, u8>(values), &mut buffer.0)?;
+        }
+        Ok(buffer)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.0.device_ptr(self.0.stream()).0
+    }
+}
+
+/// Words in pinned memory, and as many on the device. Copies run on the stream that made it, and the
+/// host's words must be left alone until that stream has been waited for.
+pub struct Mirror {
+    host: PinnedHostSlice<u64>,
+    device: Buffer,
+}
+
+impl Mirror {
+    pub fn new(stream: &Arc<CudaStream>, words: usize) -> Result<Self> {
+        // SAFETY: any bits are valid words. Without flags, the memory is cached, as reading needs.
+        let host = unsafe { stream.context().alloc_pinned_with_flags(words, 0) }?;
+        Ok(Self { host, device: Buffer::new(stream, 8 * words)? })
+    }
+
+    /// Makes room for `words`, and may lose the content. Sizes double, so a run soon stops allocating.
+    pub fn reserve(&mut self, words: usize) -> Result<()> {
+        if words > self.capacity() {
+            *self = Self::new(self.device.0.stream(), words.next_power_of_two())?;
+        }
+        Ok(())
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.host.len()
+    }
+
+    pub fn address(&self) -> u64 {
+        self.device.address()
+    }
+
+    pub fn host(&mut self) -> Result<&mut [u64]> {
+        Ok(self.host.as_mut_slice()?)
+    }
+
+    pub fn upload(&mut self, words: usize) -> Result<()> {
+        let (stream, from) = (self.device.0.stream().clone(), &self.host.as_slice()?[..words]);
+        Ok(stream.memcpy_htod(bytemuck::cast_slice::<u64, u8>(from), &mut self.device.0)?)
+    }
+
+    pub fn download(&mut self, words: usize) -> Result<()> {
+        let to: &mut [u8] = bytemuck::cast_slice_mut(self.host.as_mut_slice()?);
+        Ok(self.device.0.stream().memcpy_dtoh(&self.device.0.slice(..8 * words), to)?)
+    }
+
+    pub fn zero_first_word(&mut self) -> Result<()> {
+        Ok(self.device.0.stream().clone().memset_zeros(&mut self.device.0.slice_mut(..8))?)
+    }
+}

@@ -1,0 +1,175 @@
+//! A library on one GPU, and the launch of its scan kernel.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::nvrtc::Ptx;
+
+use super::Tuning;
+use super::driver::{Buffer, Device, Mirror};
+use super::seeds::Seeds;
+use super::tables::Tables;
+use crate::error::{Error, Result};
+use crate::scan::Hit;
+
+const PTX: &str = include_str!("../../../kernels/motiftok.ptx");
+/// Covers a kernel's static shared memory, and what the driver keeps for each block.
+const SHARED_OVERHEAD: usize = 1280;
+/// The kernels read this many bases past the last start.
+const OVERRUN: usize = 128;
+
+/// `Scan` in kernels/scan.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Scan {
+    bases: u64,
+    unknown: u64,
+    /// Patterns, columns, classes, seed lists, seed entries, quads, and the quads' patterns.
+    tables: [u64; 7],
+    directory: u64,
+    hits: u64,
+    capacity: u64,
+    starts: u32,
+    tile_starts: u32,
+    pattern_count: u32,
+    seed_length: u32,
+    shared_quads: u32,
+    best_only: u32,
+}
+
+// SAFETY: `Scan` is plain data with C's layout.
+unsafe impl DeviceRepr for Scan {}
+
+/// The words of packed bases for a scan of `starts`. Half as many follow, which mark unknown bases.
+pub fn base_words(starts: usize) -> usize {
+    (starts + OVERRUN).next_multiple_of(64) / 32
+}
+
+pub struct Gpu {
+    pub device: Device,
+    function: CudaFunction,
+    /// All but the fields that belong to one scan.
+    scan: Scan,
+    block_threads: u32,
+    shared_bytes: u32,
+    /// As many as can run at once. Each takes several tiles, and so fills its shared memory once.
+    blocks: usize,
+    _tables: Vec<Buffer>,
+}
+
+impl Gpu {
+    /// Without `seeds`, the kernel is the dense one.
+    pub fn load(
+        device: Device,
+        tables: &Tables,
+        seeds: Option<&Seeds>,
+        tuning: Tuning,
+    ) -> Result<Self> {
+        let Tuning { block_threads, tile_starts, .. } = tuning;
+        let mut scan = Scan {
+            tile_starts: tile_starts as u32,
+            pattern_count: tables.records.len() as u32,
+            ..Scan::zeroed()
+        };
+        let (stream, mut records) = (device.context.new_stream()?, tables.records.clone());
+        seeds.inspect(|seeds| seeds.mark(&mut records));
+        let mut buffers = vec![
+            Buffer::holding(&stream, &records)?,
+            Buffer::holding(&stream, &tables.columns)?,
+            Buffer::holding(&stream, tables.classes)?,
+        ];
+        let mut shared_bytes = 8 * tile_starts;
+        if let Some(seeds) = seeds {
+            buffers.push(Buffer::holding(&stream, &seeds.lists)?);
+            buffers.push(Buffer::holding(&stream, &seeds.entries)?);
+            buffers.push(Buffer::holding(&stream, &seeds.quads)?);
+            buffers.push(Buffer::holding(&stream, &seeds.quad_patterns)?);
+            scan.seed_length = seeds.length as u32;
+            // Each warp queues two survivors a lane.
+            shared_bytes += 16 * block_threads;
+            let with_filter = shared_bytes + size_of_val(&*seeds.quads);
+            if tuning
+                .shared_filter
+                .unwrap_or(2 * (with_filter + SHARED_OVERHEAD) <= device.shared_per_multiprocessor)
+            {
+                (shared_bytes, scan.shared_quads) = (with_filter, seeds.quads.len() as u32);
+            }
+        }
+        stream.synchronize()?;
+        scan.tables
+            .iter_mut()
+            .zip(&buffers)
+            .for_each(|(address, buffer)| *address = buffer.address());
+
+        if shared_bytes + SHARED_OVERHEAD > device.shared_per_block {
+            return Err(Error::Device(format!(
+                "this tuning needs {shared_bytes} bytes of shared memory, more than the {} has",
+                device.name
+            )));
+        }
+        let module = device.context.load_module(Ptx::from_src(PTX))?;
+        let function =
+            module.load_function(if seeds.is_some() { "scan_seed" } else { "scan_dense" })?;
+        function
+            .set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)?;
+        let block_threads = block_threads as u32;
+        let resident = function.occupancy_max_active_blocks_per_multiprocessor(
+            block_threads,
+            shared_bytes,
+            None,
+        )?;
+        let blocks = device.multiprocessors * resident.max(1) as usize;
+        Ok(Self {
+            device,
+            function,
+            scan,
+            block_threads,
+            shared_bytes: shared_bytes as u32,
+            blocks,
+            _tables: buffers,
+        })
+    }
+
+    pub fn tiles(&self, starts: usize) -> usize {
+        starts.div_ceil(self.scan.tile_starts as usize)
+    }
+
+    /// Starts a scan of the packed bases in `input`, on the stream that all three buffers belong to.
+    pub fn launch(
+        &self,
+        stream: &Arc<CudaStream>,
+        [input, directory, hits]: [&mut Mirror; 3],
+        starts: usize,
+        best_only: bool,
+    ) -> Result<()> {
+        let (words, tiles) = (base_words(starts), self.tiles(starts));
+        assert!(
+            starts <= Hit::MAX_STARTS
+                && input.capacity() >= words + words / 2
+                && directory.capacity() > tiles
+        );
+        directory.zero_first_word()?;
+        let scan = Scan {
+            bases: input.address(),
+            unknown: input.address() + 8 * words as u64,
+            directory: directory.address(),
+            hits: hits.address(),
+            capacity: hits.capacity() as u64,
+            starts: starts as u32,
+            best_only: best_only.into(),
+            ..self.scan
+        };
+        let config = LaunchConfig {
+            grid_dim: (tiles.clamp(1, self.blocks) as u32, 1, 1),
+            block_dim: (self.block_threads, 1, 1),
+            shared_mem_bytes: self.shared_bytes,
+        };
+        // SAFETY: the kernel takes one `Scan`, and stays within the sizes asserted above. The buffers
+        // are freed in stream order, and the tables outlive every scanner.
+        unsafe { stream.launch_builder(&self.function).arg(&scan).launch(config) }?;
+        Ok(())
+    }
+}

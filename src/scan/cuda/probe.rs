@@ -1,0 +1,47 @@
+//! A GPU's first scan, which must equal the CPU's. Tests run the kernels' source, but only a real
+//! driver compiles and runs their PTX.
+
+use std::sync::Arc;
+
+use super::launch::Gpu;
+use super::scanner::CudaScanner;
+use crate::dna::UNKNOWN;
+use crate::error::{Error, Result};
+use crate::motif::Library;
+use crate::random::SplitMix64;
+use crate::scan::{Cpu, Engine, Hit, Isa, Scanner};
+
+pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
+    let codes = probe(library);
+    let scan = |scanner: &mut dyn Scanner| -> Result<[Vec<Hit>; 2]> {
+        let (mut best, mut all) = (Vec::new(), Vec::new());
+        scanner.best_hits(&codes, codes.len(), &mut best)?;
+        if !scanner.all_hits(&codes, codes.len(), 1 << 18, &mut all)? {
+            all.clear();
+        }
+        all.sort_unstable();
+        Ok([best, all])
+    };
+    let expected = scan(&mut *Cpu::new(library.clone(), Isa::best())?.scanner()?)?;
+    if scan(&mut CudaScanner::new(gpu.clone())?)? != expected {
+        return Err(Error::Device(format!(
+            "the {} is refused: on a test sequence, its hits differ from the CPU's",
+            gpu.device.name
+        )));
+    }
+    Ok(())
+}
+
+/// More than two tiles of the library's best sites, with random and unknown bases among them.
+fn probe(library: &Library) -> Vec<u8> {
+    let (mut random, mut codes) = (SplitMix64::new(0), Vec::new());
+    while codes.len() < 4200 {
+        let site = library.patterns().get(random.below(library.patterns().len()));
+        let best =
+            |column: &[u32; 4]| column.iter().take_while(|&&deficit| deficit > 0).count() as u8;
+        codes.extend(site.iter().flat_map(|pattern| &pattern.deficits).map(best));
+        codes.extend((0..random.below(20)).map(|_| random.below(4) as u8));
+        codes.extend((random.below(4) == 0).then_some(UNKNOWN));
+    }
+    codes
+}

@@ -1,0 +1,98 @@
+//! Chosen hits, and the bases between them, to [`Tokens`].
+
+use std::ops::Range;
+
+use super::resolve::Site;
+use super::{Layout, Model, Tokens};
+use crate::genome::{Batch, Segment};
+use crate::scan::Hit;
+
+#[derive(Clone, Copy)]
+pub struct Emitter<'a> {
+    pub model: &'a Model,
+    /// Whether to look up each motif token's score and p-value.
+    pub details: bool,
+}
+
+impl Emitter<'_> {
+    /// Overlap mode. `best` has at most one hit for each of the batch's `starts`, in order.
+    pub fn every_base(self, batch: &Batch, starts: usize, mut best: &[Hit], out: &mut Tokens) {
+        // The ids are all overwritten, so keeping their length saves clearing them.
+        let mut ids = std::mem::take(&mut out.ids);
+        out.reset(Layout::EveryBase);
+        ids.resize(starts, 0);
+        self.model.pieces.at_every_base(&batch.codes, &mut ids);
+        for hit in best {
+            ids[hit.start()] = self.id(hit.pattern());
+        }
+        let mut kept = 0;
+        for Segment { place, span, opens } in batch.segments(0..starts) {
+            let hits = take_while(&mut best, |hit| hit.start() < span.end);
+            self.describe(hits.iter().map(|hit| (hit.class(), hit.pattern())), out);
+            // The separators between sequences get no token.
+            if span.start != kept {
+                ids.copy_within(span.clone(), kept);
+            }
+            kept += span.len();
+            out.end_part(place, span.len() as u64, opens, kept);
+        }
+        ids.truncate(kept);
+        out.ids = ids;
+    }
+
+    /// Non-overlap mode, for the batch up to `end`. The `sites` lie apart and in order.
+    pub fn tiled(self, batch: &Batch, end: usize, mut sites: &[Site], out: &mut Tokens) {
+        out.reset(Layout::Tiled);
+        for Segment { place, span, opens } in batch.segments(0..end) {
+            let within = take_while(&mut sites, |site| site.start < span.end);
+            let mut at = span.start;
+            for site in within {
+                self.model.pieces.tile(&batch.codes[at..site.start], &mut out.ids);
+                out.ids.push(self.id(site.pattern));
+                at = site.start + self.model.library.length(site.pattern);
+            }
+            self.model.pieces.tile(&batch.codes[at..span.end], &mut out.ids);
+            self.describe(within.iter().map(|site| (site.class, site.pattern)), out);
+            out.end_part(place, span.len() as u64, opens, out.ids.len());
+        }
+    }
+
+    /// Every hit as a token. The hits start in `range`, count from its start, and are in order.
+    pub fn listed(self, batch: &Batch, range: Range<usize>, mut hits: &[Hit], out: &mut Tokens) {
+        out.reset(Layout::Listed);
+        for Segment { place, span, opens } in batch.segments(range.clone()) {
+            let within = take_while(&mut hits, |hit| range.start + hit.start() < span.end);
+            out.ids.extend(within.iter().map(|hit| self.id(hit.pattern())));
+            out.starts
+                .extend(within.iter().map(|hit| (range.start + hit.start() - span.start) as u64));
+            self.describe(within.iter().map(|hit| (hit.class(), hit.pattern())), out);
+            out.end_part(place, span.len() as u64, opens, out.ids.len());
+        }
+    }
+
+    fn id(self, pattern: u16) -> u32 {
+        self.model.motif_ids[usize::from(pattern / 2)]
+    }
+
+    /// Fills the columns of motif tokens, from their classes and patterns.
+    fn describe(self, hits: impl Iterator<Item = (u32, u16)> + Clone, out: &mut Tokens) {
+        let library = &*self.model.library;
+        out.lengths.extend(hits.clone().map(|(_, pattern)| library.length(pattern) as u8));
+        if self.details {
+            let first = out.patterns.len();
+            out.patterns.extend(hits.clone().map(|(_, pattern)| pattern));
+            out.scores.extend(hits.map(|(class, _)| library.score(class)));
+            let added = out.patterns[first..].iter().zip(&out.scores[first..]);
+            out.p_values.extend(added.map(|(&pattern, &score)| library.p_value(pattern, score)));
+        }
+    }
+}
+
+/// Splits off the leading items that pass a test, which no later item passes.
+fn take_while<'a, T>(items: &mut &'a [T], test: impl Fn(&T) -> bool) -> &'a [T] {
+    let count = match items.last() {
+        Some(last) if test(last) => items.len(),
+        _ => items.iter().take_while(|item| test(item)).count(),
+    };
+    items.split_off(..count).expect("the count is within the slice")
+}

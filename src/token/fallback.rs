@@ -1,0 +1,75 @@
+//! The pieces that fill what motifs leave.
+
+use serde::{Deserialize, Serialize};
+
+use super::vocabulary::UNK;
+use super::{Fallback, kmer};
+use crate::dna::UNKNOWN;
+use crate::error::{Error, Result};
+
+/// A [`Fallback`] that is ready for use. Single bases are 1-mers.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Pieces {
+    Kmer(usize),
+}
+
+impl Pieces {
+    pub fn new(fallback: &Fallback) -> Result<Self> {
+        let pieces = match *fallback {
+            Fallback::Nucleotide => Self::Kmer(1),
+            Fallback::Kmer(k) => Self::Kmer(k),
+        };
+        pieces.check().map_err(Error::Setting)?;
+        Ok(pieces)
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        match self {
+            Self::Kmer(1..=kmer::MAX_K) => Ok(()),
+            Self::Kmer(k) => Err(format!("k is {k}, but must be from 1 to {}", kmer::MAX_K)),
+        }
+    }
+
+    /// The pieces of two or more bases, in the order of their ids.
+    pub fn spellings(&self) -> Vec<String> {
+        match self {
+            Self::Kmer(k) => kmer::pieces(*k),
+        }
+    }
+
+    pub fn longest(&self) -> usize {
+        match self {
+            Self::Kmer(k) => *k,
+        }
+    }
+
+    /// Sets each of `ids` to the longest piece that starts at its place in `codes`.
+    pub fn at_every_base(&self, codes: &[u8], ids: &mut [u32]) {
+        match self {
+            Self::Kmer(k) => kmer::at_every_base(*k, codes, ids),
+        }
+    }
+
+    /// Appends the pieces that tile `codes`.
+    pub fn tile(&self, mut codes: &[u8], ids: &mut Vec<u32>) {
+        while !codes.is_empty() {
+            let (run, rest) = codes.split_at(memchr::memchr(UNKNOWN, codes).unwrap_or(codes.len()));
+            match self {
+                Self::Kmer(k) => kmer::split(*k, run, ids),
+            }
+            let unknown = rest.iter().take_while(|&&code| code == UNKNOWN).count();
+            ids.resize(ids.len() + unknown, UNK);
+            codes = &rest[unknown..];
+        }
+    }
+
+    /// A place near the end of `codes` where two pieces meet, whatever follows `codes`.
+    pub fn settled(&self, codes: &[u8]) -> usize {
+        let start = memchr::memrchr(UNKNOWN, codes).map_or(0, |unknown| unknown + 1);
+        let run = &codes[start..];
+        start
+            + match self {
+                Self::Kmer(k) => run.len() - run.len() % k,
+            }
+    }
+}

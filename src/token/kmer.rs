@@ -1,0 +1,58 @@
+//! Words of a fixed length, numbered in alphabetical order.
+
+use super::vocabulary::{FIRST_BASE, FIRST_PIECE, base_id};
+use crate::dna::{LETTERS, UNKNOWN};
+
+/// A vocabulary of a million words.
+pub const MAX_K: usize = 10;
+
+pub fn pieces(k: usize) -> Vec<String> {
+    let spell = |word: usize| (0..k).rev().map(|i| LETTERS[word >> (2 * i) & 3] as char).collect();
+    if k == 1 { Vec::new() } else { (0..1 << (2 * k)).map(spell).collect() }
+}
+
+fn first_id(k: usize) -> u32 {
+    if k == 1 { FIRST_BASE } else { FIRST_PIECE }
+}
+
+/// Appends the k-mers of known bases from the left, then the leftover as single bases.
+pub fn split(k: usize, run: &[u8], ids: &mut Vec<u32>) {
+    let number = |word: &[u8]| word.iter().fold(0, |number, &code| number << 2 | u32::from(code));
+    let words = run.chunks_exact(k);
+    let leftover = words.remainder();
+    ids.extend(words.map(|word| first_id(k) + number(word)));
+    ids.extend(leftover.iter().copied().map(base_id));
+}
+
+/// Sets each of `ids` to the k-mer at its place in `codes`, or to the base where there is none.
+pub fn at_every_base(k: usize, codes: &[u8], ids: &mut [u32]) {
+    const BLOCK: usize = 2048;
+    // Three bytes of four bases each hold any k-mer, and byte arithmetic vectorises best.
+    const AHEAD: usize = 11;
+    let (first, shift) = (first_id(k), 24 - 2 * k as u32);
+    let (mut block, mut fours) = ([UNKNOWN; BLOCK + AHEAD], [0u8; BLOCK + AHEAD - 3]);
+    for (ids, at) in ids.chunks_mut(BLOCK).zip((0..).step_by(BLOCK)) {
+        let given = &codes[at..codes.len().min(at + ids.len() + AHEAD)];
+        block[..given.len()].copy_from_slice(given);
+        block[given.len()..ids.len() + AHEAD].fill(UNKNOWN);
+        for (i, four) in fours[..ids.len() + AHEAD - 3].iter_mut().enumerate() {
+            let code = |j: usize| block[i + j] & 3;
+            *four = code(0) << 6 | code(1) << 4 | code(2) << 2 | code(3);
+        }
+        for (i, id) in (0..BLOCK).zip(&mut *ids) {
+            let four = |j: usize| u32::from(fours[i + 4 * j]);
+            *id = first + ((four(0) << 16 | four(1) << 8 | four(2)) >> shift);
+        }
+
+        let block = &block[..ids.len() + k - 1];
+        let mut from = 0;
+        while let Some(unknown) = memchr::memchr(UNKNOWN, &block[from..]).map(|found| from + found)
+        {
+            from = unknown + block[unknown..].iter().take_while(|&&code| code == UNKNOWN).count();
+            let broken = unknown.saturating_sub(k - 1)..from.min(ids.len());
+            for (id, &code) in ids[broken.clone()].iter_mut().zip(&block[broken]) {
+                *id = base_id(code);
+            }
+        }
+    }
+}

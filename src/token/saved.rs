@@ -1,0 +1,105 @@
+//! A model as a file: magic, version, checksum, and a bincode payload.
+//!
+//! The payload holds the integer weights and the p-value tables themselves, so a saved tokenizer
+//! gives the same tokens even if calibration should ever change.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use bincode::config::{Config, legacy};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::fallback::Pieces;
+use super::{Mode, Model};
+use crate::error::{Error, InFile, Result};
+use crate::motif::{Background, Library, Motif, Threshold};
+
+/// The files of a saved tokenizer: the model, and its tokens for people to read.
+pub const TOKENIZER_FILES: [&str; 2] = ["tokenizer.bin", "vocab.txt"];
+const MAGIC: &[u8; 8] = b"MOTIFTOK";
+const VERSION: u32 = 1;
+const MAX_BYTES: usize = 1 << 30;
+
+/// Format version 1. bincode stores fields and enum variants by position, so a change to this type or
+/// to those inside it needs a new version, unless it only adds a variant at the end.
+#[derive(Serialize, Deserialize)]
+struct Payload<'a, P> {
+    mode: Mode,
+    threshold: Threshold,
+    background: Background,
+    pieces: P,
+    motifs: Cow<'a, [Motif]>,
+}
+
+fn encoding() -> impl Config {
+    legacy().with_limit::<MAX_BYTES>()
+}
+
+impl Model {
+    fn payload(&self) -> Vec<u8> {
+        let Self { mode, threshold, background, ref pieces, .. } = *self;
+        let payload =
+            Payload { mode, threshold, background, pieces, motifs: self.library.motifs().into() };
+        bincode::serde::encode_to_vec(payload, encoding()).expect("plain data always encodes")
+    }
+
+    /// Equal for tokenizers that are the same, however they were made.
+    pub fn hash(&self) -> String {
+        format!("{:032x}", xxh3_128(&self.payload()))
+    }
+
+    /// Writes [`TOKENIZER_FILES`] into an existing folder, the model last.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let [model, vocabulary] = TOKENIZER_FILES.map(|name| folder.join(name));
+        fs::write(&vocabulary, self.vocabulary.tokens.join("\n") + "\n")
+            .in_file(vocabulary.display())?;
+        let payload = self.payload();
+        let checksum = xxh3_128(&payload).to_le_bytes();
+        let bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &checksum, &payload].concat();
+        fs::write(&model, bytes).in_file(model.display())
+    }
+
+    /// Reads a saved tokenizer, from its folder or its model file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = if path.is_dir() { path.join(TOKENIZER_FILES[0]) } else { path.into() };
+        let label = path.display();
+        let (mut file, mut bytes) = (File::open(&path).in_file(&label)?, Vec::new());
+        file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut bytes).in_file(&label)?;
+        if bytes != MAGIC {
+            return Err(Error::Damaged(format!(
+                "{label}: damaged, or not a tokenizer that `motiftok build` saved"
+            )));
+        }
+        bytes.clear();
+        file.take(MAX_BYTES as u64).read_to_end(&mut bytes).in_file(&label)?;
+        Self::decode(&bytes).map_err(|cause| Error::Damaged(format!("{label}: {cause}")))
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, String> {
+        let damaged = |cause: &str| format!("the tokenizer is damaged ({cause}); build it again");
+        let (version, bytes) =
+            bytes.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
+        let version = u32::from_le_bytes(*version);
+        if version != VERSION {
+            return Err(format!(
+                "the tokenizer has format version {version}, and this motiftok reads version \
+                 {VERSION}; it is damaged, or needs a later release"
+            ));
+        }
+        let (checksum, bytes) =
+            bytes.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
+        if xxh3_128(bytes) != u128::from_le_bytes(*checksum) {
+            return Err(damaged("its checksum does not match"));
+        }
+        let (payload, _): (Payload<Pieces>, _) =
+            bincode::serde::decode_from_slice(bytes, encoding())
+                .map_err(|error| damaged(&error.to_string()))?;
+        let Payload { mode, threshold, background, pieces, motifs } = payload;
+        pieces.check().and_then(|()| Library::check(&motifs)).map_err(|cause| damaged(&cause))?;
+        let library = Library::new(motifs.into_owned(), threshold);
+        Ok(Self::from_parts(mode, threshold, background, pieces, library))
+    }
+}

@@ -1,0 +1,70 @@
+//! The choices that decide which tokens a sequence gets.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::motif::{Background, Threshold};
+
+/// How tokens cover a sequence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// One token for each base: the best that starts there
+    #[default]
+    Overlap,
+    /// Tokens that tile the sequence
+    NonOverlap,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no variant is skipped").get_name())
+    }
+}
+
+/// The tokens for bases that no motif takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// Single bases.
+    Nucleotide,
+    /// Words of this length, from 1 to 10.
+    Kmer(usize),
+}
+
+/// What defines a tokenizer. Start from [`Settings::default`] and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// JASPAR files. With none, the library is JASPAR CORE 2026, vertebrates.
+    pub motifs: Vec<PathBuf>,
+    /// By default, a p-value of at most 1e-4.
+    pub threshold: Threshold,
+    /// The null model of the weights and p-values.
+    pub background: Background,
+    /// By default, overlap.
+    pub mode: Mode,
+    /// By default, 6-mers.
+    pub fallback: Fallback,
+}
+
+impl Settings {
+    pub(crate) const ALPHA: f64 = 1e-4;
+    pub(crate) const K: usize = 6;
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            motifs: Vec::new(),
+            threshold: Threshold::Alpha(Self::ALPHA),
+            background: Background::default(),
+            mode: Mode::default(),
+            fallback: Fallback::Kmer(Self::K),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Tokens in columns, as engines make them and stores keep them. Spans are not among the columns:
+//! they follow from the layout, the pieces' spellings and the motif tokens' lengths.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::{Mode, Vocabulary};
+use crate::genome::Place;
+
+/// Where each token starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Layout {
+    #[default]
+    EveryBase,
+    /// Where the one before it ends.
+    Tiled,
+    /// As [`Tokens::starts`] says. All tokens are hits.
+    Listed,
+}
+
+impl From<Mode> for Layout {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Overlap => Self::EveryBase,
+            Mode::NonOverlap => Self::Tiled,
+        }
+    }
+}
+
+/// The tokens of consecutive parts of sequences.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tokens {
+    pub layout: Layout,
+    pub ids: Vec<u32>,
+    /// For each motif token, the number of its bases.
+    pub lengths: Vec<u8>,
+    /// For each motif token, if details are wanted.
+    pub patterns: Vec<u16>,
+    pub scores: Vec<i32>,
+    pub p_values: Vec<f64>,
+    /// In the listed layout, each token's distance from the start of its part.
+    pub starts: Vec<u64>,
+    parts: Vec<Part>,
+    names: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Part {
+    input: u32,
+    name: Range<usize>,
+    start: u64,
+    bases: u64,
+    opens: bool,
+    tokens: Range<usize>,
+    motifs: Range<usize>,
+}
+
+impl Tokens {
+    pub fn reset(&mut self, layout: Layout) {
+        self.layout = layout;
+        self.ids.clear();
+        self.lengths.clear();
+        self.patterns.clear();
+        self.scores.clear();
+        self.p_values.clear();
+        self.starts.clear();
+        self.parts.clear();
+        self.names.clear();
+    }
+
+    /// Makes a part of the ids up to `token_end`, and of the motif tokens added since the last part.
+    pub fn end_part(&mut self, place: Place, bases: u64, opens: bool, token_end: usize) {
+        let (tokens, motifs) =
+            self.parts.last().map_or((0, 0), |last| (last.tokens.end, last.motifs.end));
+        self.parts.push(Part {
+            input: place.input,
+            name: self.names.len()..self.names.len() + place.name.len(),
+            start: place.position,
+            bases,
+            opens,
+            tokens: tokens..token_end,
+            motifs: motifs..self.lengths.len(),
+        });
+        self.names.push_str(place.name);
+    }
+
+    /// Adds a copy of `part`, which joins the last part unless it opens a sequence.
+    pub fn append(&mut self, part: &TokensOf) {
+        let joined = self.parts.pop_if(|_| !part.opens);
+        let before = joined.as_ref().map_or(0, |last| last.bases);
+        self.ids.extend(part.ids);
+        self.lengths.extend(part.lengths);
+        self.patterns.extend(part.patterns);
+        self.scores.extend(part.scores);
+        self.p_values.extend(part.p_values);
+        self.starts.extend(part.starts.iter().map(|start| before + start));
+        match joined {
+            Some(last) => self.parts.push(Part {
+                bases: before + part.bases,
+                tokens: last.tokens.start..self.ids.len(),
+                motifs: last.motifs.start..self.lengths.len(),
+                ..last
+            }),
+            None => self.end_part(part.place, part.bases, part.opens, self.ids.len()),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = TokensOf<'_>> {
+        self.parts.iter().map(|part| {
+            let (tokens, motifs) = (|| part.tokens.clone(), || part.motifs.clone());
+            TokensOf {
+                place: Place {
+                    input: part.input,
+                    name: &self.names[part.name.clone()],
+                    position: part.start,
+                },
+                bases: part.bases,
+                opens: part.opens,
+                layout: self.layout,
+                ids: &self.ids[tokens()],
+                lengths: &self.lengths[motifs()],
+                patterns: self.patterns.get(motifs()).unwrap_or_default(),
+                scores: self.scores.get(motifs()).unwrap_or_default(),
+                p_values: self.p_values.get(motifs()).unwrap_or_default(),
+                starts: self.starts.get(tokens()).unwrap_or_default(),
+            }
+        })
+    }
+}
+
+/// The tokens that start in one part of one sequence.
+#[derive(Clone, Copy)]
+pub struct TokensOf<'a> {
+    pub place: Place<'a>,
+    pub bases: u64,
+    /// Whether the sequence begins here.
+    pub opens: bool,
+    pub layout: Layout,
+    pub ids: &'a [u32],
+    pub lengths: &'a [u8],
+    pub patterns: &'a [u16],
+    pub scores: &'a [i32],
+    pub p_values: &'a [f64],
+    pub starts: &'a [u64],
+}
+
+impl<'a> TokensOf<'a> {
+    pub fn rows(self, vocabulary: &'a Vocabulary) -> impl ExactSizeIterator<Item = Token<'a>> {
+        let (mut motif, mut end) = (0, self.place.position);
+        self.ids.iter().enumerate().map(move |(i, &id)| {
+            let start = match self.layout {
+                Layout::EveryBase => self.place.position + i as u64,
+                Layout::Tiled => end,
+                Layout::Listed => self.place.position + self.starts[i],
+            };
+            let mut hit = None;
+            if id < vocabulary.first_motif {
+                end = start + vocabulary.piece_length(id) as u64;
+            } else {
+                end = start + u64::from(self.lengths[motif]);
+                hit = self.patterns.get(motif).map(|&pattern| Match {
+                    strand: if pattern % 2 == 0 { Strand::Forward } else { Strand::Reverse },
+                    accession: &vocabulary.accessions[usize::from(pattern / 2)],
+                    score: self.scores[motif],
+                    p_value: self.p_values[motif],
+                });
+                motif += 1;
+            }
+            Token { start, end, id, text: &vocabulary.tokens[id as usize], hit }
+        })
+    }
+}
+
+/// A token and its span, which is 0-based and half-open, on the forward strand.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Token<'a> {
+    /// The first base.
+    pub start: u64,
+    /// One past the last base.
+    pub end: u64,
+    /// The token's place in the vocabulary.
+    pub id: u32,
+    /// The token's spelling, such as `ACGTAC` or `<TF:CTCF>`.
+    pub text: &'a str,
+    /// What a motif token matched, unless it comes from a store without details.
+    pub hit: Option<Match<'a>>,
+}
+
+/// The evidence for a motif token.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Match<'a> {
+    /// The strand that the matrix matched.
+    pub strand: Strand,
+    /// The matrix's identifier.
+    pub accession: &'a str,
+    /// The log-odds score, in hundredths of a bit.
+    pub score: i32,
+    /// The chance of this score or a better one, under the background.
+    pub p_value: f64,
+}
+
+/// A strand of DNA. It displays as `+` or `-`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strand {
+    /// The sequence as given.
+    Forward,
+    /// Its reverse complement.
+    Reverse,
+}
+
+impl Strand {
+    pub(crate) fn sign(self) -> &'static str {
+        if self == Self::Forward { "+" } else { "-" }
+    }
+}
+
+impl fmt::Display for Strand {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.sign())
+    }
+}
