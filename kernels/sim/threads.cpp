@@ -49,9 +49,9 @@ uint32_t giving[WARP], given[WARP];
 [[maybe_unused]] unsigned block_turn, warp_turn[MAX_THREADS / WARP];
 
 // Unlike swapcontext, the built-in jumps make no system call.
-[[gnu::noinline]] void jump(Fiber& to) { __builtin_longjmp(to.jump, 1); }
+[[gnu::noipa]] void jump(Fiber& to) { __builtin_longjmp(to.jump, 1); }
 
-[[gnu::noinline]] void transfer(Fiber& from, Fiber& to) {
+[[gnu::noipa]] void transfer(Fiber& from, Fiber& to) {
     if (!__builtin_setjmp(from.jump)) {
         ON_ASAN(__sanitizer_start_switch_fiber(nullptr, to.stack, to.stack_size));
         ON_TSAN(__tsan_switch_to_fiber(to.tsan, __tsan_switch_to_fiber_no_sync));
@@ -78,7 +78,7 @@ void run_fiber() {
     }
 }
 
-[[gnu::noinline]] void add_fiber() {
+[[gnu::noipa]] void add_fiber() {
     Fiber& fiber = fibers[fiber_count];
     void* stack = mmap(nullptr, STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     fiber.stack = stack;
