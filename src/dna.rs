@@ -1,5 +1,7 @@
 //! Bases as codes: A, C, G and T are 0 to 3, so the complement of `code` is `3 - code`.
 
+use crate::simd::vectorised;
+
 /// The letters of the four bases, and of [`UNKNOWN`].
 pub const LETTERS: [u8; 5] = *b"ACGTN";
 /// N, the other IUPAC codes, X and `-`. One also separates the sequences of a batch.
@@ -35,14 +37,20 @@ pub fn code(letter: u8) -> u8 {
 /// Turns letters into codes in place, and tells whether all were A, C, G, T or N. If not, the
 /// result is of no use. Arithmetic stands in for the table of [`code`], so that the loop vectorises.
 pub fn encode_common(letters: &mut [u8]) -> bool {
-    let mut all_common = 0xFF;
-    for letter in letters {
-        let is = |upper: u8| u8::from(*letter & 0xDF == upper).wrapping_neg();
-        let [a, c, g, t, n] = b"ACGTN".map(is);
-        all_common &= a | c | g | t | n;
-        *letter = (c & 1) | (g & 2) | (t & 3) | (n & UNKNOWN);
-    }
-    all_common != 0
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut odd = 0;
+            for letter in letters {
+                let upper = *letter & 0xDF;
+                let is = |base: u8| u8::from(upper == base).wrapping_neg();
+                let (c, g, t, n) = (is(b'C'), is(b'G'), is(b'T'), is(b'N'));
+                odd |= !(is(b'A') | c | g | t | n);
+                *letter = (c & 1) | (g & 2) | (t & 3) | (n & UNKNOWN);
+            }
+            odd == 0
+        },
+    )
 }
 
 /// Packs codes 32 at a time, the first in the lowest bits: two bits a base into `bases`, where an
@@ -51,9 +59,35 @@ pub fn encode_common(letters: &mut [u8]) -> bool {
 pub fn pack(codes: &[u8], bases: &mut [u64], unknown: &mut [u32]) {
     assert!(bases.len() == unknown.len() && codes.len() <= 32 * bases.len());
     let (whole, rest) = codes.as_chunks::<32>();
-    for ((codes, bases), unknown) in whole.iter().zip(&mut *bases).zip(&mut *unknown) {
-        (*bases, *unknown) = pack_word(codes);
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            // Unknown bases are rare, and without them the loop is simple enough to vectorise.
+            for ((codes, bases), unknown) in
+                whole.chunks(8).zip(bases.chunks_mut(8)).zip(unknown.chunks_mut(8))
+            {
+                let fours = codes
+                    .as_flattened()
+                    .as_chunks::<4>()
+                    .0
+                    .iter()
+                    .map(|four| u32::from_le_bytes(*four));
+                let mut seen = 0;
+                for (packed, four) in
+                    bytemuck::must_cast_slice_mut::<_, u8>(bases).iter_mut().zip(fours)
+                {
+                    *packed = (four.wrapping_mul(0x0104_1040) >> 24) as u8;
+                    seen |= four;
+                }
+                unknown.fill(0);
+                if seen & u32::from_le_bytes([UNKNOWN; 4]) != 0 {
+                    for ((codes, bases), unknown) in codes.iter().zip(bases).zip(unknown) {
+                        (*bases, *unknown) = pack_word(codes);
+                    }
+                }
+            }
+        },
+    );
     bases[whole.len()..].fill(0);
     unknown[whole.len()..].fill(u32::MAX);
     if !rest.is_empty() {

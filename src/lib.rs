@@ -29,6 +29,7 @@ mod output;
 mod random;
 mod run;
 mod scan;
+mod simd;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -23,13 +23,13 @@ mod rescore;
 
 use std::sync::{Arc, OnceLock};
 
-use self::block::Block;
 use self::filter::{Filter, Pass};
 use self::index::{Index, MAX_ANCHOR};
 use self::rescore::Rescorer;
 use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
+use crate::simd::{prefetch, vectorised};
 
 /// Starts in a block. More would fill the vectors better, but leave the second-level cache.
 const BLOCK_STARTS: usize = 1 << 18;
@@ -111,8 +111,8 @@ impl Engine for Cpu {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        let work = Work { shared: self.0.clone(), block: Block::default(), filter: Filter::new() };
-        Ok(Box::new(CpuScanner { work, best: Vec::new(), taken: Vec::new() }))
+        let work = Work { shared: self.0.clone(), filter: Filter::new() };
+        Ok(Box::new(CpuScanner { work, stretches: Vec::new(), best: vec![Hit::NONE; STRETCH] }))
     }
 
     fn batch_starts(&self) -> usize {
@@ -122,7 +122,6 @@ impl Engine for Cpu {
 
 struct Work {
     shared: Arc<Shared>,
-    block: Block,
     filter: Filter,
 }
 
@@ -145,40 +144,64 @@ impl Work {
         // A longer anchor lists fewer patterns, but needs more positions to fill its vectors.
         let anchor = ((codes.len() / 24).max(4).ilog(4) as usize).min(MAX_ANCHOR);
         let index = indexes[anchor - 1].get_or_init(|| Index::new(library, anchor));
-        self.block.load(codes, anchor);
-        let classes = library.classes();
-        run(&mut self.filter, Pass { index, rescorer, classes, block: &self.block, starts, take });
+        run(&mut self.filter, Pass { library, index, rescorer, codes, starts, take });
     }
 }
 
+/// Starts whose best hits fit in the first-level cache.
+const STRETCH: usize = 2048;
+
 struct CpuScanner {
     work: Work,
-    /// The best hit of each start in a block. All are `Hit::NONE` between blocks.
+    /// A block's hits, by the stretch that they start in.
+    stretches: Vec<Vec<Hit>>,
+    /// The best hit of each start in a stretch. All are `Hit::NONE` between stretches.
     best: Vec<Hit>,
-    /// A bit for each start with a hit in `best`.
-    taken: Vec<u64>,
+}
+
+/// Moves the best hit of each start from `stretch` to `hits`, in order, and `distance` further on.
+#[inline(always)]
+fn take_best(stretch: &mut Vec<Hit>, best: &mut [Hit], distance: usize, hits: &mut Vec<Hit>) {
+    let (best, mut taken) = (&mut best[..STRETCH], [0u64; STRETCH / 64]);
+    for hit in stretch.drain(..) {
+        let start = hit.start() % STRETCH;
+        best[start] = best[start].min(hit);
+        taken[start / 64] |= 1 << (start % 64);
+    }
+    for (best, mut bits) in best.as_chunks_mut::<64>().0.iter_mut().zip(taken) {
+        hits.extend((0..bits.count_ones()).map(|_| {
+            let slot = &mut best[bits.trailing_zeros() as usize % 64];
+            bits &= bits.wrapping_sub(1);
+            std::mem::replace(slot, Hit::NONE).moved(distance)
+        }));
+    }
 }
 
 impl Scanner for CpuScanner {
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         hits.clear();
-        self.best.resize(self.best.len().max(starts.min(BLOCK_STARTS)), Hit::NONE);
-        self.taken.resize(starts.min(BLOCK_STARTS).div_ceil(64), 0);
-        let (best, taken) = (&mut self.best[..], &mut self.taken[..]);
+        let Self { work, stretches, best } = self;
+        stretches.resize(BLOCK_STARTS / STRETCH, Vec::new());
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            self.work.scan(codes, first, starts, &mut |found| {
+            work.scan(codes, first, starts, &mut |found| {
                 for &hit in found {
-                    best[hit.start()] = best[hit.start()].min(hit);
-                    taken[hit.start() / 64] |= 1 << (hit.start() % 64);
+                    let stretch = &mut stretches[hit.start() / STRETCH];
+                    prefetch(stretch, stretch.len() + 8);
+                    stretch.push(hit);
+                    // A loose threshold gives many hits a start, which must not pile up.
+                    if stretch.len() == 4 * STRETCH {
+                        let before = hits.len();
+                        take_best(stretch, best, 0, hits);
+                        stretch.extend(hits.drain(before..));
+                    }
                 }
                 true
             });
-            for (word, bits) in taken.iter_mut().enumerate() {
-                while *bits != 0 {
-                    let slot = &mut best[64 * word + bits.trailing_zeros() as usize];
-                    hits.push(std::mem::replace(slot, Hit::NONE).moved(first));
-                    *bits &= *bits - 1;
-                }
+            for stretch in stretches.iter_mut().filter(|stretch| !stretch.is_empty()) {
+                vectorised(
+                    #[inline(always)]
+                    || take_best(stretch, best, first, hits),
+                );
             }
         }
         Ok(())

@@ -1,6 +1,10 @@
 //! A hit and its priority.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
+
+use crate::simd::{prefetch, vectorised};
 
 /// A pattern at a start: its class (26 bits), start (22) and pattern id (16), from the top down.
 ///
@@ -43,37 +47,58 @@ impl Hit {
 
     /// Sorts best first. `spare` is scratch space.
     pub fn sort_by_priority(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        sort_by_field(hits, spare, Self::class);
+        sort_by_fields(hits, spare, &[START, CLASS], |hit| hit.0 >> START.start);
     }
 
     /// Sorts by start, and best first within a start. `spare` is scratch space.
     pub fn sort_by_start(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        sort_by_field(hits, spare, |hit| hit.start() as u32);
+        sort_by_fields(hits, spare, &[START], |hit| hit.start() as u64);
     }
 }
 
-/// Sorts by `field`, then by priority: two counting passes over the halves of the field, and a
-/// comparison sort of the few hits that share a value.
-fn sort_by_field(hits: &mut Vec<Hit>, spare: &mut Vec<Hit>, field: impl Fn(Hit) -> u32) {
+const START: Range<u32> = 16..38;
+const CLASS: Range<u32> = 38..64;
+
+/// Sorts by `key`, which is made of `fields`, the least first, and then by priority: two counting
+/// passes for each field, and a comparison sort of the few hits that share a key.
+fn sort_by_fields(
+    hits: &mut Vec<Hit>,
+    spare: &mut Vec<Hit>,
+    fields: &[Range<u32>],
+    key: impl Fn(Hit) -> u64,
+) {
     if hits.len() < 512 {
-        return hits.sort_unstable_by_key(|&hit| (field(hit), hit));
+        return hits.sort_unstable_by_key(|&hit| (key(hit), hit));
     }
-    let used = hits.iter().fold(0, |used, &hit| used | field(hit));
-    let bits = (u32::BITS - used.leading_zeros()).div_ceil(2);
-    let mut cursors = [0u32; 1 << 13];
+    let used = hits.iter().fold(0, |used, hit| used | hit.0);
     spare.resize(hits.len(), Hit::NONE);
-    for shift in [0, bits] {
-        let digit = |hit| (field(hit) >> shift) as usize % (1 << bits);
-        let cursors = &mut cursors[..1 << bits];
-        cursors.fill(0);
-        hits.iter().for_each(|&hit| cursors[digit(hit)] += 1);
-        cursors.iter_mut().fold(0, |total, cursor| total + std::mem::replace(cursor, total));
-        for &hit in &*hits {
-            let cursor = &mut cursors[digit(hit)];
-            spare[*cursor as usize] = hit;
-            *cursor += 1;
+    for field in fields {
+        let bits = (u64::BITS - (used << (64 - field.end) >> (64 - field.len())).leading_zeros())
+            .div_ceil(2);
+        for shift in [field.start, field.start + bits] {
+            vectorised(
+                #[inline(always)]
+                || counting_pass(hits, spare, shift, bits),
+            );
+            std::mem::swap(hits, spare);
         }
-        std::mem::swap(hits, spare);
     }
-    hits.chunk_by_mut(|&a, &b| field(a) == field(b)).for_each(<[Hit]>::sort_unstable);
+    hits.chunk_by_mut(|&a, &b| key(a) == key(b))
+        .filter(|tied| tied.len() > 1)
+        .for_each(<[Hit]>::sort_unstable);
+}
+
+#[inline(always)]
+fn counting_pass(hits: &[Hit], sorted: &mut [Hit], shift: u32, bits: u32) {
+    const DIGITS: usize = 1 << 13;
+    let (mut cursors, mask) = ([0u32; DIGITS], ((1 << bits) - 1) % DIGITS);
+    let digit = |hit: &Hit| (hit.0 >> shift) as usize & mask;
+    hits.iter().for_each(|hit| cursors[digit(hit)] += 1);
+    cursors[..=mask].iter_mut().fold(0, |total, cursor| total + std::mem::replace(cursor, total));
+    for hit in hits {
+        let cursor = &mut cursors[digit(hit)];
+        prefetch(sorted, *cursor as usize + 1);
+        sorted[*cursor as usize] = *hit;
+        *cursor += 1;
+    }
 }

@@ -6,6 +6,7 @@ use super::vocabulary::UNK;
 use super::{Fallback, kmer};
 use crate::dna::UNKNOWN;
 use crate::error::{Error, Result};
+use crate::simd::vectorised;
 
 /// A [`Fallback`] that is ready for use. Single bases are 1-mers.
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,7 +47,10 @@ impl Pieces {
     /// Sets each of `ids` to the longest piece that starts at its place in `codes`.
     pub fn at_every_base(&self, codes: &[u8], ids: &mut [u32]) {
         match self {
-            Self::Kmer(k) => kmer::at_every_base(*k, codes, ids),
+            Self::Kmer(k) => vectorised(
+                #[inline(always)]
+                || kmer::at_every_base(*k, codes, ids),
+            ),
         }
     }
 

@@ -25,6 +25,7 @@ pub fn split(k: usize, run: &[u8], ids: &mut Vec<u32>) {
 }
 
 /// Sets each of `ids` to the k-mer at its place in `codes`, or to the base where there is none.
+#[inline(always)]
 pub fn at_every_base(k: usize, codes: &[u8], ids: &mut [u32]) {
     const BLOCK: usize = 2048;
     // Three bytes of four bases each hold any k-mer, and byte arithmetic vectorises best.

@@ -13,6 +13,7 @@ use super::npy::Dtype;
 use crate::error::{InFile, Result};
 use crate::output::{Folder, FolderKind, OutputFile};
 use crate::run::{Encoded, Encoder, Sink};
+use crate::simd::vectorised;
 use crate::token::{Model, Tokens};
 
 const KIND: FolderKind = FolderKind {
@@ -142,7 +143,10 @@ impl Sink for StoreWriter {
             encoded.bytes.resize(tokens.ids.len() * dtype.bytes(), 0);
             if dtype == Dtype::Uint16 {
                 let narrow = encoded.bytes.as_chunks_mut().0.iter_mut().zip(&tokens.ids);
-                narrow.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes());
+                vectorised(
+                    #[inline(always)]
+                    || narrow.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
+                );
             } else {
                 encoded.bytes.copy_from_slice(cast_slice(&tokens.ids));
             }

@@ -12,9 +12,7 @@ use super::filter::{Filter, Lanes, Pass, Plane};
 struct Avx2;
 
 pub fn detect() -> Option<Run> {
-    let present = is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2");
+    let present = crate::simd::has_avx2();
     // SAFETY: the function is handed out only if the processor has the features of `run`.
     present.then_some(|filter, pass| unsafe { run(filter, pass) })
 }

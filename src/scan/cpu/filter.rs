@@ -4,19 +4,21 @@
 //! vectorises for that set. Whether a position survives cannot be predicted, so no branch asks:
 //! each result is written to a queue, whose length grows only if the result is wanted.
 
-use super::block::{Block, PADDING, Packed};
+use super::block::{Block, PADDING, PAGE, Packed};
 use super::index::{Entry, FLANK, Index, PLANES};
 use super::rescore::Rescorer;
+use crate::motif::Library;
 use crate::scan::Hit;
+use crate::simd::prefetch;
 
-const LANES: usize = 64;
+const LANES: usize = PAGE;
 /// Vectors that are filtered together, while a pattern's tables are in registers.
 const VECTORS: usize = 8;
-/// The length of both queues.
-const QUEUE: usize = 2048;
+/// The length of the queue of survivors. That of hits has twice the room.
+const QUEUE: usize = 1024;
 
 /// One pair of bases for each of 64 positions, as numbers below 16.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(align(64))]
 pub struct Plane(pub [u8; LANES]);
 
@@ -33,10 +35,10 @@ pub trait Lanes: Copy {
 
 /// The scan of one block.
 pub struct Pass<'a> {
+    pub library: &'a Library,
     pub index: &'a Index,
     pub rescorer: &'a Rescorer,
-    pub classes: &'a [u32],
-    pub block: &'a Block,
+    pub codes: &'a [u8],
     /// Hits that start here or later belong to the next block.
     pub starts: usize,
     /// Receives the hits, and ends the pass by returning `false`.
@@ -44,12 +46,16 @@ pub struct Pass<'a> {
 }
 
 /// A thread's scratch space.
-pub struct Filter(Box<Scratch>);
+pub struct Filter {
+    block: Block,
+    scratch: Box<Scratch>,
+}
 
+#[derive(bytemuck::Zeroable)]
 struct Scratch {
     planes: [[Plane; PLANES]; VECTORS],
-    positions: [u32; VECTORS * LANES],
-    /// The queue of vectors with survivors: their lanes, and `pattern << 16 | first position`.
+    positions: [[u32; LANES]; VECTORS],
+    /// The queue of vectors with survivors: their lanes, and `pattern << 16 | first lane`.
     masks: [u64; QUEUE],
     tags: [u32; QUEUE],
     /// The queue of hits. Each holds the place of its class, until it is delivered.
@@ -59,76 +65,90 @@ struct Scratch {
 
 impl Filter {
     pub fn new() -> Self {
-        Self(Box::new(Scratch {
-            planes: [[Plane([0; LANES]); PLANES]; VECTORS],
-            positions: [0; VECTORS * LANES],
-            masks: [0; QUEUE],
-            tags: [0; QUEUE],
-            hits: [Hit::NONE; 2 * QUEUE],
-            hit_count: 0,
-        }))
+        Self { block: Block::new(), scratch: bytemuck::zeroed_box() }
     }
 
     #[inline(always)]
     pub fn run(&mut self, lanes: impl Lanes, mut pass: Pass) {
-        let scratch = &mut *self.0;
-        for (bucket, list) in pass.block.buckets().zip(&pass.index.lists) {
-            if list.is_empty() {
-                continue;
-            }
-            for positions in bucket.chunks(VECTORS * LANES) {
-                let vectors = positions.len().div_ceil(LANES);
-                scratch.transpose(positions, pass.block.view(), pass.index.anchor);
-                for entries in list.chunks(QUEUE / VECTORS) {
+        self.block.load(pass.codes, pass.index.anchor);
+        let (block, scratch) = (&self.block, &mut *self.scratch);
+        for (word, list) in pass.index.lists.iter().enumerate().filter(|(_, list)| !list.is_empty())
+        {
+            let mut pages = block.pages(word);
+            loop {
+                let (mut vectors, mut valid) = (0, [0; VECTORS]);
+                for (page, count) in pages.by_ref().take(VECTORS) {
+                    scratch.positions[vectors] = *page;
+                    valid[vectors] = u64::MAX >> (LANES - count);
+                    vectors += 1;
+                }
+                if vectors == 0 {
+                    break;
+                }
+                for vector in 0..vectors {
+                    scratch.transpose(vector, &block.packed, pass.index.anchor);
+                }
+                for entries in list.chunks(QUEUE / vectors) {
                     let queued =
-                        scratch.filter(lanes, entries, &pass.index.tables, positions.len());
-                    debug_assert!(queued <= entries.len() * vectors);
-                    if !scratch.rescore(queued, &mut pass) {
+                        scratch.filter(lanes, entries, &pass.index.tables, &valid[..vectors]);
+                    if !scratch.rescore(queued, block, &mut pass) {
                         return;
                     }
                 }
             }
         }
-        scratch.deliver(&mut pass);
+        scratch.deliver(block, &mut pass);
     }
 }
 
 impl Scratch {
-    /// Lays out the flanks of `positions` as planes.
+    /// Lays out the flanks of a vector's positions as planes.
     #[inline(always)]
-    fn transpose(&mut self, positions: &[u32], packed: Packed, anchor: usize) {
-        self.positions[..positions.len()].copy_from_slice(positions);
-        let mut flanks = [[0u32; LANES]; 2];
-        for (positions, planes) in positions.chunks(LANES).zip(&mut self.planes) {
-            for (lane, &position) in (0..LANES).zip(positions) {
-                let bases = packed.bases((position as usize).wrapping_sub(FLANK) as u32 as usize);
-                flanks[0][lane] = bases as u32;
-                flanks[1][lane] = (bases >> (2 * (FLANK + anchor))) as u32;
+    fn transpose(&mut self, vector: usize, packed: &Packed, anchor: usize) {
+        const LEFT: u64 = (1 << (2 * FLANK)) - 1;
+        let mut rows = [[0u64; 8]; 8];
+        for (column, eight) in self.positions[vector].as_chunks::<8>().0.iter().enumerate() {
+            for (row, &position) in rows.iter_mut().zip(eight) {
+                // Kept from becoming a gather, which many processors' microcode has made slow.
+                row[column] = packed.bases((position as usize).wrapping_sub(FLANK));
             }
-            for (flank, planes) in flanks.iter().zip(planes.as_chunks_mut::<{ PLANES / 2 }>().0) {
-                for (i, [low, high]) in planes.as_chunks_mut().0.iter_mut().enumerate() {
-                    for (lane, bases) in flank.iter().enumerate() {
-                        let four = (bases >> (8 * i)) as u8;
-                        (low.0[lane], high.0[lane]) = (four & 15, four >> 4);
-                    }
+        }
+        let mut rows = *std::hint::black_box(&rows);
+        for bases in rows.as_flattened_mut() {
+            *bases = *bases & LEFT | *bases >> (2 * anchor) & !LEFT;
+        }
+        // Three rounds of swaps exchange each byte's row with its place in the word.
+        for (distance, mask) in
+            [(4, 0x0000_0000_FFFF_FFFF), (2, 0x0000_FFFF_0000_FFFF), (1, 0x00FF_00FF_00FF_00FF)]
+        {
+            for pair in 0..4 {
+                let row = pair / distance * 2 * distance + pair % distance;
+                let (upper, lower) = (rows[row], rows[row + distance]);
+                for column in 0..8 {
+                    let swapped = (upper[column] >> (8 * distance) ^ lower[column]) & mask;
+                    rows[row][column] ^= swapped << (8 * distance);
+                    rows[row + distance][column] ^= swapped;
                 }
+            }
+        }
+        for ([low, high], fours) in self.planes[vector].as_chunks_mut().0.iter_mut().zip(rows) {
+            for (lane, four) in bytemuck::must_cast::<_, [u8; LANES]>(fours).into_iter().enumerate()
+            {
+                (low.0[lane], high.0[lane]) = (four & 15, four >> 4);
             }
         }
     }
 
-    /// Queues the survivors among the first `filled` lanes, and returns the queue's length.
+    /// Queues the survivors among the `valid` lanes, and returns the queue's length.
     #[inline(always)]
     fn filter(
         &mut self,
         lanes: impl Lanes,
         mut entries: &[Entry],
         tables: &[[u8; 16]],
-        filled: usize,
+        valid: &[u64],
     ) -> usize {
-        let mut valid = [u64::MAX; VECTORS];
-        let vectors = filled.div_ceil(LANES);
-        valid[vectors - 1] >>= vectors * LANES - filled;
-        let (valid, mut queued) = (&valid[..vectors], 0);
+        let mut queued = 0;
         macro_rules! by_plane_count {
             ($($n:literal)*) => {
                 $(queued = self.filter_run::<$n>(lanes, &mut entries, tables, valid, queued);)*
@@ -153,6 +173,10 @@ impl Scratch {
             && entry.plane_count() == N
         {
             *entries = rest;
+            if let Some(later) = rest.get(3) {
+                prefetch(tables, later.first_table as usize);
+                prefetch(tables, later.first_table as usize + N - 1);
+            }
             let first = entry.first_table as usize;
             let tables: [[u8; 16]; N] = tables[first..first + N].try_into().expect("N tables");
             let first = entry.first_plane().min(PLANES - N);
@@ -170,43 +194,56 @@ impl Scratch {
 
     /// Empties the queue of survivors, one lane of each vector a round. Tells whether to go on.
     #[inline(always)]
-    fn rescore(&mut self, mut queued: usize, pass: &mut Pass) -> bool {
-        let (packed, rescorer, offsets) =
-            (pass.block.view(), pass.rescorer, &pass.index.offsets[..]);
+    fn rescore(&mut self, mut queued: usize, block: &Block, pass: &mut Pass) -> bool {
+        let (rescorer, offsets, classes) =
+            (pass.rescorer, &pass.index.offsets[..], pass.library.classes());
         while queued > 0 {
-            let (mut kept, mut hit_count) = (0, self.hit_count);
-            for i in 0..queued.min(QUEUE) {
+            // Loops of their own keep each step short, so that many cache misses overlap.
+            let (mut kept, survivors) = (0, &mut self.hits[self.hit_count..][..queued]);
+            for (i, survivor) in (0..QUEUE).zip(&mut *survivors) {
                 let (mask, tag) = (self.masks[i], self.tags[i] as usize);
                 let rest = mask & mask.wrapping_sub(1);
                 (self.masks[kept % QUEUE], self.tags[kept % QUEUE]) = (rest, tag as u32);
                 kept += usize::from(rest != 0);
-
-                let position =
-                    self.positions[(tag + mask.trailing_zeros() as usize) % (VECTORS * LANES)];
-                let window = position.wrapping_sub(offsets[tag >> 16].into()) as usize;
-                let pattern = &rescorer.patterns[tag >> 16];
-                let deficit = rescorer.deficit(pattern, packed, window);
-                let start = window.wrapping_sub(PADDING);
-                self.hits[hit_count % (2 * QUEUE)] =
-                    Hit::new(pattern.first_class + deficit, start, pattern.id);
-                let known = packed.unknown(window) & pattern.columns == 0;
-                hit_count +=
-                    usize::from((deficit <= pattern.budget) & known & (start < pass.starts));
+                let position = self.positions.as_flattened()
+                    [(tag + mask.trailing_zeros() as usize) % (VECTORS * LANES)];
+                *survivor = Hit::new(
+                    0,
+                    position as usize - usize::from(offsets[tag >> 16]),
+                    (tag >> 16) as u16,
+                );
+                rescorer.prefetch(tag >> 16);
             }
-            (queued, self.hit_count) = (kept, hit_count);
-            if hit_count >= QUEUE && !self.deliver(pass) {
+            let mut count = 0;
+            for i in 0..survivors.len() {
+                let (window, pattern) =
+                    (survivors[i].start(), &rescorer.patterns[usize::from(survivors[i].pattern())]);
+                let deficit = rescorer.deficit(pattern, &block.packed, window);
+                let start = window.wrapping_sub(PADDING);
+                prefetch(classes, (pattern.first_class + deficit) as usize);
+                survivors[count] = Hit::new(pattern.first_class + deficit, start, pattern.id);
+                count += usize::from((deficit <= pattern.budget) & (start < pass.starts));
+            }
+            (queued, self.hit_count) = (kept, self.hit_count + count);
+            if self.hit_count >= QUEUE / 8 && !self.deliver(block, pass) {
                 return false;
             }
         }
         true
     }
 
-    /// Looks up the classes in a loop of its own, where the cache misses overlap.
-    fn deliver(&mut self, pass: &mut Pass) -> bool {
-        let hits = &mut self.hits[..std::mem::take(&mut self.hit_count)];
-        for hit in &mut *hits {
-            *hit = hit.with_class(pass.classes[hit.class() as usize]);
+    /// Gives the hits their classes, and drops those on unknown bases or past the end.
+    #[inline(always)]
+    fn deliver(&mut self, block: &Block, pass: &mut Pass) -> bool {
+        let (hits, library, mut count) =
+            (&mut self.hits[..std::mem::take(&mut self.hit_count)], pass.library, 0);
+        let clear = if block.has_unknown { 0 } else { pass.codes.len().saturating_sub(PADDING) };
+        for i in 0..hits.len() {
+            let hit = hits[i].with_class(library.classes()[hits[i].class() as usize]);
+            let known = || block.packed.unknown(PADDING + hit.start()).trailing_zeros() as usize;
+            hits[count] = hit;
+            count += usize::from(hit.start() < clear || known() >= library.length(hit.pattern()));
         }
-        (pass.take)(hits)
+        (pass.take)(&hits[..count])
     }
 }

@@ -2,6 +2,7 @@
 
 use super::block::Packed;
 use crate::motif::Library;
+use crate::simd::prefetch;
 
 /// Eight columns: for each pair of them, the deficit of each pair of bases.
 #[repr(align(64))]
@@ -10,8 +11,6 @@ struct Octet([[u16; 16]; 4]);
 /// What rescoring needs of one pattern.
 #[derive(Clone, Copy)]
 pub struct Exact {
-    /// A bit for each column.
-    pub columns: u64,
     pub budget: u32,
     pub first_class: u32,
     first_octet: u32,
@@ -30,7 +29,6 @@ impl Rescorer {
         let (mut patterns, mut octets) = (Vec::new(), Vec::new());
         for pattern in library.patterns() {
             patterns.push(Exact {
-                columns: u64::MAX >> (64 - pattern.deficits.len()),
                 budget: pattern.budget,
                 first_class: pattern.first_class,
                 first_octet: octets.len() as u32,
@@ -49,9 +47,16 @@ impl Rescorer {
         Self { patterns, octets }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, pattern: usize) {
+        let first = self.patterns[pattern].first_octet as usize;
+        prefetch(&self.octets, first);
+        prefetch(&self.octets, first + 1);
+    }
+
     /// The deficit of the window at `start`, with unknown bases read as A.
     #[inline(always)]
-    pub fn deficit(&self, pattern: &Exact, packed: Packed, start: usize) -> u32 {
+    pub fn deficit(&self, pattern: &Exact, packed: &Packed, start: usize) -> u32 {
         let first = pattern.first_octet as usize;
         let mut deficit = 0;
         for (i, octet) in self.octets[first..first + usize::from(pattern.octets)].iter().enumerate()

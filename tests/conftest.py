@@ -1,0 +1,125 @@
+"""Runs the built command as a user would. `scripts/test` builds it first."""
+
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BINARY = Path(os.environ.get("MOTIFTOK", ROOT / "target/debug/motiftok")).resolve()
+SIMULATOR = ROOT / "kernels/sim/run"
+SLICE = ROOT / "data/hg38_chr16_slice.fa.gz"
+FIXTURES = ROOT / "tests/fixtures"
+SHARED = ROOT.parent / "shared"
+HEADER = "sequence start end id token strand accession score p_value".split()
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
+
+
+def run(*arguments, status=0, stdin=None, sim=None, **options):
+    """With `sim`, a dict of its settings, the command has the simulated driver."""
+    arguments = [str(argument) for argument in arguments]
+    if sim is None and any(argument.startswith("cuda-") for argument in arguments):
+        sim = {}
+    settings = {f"MOTIFTOK_SIM_{name}": str(value) for name, value in (sim or {}).items()}
+    done = subprocess.run(
+        [*([] if sim is None else [SIMULATOR]), BINARY, *arguments],
+        input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
+        capture_output=True,
+        # A real GPU must not change what a test of the CPU sees.
+        env=os.environ | settings | {"CUDA_VISIBLE_DEVICES": ""},
+        timeout=600,
+        **options,
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert done.returncode == status, done.stderr
+    assert "panicked" not in done.stderr
+    return done
+
+
+def table(*arguments, **options):
+    """The rows of the token table."""
+    header, *rows = (line.split("\t") for line in run(*arguments, **options).stdout.splitlines())
+    assert header == HEADER
+    return rows
+
+
+def fasta(*sequences):
+    return "".join(f">s{index}\n{sequence}\n" for index, sequence in enumerate(sequences))
+
+
+def letters(path):
+    """All the bases of a gzipped FASTA file."""
+    with gzip.open(path, "rt") as file:
+        return "".join(line.strip() for line in file if line[0] != ">")
+
+
+def jaspar(name, word, accession=None):
+    """A matrix with a count of 100 for each base of `word`."""
+    rows = (f"{base} [ {' '.join(str(100 * (base == b)) for b in word)} ]\n" for base in "ACGT")
+    return f">{accession or name} {name}\n{''.join(rows)}"
+
+
+def motifs(**words):
+    """The flags for a library of consensus matrices, on the uniform background."""
+    Path("motifs.jaspar").write_text("".join(jaspar(*item) for item in words.items()))
+    return ["--motifs", "motifs.jaspar", "--background", "uniform"]
+
+
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def manifest(store):
+    return json.loads(Path(store, "manifest.json").read_text())
+
+
+def column(store, name):
+    shards = manifest(store)["columns"][name]["shards"]
+    return np.concatenate([np.load(Path(store, shard["file"])) for shard in shards])
+
+
+def peak_mib(*arguments):
+    """Runs a command with its output thrown away. Returns its peak memory and its messages."""
+    # A child of this large process would start out with its peak, so a small one stands between.
+    measure = (
+        "import resource as r, subprocess as s, sys;"
+        "s.run(sys.argv[1:], stdout=s.DEVNULL, check=True);"
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = ["python3", "-c", measure, BINARY, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return int(done.stdout) / 1024, done.stderr
+
+
+def cpu_engines():
+    lines = (line.split() for line in run("doctor").stdout.splitlines())
+    return [words[0] for words in lines if words[1:] == ["works"] and "cuda" not in words[0]]
+
+
+CPU_ENGINES = cpu_engines()
+ENGINES = [*CPU_ENGINES, "cuda-dense", "cuda-seed"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    """The flags that force each engine in turn. A forced engine never falls back."""
+    return ["--engine", request.param, "--cuda-tuning", "seed=6,block=64"]
+
+
+@pytest.fixture
+def human():
+    """A file of 12 kbp of human DNA in two records, with unknown bases."""
+    bases = letters(SLICE)
+    Path("human.fa").write_text(fasta(f"{bases[:5000]}NNR{bases[5000:9000]}", bases[9000:12000]))
+    return "human.fa"

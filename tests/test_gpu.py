@@ -1,0 +1,93 @@
+"""The CUDA engine as users meet it, on the simulated driver."""
+
+import json
+from pathlib import Path
+
+import pytest
+from conftest import SLICE, contents, fasta, motifs, run
+
+SMALL = ["--cuda-tuning", "seed=6,block=64"]
+
+
+def counts():
+    return json.loads(Path("counts.json").read_text())
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_the_slice_gives_the_same_store_as_on_the_cpu(mode):
+    command = ["tokenize", SLICE, "--mode", mode, "--details"]
+    run(*command, "--device", "cpu", "-o", "cpu")
+    done = run(*command, "--device", "cuda", "-o", "gpu", sim={})
+    assert "cuda-seed on Simulated GPU" in done.stderr
+    assert contents("gpu") == contents("cpu")
+
+
+def test_all_gpus_share_a_job_and_the_output_is_in_order(human):
+    command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 100]
+    done = run(*command, sim={"DEVICES": 3, "COUNTS": "counts.json"})
+    assert "3 x Simulated GPU" in done.stderr
+    assert done.stdout == run(*command, "--device", "cpu").stdout
+    # Two launches on each are the check against the CPU.
+    assert min(counts()["launches"]) > 2
+
+    run(*command, "--device", "cuda:1", sim={"DEVICES": 3, "COUNTS": "counts.json"})
+    assert [count > 0 for count in counts()["launches"]] == [False, True, False]
+
+
+def test_no_memory_is_allocated_for_each_chunk_and_all_is_freed(human):
+    command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 40, "--threads", 1]
+    run(*command, sim={"COUNTS": "counts.json"})
+    assert counts()["launches"][0] > 300
+    assert counts()["allocations"] < 50
+    assert counts()["live"] == 0
+
+
+def test_batches_shrink_to_fit_a_small_card():
+    Path("repeat.fa").write_text(fasta("GATTACAG" * 50_000))
+    command = ["scan", "repeat.fa", *motifs(M="GATTACAG"), "--device", "cuda", "--threads", 2]
+    done = run(*command, "--cuda-tuning", "block=64", sim={"MEMORY_MIB": 2, "SHARED_KIB": 64})
+    assert len(done.stdout.splitlines()) == 1 + 50_000
+
+
+@pytest.mark.parametrize(
+    ("sim", "message"),
+    [
+        ({"DEVICES": 0}, "CUDA_ERROR_NO_DEVICE"),
+        ({"VERSION": 11080}, "supports CUDA 11.8, but 12.0 is needed"),
+        ({"CAPABILITY": 61}, "compute capability 6.1, but 7.5 is needed"),
+        ({"MEMORY_MIB": 0}, "CUDA_ERROR_OUT_OF_MEMORY"),
+        ({"WRONG_RESULTS": 1}, "its hits differ from the CPU's"),
+    ],
+)
+def test_an_unusable_gpu_fails_cuda_and_is_passed_over_by_auto(human, sim, message):
+    command = ["scan", human, *motifs(M="CCTGGGC")]
+    assert message in run(*command, "--device", "cuda", sim=sim, status=1).stderr
+    warning, summary = run(*command, sim=sim).stderr.splitlines()
+    assert message in warning
+    assert summary.startswith("cpu-")
+
+
+def test_cuda_never_falls_back(human):
+    assert run("scan", human, "--device", "cuda", status=1).stdout == ""
+    assert "no cuda:1" in run("scan", human, "--device", "cuda:1", sim={}, status=1).stderr
+
+
+def test_a_fault_in_mid_run_is_reported_and_leaves_no_whole_store(human):
+    command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 500, "-o", "out"]
+    done = run(*command, sim={"FAULT_AT_LAUNCH": 9}, status=1)
+    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in done.stderr
+    assert not Path("out/manifest.json").exists()
+
+
+def test_doctor_says_why_an_engine_is_unavailable():
+    report = run("doctor", sim={"VERSION": 11080}).stdout
+    assert "cuda-seed     unavailable: the NVIDIA driver supports CUDA 11.8" in report
+    assert "--device auto uses cpu-" in report
+
+
+def test_bench_times_both_kernels_and_says_that_they_are_simulated(human):
+    flags = [*motifs(M="CCTGGGC"), *SMALL, "--seconds", 0.05]
+    report = run("bench", human, *flags, sim={}).stdout
+    assert "cuda-dense on Simulated GPU" in report
+    assert "cuda-seed on Simulated GPU" in report
+    assert "these are not the times of any GPU" in report
