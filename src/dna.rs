@@ -43,10 +43,12 @@ pub fn encode_common(letters: &mut [u8]) -> bool {
             let mut odd = 0;
             for letter in letters {
                 let upper = *letter & 0xDF;
-                let is = |base: u8| u8::from(upper == base).wrapping_neg();
-                let (c, g, t, n) = (is(b'C'), is(b'G'), is(b'T'), is(b'N'));
-                odd |= !(is(b'A') | c | g | t | n);
-                *letter = (c & 1) | (g & 2) | (t & 3) | (n & UNKNOWN);
+                odd |= (upper ^ b'A')
+                    .min(upper ^ b'C')
+                    .min(upper ^ b'G')
+                    .min(upper ^ b'T')
+                    .min(upper ^ b'N');
+                *letter = (upper >> 1 ^ upper >> 2) & 3 | upper >> 1 & UNKNOWN;
             }
             odd == 0
         },

@@ -4,6 +4,7 @@ mod cpu;
 pub mod cuda;
 mod engine;
 mod hit;
+mod plan;
 mod reference;
 #[cfg(test)]
 mod tests;

@@ -28,11 +28,34 @@ pub fn has_avx2() -> bool {
 /// Asks for `items[index]` to be brought into cache. The index may be out of range.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {
-    let address = items.as_ptr().wrapping_add(index);
+    prefetch_at(items.as_ptr().wrapping_add(index).cast());
+}
+
+#[inline(always)]
+fn prefetch_at(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of the target, and a prefetch never faults.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
     let _ = address;
+}
+
+/// Keeps the load of `value` from becoming a gather, which many processors' microcode has made slow.
+#[inline(always)]
+#[allow(unused_mut)]
+pub fn opaque(mut value: u64) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    value
+}
+
+/// [`prefetch`] for an item of several cache lines.
+#[inline(always)]
+pub fn prefetch_whole<T>(items: &[T], index: usize) {
+    let first = items.as_ptr().wrapping_add(index).cast::<u8>();
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_at(first.wrapping_add(offset)));
 }

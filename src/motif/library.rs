@@ -5,6 +5,9 @@ use rayon::prelude::*;
 use super::{Background, Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Motif, Threshold};
 use crate::error::{Error, Result};
 
+/// No score is this far from zero.
+const SCORE_BOUND: i32 = 1 << 22;
+
 /// One motif on one strand, as engines see it. A window is a hit when the deficits of its bases sum
 /// to `d <= budget`, and the hit's class is then `library.classes()[first_class + d]`.
 #[derive(Clone, Debug)]
@@ -85,8 +88,10 @@ impl Library {
     /// Ranks the scores of motifs that are in order and within the limits.
     pub fn new(motifs: Vec<Motif>, threshold: Threshold) -> Self {
         let mut patterns = Vec::new();
-        // Each key is p (32 bits), -score (32), -length (32), and the score's place in `classes`.
-        let mut keys: Vec<u128> = Vec::with_capacity(motifs.iter().map(|m| m.tail.len()).sum());
+        // For each passing score: its p-value and place in `classes`, and apart, what breaks ties.
+        let count = motifs.iter().map(|motif| motif.tail.len()).sum();
+        let (mut keys, mut ties) =
+            (Vec::<u64>::with_capacity(count), Vec::<u32>::with_capacity(count));
         for (index, motif) in motifs.iter().enumerate().filter(|(_, m)| !m.tail.is_empty()) {
             let forward = Pattern {
                 id: 2 * index as u16,
@@ -101,19 +106,22 @@ impl Library {
 
             for (&p, score) in motif.tail.iter().zip((i32::MIN..=motif.best_score()).rev()) {
                 let p = if let Threshold::Alpha(_) = threshold { (p as f32).to_bits() } else { 0 };
-                let fields =
-                    [p, i32::MAX.abs_diff(score), !(motif.len() as u32), keys.len() as u32];
-                keys.push(fields.iter().fold(0, |key, &field| key << 32 | u128::from(field)));
+                keys.push(u64::from(p) << 32 | keys.len() as u64);
+                ties.push(((SCORE_BOUND - score) as u32) << 8 | u32::from(!(motif.len() as u8)));
             }
         }
-        keys.par_sort_unstable();
+        keys.sort_unstable();
 
-        let (mut classes, mut class_scores) = (vec![0; keys.len()], Vec::new());
-        for equal in keys.chunk_by(|a, b| a >> 32 == b >> 32) {
-            for &key in equal {
-                classes[key as u32 as usize] = class_scores.len() as u32;
+        let (mut classes, mut class_scores) = (vec![0; count], Vec::with_capacity(count));
+        let tie = |key: &u64| ties[*key as u32 as usize];
+        for equal_p in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+            equal_p.sort_by_key(tie);
+            for equal in equal_p.chunk_by(|a, b| tie(a) == tie(b)) {
+                equal
+                    .iter()
+                    .for_each(|&key| classes[key as u32 as usize] = class_scores.len() as u32);
+                class_scores.push(SCORE_BOUND - (tie(&equal[0]) >> 8) as i32);
             }
-            class_scores.push(i32::MAX.wrapping_sub_unsigned((equal[0] >> 64) as u32));
         }
         let lengths = motifs.iter().map(|motif| motif.len() as u8).collect();
         let best_scores = motifs.iter().map(Motif::best_score).collect();

@@ -3,6 +3,8 @@
 //! Scores are written as deficits, their distance below the best score. Deficits only add up, so
 //! the top of the distribution can be convolved without the rest, to the same bits.
 
+use crate::simd::vectorised;
+
 /// Element `d` is the probability of a deficit of at most `d`, for `d` below `length`. The table is
 /// shorter if it reaches the worst score.
 pub fn survival(deficits: &[[u32; 4]], background: [f64; 4], length: usize) -> Vec<f64> {
@@ -12,9 +14,11 @@ pub fn survival(deficits: &[[u32; 4]], background: [f64; 4], length: usize) -> V
         wider.clear();
         wider.resize((mass.len() + widest).min(length), 0.0);
         for (&deficit, frequency) in column.iter().zip(background) {
-            for (sum, mass) in wider.iter_mut().skip(deficit as usize).zip(&mass) {
-                *sum += mass * frequency;
-            }
+            let sums = wider.get_mut(deficit as usize..).unwrap_or_default();
+            vectorised(
+                #[inline(always)]
+                || sums.iter_mut().zip(&mass).for_each(|(sum, mass)| *sum += mass * frequency),
+            );
         }
         std::mem::swap(&mut mass, &mut wider);
     }

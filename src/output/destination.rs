@@ -154,6 +154,7 @@ impl Folder {
     }
 
     /// Leaves the unfinished content for a later run.
+    #[allow(dead_code)]
     pub fn keep(&mut self) {
         self.undo = false;
     }

@@ -1,11 +1,11 @@
 //! The tuned CPU engine.
 //!
-//! 1. [`index`] gives each pattern an *anchor* of a few columns, and lists for each word of that
-//!    length the patterns that it leaves within budget.
-//! 2. [`block`] sorts the positions of a block by the word that starts there.
-//! 3. [`filter`] tests 64 positions of one word against one listed pattern at a time, by byte
-//!    look-ups on the bases around the anchor. It rounds deficits down, so it loses no hit.
-//! 4. [`rescore`] scores the few survivors exactly.
+//! 1. [`index`] gives each pattern one or two *anchors* of a few columns, and lists for each word of
+//!    that length the patterns that it leaves within budget.
+//! 2. [`block`] sorts the positions of a block by the word that starts there, and [`planes`] lays
+//!    out the bases around 64 of them.
+//! 3. [`filter`] tests those against one listed pattern at a time, by byte look-ups. It rounds
+//!    deficits down, so it loses no hit, and it scores the few survivors exactly.
 //!
 //! Only the look-ups of step 3 differ between instruction sets.
 
@@ -18,21 +18,18 @@ mod filter;
 mod index;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod planes;
 mod portable;
-mod rescore;
 
 use std::sync::{Arc, OnceLock};
 
+use self::block::BLOCK_STARTS;
 use self::filter::{Filter, Pass};
 use self::index::{Index, MAX_ANCHOR};
-use self::rescore::Rescorer;
 use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
 use crate::simd::{prefetch, vectorised};
-
-/// Starts in a block. More would fill the vectors better, but leave the second-level cache.
-const BLOCK_STARTS: usize = 1 << 18;
 
 /// An instruction set that the filter is written for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,15 +90,14 @@ struct Shared {
     library: Arc<Library>,
     isa: Isa,
     run: Run,
-    rescorer: Rescorer,
     /// By anchor length less one, each built when first needed.
     indexes: [OnceLock<Index>; MAX_ANCHOR],
 }
 
 impl Cpu {
     pub fn new(library: Arc<Library>, isa: Isa) -> Result<Self> {
-        let (run, rescorer) = (isa.filter()?, Rescorer::new(&library));
-        Ok(Self(Arc::new(Shared { library, isa, run, rescorer, indexes: Default::default() })))
+        let run = isa.filter()?;
+        Ok(Self(Arc::new(Shared { library, isa, run, indexes: Default::default() })))
     }
 }
 
@@ -133,9 +129,10 @@ impl Work {
         codes: &[u8],
         first: usize,
         starts: usize,
+        distinct: bool,
         take: &mut dyn FnMut(&[Hit]) -> bool,
     ) {
-        let Shared { library, run, rescorer, indexes, .. } = &*self.shared;
+        let Shared { library, run, indexes, .. } = &*self.shared;
         if library.patterns().is_empty() {
             return;
         }
@@ -144,7 +141,7 @@ impl Work {
         // A longer anchor lists fewer patterns, but needs more positions to fill its vectors.
         let anchor = ((codes.len() / 24).max(4).ilog(4) as usize).min(MAX_ANCHOR);
         let index = indexes[anchor - 1].get_or_init(|| Index::new(library, anchor));
-        run(&mut self.filter, Pass { library, index, rescorer, codes, starts, take });
+        run(&mut self.filter, Pass { library, index, codes, starts, distinct, take });
     }
 }
 
@@ -181,9 +178,9 @@ impl Scanner for CpuScanner {
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         hits.clear();
         let Self { work, stretches, best } = self;
-        stretches.resize(BLOCK_STARTS / STRETCH, Vec::new());
+        stretches.resize(BLOCK_STARTS.div_ceil(STRETCH), Vec::new());
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            work.scan(codes, first, starts, &mut |found| {
+            work.scan(codes, first, starts, false, &mut |found| {
                 for &hit in found {
                     let stretch = &mut stretches[hit.start() / STRETCH];
                     prefetch(stretch, stretch.len() + 8);
@@ -216,7 +213,7 @@ impl Scanner for CpuScanner {
     ) -> Result<bool> {
         hits.clear();
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            self.work.scan(codes, first, starts, &mut |found| {
+            self.work.scan(codes, first, starts, true, &mut |found| {
                 hits.extend(found.iter().map(|hit| hit.moved(first)));
                 hits.len() <= limit
             });

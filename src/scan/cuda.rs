@@ -33,8 +33,9 @@ use crate::motif::Library;
 
 /// While one worker's kernel runs, another's copies and a third's host work can.
 const WORKERS_PER_GPU: usize = 3;
-/// Enough starts to fill a large GPU, and to make the driver's calls a small share of the time.
-pub const LARGEST_BATCH: usize = 1 << 20;
+/// Two tiles for each multiprocessor of an H100. More would spare driver calls, but the host's buffers
+/// would leave its caches, and the host decides the rate.
+pub const LARGEST_BATCH: usize = 1 << 19;
 const SMALLEST_BATCH: usize = 1 << 12;
 /// Device memory for each start of a batch: its hit, with room for the buffer to double.
 const BYTES_PER_START: usize = 24;

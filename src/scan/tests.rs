@@ -8,6 +8,7 @@ use crate::random::SplitMix64;
 use crate::testing::{codes, consensus, human, jaspar, library, random_codes, random_counts};
 
 fn tuned(library: &Arc<Library>) -> Vec<Box<dyn Scanner>> {
+    assert!(!cfg!(target_arch = "aarch64") || Isa::best() == Isa::Neon);
     let engines = Isa::ALL.into_iter().filter_map(|isa| Cpu::new(library.clone(), isa).ok());
     engines.map(|engine| engine.scanner().unwrap()).collect()
 }

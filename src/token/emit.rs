@@ -21,9 +21,16 @@ impl Emitter<'_> {
         let mut ids = std::mem::take(&mut out.ids);
         out.reset(Layout::EveryBase);
         ids.resize(starts, 0);
-        self.model.pieces.at_every_base(&batch.codes, &mut ids);
-        for hit in best {
-            ids[hit.start()] = self.id(hit.pattern());
+        // In stretches, whose ids are still in the first-level cache when the hits replace some.
+        const STRETCH: usize = 4096;
+        let (motif_ids, mut next) = (&self.model.motif_ids[..], 0);
+        for (ids, first) in ids.chunks_mut(STRETCH).zip((0..).step_by(STRETCH)) {
+            self.model.pieces.at_every_base(&batch.codes[first..], ids);
+            while let Some(hit) = best.get(next)
+                && let Some(id) = ids.get_mut(hit.start() - first)
+            {
+                (*id, next) = (motif_ids[usize::from(hit.pattern() / 2)], next + 1);
+            }
         }
         let mut kept = 0;
         for Segment { place, span, opens } in batch.segments(0..starts) {

@@ -81,6 +81,7 @@ impl Column {
         self.dtype.bytes() * self.width
     }
 
+    #[allow(dead_code)]
     pub fn rows(&self) -> u64 {
         self.shards.iter().fold(0, |rows, shard| shard.rows.saturating_add(rows))
     }

@@ -140,18 +140,24 @@ impl Sink for StoreWriter {
     fn encoder(&self) -> Encoder {
         let dtype = self.columns[&ColumnName::Ids].column.dtype;
         let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
+            // In stretches that stay in cache for their CRC.
+            const STRETCH: usize = 1 << 13;
             encoded.bytes.resize(tokens.ids.len() * dtype.bytes(), 0);
-            if dtype == Dtype::Uint16 {
-                let narrow = encoded.bytes.as_chunks_mut().0.iter_mut().zip(&tokens.ids);
-                vectorised(
-                    #[inline(always)]
-                    || narrow.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
-                );
-            } else {
-                encoded.bytes.copy_from_slice(cast_slice(&tokens.ids));
-            }
             encoded.crc.reset();
-            encoded.crc.update(&encoded.bytes);
+            for (ids, bytes) in
+                tokens.ids.chunks(STRETCH).zip(encoded.bytes.chunks_mut(STRETCH * dtype.bytes()))
+            {
+                if dtype == Dtype::Uint16 {
+                    let narrow = bytes.as_chunks_mut().0.iter_mut().zip(ids);
+                    vectorised(
+                        #[inline(always)]
+                        || narrow.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
+                    );
+                } else {
+                    bytes.copy_from_slice(cast_slice(ids));
+                }
+                encoded.crc.update(bytes);
+            }
         };
         let details = self.columns.contains_key(&ColumnName::Patterns);
         Encoder { details, max_rows: usize::MAX, encode: Box::new(encode) }

@@ -6,23 +6,29 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::Run;
-use super::filter::{Filter, Lanes, Pass, Plane};
+use super::filter::Lanes;
+use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Avx2;
 
 pub fn detect() -> Option<Run> {
     let present = crate::simd::has_avx2();
-    // SAFETY: the function is handed out only if the processor has the features of `run`.
-    present.then_some(|filter, pass| unsafe { run(filter, pass) })
-}
-
-#[target_feature(enable = "avx2,bmi1,bmi2")]
-fn run(filter: &mut Filter, pass: Pass) {
-    filter.run(Avx2, pass);
+    present.then_some(|filter, pass| filter.run(Avx2, pass))
 }
 
 impl Lanes for Avx2 {
+    #[inline(always)]
+    fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
+        #[inline(never)]
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `detect` makes an `Avx2` only if the processor has these features.
+        unsafe { with_avx2(work) }
+    }
+
     #[inline(always)]
     fn survivors<const N: usize>(
         self,
@@ -30,7 +36,7 @@ impl Lanes for Avx2 {
         planes: &[Plane; N],
         limit: u8,
     ) -> u64 {
-        // SAFETY: only `run` makes an `Avx2`, and no intrinsic here touches memory.
+        // SAFETY: only `detect` makes an `Avx2`, and no intrinsic here touches memory.
         unsafe {
             let mut sums = [_mm256_setzero_si256(); 2];
             for (table, plane) in tables.iter().zip(planes) {

@@ -6,7 +6,8 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::Run;
-use super::filter::{Filter, Lanes, Pass, Plane};
+use super::filter::Lanes;
+use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Avx512;
@@ -16,16 +17,21 @@ pub fn detect() -> Option<Run> {
         && is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vl");
-    // SAFETY: the function is handed out only if the processor has the features of `run`.
-    present.then_some(|filter, pass| unsafe { run(filter, pass) })
-}
-
-#[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi1,bmi2")]
-fn run(filter: &mut Filter, pass: Pass) {
-    filter.run(Avx512, pass);
+    present.then_some(|filter, pass| filter.run(Avx512, pass))
 }
 
 impl Lanes for Avx512 {
+    #[inline(always)]
+    fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
+        #[inline(never)]
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi1,bmi2,popcnt")]
+        fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `detect` makes an `Avx512` only if the processor has these features.
+        unsafe { with_avx512(work) }
+    }
+
     #[inline(always)]
     fn survivors<const N: usize>(
         self,
@@ -33,7 +39,7 @@ impl Lanes for Avx512 {
         planes: &[Plane; N],
         limit: u8,
     ) -> u64 {
-        // SAFETY: only `run` makes an `Avx512`, and no intrinsic here touches memory.
+        // SAFETY: only `detect` makes an `Avx512`, and no intrinsic here touches memory.
         unsafe {
             let mut sum = _mm512_setzero_si512();
             for (table, plane) in tables.iter().zip(planes) {

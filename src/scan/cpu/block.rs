@@ -1,23 +1,31 @@
 //! A block of packed bases, with its positions sorted by the anchor word that starts there.
 
-use super::index::MAX_ANCHOR;
+use std::hint::black_box;
+
+use super::index::WORDS;
 use crate::dna;
 use crate::motif::MAX_COLUMNS;
-use crate::simd::prefetch;
+use crate::simd::{opaque, prefetch, prefetch_whole};
 
 /// Unknown bases before position 0, so that any pattern can be laid over any anchor. Positions
 /// count them.
 pub const PADDING: usize = MAX_COLUMNS;
 /// Positions are below this, and are read modulo this, which spares the checks of bounds.
-const POSITIONS: usize = 2 * super::BLOCK_STARTS;
-const WORDS: usize = 1 << (2 * MAX_ANCHOR);
+const POSITIONS: usize = 1 << 18;
+/// Starts in a block. More would fill the vectors better, but leave the second-level cache.
+pub const BLOCK_STARTS: usize = POSITIONS - 8 * MAX_COLUMNS;
 /// The positions in a page. A word takes pages as it needs them, so sorting needs no counting pass.
 pub const PAGE: usize = 64;
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Page([u32; PAGE]);
 
 pub struct Block {
     pub packed: Packed,
     pub has_unknown: bool,
-    pages: Vec<[u32; PAGE]>,
+    words: usize,
+    pages: Vec<Page>,
     /// For each page, the next of the same word. Word `w` begins with page `w`.
     next: Vec<u32>,
     /// For each word, the place in the pages for its next position.
@@ -30,6 +38,7 @@ impl Block {
         Self {
             packed,
             has_unknown: false,
+            words: 0,
             pages: Vec::new(),
             next: Vec::new(),
             cursors: bytemuck::zeroed_box(),
@@ -46,34 +55,59 @@ impl Block {
         );
         self.has_unknown = memchr::memchr(dna::UNKNOWN, codes).is_some();
 
-        let mut used = 1 << (2 * anchor);
+        self.words = 1 << (2 * anchor);
+        let mut used = self.words;
         self.next.resize(self.next.len().max(used + codes.len() / PAGE + 1), 0);
-        self.pages.resize(self.next.len(), [0; PAGE]);
-        let (places, next, cursors) =
-            (self.pages.as_flattened_mut(), &mut self.next[..], &mut *self.cursors);
+        self.pages.resize(self.next.len(), Page([0; PAGE]));
+        let (places, next, cursors) = (
+            bytemuck::must_cast_slice_mut::<_, u32>(&mut self.pages),
+            &mut self.next[..],
+            &mut *self.cursors,
+        );
         cursors.iter_mut().zip((0..).step_by(PAGE)).for_each(|(cursor, place)| *cursor = place);
         let mask = (used - 1) % WORDS;
         // Later bases of a word may be unknown, since a pattern can be shorter than the anchor.
         for first in (32 * groups.start..32 * groups.end).step_by(16) {
-            let (bases, unknown) = (self.packed.bases(first), self.packed.unknown(first) as u16);
-            let mut file = |i: usize| {
-                let cursor = &mut cursors[(bases >> (2 * i)) as usize & mask];
-                let place = *cursor as usize;
-                // Stores wait for their cache lines one by one, but prefetches overlap.
-                prefetch(places, place + 1);
-                places[place] = (first + i) as u32;
-                *cursor += 1;
-                if (place + 1).is_multiple_of(PAGE) {
-                    (next[place / PAGE], *cursor) = (used as u32, (used * PAGE) as u32);
-                    used += 1;
-                    (0..PAGE).step_by(16).for_each(|line| prefetch(places, used * PAGE + line));
-                }
-            };
-            match unknown {
-                0 => (0..16).for_each(file),
-                u16::MAX => {}
-                _ => (0..16).filter(|i| unknown >> i & 1 == 0).for_each(&mut file),
+            let (mut bases, unknown) =
+                (self.packed.bases(first), self.packed.unknown(first) as u16);
+            macro_rules! file {
+                ($position:expr) => {{
+                    let cursor = &mut cursors[bases as usize & mask];
+                    let place = *cursor as usize;
+                    // Stores wait for their cache lines one by one, but prefetches overlap.
+                    prefetch(places, place + 1);
+                    places[place] = $position as u32;
+                    *cursor = place as u32 + 1;
+                    if (place + 1).is_multiple_of(PAGE) {
+                        (next[place / PAGE], *cursor) = (used as u32, (used * PAGE) as u32);
+                        used += 1;
+                        (0..PAGE).step_by(16).for_each(|line| prefetch(places, used * PAGE + line));
+                    }
+                }};
             }
+            if unknown == 0 {
+                for position in first..first + 16 {
+                    file!(position);
+                    bases >>= 2;
+                }
+            } else if unknown != u16::MAX {
+                for i in 0..16 {
+                    if unknown >> i & 1 == 0 {
+                        file!(first + i);
+                    }
+                    bases >>= 2;
+                }
+            }
+        }
+    }
+
+    /// Asks for up to `most` pages of a word to be brought into cache. There need be no such word.
+    #[inline(always)]
+    pub fn prefetch(&self, word: usize, most: usize) {
+        if word < self.words {
+            self.pages(word)
+                .take(most)
+                .for_each(|(page, _)| prefetch_whole(std::slice::from_ref(page), 0));
         }
     }
 
@@ -85,7 +119,7 @@ impl Block {
             (page != end / PAGE).then(|| self.next[page] as usize)
         });
         pages
-            .map(move |page| (&self.pages[page], PAGE.min(end - page * PAGE)))
+            .map(move |page| (&self.pages[page].0, PAGE.min(end - page * PAGE)))
             .filter(|&(_, count)| count > 0)
     }
 }
@@ -106,6 +140,26 @@ impl Packed {
     #[inline(always)]
     pub fn bases(&self, position: usize) -> u64 {
         u64::from_le_bytes(bytes_at(&self.bases.0, position % POSITIONS / 4)) >> (position % 4 * 2)
+    }
+
+    /// For each position, the [`bases`](Self::bases) from `before` it on, a multiple of four.
+    #[inline(always)]
+    pub fn gather(&self, positions: &[u32; PAGE], before: usize, bases: &mut [u64]) {
+        let mut bytes = [0; PAGE];
+        for (byte, position) in bytes.iter_mut().zip(positions) {
+            *byte = ((position / 4) as u16).wrapping_sub(before as u16 / 4);
+        }
+        let load = |byte: u16| opaque(u64::from_le_bytes(bytes_at(&self.bases.0, byte.into())));
+        for (row, bytes) in
+            bases.as_chunks_mut::<8>().0.iter_mut().zip(black_box(&bytes).as_chunks::<8>().0)
+        {
+            let [a, b, c, d, e, f, g, h] = *bytes;
+            *row = [load(a), load(b), load(c), load(d), load(e), load(f), load(g), load(h)];
+        }
+        black_box(&mut *bases);
+        for (bases, position) in bases.iter_mut().zip(positions) {
+            *bases >>= position % 4 * 2;
+        }
     }
 
     /// A bit for each unknown base among the 64 from `position` on.

@@ -1,29 +1,35 @@
 //! The vector filter, and the path of its survivors to hits.
 //!
-//! Everything here is inlined into one function for each instruction set, which the compiler then
-//! vectorises for that set. Whether a position survives cannot be predicted, so no branch asks:
-//! each result is written to a queue, whose length grows only if the result is wanted.
+//! The steps are plain Rust, which is compiled once for each instruction set. Whether a vector has
+//! survivors cannot be predicted, so no branch asks: a bit records it, and rescoring follows the bits.
 
-use super::block::{Block, PADDING, PAGE, Packed};
-use super::index::{Entry, FLANK, Index, PLANES};
-use super::rescore::Rescorer;
-use crate::motif::Library;
+use std::hint::select_unpredictable;
+
+use super::block::{Block, PADDING, PAGE};
+use super::index::{Entry, FLANK, Index, PLANES, Probe};
+use super::planes::{Plane, Vector};
+use crate::motif::{Library, MAX_COLUMNS};
 use crate::scan::Hit;
-use crate::simd::prefetch;
+use crate::simd::{prefetch, prefetch_whole};
 
-const LANES: usize = PAGE;
-/// Vectors that are filtered together, while a pattern's tables are in registers.
+/// Vectors that are filtered together, while a probe's tables are in registers.
 const VECTORS: usize = 8;
-/// The length of the queue of survivors. That of hits has twice the room.
-const QUEUE: usize = 1024;
-
-/// One pair of bases for each of 64 positions, as numbers below 16.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-#[repr(align(64))]
-pub struct Plane(pub [u8; LANES]);
+/// Entries that are filtered before their survivors are rescored.
+const ENTRIES: usize = 128;
+/// Hits wait until there are this many, which gives their classes time to reach the cache.
+const DELIVERY: usize = 128;
+/// Eight entries cannot give more hits.
+const ROOM: usize = 8 * VECTORS * PAGE;
 
 /// The look-ups of one instruction set. A value is proof that the processor has it.
 pub trait Lanes: Copy {
+    /// Runs `work` as a function of its own, compiled for this set. Only what is inlined into it
+    /// gains, so mark the closure `#[inline(always)]`.
+    #[inline(never)]
+    fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
     /// A bit for each lane whose look-ups, added with saturation, come to at most `limit`.
     fn survivors<const N: usize>(
         self,
@@ -37,10 +43,11 @@ pub trait Lanes: Copy {
 pub struct Pass<'a> {
     pub library: &'a Library,
     pub index: &'a Index,
-    pub rescorer: &'a Rescorer,
     pub codes: &'a [u8],
     /// Hits that start here or later belong to the next block.
     pub starts: usize,
+    /// Whether a hit that two seeds find must come only once.
+    pub distinct: bool,
     /// Receives the hits, and ends the pass by returning `false`.
     pub take: &'a mut dyn FnMut(&[Hit]) -> bool,
 }
@@ -53,13 +60,12 @@ pub struct Filter {
 
 #[derive(bytemuck::Zeroable)]
 struct Scratch {
-    planes: [[Plane; PLANES]; VECTORS],
-    positions: [[u32; LANES]; VECTORS],
-    /// The queue of vectors with survivors: their lanes, and `pattern << 16 | first lane`.
-    masks: [u64; QUEUE],
-    tags: [u32; QUEUE],
-    /// The queue of hits. Each holds the place of its class, until it is delivered.
-    hits: [Hit; 2 * QUEUE],
+    vectors: [Vector; VECTORS],
+    /// For each entry and vector, the lanes that survive, and a bit that tells whether any do.
+    masks: [[u64; VECTORS]; ENTRIES],
+    marks: [u8; ENTRIES],
+    /// Each hit holds the place of its class, until it is delivered.
+    hits: [Hit; 2 * ROOM],
     hit_count: usize,
 }
 
@@ -68,31 +74,42 @@ impl Filter {
         Self { block: Block::new(), scratch: bytemuck::zeroed_box() }
     }
 
-    #[inline(always)]
     pub fn run(&mut self, lanes: impl Lanes, mut pass: Pass) {
-        self.block.load(pass.codes, pass.index.anchor);
+        // Steps that shared a function would also share its registers.
+        macro_rules! step {
+            ($work:expr) => {
+                lanes.compiled(
+                    #[inline(always)]
+                    || $work,
+                )
+            };
+        }
+        let Index { anchor, lists, .. } = pass.index;
+        step!(self.block.load(pass.codes, *anchor));
         let (block, scratch) = (&self.block, &mut *self.scratch);
-        for (word, list) in pass.index.lists.iter().enumerate().filter(|(_, list)| !list.is_empty())
-        {
+        for (word, list) in lists.iter().enumerate().filter(|(_, list)| !list.is_empty()) {
             let mut pages = block.pages(word);
+            // A block's pages and the lists together overflow the second-level cache.
+            block.prefetch(word + 1, VECTORS);
             loop {
-                let (mut vectors, mut valid) = (0, [0; VECTORS]);
-                for (page, count) in pages.by_ref().take(VECTORS) {
-                    scratch.positions[vectors] = *page;
-                    valid[vectors] = u64::MAX >> (LANES - count);
+                let mut vectors = 0;
+                for (vector, (page, count)) in scratch.vectors.iter_mut().zip(&mut pages) {
+                    step!(vector.load(page, count, &block.packed, *anchor));
                     vectors += 1;
                 }
                 if vectors == 0 {
                     break;
                 }
-                for vector in 0..vectors {
-                    scratch.transpose(vector, &block.packed, pass.index.anchor);
-                }
-                for entries in list.chunks(QUEUE / vectors) {
-                    let queued =
-                        scratch.filter(lanes, entries, &pass.index.tables, &valid[..vectors]);
-                    if !scratch.rescore(queued, block, &mut pass) {
-                        return;
+                for entries in list.chunks(ENTRIES) {
+                    step!(scratch.filter(lanes, entries, pass.index, vectors));
+                    let mut done = 0;
+                    while done < entries.len() {
+                        done = step!(scratch.rescore(entries, done, block, &pass));
+                        if scratch.hit_count >= DELIVERY
+                            && !step!(scratch.deliver(block, &mut pass))
+                        {
+                            return;
+                        }
                     }
                 }
             }
@@ -102,148 +119,150 @@ impl Filter {
 }
 
 impl Scratch {
-    /// Lays out the flanks of a vector's positions as planes.
     #[inline(always)]
-    fn transpose(&mut self, vector: usize, packed: &Packed, anchor: usize) {
-        const LEFT: u64 = (1 << (2 * FLANK)) - 1;
-        let mut rows = [[0u64; 8]; 8];
-        for (column, eight) in self.positions[vector].as_chunks::<8>().0.iter().enumerate() {
-            for (row, &position) in rows.iter_mut().zip(eight) {
-                // Kept from becoming a gather, which many processors' microcode has made slow.
-                row[column] = packed.bases((position as usize).wrapping_sub(FLANK));
-            }
-        }
-        let mut rows = *std::hint::black_box(&rows);
-        for bases in rows.as_flattened_mut() {
-            *bases = *bases & LEFT | *bases >> (2 * anchor) & !LEFT;
-        }
-        // Three rounds of swaps exchange each byte's row with its place in the word.
-        for (distance, mask) in
-            [(4, 0x0000_0000_FFFF_FFFF), (2, 0x0000_FFFF_0000_FFFF), (1, 0x00FF_00FF_00FF_00FF)]
-        {
-            for pair in 0..4 {
-                let row = pair / distance * 2 * distance + pair % distance;
-                let (upper, lower) = (rows[row], rows[row + distance]);
-                for column in 0..8 {
-                    let swapped = (upper[column] >> (8 * distance) ^ lower[column]) & mask;
-                    rows[row][column] ^= swapped << (8 * distance);
-                    rows[row + distance][column] ^= swapped;
-                }
-            }
-        }
-        for ([low, high], fours) in self.planes[vector].as_chunks_mut().0.iter_mut().zip(rows) {
-            for (lane, four) in bytemuck::must_cast::<_, [u8; LANES]>(fours).into_iter().enumerate()
-            {
-                (low.0[lane], high.0[lane]) = (four & 15, four >> 4);
-            }
-        }
-    }
-
-    /// Queues the survivors among the `valid` lanes, and returns the queue's length.
-    #[inline(always)]
-    fn filter(
-        &mut self,
-        lanes: impl Lanes,
-        mut entries: &[Entry],
-        tables: &[[u8; 16]],
-        valid: &[u64],
-    ) -> usize {
-        let mut queued = 0;
+    fn filter(&mut self, lanes: impl Lanes, entries: &[Entry], index: &Index, vectors: usize) {
+        self.marks.fill(0);
+        let mut done = 0;
         macro_rules! by_plane_count {
             ($($n:literal)*) => {
-                $(queued = self.filter_run::<$n>(lanes, &mut entries, tables, valid, queued);)*
+                $(done = self.filter_run::<$n>(lanes, entries, done, index, vectors);)*
             };
         }
         by_plane_count!(1 2 3 4 5 6 7 8 9 10 11 12);
-        debug_assert!(entries.is_empty());
-        queued
+        debug_assert_eq!(done, entries.len());
     }
 
-    /// Takes the leading entries that have `N` planes.
+    /// Takes the entries from `done` on that have `N` planes, and returns where they end.
     #[inline(always)]
     fn filter_run<const N: usize>(
         &mut self,
         lanes: impl Lanes,
-        entries: &mut &[Entry],
-        tables: &[[u8; 16]],
-        valid: &[u64],
-        mut queued: usize,
+        entries: &[Entry],
+        mut done: usize,
+        index: &Index,
+        vectors: usize,
     ) -> usize {
-        while let [entry, rest @ ..] = *entries
-            && entry.plane_count() == N
+        let (tables, probes) = (&index.rounded[..], &index.probes[..]);
+        while let Some(&Entry { probe, first_table, limit, first_plane, plane_count, .. }) =
+            entries.get(done)
+            && usize::from(plane_count) == N
         {
-            *entries = rest;
-            if let Some(later) = rest.get(3) {
+            if let Some(later) = entries.get(done + 4) {
                 prefetch(tables, later.first_table as usize);
                 prefetch(tables, later.first_table as usize + N - 1);
             }
-            let first = entry.first_table as usize;
-            let tables: [[u8; 16]; N] = tables[first..first + N].try_into().expect("N tables");
-            let first = entry.first_plane().min(PLANES - N);
-            let mut tag = u32::from(entry.pattern) << 16;
-            for (planes, valid) in self.planes.iter().zip(valid) {
-                let planes = planes[first..first + N].try_into().expect("N planes");
-                let mask = lanes.survivors(&tables, planes, entry.limit) & valid;
-                (self.masks[queued % QUEUE], self.tags[queued % QUEUE]) = (mask, tag);
-                queued += usize::from(mask != 0);
-                tag += LANES as u32;
+            let tables: [[u8; 16]; N] =
+                *tables[first_table as usize..].first_chunk().expect("N tables");
+            let (first, mut marks) = (usize::from(first_plane).min(PLANES - N), 0u8);
+            for (vector, mask) in
+                self.vectors[..vectors].iter().zip(&mut self.masks[done % ENTRIES]).rev()
+            {
+                *mask = lanes.survivors(
+                    &tables,
+                    vector.planes[first..].first_chunk().expect("N planes"),
+                    limit,
+                );
+                marks = marks.wrapping_mul(2) + u8::from(*mask != 0);
             }
+            self.marks[done % ENTRIES] = marks;
+            prefetch_whole(probes, select_unpredictable(marks != 0, probe, 0) as usize);
+            done += 1;
         }
-        queued
+        done
     }
 
-    /// Empties the queue of survivors, one lane of each vector a round. Tells whether to go on.
+    /// Scores the survivors of the entries from `done` on exactly, until the room for hits runs
+    /// short. Returns where it stopped.
     #[inline(always)]
-    fn rescore(&mut self, mut queued: usize, block: &Block, pass: &mut Pass) -> bool {
-        let (rescorer, offsets, classes) =
-            (pass.rescorer, &pass.index.offsets[..], pass.library.classes());
-        while queued > 0 {
-            // Loops of their own keep each step short, so that many cache misses overlap.
-            let (mut kept, survivors) = (0, &mut self.hits[self.hit_count..][..queued]);
-            for (i, survivor) in (0..QUEUE).zip(&mut *survivors) {
-                let (mask, tag) = (self.masks[i], self.tags[i] as usize);
-                let rest = mask & mask.wrapping_sub(1);
-                (self.masks[kept % QUEUE], self.tags[kept % QUEUE]) = (rest, tag as u32);
-                kept += usize::from(rest != 0);
-                let position = self.positions.as_flattened()
-                    [(tag + mask.trailing_zeros() as usize) % (VECTORS * LANES)];
-                *survivor = Hit::new(
-                    0,
-                    position as usize - usize::from(offsets[tag >> 16]),
-                    (tag >> 16) as u16,
-                );
-                rescorer.prefetch(tag >> 16);
+    fn rescore(&mut self, entries: &[Entry], mut done: usize, block: &Block, pass: &Pass) -> usize {
+        let (probes, quads) = (&pass.index.probes[..], &pass.index.quads[..]);
+        let (classes, starts, mut count) = (pass.library.classes(), pass.starts, self.hit_count);
+        while done < entries.len() && count <= ROOM {
+            let mut marks = u64::from_le_bytes(self.marks.as_chunks().0[done / 8]);
+            while marks != 0 {
+                let place = done * VECTORS + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                let (entry, vector) = (&entries[place / VECTORS], &self.vectors[place % VECTORS]);
+                let probe = &probes[entry.probe as usize];
+                let first = usize::from(entry.first_plane);
+                let unusual =
+                    probe.overhanging.is_some() | (pass.distinct & probe.first_seed.is_some());
+                let mut mask =
+                    self.masks.as_flattened()[place % (ENTRIES * VECTORS)] & vector.valid;
+                while mask != 0 {
+                    let lane = mask.trailing_zeros() as usize;
+                    mask &= mask - 1;
+                    let start =
+                        vector.position(lane).wrapping_sub(PADDING + usize::from(probe.offset));
+                    let mut deficit = entry.deficit + vector.deficit(lane, first, &probe.quad);
+                    if !probe.more.is_empty() {
+                        deficit +=
+                            vector.deficit(lane, first + 4, &quads[probe.more.start as usize]);
+                        if probe.more.len() > 1 {
+                            deficit += vector.deficit(
+                                lane,
+                                first + 8,
+                                &quads[probe.more.start as usize + 1],
+                            );
+                        }
+                    }
+                    if unusual && start < starts {
+                        deficit = reconsider(probe, start, deficit, block, pass);
+                    }
+                    let class = probe.first_class.wrapping_add(deficit);
+                    prefetch(classes, class as usize);
+                    self.hits[count % (2 * ROOM)] = Hit::new(class, start, probe.id);
+                    count += usize::from((deficit <= probe.budget) & (start < starts));
+                }
             }
-            let mut count = 0;
-            for i in 0..survivors.len() {
-                let (window, pattern) =
-                    (survivors[i].start(), &rescorer.patterns[usize::from(survivors[i].pattern())]);
-                let deficit = rescorer.deficit(pattern, &block.packed, window);
-                let start = window.wrapping_sub(PADDING);
-                prefetch(classes, (pattern.first_class + deficit) as usize);
-                survivors[count] = Hit::new(pattern.first_class + deficit, start, pattern.id);
-                count += usize::from((deficit <= pattern.budget) & (start < pass.starts));
-            }
-            (queued, self.hit_count) = (kept, self.hit_count + count);
-            if self.hit_count >= QUEUE / 8 && !self.deliver(block, pass) {
-                return false;
-            }
+            done += 8;
         }
-        true
+        self.hit_count = count;
+        done
     }
 
     /// Gives the hits their classes, and drops those on unknown bases or past the end.
     #[inline(always)]
     fn deliver(&mut self, block: &Block, pass: &mut Pass) -> bool {
-        let (hits, library, mut count) =
-            (&mut self.hits[..std::mem::take(&mut self.hit_count)], pass.library, 0);
-        let clear = if block.has_unknown { 0 } else { pass.codes.len().saturating_sub(PADDING) };
-        for i in 0..hits.len() {
-            let hit = hits[i].with_class(library.classes()[hits[i].class() as usize]);
-            let known = || block.packed.unknown(PADDING + hit.start()).trailing_zeros() as usize;
-            hits[count] = hit;
-            count += usize::from(hit.start() < clear || known() >= library.length(hit.pattern()));
+        let (hits, library) = (&mut self.hits[..std::mem::take(&mut self.hit_count)], pass.library);
+        let clear =
+            if block.has_unknown { 0 } else { pass.codes.len().saturating_sub(MAX_COLUMNS) };
+        let (classes, mut count, mut doubtful) = (library.classes(), hits.len(), false);
+        for hit in &mut *hits {
+            *hit = hit.with_class(classes[hit.class() as usize]);
+            doubtful |= hit.start() >= clear;
+        }
+        if doubtful {
+            count = 0;
+            for i in 0..hits.len() {
+                let hit = hits[i];
+                hits[count] = hit;
+                let known = block.packed.unknown(PADDING + hit.start()).trailing_zeros() as usize;
+                count += usize::from(known >= library.length(hit.pattern()));
+            }
         }
         (pass.take)(&hits[..count])
     }
+}
+
+/// The deficit of a window that the planes do not decide. It is over the budget if the hit is the
+/// first seed's to report.
+#[inline(always)]
+fn reconsider(probe: &Probe, start: usize, mut deficit: u32, block: &Block, pass: &Pass) -> u32 {
+    let mut reported = false;
+    if let Some((column, seed)) = probe.first_seed {
+        let word = block.packed.bases(PADDING + start + usize::from(column)) as usize
+            & (pass.index.lists.len() - 1);
+        reported = pass.index.first_seeds[usize::from(seed)][word / 64] >> (word % 64) & 1 != 0;
+    }
+    if let Some(pattern) = probe.overhanging {
+        let (columns, offset) =
+            (&pass.library.patterns()[usize::from(pattern)].deficits, usize::from(probe.offset));
+        let unseen = (0..offset.saturating_sub(FLANK))
+            .chain(offset + pass.index.anchor + FLANK..columns.len());
+        for column in unseen {
+            deficit += columns[column][block.packed.bases(PADDING + start + column) as usize & 3];
+        }
+    }
+    deficit | u32::from(reported) << 31
 }

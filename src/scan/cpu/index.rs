@@ -1,111 +1,184 @@
-//! For each anchor word, the patterns that are still possible, and their byte tables.
+//! For each anchor word, the patterns that are still possible, and their tables.
 
 use std::ops::Range;
 
 use crate::motif::{Library, Pattern};
+use crate::scan::plan::{Plan, Seed, Terms};
 
-/// The longest anchor. With a flank on either side it fills the 57 bits that one load of packed
+/// The longest anchor. With a flank on either side it fills the 58 bits that one load of packed
 /// bases is sure to give.
 pub const MAX_ANCHOR: usize = 5;
+pub const WORDS: usize = 1 << (2 * MAX_ANCHOR);
 /// The bases that the filter sees on either side of the anchor.
 pub const FLANK: usize = 12;
 /// A plane is a pair of bases in the flanks. They are numbered from the left.
 pub const PLANES: usize = FLANK;
 
-/// A pattern that an anchor word leaves within budget.
-#[derive(Clone, Copy, Default)]
+/// A probe that an anchor word leaves within budget.
+#[derive(Clone, Copy)]
 pub struct Entry {
-    /// Where the pattern's tables begin in [`Index::tables`].
+    pub probe: u32,
+    /// Where the probe's tables begin in [`Index::rounded`].
     pub first_table: u32,
-    /// The pattern's place in the library's list.
-    pub pattern: u16,
-    /// The rest of the budget, on the scale of the tables.
+    /// The word's own deficit.
+    pub deficit: u32,
+    /// The rest of the budget, on the scale of the rounded tables.
     pub limit: u8,
-    /// The first plane in the low four bits, and the number of planes in the high four.
-    planes: u8,
+    pub first_plane: u8,
+    pub plane_count: u8,
 }
 
-impl Entry {
-    pub fn first_plane(self) -> usize {
-        usize::from(self.planes & 15)
-    }
-
-    pub fn plane_count(self) -> usize {
-        usize::from(self.planes >> 4)
-    }
+/// A pattern with an anchor at one of its seeds.
+#[repr(C)]
+pub struct Probe {
+    /// The exact tables of its first four planes.
+    pub quad: Quad,
+    pub budget: u32,
+    pub first_class: u32,
+    /// Where those of the others are in [`Index::quads`].
+    pub more: Range<u32>,
+    /// The pattern's place in the library's list, if it has columns beyond the flanks.
+    pub overhanging: Option<u16>,
+    /// For a second seed: the first one's column, and its place in [`Index::first_seeds`].
+    pub first_seed: Option<(u8, u16)>,
+    pub id: u16,
+    /// The column where the anchor begins.
+    pub offset: u8,
 }
+
+/// For each of four planes, the deficit of each pair of bases.
+#[repr(align(64))]
+pub struct Quad(pub [[u16; 16]; 4]);
 
 pub struct Index {
     pub anchor: usize,
-    /// For each pattern and plane, the scaled deficit of each pair of bases.
-    pub tables: Vec<[u8; 16]>,
-    /// For each pattern, the column where its anchor begins.
-    pub offsets: Vec<u8>,
     /// For each word, its entries in the order of their plane counts.
     pub lists: Vec<Vec<Entry>>,
+    pub probes: Vec<Probe>,
+    /// For each probe and plane, the deficit of each pair of bases, scaled to a byte.
+    pub rounded: Vec<[u8; 16]>,
+    pub quads: Vec<Quad>,
+    /// For each pattern with two seeds, a bit for each word that the first lists.
+    pub first_seeds: Vec<[u64; WORDS / 64]>,
 }
 
 impl Index {
     pub fn new(library: &Library, anchor: usize) -> Self {
-        let mut words = Vec::new();
-        let place = |pattern| Placement::cheapest(pattern, anchor, &mut words);
-        let placements: Vec<Placement> = library.patterns().iter().map(place).collect();
-        let mut order: Vec<usize> = (0..placements.len()).collect();
-        order.sort_by_key(|&pattern| placements[pattern].planes().len());
-
-        let (mut tables, mut lists) = (Vec::new(), vec![Vec::new(); 1 << (2 * anchor)]);
-        for pattern in order {
-            let placement = &placements[pattern];
-            let (planes, budget) = (placement.planes(), placement.pattern.budget);
-            // Rounding down keeps every hit. A saturated sum, 255, is over every limit.
-            let factor = (254 << 16) / u64::from(budget.max(1));
-            let scale = |deficit: u32| ((u64::from(deficit) * factor) >> 16).min(255) as u8;
-            let entry = Entry {
-                first_table: tables.len() as u32,
-                pattern: pattern as u16,
-                limit: 0,
-                planes: (planes.len() << 4 | planes.start) as u8,
-            };
-            tables.extend(planes.map(|plane| placement.pair_deficits(plane).map(scale)));
-            placement.word_deficits(&mut words);
-            for (list, &deficit) in lists.iter_mut().zip(&words).filter(|(_, d)| **d <= budget) {
-                list.push(Entry { limit: scale(budget - deficit), ..entry });
+        let plans: Vec<Plan> =
+            library.patterns().iter().map(|pattern| plan(library, pattern, anchor)).collect();
+        let (mut placements, mut first_seeds) = (Vec::new(), Vec::new());
+        for (index, (pattern, plan)) in library.patterns().iter().zip(&plans).enumerate() {
+            let first = Placement { pattern, anchor, offset: plan.first.column };
+            placements.push((first, &plan.first, index as u16, None));
+            if let Some(seed) = &plan.second {
+                let mut listed = [0; WORDS / 64];
+                first.each_word(&plan.first, |word, _| listed[word / 64] |= 1 << (word % 64));
+                let first_seed = Some((first.offset as u8, first_seeds.len() as u16));
+                placements.push((
+                    Placement { offset: seed.column, ..first },
+                    seed,
+                    index as u16,
+                    first_seed,
+                ));
+                first_seeds.push(listed);
             }
         }
-        let offsets = placements.iter().map(|placement| placement.offset as u8).collect();
-        Self { anchor, tables, offsets, lists }
+        placements
+            .sort_by_key(|(placement, .., first)| (placement.planes().len(), first.is_some()));
+
+        let lists = vec![Vec::new(); 1 << (2 * anchor)];
+        let mut index = Self {
+            anchor,
+            lists,
+            probes: Vec::new(),
+            rounded: Vec::new(),
+            quads: Vec::new(),
+            first_seeds,
+        };
+        for (placement, seed, pattern, first_seed) in placements {
+            index.add(placement, seed, pattern, first_seed);
+        }
+        index
+    }
+
+    fn add(
+        &mut self,
+        placement: Placement,
+        seed: &Seed,
+        pattern: u16,
+        first_seed: Option<(u8, u16)>,
+    ) {
+        let (planes, &Pattern { budget, first_class, id, .. }) =
+            (placement.planes(), placement.pattern);
+        // Rounding down keeps every hit. A saturated sum, 255, is over every limit.
+        let factor = (254 << 16) / u64::from(budget.max(1));
+        let scale = |deficit: u32| ((u64::from(deficit) * factor) >> 16).min(255) as u8;
+        placement.each_word(seed, |word, deficit| {
+            self.lists[word].push(Entry {
+                probe: self.probes.len() as u32,
+                first_table: self.rounded.len() as u32,
+                deficit,
+                limit: scale(budget - deficit),
+                first_plane: planes.start as u8,
+                plane_count: planes.len() as u8,
+            });
+        });
+        self.rounded.extend(planes.clone().map(|plane| placement.pair_deficits(plane).map(scale)));
+
+        // The limit on weights keeps the deficit of two columns within 16 bits.
+        let exact = |plane| placement.pair_deficits(plane).map(|deficit| deficit as u16);
+        let quad = |first| Quad(std::array::from_fn(|i| exact(first + i)));
+        let more = self.quads.len() as u32;
+        self.quads.extend(planes.clone().step_by(4).skip(1).map(quad));
+        self.probes.push(Probe {
+            quad: quad(planes.start),
+            budget,
+            first_class,
+            more: more..self.quads.len() as u32,
+            overhanging: (placement.offset.max(placement.right()) > FLANK).then_some(pattern),
+            first_seed,
+            id,
+            offset: placement.offset as u8,
+        });
     }
 }
 
+/// The seeds that take the fewest look-ups, among those that show the filter the most columns: a
+/// column that it cannot see costs many false survivors.
+fn plan(library: &Library, pattern: &Pattern, anchor: usize) -> Plan {
+    // In look-ups of one plane: comparing and recording a vector, and rescoring a hit twice.
+    const RECORDING: f32 = 3.0;
+    const RESCORING: f32 = 1500.0;
+    let last = pattern.deficits.len().saturating_sub(anchor);
+    let (left_seen, right_seen) = (last.min(FLANK), last.saturating_sub(FLANK));
+    let hit_rate = library.motif(pattern.id).tail[pattern.budget as usize] as f32;
+    let terms = Terms {
+        length: anchor,
+        columns: left_seen.min(right_seen)..=left_seen.max(right_seen),
+        price: &|offset| Placement { pattern, anchor, offset }.planes().len() as f32 + RECORDING,
+        surcharge: RESCORING * hit_rate,
+    };
+    Plan::new(pattern, &terms)
+}
+
 /// A pattern with its anchor at one column.
+#[derive(Clone, Copy)]
 struct Placement<'a> {
     pattern: &'a Pattern,
     anchor: usize,
     offset: usize,
 }
 
-impl<'a> Placement<'a> {
-    /// The placement that takes the fewest look-ups, among those that show the filter the most
-    /// columns: a column that it cannot see costs many false survivors.
-    fn cheapest(pattern: &'a Pattern, anchor: usize, words: &mut Vec<u32>) -> Self {
-        let last = pattern.deficits.len().saturating_sub(anchor);
-        let (left_seen, right_seen) = (last.min(FLANK), last.saturating_sub(FLANK));
-        (left_seen.min(right_seen)..=left_seen.max(right_seen))
-            .map(|offset| Self { pattern, anchor, offset })
-            .min_by_key(|placement| {
-                placement.word_deficits(words);
-                let passing: u32 = words.iter().map(|&d| u32::from(d <= pattern.budget)).sum();
-                // Comparing and recording cost about as much as three planes.
-                passing as usize * (placement.planes().len() + 3)
-            })
-            .expect("the range holds both its ends")
+impl Placement<'_> {
+    /// The number of columns after the anchor.
+    fn right(&self) -> usize {
+        self.pattern.deficits.len().saturating_sub(self.offset + self.anchor)
     }
 
     /// The planes that hold columns of the pattern; one that holds none, if the anchor covers it.
     fn planes(&self) -> Range<usize> {
-        let right = self.pattern.deficits.len().saturating_sub(self.offset + self.anchor);
         let first = PLANES / 2 - self.offset.min(FLANK).div_ceil(2);
-        first..(PLANES / 2 + right.min(FLANK).div_ceil(2)).max(first + 1)
+        first..(PLANES / 2 + self.right().min(FLANK).div_ceil(2)).max(first + 1)
     }
 
     /// The deficits at `distance` from the anchor's first column; zeros outside the pattern.
@@ -121,17 +194,28 @@ impl<'a> Placement<'a> {
         std::array::from_fn(|pair| first[pair & 3] + second[pair >> 2])
     }
 
-    /// The deficit of every anchor word, whose first base is in its lowest bits.
-    fn word_deficits(&self, words: &mut Vec<u32>) {
-        words.resize(1 << (2 * self.anchor), 0);
-        words[0] = 0;
-        for distance in 0..self.anchor {
-            let [a, others @ ..] = self.column(distance as isize);
-            let (shorter, rest) = words.split_at_mut(1 << (2 * distance));
-            for (longer, deficit) in rest.chunks_mut(shorter.len()).zip(others) {
-                longer.iter_mut().zip(&*shorter).for_each(|(word, sum)| *word = sum + deficit);
+    /// Gives `take` each word that the seed lists, with its deficit. A word's first base is in its
+    /// lowest bits.
+    fn each_word(&self, seed: &Seed, mut take: impl FnMut(usize, u32)) {
+        self.extend(seed, self.anchor, 0, [0; 2], &mut take);
+    }
+
+    /// `word` has its bases from `free` on, which cost the pattern and the seed what `spent` says.
+    fn extend(
+        &self,
+        seed: &Seed,
+        free: usize,
+        word: usize,
+        spent: [u32; 2],
+        take: &mut impl FnMut(usize, u32),
+    ) {
+        let Some(place) = free.checked_sub(1) else { return take(word, spent[0]) };
+        let counted = u32::from(seed.counted.contains(&(self.offset + place)));
+        for (base, deficit) in self.column(place as isize).into_iter().enumerate() {
+            let spent = [spent[0] + deficit, spent[1] + counted * deficit];
+            if spent[0] <= self.pattern.budget && spent[1] <= seed.budget {
+                self.extend(seed, place, word << 2 | base, spent, take);
             }
-            shorter.iter_mut().for_each(|word| *word += a);
         }
     }
 }

@@ -3,7 +3,8 @@
 
 use std::arch::aarch64::*;
 
-use super::filter::{Filter, Lanes, Pass, Plane};
+use super::filter::{Filter, Lanes, Pass};
+use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Neon;

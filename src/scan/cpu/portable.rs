@@ -1,6 +1,7 @@
 //! The filter's look-ups in plain Rust, for any processor.
 
-use super::filter::{Filter, Lanes, Pass, Plane};
+use super::filter::{Filter, Lanes, Pass};
+use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Portable;

@@ -1,16 +1,14 @@
 //! The two filters of kernels/seed.cuh: for each word, the patterns that it leaves possible, and for
 //! each pattern, its deficits as bytes.
 
-mod choice;
-
 use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
-use self::choice::{Plan, Seed};
 use super::tables::Record;
 use crate::error::{Error, Result};
 use crate::motif::{Library, Pattern};
+use crate::scan::plan::{Plan, Seed, Terms};
 
 pub const SEED_LENGTHS: RangeInclusive<usize> = 4..=12;
 /// The table is built in parts, by the last bases of its words, so that each part stays in cache.
@@ -41,13 +39,16 @@ impl Seeds {
         room: usize,
         required: bool,
     ) -> Result<Option<Self>> {
-        // The default library's table takes 24 MB with 10 bases, and 9 MB with 9.
+        // The default library's table takes 19 MB with 10 bases, and 7 MB with 9.
         let longest = if cache >= 40 << 20 { 10 } else { 9 };
         let lengths = asked.map_or(*SEED_LENGTHS.start()..=longest, |length| length..=length);
         for length in lengths.rev() {
-            let plans: Vec<Plan> =
-                library.patterns().par_iter().map(|pattern| Plan::new(pattern, length)).collect();
-            let per_word: f64 = plans.iter().map(|plan| plan.share).sum();
+            let plan = |pattern: &Pattern| {
+                let columns = 0..=pattern.deficits.len().saturating_sub(length);
+                Plan::new(pattern, &Terms { length, columns, price: &|_| 1.0, surcharge: 0.0 })
+            };
+            let plans: Vec<Plan> = library.patterns().par_iter().map(plan).collect();
+            let per_word: f64 = plans.iter().map(|plan| f64::from(plan.cost)).sum();
             if !required && asked.is_none() && per_word > plans.len() as f64 / 4.0 {
                 return Ok(None);
             }

@@ -1,0 +1,86 @@
+//! The bases around 64 positions, laid out so that one instruction looks up a pair of each.
+
+use super::block::{PAGE, Packed};
+use super::index::{FLANK, PLANES, Quad};
+
+/// One pair of bases for each lane, as numbers below 16.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(align(64))]
+pub struct Plane(pub [u8; PAGE]);
+
+#[derive(bytemuck::Zeroable)]
+pub struct Vector {
+    /// With spare planes at the end, which the last [`Quad`] of a probe may read, at no deficit.
+    pub planes: [Plane; PLANES + 4],
+    positions: [u32; PAGE],
+    /// A bit for each lane that holds a position.
+    pub valid: u64,
+}
+
+/// The lane of a page's position, and the other way round: transposing swaps the octal digits.
+const fn swapped(index: usize) -> usize {
+    index % 8 * 8 + index / 8
+}
+
+impl Vector {
+    /// Takes the first `count` positions of a page, where anchors of `anchor` bases begin.
+    #[inline(always)]
+    pub fn load(&mut self, page: &[u32; PAGE], count: usize, packed: &Packed, anchor: usize) {
+        const VALID: [u64; PAGE + 1] = {
+            let (mut valid, mut count) = ([0; PAGE + 1], 0);
+            while count < PAGE {
+                valid[count + 1] = valid[count] | 1 << swapped(count);
+                count += 1;
+            }
+            valid
+        };
+        const LEFT: u64 = (1 << (2 * FLANK)) - 1;
+        (self.positions, self.valid) = (*page, VALID[count]);
+        let mut rows = [[0; 8]; 8];
+        packed.gather(page, FLANK, rows.as_flattened_mut());
+        for bases in rows.as_flattened_mut() {
+            *bases = *bases & LEFT | *bases >> (2 * anchor) & !LEFT;
+        }
+        // Three rounds of swaps exchange each byte's row with its place in the word.
+        let [a, b, c, d, e, f, g, h] = &mut rows;
+        swap::<4>([(a, e), (b, f), (c, g), (d, h)], 0x0000_0000_FFFF_FFFF);
+        swap::<2>([(a, c), (b, d), (e, g), (f, h)], 0x0000_FFFF_0000_FFFF);
+        swap::<1>([(a, b), (c, d), (e, f), (g, h)], 0x00FF_00FF_00FF_00FF);
+        const NIBBLES: u64 = u64::from_le_bytes([15; 8]);
+        for (pair, fours) in self.planes[..PLANES].as_chunks_mut().0.iter_mut().zip(&rows) {
+            let (mut low, mut high) = (*fours, *fours);
+            low.iter_mut().for_each(|fours| *fours &= NIBBLES);
+            high.iter_mut().for_each(|fours| *fours = *fours >> 4 & NIBBLES);
+            *pair = [Plane(bytemuck::must_cast(low)), Plane(bytemuck::must_cast(high))];
+        }
+    }
+
+    #[inline(always)]
+    pub fn position(&self, lane: usize) -> usize {
+        self.positions[swapped(lane) % PAGE] as usize
+    }
+
+    /// The exact deficit of a lane's four planes from `first` on.
+    #[inline(always)]
+    pub fn deficit(&self, lane: usize, first: usize, quad: &Quad) -> u32 {
+        let planes: &[Plane; 4] = self.planes[first..].first_chunk().expect("there are spares");
+        let look_up = |i: usize| u32::from(quad.0[i][usize::from(planes[i].0[lane] & 15)]);
+        look_up(0) + look_up(1) + look_up(2) + look_up(3)
+    }
+}
+
+#[inline(always)]
+fn swap<const BYTES: usize>(pairs: [(&mut [u64; 8], &mut [u64; 8]); 4], mask: u64) {
+    #[inline(always)]
+    fn one(upper: &mut [u64; 8], lower: &mut [u64; 8], shift: usize, mask: u64) {
+        for (upper, lower) in upper.iter_mut().zip(lower) {
+            (*upper, *lower) =
+                (*upper & mask | *lower << shift & !mask, *upper >> shift & mask | *lower & !mask);
+        }
+    }
+    let [a, b, c, d] = pairs;
+    one(a.0, a.1, 8 * BYTES, mask);
+    one(b.0, b.1, 8 * BYTES, mask);
+    one(c.0, c.1, 8 * BYTES, mask);
+    one(d.0, d.1, 8 * BYTES, mask);
+}
