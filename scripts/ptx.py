@@ -1,4 +1,4 @@
-"""Compiles the kernels to PTX, and checks that it assembles for each GPU generation without spills."""
+"""Compiles the kernels to PTX, and checks that it assembles without spills for each generation."""
 
 import argparse
 import ctypes
