@@ -70,8 +70,12 @@ impl Bench {
     /// Times each engine that the runtime allows and that works here.
     pub fn run(&mut self, begin: impl Fn(&str)) -> Result<Results> {
         let hardware = Hardware::detect();
-        let mut results =
-            Results::new(hardware, &self.input.name, self.model.mode, self.runtime.thread_count());
+        let mut results = Results::new(
+            hardware,
+            &self.input.name,
+            self.model.choices.mode,
+            self.runtime.thread_count(),
+        );
         let sample = self.input.letters(CHECKED_BASES)?;
         let check = Check::new(&self.model, &self.runtime, &sample)?;
         for runtime in self.contenders() {
@@ -90,7 +94,7 @@ impl Bench {
         if self.runtime.engine.is_none() {
             begin("the host alone, and batches");
             results.host_only =
-                (self.model.mode == Mode::Overlap).then(|| self.time_host()).transpose()?;
+                (self.model.choices.mode == Mode::Overlap).then(|| self.time_host()).transpose()?;
             results.batches = self.time_batches()?;
         }
         Ok(results)
@@ -154,8 +158,7 @@ impl Bench {
         let folder = tempfile::tempdir().in_file("a temporary folder")?;
         let began = Instant::now();
         let mut source = self.input.open(limit, pipeline.threads)?;
-        let mut store =
-            StoreWriter::create(folder.path(), &self.model, StoreOptions::default(), false)?;
+        let mut store = StoreWriter::create(folder.path(), &self.model, &StoreOptions::default())?;
         let report = pipeline.run(Job {
             bases: limit.try_into().ok(),
             ..Job::new(Task::Tokenize, &mut source, &mut store)
@@ -167,7 +170,7 @@ impl Bench {
     fn resident_rate(&self, runtime: &Runtime, bases: u64) -> Result<f64> {
         let codes = self.input.codes(bases.min(Hit::MAX_STARTS as u64) as usize)?;
         let engine = runtime.install(|| runtime.cuda(&self.model.library))?;
-        let took = engine.resident_time(&codes, self.model.mode == Mode::Overlap)?;
+        let took = engine.resident_time(&codes, self.model.choices.mode == Mode::Overlap)?;
         Ok(results::rate(codes.len() as u64, took))
     }
 

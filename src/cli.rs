@@ -3,11 +3,15 @@
 mod bench;
 mod build;
 mod console;
+mod corpus;
 mod doctor;
+mod inspect;
 mod options;
 mod scan;
+mod stores;
 mod tables;
 mod tokenize;
+mod train_bpe;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -30,6 +34,12 @@ enum Command {
     Tokenize(tokenize::Tokenize),
     Scan(scan::Scan),
     Build(build::Build),
+    Corpus(corpus::Corpus),
+    TrainBpe(train_bpe::TrainBpe),
+    Inspect(inspect::Inspect),
+    Export(stores::Export),
+    Merge(stores::Merge),
+    Verify(stores::Verify),
     Bench(bench::Bench),
     Doctor(doctor::Doctor),
 }
@@ -48,6 +58,12 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Tokenize(command) => command.run(),
         Command::Scan(command) => command.run(),
         Command::Build(command) => command.run(),
+        Command::Corpus(command) => command.run(),
+        Command::TrainBpe(command) => command.run(),
+        Command::Inspect(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Merge(command) => command.run(),
+        Command::Verify(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Doctor(command) => command.run(),
     };

@@ -21,12 +21,14 @@
 mod bench;
 #[doc(hidden)]
 pub mod cli;
+mod corpus;
 mod dna;
 mod error;
 mod genome;
 mod motif;
 mod output;
 mod random;
+mod recipe;
 mod run;
 mod scan;
 mod simd;
@@ -41,6 +43,9 @@ mod tokenizer;
 pub use bench::Stages;
 pub use error::{Error, Result};
 pub use motif::{Background, Threshold};
+pub use output::store::{Store, StoredSequence};
 pub use run::{Device, Runtime};
-pub use token::{Encoding, Fallback, Match, Mode, Settings, Strand, Token};
+pub use token::{
+    Encoding, Fallback, Masked, Masking, Match, Mode, MotifLayer, Settings, Strand, Token,
+};
 pub use tokenizer::Tokenizer;

@@ -1,9 +1,12 @@
-//! Tokens out: as text tables, or as a store.
+//! Tokens out: as tables, as files for other trainers, or as a store.
 
 mod decimal;
 mod destination;
+mod format;
+mod megatron;
+mod parquet;
 pub mod store;
 mod table;
 
-pub use destination::{Folder, FolderKind, OutputFile, is_stream, save_tokenizer};
-pub use table::{Table, TableFormat};
+pub use destination::{Folder, FolderKind, OutputFile, is_stream, save_tokenizer, write_file};
+pub use format::{Format, Output};

@@ -17,6 +17,16 @@ impl SplitMix64 {
         z ^ z >> 31
     }
 
+    /// Draw number `counter`, from 0, of the generator seeded with `key`.
+    pub fn draw(key: u64, counter: u64) -> u64 {
+        Self(key.wrapping_add(counter.wrapping_mul(Self::GAMMA))).next()
+    }
+
+    /// Fisher and Yates's shuffle, from the last item down.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).rev().for_each(|last| items.swap(last, self.below(last + 1)));
+    }
+
     /// A number in `0..bound`: the high half of the next draw times `bound`.
     pub fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.next()) * bound as u128) >> 64) as usize

@@ -16,3 +16,4 @@ pub use device::{Device, EngineChoice, Runtime};
 pub use pipeline::{Job, Pipeline, Task};
 pub use report::Report;
 pub use sink::{Encoded, Encoder, Sink};
+pub use turns::lock;

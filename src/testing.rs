@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 use crate::dna;
 use crate::motif::{Background, Counts, Library, Threshold, built_in};
 use crate::random::SplitMix64;
-use crate::token::{Mode, Model, Pieces};
+use crate::token::bpe::tests::random_bpe;
+use crate::token::{Choices, Mode, Model, MotifLayer, Pieces};
 
 /// The default library.
 pub fn jaspar() -> Arc<Library> {
@@ -47,17 +48,25 @@ pub fn library(counts: &[Counts], alpha: f64) -> Arc<Library> {
     Arc::new(Library::calibrate(counts, Background::uniform(), Threshold::Alpha(alpha)).unwrap())
 }
 
-/// A k-mer tokenizer on the uniform background.
+/// A tokenizer on the uniform background.
+pub fn model_with(counts: &[Counts], alpha: f64, mode: Mode, pieces: Pieces) -> Arc<Model> {
+    let (threshold, background) = (Threshold::Alpha(alpha), Background::uniform());
+    let choices = Choices { mode, threshold, background, motif_layer: MotifLayer::Real, seed: 0 };
+    Model::from_parts(choices, pieces, Arc::into_inner(library(counts, alpha)).unwrap()).into()
+}
+
 pub fn model(counts: &[Counts], alpha: f64, mode: Mode, k: usize) -> Arc<Model> {
-    let library = Arc::into_inner(library(counts, alpha)).unwrap();
-    Model::from_parts(
-        mode,
-        Threshold::Alpha(alpha),
-        Background::uniform(),
-        Pieces::Kmer(k),
-        library,
-    )
-    .into()
+    model_with(counts, alpha, mode, Pieces::Kmer(k))
+}
+
+/// Any mode, threshold and fallback, on a few random matrices.
+pub fn random_model(random: &mut SplitMix64) -> Arc<Model> {
+    let mode = [Mode::Overlap, Mode::NonOverlap, Mode::NonOverlap][random.below(3)];
+    let pieces = match random.below(3) {
+        0 => Pieces::Bpe(random_bpe(random)),
+        _ => Pieces::Kmer(1 + random.below(4)),
+    };
+    model_with(&random_counts(random), [0.3, 1e-2, 1e-4][random.below(3)], mode, pieces)
 }
 
 /// Up to twelve matrices of 1 to 64 columns, sharp and flat, some of them twins whose hits tie.

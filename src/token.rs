@@ -3,10 +3,13 @@
 //! A [`Model`] is everything that decides the tokens. In overlap mode an [`Emitter`] needs only the
 //! best hit of each start; in non-overlap mode, [`resolve`] first picks hits that do not overlap.
 
+pub mod bpe;
+mod description;
 mod emit;
 mod encoding;
 mod fallback;
 mod kmer;
+mod mask;
 mod model;
 pub mod resolve;
 mod saved;
@@ -14,12 +17,13 @@ mod settings;
 mod tokens;
 mod vocabulary;
 
+pub use description::Description;
 pub use emit::Emitter;
 pub use encoding::Encoding;
-#[cfg(test)]
 pub use fallback::Pieces;
-pub use model::Model;
+pub use mask::{IGNORED, Masked, Masking};
+pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
-pub use settings::{Fallback, Mode, Settings};
+pub use settings::{Fallback, Mode, MotifLayer, Settings};
 pub use tokens::{Layout, Match, Strand, Token, Tokens, TokensOf};
 pub use vocabulary::Vocabulary;

@@ -117,6 +117,14 @@ def engine(request):
     return ["--engine", request.param, "--cuda-tuning", "seed=6,block=64"]
 
 
+@pytest.fixture(scope="session")
+def bpe(tmp_path_factory):
+    """A small tokenizer.json, trained on the bundled slice."""
+    path = tmp_path_factory.mktemp("bpe") / "tokenizer.json"
+    run("train-bpe", SLICE, "--vocab-size", 300, "--sample-bases", 30_000, "-o", path)
+    return path
+
+
 @pytest.fixture
 def human():
     """A file of 12 kbp of human DNA in two records, with unknown bases."""

@@ -42,3 +42,11 @@ def test_every_engine_equals_the_oracle(slices, command):
 )
 def test_other_settings_equal_the_oracle(slices, flags):
     assert_equal_to_oracle(["tokenize", slices, *flags.split()], ENGINES[-3:-2])
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+@pytest.mark.parametrize("layer", ["real", "generic", "none"])
+def test_bpe_and_the_controls_equal_the_oracle(slices, layer, mode):
+    bpe = ["--fallback", "bpe", "--bpe", SHARED / "data/bpe/dnabert2_tokenizer.json"]
+    flags = ["--motif-layer", layer, "--mode", mode, *bpe]
+    assert_equal_to_oracle(["tokenize", slices, *flags], ENGINES[-3:-2])

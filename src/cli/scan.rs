@@ -3,9 +3,11 @@
 use clap::Args;
 
 use super::console::Console;
-use super::options::{InputOptions, RunOptions, TokenizerOptions};
-use super::tables::{Format, OutputOptions, formats_except};
+use super::options::{RunOptions, TokenizerOptions};
+use super::tables::{OutputOptions, formats};
 use crate::error::Result;
+use crate::genome::Source;
+use crate::output::Format;
 use crate::run::{Job, Task};
 
 /// List every motif hit, by start and then best first
@@ -14,11 +16,11 @@ use crate::run::{Job, Task};
   motiftok scan peaks.fa --motifs ctcf.jaspar --alpha 1e-5 -o hits.bed")]
 pub struct Scan {
     #[command(flatten)]
-    input: InputOptions,
+    input: Source,
     #[command(flatten)]
     output: OutputOptions,
     /// [default: by the extension of -o, or else tsv]
-    #[arg(long, value_parser = formats_except(&[Format::Store]))]
+    #[arg(long, value_parser = formats(&[Format::Tsv, Format::Bed, Format::Parquet]))]
     format: Option<Format>,
     #[command(flatten)]
     console: Console,
@@ -30,14 +32,19 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(&self) -> Result<()> {
-        let format = self.output.format(self.format, Format::Tsv)?;
+        let format = Format::choose(self.format, &self.output.path, Format::Tsv)?;
         let runtime = self.running.runtime();
-        let (mut source, meter) = self.input.open(&runtime)?;
+        let (mut source, meter) = self.input.open(runtime.thread_count())?;
         let pipeline = self.tokenizer.start(&runtime, &self.console)?;
-        let report = self.output.write_table(format, &pipeline.model.vocabulary, |sink| {
-            let job = Job::new(Task::Scan, &mut *source, sink);
-            self.console.run(&pipeline, job, meter, !self.output.is_terminal())
-        })?;
+        let report = format.write(
+            &self.output.path,
+            self.output.force,
+            &pipeline.model.vocabulary,
+            |sink| {
+                let job = Job::new(Task::Scan, &mut *source, sink);
+                self.console.run(&pipeline, job, meter, !self.output.is_terminal())
+            },
+        )?;
         self.console.summary(&pipeline, &report, "hits");
         Ok(())
     }

@@ -3,11 +3,13 @@
 use clap::Args;
 
 use super::console::Console;
-use super::options::{InputOptions, RunOptions, TokenizerOptions};
-use super::tables::{Format, OutputOptions};
-use crate::error::Result;
-use crate::output::store::{StoreOptions, StoreWriter};
-use crate::run::{Job, Sink, Task};
+use super::options::{RunOptions, TokenizerOptions};
+use super::tables::{OutputOptions, formats};
+use crate::error::{Error, Result};
+use crate::genome::{Shard, Share, Source};
+use crate::output::Format::{self, Bed, Megatron, Parquet, ParquetIds, Store, Tsv};
+use crate::output::store::{Existing, ShardOf, StoreJob, StoreOptions};
+use crate::run::{Job, Task};
 
 /// Turn sequences into tokens, as a table or a store
 #[derive(Args)]
@@ -16,15 +18,21 @@ use crate::run::{Job, Sink, Task};
   motiftok tokenize peaks.fa --mode non-overlap | head")]
 pub struct Tokenize {
     #[command(flatten)]
-    input: InputOptions,
+    input: Source,
     #[command(flatten)]
     output: OutputOptions,
     /// [default: by the extension of -o, or else a store; tsv on standard output]
-    #[arg(long)]
+    #[arg(long, value_parser = formats(&[Tsv, Bed, Store, Parquet, ParquetIds, Megatron]))]
     format: Option<Format>,
     /// Keep each motif token's strand, accession, score and p-value in the store
     #[arg(long)]
     details: bool,
+    /// Finish a store that an earlier run of this command left unfinished
+    #[arg(long, conflicts_with = "force")]
+    resume: bool,
+    /// Do part I of N, with I from 0 to N - 1; `merge` joins the parts' stores
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Share>,
     #[command(flatten)]
     console: Console,
     #[command(flatten)]
@@ -35,28 +43,42 @@ pub struct Tokenize {
 
 impl Tokenize {
     pub fn run(&self) -> Result<()> {
-        let format = self.output.format(self.format, Format::Store)?;
-        let runtime = self.running.runtime();
-        let (mut source, meter) = self.input.open(&runtime)?;
+        let OutputOptions { ref path, force } = self.output;
+        let (format, runtime) = (Format::choose(self.format, path, Store)?, self.running.runtime());
+        if self.resume && format != Store {
+            return Err(Error::Setting("only a store can be resumed".into()));
+        }
+        let threads = runtime.thread_count();
+        let (mut source, meter) = self.input.open(threads)?;
         let pipeline = self.tokenizer.start(&runtime, &self.console)?;
-        let fill = |sink: &mut dyn Sink| {
-            let job = Job::new(Task::Tokenize, &mut *source, sink);
-            self.console.run(&pipeline, job, meter, !self.output.is_terminal())
+        let input = match (self.shard, self.resume, format) {
+            (Some(_), ..) => Some(self.input.fingerprint_for("--shard", threads)?),
+            (_, true, _) => Some(self.input.fingerprint_for("--resume", threads)?),
+            (.., Store) => self.input.fingerprint(threads)?,
+            _ => None,
         };
-        let report = if format == Format::Store {
-            let options = StoreOptions { details: self.details, ..Default::default() };
-            let mut store = StoreWriter::create(
-                &self.output.output,
-                &pipeline.model,
-                options,
-                self.output.force,
-            )?;
-            let report = { fill }(&mut store)?;
-            store.finish()?;
-            report
+        if let Some(share) = self.shard {
+            source = Box::new(Shard::new(&mut *self.input.open(threads)?.0, source, share)?);
+        }
+        let run = |job: Job| self.console.run(&pipeline, job, meter, !self.output.is_terminal());
+        let report = if format == Store {
+            let shard_of =
+                self.shard.zip(input.clone()).map(|(share, input)| ShardOf { share, input });
+            let options =
+                StoreOptions { details: self.details, shard_of, input, ..StoreOptions::default() };
+            let existing = Existing::new(force, self.resume);
+            StoreJob { path, model: &pipeline.model, options, existing }.fill(&mut *source, run)?
         } else {
-            self.output.write_table(format, &pipeline.model.vocabulary, fill)?
+            format.write(path, force, &pipeline.model.vocabulary, |sink| {
+                run(Job::new(Task::Tokenize, &mut *source, sink))
+            })?
         };
+        if self.shard.is_some() && !self.resume && report.bases == 0 {
+            self.console.warn(&[
+                "this shard is empty: shards hold whole sequences, and --window makes more of them"
+                    .into(),
+            ]);
+        }
         self.console.summary(&pipeline, &report, "tokens");
         Ok(())
     }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::bytes::Bytes;
+use super::bytes::{BGZF_BLOCK, Bytes};
 use super::fasta::Fasta;
+use super::parse::begins_header;
 use super::{Place, Sequences};
 use crate::error::{Error, InFile, Result};
 use crate::threads::Threads;
@@ -57,6 +58,14 @@ impl ReadMeter {
     pub fn taken(&self) -> u64 {
         self.taken.load(Ordering::Relaxed)
     }
+}
+
+/// Whether a file begins as one of sequences does.
+pub fn holds_sequences(path: &Path) -> Result<bool> {
+    let mut text = vec![0; BGZF_BLOCK];
+    let bytes = File::open(path).and_then(|file| Bytes::open(Some(file), Arc::default()));
+    let length = bytes.in_file(path.display())?.fill(&mut text, &Threads::new(1)?);
+    Ok(begins_header(&text[..length.in_file(path.display())?]))
 }
 
 fn is_stdin(path: &Path) -> bool {

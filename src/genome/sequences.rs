@@ -1,5 +1,7 @@
 //! The stream that every source of sequences presents.
 
+use std::ops::Range;
+
 use crate::error::Result;
 
 /// Where a base lies.
@@ -9,8 +11,31 @@ pub struct Place<'a> {
     pub input: u32,
     /// The record's name.
     pub name: &'a str,
-    /// The coordinate in that record.
+    /// The coordinate in that record. A sequence that is read on the minus strand has mirrored
+    /// coordinates, so that positions always rise.
     pub position: u64,
+}
+
+impl Place<'_> {
+    /// No coordinate is this large.
+    pub const LIMIT: u64 = 1 << 62;
+
+    /// The position where reading `span` begins, on the plus or the minus strand.
+    pub fn first(span: &Range<u64>, reverse: bool) -> u64 {
+        if reverse { 2 * Self::LIMIT - span.end } else { span.start }
+    }
+
+    pub fn is_reverse(&self) -> bool {
+        self.position > Self::LIMIT
+    }
+
+    /// The coordinates, on the plus strand, of the bases between two positions of this sequence.
+    pub fn forward(&self, span: Range<u64>) -> Range<u64> {
+        match self.is_reverse() {
+            true => (2 * Self::LIMIT).saturating_sub(span.end)..2 * Self::LIMIT - span.start,
+            false => span,
+        }
+    }
 }
 
 /// Sequences one after another, each read in pieces. It begins before the first.

@@ -1,10 +1,13 @@
 //! Base frequencies under the null model.
 
+use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::{dna, text};
 
 /// The frequencies of A, C, G and T that matches are judged against, the same on both strands.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +35,49 @@ impl Background {
         )))
     }
 
+    /// From the numbers of A, C, G and T in `origin`.
+    pub(crate) fn from_counts(counts: [u64; 4], origin: &str) -> Result<Self> {
+        Self::new(counts.map(|count| count as f64))
+            .map_err(|error| Error::Input(format!("{origin}: {error}")))
+    }
+
+    /// Reads the single letters of a MEME background file. Its higher orders are passed over.
+    pub(crate) fn read_meme(path: &Path) -> Result<Self> {
+        let (text, label, mut shares) = (text::read(path)?, path.display(), [None; 4]);
+        for (number, line) in text::lines(&text) {
+            let fault = |cause: String| Error::at_line(&label, number, cause);
+            let words: Vec<&str> =
+                line.split('#').next().unwrap_or_default().split_whitespace().collect();
+            for pair in words.chunks(2) {
+                let (word, share) = match pair {
+                    [word, share]
+                        if word.bytes().all(|letter| dna::code(letter) < dna::UNKNOWN) =>
+                    {
+                        (word, share.parse::<f64>().ok())
+                    }
+                    _ => (&pair[0], None),
+                };
+                let share = share.ok_or_else(|| {
+                    fault(format!(
+                        "expected bases and their frequency, as in 'A 0.295', but found '{}'",
+                        text::excerpt(line)
+                    ))
+                })?;
+                if word.len() == 1
+                    && shares[usize::from(dna::code(word.as_bytes()[0]))].replace(share).is_some()
+                {
+                    return Err(fault(format!("a second frequency for {word}")));
+                }
+            }
+        }
+        let [Some(a), Some(c), Some(g), Some(t)] = shares else {
+            return Err(Error::Input(format!(
+                "{label}: a background needs the frequencies of A, C, G and T"
+            )));
+        };
+        Self::new([a, c, g, t]).map_err(|error| Error::Input(format!("{label}: {error}")))
+    }
+
     /// A quarter for each base.
     pub fn uniform() -> Self {
         Self([0.25; 4])
@@ -50,6 +96,14 @@ impl Default for Background {
     }
 }
 
+impl fmt::Display for Background {
+    /// Four numbers, rounded.
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let [a, c, g, t] = self.0;
+        write!(formatter, "{a:.4},{c:.4},{g:.4},{t:.4}")
+    }
+}
+
 impl FromStr for Background {
     type Err = Error;
 
@@ -63,7 +117,7 @@ impl FromStr for Background {
         match shares.and_then(|shares| shares.try_into().ok()) {
             Some(shares) => Self::new(shares),
             None => Err(Error::Setting(format!(
-                "the background '{text}' is neither `uniform` nor four numbers for A,C,G,T"
+                "the background '{text}' is not `uniform`, four numbers for A,C,G,T, or a file"
             ))),
         }
     }

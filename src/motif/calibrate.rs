@@ -98,6 +98,11 @@ impl Motif {
         self.weights.iter().map(best_weight).sum()
     }
 
+    /// The p-value of the best score, whether or not that passes.
+    pub fn best_p_value(&self, background: Background) -> f64 {
+        null::survival(&self.deficits(), background.frequencies(), 1)[0]
+    }
+
     /// Each weight's distance below the best of its column.
     pub fn deficits(&self) -> Vec<[u32; 4]> {
         let below_best = |column: &[i16; 4]| column.map(|w| best_weight(column).abs_diff(w.into()));

@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::{MAX_MOTIFS, jaspar};
 use crate::error::{Error, Result};
+use crate::random::SplitMix64;
 use crate::text;
 
 /// One matrix of a motif file.
@@ -15,6 +18,16 @@ pub struct Counts {
     pub name: String,
     /// The counts of A, C, G and T at each position.
     pub columns: Vec<[f64; 4]>,
+}
+
+impl Counts {
+    /// Permutes the columns, and then the four counts of each. Tokenizers are rebuilt from their
+    /// seeds, so the draws never change.
+    pub fn shuffle(&mut self, seed: u64) {
+        let mut random = SplitMix64::new(xxh3_64_with_seed(self.accession.as_bytes(), seed));
+        random.shuffle(&mut self.columns);
+        self.columns.iter_mut().for_each(|column| random.shuffle(column));
+    }
 }
 
 /// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
@@ -56,4 +69,23 @@ pub fn read_counts(files: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<
         }
     }
     Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shuffling_gives_its_pinned_result() {
+        let columns = (0..4).map(|column| [0, 1, 2, 3].map(|base| f64::from(10 * column + base)));
+        let mut counts = Counts {
+            accession: "MA0139.2".into(),
+            name: "CTCF".into(),
+            columns: columns.collect(),
+        };
+        counts.shuffle(7);
+        let shuffled: Vec<u8> =
+            counts.columns.as_flattened().iter().map(|&count| count as u8).collect();
+        assert_eq!(shuffled, [22, 21, 23, 20, 32, 33, 31, 30, 0, 1, 2, 3, 10, 13, 12, 11]);
+    }
 }

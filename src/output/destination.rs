@@ -14,6 +14,8 @@ fn refuse<T>(path: &Path, why: &str) -> Result<T> {
     Err(io::Error::new(ErrorKind::AlreadyExists, why)).in_file(path.display())
 }
 
+/// Begins the name of a file that is not whole yet.
+const TEMPORARY: &str = ".motiftok-";
 const EXISTS: &str = "the output already exists; --force replaces it";
 
 /// Whether `path` is `-`, a pipe or a device: something to write through, not to replace.
@@ -61,7 +63,7 @@ impl OutputFile {
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         fs::create_dir_all(parent(&path)).in_file(&label)?;
         let mut builder = tempfile::Builder::new();
-        builder.prefix(".motiftok-").suffix(".partial").permissions(Permissions::from_mode(0o666));
+        builder.prefix(TEMPORARY).suffix(".partial").permissions(Permissions::from_mode(0o666));
         let (file, temporary) = builder.tempfile_in(parent(&path)).in_file(&label)?.into_parts();
         Ok(Self { file, label, staged: Some((temporary, path, replace)) })
     }
@@ -79,6 +81,13 @@ impl OutputFile {
         };
         persisted.map_err(io::Error::from).in_file(&self.label)
     }
+}
+
+/// Writes a small file in one step.
+pub fn write_file(path: &Path, bytes: &[u8], replace: bool) -> Result<()> {
+    let mut file = OutputFile::create(path, replace)?;
+    file.write_all(bytes).in_file(file.label())?;
+    file.finish()
 }
 
 impl Write for OutputFile {
@@ -153,28 +162,31 @@ impl Folder {
         &self.path
     }
 
-    /// Leaves the unfinished content for a later run.
-    #[allow(dead_code)]
+    /// Leaves the unfinished content for a later run, unless there is a whole output to bring back.
     pub fn keep(&mut self) {
-        self.undo = false;
+        self.undo &= self.path.join(REPLACED).exists();
     }
 
     pub fn finish(mut self) -> Result<()> {
         self.undo = false;
-        let replaced = self.path.join(REPLACED);
-        if replaced.exists() {
-            fs::remove_dir_all(&replaced).in_file(replaced.display())
-        } else {
-            Ok(())
-        }
+        let litter = |name: &&String| *name == REPLACED || name.starts_with(TEMPORARY);
+        let names = self.names().in_file(self.path.display())?;
+        names
+            .iter()
+            .filter(litter)
+            .try_for_each(|name| self.remove(name))
+            .in_file(self.path.display())
+    }
+
+    fn names(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.path)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
     }
 
     fn entries(&self) -> io::Result<Vec<String>> {
-        let name =
-            |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
-        let mut names: Vec<String> =
-            fs::read_dir(&self.path)?.map(name).collect::<io::Result<_>>()?;
-        names.retain(|name| name != REPLACED);
+        let mut names = self.names()?;
+        names.retain(|name| name != REPLACED && !name.starts_with(TEMPORARY));
         Ok(names)
     }
 

@@ -1,10 +1,22 @@
 //! The token store: columns of NumPy files, a vocabulary, and a manifest that is written last.
 //! docs/formats.md describes it for readers in other languages.
 
+mod checkpoint;
 mod column;
+mod fill;
 mod manifest;
+mod mapped;
+mod merge;
 mod npy;
+mod reader;
+mod summary;
+#[cfg(test)]
+mod tests;
 mod writer;
 
-pub use manifest::Manifest;
+pub use fill::{Existing, StoreJob};
+pub use manifest::{Manifest, ShardOf, holds_store};
+pub use merge::merge;
+pub use reader::{Store, StoredSequence};
+pub use summary::Summary;
 pub use writer::{StoreOptions, StoreWriter};

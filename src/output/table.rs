@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::{OutputFile, decimal};
+use super::{Output, OutputFile, decimal};
 use crate::error::{InFile, Result};
 use crate::run::{Encoded, Encoder, Sink};
 use crate::token::{Token, Tokens, Vocabulary};
@@ -36,15 +36,17 @@ impl Table {
         }
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        self.put(&[])?;
-        self.file.finish()
-    }
-
     fn put(&mut self, lines: &[u8]) -> Result<()> {
         let header = std::mem::take(&mut self.header).as_bytes();
         let written = self.file.write_all(header).and_then(|()| self.file.write_all(lines));
         written.in_file(self.file.label())
+    }
+}
+
+impl Output for Table {
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.put(&[])?;
+        self.file.finish()
     }
 }
 

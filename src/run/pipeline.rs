@@ -147,7 +147,7 @@ struct Flow<'a> {
 
 impl Flow<'_> {
     fn needs_all_hits(&self) -> bool {
-        self.task == Task::Scan || self.model.mode == Mode::NonOverlap
+        self.task == Task::Scan || self.model.choices.mode == Mode::NonOverlap
     }
 
     /// Sizes batches to fill half the room for hits.
@@ -193,7 +193,7 @@ impl Worker {
                     Hit::sort_by_start(hits, spare);
                     emitter.listed(batch, range, hits, tokens);
                 });
-            } else if flow.model.mode == Mode::Overlap {
+            } else if flow.model.choices.mode == Mode::Overlap {
                 timed([&mut report.resolve], || emitter.every_base(batch, starts, hits, tokens));
             } else {
                 timed([&mut report.resolve], || {

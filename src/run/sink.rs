@@ -1,6 +1,7 @@
 //! Where tokens go.
 
 use crate::error::Result;
+use crate::simd::vectorised;
 use crate::token::Tokens;
 
 /// Takes a run's tokens in order.
@@ -27,6 +28,32 @@ impl Encoder {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
         Self { details, max_rows: usize::MAX, encode: Box::new(|_, _| ()) }
+    }
+
+    /// The ids as little-endian numbers of 16 bits if `narrow`, or else 32, with their CRC.
+    pub fn ids(narrow: bool, details: bool) -> Self {
+        // In stretches that stay in cache for their CRC.
+        const STRETCH: usize = 1 << 13;
+        let width = if narrow { 2 } else { 4 };
+        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
+            encoded.bytes.resize(tokens.ids.len() * width, 0);
+            encoded.crc.reset();
+            for (ids, bytes) in
+                tokens.ids.chunks(STRETCH).zip(encoded.bytes.chunks_mut(STRETCH * width))
+            {
+                if narrow {
+                    let pairs = bytes.as_chunks_mut().0.iter_mut().zip(ids);
+                    vectorised(
+                        #[inline(always)]
+                        || pairs.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
+                    );
+                } else {
+                    bytes.copy_from_slice(bytemuck::cast_slice(ids));
+                }
+                encoded.crc.update(bytes);
+            }
+        };
+        Self { encode: Box::new(encode), ..Self::none(details) }
     }
 }
 

@@ -10,8 +10,9 @@ use crate::random::SplitMix64;
 use crate::scan::cuda::tests::with_driver;
 use crate::scan::cuda::{Cuda, Kernel, Options};
 use crate::scan::{Cpu, Hit, Isa, Reference, Scanner};
-use crate::testing::{codes, consensus, letters, model, random_codes, random_counts};
-use crate::token::{Mode, Model, Tokens};
+use crate::testing::{codes, consensus, letters, model, random_codes, random_model};
+use crate::token::bpe::tests::split_by_the_book;
+use crate::token::{Mode, Model, Pieces, Tokens};
 
 /// A token's start, end and id.
 type Row = (u64, u64, u32);
@@ -47,17 +48,30 @@ fn by_the_book(model: &Model, task: Task, codes: &[u8]) -> Vec<Row> {
     for hit in &hits {
         if chosen[hit.start()].is_none() && !taken[span(hit)].contains(&true) {
             chosen[hit.start()] = Some(row(hit));
-            taken[span(hit)].fill(model.mode == Mode::NonOverlap);
+            taken[span(hit)].fill(model.choices.mode == Mode::NonOverlap);
         }
     }
-    let (mut rows, mut at, k) = (Vec::new(), 0, model.pieces.longest());
+    let (mut rows, mut at, vocabulary) = (Vec::<Row>::new(), 0, &model.vocabulary);
+    let mut merged = Vec::new().into_iter();
     while at < codes.len() {
-        let free = (at..at + k).all(|i| i < codes.len() && codes[i] != UNKNOWN && !taken[i]);
-        let text = letters(&codes[at..at + if free { k } else { 1 }]);
-        let id =
-            model.vocabulary.tokens.iter().position(|token| token.as_bytes() == text).unwrap_or(1);
-        rows.push(chosen[at].unwrap_or((at as u64, (at + text.len()) as u64, id as u32)));
-        at = if model.mode == Mode::Overlap { at + 1 } else { rows[rows.len() - 1].1 as usize };
+        let free = (at..codes.len()).take_while(|&i| codes[i] != UNKNOWN && !taken[i]).count();
+        let text = letters(&codes[at..at + free.min(model.pieces.longest())]);
+        let fitting = (5..vocabulary.first_motif)
+            .filter(|&id| text.starts_with(vocabulary.tokens[id as usize].as_bytes()));
+        let mut id = fitting.max_by_key(|&id| vocabulary.piece_length(id)).unwrap_or(1);
+        if let (Pieces::Bpe(bpe), Mode::NonOverlap, 1..) = (&model.pieces, model.choices.mode, free)
+        {
+            if merged.len() == 0 {
+                merged = split_by_the_book(bpe, &codes[at..at + free]).into_iter();
+            }
+            id = merged.next().unwrap();
+        }
+        rows.push(chosen[at].unwrap_or((at as u64, (at + vocabulary.piece_length(id)) as u64, id)));
+        at = if model.choices.mode == Mode::Overlap {
+            at + 1
+        } else {
+            rows[rows.len() - 1].1 as usize
+        };
     }
     rows
 }
@@ -65,13 +79,7 @@ fn by_the_book(model: &Model, task: Task, codes: &[u8]) -> Vec<Row> {
 fn check_random_cases(seeds: u64, start: impl Fn(&Arc<Model>, usize, usize) -> Pipeline) {
     for seed in 0..seeds {
         let random = &mut SplitMix64::new(seed);
-        let mode = [Mode::Overlap, Mode::NonOverlap, Mode::NonOverlap][seed as usize % 3];
-        let model = model(
-            &random_counts(random),
-            [0.3, 1e-2, 1e-4][random.below(3)],
-            mode,
-            1 + random.below(4),
-        );
+        let model = random_model(random);
         let lengths: Vec<usize> = (0..1 + random.below(5))
             .map(|_| [0, 9, 300, 2500][random.below(4)] * random.below(9) / 8)
             .collect();

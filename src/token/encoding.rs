@@ -21,12 +21,20 @@ impl Encoding {
         Self { vocabulary, tokens }
     }
 
+    pub(crate) fn of(vocabulary: Arc<Vocabulary>, tokens: Tokens) -> Self {
+        Self { vocabulary, tokens }
+    }
+
     pub(crate) fn append(&mut self, part: &TokensOf) {
         self.tokens.append(part);
     }
 
     pub(crate) fn part(&self) -> TokensOf<'_> {
         self.tokens.parts().next().expect("an encoding holds one part")
+    }
+
+    pub(crate) fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
     }
 
     /// The id of each token.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bpe::Bpe;
 use super::vocabulary::UNK;
 use super::{Fallback, kmer};
 use crate::dna::UNKNOWN;
@@ -9,9 +10,10 @@ use crate::error::{Error, Result};
 use crate::simd::vectorised;
 
 /// A [`Fallback`] that is ready for use. Single bases are 1-mers.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Pieces {
     Kmer(usize),
+    Bpe(Bpe),
 }
 
 impl Pieces {
@@ -19,6 +21,7 @@ impl Pieces {
         let pieces = match *fallback {
             Fallback::Nucleotide => Self::Kmer(1),
             Fallback::Kmer(k) => Self::Kmer(k),
+            Fallback::Bpe(ref path) => Self::Bpe(Bpe::read(path)?),
         };
         pieces.check().map_err(Error::Setting)?;
         Ok(pieces)
@@ -28,6 +31,7 @@ impl Pieces {
         match self {
             Self::Kmer(1..=kmer::MAX_K) => Ok(()),
             Self::Kmer(k) => Err(format!("k is {k}, but must be from 1 to {}", kmer::MAX_K)),
+            Self::Bpe(bpe) => bpe.check(),
         }
     }
 
@@ -35,12 +39,14 @@ impl Pieces {
     pub fn spellings(&self) -> Vec<String> {
         match self {
             Self::Kmer(k) => kmer::pieces(*k),
+            Self::Bpe(bpe) => bpe.pieces.clone(),
         }
     }
 
     pub fn longest(&self) -> usize {
         match self {
             Self::Kmer(k) => *k,
+            Self::Bpe(bpe) => bpe.longest_piece(),
         }
     }
 
@@ -51,6 +57,7 @@ impl Pieces {
                 #[inline(always)]
                 || kmer::at_every_base(*k, codes, ids),
             ),
+            Self::Bpe(bpe) => bpe.longest().at_every_base(codes, ids),
         }
     }
 
@@ -60,6 +67,7 @@ impl Pieces {
             let (run, rest) = codes.split_at(memchr::memchr(UNKNOWN, codes).unwrap_or(codes.len()));
             match self {
                 Self::Kmer(k) => kmer::split(*k, run, ids),
+                Self::Bpe(bpe) => bpe.merger().split(run, ids),
             }
             let unknown = rest.iter().take_while(|&&code| code == UNKNOWN).count();
             ids.resize(ids.len() + unknown, UNK);
@@ -74,6 +82,7 @@ impl Pieces {
         start
             + match self {
                 Self::Kmer(k) => run.len() - run.len() % k,
+                Self::Bpe(bpe) => bpe.merger().settled(run),
             }
     }
 }

@@ -2,15 +2,26 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::fallback::Pieces;
-use super::{Mode, Settings, Vocabulary};
+use super::{Mode, MotifLayer, Settings, Vocabulary};
 use crate::error::Result;
 use crate::motif::{self, Background, Library, MAX_COLUMNS, Motif, Threshold};
 
-pub struct Model {
+/// The settings that a model keeps as they were given.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Choices {
     pub mode: Mode,
     pub threshold: Threshold,
     pub background: Background,
+    pub motif_layer: MotifLayer,
+    /// Zero unless the layer is shuffled.
+    pub seed: u64,
+}
+
+pub struct Model {
+    pub choices: Choices,
     pub pieces: Pieces,
     pub library: Arc<Library>,
     pub vocabulary: Arc<Vocabulary>,
@@ -22,40 +33,40 @@ pub struct Model {
 
 impl Model {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let Settings { mode, threshold, background, .. } = *settings;
-        threshold.check()?;
-        let pieces = Pieces::new(&settings.fallback)?;
-        let mut file_warnings = Vec::new();
-        let counts = match settings.motifs.is_empty() {
-            true => motif::built_in(),
-            false => motif::read_counts(&settings.motifs, &mut file_warnings)?,
-        };
-        let library = Library::calibrate(&counts, background, threshold)?;
-        Ok(Self { file_warnings, ..Self::from_parts(mode, threshold, background, pieces, library) })
+        Self::with_pieces(settings, Pieces::new(&settings.fallback)?)
     }
 
-    pub fn from_parts(
-        mode: Mode,
-        threshold: Threshold,
-        background: Background,
-        pieces: Pieces,
-        library: Library,
-    ) -> Self {
+    /// A model whose fallback is given, in place of the one in `settings`.
+    pub fn with_pieces(settings: &Settings, pieces: Pieces) -> Result<Self> {
+        let Settings { mode, threshold, background, motif_layer, .. } = *settings;
+        threshold.check()?;
+        let (mut seed, mut file_warnings) = (0, Vec::new());
+        let mut counts = match motif_layer {
+            MotifLayer::None => Vec::new(),
+            _ if settings.motifs.is_empty() => motif::built_in(),
+            _ => motif::read_counts(&settings.motifs, &mut file_warnings)?,
+        };
+        if motif_layer == MotifLayer::Shuffled {
+            seed = settings.seed;
+            counts.iter_mut().for_each(|counts| counts.shuffle(seed));
+        }
+        let library = Library::calibrate(&counts, background, threshold)?;
+        let choices = Choices { mode, threshold, background, motif_layer, seed };
+        Ok(Self { file_warnings, ..Self::from_parts(choices, pieces, library) })
+    }
+
+    pub fn from_parts(choices: Choices, pieces: Pieces, library: Library) -> Self {
         let mut vocabulary = Vocabulary::new(pieces.spellings());
-        let add =
-            |motif: &Motif| vocabulary.add_motif(format!("<TF:{}>", motif.name), &motif.accession);
+        let add = |motif: &Motif| {
+            let token = match choices.motif_layer {
+                MotifLayer::Generic => "<MOTIF>".into(),
+                _ => format!("<TF:{}>", motif.name),
+            };
+            vocabulary.add_motif(token, &motif.accession)
+        };
         let motif_ids = library.motifs().iter().map(add).collect();
         let (library, vocabulary) = (Arc::new(library), Arc::new(vocabulary));
-        Self {
-            mode,
-            threshold,
-            background,
-            pieces,
-            library,
-            vocabulary,
-            motif_ids,
-            file_warnings: Vec::new(),
-        }
+        Self { choices, pieces, library, vocabulary, motif_ids, file_warnings: Vec::new() }
     }
 
     /// How many bases after a start can decide its token.
@@ -75,7 +86,7 @@ impl Model {
             let (shown, more) = if names.len() > 3 { (3, ", ...") } else { (names.len(), "") };
             let (count, total, shown) = (names.len(), motifs.len(), names[..shown].join(", "));
             (count > 0).then(|| {
-                format!("{count} of {total} matrices {why}, and never match ({shown}{more})")
+                format!("{count} of {total} matrices {why}, and never match ({shown}{more}); `motiftok inspect` lists them")
             })
         };
         let mut warnings = self.file_warnings.clone();

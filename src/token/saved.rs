@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::fallback::Pieces;
-use super::{Mode, Model};
+use super::{Choices, Model};
 use crate::error::{Error, InFile, Result};
-use crate::motif::{Background, Library, Motif, Threshold};
+use crate::motif::{Library, Motif};
 
 /// The files of a saved tokenizer: the model, and its tokens for people to read.
 pub const TOKENIZER_FILES: [&str; 2] = ["tokenizer.bin", "vocab.txt"];
@@ -27,9 +27,7 @@ const MAX_BYTES: usize = 1 << 30;
 /// to those inside it needs a new version, unless it only adds a variant at the end.
 #[derive(Serialize, Deserialize)]
 struct Payload<'a, P> {
-    mode: Mode,
-    threshold: Threshold,
-    background: Background,
+    choices: Choices,
     pieces: P,
     motifs: Cow<'a, [Motif]>,
 }
@@ -40,9 +38,8 @@ fn encoding() -> impl Config {
 
 impl Model {
     fn payload(&self) -> Vec<u8> {
-        let Self { mode, threshold, background, ref pieces, .. } = *self;
-        let payload =
-            Payload { mode, threshold, background, pieces, motifs: self.library.motifs().into() };
+        let Self { choices, ref pieces, .. } = *self;
+        let payload = Payload { choices, pieces, motifs: self.library.motifs().into() };
         bincode::serde::encode_to_vec(payload, encoding()).expect("plain data always encodes")
     }
 
@@ -56,10 +53,14 @@ impl Model {
         let [model, vocabulary] = TOKENIZER_FILES.map(|name| folder.join(name));
         fs::write(&vocabulary, self.vocabulary.tokens.join("\n") + "\n")
             .in_file(vocabulary.display())?;
+        fs::write(&model, self.to_bytes()).in_file(model.display())
+    }
+
+    /// The content of the model file.
+    pub fn to_bytes(&self) -> Vec<u8> {
         let payload = self.payload();
         let checksum = xxh3_128(&payload).to_le_bytes();
-        let bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &checksum, &payload].concat();
-        fs::write(&model, bytes).in_file(model.display())
+        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum, &payload].concat()
     }
 
     /// Reads a saved tokenizer, from its folder or its model file.
@@ -68,17 +69,16 @@ impl Model {
         let label = path.display();
         let (mut file, mut bytes) = (File::open(&path).in_file(&label)?, Vec::new());
         file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut bytes).in_file(&label)?;
-        if bytes != MAGIC {
-            return Err(Error::Damaged(format!(
-                "{label}: damaged, or not a tokenizer that `motiftok build` saved"
-            )));
+        if bytes == MAGIC {
+            file.take(MAX_BYTES as u64).read_to_end(&mut bytes).in_file(&label)?;
         }
-        bytes.clear();
-        file.take(MAX_BYTES as u64).read_to_end(&mut bytes).in_file(&label)?;
-        Self::decode(&bytes).map_err(|cause| Error::Damaged(format!("{label}: {cause}")))
+        Self::from_bytes(&bytes).map_err(|cause| Error::Damaged(format!("{label}: {cause}")))
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self, String> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        let bytes = bytes
+            .strip_prefix(MAGIC)
+            .ok_or("damaged, or not a tokenizer that `motiftok build` saved")?;
         let damaged = |cause: &str| format!("the tokenizer is damaged ({cause}); build it again");
         let (version, bytes) =
             bytes.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
@@ -97,9 +97,9 @@ impl Model {
         let (payload, _): (Payload<Pieces>, _) =
             bincode::serde::decode_from_slice(bytes, encoding())
                 .map_err(|error| damaged(&error.to_string()))?;
-        let Payload { mode, threshold, background, pieces, motifs } = payload;
+        let Payload { choices, pieces, motifs } = payload;
         pieces.check().and_then(|()| Library::check(&motifs)).map_err(|cause| damaged(&cause))?;
-        let library = Library::new(motifs.into_owned(), threshold);
-        Ok(Self::from_parts(mode, threshold, background, pieces, library))
+        let library = Library::new(motifs.into_owned(), choices.threshold);
+        Ok(Self::from_parts(choices, pieces, library))
     }
 }

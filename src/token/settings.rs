@@ -34,6 +34,24 @@ pub enum Fallback {
     Nucleotide,
     /// Words of this length, from 1 to 10.
     Kmer(usize),
+    /// The pieces and merges of a Hugging Face `tokenizer.json`.
+    Bpe(PathBuf),
+}
+
+/// The motif tokens, or a control in their place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum MotifLayer {
+    /// A token for each TF
+    #[default]
+    Real,
+    /// The fallback alone
+    None,
+    /// The real hits, all as one `<MOTIF>` token
+    Generic,
+    /// Matrices with their columns and counts permuted
+    Shuffled,
 }
 
 /// What defines a tokenizer. Start from [`Settings::default`] and change fields.
@@ -50,6 +68,10 @@ pub struct Settings {
     pub mode: Mode,
     /// By default, 6-mers.
     pub fallback: Fallback,
+    /// By default, the real motifs.
+    pub motif_layer: MotifLayer,
+    /// Decides the shuffled layer.
+    pub seed: u64,
 }
 
 impl Settings {
@@ -65,6 +87,8 @@ impl Default for Settings {
             background: Background::default(),
             mode: Mode::default(),
             fallback: Fallback::Kmer(Self::K),
+            motif_layer: MotifLayer::default(),
+            seed: 0,
         }
     }
 }

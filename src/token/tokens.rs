@@ -145,6 +145,11 @@ pub struct TokensOf<'a> {
 }
 
 impl<'a> TokensOf<'a> {
+    /// The same tokens, with spans that count from the part's first base, as it was read.
+    pub fn unplaced(self) -> Self {
+        Self { place: Place { position: 0, ..self.place }, ..self }
+    }
+
     pub fn rows(self, vocabulary: &'a Vocabulary) -> impl ExactSizeIterator<Item = Token<'a>> {
         let (mut motif, mut end) = (0, self.place.position);
         self.ids.iter().enumerate().map(move |(i, &id)| {
@@ -159,13 +164,14 @@ impl<'a> TokensOf<'a> {
             } else {
                 end = start + u64::from(self.lengths[motif]);
                 hit = self.patterns.get(motif).map(|&pattern| Match {
-                    strand: if pattern % 2 == 0 { Strand::Forward } else { Strand::Reverse },
+                    strand: Strand::new((pattern % 2 == 1) != self.place.is_reverse()),
                     accession: &vocabulary.accessions[usize::from(pattern / 2)],
                     score: self.scores[motif],
                     p_value: self.p_values[motif],
                 });
                 motif += 1;
             }
+            let Range { start, end } = self.place.forward(start..end);
             Token { start, end, id, text: &vocabulary.tokens[id as usize], hit }
         })
     }
@@ -211,6 +217,10 @@ pub enum Strand {
 }
 
 impl Strand {
+    pub(crate) fn new(reverse: bool) -> Self {
+        if reverse { Self::Reverse } else { Self::Forward }
+    }
+
     pub(crate) fn sign(self) -> &'static str {
         if self == Self::Forward { "+" } else { "-" }
     }

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::dna::UNKNOWN;
 
-const FIXED: [&str; 9] = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "A", "C", "G", "T"];
+pub const FIXED: [&str; 9] = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "A", "C", "G", "T"];
 pub const UNK: u32 = 1;
+pub const MASK: u32 = 4;
 pub const FIRST_BASE: u32 = 5;
 pub const FIRST_PIECE: u32 = FIXED.len() as u32;
 
@@ -39,6 +40,17 @@ impl Vocabulary {
         }
         self.accessions.push(accession.into());
         self.tokens.len() as u32 - 1
+    }
+
+    /// Checks that one from a file is such as a model makes.
+    pub fn is_sound(&self) -> bool {
+        (FIXED.len()..=self.tokens.len()).contains(&(self.first_motif as usize))
+            && self.tokens[..FIXED.len()] == FIXED
+    }
+
+    /// The TF's name in a motif token.
+    pub fn name_in(token: &str) -> &str {
+        token.strip_prefix("<TF:").and_then(|rest| rest.strip_suffix('>')).unwrap_or(token)
     }
 
     /// The number of bases under a token that is not a motif's.

@@ -1,17 +1,36 @@
 //! What a store says of itself. It names no path, engine or time, so equal tokens give equal bytes.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::npy::Dtype;
+use crate::genome::Share;
+use crate::output::FolderKind;
 use crate::token::Mode;
 
 pub const MANIFEST: &str = "manifest.json";
 pub const VOCABULARY: &str = "vocabulary.json";
+pub const CHECKPOINT: &str = "checkpoint.json";
 pub const FORMAT: &str = "motiftok-store";
 pub const VERSION: u32 = 1;
+
+pub const KIND: FolderKind = FolderKind {
+    name: "a store",
+    owns: |name| {
+        let mut columns = ColumnName::REQUIRED.into_iter().chain(ColumnName::DETAILS);
+        let shard = name.strip_suffix(".npy").and_then(|name| name.rsplit_once('-'));
+        [MANIFEST, VOCABULARY, CHECKPOINT].contains(&name)
+            || shard.is_some_and(|(stem, _)| columns.any(|column| column.stem() == stem))
+    },
+};
+
+/// Whether a folder holds a store, finished or not.
+pub fn holds_store(path: &Path) -> bool {
+    [MANIFEST, VOCABULARY].iter().any(|name| path.join(name).exists())
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -27,6 +46,23 @@ pub struct Manifest {
     /// The most rows in a shard.
     pub shard_rows: u64,
     pub columns: BTreeMap<ColumnName, Column>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard_of: Option<ShardOf>,
+}
+
+impl Manifest {
+    pub fn has_details(&self) -> bool {
+        self.columns.contains_key(&ColumnName::Patterns)
+    }
+}
+
+/// Marks a store that `--shard` made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShardOf {
+    #[serde(flatten)]
+    pub share: Share,
+    /// The fingerprint of the whole job's input.
+    pub input: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -81,7 +117,6 @@ impl Column {
         self.dtype.bytes() * self.width
     }
 
-    #[allow(dead_code)]
     pub fn rows(&self) -> u64 {
         self.shards.iter().fold(0, |rows, shard| shard.rows.saturating_add(rows))
     }
@@ -109,4 +144,6 @@ pub struct SequenceRow {
     /// Its first rows in `ids`, and in `lengths` and the details.
     pub first_token: u64,
     pub first_motif: u64,
+    /// 1 if it was read on the minus strand, from `end` down.
+    pub reverse: u64,
 }

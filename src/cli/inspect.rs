@@ -1,0 +1,119 @@
+//! `motiftok inspect`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::console::{print, print_json};
+use super::options::TokenizerOptions;
+use crate::error::Result;
+use crate::motif::Threshold;
+use crate::output::store::{Store, Summary, holds_store};
+use crate::run::Runtime;
+use crate::token::{Description, Model};
+
+/// Describe a tokenizer or a store
+#[derive(Args)]
+#[command(after_help = "Examples:
+  motiftok inspect --alpha 1e-5
+  motiftok inspect genome.store --json")]
+pub struct Inspect {
+    /// A store or a saved tokenizer [default: the tokenizer that the flags make]
+    #[arg(conflicts_with_all = ["Recipe", "tokenizer"])]
+    path: Option<PathBuf>,
+    /// Print JSON in place of text
+    #[arg(long)]
+    json: bool,
+    /// How many of a store's commonest TFs to print as text
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: usize,
+    #[command(flatten)]
+    tokenizer: TokenizerOptions,
+}
+
+impl Inspect {
+    pub fn run(&self) -> Result<()> {
+        let model = match &self.path {
+            Some(path) if holds_store(path) => {
+                let summary = Summary::of(&Store::open(path)?)?;
+                return if self.json {
+                    print_json(&summary)
+                } else {
+                    print(self.store_text(&summary))
+                };
+            }
+            Some(path) => Model::read(path)?,
+            None => self.tokenizer.model(&Runtime::default())?,
+        };
+        let description = model.describe();
+        if self.json { print_json(&description) } else { print(tokenizer_text(&description)) }
+    }
+
+    fn store_text(&self, summary: &Summary) -> String {
+        let mut lines = facts(&[
+            ("tokenizer", &summary.tokenizer_hash),
+            ("mode", &summary.mode),
+            ("sequences", &summary.sequences),
+            ("bases", &summary.bases),
+            ("tokens", &summary.tokens),
+            ("motif tokens", &summary.motif_tokens),
+            ("bases per token", &format!("{:.3}", summary.bases_per_token)),
+            ("coverage", &format!("{:.3} of the bases lie under a motif token", summary.coverage)),
+            (
+                "masked share",
+                &format!("{:.3} of the tokens, at the default masking", summary.masked_share),
+            ),
+            ("distinct TFs", &summary.tfs.len()),
+            (
+                "distinct patterns",
+                &summary
+                    .distinct_patterns
+                    .map_or("unknown without --details".into(), |count| count.to_string()),
+            ),
+        ]);
+        lines.push("\nTF\ttokens".into());
+        lines.extend(
+            summary.tfs.iter().take(self.top).map(|tf| format!("{}\t{}", tf.name, tf.tokens)),
+        );
+        lines.join("\n")
+    }
+}
+
+fn facts(facts: &[(&str, &dyn std::fmt::Display)]) -> Vec<String> {
+    facts.iter().map(|(name, value)| format!("{name:<19}{value}")).collect()
+}
+
+fn tokenizer_text(description: &Description) -> String {
+    let Description { choices, matrices, never_occur, .. } = description;
+    let idle = matrices.iter().filter(|matrix| matrix.threshold.is_none()).count();
+    let mut lines = facts(&[
+        ("hash", &description.hash),
+        ("mode", &choices.mode),
+        ("fallback", &description.fallback),
+        ("motif layer", &format!("{:?}", choices.motif_layer).to_lowercase()),
+        (
+            "threshold",
+            &match choices.threshold {
+                Threshold::Alpha(alpha) => format!("p <= {alpha:e}"),
+                Threshold::RelativeScore(fraction) => format!("relative score >= {fraction}"),
+            },
+        ),
+        ("background", &choices.background),
+        ("vocabulary", &description.vocabulary_size),
+        ("matrices", &format!("{}, of which {idle} never match", matrices.len())),
+        (
+            "motif tokens",
+            &format!("{}, of which {} never occur", description.motif_tokens, never_occur.len()),
+        ),
+        ("never occur", &never_occur.join(" ")),
+    ]);
+    lines.push("\naccession\tname\tlength\tthreshold\tbest_score\tbest_p_value".into());
+    lines.extend(matrices.iter().map(|matrix| {
+        let threshold = matrix.threshold.map_or("never".into(), |score| format!("{score:.2}"));
+        format!(
+            "{}\t{}\t{}\t{threshold}\t{:.2}\t{:.6e}",
+            matrix.accession, matrix.name, matrix.length, matrix.best_score, matrix.best_p_value
+        )
+    }));
+    lines.join("\n")
+}

@@ -1,0 +1,252 @@
+//! Which record goes to which split, and how many windows it gives.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+
+use super::windows::{Chosen, next_eligible};
+use crate::error::{Error, Result};
+use crate::genome::{ReadMeter, Source};
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Windows and splits")]
+pub struct Rules {
+    /// The bases in a window, up to 2^26
+    #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u64).range(1..=1 << 26))]
+    pub window: u64,
+    /// The chromosomes held out for validation in every genome, or `none`
+    #[arg(long, value_name = "LIST", default_value = "8", value_delimiter = ',')]
+    validation: Vec<String>,
+    /// The chromosomes held out for testing in every genome, or `none`
+    #[arg(long, value_name = "LIST", default_value = "9", value_delimiter = ',')]
+    test: Vec<String>,
+    /// Records to keep beside the autosomes and X, or `all`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// Cap the training split, and share the cap among its chromosomes by their size
+    #[arg(long, value_name = "N", value_parser = whole_number)]
+    train_bases: Option<u64>,
+}
+
+fn whole_number(text: &str) -> Result<u64, &'static str> {
+    let number = text.replace([',', '_'], "").parse::<f64>().ok();
+    let whole = number.filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
+    whole.map(|number| number as u64).ok_or("not a whole number such as 2000000000 or 2e9")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
+}
+
+impl Split {
+    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
+
+    pub fn name(self) -> &'static str {
+        ["train", "validation", "test"][self as usize]
+    }
+}
+
+/// The form in which `chr08`, `Chr8` and `8` are equal.
+fn plain_name(name: &str) -> String {
+    let upper = name.trim().to_ascii_uppercase();
+    upper.strip_prefix("CHR").unwrap_or(&upper).trim_start_matches('0').into()
+}
+
+/// Some genomes name the arms or parts of an autosome, as in 2L and 2A.
+fn is_main(plain: &str) -> bool {
+    plain == "X" || plain.strip_suffix(['A', 'B', 'L', 'R']).unwrap_or(plain).parse::<u8>().is_ok()
+}
+
+impl Rules {
+    fn held_out(&self) -> impl Iterator<Item = (Split, &String)> {
+        let validation = self.validation.iter().map(|name| (Split::Validation, name));
+        let both = validation.chain(self.test.iter().map(|name| (Split::Test, name)));
+        both.filter(|(_, name)| !["", "NONE"].contains(&&*plain_name(name)))
+    }
+
+    fn split_of(&self, record: &str) -> Option<Split> {
+        let plain = plain_name(record);
+        let kept = || {
+            is_main(&plain)
+                || self
+                    .keep
+                    .iter()
+                    .map(|name| plain_name(name))
+                    .any(|name| name == plain || name == "ALL")
+        };
+        let held = self.held_out().find(|(_, name)| plain_name(name) == plain);
+        held.map(|(split, _)| split).or_else(|| kept().then_some(Split::Train))
+    }
+}
+
+struct Record {
+    genome: usize,
+    name: String,
+    /// None for a record that is left out.
+    split: Option<Split>,
+    bases: u64,
+    eligible: u64,
+    windows: u64,
+}
+
+pub struct Plan {
+    source: Source,
+    window: u64,
+    records: Vec<Record>,
+}
+
+impl Plan {
+    pub fn new(genomes: &[PathBuf], rules: &Rules, threads: usize) -> Result<Self> {
+        if let Some((_, name)) =
+            rules.held_out().find(|(split, name)| rules.split_of(name) != Some(*split))
+        {
+            return Err(Error::Setting(format!(
+                "chromosome {name} is held out for both validation and test"
+            )));
+        }
+        let mut plan =
+            Self { source: Source::of(genomes), window: rules.window, records: Vec::new() };
+        let (mut sequences, mut codes) = (plan.source.open(threads)?.0, Vec::new());
+        while sequences.advance()? {
+            let (split, mut eligible) = (rules.split_of(sequences.place().name), 0);
+            while split.is_some() && next_eligible(&mut *sequences, rules.window, &mut codes)? {
+                eligible += 1;
+            }
+            sequences.skip(u64::MAX)?;
+            let end = sequences.place();
+            plan.records.push(Record {
+                genome: end.input as usize,
+                name: end.name.into(),
+                split,
+                bases: end.position,
+                eligible,
+                windows: eligible,
+            });
+        }
+        plan.check_names(rules)?;
+        if let Some(bases) = rules.train_bases {
+            let mut training: Vec<_> = plan
+                .records
+                .iter_mut()
+                .filter(|record| record.split == Some(Split::Train))
+                .collect();
+            let quotas = share_out(
+                bases / rules.window,
+                &Vec::from_iter(training.iter().map(|record| record.eligible)),
+            );
+            training.iter_mut().zip(quotas).for_each(|(record, quota)| record.windows = quota);
+        }
+        Ok(plan)
+    }
+
+    fn check_names(&self, rules: &Rules) -> Result<()> {
+        const SHOWN: usize = 30;
+        let found = |genome: usize| {
+            let names: Vec<&str> = self
+                .records
+                .iter()
+                .filter(|record| record.genome == genome)
+                .map(|record| &*record.name)
+                .collect();
+            let more = if names.len() > SHOWN {
+                format!(" and {} more", names.len() - SHOWN)
+            } else {
+                String::new()
+            };
+            format!(
+                "{} has {}{more}",
+                self.source.inputs[genome].display(),
+                names[..names.len().min(SHOWN)].join(", ")
+            )
+        };
+        let genomes = 0..self.source.inputs.len();
+        let absent = |name: &str| {
+            self.records.iter().all(|record| plain_name(&record.name) != plain_name(name))
+        };
+        if let Some((split, name)) = rules.held_out().find(|(_, name)| absent(name)) {
+            let found = Vec::from_iter(genomes.map(found)).join("; ");
+            return Err(Error::Input(format!(
+                "no genome has the chromosome {name}, which --{} holds out: {found}",
+                split.name()
+            )));
+        }
+        let unused = |&genome: &usize| {
+            self.records.iter().all(|record| record.genome != genome || record.split.is_none())
+        };
+        match genomes.into_iter().find(unused) {
+            Some(genome) => Err(Error::Input(format!(
+                "{}, and none is named as an autosome or X; --keep takes other names",
+                found(genome)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn windows(&self, split: Split, threads: usize) -> Result<(Chosen, ReadMeter)> {
+        let (records, meter) = self.source.open(threads)?;
+        Ok((Chosen::new(records, self.window, self.quotas(split).collect()), meter))
+    }
+
+    fn quotas(&self, split: Split) -> impl Iterator<Item = u64> {
+        self.records
+            .iter()
+            .map(move |record| if record.split == Some(split) { record.windows } else { 0 })
+    }
+
+    pub fn count(&self, split: Split) -> u64 {
+        self.quotas(split).sum()
+    }
+
+    /// Changes with the windows that a split takes from given genomes.
+    pub fn fingerprint(&self, split: Split) -> String {
+        let numbers: Vec<u64> = self.quotas(split).chain([self.window]).collect();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&numbers)))
+    }
+
+    /// A table with a row for each record.
+    pub fn report(&self) -> String {
+        let mut text =
+            String::from("genome\tchromosome\tsplit\tlength\teligible_windows\twindows\tbases\n");
+        for Record { genome, name, split, bases, eligible, windows } in &self.records {
+            let genome = self.source.inputs[*genome].to_string_lossy().replace(['\t', '\n'], " ");
+            let (split, used) = (split.map_or("unused", Split::name), windows * self.window);
+            writeln!(text, "{genome}\t{name}\t{split}\t{bases}\t{eligible}\t{windows}\t{used}")
+                .expect("writing to memory cannot fail");
+        }
+        text
+    }
+}
+
+/// Shares `cap` in proportion to `sizes`, by largest remainder, with ties to the earlier.
+fn share_out(cap: u64, sizes: &[u64]) -> Vec<u64> {
+    let total: u64 = sizes.iter().sum();
+    if cap >= total {
+        return sizes.into();
+    }
+    let exact = |index: usize| u128::from(sizes[index]) * u128::from(cap);
+    let mut order: Vec<usize> = (0..sizes.len()).collect();
+    let mut shares: Vec<u64> =
+        order.iter().map(|&index| (exact(index) / u128::from(total)) as u64).collect();
+    order.sort_by_key(|&index| Reverse(exact(index) % u128::from(total)));
+    order.truncate((cap - shares.iter().sum::<u64>()) as usize);
+    order.into_iter().for_each(|index| shares[index] += 1);
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_remainders_get_what_is_left_and_ties_go_to_the_earlier() {
+        assert_eq!(share_out(4, &[3, 3, 3]), [2, 1, 1]);
+        assert_eq!(share_out(5, &[1, 0, 6, 3]), [1, 0, 3, 1]);
+        assert_eq!(share_out(7, &[2, 9, 9]), [1, 3, 3]);
+        assert_eq!(share_out(99, &[2, 9]), [2, 9]);
+    }
+}

@@ -1,0 +1,156 @@
+//! Tokenizing into a store, from the start or from where an earlier run stopped.
+
+use std::path::Path;
+
+use super::checkpoint::Checkpoint;
+use super::manifest::{KIND, MANIFEST, Manifest};
+use super::{Store, StoreOptions, StoreWriter};
+use crate::error::{Error, Result};
+use crate::genome::Sequences;
+use crate::output::Folder;
+use crate::run::{Encoded, Encoder, Job, Report, Sink, Task};
+use crate::token::{Model, Tokens};
+
+/// What to do with an output that exists.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    Refuse,
+    Replace,
+    Resume,
+}
+
+impl Existing {
+    pub fn new(force: bool, resume: bool) -> Self {
+        match (force, resume) {
+            (_, true) => Self::Resume,
+            (true, _) => Self::Replace,
+            _ => Self::Refuse,
+        }
+    }
+}
+
+pub struct StoreJob<'a> {
+    pub path: &'a Path,
+    pub model: &'a Model,
+    pub options: StoreOptions,
+    pub existing: Existing,
+}
+
+impl StoreJob<'_> {
+    /// `run` runs a job on the model's pipeline.
+    pub fn fill(
+        &self,
+        source: &mut dyn Sequences,
+        run: impl FnOnce(Job) -> Result<Report>,
+    ) -> Result<Report> {
+        let Self { path, model, ref options, existing } = *self;
+        let mut state = options.start(model.hash(), model.choices.mode, &model.vocabulary);
+        let folder = match (existing, Checkpoint::read(path)?) {
+            (Existing::Resume, Some(earlier)) => {
+                let folder = Folder::reopen(path, KIND)?;
+                self.check_same(&earlier.manifest, &state.manifest, earlier.input == state.input)?;
+                if earlier.holds(path, &state.manifest) {
+                    state = earlier;
+                }
+                folder
+            }
+            (Existing::Resume, None) if path.join(MANIFEST).exists() => {
+                return self.compare(&state.manifest, source, run);
+            }
+            (Existing::Refuse, Some(_)) => {
+                return Err(Error::Input(format!(
+                    "{}: an unfinished store already exists here; --resume goes on with it, and \
+                     --force starts over",
+                    path.display()
+                )));
+            }
+            _ => Folder::claim(path, KIND, existing != Existing::Refuse)?,
+        };
+        // Tokens were written up to a place that none spans, so the rest do not depend on them.
+        let resumed = state.last.is_some();
+        if let Some((row, _)) = &state.last {
+            for _ in 0..state.manifest.sequences {
+                if !source.advance()? {
+                    return Err(self.changed("the input"));
+                }
+            }
+            source.skip(row.end.saturating_sub(row.start))?;
+        }
+        let mut writer = StoreWriter::open(folder, state, &model.vocabulary, options)?;
+        let report = run(Job { resumed, ..Job::new(Task::Tokenize, source, &mut writer) });
+        if let Err(Error::Device(_)) = report {
+            writer.keep();
+        }
+        let report = report?;
+        writer.finish().map(|_| report)
+    }
+
+    fn changed(&self, what: &str) -> Error {
+        Error::Input(format!(
+            "{}: cannot resume, because {what} has changed since the store was begun; --force starts over",
+            self.path.display()
+        ))
+    }
+
+    fn check_same(&self, old: &Manifest, new: &Manifest, same_input: bool) -> Result<()> {
+        let differences = [
+            (old.format_version != new.format_version, "the store format"),
+            (old.tokenizer_hash != new.tokenizer_hash, "the tokenizer"),
+            (!same_input, "the input, or how it is cut,"),
+            (old.shard_of != new.shard_of, "the input or --shard"),
+            (old.has_details() != new.has_details(), "--details"),
+        ];
+        differences
+            .iter()
+            .find(|(differs, _)| *differs)
+            .map_or(Ok(()), |(_, what)| Err(self.changed(what)))
+    }
+
+    /// A finished store does not name its input, so the tokens themselves are compared.
+    fn compare(
+        &self,
+        fresh: &Manifest,
+        source: &mut dyn Sequences,
+        run: impl FnOnce(Job) -> Result<Report>,
+    ) -> Result<Report> {
+        let store = Store::open(self.path)?;
+        self.check_same(&store.manifest, fresh, true)?;
+        store.check_sums()?;
+        let mut sink =
+            Comparison { job: self, store: &store, sequences: 0, tokens: 0, ids: Vec::new() };
+        let report = run(Job::new(Task::Tokenize, source, &mut sink))?;
+        match (sink.sequences, report.bases) == (store.len(), store.manifest.bases) {
+            true => Ok(report),
+            false => Err(self.changed("the input")),
+        }
+    }
+}
+
+struct Comparison<'a> {
+    job: &'a StoreJob<'a>,
+    store: &'a Store,
+    sequences: usize,
+    tokens: u64,
+    ids: Vec<u32>,
+}
+
+impl Sink for Comparison<'_> {
+    fn encoder(&self) -> Encoder {
+        Encoder::none(false)
+    }
+
+    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+        let rows = self.tokens..self.tokens + tokens.ids.len() as u64;
+        self.tokens = rows.end;
+        self.ids.clear();
+        let same = self.store.ids(rows, &mut self.ids).is_ok()
+            && self.ids == tokens.ids
+            && tokens.parts().filter(|part| part.opens).all(|part| {
+                self.sequences += 1;
+                self.store
+                    .sequence(self.sequences - 1)
+                    .is_ok_and(|stored| stored.place() == part.place)
+            });
+        if same { Ok(()) } else { Err(self.job.changed("the input")) }
+    }
+}

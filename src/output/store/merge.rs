@@ -1,0 +1,75 @@
+//! Joining the stores that `--shard` made.
+
+use std::path::{Path, PathBuf};
+
+use super::manifest::{KIND, Manifest};
+use super::{Store, StoreOptions, StoreWriter};
+use crate::error::{Error, Result};
+use crate::output::Folder;
+
+/// Writes the store that one run would have. The shards may be given in any order.
+pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest> {
+    let refuse = |path: &Path, why: String| Err(Error::Input(format!("{}: {why}", path.display())));
+    let mut shards = Vec::new();
+    for path in paths {
+        let store = Store::open(path)?;
+        let Some(shard_of) = store.manifest.shard_of.clone() else {
+            return refuse(path, "this store was not made with --shard".into());
+        };
+        if output.canonicalize().ok() == path.canonicalize().ok() {
+            return refuse(path, "the output is one of the shards".into());
+        }
+        shards.push((shard_of, store));
+    }
+    shards.sort_by_key(|(shard_of, _)| shard_of.share.index);
+    let (job, first) = shards.first().expect("the command takes at least one store");
+    let (count, details) = (job.share.count, first.manifest.has_details());
+    for ((shard_of, store), index) in shards.iter().zip(0..) {
+        let differences = [
+            (
+                store.manifest.tokenizer_hash != first.manifest.tokenizer_hash
+                    || store.vocabulary != first.vocabulary
+                    || store.manifest.mode != first.manifest.mode,
+                "tokenizer",
+            ),
+            (shard_of.input != job.input, "input"),
+            (shard_of.share.count != count, "number of shards"),
+            (store.manifest.has_details() != details, "--details"),
+        ];
+        if let Some((_, what)) = differences.iter().find(|(differs, _)| *differs) {
+            return refuse(
+                &store.path,
+                format!("its {what} differs from that of {}", first.path.display()),
+            );
+        }
+        if shard_of.share.index < index {
+            return refuse(
+                &store.path,
+                format!("shard {}/{count} is given twice", shard_of.share.index),
+            );
+        }
+    }
+    let given = |index: &u32| {
+        shards.get(*index as usize).is_some_and(|(shard_of, _)| shard_of.share.index == *index)
+    };
+    if let Some(missing) = (0..count).find(|index| !given(index)) {
+        return Err(Error::Input(format!("shard {missing}/{count} is missing")));
+    }
+    let options = StoreOptions { details, ..StoreOptions::default() };
+    let state = options.start(
+        first.manifest.tokenizer_hash.clone(),
+        first.manifest.mode,
+        &first.vocabulary,
+    );
+    let mut writer = StoreWriter::open(
+        Folder::claim(output, KIND, replace)?,
+        state,
+        &first.vocabulary,
+        &options,
+    )?;
+    for (_, store) in &shards {
+        store.check_sums()?;
+        store.feed(&mut writer)?;
+    }
+    writer.finish()
+}

@@ -1,0 +1,357 @@
+//! Reading a store. Opening checks its shape, and each read checks the values that it uses.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Pod;
+use serde_json::Value;
+
+use super::manifest::{
+    ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
+};
+use super::mapped::{Mapped, damaged};
+use crate::error::{Error, InFile, Result};
+use crate::genome::Place;
+use crate::run::{Encoded, Sink, lock};
+use crate::token::{Encoding, Mode, Strand, Tokens, Vocabulary};
+
+/// The tokens between the marks of a long sequence.
+const STRIDE: u64 = 1 << 12;
+
+/// A token store, mapped into memory. Threads may share it.
+pub struct Store {
+    pub(crate) path: PathBuf,
+    pub(crate) manifest: Manifest,
+    pub(crate) vocabulary: Arc<Vocabulary>,
+    columns: BTreeMap<ColumnName, Mapped>,
+    /// For each sequence that was read from its middle: where reading can begin.
+    marks: Mutex<HashMap<usize, Arc<[Cursor]>>>,
+}
+
+/// Where a sequence of a store comes from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StoredSequence {
+    /// Which of the run's input files, from 0.
+    pub input: u32,
+    /// The record's name.
+    pub name: String,
+    /// Its bases in that record.
+    pub span: Range<u64>,
+    /// The strand that it was read on.
+    pub strand: Strand,
+    first: Cursor,
+    end: Cursor,
+}
+
+impl StoredSequence {
+    pub(super) fn place(&self) -> Place<'_> {
+        Place {
+            input: self.input,
+            name: &self.name,
+            position: Place::first(&self.span, self.strand == Strand::Reverse),
+        }
+    }
+}
+
+/// A place between two tokens: the next row of the ids and of the motif tokens, and the bases of the
+/// sequence that lie before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Cursor {
+    token: u64,
+    motif: u64,
+    base: u64,
+}
+
+impl Store {
+    /// Opens a finished store. This reads none of its tokens.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let manifest = read_manifest(path)?;
+        let file = path.join(VOCABULARY);
+        let text = fs::read(&file).in_file(file.display())?;
+        let vocabulary = serde_json::from_slice(&text).ok();
+        let vocabulary: Vocabulary = vocabulary
+            .filter(|vocabulary| {
+                crc32fast::hash(&text) == manifest.vocabulary_crc32
+                    && Vocabulary::is_sound(vocabulary)
+            })
+            .ok_or_else(|| damaged(&file, "its checksum does not match"))?;
+        let mut columns = BTreeMap::new();
+        let details = ColumnName::DETAILS.into_iter().filter(|_| manifest.has_details());
+        for name in ColumnName::REQUIRED.into_iter().chain(details) {
+            let rows = match name {
+                ColumnName::Ids => Some(manifest.tokens),
+                ColumnName::Sequences => Some(manifest.sequences),
+                ColumnName::Names => None,
+                _ => Some(manifest.motif_tokens),
+            };
+            let shape = name.empty(vocabulary.tokens.len());
+            let column = manifest.columns.get(&name).filter(|column| {
+                (column.dtype, column.width) == (shape.dtype, shape.width)
+                    && rows.is_none_or(|rows| rows == column.rows())
+            });
+            let column = column.ok_or_else(|| {
+                damaged(path, format!("the manifest is wrong about {}", name.stem()))
+            })?;
+            columns.insert(name, Mapped::open(path, name, column, manifest.shard_rows, true)?);
+        }
+        Ok(Self {
+            path: path.into(),
+            manifest,
+            vocabulary: vocabulary.into(),
+            columns,
+            marks: Mutex::default(),
+        })
+    }
+
+    /// The number of sequences: records, windows or regions.
+    pub fn len(&self) -> usize {
+        self.manifest.sequences as usize
+    }
+
+    /// Whether there is no sequence.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The tokens, by id.
+    pub fn vocabulary(&self) -> &[String] {
+        &self.vocabulary.tokens
+    }
+
+    /// Says where a sequence comes from.
+    pub fn sequence(&self, index: usize) -> Result<StoredSequence> {
+        if index >= self.len() {
+            return Err(Error::Setting(format!(
+                "there is no sequence {index} in a store of {}",
+                self.len()
+            )));
+        }
+        let rows = self.rows::<SequenceRow>(
+            ColumnName::Sequences,
+            index as u64..self.manifest.sequences.min(index as u64 + 2),
+        )?;
+        let row = rows[0];
+        let (token, motif) =
+            rows.get(1).map_or((self.manifest.tokens, self.manifest.motif_tokens), |next| {
+                (next.first_token, next.first_motif)
+            });
+        if row.start > row.end || row.end >= Place::LIMIT || row.first_token > token {
+            return Err(self.misfit());
+        }
+        Ok(StoredSequence {
+            input: row.input as u32,
+            name: String::from_utf8_lossy(
+                &self.rows(ColumnName::Names, row.name_start..row.name_end)?,
+            )
+            .into(),
+            span: row.start..row.end,
+            strand: Strand::new(row.reverse == 1),
+            first: Cursor { token: row.first_token, motif: row.first_motif, base: 0 },
+            end: Cursor { token, motif, base: row.end - row.start },
+        })
+    }
+
+    /// The tokens of a sequence, in its record's coordinates.
+    pub fn get(&self, index: usize) -> Result<Encoding> {
+        self.window(index, 0..u64::MAX)
+    }
+
+    /// The tokens that start in some `bases` of a sequence, which count from its first. The first
+    /// window in the middle of a long sequence costs one pass over that, to mark where tokens lie.
+    pub fn window(&self, index: usize, bases: Range<u64>) -> Result<Encoding> {
+        let (sequence, mut tokens) = (self.sequence(index)?, self.no_tokens());
+        let mut at = sequence.first;
+        if bases.start > STRIDE {
+            let marks = self.marks(index, &sequence)?;
+            at = marks[marks.partition_point(|mark| mark.base <= bases.start) - 1];
+        }
+        at = self.read(&sequence, at, bases.start, u64::MAX, &mut self.no_tokens())?;
+        self.read(&sequence, at, bases.end, u64::MAX, &mut tokens)?;
+        Ok(Encoding::of(self.vocabulary.clone(), tokens))
+    }
+
+    /// Checks every file against its checksum, and that the tokens fit their sequences.
+    pub fn verify(&self) -> Result<()> {
+        self.check_sums()?;
+        match self.visit(1 << 16, |_| Ok(()))? == self.manifest.bases {
+            true => Ok(()),
+            false => Err(self.misfit()),
+        }
+    }
+
+    pub(crate) fn check_sums(&self) -> Result<()> {
+        self.columns.values().try_for_each(Mapped::verify)
+    }
+
+    /// Gives a sink all the tokens, as a run would.
+    pub(crate) fn feed(&self, sink: &mut dyn Sink) -> Result<()> {
+        let (encoder, mut encoded) = (sink.encoder(), Encoded::default());
+        let write = |tokens: &Tokens| {
+            (encoder.encode)(tokens, &mut encoded);
+            sink.write(tokens, &encoded)
+        };
+        self.visit(encoder.max_rows.min(1 << 16), write).map(drop)
+    }
+
+    /// Hands over all the tokens, about `most` at a time, and returns the number of bases.
+    pub(crate) fn visit(
+        &self,
+        most: usize,
+        mut take: impl FnMut(&Tokens) -> Result<()>,
+    ) -> Result<u64> {
+        let (mut tokens, mut parts, mut bases) = (self.no_tokens(), 0, 0u64);
+        for index in 0..self.len() {
+            let sequence = self.sequence(index)?;
+            let mut at = Some(sequence.first);
+            while let Some(from) = at {
+                let next = self.read(&sequence, from, u64::MAX, most as u64, &mut tokens)?;
+                (at, parts) = ((next != sequence.end).then_some(next), parts + 1);
+                if tokens.ids.len() + parts >= most {
+                    take(&tokens)?;
+                    tokens.reset(tokens.layout);
+                    parts = 0;
+                }
+            }
+            bases += sequence.end.base;
+        }
+        take(&tokens).map(|()| bases)
+    }
+
+    pub(super) fn ids(&self, rows: Range<u64>, ids: &mut Vec<u32>) -> Result<()> {
+        match self.columns[&ColumnName::Ids].row_bytes() {
+            2 => {
+                ids.extend(self.rows::<u16>(ColumnName::Ids, rows)?.iter().map(|&id| u32::from(id)))
+            }
+            _ => ids.extend(&*self.rows::<u32>(ColumnName::Ids, rows)?),
+        }
+        Ok(())
+    }
+
+    fn no_tokens(&self) -> Tokens {
+        let mut tokens = Tokens::default();
+        tokens.reset(self.manifest.mode.into());
+        tokens
+    }
+
+    fn rows<T: Pod>(
+        &self,
+        name: ColumnName,
+        rows: Range<u64>,
+    ) -> Result<std::borrow::Cow<'_, [T]>> {
+        self.columns[&name].get(rows).ok_or_else(|| self.misfit())
+    }
+
+    fn misfit(&self) -> Error {
+        damaged(&self.path, "its columns do not fit together")
+    }
+
+    fn marks(&self, index: usize, sequence: &StoredSequence) -> Result<Arc<[Cursor]>> {
+        if let Some(marks) = lock(&self.marks).get(&index) {
+            return Ok(marks.clone());
+        }
+        let (mut marks, mut at, mut tokens) =
+            (vec![sequence.first], sequence.first, self.no_tokens());
+        while at != sequence.end {
+            tokens.reset(tokens.layout);
+            at = self.read(sequence, at, u64::MAX, STRIDE, &mut tokens)?;
+            marks.push(at);
+        }
+        Ok(lock(&self.marks).entry(index).or_insert(marks.into()).clone())
+    }
+
+    /// Adds a part to `out`: up to `most` tokens from a cursor on, that start before the base `until`.
+    fn read(
+        &self,
+        sequence: &StoredSequence,
+        from: Cursor,
+        until: u64,
+        most: u64,
+        out: &mut Tokens,
+    ) -> Result<Cursor> {
+        let (vocabulary, end, first) = (&*self.vocabulary, sequence.end, out.ids.len());
+        let count = (end.token - from.token).min(most).min(until.saturating_sub(from.base));
+        self.ids(from.token..from.token + count, &mut out.ids)?;
+        let ids = &out.ids[first..];
+        if ids.iter().max().is_some_and(|&id| id as usize >= vocabulary.tokens.len()) {
+            return Err(self.misfit());
+        }
+        let motifs = ids.iter().filter(|&&id| id >= vocabulary.first_motif).count() as u64;
+        let lengths =
+            self.rows::<u8>(ColumnName::Lengths, from.motif..from.motif.saturating_add(motifs))?;
+        let mut at = Cursor {
+            token: from.token + count,
+            motif: from.motif + motifs,
+            base: from.base + count,
+        };
+        if self.manifest.mode == Mode::NonOverlap {
+            at = from;
+            for &id in ids {
+                if at.base >= until {
+                    break;
+                }
+                at.token += 1;
+                if id < vocabulary.first_motif {
+                    at.base += vocabulary.piece_length(id) as u64;
+                } else {
+                    at.base += u64::from(lengths[(at.motif - from.motif) as usize]);
+                    at.motif += 1;
+                }
+            }
+        }
+        if at.base > end.base || (at.token == end.token && at != end) {
+            return Err(self.misfit());
+        }
+        out.ids.truncate(first + (at.token - from.token) as usize);
+        out.lengths.extend(&lengths[..(at.motif - from.motif) as usize]);
+        if self.manifest.has_details() {
+            let patterns = self.rows::<u16>(ColumnName::Patterns, from.motif..at.motif)?;
+            let p_values = self.rows::<f64>(ColumnName::PValues, from.motif..at.motif)?;
+            if patterns
+                .iter()
+                .any(|&pattern| usize::from(pattern / 2) >= vocabulary.accessions.len())
+                || !p_values.iter().all(|&p| p > 0.0 && p < 2.0)
+            {
+                return Err(self.misfit());
+            }
+            out.patterns.extend(&*patterns);
+            out.p_values.extend(&*p_values);
+            out.scores.extend(&*self.rows::<i32>(ColumnName::Scores, from.motif..at.motif)?);
+        }
+        let mut place = sequence.place();
+        place.position += from.base;
+        out.end_part(place, at.base - from.base, from == sequence.first, out.ids.len());
+        Ok(at)
+    }
+}
+
+fn read_manifest(folder: &Path) -> Result<Manifest> {
+    let path = folder.join(MANIFEST);
+    folder.metadata().in_file(folder.display())?;
+    if !path.exists() {
+        let why = match holds_store(folder) {
+            true => {
+                "the store is unfinished, as it has no manifest.json; its command with --resume finishes it"
+            }
+            false => "not a store, which is a folder with a manifest.json",
+        };
+        return Err(Error::Damaged(format!("{}: {why}", folder.display())));
+    }
+    let text = fs::read(&path).in_file(path.display())?;
+    let value: Value = serde_json::from_slice(&text).map_err(|error| damaged(&path, error))?;
+    match (value["format"] == FORMAT, &value["format_version"]) {
+        (false, _) => {
+            Err(Error::Damaged(format!("{}: not the manifest of a motiftok store", path.display())))
+        }
+        (_, version) if version != VERSION => Err(Error::Damaged(format!(
+            "{}: the store has format version {version}, and this motiftok reads version {VERSION}; \
+             it needs a later release",
+            path.display()
+        ))),
+        _ => serde_json::from_value(value).map_err(|error| damaged(&path, error)),
+    }
+}

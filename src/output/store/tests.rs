@@ -1,0 +1,162 @@
+//! Stores against the tokens that went in, also after a break or damage.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::manifest::MANIFEST;
+use super::*;
+use crate::error::{Error, Result};
+use crate::genome::InMemory;
+use crate::random::SplitMix64;
+use crate::run::{Encoded, Encoder, Job, Pipeline, Sink, Task};
+use crate::scan::{Cpu, Isa};
+use crate::testing::{letters, random_codes, random_model};
+use crate::token::{Token, Tokens};
+
+struct Case {
+    pipeline: Pipeline,
+    sequences: Vec<Vec<u8>>,
+    options: StoreOptions,
+}
+
+impl Case {
+    fn new(random: &mut SplitMix64) -> Self {
+        let model = random_model(random);
+        let lengths: Vec<_> =
+            (0..1 + random.below(5)).map(|_| [0, 9, 300, 30_000][random.below(4)]).collect();
+        let sequences = lengths
+            .iter()
+            .map(|&length| letters(&random_codes(random, &model.library, length)))
+            .collect();
+        let engine = Box::new(Cpu::new(Arc::clone(&model.library), Isa::best()).unwrap());
+        let options = StoreOptions {
+            details: true,
+            shard_rows: 2000 + random.below(20_000) as u64,
+            input: Some("input".into()),
+            checkpoint_interval: Duration::ZERO,
+            ..StoreOptions::default()
+        };
+        Self {
+            pipeline: Pipeline::new(model, engine, 2, Some(500 + random.below(3000))),
+            sequences,
+            options,
+        }
+    }
+
+    fn with_source<T>(&self, read: impl FnOnce(&mut InMemory) -> T) -> T {
+        read(&mut InMemory::new(&self.sequences.iter().map(Vec::as_slice).collect::<Vec<_>>()))
+    }
+
+    /// Fills a store, but fails after so many `writes`.
+    fn fill(&self, path: &Path, writes: usize) -> Result<()> {
+        let job = StoreJob {
+            path,
+            model: &self.pipeline.model,
+            options: self.options.clone(),
+            existing: Existing::Resume,
+        };
+        self.with_source(|source| {
+            job.fill(source, |Job { source, sink, resumed, .. }| {
+                self.pipeline.run(Job {
+                    resumed,
+                    ..Job::new(Task::Tokenize, source, &mut Failing(sink, writes))
+                })
+            })
+        })
+        .map(drop)
+    }
+}
+
+struct Failing<'a>(&'a mut dyn Sink, usize);
+
+impl Sink for Failing<'_> {
+    fn encoder(&self) -> Encoder {
+        self.0.encoder()
+    }
+
+    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
+        self.1 = self.1.checked_sub(1).ok_or(Error::Device("fault".into()))?;
+        self.0.write(tokens, encoded)
+    }
+}
+
+fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries
+        .map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap()))
+        .collect()
+}
+
+#[test]
+fn any_window_reads_back_as_it_was_written() {
+    for seed in 0..20 {
+        let random = &mut SplitMix64::new(seed);
+        let (case, folder, mut tokens) =
+            (Case::new(random), tempfile::tempdir().unwrap(), Tokens::default());
+        case.fill(folder.path(), usize::MAX).unwrap();
+        case.with_source(|source| case.pipeline.run(Job::new(Task::Tokenize, source, &mut tokens)))
+            .unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        store.verify().unwrap();
+        assert_eq!(store.len(), case.sequences.len());
+        for (index, part) in tokens.parts().enumerate() {
+            let all: Vec<Token> = part.rows(&case.pipeline.model.vocabulary).collect();
+            assert!(store.get(index).unwrap().tokens().eq(all.iter().copied()), "seed {seed}");
+            for _ in 0..10 {
+                let start = random.below(part.bases as usize + 9) as u64;
+                let bases = start..start + random.below(600) as u64;
+                let expected = all.iter().copied().filter(|token| bases.contains(&token.start));
+                assert!(
+                    store.window(index, bases.clone()).unwrap().tokens().eq(expected),
+                    "seed {seed}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_run_that_breaks_again_and_again_gives_the_bytes_of_an_unbroken_one() {
+    for seed in 0..30 {
+        let random = &mut SplitMix64::new(seed);
+        let (case, [whole, broken]) =
+            (Case::new(random), [(); 2].map(|()| tempfile::tempdir().unwrap()));
+        case.fill(whole.path(), usize::MAX).unwrap();
+        while case.fill(broken.path(), 2 + random.below(12)).is_err() {
+            assert!(
+                Store::open(broken.path())
+                    .is_err_and(|error| error.to_string().contains("unfinished"))
+            );
+            if random.below(15) == 0 {
+                fs::write(broken.path().join("ids-00000.npy"), [7; 5000]).unwrap();
+            }
+        }
+        assert!(contents(whole.path()) == contents(broken.path()), "seed {seed}");
+    }
+}
+
+#[test]
+fn damage_is_found_and_never_panics() {
+    for seed in 0..10 {
+        let random = &mut SplitMix64::new(seed);
+        let (case, folder) = (Case::new(random), tempfile::tempdir().unwrap());
+        case.fill(folder.path(), usize::MAX).unwrap();
+        for (name, bytes) in contents(folder.path()).into_iter().flat_map(|file| vec![file; 4]) {
+            let mut changed = bytes.clone();
+            changed[bytes.len() - 1 - random.below(bytes.len()).min(random.below(bytes.len()))] ^=
+                1 << random.below(8);
+            fs::write(folder.path().join(&name), changed).unwrap();
+            if let Ok(store) = Store::open(folder.path()) {
+                let spans = (0..store.len())
+                    .filter_map(|index| store.get(index).ok())
+                    .map(|all| all.tokens().count());
+                assert!(spans.sum::<usize>() as u64 <= 2 * store.manifest.tokens);
+                assert!(name == MANIFEST || store.verify().is_err(), "seed {seed}, {name}");
+            }
+            fs::write(folder.path().join(&name), bytes).unwrap();
+        }
+    }
+}

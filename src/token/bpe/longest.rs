@@ -1,0 +1,73 @@
+//! The longest piece at every base, in one step a base whatever the pieces' lengths: an Aho-Corasick
+//! automaton of the reversed pieces reads the sequence backwards.
+
+use std::collections::VecDeque;
+
+use crate::dna::{self, UNKNOWN};
+use crate::token::vocabulary::{FIRST_BASE, UNK};
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    /// By code. An unknown base leads back to state 0.
+    next: [u32; 5],
+    id: u32,
+}
+
+pub struct Longest {
+    states: Vec<State>,
+    /// The most bases that a state depends on.
+    reach: usize,
+}
+
+impl Longest {
+    pub fn new(pieces: &[String]) -> Self {
+        let mut states = vec![State { id: UNK, ..State::default() }];
+        let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
+        for (piece, id) in spellings.zip(FIRST_BASE..) {
+            let mut state = 0;
+            for code in piece.bytes().rev().map(|letter| usize::from(dna::code(letter))) {
+                if states[state].next[code] == 0 {
+                    states[state].next[code] = states.len() as u32;
+                    states.push(State::default());
+                }
+                state = states[state].next[code] as usize;
+            }
+            states[state].id = id;
+        }
+        // Shallow states first, each with the state of its text less the base furthest on.
+        let mut queue: VecDeque<(u32, u32)> =
+            states[0].next[..4].iter().map(|&state| (state, 0)).collect();
+        while let Some((state, shorter)) = queue.pop_front() {
+            let shorter = states[shorter as usize];
+            let State { next, id } = &mut states[state as usize];
+            if *id == 0 {
+                *id = shorter.id;
+            }
+            for (next, fallback) in next.iter_mut().zip(shorter.next).take(4) {
+                match *next {
+                    0 => *next = fallback,
+                    deeper => queue.push_back((deeper, fallback)),
+                }
+            }
+        }
+        Self { states, reach: pieces.iter().map(String::len).max().unwrap_or(1) }
+    }
+
+    /// Sets each of `ids` to the longest piece that starts at its place in `codes`.
+    pub fn at_every_base(&self, codes: &[u8], ids: &mut [u32]) {
+        // Each step waits for a load, so several stretches are read side by side.
+        const STREAMS: usize = 4;
+        let share = ids.len().div_ceil(STREAMS);
+        let mut states = [0; STREAMS];
+        for step in (0..share + self.reach - 1).rev() {
+            for (stream, state) in states.iter_mut().enumerate() {
+                let at = stream * share + step;
+                let code = codes.get(at).copied().unwrap_or(UNKNOWN);
+                *state = self.states[*state].next[usize::from(code)] as usize;
+                if let Some(id) = ids.get_mut(at).filter(|_| step < share) {
+                    *id = self.states[*state].id;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Masking by bases. docs/training.md defines the draws, which never change.
+
+use super::Encoding;
+use super::vocabulary::{FIRST_BASE, MASK};
+use crate::error::{Error, Result};
+use crate::random::SplitMix64;
+
+/// The label of a token that is left out of the loss.
+pub const IGNORED: i64 = -100;
+
+/// Chooses tiles of bases, and masks every token whose span holds a chosen base. Start from
+/// [`Masking::default`] and change fields.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Masking {
+    /// The bases in a tile; by default 10.
+    pub tile: u32,
+    /// The chance that a tile is chosen; by default 0.15.
+    pub probability: f64,
+    /// The share of masked tokens that keep their id. Above zero, chosen bases can be seen.
+    pub keep: f64,
+    /// The share of masked tokens that get a random id.
+    pub randomize: f64,
+    /// With the epoch and the sequence's index, this decides every draw.
+    pub seed: u64,
+}
+
+impl Default for Masking {
+    fn default() -> Self {
+        Self { tile: 10, probability: 0.15, keep: 0.0, randomize: 0.0, seed: 0 }
+    }
+}
+
+/// A masked language model's input and target.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Masked {
+    /// The ids, with `[MASK]` in place of those that are masked.
+    pub input_ids: Vec<u32>,
+    /// The id of each masked token, and -100 for the others.
+    pub labels: Vec<i64>,
+}
+
+impl Masked {
+    /// The share of the tokens that are masked. In overlap mode it is well above that of the bases.
+    pub fn share(&self) -> f64 {
+        self.labels.iter().filter(|&&label| label != IGNORED).count() as f64
+            / self.labels.len().max(1) as f64
+    }
+}
+
+impl Masking {
+    /// Masks the tokens of the sequence with this `index`.
+    pub fn apply(&self, encoding: &Encoding, epoch: u64, index: u64) -> Result<Masked> {
+        let draws = self.rule(epoch, encoding.vocabulary().tokens.len())?.draws(index);
+        let part = encoding.part().unplaced();
+        let mask = |(token, i): (super::Token, _)| draws.mask(token.id, token.start, token.end, i);
+        let (input_ids, labels) = part.rows(encoding.vocabulary()).zip(0..).map(mask).unzip();
+        Ok(Masked { input_ids, labels })
+    }
+
+    /// Whether each of a sequence's first `bases` is chosen. That is the same for every tokenizer.
+    pub fn chosen(&self, epoch: u64, index: u64, bases: u64) -> Result<Vec<bool>> {
+        let draws = self.rule(epoch, FIRST_BASE as usize)?.draws(index);
+        Ok((0..bases).map(|base| draws.touches(base, base + 1)).collect())
+    }
+
+    pub(crate) fn rule(&self, epoch: u64, vocabulary: usize) -> Result<Rule> {
+        let Self { tile, probability, keep, randomize, seed } = *self;
+        let shares = [probability, keep, randomize, keep + randomize];
+        if tile == 0 || !shares.iter().all(|share| (0.0..=1.0).contains(share)) {
+            return Err(Error::Setting(
+                "masking needs a tile of at least one base, and probability, keep, randomize and \
+                 keep + randomize from 0 to 1"
+                    .into(),
+            ));
+        }
+        let [chosen, kept, _, kept_or_random] = shares.map(|share| (share * 2f64.powi(32)) as u64);
+        let ordinary = (vocabulary as u64).saturating_sub(FIRST_BASE.into());
+        Ok(Rule {
+            key: SplitMix64::draw(seed, epoch),
+            tile: tile.into(),
+            chosen,
+            kept,
+            kept_or_random,
+            ordinary,
+        })
+    }
+}
+
+/// One epoch's masking in whole numbers. A chance is compared with the high half of a draw.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Rule {
+    key: u64,
+    tile: u64,
+    chosen: u64,
+    kept: u64,
+    kept_or_random: u64,
+    /// The number of ids that are not special.
+    ordinary: u64,
+}
+
+impl Rule {
+    pub fn draws(self, index: u64) -> Draws {
+        let sequence = SplitMix64::draw(self.key, index);
+        let [phase, tiles, tokens] = [0, 1, 2].map(|stream| SplitMix64::draw(sequence, stream));
+        Draws { rule: self, phase: ((phase >> 32) * self.tile) >> 32, tiles, tokens }
+    }
+}
+
+/// The masking of one sequence.
+pub struct Draws {
+    rule: Rule,
+    phase: u64,
+    /// The keys of the draws for each tile, and for each token.
+    tiles: u64,
+    tokens: u64,
+}
+
+impl Draws {
+    fn touches(&self, start: u64, end: u64) -> bool {
+        let tile = |base: u64| (base + self.phase) / self.rule.tile;
+        start < end
+            && (tile(start)..=tile(end - 1))
+                .any(|tile| SplitMix64::draw(self.tiles, tile) >> 32 < self.rule.chosen)
+    }
+
+    /// The input id and the label of the sequence's token number `place`.
+    pub fn mask(&self, id: u32, start: u64, end: u64, place: u64) -> (u32, i64) {
+        if id < FIRST_BASE || !self.touches(start, end) {
+            return (id, IGNORED);
+        }
+        let draw = SplitMix64::draw(self.tokens, place);
+        let shown = match draw >> 32 {
+            high if high < self.rule.kept => id,
+            high if high < self.rule.kept_or_random => {
+                FIRST_BASE + ((u64::from(draw as u32) * self.rule.ordinary) >> 32) as u32
+            }
+            _ => MASK,
+        };
+        (shown, id.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{letters, model, random_codes, random_counts};
+    use crate::{Mode, Runtime, Tokenizer};
+
+    #[test]
+    fn a_token_is_masked_exactly_when_its_span_holds_a_chosen_base() {
+        for seed in 0..40 {
+            let random = &mut SplitMix64::new(seed);
+            let mode = [Mode::Overlap, Mode::NonOverlap][random.below(2)];
+            let model = model(&random_counts(random), 1e-2, mode, 1 + random.below(6));
+            let text = letters(&random_codes(random, &model.library, 700));
+            let runtime = Runtime { device: crate::Device::Cpu, ..Runtime::default() };
+            let encoding = Tokenizer::start(model, &runtime).unwrap().encode(text).unwrap();
+            let masking = Masking { tile: 1 + random.below(20) as u32, seed, ..Masking::default() };
+            let (masked, chosen) =
+                (masking.apply(&encoding, 3, 5).unwrap(), masking.chosen(3, 5, 700).unwrap());
+            for (i, token) in encoding.tokens().enumerate() {
+                let hidden = token.text != "[UNK]"
+                    && chosen[token.start as usize..token.end as usize].contains(&true);
+                let expected = if hidden { (MASK, token.id.into()) } else { (token.id, IGNORED) };
+                assert_eq!((masked.input_ids[i], masked.labels[i]), expected, "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_draws_give_their_pinned_result() {
+        let chosen = Masking { seed: 42, ..Masking::default() }.chosen(1, 2, 200).unwrap();
+        let edges: Vec<usize> = (1..200).filter(|&base| chosen[base] != chosen[base - 1]).collect();
+        assert_eq!((chosen[0], edges), (false, vec![49, 59, 99, 109, 179, 189]));
+    }
+
+    #[test]
+    fn the_shares_come_out_as_asked() {
+        let masking = Masking { keep: 0.1, randomize: 0.2, ..Masking::default() };
+        let draws = masking.rule(0, 1 << 20).unwrap().draws(0);
+        let mut counts = [0.0f64; 4];
+        for base in 0..1_000_000 {
+            let kind = match draws.mask(9, base, base + 1, base) {
+                (_, IGNORED) => 0,
+                (9, _) => 1,
+                (MASK, _) => 2,
+                _ => 3,
+            };
+            counts[kind] += 1e-6;
+        }
+        for (count, expected) in counts.into_iter().zip([0.85, 0.015, 0.105, 0.03]) {
+            assert!((count / expected - 1.0).abs() < 0.03, "{counts:?}");
+        }
+        assert!(Masking { randomize: 0.95, ..masking }.chosen(0, 0, 1).is_err());
+    }
+}

@@ -1,0 +1,142 @@
+"""Stores after a kill, a full disk or damage; shards; exports; and files from earlier releases."""
+
+import json
+import resource
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from conftest import (
+    BINARY, FIXTURES, HEADER, SLICE, column, contents, fasta, letters, manifest, run, table,
+)
+
+
+def disk_of(size):
+    """Makes a write fail once a file has this size."""
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return {"preexec_fn": limit}
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_a_killed_run_resumes_to_the_same_bytes(mode):
+    command = ["tokenize", SLICE, "--mode", mode, "--details", "--device", "cpu"]
+    run(*command, "-o", "whole")
+    slow = subprocess.Popen([BINARY, *command, "--engine", "reference", "--threads=1", "-o", "out"])
+    checkpoint = Path("out/checkpoint.json")
+    while not (checkpoint.exists() and json.loads(checkpoint.read_text())["manifest"]["tokens"]):
+        assert slow.poll() is None
+        time.sleep(0.01)
+    slow.kill()
+    slow.wait()
+    assert "unfinished" in run("verify", "out", status=1).stderr
+    assert "--resume" in run(*command, "-o", "out", status=1).stderr
+    done = run(*command, "-o", "out", "--resume")
+    assert f" {manifest('whole')['bases']} bases" not in done.stderr
+    assert contents("out") == contents("whole")
+
+
+def test_after_a_full_disk_only_the_same_job_resumes():
+    bases = letters(SLICE)
+    Path("in.fa").write_text(fasta(bases))
+    command = ["tokenize", "in.fa", "--chunk-size", 10_000, "-o", "out"]
+    run("tokenize", "in.fa", "-o", "whole")
+    assert "ids-00000.npy" in run(*command, status=1, **disk_of(300_000)).stderr
+    assert not Path("out/manifest.json").exists()
+    for flags, cause in [("--k 5", "tokenizer"), ("--window 9", "input"), ("--details", "details")]:
+        assert cause in run(*command, "--resume", *flags.split(), status=1).stderr
+    for _ in ["unfinished", "finished"]:
+        Path("in.fa").write_text(fasta(bases[:-9] + "N" + bases[-8:]))
+        assert "input" in run(*command, "--resume", status=1).stderr
+        Path("in.fa").write_text(fasta(bases))
+        run(*command, "--resume")
+        assert contents("out") == contents("whole")
+
+
+def test_a_failed_replacement_leaves_the_old_store(human):
+    run("tokenize", human, "-o", "out")
+    before = contents("out")
+    run("tokenize", SLICE, "-o", "out", "--force", status=1, **disk_of(300_000))
+    assert contents("out") == before
+
+
+@pytest.mark.parametrize("flags", ["--window 700 --details", "--mode non-overlap"])
+def test_merged_shards_are_the_store_of_one_run(human, flags):
+    command = ["tokenize", human, human, *flags.split()]
+    run(*command, "-o", "whole")
+    for index in range(5):
+        run(*command, "--shard", f"{index}/5", "-o", f"part{index}")
+    run("merge", *(f"part{index}" for index in [3, 0, 4, 2, 1]), "-o", "merged")
+    assert contents("merged") == contents("whole")
+    if "--window" in flags:
+        assert all(abs(manifest(f"part{i}")["bases"] - 4800) <= 700 for i in range(5))
+
+
+def test_shards_that_are_not_one_job_are_refused(human):
+    for name, flags in {"a": "0/2", "b": "1/2", "k": "1/2 --k 5", "w": "1/2 --window 9"}.items():
+        run("tokenize", human, "--shard", *flags.split(), "-o", name)
+    for stores, cause in {"a": "1/2 is missing", "aab": "twice", "ak": "tokenizer", "aw": "input"}.items():
+        assert cause in run("merge", *stores, "-o", "out", status=1).stderr
+    assert "from 0" in run("tokenize", human, "--shard", "2/2", status=2).stderr
+    assert "pipe" in run("tokenize", "-", "--shard", "0/2", status=2).stderr
+
+
+def test_verify_names_the_damaged_file(human):
+    run("tokenize", human, "--details", "-o", "out")
+    assert "ok" in run("verify", "out").stdout
+    for name, whole in contents("out").items():
+        for changed in [whole[:-2], whole[:-2] + bytes([whole[-2] ^ 1, whole[-1]])]:
+            Path("out", name).write_bytes(changed)
+            assert name in run("verify", "out", status=1).stderr
+        Path("out", name).write_bytes(whole)
+    Path("out/manifest.json").write_text(json.dumps(manifest("out") | {"format_version": 99}))
+    assert "later release" in run("inspect", "out", status=1).stderr
+
+
+def test_parquet_holds_the_token_table(human):
+    run("tokenize", human, "--details", "-o", "store")
+    run("export", "store", "-o", "exported.parquet")
+    run("tokenize", human, "-o", "direct.parquet")
+    rows = pq.read_table("direct.parquet")
+    assert rows.column_names == HEADER and rows.equals(pq.read_table("exported.parquet"))
+    styles = [""] * 7 + [".2f", ".6e"]
+    assert table("tokenize", human) == [
+        ["." if v is None else format(v, style) for v, style in zip(row.values(), styles, strict=True)]
+        for row in rows.to_pylist()
+    ]
+
+
+@pytest.mark.parametrize(("k", "code", "dtype"), [(6, 8, "<u2"), (8, 4, "<i4")])
+def test_lists_of_ids_for_other_trainers(k, code, dtype):
+    text = fasta("ACGTACGTAC", "", letters(SLICE)[:700])
+    run("tokenize", "-", "--k", k, "--window", 512, "-o", "store", stdin=text)
+    ids, lengths = column("store", "ids"), [10, 0, 512, 188]
+    run("export", "store", "--format", "parquet-ids", "-o", "ids.parquet")
+    rows = pq.read_table("ids.parquet").to_pydict()
+    assert [len(row) for row in rows["input_ids"]] == lengths
+    assert sum(rows["input_ids"], []) == ids.tolist()
+    assert (rows["sequence"][3], rows["start"][3], rows["end"][3]) == ("s2", 512, 700)
+
+    run("export", "store", "--format", "megatron", "-o", "corpus.v1")
+    assert np.array_equal(np.fromfile("corpus.v1.bin", dtype), ids)
+    offsets = [np.dtype(dtype).itemsize * at for at in [0, 10, 10, 522]]
+    index = struct.pack("<9sQBQQ4i4q5q", b"MMIDIDX", 1, code, 4, 5, *lengths, *offsets, *range(5))
+    assert Path("corpus.v1.idx").read_bytes() == index
+
+
+@pytest.mark.parametrize("name", ["kmer", "bpe"])
+def test_files_of_format_version_1_still_open(name):
+    folder = FIXTURES / "v1"
+    expected = (folder / f"{name}.tsv").read_text()
+    run("verify", folder / f"{name}.store")
+    assert run("export", folder / f"{name}.store").stdout == expected
+    tokenizer = ["--tokenizer", folder / f"{name}.tokenizer"]
+    assert run("tokenize", folder / "input.fa", *tokenizer).stdout == expected

@@ -1,0 +1,177 @@
+"""The paper's tokenizers: BPE, the controls, and backgrounds."""
+
+import gzip
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from conftest import (
+    SHARED, SLICE, column, contents, fasta, letters, manifest, motifs, needs_shared, run, table,
+)
+from tokenizers import Tokenizer
+
+WITH_MOTIFS = [
+    f"{layer}-{rest}"
+    for layer in ["motif", "shuffled"]
+    for rest in ["k6-ov", "k6-no", "bpe-ov", "bpe-no"]
+]
+VARIANTS = [*WITH_MOTIFS, "nucleotide", "k6-ov", "k6-no", "bpe-no"]
+
+
+def inspect(*arguments):
+    return json.loads(run("inspect", *arguments, "--json").stdout)
+
+
+def assert_pieces_equal_hugging_faces(path, sequences):
+    theirs = Tokenizer.from_file(str(path)).model
+    flags = ["--variant", "bpe-no", "--bpe", path, "--chunk-size", 9001]
+    ours = table("tokenize", "-", *flags, stdin=fasta(*sequences))
+    assert [row[4] for row in ours] == [t.value for s in sequences for t in theirs.tokenize(s)]
+
+
+def hard_sequences():
+    bases = letters(SLICE).upper()
+    return [bases[:60_000], "A" * 30_001, "CA" * 9000 + "G", *(bases[:n] for n in range(1, 70))]
+
+
+def test_a_trained_vocabulary_splits_as_in_hugging_face(bpe):
+    assert_pieces_equal_hugging_faces(bpe, hard_sequences())
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["dnabert2_tokenizer.json", "gena_lm_32k_tokenizer.json.gz"])
+def test_published_vocabularies_split_as_in_hugging_face(name):
+    text = (SHARED / "data/bpe" / name).read_bytes()
+    Path("t.json").write_bytes(gzip.decompress(text) if name.endswith("gz") else text)
+    assert_pieces_equal_hugging_faces("t.json", hard_sequences())
+
+
+def test_training_is_deterministic_and_says_that_it_samples():
+    command = ["train-bpe", SLICE, "--vocab-size", 200, "--sample-bases", 20_000]
+    one, two = run(*command, "--threads", 1), run(*command, "--threads", 3)
+    assert one.stdout == two.stdout
+    assert len(json.loads(one.stdout)["model"]["vocab"]) == 200
+    assert "sample of 19968 of the" in one.stderr
+
+
+@pytest.mark.parametrize(("bases", "flags"), [("ACNGTN", []), ("ACGT", ["--window", 2])])
+def test_no_merge_crosses_an_unknown_base_or_a_window(bases, flags):
+    trained = json.loads(run("train-bpe", "-", *flags, stdin=fasta(bases * 50)).stdout)
+    assert list(trained["model"]["vocab"])[9:] == ["AC", "GT"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{", "not a Hugging Face BPE"),
+        ('{"model": {"type": "WordPiece"}}', "WordPiece"),
+        ('{"model": {"vocab": {"AC": 0}, "merges": ["A G"]}}', "not in the vocabulary"),
+    ],
+)
+def test_an_unusable_vocabulary_is_refused(human, text, cause):
+    Path("t.json").write_text(text)
+    assert cause in run("tokenize", human, "--bpe", "t.json", status=1).stderr
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_variant_is_the_same_saved_and_on_the_gpu(human, bpe, variant):
+    flags = ["--variant", variant, "--bpe", bpe]
+    run("build", *flags, "-o", "saved")
+    run("tokenize", human, *flags, "--details", "-o", "cpu")
+    gpu = ["--engine", "cuda-seed", "--cuda-tuning", "seed=6,block=64"]
+    run("tokenize", human, "--tokenizer", "saved", *gpu, "--details", "-o", "gpu")
+    assert contents("cpu") == contents("gpu")
+    assert (manifest("cpu")["motif_tokens"] > 0) == (variant in WITH_MOTIFS)
+    assert (manifest("cpu")["mode"] == "non-overlap") == variant.endswith("-no")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--variant motif-k7",
+        "--variant k6-no --mode overlap",
+        "--fallback bpe",
+        "--alpha 0.1 --relative-score 0.8",
+        "--relative-score 80",
+    ],
+)
+def test_flags_that_make_no_tokenizer_are_bad_usage(human, flags):
+    run("tokenize", human, *flags.split(), status=2)
+
+
+def test_the_generic_layer_keeps_the_real_spans(human):
+    real, generic = table("tokenize", human), table("tokenize", human, "--motif-layer", "generic")
+    assert generic == [
+        [*row[:3], "4105", "<MOTIF>", *row[5:]] if row[5] != "." else row for row in real
+    ]
+
+
+def test_a_shuffled_matrix_depends_on_the_seed_and_accession_alone(human):
+    def hits(seed, **words):
+        flags = [*motifs(**words), "--motif-layer", "shuffled", "--alpha", 1e-3, "--seed", seed]
+        return [row[:3] for row in table("scan", human, *flags) if row[6] == "M"]
+
+    assert hits(1, M="GATTAC") == hits(1, A="CCCGTA", M="GATTAC") != hits(2, M="GATTAC")
+
+
+def test_a_relative_score_replaces_the_p_value(engine):
+    # One mismatch in eight leaves 7/8 of the range.
+    def starts(fraction):
+        flags = [*motifs(M="GATTACAG"), "--relative-score", fraction, *engine]
+        return [row[1] for row in table("scan", "-", *flags, stdin=fasta("GATTACAGNGATTACTG"))]
+
+    assert (starts(0.875), starts(0.876)) == (["0", "9"], ["0"])
+
+
+def test_a_background_can_be_counted_or_read(human):
+    counts = Counter("".join(Path(human).read_text().upper().splitlines()[1::2]))
+    numbers = ",".join(str(counts[base]) for base in "ACGT")
+    assert inspect("--background", human) == inspect("--background", numbers)
+    Path("b.txt").write_text("\ufeff# order 0\r\na 0.3\r\nC 2e-1\r\nG 0.2\r\nT 0.3\r\nAA 0.1\r\n")
+    assert inspect("--background", "b.txt") == inspect("--background", "0.3,0.2,0.2,0.3")
+    Path("b.txt").write_text("A 0.3\nE 0.2\n")
+    assert "b.txt, line 2" in run("inspect", "--background", "b.txt", status=1).stderr
+
+
+def test_inspect_describes_each_matrix():
+    flags = motifs(M="GATTACAG", S="GAT")
+    described = inspect(*flags)
+    assert described["never_occur"] == ["<TF:S>"]
+    rows = run("inspect", *flags).stdout.splitlines()[-2:]
+    assert rows == ["M\tM\t8\t2.72\t16.00\t1.525879e-05", "S\tS\t3\tnever\t6.00\t1.562500e-02"]
+
+
+def test_the_default_library_has_the_figures_of_the_paper():
+    described = inspect()
+    matrices = described["matrices"]
+    assert (len(matrices), described["motif_tokens"]) == (1019, 964)
+    assert (described["vocabulary_size"], len(described["never_occur"])) == (5069, 133)
+    assert sum(matrix["threshold"] is None for matrix in matrices) == 140
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("layer", "coverage", "patterns"), [("motif", 0.723, 1658), ("shuffled", 0.788, 1796)]
+)
+def test_coverage_is_near_that_of_the_paper(layer, coverage, patterns):
+    genomes = ["hg38_chr2_1-2333275.fa.gz", "mouse_3Mb.fa.gz"]
+    text = fasta(*(letters(SHARED / "data/genome" / g)[500_000:750_000] for g in genomes))
+    flags = ["--variant", f"{layer}-k6-ov", "--window", 512, "--details"]
+    run("tokenize", "-", *flags, "-o", "out", stdin=text)
+    figures = inspect("out")
+    assert figures["coverage"] == pytest.approx(coverage, abs=0.04)
+    assert figures["distinct_patterns"] == pytest.approx(patterns, rel=0.05)
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_inspect_counts_what_the_table_shows(human, mode):
+    run("tokenize", human, "--mode", mode, "-o", "out")
+    figures, rows = inspect("out"), table("tokenize", human, "--mode", mode)
+    hits = [row for row in rows if row[5] != "."]
+    covered = {(row[0], base) for row in hits for base in range(int(row[1]), int(row[2]))}
+    assert figures["coverage"] == len(covered) / 12_003
+    assert figures["bases_per_token"] == 12_003 / len(column("out", "ids"))
+    counts = Counter(row[4][4:-1] for row in hits)
+    assert {tf["name"]: tf["tokens"] for tf in figures["tfs"]} == counts
+    assert f"\t{counts.most_common(1)[0][1]}\n" in run("inspect", "out", "--top", 1).stdout
