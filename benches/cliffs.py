@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-BINARY = Path(__file__).resolve().parent.parent / "target/release/motiftok"
+from compare import BINARY, known_bases
+
 BASES = 20_000_000
 
 
@@ -25,8 +26,7 @@ def main() -> None:
     parser.add_argument("fasta", type=Path, help="plain FASTA of at least 50 Mbp")
     parser.add_argument("motifs", type=Path, nargs="*", help="other libraries to time")
     arguments = parser.parse_args()
-    with arguments.fasta.open() as file:
-        known = "".join(line.strip() for line in file if line[0] != ">").replace("N", "")
+    known = known_bases(arguments.fasta)
     genome = known[:BASES]
     cases: list[tuple[str, Iterable[str], list[str]]] = [
         ("the genome", [genome], []),

@@ -26,6 +26,11 @@ def motiftok(*arguments: str | Path, threads: int = 1) -> str:
     return subprocess.check_output([BINARY, *arguments, *flags], text=True)
 
 
+def known_bases(fasta: Path) -> str:
+    with fasta.open() as file:
+        return "".join(line.strip() for line in file if line[0] != ">").upper().replace("N", "")
+
+
 def process_rate(fasta: Path, flags: list[str], threads: int = 1) -> float:
     """The whole process, from FASTA to a store."""
     with tempfile.TemporaryDirectory() as store:
@@ -68,8 +73,7 @@ def main() -> None:
     arguments = parser.parse_args()
     fasta = arguments.fasta
     os.environ["NUMBA_NUM_THREADS"] = "1"
-    with fasta.open() as file:
-        known = "".join(line.strip() for line in file if line[0] != ">").upper().replace("N", "")
+    known = known_bases(fasta)
 
     timers: dict[str, Callable[[], float]] = {}
     sample = known[:25_000]

@@ -1,6 +1,6 @@
 //! Tokens out: as tables, as files for other trainers, or as a store.
 
-mod decimal;
+pub mod decimal;
 mod destination;
 mod format;
 mod megatron;

@@ -12,7 +12,17 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from conftest import (
-    BINARY, FIXTURES, HEADER, SLICE, column, contents, fasta, letters, manifest, run, table,
+    BINARY,
+    FIXTURES,
+    HEADER,
+    SLICE,
+    column,
+    contents,
+    fasta,
+    letters,
+    manifest,
+    run,
+    table,
 )
 
 
@@ -83,7 +93,12 @@ def test_merged_shards_are_the_store_of_one_run(human, flags):
 def test_shards_that_are_not_one_job_are_refused(human):
     for name, flags in {"a": "0/2", "b": "1/2", "k": "1/2 --k 5", "w": "1/2 --window 9"}.items():
         run("tokenize", human, "--shard", *flags.split(), "-o", name)
-    for stores, cause in {"a": "1/2 is missing", "aab": "twice", "ak": "tokenizer", "aw": "input"}.items():
+    for stores, cause in {
+        "a": "1/2 is missing",
+        "aab": "twice",
+        "ak": "tokenizer",
+        "aw": "input",
+    }.items():
         assert cause in run("merge", *stores, "-o", "out", status=1).stderr
     assert "from 0" in run("tokenize", human, "--shard", "2/2", status=2).stderr
     assert "pipe" in run("tokenize", "-", "--shard", "0/2", status=2).stderr
@@ -109,7 +124,10 @@ def test_parquet_holds_the_token_table(human):
     assert rows.column_names == HEADER and rows.equals(pq.read_table("exported.parquet"))
     styles = [""] * 7 + [".2f", ".6e"]
     assert table("tokenize", human) == [
-        ["." if v is None else format(v, style) for v, style in zip(row.values(), styles, strict=True)]
+        [
+            "." if v is None else format(v, style)
+            for v, style in zip(row.values(), styles, strict=True)
+        ]
         for row in rows.to_pylist()
     ]
 

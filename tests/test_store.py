@@ -16,7 +16,9 @@ def rows_of(store):
     hits = zip(*(column(store, name).tolist() for name in details), strict=True)
     sequences, overlap = column(store, "sequences").tolist(), manifest(store)["mode"] == "overlap"
     ends = [row[5] for row in sequences[1:]] + [len(ids)]
-    for (_, name_start, name_end, start, end, first, _, _), last in zip(sequences, ends, strict=True):
+    for (_, name_start, name_end, start, end, first, _, _), last in zip(
+        sequences, ends, strict=True
+    ):
         for token in ids[first:last]:
             text, evidence = vocabulary["tokens"][token], ["."] * 4
             length = 1 if text == "[UNK]" else len(text)

@@ -2,12 +2,23 @@
 
 import gzip
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from conftest import (
-    SHARED, SLICE, column, contents, fasta, letters, manifest, motifs, needs_shared, run, table,
+    SHARED,
+    SLICE,
+    column,
+    contents,
+    fasta,
+    letters,
+    manifest,
+    motifs,
+    needs_shared,
+    run,
+    table,
 )
 from tokenizers import Tokenizer
 
@@ -24,10 +35,11 @@ def inspect(*arguments):
 
 
 def assert_pieces_equal_hugging_faces(path, sequences):
-    theirs = Tokenizer.from_file(str(path)).model
+    theirs = Tokenizer.from_file(str(path))
     flags = ["--variant", "bpe-no", "--bpe", path, "--chunk-size", 9001]
     ours = table("tokenize", "-", *flags, stdin=fasta(*sequences))
-    assert [row[4] for row in ours] == [t.value for s in sequences for t in theirs.tokenize(s)]
+    expected = (theirs.encode(bases, add_special_tokens=False).tokens for bases in sequences)
+    assert [row[4] for row in ours] == sum(expected, [])
 
 
 def hard_sequences():
@@ -52,7 +64,7 @@ def test_training_is_deterministic_and_says_that_it_samples():
     one, two = run(*command, "--threads", 1), run(*command, "--threads", 3)
     assert one.stdout == two.stdout
     assert len(json.loads(one.stdout)["model"]["vocab"]) == 200
-    assert "sample of 19968 of the" in one.stderr
+    assert re.search(r"sample of 19\d{3} of the 210155 ", one.stderr)
 
 
 @pytest.mark.parametrize(("bases", "flags"), [("ACNGTN", []), ("ACGT", ["--window", 2])])

@@ -8,6 +8,7 @@ use super::console::{print, print_json};
 use super::options::TokenizerOptions;
 use crate::error::Result;
 use crate::motif::Threshold;
+use crate::output::decimal::p_value_text;
 use crate::output::store::{Store, Summary, holds_store};
 use crate::run::Runtime;
 use crate::token::{Description, Model};
@@ -111,8 +112,12 @@ fn tokenizer_text(description: &Description) -> String {
     lines.extend(matrices.iter().map(|matrix| {
         let threshold = matrix.threshold.map_or("never".into(), |score| format!("{score:.2}"));
         format!(
-            "{}\t{}\t{}\t{threshold}\t{:.2}\t{:.6e}",
-            matrix.accession, matrix.name, matrix.length, matrix.best_score, matrix.best_p_value
+            "{}\t{}\t{}\t{threshold}\t{:.2}\t{}",
+            matrix.accession,
+            matrix.name,
+            matrix.length,
+            matrix.best_score,
+            p_value_text(matrix.best_p_value)
         )
     }));
     lines.join("\n")

@@ -1,7 +1,5 @@
 //! The numbers of the token table. `format!` would take longer than the scan.
 
-use std::io::Write;
-
 pub fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
@@ -37,14 +35,14 @@ pub fn p_value(p: f64, out: &mut Vec<u8>) {
         }
         return integer(exponent.abs(), out);
     }
-    exact_p_value(p, out);
+    out.extend(p_value_text(p).bytes());
 }
 
-fn exact_p_value(p: f64, out: &mut Vec<u8>) {
+pub fn p_value_text(p: f64) -> String {
     let text = format!("{p:.6e}");
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     let exponent: i32 = exponent.parse().expect("an exponent is an integer");
-    write!(out, "{mantissa}e{exponent:+03}").expect("writing to memory cannot fail");
+    format!("{mantissa}e{exponent:+03}")
 }
 
 #[cfg(test)]
@@ -78,7 +76,7 @@ mod tests {
             let tie = (random.below(9_000_000) as f64 + 1_000_000.5)
                 * 10f64.powi(-7 - random.below(40) as i32);
             for p in [any, tie] {
-                assert_eq!(text(p_value, p), text(exact_p_value, p));
+                assert_eq!(text(p_value, p), p_value_text(p));
             }
         }
     }

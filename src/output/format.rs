@@ -47,7 +47,7 @@ impl Format {
         };
         match (asked.or(named), is_stream(path)) {
             (Some(Self::Store | Self::Megatron), true) => {
-                Err(Error::Setting("this format is several files, and needs -o PATH".into()))
+                Err(Error::Setting("this format is several files: give -o PATH".into()))
             }
             (Some(format), _) => Ok(format),
             (None, true) => Ok(Self::Tsv),

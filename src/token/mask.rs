@@ -1,4 +1,4 @@
-//! Masking by bases. docs/training.md defines the draws, which never change.
+//! Masking by bases. docs/tokens.md defines the draws, which never change.
 
 use super::Encoding;
 use super::vocabulary::{FIRST_BASE, MASK};
