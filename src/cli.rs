@@ -7,6 +7,7 @@ mod corpus;
 mod doctor;
 mod inspect;
 mod options;
+mod plot;
 mod scan;
 mod stores;
 mod tables;
@@ -16,9 +17,10 @@ mod train_bpe;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
-use self::console::say;
+use self::console::{print, say};
 use crate::error::Error;
 
 /// Scan DNA for transcription-factor motifs, and turn it into tokens
@@ -37,11 +39,17 @@ enum Command {
     Corpus(corpus::Corpus),
     TrainBpe(train_bpe::TrainBpe),
     Inspect(inspect::Inspect),
+    Plot(plot::Plot),
     Export(stores::Export),
     Merge(stores::Merge),
     Verify(stores::Verify),
     Bench(bench::Bench),
     Doctor(doctor::Doctor),
+    /// Print a script that makes a shell complete commands and flags
+    #[command(after_help = "Example:\n  source <(motiftok completions bash)")]
+    Completions {
+        shell: Shell,
+    },
 }
 
 /// Runs a command, and returns its exit status: 0 done, 1 bad input or a failed run, 2 bad usage.
@@ -66,6 +74,12 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Verify(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Plot(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "motiftok", &mut script);
+            print(String::from_utf8_lossy(&script))
+        }
     };
     match outcome {
         Ok(()) => 0,

@@ -34,6 +34,19 @@ pub fn code(letter: u8) -> u8 {
     CODES[letter as usize]
 }
 
+pub fn reverse_complement(codes: &mut [u8]) {
+    codes.reverse();
+    codes.iter_mut().for_each(|code| *code = if *code < UNKNOWN { 3 - *code } else { *code });
+}
+
+pub fn letter(code: u8) -> u8 {
+    LETTERS[usize::from(code)]
+}
+
+pub fn letters(codes: &[u8]) -> Vec<u8> {
+    codes.iter().copied().map(letter).collect()
+}
+
 /// Turns letters into codes in place, and tells whether all were A, C, G, T or N. If not, the
 /// result is of no use. Arithmetic stands in for the table of [`code`], so that the loop vectorises.
 pub fn encode_common(letters: &mut [u8]) -> bool {

@@ -2,11 +2,18 @@
 //! [`Batcher`] packs into [`Batch`]es of bounded size. No step holds a whole record.
 
 mod batch;
+mod bed;
 mod bytes;
+mod faidx;
 mod fasta;
+mod fastq;
 mod files;
+mod indexed;
+mod lines;
 mod memory;
+mod packed;
 mod parse;
+mod regions;
 mod sequences;
 mod shard;
 mod source;
@@ -15,7 +22,9 @@ mod tests;
 mod windows;
 
 pub use batch::{Batch, Batcher, Segment};
+pub use bed::{Names, Region};
 pub use files::{Files, ReadMeter, holds_sequences};
+pub use indexed::Genome;
 pub use memory::InMemory;
 pub use parse::Parsed;
 pub use sequences::{Place, Sequences};

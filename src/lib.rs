@@ -27,6 +27,7 @@ mod error;
 mod genome;
 mod motif;
 mod output;
+mod plot;
 mod random;
 mod recipe;
 mod run;
@@ -42,7 +43,7 @@ mod tokenizer;
 #[doc(hidden)]
 pub use bench::Stages;
 pub use error::{Error, Result};
-pub use motif::{Background, Threshold};
+pub use motif::{Background, MatrixRows, Threshold};
 pub use output::store::{Store, StoredSequence};
 pub use run::{Device, Runtime};
 pub use token::{

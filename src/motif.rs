@@ -8,13 +8,14 @@
 mod background;
 mod calibrate;
 mod counts;
-mod jaspar;
+pub mod format;
 mod library;
 mod null;
 
 pub use background::Background;
 pub use calibrate::{Motif, Threshold};
-pub use counts::{Counts, built_in, read_counts};
+pub use counts::{Counts, built_in, read_counts, select};
+pub use format::MatrixRows;
 pub use library::{Library, Pattern};
 
 /// The most columns that a matrix may have after trimming.

@@ -1,5 +1,6 @@
 //! Tokens out: as tables, as files for other trainers, or as a store.
 
+mod counts;
 pub mod decimal;
 mod destination;
 mod format;

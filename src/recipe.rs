@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::error::{Error, Result};
 use crate::genome::{self, Source};
-use crate::motif::{Background, Threshold};
+use crate::motif::{Background, MatrixRows, Threshold};
 use crate::token::{Fallback, Mode, MotifLayer, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Deserialize)]
@@ -25,9 +25,16 @@ pub struct Recipe {
     /// or nucleotide, k6-ov, k6-no or bpe-no, which have no motifs
     #[arg(long, value_name = "NAME")]
     variant: Option<String>,
-    /// A JASPAR file of count matrices; repeat for several [default: JASPAR CORE 2026, vertebrates]
+    /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO or CIS-BP file; repeat for several
+    /// [default: JASPAR CORE 2026, vertebrates]
     #[arg(long, value_name = "FILE")]
     motifs: Vec<PathBuf>,
+    /// Use only the motifs with these names or accessions
+    #[arg(long, value_name = "LIST")]
+    select: Vec<String>,
+    /// What the rows of a bare 4 by 4 matrix are, where its file does not show that
+    #[arg(long, value_name = "ROWS", hide_short_help = true)]
+    matrix_rows: Option<MatrixRows>,
     /// The largest p-value of a hit [default: 1e-4]
     #[arg(long, value_name = "P", allow_hyphen_values = true)]
     alpha: Option<f64>,
@@ -121,6 +128,8 @@ impl Recipe {
     pub fn settings(&self, threads: usize) -> Result<Settings> {
         let Self {
             motifs,
+            select,
+            matrix_rows,
             alpha,
             relative_score,
             background,
@@ -153,6 +162,8 @@ impl Recipe {
         let background = background.map(|text| read_background(&text, threads)).transpose()?;
         Ok(Settings {
             motifs,
+            select,
+            matrix_rows,
             threshold,
             background: background.unwrap_or_default(),
             mode: mode.unwrap_or_default(),

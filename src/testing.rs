@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::dna;
+pub use crate::dna::letters;
 use crate::motif::{Background, Counts, Library, Threshold, built_in};
 use crate::random::SplitMix64;
 use crate::token::bpe::tests::random_bpe;
@@ -20,10 +21,6 @@ pub fn jaspar() -> Arc<Library> {
 
 pub fn codes(letters: &str) -> Vec<u8> {
     letters.bytes().map(dna::code).collect()
-}
-
-pub fn letters(codes: &[u8]) -> Vec<u8> {
-    codes.iter().map(|&code| dna::LETTERS[usize::from(code)]).collect()
 }
 
 /// The codes of the bundled 210 kbp of human DNA.

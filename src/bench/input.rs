@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::dna::{LETTERS, UNKNOWN};
+use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Files, Place, Sequences};
 use crate::output::is_stream;
@@ -52,7 +52,7 @@ impl Input {
 
     pub fn open(&self, bases: u64, threads: usize) -> Result<Excerpt> {
         Ok(Excerpt {
-            files: Files::open(std::slice::from_ref(&self.path), threads)?,
+            files: Files::open(std::slice::from_ref(&self.path), false, threads)?,
             left: bases,
             begun: false,
         })
@@ -71,7 +71,7 @@ impl Input {
     }
 
     pub fn letters(&self, bases: usize) -> Result<Vec<u8>> {
-        Ok(self.codes(bases)?.into_iter().map(|code| LETTERS[usize::from(code)]).collect())
+        Ok(dna::letters(&self.codes(bases)?))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::token::{Model, Settings};
 
 /// Say which engines work here, and why the others do not
 #[derive(Args)]
+#[command(after_help = "Example:\n  motiftok doctor")]
 pub struct Doctor {}
 
 impl Doctor {

@@ -20,7 +20,7 @@ pub struct Scan {
     #[command(flatten)]
     output: OutputOptions,
     /// [default: by the extension of -o, or else tsv]
-    #[arg(long, value_parser = formats(&[Format::Tsv, Format::Bed, Format::Parquet]))]
+    #[arg(long, value_parser = formats(&[Format::Tsv, Format::Bed, Format::Fimo, Format::Parquet, Format::Counts]))]
     format: Option<Format>,
     #[command(flatten)]
     console: Console,

@@ -7,7 +7,7 @@ use clap::Args;
 use super::console::{Console, print};
 use super::tables::{OutputOptions, formats};
 use crate::error::Result;
-use crate::output::Format::{self, Bed, Megatron, Parquet, ParquetIds, Tsv};
+use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Tsv};
 use crate::output::store::{Store, merge};
 
 /// Write a store's tokens as a table, as Parquet, or for Megatron
@@ -20,7 +20,7 @@ pub struct Export {
     #[command(flatten)]
     output: OutputOptions,
     /// [default: by the extension of -o, or else tsv]
-    #[arg(long, value_parser = formats(&[Tsv, Bed, Parquet, ParquetIds, Megatron]))]
+    #[arg(long, value_parser = formats(&[Tsv, Bed, Parquet, ParquetIds, Megatron, Counts]))]
     format: Option<Format>,
 }
 

@@ -7,7 +7,7 @@ use super::options::{RunOptions, TokenizerOptions};
 use super::tables::{OutputOptions, formats};
 use crate::error::{Error, Result};
 use crate::genome::{Shard, Share, Source};
-use crate::output::Format::{self, Bed, Megatron, Parquet, ParquetIds, Store, Tsv};
+use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Store, Tsv};
 use crate::output::store::{Existing, ShardOf, StoreJob, StoreOptions};
 use crate::run::{Job, Task};
 
@@ -22,7 +22,7 @@ pub struct Tokenize {
     #[command(flatten)]
     output: OutputOptions,
     /// [default: by the extension of -o, or else a store; tsv on standard output]
-    #[arg(long, value_parser = formats(&[Tsv, Bed, Store, Parquet, ParquetIds, Megatron]))]
+    #[arg(long, value_parser = formats(&[Tsv, Bed, Store, Parquet, ParquetIds, Megatron, Counts]))]
     format: Option<Format>,
     /// Keep each motif token's strand, accession, score and p-value in the store
     #[arg(long)]

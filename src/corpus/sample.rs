@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 
 use clap::{Args, value_parser};
 
-use crate::dna::{LETTERS, UNKNOWN};
+use crate::dna::{self, UNKNOWN};
 use crate::error::Result;
 use crate::genome::Sequences;
 use crate::random::SplitMix64;
@@ -39,9 +39,7 @@ impl BpeTraining {
                     if draw < bar {
                         kept.push((
                             draw,
-                            word.iter()
-                                .map(|&code| char::from(LETTERS[usize::from(code)]))
-                                .collect(),
+                            word.iter().map(|&code| char::from(dna::letter(code))).collect(),
                         ));
                         sampled += word.len() as u64;
                     }

@@ -1,4 +1,4 @@
-//! The text of a plain, gzip or bgzip file. Plain files and bgzip are read by several threads.
+//! The text of a plain, gzip, bgzip or zstd file. Plain files and bgzip are read by several threads.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::bufread::{GzDecoder, MultiGzDecoder};
 
-use crate::text::GZIP_MAGIC;
+use crate::text::{GZIP_MAGIC, ZSTD_MAGIC};
 use crate::threads::Threads;
 
 /// The most text in a bgzip block.
@@ -38,25 +38,27 @@ impl Bytes {
     pub fn open(file: Option<File>, taken: Arc<AtomicU64>) -> io::Result<Self> {
         let mut reader: Box<dyn Read + Send> = match file {
             Some(file) => {
-                let mut magic = [0; 2];
-                if file.metadata()?.is_file()
-                    && (file.read_at(&mut magic, 0)? < 2 || magic != GZIP_MAGIC)
-                {
-                    return Ok(Self::Plain { file, offset: 0, taken });
+                let mut magic = [0; 4];
+                if file.metadata()?.is_file() {
+                    file.read_at(&mut magic, 0)?;
+                    if !magic.starts_with(&GZIP_MAGIC) && !is_zstd(&magic) {
+                        return Ok(Self::Plain { file, offset: 0, taken });
+                    }
                 }
                 Box::new(Counted(file, taken))
             }
             None => Box::new(Counted(io::stdin(), taken)),
         };
         let mut magic = Vec::new();
-        reader.by_ref().take(2).read_to_end(&mut magic)?;
-        let gzip = magic == GZIP_MAGIC;
+        reader.by_ref().take(4).read_to_end(&mut magic)?;
+        let (gzip, zstd) = (magic.starts_with(&GZIP_MAGIC), is_zstd(&magic));
         let reader = Cursor::new(magic).chain(reader);
         Ok(match gzip {
             true => {
                 let stream = Box::new(BufReader::with_capacity(1 << 17, reader));
                 Self::Bgzf { stream, blocks: Vec::new(), closed: true }
             }
+            false if zstd => Self::Serial(Box::new(zstd::Decoder::new(reader)?)),
             false => Self::Serial(Box::new(reader)),
         })
     }
@@ -66,7 +68,7 @@ impl Bytes {
     pub fn fill(&mut self, text: &mut [u8], threads: &Threads) -> io::Result<usize> {
         let filled = self.fill_from_source(text, threads);
         filled.map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => io::Error::other("the gzip file is truncated"),
+            ErrorKind::UnexpectedEof => io::Error::other("the compressed file is truncated"),
             ErrorKind::InvalidInput => {
                 io::Error::other(format!("the gzip file is damaged ({error})"))
             }
@@ -125,9 +127,21 @@ impl Bytes {
     }
 }
 
+/// pzstd begins its files with a frame that decoders skip.
+fn is_zstd(magic: &[u8]) -> bool {
+    magic == ZSTD_MAGIC || magic == b"P*M\x18"
+}
+
+/// Puts the text of the bgzip block that `stream` begins with in `text`.
+pub fn read_one_block(stream: &mut impl Read, text: &mut Vec<u8>) -> io::Result<()> {
+    let mut block = Vec::new();
+    text.resize(read_block(stream, &mut block)?.ok_or(ErrorKind::InvalidInput)?, 0);
+    inflate(&block, text)
+}
+
 /// Appends a bgzip block, and returns the length of its text. At an ordinary gzip member, it appends
 /// only the start and returns nothing.
-fn read_block(stream: &mut Stream, blocks: &mut Vec<u8>) -> io::Result<Option<usize>> {
+fn read_block(stream: &mut impl Read, blocks: &mut Vec<u8>) -> io::Result<Option<usize>> {
     let mut header = [0; BGZF_HEADER];
     stream.read_exact(&mut header)?;
     blocks.extend(header);

@@ -1,9 +1,12 @@
 //! One FASTA file as a stream of records. Text is read in waves, of a block for each thread.
 
+use std::sync::Arc;
+
 use memchr::memrchr;
 
 use super::bytes::{BGZF_BLOCK, Bytes};
-use super::parse::{Fault, MAX_NAME, Parsed, begins_header, describe_letter};
+use super::parse::{Fault, Parsed, unpadded};
+use super::sequences::Records;
 use crate::error::{Error, InFile, Result};
 use crate::threads::Threads;
 
@@ -13,6 +16,8 @@ const BLOCK: usize = 1 << 18;
 pub struct Fasta {
     label: String,
     bytes: Bytes,
+    threads: Arc<Threads>,
+    skip_masked: bool,
     /// The first `unparsed` bytes are left over from the last wave.
     text: Vec<u8>,
     unparsed: usize,
@@ -31,12 +36,21 @@ pub struct Fasta {
 }
 
 impl Fasta {
-    pub fn new(label: String, bytes: Bytes) -> Self {
+    /// `text` is what was already taken from `bytes`.
+    pub fn new(
+        label: String,
+        bytes: Bytes,
+        text: Vec<u8>,
+        threads: Arc<Threads>,
+        skip_masked: bool,
+    ) -> Self {
         Self {
             label,
             bytes,
-            text: Vec::new(),
-            unparsed: 0,
+            threads,
+            skip_masked,
+            unparsed: text.len(),
+            text,
             mid_line: false,
             ended: false,
             blocks: Vec::new(),
@@ -48,14 +62,15 @@ impl Fasta {
             name: String::new(),
         }
     }
+}
 
-    pub fn name(&self) -> &str {
+impl Records for Fasta {
+    fn name(&self) -> &str {
         &self.name
     }
 
-    /// Skips what is left of this record, and tells whether there is another.
-    pub fn advance(&mut self, threads: &Threads) -> Result<bool> {
-        while let count @ 1.. = self.bases(threads)?.len() {
+    fn advance(&mut self) -> Result<bool> {
+        while let count @ 1.. = self.bases()?.len() {
             if self.name.is_empty() {
                 return Err(self.not_fasta());
             }
@@ -74,13 +89,13 @@ impl Fasta {
         Ok(true)
     }
 
-    pub fn bases(&mut self, threads: &Threads) -> Result<&[u8]> {
+    fn bases(&mut self) -> Result<&[u8]> {
         loop {
             let Some(parsed) = self.blocks[..self.block_count].get(self.block) else {
                 if self.ended {
                     return Ok(&[]);
                 }
-                self.read_wave(threads)?;
+                self.read_wave()?;
                 continue;
             };
             let header = parsed.headers.get(self.header).map(|(codes_before, _)| *codes_before);
@@ -96,11 +111,14 @@ impl Fasta {
         }
     }
 
-    pub fn consume(&mut self, count: usize) {
+    fn consume(&mut self, count: usize) {
         self.code += count;
     }
+}
 
-    fn read_wave(&mut self, threads: &Threads) -> Result<()> {
+impl Fasta {
+    fn read_wave(&mut self) -> Result<()> {
+        let threads = &*self.threads;
         // Waking threads takes time, so several get more each than one does. Waves begin small, for
         // the sake of small files.
         let largest = if threads.count() == 1 { 1 } else { 2 * threads.count().min(32) };
@@ -118,7 +136,7 @@ impl Fasta {
                 _ if self.ended => block.len(),
                 Some(line_end) => line_end + 1,
                 None if block.len() < BLOCK => break,
-                None if !self.mid_line && begins_header(block) => {
+                None if !self.mid_line && unpadded(block).starts_with(b">") => {
                     return Err(Error::Input(format!(
                         "{}: a header line is over the limit of {BLOCK} bytes",
                         self.label
@@ -131,7 +149,8 @@ impl Fasta {
             at += length;
         }
         (self.block, self.block_count) = (0, texts.len());
-        self.blocks.resize_with(self.blocks.len().max(texts.len()), Parsed::default);
+        let fresh = || Parsed { skip_masked: self.skip_masked, ..Parsed::default() };
+        self.blocks.resize_with(self.blocks.len().max(texts.len()), fresh);
         let jobs = self.blocks.iter_mut().zip(texts).collect();
         threads.map(jobs, |(parsed, (text, mid_line))| parsed.parse(text, mid_line));
         self.text.copy_within(at..filled, 0);
@@ -140,18 +159,18 @@ impl Fasta {
     }
 
     fn describe(&self, fault: &Fault) -> Error {
-        let cause = match fault {
-            Fault::Letter(_) if self.name.is_empty() => return self.not_fasta(),
-            Fault::Letter(byte) => format!("record {}: {}", self.name, describe_letter(*byte)),
-            Fault::NoName => "the header has no name".into(),
-            Fault::LongName => format!("the record's name is over the limit of {MAX_NAME} bytes"),
-        };
-        Error::at_line(&self.label, self.lines_before_block + 1, cause)
+        match fault {
+            Fault::Letter(_) if self.name.is_empty() => self.not_fasta(),
+            _ => {
+                Error::at_line(&self.label, self.lines_before_block + 1, fault.describe(&self.name))
+            }
+        }
     }
 
     fn not_fasta(&self) -> Error {
         Error::Input(format!(
-            "{}: not FASTA, which begins with a '>' header line (as plain UTF-8 text, gzip or bgzip)",
+            "{}: not FASTA, FASTQ or 2bit; the first two begin with a '>' or '@' header line, \
+             in UTF-8 text that may be gzip, bgzip or zstd",
             self.label
         ))
     }

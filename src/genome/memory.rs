@@ -42,7 +42,7 @@ impl Sequences for InMemory<'_> {
             let piece = &letters[self.letters_read..letters.len().min(self.letters_read + PIECE)];
             self.codes.clear();
             self.consumed = 0;
-            append_bases(piece, &mut self.codes).map_err(|at| {
+            append_bases(piece, false, &mut self.codes).map_err(|at| {
                 let (sequence, at) = (self.begun - 1, self.letters_read + at);
                 let cause = describe_letter(letters[at]);
                 Error::Input(format!("sequence {sequence}, at index {at}: {cause}"))

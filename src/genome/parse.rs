@@ -1,17 +1,20 @@
 //! FASTA text to codes, a block at a time. Blocks are independent, so threads can share them out.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use crate::dna::{self, BLANK, INVALID};
+use crate::dna::{self, BLANK, INVALID, UNKNOWN};
 
 pub const MAX_NAME: usize = 1000;
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+pub const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// What a block of text held, up to its first fault.
 #[derive(Default)]
 pub struct Parsed {
+    /// Whether lower-case bases read as unknown.
+    pub skip_masked: bool,
     pub codes: Vec<u8>,
     /// For each header, the number of codes before it, and its name's place in `names`.
     pub headers: Vec<(usize, Range<usize>)>,
@@ -46,7 +49,7 @@ impl Parsed {
         let mut at = 0;
         loop {
             let mark = memchr(b'>', &text[at..]).map_or(text.len(), |mark| at + mark);
-            append_bases(&text[at..mark], &mut self.codes)
+            append_bases(&text[at..mark], self.skip_masked, &mut self.codes)
                 .map_err(|bad| (at + bad, Fault::Letter(text[at + bad])))?;
             if mark == text.len() {
                 return Ok(());
@@ -57,31 +60,52 @@ impl Parsed {
                 return Err((mark, Fault::Letter(b'>')));
             }
             at = memchr2(b'\n', b'\r', &text[mark..]).map_or(text.len(), |end| mark + end);
-            let name = text[mark + 1..at].trim_ascii_start().split(u8::is_ascii_whitespace).next();
             let first = self.names.len();
-            match name.unwrap_or_default() {
-                [] => return Err((mark, Fault::NoName)),
-                name if name.len() > MAX_NAME => return Err((mark, Fault::LongName)),
-                name => self.names.push_str(&String::from_utf8_lossy(name)),
-            }
+            self.names.push_str(&record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
             self.headers.push((self.codes.len(), first..self.names.len()));
         }
     }
 }
 
-/// Whether a line that begins with `text` is a header.
-pub fn begins_header(text: &[u8]) -> bool {
-    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start().starts_with(b">")
+impl Fault {
+    pub fn describe(&self, record: &str) -> String {
+        match self {
+            Self::Letter(byte) => format!("record {record}: {}", describe_letter(*byte)),
+            Self::NoName => "the header has no name".into(),
+            Self::LongName => format!("the record's name is over the limit of {MAX_NAME} bytes"),
+        }
+    }
+}
+
+/// The first word of a header, after its mark.
+pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, Fault> {
+    match header.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default() {
+        [] => Err(Fault::NoName),
+        name if name.len() > MAX_NAME => Err(Fault::LongName),
+        name => Ok(String::from_utf8_lossy(name)),
+    }
+}
+
+/// `text`, less a byte-order mark and white space at its start.
+pub fn unpadded(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start()
 }
 
 /// Appends the codes of `text`, less its white space. Fails with the index of a byte that is not DNA.
-pub fn append_bases(text: &[u8], codes: &mut Vec<u8>) -> Result<(), usize> {
+pub fn append_bases(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Result<(), usize> {
     // Small enough to stay in the first-level cache, and for one odd letter to cost little.
     const PIECE: usize = 8192;
     let mut at = 0;
     while at < text.len() {
         let (end, kept) = (text.len().min(at + PIECE), codes.len());
         join_lines(&text[at..end], codes);
+        if skip_masked {
+            let masked =
+                |letter| (letter == b'a') | (letter == b'c') | (letter == b'g') | (letter == b't');
+            codes[kept..]
+                .iter_mut()
+                .for_each(|letter| *letter = if masked(*letter) { b'N' } else { *letter });
+        }
         if dna::encode_common(&mut codes[kept..]) {
             at = end;
             continue;
@@ -94,6 +118,7 @@ pub fn append_bases(text: &[u8], codes: &mut Vec<u8>) -> Result<(), usize> {
                 }
                 INVALID => return Err(at),
                 BLANK => {}
+                _ if skip_masked && text[at].is_ascii_lowercase() => codes.push(UNKNOWN),
                 code => codes.push(code),
             }
             at += 1;

@@ -38,6 +38,21 @@ impl Place<'_> {
     }
 }
 
+/// A record of a file that can be read at any place.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub name: String,
+    pub length: u64,
+}
+
+/// The records of one file. The methods are those of [`Sequences`].
+pub trait Records: Send {
+    fn advance(&mut self) -> Result<bool>;
+    fn name(&self) -> &str;
+    fn bases(&mut self) -> Result<&[u8]>;
+    fn consume(&mut self, count: usize);
+}
+
 /// Sequences one after another, each read in pieces. It begins before the first.
 pub trait Sequences: Send {
     /// Skips what is left of this sequence, and tells whether there is another.

@@ -8,18 +8,28 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::{Files, ReadMeter, Sequences, Windows};
+use super::regions::Regions;
+use super::{Files, Genome, Names, ReadMeter, Sequences, Windows};
 use crate::error::{Error, InFile, Result};
 use crate::threads::Threads;
 
 #[derive(Clone, Default, Args)]
 pub struct Source {
-    /// FASTA files, plain, gzip or bgzip; - is standard input
+    /// FASTA or FASTQ files (plain, gzip, bgzip or zstd), or 2bit; - is standard input
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// Make every N bases of a record a sequence of their own
     #[arg(long, value_name = "N")]
     pub window: Option<NonZeroU64>,
+    /// Read only these regions, each as a sequence of its own
+    #[arg(long, value_name = "BED")]
+    pub regions: Option<PathBuf>,
+    /// Read a region on the strand that its sixth column names
+    #[arg(long, requires = "regions")]
+    pub stranded: bool,
+    /// Treat soft-masked (lower-case) bases as unknown
+    #[arg(long)]
+    pub skip_masked: bool,
 }
 
 impl Source {
@@ -29,8 +39,18 @@ impl Source {
     }
 
     pub fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
-        let files = Files::open(&self.inputs, threads)?;
-        let (meter, mut sequences) = (files.meter(), Box::new(files) as Box<dyn Sequences>);
+        let files = Files::open(&self.inputs, self.skip_masked, threads)?;
+        let (mut meter, mut sequences) = (files.meter(), Box::new(files) as Box<dyn Sequences>);
+        if let Some(bed) = &self.regions {
+            bed.metadata().in_file(bed.display())?;
+            let open = |path: &PathBuf| Genome::open(path, self.skip_masked, threads);
+            let genomes: Vec<Genome> = self.inputs.iter().map(open).collect::<Result<_>>()?;
+            let regions = Names::new(genomes.iter().map(|genome| &*genome.records))
+                .read_bed(bed, self.stranded)?;
+            meter.total =
+                Some(regions.iter().map(|region| (region.span.end - region.span.start) / 4).sum());
+            sequences = Box::new(Regions::new(genomes, regions, meter.taken.clone()));
+        }
         if let Some(size) = self.window {
             sequences = Box::new(Windows::new(sequences, size));
         }
@@ -42,7 +62,8 @@ impl Source {
         const BLOCK: u64 = 1 << 18;
         let (threads, mut hash) = (Threads::new(threads)?, Xxh3::new());
         hash.update(&self.window.map_or(0, NonZeroU64::get).to_le_bytes());
-        for path in &self.inputs {
+        hash.update(&[self.regions.is_some(), self.stranded, self.skip_masked].map(u8::from));
+        for path in self.inputs.iter().chain(&self.regions) {
             let label = path.display();
             if path == Path::new("-") || !path.metadata().in_file(&label)?.is_file() {
                 return Ok(None);

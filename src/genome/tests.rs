@@ -27,7 +27,7 @@ fn drain(source: &mut dyn Sequences) -> Result<Records> {
 fn with_file<T>(bytes: &[u8], threads: usize, read: impl FnOnce(Files) -> T) -> T {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    read(Files::open(&[file.path().into()], threads).unwrap())
+    read(Files::open(&[file.path().into()], false, threads).unwrap())
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Records> {
@@ -56,6 +56,7 @@ fn bgzip(text: &[u8]) -> Vec<u8> {
     text.chunks(60_000).chain([&[][..]]).flat_map(block).collect()
 }
 
+const FASTQ: &str = "@chr1:100-110 first\nACGTN\nACGRYAC\n+\n@IIII\n+IIIIII\n@empty\n\n+\n\n@last\ntttt\n+last\n>>>>\n";
 const CLEAN: &str = ">chr1:100-110 first\nACGTN\nACGRY\nAC\n>empty\n>last\nTTTT\n";
 
 #[test]
@@ -72,6 +73,9 @@ fn files_as_people_save_them_read_as_the_clean_one() {
         CLEAN.replace('>', " > "),
         CLEAN.replace("first", "pr\u{E9}mier > second").replace("N\nAC", "\nN A\nC"),
         format!("\u{FEFF}\n\n{}", CLEAN.trim_end()),
+        FASTQ.into(),
+        FASTQ.replace('\n', "\r"),
+        format!("\u{FEFF}\n{}", FASTQ.replace('\n', " \r\n\r\n").trim_end()),
     ] {
         assert_eq!(read(&text).unwrap(), clean, "{text:?}");
     }
@@ -96,7 +100,7 @@ fn large_file(random: &mut SplitMix64) -> (String, Records) {
 }
 
 #[test]
-fn plain_gzip_and_bgzip_give_every_record() {
+fn plain_and_compressed_files_give_every_record() {
     for seed in 0..3 {
         let (text, records) = large_file(&mut SplitMix64::new(seed));
         let (front, back) = text.as_bytes().split_at(text.len() / 3);
@@ -106,6 +110,7 @@ fn plain_gzip_and_bgzip_give_every_record() {
             [gzip(front), gzip(back)].concat(),
             [bgzip(front), bgzip(back)].concat(),
             [bgzip(front), gzip(back)].concat(),
+            [front, back].map(|text| zstd::encode_all(text, 1).unwrap()).concat(),
         ] {
             assert!(read(bytes).unwrap() == records, "seed {seed}");
         }
@@ -140,7 +145,10 @@ fn faults_are_named_with_their_line_and_record() {
         (&format!(">{}\n", "n".repeat(1001)), "over the limit of 1000 bytes"),
         (&format!(">a {}\n", "n".repeat(300_000)), "a header line is over the limit"),
         ("ACGT\n", "not FASTA"),
-        ("@read\nACGT\n+\nIIII\n", "not FASTA"),
+        ("@r\nACGT\n+\nIII\n@s\nA\n+\nI\n", "line 5: record r: its 4 bases do not have as many"),
+        ("@r\r\nAC\r\n+\r\nII\r\n@s\r\nAEA\r\n", "line 6: record s: 'E'"),
+        ("@r\nACGT\n", "line 2: record r: the file ends before"),
+        ("@r\nA\n+\nI\nA\n", "line 5: after the record r, expected a header"),
         (" \n", "holds no FASTA record"),
         ("", "holds no FASTA record"),
     ] {

@@ -1,11 +1,11 @@
 //! Count matrices, as motif files hold them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
-use super::{MAX_MOTIFS, jaspar};
+use super::{MAX_MOTIFS, MatrixRows, format};
 use crate::error::{Error, Result};
 use crate::random::SplitMix64;
 use crate::text;
@@ -33,27 +33,36 @@ impl Counts {
 /// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
 pub fn built_in() -> Vec<Counts> {
     let text = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");
-    jaspar::parse(text, "the built-in library").expect("the built-in library is well formed")
+    format::parse(text, "the built-in library", None).expect("the built-in library is well formed")
 }
 
 /// Reads the matrices of all `files`, so that no two share an accession: a repeat is read once, and
 /// a different matrix gets a suffix, which is reported in `warnings`.
-pub fn read_counts(files: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<Counts>> {
-    let mut all: Vec<Counts> = Vec::new();
-    let mut by_accession: HashMap<String, usize> = HashMap::new();
+pub fn read_counts(
+    files: &[PathBuf],
+    rows: Option<MatrixRows>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Counts>> {
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    // For each accession in use, the last suffix tried on it.
+    let mut suffixes: HashMap<String, usize> = HashMap::new();
     for file in files {
         let label = file.display().to_string();
-        'matrices: for mut counts in jaspar::parse(&text::read(file)?, &label)? {
+        for mut counts in format::parse(&text::read(file)?, &label, rows)? {
             let given = counts.accession.clone();
-            let mut copies = 1;
-            while let Some(&earlier) = by_accession.get(&counts.accession) {
-                if (&all[earlier].name, &all[earlier].columns) == (&counts.name, &counts.columns) {
-                    continue 'matrices;
-                }
-                copies += 1;
-                counts.accession = format!("{given}_{copies}");
+            if !seen.insert((
+                given.clone(),
+                counts.name.clone(),
+                xxh3_128(bytemuck::cast_slice(&counts.columns)),
+            )) {
+                continue;
             }
-            if copies > 1 {
+            while suffixes.contains_key(&counts.accession) {
+                let suffix =
+                    suffixes.entry(given.clone()).and_modify(|suffix| *suffix += 1).or_default();
+                counts.accession = format!("{given}_{suffix}");
+            }
+            if counts.accession != given {
                 warnings.push(format!(
                     "{label}: {given} names more than one matrix; this one is kept as {}",
                     counts.accession
@@ -64,11 +73,36 @@ pub fn read_counts(files: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<
                     "{label}: a library holds at most {MAX_MOTIFS} matrices"
                 )));
             }
-            by_accession.insert(counts.accession.clone(), all.len());
+            suffixes.insert(counts.accession.clone(), 1);
             all.push(counts);
         }
     }
     Ok(all)
+}
+
+/// Keeps the matrices that have one of these names or accessions. An item may be a list with commas.
+pub fn select(all: &mut Vec<Counts>, wanted: &[String]) -> Result<()> {
+    let known: HashSet<&str> =
+        all.iter().flat_map(|counts| [&*counts.name, &counts.accession]).collect();
+    let mut chosen = HashSet::new();
+    for item in wanted {
+        let separator: &[char] = if known.contains(&**item) { &[] } else { &[','] };
+        for name in item.split(separator).map(str::trim).filter(|name| !name.is_empty()) {
+            if !known.contains(name) {
+                let alike = |other: &&&str| other.to_lowercase().starts_with(&name.to_lowercase());
+                let hint = known.iter().filter(alike).min_by_key(|other| (other.len(), **other));
+                let hint = hint.map_or(String::new(), |other| format!("; there is {other}"));
+                return Err(Error::Input(format!(
+                    "no motif has the name or accession '{name}'{hint}"
+                )));
+            }
+            chosen.insert(name);
+        }
+    }
+    all.retain(|counts| {
+        wanted.is_empty() || chosen.contains(&*counts.name) || chosen.contains(&*counts.accession)
+    });
+    Ok(())
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 
+use super::counts::CountTable;
 use super::megatron::Megatron;
 use super::parquet::{ParquetIds, ParquetTable};
 use super::table::{Table, TableFormat};
@@ -19,6 +20,10 @@ pub enum Format {
     Tsv,
     /// BED6, named by token
     Bed,
+    /// The ten columns of FIMO's --text
+    Fimo,
+    /// A row for each sequence, and a count for each TF
+    Counts,
     /// A folder of NumPy files
     Store,
     /// The token table, typed and compressed
@@ -69,6 +74,8 @@ impl Format {
         let mut output: Box<dyn Output> = match self {
             Self::Tsv => table(TableFormat::Tsv)?,
             Self::Bed => table(TableFormat::Bed)?,
+            Self::Fimo => table(TableFormat::Fimo)?,
+            Self::Counts => Box::new(CountTable::new(file()?, vocabulary.clone())),
             Self::Parquet => Box::new(ParquetTable::new(file()?, vocabulary.clone())?),
             Self::ParquetIds => Box::new(ParquetIds::new(file()?)?),
             Self::Megatron => Box::new(Megatron::create(path, replace, vocabulary.tokens.len())?),

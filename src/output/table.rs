@@ -4,11 +4,14 @@ use std::io::Write;
 use std::sync::Arc;
 
 use super::{Output, OutputFile, decimal};
+use crate::dna;
 use crate::error::{InFile, Result};
 use crate::run::{Encoded, Encoder, Sink};
-use crate::token::{Token, Tokens, Vocabulary};
+use crate::token::{Match, Token, Tokens, Vocabulary};
 
 const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value\n";
+
+const FIMO_HEADER: &str = "motif_id\tmotif_alt_id\tsequence_name\tstart\tstop\tstrand\tscore\tp-value\tq-value\tmatched_sequence\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TableFormat {
@@ -16,6 +19,8 @@ pub enum TableFormat {
     Tsv,
     /// BED6. The name is the token, and the score is -10 log10(p), up to BED's limit of 1000.
     Bed,
+    /// The columns of FIMO's `--text`, for listed hits.
+    Fimo,
 }
 
 pub struct Table {
@@ -32,7 +37,11 @@ impl Table {
             file,
             format,
             vocabulary,
-            header: if format == TableFormat::Tsv { HEADER } else { "" },
+            header: match format {
+                TableFormat::Tsv => HEADER,
+                TableFormat::Bed => "",
+                TableFormat::Fimo => FIMO_HEADER,
+            },
         }
     }
 
@@ -56,19 +65,23 @@ impl Sink for Table {
         let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
             let out = &mut encoded.bytes;
             out.clear();
+            let mut matched = &tokens.matched[..];
             for part in tokens.parts() {
                 for token in part.rows(&vocabulary) {
-                    text_field(part.place.name, out);
-                    integer_field(token.start, out);
-                    integer_field(token.end, out);
                     match format {
-                        TableFormat::Tsv => end_tsv_line(token, out),
-                        TableFormat::Bed => end_bed_line(token, out),
+                        TableFormat::Tsv => tsv_line(part.place.name, token, out),
+                        TableFormat::Bed => bed_line(part.place.name, token, out),
+                        TableFormat::Fimo => fimo_line(part.place.name, token, &mut matched, out),
                     }
                 }
             }
         };
-        Encoder { details: true, max_rows: 1 << 18, encode: Box::new(encode) }
+        Encoder {
+            details: true,
+            matched: format == TableFormat::Fimo,
+            max_rows: 1 << 18,
+            encode: Box::new(encode),
+        }
     }
 
     fn write(&mut self, _: &Tokens, encoded: &Encoded) -> Result<()> {
@@ -86,19 +99,50 @@ fn integer_field(value: u64, out: &mut Vec<u8>) {
     out.push(b'\t');
 }
 
-fn end_tsv_line(token: Token, out: &mut Vec<u8>) {
+pub fn span_fields(sequence: &str, start: u64, end: u64, out: &mut Vec<u8>) {
+    text_field(sequence, out);
+    integer_field(start, out);
+    decimal::integer(end, out);
+}
+
+fn evidence_fields(hit: Match, out: &mut Vec<u8>) {
+    decimal::score(hit.score, out);
+    out.push(b'\t');
+    decimal::p_value(hit.p_value, out);
+}
+
+fn tsv_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
+    span_fields(sequence, token.start, token.end, out);
+    out.push(b'\t');
     integer_field(token.id.into(), out);
     text_field(token.text, out);
     let Some(hit) = token.hit else { return out.extend_from_slice(b".\t.\t.\t.\n") };
     text_field(hit.strand.sign(), out);
     text_field(hit.accession, out);
-    decimal::score(hit.score, out);
-    out.push(b'\t');
-    decimal::p_value(hit.p_value, out);
+    evidence_fields(hit, out);
     out.push(b'\n');
 }
 
-fn end_bed_line(token: Token, out: &mut Vec<u8>) {
+/// Takes the hit's bases from the front of `matched`.
+fn fimo_line(sequence: &str, token: Token, matched: &mut &[u8], out: &mut Vec<u8>) {
+    let hit = token.hit.expect("listed tokens are hits");
+    let codes = matched
+        .split_off(..(token.end - token.start) as usize)
+        .expect("their bases were asked for");
+    text_field(hit.accession, out);
+    text_field(Vocabulary::name_in(token.text), out);
+    span_fields(sequence, token.start + 1, token.end, out);
+    out.push(b'\t');
+    text_field(hit.strand.sign(), out);
+    evidence_fields(hit, out);
+    out.extend(b"\t\t");
+    out.extend(codes.iter().copied().map(dna::letter));
+    out.push(b'\n');
+}
+
+fn bed_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
+    span_fields(sequence, token.start, token.end, out);
+    out.push(b'\t');
     // Many readers of BED split at spaces too.
     out.extend(token.text.bytes().map(|byte| if byte == b' ' { b'_' } else { byte }));
     out.push(b'\t');

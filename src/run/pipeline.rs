@@ -191,7 +191,10 @@ impl Worker {
             if flow.task == Task::Scan {
                 timed([&mut report.resolve], || {
                     Hit::sort_by_start(hits, spare);
-                    emitter.listed(batch, range, hits, tokens);
+                    emitter.listed(batch, range.clone(), hits, tokens);
+                    if flow.encoder.matched {
+                        emitter.add_matched(&batch.codes[range.start..], hits, tokens);
+                    }
                 });
             } else if flow.model.choices.mode == Mode::Overlap {
                 timed([&mut report.resolve], || emitter.every_base(batch, starts, hits, tokens));

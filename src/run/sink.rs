@@ -16,6 +16,8 @@ pub trait Sink: Send {
 pub struct Encoder {
     /// Whether motif tokens need their patterns, scores and p-values.
     pub details: bool,
+    /// Whether listed hits need the bases that they matched.
+    pub matched: bool,
     /// The most tokens to encode at a time.
     pub max_rows: usize,
     /// Replaces the content of its second argument.
@@ -27,7 +29,7 @@ type Encode = dyn Fn(&Tokens, &mut Encoded) + Sync;
 impl Encoder {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
-        Self { details, max_rows: usize::MAX, encode: Box::new(|_, _| ()) }
+        Self { details, matched: false, max_rows: usize::MAX, encode: Box::new(|_, _| ()) }
     }
 
     /// The ids as little-endian numbers of 16 bits if `narrow`, or else 32, with their CRC.

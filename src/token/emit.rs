@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::resolve::Site;
 use super::{Layout, Model, Tokens};
+use crate::dna;
 use crate::genome::{Batch, Segment};
 use crate::scan::Hit;
 
@@ -74,6 +75,17 @@ impl Emitter<'_> {
                 .extend(within.iter().map(|hit| (range.start + hit.start() - span.start) as u64));
             self.describe(within.iter().map(|hit| (hit.class(), hit.pattern())), out);
             out.end_part(place, span.len() as u64, opens, out.ids.len());
+        }
+    }
+
+    /// Adds to listed hits the bases that each matched, on its own strand.
+    pub fn add_matched(self, codes: &[u8], hits: &[Hit], out: &mut Tokens) {
+        for hit in hits {
+            let first = out.matched.len();
+            out.matched.extend(&codes[hit.start()..][..self.model.library.length(hit.pattern())]);
+            if hit.pattern() % 2 == 1 {
+                dna::reverse_complement(&mut out.matched[first..]);
+            }
         }
     }
 

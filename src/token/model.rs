@@ -44,8 +44,11 @@ impl Model {
         let mut counts = match motif_layer {
             MotifLayer::None => Vec::new(),
             _ if settings.motifs.is_empty() => motif::built_in(),
-            _ => motif::read_counts(&settings.motifs, &mut file_warnings)?,
+            _ => motif::read_counts(&settings.motifs, settings.matrix_rows, &mut file_warnings)?,
         };
+        if motif_layer != MotifLayer::None {
+            motif::select(&mut counts, &settings.select)?;
+        }
         if motif_layer == MotifLayer::Shuffled {
             seed = settings.seed;
             counts.iter_mut().for_each(|counts| counts.shuffle(seed));

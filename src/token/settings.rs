@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::motif::{Background, Threshold};
+use crate::motif::{Background, MatrixRows, Threshold};
 
 /// How tokens cover a sequence.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -58,8 +58,12 @@ pub enum MotifLayer {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
-    /// JASPAR files. With none, the library is JASPAR CORE 2026, vertebrates.
+    /// Motif files. With none, the library is JASPAR CORE 2026, vertebrates.
     pub motifs: Vec<PathBuf>,
+    /// The names or accessions of the motifs to use. With none, all are.
+    pub select: Vec<String>,
+    /// Needed only where a file does not show it.
+    pub matrix_rows: Option<MatrixRows>,
     /// By default, a p-value of at most 1e-4.
     pub threshold: Threshold,
     /// The null model of the weights and p-values.
@@ -83,6 +87,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             motifs: Vec::new(),
+            select: Vec::new(),
+            matrix_rows: None,
             threshold: Threshold::Alpha(Self::ALPHA),
             background: Background::default(),
             mode: Mode::default(),

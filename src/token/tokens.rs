@@ -40,6 +40,8 @@ pub struct Tokens {
     pub p_values: Vec<f64>,
     /// In the listed layout, each token's distance from the start of its part.
     pub starts: Vec<u64>,
+    /// If they are wanted, the codes that listed hits matched, end to end.
+    pub matched: Vec<u8>,
     parts: Vec<Part>,
     names: String,
 }
@@ -64,6 +66,7 @@ impl Tokens {
         self.scores.clear();
         self.p_values.clear();
         self.starts.clear();
+        self.matched.clear();
         self.parts.clear();
         self.names.clear();
     }

@@ -1,0 +1,173 @@
+//! Records at four bases a byte, with lists of their unknown and soft-masked stretches: a 2bit file,
+//! or a temporary copy of sequences that have no index.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use super::Sequences;
+use super::sequences::Record;
+use crate::dna::UNKNOWN;
+use crate::error::{InFile, Result};
+
+const SIGNATURE: u32 = 0x1A41_2743;
+/// The codes of 2bit's T, C, A and G, and the other way.
+const CODES: [u8; 4] = [3, 1, 0, 2];
+const BITS: [u8; 5] = [2, 1, 3, 0, 0];
+
+pub struct Packed {
+    file: File,
+    /// For each record: where its bases lie, and those that read as unknown, in order and apart.
+    layouts: Vec<(u64, Vec<Range<u64>>)>,
+}
+
+pub fn is_two_bit(start: &[u8]) -> bool {
+    start.starts_with(&SIGNATURE.to_le_bytes()) || start.starts_with(&SIGNATURE.to_be_bytes())
+}
+
+struct Words<'a> {
+    reader: BufReader<&'a File>,
+    swapped: bool,
+    /// The bytes that the lists of stretches can still take, were the file nothing else.
+    room: u64,
+}
+
+impl Words<'_> {
+    fn next(&mut self) -> io::Result<u64> {
+        let mut bytes = [0; 4];
+        self.reader.read_exact(&mut bytes)?;
+        Ok(if self.swapped { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }.into())
+    }
+
+    fn stretches(&mut self, wanted: bool) -> io::Result<Vec<Range<u64>>> {
+        let count = self.next()?;
+        self.room = self.room.checked_sub(8 * count).ok_or(ErrorKind::UnexpectedEof)?;
+        if !wanted {
+            return self.reader.seek_relative(8 * count as i64).map(|()| Vec::new());
+        }
+        let starts: Vec<u64> = (0..count).map(|_| self.next()).collect::<io::Result<_>>()?;
+        starts.into_iter().map(|start| Ok(start..start + self.next()?)).collect()
+    }
+}
+
+impl Packed {
+    pub fn read_two_bit(file: File, skip_masked: bool) -> io::Result<(Vec<Record>, Self)> {
+        match Self::read_layouts(&file, skip_masked) {
+            Ok((records, layouts)) => Ok((records, Self { file, layouts })),
+            Err(error)
+                if [ErrorKind::UnexpectedEof, ErrorKind::InvalidInput].contains(&error.kind()) =>
+            {
+                Err(io::Error::other("the 2bit file is truncated or damaged"))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    #[allow(clippy::type_complexity)]
+    fn read_layouts(
+        file: &File,
+        skip_masked: bool,
+    ) -> io::Result<(Vec<Record>, Vec<(u64, Vec<Range<u64>>)>)> {
+        let size = file.metadata()?.len();
+        let mut words = Words { reader: BufReader::new(file), swapped: false, room: size };
+        words.reader.rewind()?;
+        words.swapped = words.next()? != u64::from(SIGNATURE);
+        let (version, count, _reserved) = (words.next()?, words.next()?, words.next()?);
+        if version > 1 {
+            return Err(io::Error::other(format!("2bit version {version} is unknown")));
+        }
+        let mut entries = Vec::new();
+        for _ in 0..count {
+            let mut length = [0];
+            words.reader.read_exact(&mut length)?;
+            let mut name = vec![0; length[0].into()];
+            words.reader.read_exact(&mut name)?;
+            // Version 1 has offsets of 64 bits.
+            let offset = match (words.next()?, version, words.swapped) {
+                (offset, 0, _) => offset,
+                (high, _, true) => high << 32 | words.next()?,
+                (low, _, false) => words.next()? << 32 | low,
+            };
+            let name = super::parse::record_name(&name).map_err(|_| ErrorKind::InvalidInput)?;
+            entries.push((name.into_owned(), offset));
+        }
+        let (mut records, mut layouts) = (Vec::new(), Vec::new());
+        for (name, offset) in entries {
+            words.reader.seek(SeekFrom::Start(offset))?;
+            let length = words.next()?;
+            let mut stretches = words.stretches(true)?;
+            stretches.extend(words.stretches(skip_masked)?);
+            let first = words.reader.stream_position()? + 4;
+            if first + length.div_ceil(4) > size {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            stretches.sort_by_key(|stretch| stretch.start);
+            let mut unknown = Vec::new();
+            stretches.into_iter().for_each(|stretch| add_stretch(&mut unknown, stretch));
+            records.push(Record { name, length });
+            layouts.push((first, unknown));
+        }
+        Ok((records, layouts))
+    }
+
+    /// Packs all that `source` gives into a file that has no name, and goes with the process.
+    pub fn copy(source: &mut dyn Sequences) -> Result<(Vec<Record>, Self)> {
+        const LABEL: &str = "a temporary copy of the genome";
+        let file = tempfile::tempfile().in_file(LABEL)?;
+        let (mut records, mut layouts, mut codes) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut out, mut offset) = (BufWriter::new(&file), 0);
+        while source.advance()? {
+            let (mut length, mut unknown) = (0, Vec::new());
+            while let count @ 1.. =
+                source.read(1 << 16, &mut |bases| codes.extend_from_slice(bases))?
+            {
+                for at in memchr::memchr_iter(UNKNOWN, &codes).map(|at| length + at as u64) {
+                    add_stretch(&mut unknown, at..at + 1);
+                }
+                codes.resize(codes.len().next_multiple_of(4), UNKNOWN);
+                let byte = |four: &[u8; 4]| {
+                    four.iter().fold(0, |byte, &code| byte << 2 | BITS[usize::from(code)])
+                };
+                out.write_all(&Vec::from_iter(codes.as_chunks().0.iter().map(byte)))
+                    .in_file(LABEL)?;
+                codes.clear();
+                length += count;
+            }
+            records.push(Record { name: source.place().name.into(), length });
+            layouts.push((offset, unknown));
+            offset += length.div_ceil(4);
+        }
+        out.into_inner().map_err(io::Error::from).in_file(LABEL)?;
+        Ok((records, Self { file, layouts }))
+    }
+
+    /// Appends the codes of a span within a record.
+    pub fn read(&self, record: usize, span: Range<u64>, codes: &mut Vec<u8>) -> io::Result<()> {
+        let (offset, unknown) = &self.layouts[record];
+        let mut bytes = vec![0; (span.end.div_ceil(4) - span.start / 4) as usize];
+        self.file.read_exact_at(&mut bytes, offset + span.start / 4)?;
+        let fours: Vec<[u8; 4]> = bytes
+            .iter()
+            .map(|byte| [6, 4, 2, 0].map(|shift| CODES[usize::from(byte >> shift & 3)]))
+            .collect();
+        let first = codes.len();
+        codes.extend(
+            &fours.as_flattened()[(span.start % 4) as usize..][..(span.end - span.start) as usize],
+        );
+        let later = &unknown[unknown.partition_point(|stretch| stretch.end <= span.start)..];
+        for stretch in later.iter().take_while(|stretch| stretch.start < span.end) {
+            let place = |at: u64| first + (at.clamp(span.start, span.end) - span.start) as usize;
+            codes[place(stretch.start)..place(stretch.end)].fill(UNKNOWN);
+        }
+        Ok(())
+    }
+}
+
+/// Adds a stretch that begins no earlier than the last, and joins the two if they touch.
+fn add_stretch(stretches: &mut Vec<Range<u64>>, new: Range<u64>) {
+    match stretches.last_mut() {
+        Some(last) if new.start <= last.end => last.end = last.end.max(new.end),
+        _ => stretches.push(new),
+    }
+}

@@ -1,0 +1,125 @@
+//! A table with a row for each sequence, and a column for each TF's hits or tokens.
+
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::table::span_fields;
+use super::{Output, OutputFile, decimal};
+use crate::error::{InFile, Result};
+use crate::genome::Place;
+use crate::run::{Encoded, Encoder, Sink};
+use crate::token::{Tokens, TokensOf, Vocabulary};
+
+struct Row {
+    name: String,
+    positions: Range<u64>,
+    counts: Vec<u64>,
+}
+
+impl Row {
+    fn new(vocabulary: &Vocabulary, part: &TokensOf) -> Self {
+        let (position, tfs) =
+            (part.place.position, vocabulary.tokens.len() - vocabulary.first_motif as usize);
+        let mut row = Self {
+            name: part.place.name.into(),
+            positions: position..position,
+            counts: vec![0; tfs],
+        };
+        row.add(vocabulary, part);
+        row
+    }
+
+    fn add(&mut self, vocabulary: &Vocabulary, part: &TokensOf) {
+        self.positions.end += part.bases;
+        part.ids
+            .iter()
+            .filter_map(|id| id.checked_sub(vocabulary.first_motif))
+            .for_each(|tf| self.counts[tf as usize] += 1);
+    }
+
+    fn write(self, out: &mut Vec<u8>) {
+        let span =
+            Place { input: 0, name: "", position: self.positions.start }.forward(self.positions);
+        span_fields(&self.name, span.start, span.end, out);
+        for count in self.counts {
+            out.push(b'\t');
+            decimal::integer(count, out);
+        }
+        out.push(b'\n');
+    }
+}
+
+pub struct CountTable {
+    file: OutputFile,
+    vocabulary: Arc<Vocabulary>,
+    /// What comes before the next rows that workers formatted: at first, the header.
+    text: Vec<u8>,
+    /// The last sequence, which may go on.
+    open: Option<Row>,
+}
+
+impl CountTable {
+    pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>) -> Self {
+        let names = vocabulary.tokens[vocabulary.first_motif as usize..]
+            .iter()
+            .map(|token| Vocabulary::name_in(token));
+        let header =
+            Vec::from_iter(["sequence", "start", "end"].into_iter().chain(names)).join("\t") + "\n";
+        Self { file, vocabulary, text: header.into(), open: None }
+    }
+
+    /// Writes the open row, and then `rows`.
+    fn close(&mut self, rows: &[u8]) -> Result<()> {
+        self.open.take().into_iter().for_each(|row| row.write(&mut self.text));
+        let written = self
+            .file
+            .write_all(&std::mem::take(&mut self.text))
+            .and_then(|()| self.file.write_all(rows));
+        written.in_file(self.file.label())
+    }
+}
+
+impl Sink for CountTable {
+    /// Workers format the sequences that begin in their batch, but for the last.
+    fn encoder(&self) -> Encoder {
+        let vocabulary = self.vocabulary.clone();
+        let max_rows = (1 << 26) / (256 + vocabulary.accessions.len());
+        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
+            encoded.bytes.clear();
+            for part in tokens
+                .parts()
+                .take(tokens.parts().count().saturating_sub(1))
+                .filter(|part| part.opens)
+            {
+                Row::new(&vocabulary, &part).write(&mut encoded.bytes);
+            }
+        };
+        // One start can have two hits of each matrix.
+        Encoder {
+            max_rows: max_rows.max(2 * self.vocabulary.accessions.len()),
+            encode: Box::new(encode),
+            ..Encoder::none(false)
+        }
+    }
+
+    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
+        if let (Some(row), Some(first)) =
+            (&mut self.open, tokens.parts().next().filter(|first| !first.opens))
+        {
+            row.add(&self.vocabulary, &first);
+        }
+        if let Some(last) = tokens.parts().last().filter(|last| last.opens) {
+            self.close(&encoded.bytes)?;
+            self.open = Some(Row::new(&self.vocabulary, &last));
+        }
+        Ok(())
+    }
+}
+
+impl Output for CountTable {
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.close(&[])?;
+        self.file.finish()
+    }
+}

@@ -1,0 +1,186 @@
+//! A stretch of DNA: the motif tokens and their logos, the other tokens, the bases, and the hits that lost.
+
+use std::collections::HashMap;
+
+use super::canvas::{BASE_COLOURS, Canvas, GREY, INK, LETTER_WIDTH, short, text_width};
+use super::logo;
+use crate::dna;
+use crate::token::{Encoding, Match, Mode, Model, Strand, Token, Vocabulary};
+
+pub const MAX_BASES: u64 = 2000;
+/// The width of a base, and of the captions on the left.
+const CELL: f64 = 11.0;
+const LEFT: f64 = 104.0;
+/// The rows for hits that lost. The weakest are left out, and counted.
+const LOST_LANES: usize = 14;
+/// From p = 1e-4 or more, by powers of ten, to 1e-8 or less.
+const SHADES: [&str; 5] = ["#9ec5e8", "#6ba3d6", "#3d7fbf", "#1f5799", "#0b2f66"];
+
+pub struct RegionView<'a> {
+    pub model: &'a Model,
+    pub name: &'a str,
+    /// The coordinate of the first base, from which the spans of the tokens and hits count.
+    pub start: u64,
+    pub codes: &'a [u8],
+    pub tokens: &'a Encoding,
+    pub hits: &'a Encoding,
+}
+
+/// Rows in which nothing overlaps.
+#[derive(Default)]
+struct Lanes(Vec<Vec<(f64, f64)>>);
+
+impl Lanes {
+    /// The first of `most` lanes with room for a token and its label.
+    fn place(&mut self, token: &Token, label_width: f64, most: usize) -> Option<usize> {
+        let (from, to) =
+            (x_of(token.start), x_of(token.end).max(x_of(token.start) + label_width + 6.0));
+        let free = self
+            .0
+            .iter()
+            .position(|lane| lane.iter().all(|&(start, end)| end <= from || to <= start));
+        let lane = free.or(Some(self.0.len()).filter(|&lane| lane < most))?;
+        self.0.resize(self.0.len().max(lane + 1), Vec::new());
+        self.0[lane].push((from, to));
+        Some(lane)
+    }
+}
+
+fn x_of(base: u64) -> f64 {
+    LEFT + CELL * base as f64
+}
+
+fn frame(token: &Token, y: f64, height: f64) -> [f64; 4] {
+    [x_of(token.start), y, CELL * (token.end - token.start) as f64, height]
+}
+
+fn best_first(encoding: &Encoding) -> Vec<(Token<'_>, Match<'_>)> {
+    let mut hits = Vec::from_iter(encoding.tokens().filter_map(|token| Some((token, token.hit?))));
+    hits.sort_by(|a, b| a.1.p_value.total_cmp(&b.1.p_value));
+    hits
+}
+
+fn caption(canvas: &mut Canvas, y: f64, text: &str) {
+    canvas.text([12.0, y], 11.0, GREY, &short(text).chars().take(13).collect::<String>());
+}
+
+impl RegionView<'_> {
+    pub fn draw(&self) -> Canvas {
+        let (mut canvas, bases) = (Canvas::default(), self.codes.len() as u64);
+        (canvas.width, canvas.height) = (x_of(bases) + 16.0, 44.0);
+        let title = format!(
+            "{}:{}-{}, {} mode",
+            short(self.name),
+            self.start,
+            self.start + bases,
+            self.model.choices.mode
+        );
+        canvas.text([12.0, 24.0], 14.0, INK, &title);
+        self.winners(&mut canvas);
+        self.fallback(&mut canvas);
+        self.bases(&mut canvas);
+        self.losers(&mut canvas);
+        canvas.height += 10.0;
+        canvas
+    }
+
+    fn winners(&self, canvas: &mut Canvas) {
+        const LANE: f64 = 54.0;
+        let motifs: HashMap<&str, _> =
+            self.model.library.motifs().iter().map(|motif| (&*motif.accession, motif)).collect();
+        let (mut lanes, mut placed) = (Lanes::default(), Vec::new());
+        for (token, hit) in best_first(self.tokens) {
+            let label = format!("{} {:.0e}", short(Vocabulary::name_in(token.text)), hit.p_value);
+            placed.extend(
+                lanes
+                    .place(&token, text_width(&label, 10.0), usize::MAX)
+                    .map(|lane| (token, hit, label, lane)),
+            );
+        }
+        // The best lie nearest the bases.
+        canvas.height += LANE * lanes.0.len().max(1) as f64;
+        caption(canvas, canvas.height - 6.0, "motif tokens");
+        for (token, hit, label, lane) in placed {
+            let (top, reverse) =
+                (canvas.height - LANE * (lane + 1) as f64, hit.strand == Strand::Reverse);
+            canvas.text([x_of(token.start), top + 12.0], 10.0, INK, &label);
+            logo::draw(
+                canvas,
+                motifs[hit.accession],
+                self.model.choices.background,
+                reverse,
+                frame(&token, top + 15.0, 24.0),
+            );
+            let shade = ((-hit.p_value.log10() - 4.0) as usize).min(SHADES.len() - 1);
+            canvas.arrow(frame(&token, top + 41.0, 9.0), !reverse, SHADES[shade]);
+        }
+    }
+
+    /// In overlap mode a token's first base is marked, since all of them overlap.
+    fn fallback(&self, canvas: &mut Canvas) {
+        caption(canvas, canvas.height + 9.0, "other tokens");
+        for token in self.tokens.tokens().filter(|token| token.hit.is_none()) {
+            let [x, y, width, height] = frame(&token, canvas.height + 2.0, 7.0);
+            let width = if self.model.choices.mode == Mode::Overlap { CELL } else { width };
+            canvas.rectangle([x + 1.0, y, width - 2.0, height], "#c4c7cc");
+        }
+        canvas.height += 12.0;
+    }
+
+    fn bases(&self, canvas: &mut Canvas) {
+        let y = canvas.height + 13.0;
+        caption(canvas, y, "bases");
+        for (&code, base) in self.codes.iter().zip(0..) {
+            let x = x_of(base) + (CELL - 14.0 * LETTER_WIDTH) / 2.0;
+            canvas.text(
+                [x, y],
+                14.0,
+                BASE_COLOURS[usize::from(code)],
+                &char::from(dna::letter(code)).to_string(),
+            );
+            if (self.start + base).is_multiple_of(20) {
+                canvas.rectangle([x_of(base), y + 3.0, 1.0, 12.0], GREY);
+                canvas.text(
+                    [x_of(base) + 3.0, y + 15.0],
+                    9.0,
+                    GREY,
+                    &(self.start + base).to_string(),
+                );
+            }
+        }
+        canvas.height += 34.0;
+    }
+
+    fn losers(&self, canvas: &mut Canvas) {
+        const LANE: f64 = 13.0;
+        let winners: HashMap<u64, _> =
+            self.tokens.tokens().map(|token| (token.start, token.hit)).collect();
+        let (mut lanes, mut hidden) = (Lanes::default(), 0);
+        caption(canvas, canvas.height + 9.0, "hits that lost");
+        for (token, hit) in best_first(self.hits)
+            .into_iter()
+            .filter(|(token, _)| winners.get(&token.start) != Some(&token.hit))
+        {
+            let label = short(Vocabulary::name_in(token.text));
+            let Some(lane) = lanes.place(&token, text_width(&label, 9.0) + 6.0, LOST_LANES) else {
+                hidden += 1;
+                continue;
+            };
+            let y = canvas.height + LANE * lane as f64;
+            canvas.arrow(frame(&token, y, LANE - 2.0), hit.strand == Strand::Forward, "#e3e5e8");
+            canvas.text([x_of(token.start) + 6.0, y + 9.0], 9.0, "#5f6368", &label);
+        }
+        canvas.height += LANE * lanes.0.len().max(1) as f64 + 14.0;
+        let more = if hidden > 0 {
+            format!(" {hidden} weaker hits are not shown.")
+        } else {
+            String::new()
+        };
+        canvas.text(
+            [LEFT, canvas.height],
+            10.0,
+            GREY,
+            &format!("Arrows give the strand, and are darker for a smaller p-value.{more}"),
+        );
+    }
+}
