@@ -5,3 +5,4 @@
 #include "scan.cuh"
 #include "dense.cuh"
 #include "seed.cuh"
+#include "rows.cuh"

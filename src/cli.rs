@@ -6,6 +6,7 @@ mod console;
 mod corpus;
 mod doctor;
 mod inspect;
+mod msa;
 mod options;
 mod plot;
 mod scan;
@@ -38,6 +39,7 @@ enum Command {
     Build(build::Build),
     Corpus(corpus::Corpus),
     TrainBpe(train_bpe::TrainBpe),
+    Msa(msa::Msa),
     Inspect(inspect::Inspect),
     Plot(plot::Plot),
     Export(stores::Export),
@@ -74,6 +76,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Verify(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Msa(command) => command.run(),
         Command::Plot(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -18,16 +18,25 @@
 //! # Ok::<(), motiftok::Error>(())
 //! ```
 
+mod align;
+// Python is its one user, and tests cover it without.
+#[cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
+mod batch;
 mod bench;
 #[doc(hidden)]
 pub mod cli;
 mod corpus;
 mod dna;
 mod error;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod genome;
 mod motif;
 mod output;
 mod plot;
+#[cfg(feature = "python")]
+mod python;
 mod random;
 mod recipe;
 mod run;

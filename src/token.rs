@@ -15,13 +15,13 @@ pub mod resolve;
 mod saved;
 mod settings;
 mod tokens;
-mod vocabulary;
+pub mod vocabulary;
 
 pub use description::Description;
 pub use emit::Emitter;
 pub use encoding::Encoding;
 pub use fallback::Pieces;
-pub use mask::{IGNORED, Masked, Masking};
+pub use mask::{IGNORED, Masked, Masking, Rule};
 pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
 pub use settings::{Fallback, Mode, MotifLayer, Settings};

@@ -4,15 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::genome::InMemory;
 use crate::output::save_tokenizer;
-use crate::run::{Encoded, Encoder, Job, Pipeline, Runtime, Sink, Task};
+use crate::run::{Encoded, Encoder, Pipeline, Runtime, Sink, Task};
 use crate::token::{Encoding, Model, Settings, Tokens, Vocabulary};
 
 /// Turns DNA into tokens. Make one and keep it: it holds the engine's tables and buffers. Threads
 /// may share it.
 pub struct Tokenizer {
-    pipeline: Pipeline,
+    pub(crate) pipeline: Pipeline,
     warnings: Vec<String>,
 }
 
@@ -68,12 +67,10 @@ impl Tokenizer {
         Ok(self.run(Task::Scan, &[sequence.as_ref()])?.remove(0))
     }
 
-    fn run(&self, task: Task, sequences: &[&[u8]]) -> Result<Vec<Encoding>> {
+    pub(crate) fn run(&self, task: Task, sequences: &[&[u8]]) -> Result<Vec<Encoding>> {
         let vocabulary = &self.pipeline.model.vocabulary;
         let mut sink = Encodings { vocabulary, all: Vec::with_capacity(sequences.len()) };
-        let bases = Some(sequences.iter().map(|sequence| sequence.len() + 1).sum());
-        self.pipeline
-            .run(Job { bases, ..Job::new(task, &mut InMemory::new(sequences), &mut sink) })?;
+        self.pipeline.run_in_memory(task, sequences, &mut sink)?;
         Ok(sink.all)
     }
 }

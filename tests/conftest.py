@@ -4,34 +4,42 @@ import gzip
 import json
 import os
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import motiftok
+
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("MOTIFTOK", ROOT / "target/debug/motiftok")).resolve()
 SIMULATOR = ROOT / "kernels/sim/run"
 SLICE = ROOT / "data/hg38_chr16_slice.fa.gz"
+MAF = ROOT / "data/hg38_8way_cactus_chr16.maf.gz"
 FIXTURES = ROOT / "tests/fixtures"
 SHARED = ROOT.parent / "shared"
 HEADER = "sequence start end id token strand accession score p_value".split()
 
+# Tests run side by side, and PyTorch would take every core for each.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
 
 
-def run(*arguments, status=0, stdin=None, sim=None, **options):
+def run(*arguments, status=0, stdin=None, sim=None, program=BINARY, **options):
     """With `sim`, a dict of its settings, the command has the simulated driver."""
     arguments = [str(argument) for argument in arguments]
     if sim is None and any(argument.startswith("cuda-") for argument in arguments):
         sim = {}
     settings = {f"MOTIFTOK_SIM_{name}": str(value) for name, value in (sim or {}).items()}
     done = subprocess.run(
-        [*([] if sim is None else [SIMULATOR]), BINARY, *arguments],
+        [*([] if sim is None else [SIMULATOR]), program, *arguments],
         input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
         capture_output=True,
         # A real GPU must not change what a test of the CPU sees.
-        env=os.environ | settings | {"CUDA_VISIBLE_DEVICES": ""},
+        env=os.environ | settings | {"CUDA_VISIBLE_DEVICES": "", "HF_HOME": os.path.abspath("hf")},
         timeout=600,
         **options,
     )
@@ -39,6 +47,14 @@ def run(*arguments, status=0, stdin=None, sim=None, **options):
     assert done.returncode == status, done.stderr
     assert "panicked" not in done.stderr
     return done
+
+
+def python(code, *arguments, sim=None, status=0):
+    """Runs code, or a script, in a process of its own. Returns what it printed."""
+    if isinstance(code, str):
+        Path("script.py").write_text(textwrap.dedent(code))
+        code = "script.py"
+    return run(code, *arguments, sim=sim, status=status, program=sys.executable)
 
 
 def table(*arguments, **options):
@@ -115,6 +131,11 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 def engine(request):
     """The flags that force each engine in turn. A forced engine never falls back."""
     return ["--engine", request.param, "--cuda-tuning", "seed=6,block=64"]
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return motiftok.Tokenizer(device="cpu")
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,7 @@ def test_a_folder_of_other_files_is_never_replaced(human):
 def test_a_truncated_gzip_file_leaves_no_output(output):
     Path("cut.gz").write_bytes(SLICE.read_bytes()[:-2000])
     assert (
-        "cut.gz: the gzip file is truncated"
+        "cut.gz: the compressed file is truncated"
         in run("tokenize", "cut.gz", "-o", output, status=1).stderr
     )
     assert os.listdir() == ["cut.gz"]

@@ -3,6 +3,8 @@
 // It is as unhelpful as the CUDA documentation allows. Fresh memory holds rubbish, and a stream does
 // nothing until something waits for it. docs/gpu.md lists the environment variables.
 
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -25,6 +27,7 @@ enum Result {
     SUCCESS = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    NOT_INITIALIZED = 3,
     NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     INVALID_CONTEXT = 201,
@@ -174,7 +177,12 @@ Result answer(T* place, Value value) {
     LOCK;          \
     if (!current) return INVALID_CONTEXT
 
-CALL cuInit(unsigned) { return contexts.empty() ? NO_DEVICE : SUCCESS; }
+// CUDA does not survive a fork.
+CALL cuInit(unsigned) {
+    static const pid_t first = getpid();
+    return first != getpid() ? NOT_INITIALIZED : contexts.empty() ? NO_DEVICE : SUCCESS;
+}
+
 CALL cuDriverGetVersion(int* version) { return answer(version, setting("VERSION", 12000)); }
 CALL cuDeviceGetCount(int* count) { return answer(count, contexts.size()); }
 CALL cuDeviceGet(int* device, int ordinal) { return size_t(ordinal) < contexts.size() ? answer(device, ordinal) : INVALID_DEVICE; }

@@ -65,6 +65,11 @@ static T atomicAdd(T* address, T value) {
 }
 
 template <class T>
+static T atomicExch(T* address, T value) {
+    return __atomic_exchange_n(address, value, __ATOMIC_RELAXED);
+}
+
+template <class T>
 static T atomicMin(T* address, T value) {
     T old = __atomic_load_n(address, __ATOMIC_RELAXED);
     __atomic_store_n(address, min(old, value), __ATOMIC_RELAXED);
@@ -76,7 +81,10 @@ static T atomicMin(T* address, T value) {
 #define KERNEL(name, Parameters) \
     Kernel{#name, sizeof(Parameters), [](const void* bytes) { name(*static_cast<const Parameters*>(bytes)); }}
 
-static const Kernel KERNELS[] = {KERNEL(scan_dense, Scan), KERNEL(scan_seed, Scan)};
+static const Kernel KERNELS[] = {
+    KERNEL(scan_dense, Scan), KERNEL(scan_seed, Scan),     KERNEL(pack_rows, Rows),
+    KERNEL(link_hits, Rows),  KERNEL(tokenize_rows, Rows), KERNEL(pad_rows, Rows),
+};
 
 const Kernel* find_kernel(const char* name) {
     for (const Kernel& kernel : KERNELS) {

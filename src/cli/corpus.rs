@@ -22,7 +22,7 @@ const BPE: &str = "bpe.json";
 const REPORT: &str = "report.tsv";
 const KIND: FolderKind = FolderKind {
     name: "a corpus",
-    owns: |name| {
+    owns: |name, _| {
         [TOKENIZER, BPE, REPORT].contains(&name) || Split::ALL.map(Split::name).contains(&name)
     },
 };

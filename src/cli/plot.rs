@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
-use super::tables::OutputOptions;
+use super::tables::{AlignmentOption, OutputOptions};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::genome::{Genome, Names, Region};
@@ -45,6 +45,8 @@ pub struct Plot {
     /// [default: by the extension of -o, or else svg]
     #[arg(long)]
     format: Option<Picture>,
+    #[command(flatten)]
+    alignment: AlignmentOption,
     #[command(flatten)]
     console: Console,
     #[command(flatten)]
@@ -101,7 +103,21 @@ impl Plot {
         self.console.warn(tokenizer.warnings());
         let (tokens, hits) = (&tokenizer.encode(&letters)?, &tokenizer.scan(&letters)?);
         let name = &genome.records[record].name;
-        Ok(RegionView { model: &model, name, start: span.start, codes: &codes, tokens, hits }
-            .draw())
+        let aligned = match self.alignment.open()? {
+            Some(alignment) => {
+                Some((alignment.read(name, span.clone(), false)?, alignment.species))
+            }
+            None => None,
+        };
+        Ok(RegionView {
+            model: &model,
+            name,
+            start: span.start,
+            codes: &codes,
+            tokens,
+            hits,
+            aligned,
+        }
+        .draw())
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
-use super::tables::{OutputOptions, formats};
+use super::tables::{AlignmentOption, OutputOptions, formats};
 use crate::error::Result;
 use crate::genome::Source;
 use crate::output::Format;
@@ -23,6 +23,8 @@ pub struct Scan {
     #[arg(long, value_parser = formats(&[Format::Tsv, Format::Bed, Format::Fimo, Format::Parquet, Format::Counts]))]
     format: Option<Format>,
     #[command(flatten)]
+    alignment: AlignmentOption,
+    #[command(flatten)]
     console: Console,
     #[command(flatten)]
     tokenizer: TokenizerOptions,
@@ -36,10 +38,12 @@ impl Scan {
         let runtime = self.running.runtime();
         let (mut source, meter) = self.input.open(runtime.thread_count())?;
         let pipeline = self.tokenizer.start(&runtime, &self.console)?;
+        let conservation = self.alignment.conservation(format, &pipeline.model)?;
         let report = format.write(
             &self.output.path,
             self.output.force,
             &pipeline.model.vocabulary,
+            conservation,
             |sink| {
                 let job = Job::new(Task::Scan, &mut *source, sink);
                 self.console.run(&pipeline, job, meter, !self.output.is_terminal())

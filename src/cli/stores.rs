@@ -29,7 +29,7 @@ impl Export {
         let OutputOptions { ref path, force } = self.output;
         let (format, store) = (Format::choose(self.format, path, Tsv)?, Store::open(&self.store)?);
         store.check_sums()?;
-        format.write(path, force, &store.vocabulary, |sink| store.feed(sink))
+        format.write(path, force, &store.vocabulary, None, |sink| store.feed(sink))
     }
 }
 

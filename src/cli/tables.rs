@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
+use crate::align::{Alignment, Conservation};
+use crate::error::{Error, Result};
 use crate::output::Format;
+use crate::token::Model;
 
 /// A parser of the formats that one command writes.
 pub fn formats(written: &[Format]) -> impl TypedValueParser<Value = Format> {
@@ -34,5 +37,30 @@ impl OutputOptions {
     /// Whether rows will be printed where a progress bar would be drawn.
     pub fn is_terminal(&self) -> bool {
         self.path == Path::new("-") && io::stdout().is_terminal()
+    }
+}
+
+#[derive(Args)]
+pub struct AlignmentOption {
+    /// A store that `msa` made: say in which of its species each motif's site is conserved
+    #[arg(long, value_name = "STORE")]
+    alignment: Option<PathBuf>,
+}
+
+impl AlignmentOption {
+    pub fn open(&self) -> Result<Option<Alignment>> {
+        self.alignment.as_deref().map(Alignment::open).transpose()
+    }
+
+    pub fn conservation(&self, format: Format, model: &Model) -> Result<Option<Conservation>> {
+        if self.alignment.is_some() && ![Format::Tsv, Format::Parquet].contains(&format) {
+            return Err(Error::Setting(
+                "--alignment goes only with the token table, as tsv or parquet".into(),
+            ));
+        }
+        Ok(self.open()?.map(|alignment| Conservation {
+            alignment: alignment.into(),
+            library: model.library.clone(),
+        }))
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
-use super::tables::{OutputOptions, formats};
+use super::tables::{AlignmentOption, OutputOptions, formats};
 use crate::error::{Error, Result};
 use crate::genome::{Shard, Share, Source};
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Store, Tsv};
@@ -34,6 +34,8 @@ pub struct Tokenize {
     #[arg(long, value_name = "I/N")]
     shard: Option<Share>,
     #[command(flatten)]
+    alignment: AlignmentOption,
+    #[command(flatten)]
     console: Console,
     #[command(flatten)]
     tokenizer: TokenizerOptions,
@@ -51,6 +53,7 @@ impl Tokenize {
         let threads = runtime.thread_count();
         let (mut source, meter) = self.input.open(threads)?;
         let pipeline = self.tokenizer.start(&runtime, &self.console)?;
+        let conservation = self.alignment.conservation(format, &pipeline.model)?;
         let input = match (self.shard, self.resume, format) {
             (Some(_), ..) => Some(self.input.fingerprint_for("--shard", threads)?),
             (_, true, _) => Some(self.input.fingerprint_for("--resume", threads)?),
@@ -69,7 +72,7 @@ impl Tokenize {
             let existing = Existing::new(force, self.resume);
             StoreJob { path, model: &pipeline.model, options, existing }.fill(&mut *source, run)?
         } else {
-            format.write(path, force, &pipeline.model.vocabulary, |sink| {
+            format.write(path, force, &pipeline.model.vocabulary, conservation, |sink| {
                 run(Job::new(Task::Tokenize, &mut *source, sink))
             })?
         };

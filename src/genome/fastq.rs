@@ -83,9 +83,10 @@ impl Records for Fastq {
             self.consumed = 0;
             match self.lines.next()? {
                 None => {
-                    return Err(self
-                        .lines
-                        .fault(format!("record {}: the file ends before its '+' line", self.name)));
+                    return Err(self.lines.fault(format!(
+                        "record {}: the file ends before its '+' line",
+                        self.name
+                    )));
                 }
                 Some([b'+', ..]) => self.pass_qualities(length)?,
                 Some(line) => {

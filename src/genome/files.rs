@@ -87,7 +87,7 @@ impl ReadMeter {
 }
 
 /// A file's name for messages, its bytes, and the first of them, which are taken already.
-fn begin(
+pub(super) fn begin(
     path: &Path,
     taken: Arc<AtomicU64>,
     threads: &Threads,

@@ -1,5 +1,6 @@
 //! A large file, line by line.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use memchr::memchr2;
@@ -37,6 +38,13 @@ impl Lines {
             after_return: false,
             number: 0,
         }
+    }
+
+    /// `-` is standard input.
+    pub fn open(path: &Path, threads: usize) -> Result<Self> {
+        let threads = Threads::new(threads)?;
+        let (label, bytes, start) = super::files::begin(path, Arc::default(), &threads)?;
+        Ok(Self::new(label, bytes, start, threads.into()))
     }
 
     /// The next line, trimmed. LF, CRLF and CR all end one.

@@ -7,6 +7,10 @@ use crate::error::{Error, Result};
 /// Letters that are turned into codes at a time.
 const PIECE: usize = 1 << 16;
 
+pub fn bad_letter(sequence: usize, at: usize, letter: u8) -> Error {
+    Error::Input(format!("sequence {sequence}, at index {at}: {}", describe_letter(letter)))
+}
+
 /// Nameless sequences. White space in them is skipped, as it is in a file.
 pub struct InMemory<'a> {
     sequences: &'a [&'a [u8]],
@@ -42,11 +46,8 @@ impl Sequences for InMemory<'_> {
             let piece = &letters[self.letters_read..letters.len().min(self.letters_read + PIECE)];
             self.codes.clear();
             self.consumed = 0;
-            append_bases(piece, false, &mut self.codes).map_err(|at| {
-                let (sequence, at) = (self.begun - 1, self.letters_read + at);
-                let cause = describe_letter(letters[at]);
-                Error::Input(format!("sequence {sequence}, at index {at}: {cause}"))
-            })?;
+            append_bases(piece, false, &mut self.codes)
+                .map_err(|at| bad_letter(self.begun - 1, self.letters_read + at, piece[at]))?;
             self.letters_read += piece.len();
         }
         Ok(&self.codes[self.consumed..])

@@ -94,6 +94,7 @@ impl Sink for CountTable {
             {
                 Row::new(&vocabulary, &part).write(&mut encoded.bytes);
             }
+            Ok(())
         };
         // One start can have two hits of each matrix.
         Encoder {

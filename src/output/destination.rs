@@ -104,8 +104,8 @@ impl Write for OutputFile {
 #[derive(Clone, Copy)]
 pub struct FolderKind {
     pub name: &'static str,
-    /// Whether such a folder can hold an entry of this name. No other entry is ever removed.
-    pub owns: fn(&str) -> bool,
+    /// Whether such a folder can hold the entry of this name and path. No other is ever removed.
+    pub owns: fn(&str, &Path) -> bool,
 }
 
 /// A folder being written. Unless it is finished or kept, dropping it brings back what was there.
@@ -125,7 +125,7 @@ impl Folder {
     pub fn claim(path: &Path, kind: FolderKind, replace: bool) -> Result<Self> {
         let mut folder = Self::reopen(path, kind)?;
         let entries = folder.entries().in_file(path.display())?;
-        if let Some(other) = entries.iter().find(|name| !(kind.owns)(name)) {
+        if let Some(other) = entries.iter().find(|name| !(kind.owns)(name, &path.join(name))) {
             let why = format!(
                 "the folder already exists and holds {other}, which is no part of {}",
                 kind.name
@@ -208,7 +208,9 @@ impl Folder {
     }
 
     fn restore(&self) -> io::Result<()> {
-        for name in self.entries()?.iter().filter(|name| (self.kind.owns)(name)) {
+        for name in
+            self.entries()?.iter().filter(|name| (self.kind.owns)(name, &self.path.join(name)))
+        {
             self.remove(name)?;
         }
         let replaced = self.path.join(REPLACED);
@@ -233,7 +235,7 @@ impl Drop for Folder {
 }
 
 pub fn save_tokenizer(model: &Model, path: &Path, replace: bool) -> Result<()> {
-    let kind = FolderKind { name: "a tokenizer", owns: |name| TOKENIZER_FILES.contains(&name) };
+    let kind = FolderKind { name: "a tokenizer", owns: |name, _| TOKENIZER_FILES.contains(&name) };
     let folder = Folder::claim(path, kind, replace)?;
     model.write(folder.path())?;
     folder.finish()

@@ -10,6 +10,7 @@ use super::megatron::Megatron;
 use super::parquet::{ParquetIds, ParquetTable};
 use super::table::{Table, TableFormat};
 use super::{OutputFile, is_stream};
+use crate::align::Conservation;
 use crate::error::{Error, Result};
 use crate::run::Sink;
 use crate::token::Vocabulary;
@@ -66,17 +67,26 @@ impl Format {
         path: &Path,
         replace: bool,
         vocabulary: &Arc<Vocabulary>,
+        conservation: Option<Conservation>,
         fill: impl FnOnce(&mut dyn Sink) -> Result<T>,
     ) -> Result<T> {
         let file = || OutputFile::create(path, replace);
-        let table =
-            |format| Ok::<_, Error>(Box::new(Table::new(file()?, format, vocabulary.clone())));
+        let table = |format| {
+            Ok::<_, Error>(Box::new(Table::new(
+                file()?,
+                format,
+                vocabulary.clone(),
+                conservation.clone(),
+            )))
+        };
         let mut output: Box<dyn Output> = match self {
             Self::Tsv => table(TableFormat::Tsv)?,
             Self::Bed => table(TableFormat::Bed)?,
             Self::Fimo => table(TableFormat::Fimo)?,
             Self::Counts => Box::new(CountTable::new(file()?, vocabulary.clone())),
-            Self::Parquet => Box::new(ParquetTable::new(file()?, vocabulary.clone())?),
+            Self::Parquet => {
+                Box::new(ParquetTable::new(file()?, vocabulary.clone(), conservation)?)
+            }
             Self::ParquetIds => Box::new(ParquetIds::new(file()?)?),
             Self::Megatron => Box::new(Megatron::create(path, replace, vocabulary.tokens.len())?),
             Self::Store => return Err(Error::Setting("only `tokenize` writes a store".into())),

@@ -11,6 +11,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
 use super::{Output, OutputFile};
+use crate::align::{Conservation, Sites};
 use crate::error::{Error, InFile, Result};
 use crate::run::{Encoded, Encoder, Sink};
 use crate::token::{Tokens, Vocabulary};
@@ -103,24 +104,42 @@ impl Spans {
 pub struct ParquetTable {
     file: File,
     vocabulary: Arc<Vocabulary>,
+    conservation: Option<Conservation>,
     /// The tokens of the next row group.
     waiting: Vec<Tokens>,
     rows: usize,
 }
 
 impl ParquetTable {
-    pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>) -> Result<Self> {
+    pub fn new(
+        file: OutputFile,
+        vocabulary: Arc<Vocabulary>,
+        conservation: Option<Conservation>,
+    ) -> Result<Self> {
+        let extra = conservation
+            .as_ref()
+            .map_or("", |_| "optional double conservation; optional binary conserved_in (STRING);");
         let fields = format!(
             "{SPANS} required int32 id; required binary token (STRING); optional binary strand (STRING); \
-             optional binary accession (STRING); optional double score; optional double p_value;"
+             optional binary accession (STRING); optional double score; optional double p_value; {extra}"
         );
-        Ok(Self { file: File::new(file, &fields)?, vocabulary, waiting: Vec::new(), rows: 0 })
+        Ok(Self {
+            file: File::new(file, &fields)?,
+            vocabulary,
+            conservation,
+            waiting: Vec::new(),
+            rows: 0,
+        })
     }
 
     fn flush(&mut self) -> Result<()> {
         let (mut spans, mut ids, mut present, mut hits) =
             (Spans::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut sites = Sites::new();
         for part in self.waiting.iter().flat_map(Tokens::parts) {
+            if let Some(conservation) = &self.conservation {
+                sites.extend(conservation.of(part, &self.vocabulary)?);
+            }
             for token in part.rows(&self.vocabulary) {
                 spans.push(part.place.name, token.start, token.end);
                 ids.push(token.id as i32);
@@ -149,8 +168,21 @@ impl ParquetTable {
                 &Vec::from_iter(hits.iter().map(|hit| f64::from(hit.score) / 100.0)),
                 &[&present],
             )?;
-            group
-                .put::<DoubleType>(&Vec::from_iter(hits.iter().map(|hit| hit.p_value)), &[&present])
+            group.put::<DoubleType>(
+                &Vec::from_iter(hits.iter().map(|hit| hit.p_value)),
+                &[&present],
+            )?;
+            if self.conservation.is_some() {
+                group.put::<DoubleType>(
+                    &Vec::from_iter(sites.iter().map(|site| site.0)),
+                    &[&present],
+                )?;
+                group.put::<ByteArrayType>(
+                    &Vec::from_iter(sites.iter().map(|site| site.1.as_str().into())),
+                    &[&present],
+                )?;
+            }
+            Ok(())
         })?;
         (self.waiting, self.rows) = (Vec::new(), 0);
         Ok(())

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use super::{Output, OutputFile, decimal};
+use crate::align::Conservation;
 use crate::dna;
 use crate::error::{InFile, Result};
 use crate::run::{Encoded, Encoder, Sink};
@@ -28,26 +29,33 @@ pub struct Table {
     format: TableFormat,
     vocabulary: Arc<Vocabulary>,
     /// Held back until there are tokens or the run ends, so that a run that fails at once prints nothing.
-    header: &'static str,
+    header: String,
+    /// Only for the token table.
+    conservation: Option<Conservation>,
 }
 
 impl Table {
-    pub fn new(file: OutputFile, format: TableFormat, vocabulary: Arc<Vocabulary>) -> Self {
-        Self {
-            file,
-            format,
-            vocabulary,
-            header: match format {
-                TableFormat::Tsv => HEADER,
-                TableFormat::Bed => "",
-                TableFormat::Fimo => FIMO_HEADER,
-            },
-        }
+    pub fn new(
+        file: OutputFile,
+        format: TableFormat,
+        vocabulary: Arc<Vocabulary>,
+        conservation: Option<Conservation>,
+    ) -> Self {
+        let header = match format {
+            TableFormat::Tsv if conservation.is_some() => {
+                HEADER.replace('\n', "\tconservation\tconserved_in\n")
+            }
+            TableFormat::Tsv => HEADER.into(),
+            TableFormat::Bed => String::new(),
+            TableFormat::Fimo => FIMO_HEADER.into(),
+        };
+        Self { file, format, vocabulary, header, conservation }
     }
 
     fn put(&mut self, lines: &[u8]) -> Result<()> {
-        let header = std::mem::take(&mut self.header).as_bytes();
-        let written = self.file.write_all(header).and_then(|()| self.file.write_all(lines));
+        let header = std::mem::take(&mut self.header);
+        let written =
+            self.file.write_all(header.as_bytes()).and_then(|()| self.file.write_all(lines));
         written.in_file(self.file.label())
     }
 }
@@ -61,20 +69,30 @@ impl Output for Table {
 
 impl Sink for Table {
     fn encoder(&self) -> Encoder {
-        let (vocabulary, format) = (self.vocabulary.clone(), self.format);
+        let (vocabulary, format, conservation) =
+            (self.vocabulary.clone(), self.format, self.conservation.clone());
         let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
             let out = &mut encoded.bytes;
             out.clear();
             let mut matched = &tokens.matched[..];
             for part in tokens.parts() {
+                let sites = conservation
+                    .as_ref()
+                    .map(|conservation| conservation.of(part, &vocabulary))
+                    .transpose()?;
+                let mut sites = sites.map(Vec::into_iter);
                 for token in part.rows(&vocabulary) {
                     match format {
                         TableFormat::Tsv => tsv_line(part.place.name, token, out),
                         TableFormat::Bed => bed_line(part.place.name, token, out),
                         TableFormat::Fimo => fimo_line(part.place.name, token, &mut matched, out),
                     }
+                    if let Some(sites) = &mut sites {
+                        extend_line(token.hit.and_then(|_| sites.next()), out);
+                    }
                 }
             }
+            Ok(())
         };
         Encoder {
             details: true,
@@ -121,6 +139,16 @@ fn tsv_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
     text_field(hit.accession, out);
     evidence_fields(hit, out);
     out.push(b'\n');
+}
+
+fn extend_line(site: Option<(f64, String)>, out: &mut Vec<u8>) {
+    out.pop();
+    match site {
+        Some((share, names)) => out.extend(
+            format!("\t{share:.4}\t{}\n", if names.is_empty() { "." } else { &names }).bytes(),
+        ),
+        None => out.extend(b"\t.\t.\n"),
+    }
 }
 
 /// Takes the hit's bases from the front of `matched`.

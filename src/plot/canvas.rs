@@ -33,7 +33,7 @@ impl Canvas {
         let (tail, neck, tip) =
             if right { (x, x + width - point, x + width) } else { (x + width, x + point, x) };
         let (middle, bottom) = (y + height / 2.0, y + height);
-        self.add(format_args!(r#"<path d="M{tail:.1} {y:.1}H{neck:.1}L{tip:.1} {middle:.1}L{neck:.1} {bottom:.1}H{tail:.1}Z" fill="{colour}"/>"#));
+        self.add(format_args!(r#"<path d="M{tail:.1} {y:.1}H{neck:.1}L{tip:.1} {middle:.1}L{neck:.1} {bottom:.1}H{tail:.1}Z" fill="{colour}" stroke="white"/>"#));
     }
 
     /// Text that begins at `x`, on the line `y`. The picture widens to hold it.
@@ -73,7 +73,8 @@ impl Canvas {
             fonts
         });
         let resolvers = usvg::Resolvers { font, ..usvg::Resolvers::default() };
-        let tree = usvg::Tree::from_str(&self.svg(), &usvg::Options::default(), &resolvers).expect("the SVG is well formed");
+        let tree = usvg::Tree::from_str(&self.svg(), &usvg::Options::default(), &resolvers)
+            .expect("the SVG is well formed");
         let scale = (MOST_PIXELS / (self.width * self.height)).sqrt().min(1.5);
         let mut pixels =
             tiny_skia::Pixmap::new((self.width * scale) as u32, (self.height * scale) as u32)

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::canvas::{BASE_COLOURS, Canvas, GREY, INK, LETTER_WIDTH, short, text_width};
 use super::logo;
+use crate::align::conserved;
 use crate::dna;
 use crate::token::{Encoding, Match, Mode, Model, Strand, Token, Vocabulary};
 
@@ -24,6 +25,8 @@ pub struct RegionView<'a> {
     pub codes: &'a [u8],
     pub tokens: &'a Encoding,
     pub hits: &'a Encoding,
+    /// An alignment's cells, and its species.
+    pub aligned: Option<(Vec<u8>, Vec<String>)>,
 }
 
 /// Rows in which nothing overlaps.
@@ -79,6 +82,7 @@ impl RegionView<'_> {
         self.winners(&mut canvas);
         self.fallback(&mut canvas);
         self.bases(&mut canvas);
+        self.alignment(&mut canvas);
         self.losers(&mut canvas);
         canvas.height += 10.0;
         canvas
@@ -151,12 +155,61 @@ impl RegionView<'_> {
         canvas.height += 34.0;
     }
 
+    /// A dot is the reference's base. A band lies under each site that a species has.
+    fn alignment(&self, canvas: &mut Canvas) {
+        const ROW: f64 = 13.0;
+        let Some((cells, species)) = &self.aligned else { return };
+        let row_of = |column: usize| canvas.height + ROW * (column - 1) as f64;
+        let mut bands = Vec::new();
+        for (token, hit) in best_first(self.tokens) {
+            let found = conserved(
+                &self.model.library,
+                hit,
+                &cells[token.start as usize * species.len()..],
+                species.len(),
+            );
+            bands.extend(
+                found
+                    .enumerate()
+                    .skip(1)
+                    .filter(|(_, found)| *found)
+                    .map(|(column, _)| frame(&token, row_of(column), ROW - 1.0)),
+            );
+        }
+        bands.into_iter().for_each(|band| canvas.rectangle(band, "#d6e8f7"));
+        for (column, name) in species.iter().enumerate().skip(1) {
+            let y = canvas.height + 10.0;
+            caption(canvas, y, name);
+            for ((row, &code), base) in cells.chunks(species.len()).zip(self.codes).zip(0..) {
+                let (x, theirs) = (x_of(base) + CELL / 2.0, dna::code(row[column]));
+                if theirs == code && code != dna::UNKNOWN {
+                    canvas.rectangle([x - 1.0, y - 5.0, 2.0, 2.0], GREY);
+                } else if theirs != dna::UNKNOWN {
+                    canvas.text(
+                        [x - 5.5 * LETTER_WIDTH, y],
+                        11.0,
+                        BASE_COLOURS[usize::from(theirs)],
+                        &char::from(row[column]).to_string(),
+                    );
+                }
+            }
+            canvas.height += ROW;
+        }
+        canvas.text(
+            [LEFT, canvas.height + 12.0],
+            10.0,
+            GREY,
+            "A dot matches the reference, a blank is unaligned, and a band is a conserved site.",
+        );
+        canvas.height += 24.0;
+    }
+
     fn losers(&self, canvas: &mut Canvas) {
         const LANE: f64 = 13.0;
         let winners: HashMap<u64, _> =
             self.tokens.tokens().map(|token| (token.start, token.hit)).collect();
         let (mut lanes, mut hidden) = (Lanes::default(), 0);
-        caption(canvas, canvas.height + 9.0, "hits that lost");
+        caption(canvas, canvas.height + 9.0, "lost hits");
         for (token, hit) in best_first(self.hits)
             .into_iter()
             .filter(|(token, _)| winners.get(&token.start) != Some(&token.hit))

@@ -9,7 +9,7 @@ use super::report::timed;
 use super::turns::{Turns, lock};
 use super::{Encoded, Encoder, Report, Sink};
 use crate::error::{InFile, Result};
-use crate::genome::{Batch, Batcher, Sequences};
+use crate::genome::{Batch, Batcher, InMemory, Sequences};
 use crate::motif::MAX_COLUMNS;
 use crate::scan::{Engine, Hit, Scanner};
 use crate::token::resolve::{Chunk, Seam};
@@ -104,6 +104,17 @@ impl Pipeline {
             }
             Ok(total)
         })
+    }
+
+    /// Runs a task on sequences of letters.
+    pub fn run_in_memory(
+        &self,
+        task: Task,
+        sequences: &[&[u8]],
+        sink: &mut dyn Sink,
+    ) -> Result<Report> {
+        let bases = Some(sequences.iter().map(|sequence| sequence.len() + 1).sum());
+        self.run(Job { bases, ..Job::new(task, &mut InMemory::new(sequences), sink) })
     }
 
     fn work(&self, flow: &Flow) -> Result<Report> {
@@ -214,7 +225,7 @@ impl Worker {
                 });
             }
 
-            timed([&mut report.write], || (flow.encoder.encode)(tokens, encoded));
+            timed([&mut report.write], || (flow.encoder.encode)(tokens, encoded))?;
             let Some(mut sink) = flow.sink.wait(ticket) else { return Ok(false) };
             timed([&mut report.write, &mut report.commit], || sink.write(tokens, encoded))?;
             drop(sink);

@@ -24,12 +24,12 @@ pub struct Encoder {
     pub encode: Box<Encode>,
 }
 
-type Encode = dyn Fn(&Tokens, &mut Encoded) + Sync;
+type Encode = dyn Fn(&Tokens, &mut Encoded) -> Result<()> + Sync;
 
 impl Encoder {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
-        Self { details, matched: false, max_rows: usize::MAX, encode: Box::new(|_, _| ()) }
+        Self { details, matched: false, max_rows: usize::MAX, encode: Box::new(|_, _| Ok(())) }
     }
 
     /// The ids as little-endian numbers of 16 bits if `narrow`, or else 32, with their CRC.
@@ -54,6 +54,7 @@ impl Encoder {
                 }
                 encoded.crc.update(bytes);
             }
+            Ok(())
         };
         Self { encode: Box::new(encode), ..Self::none(details) }
     }

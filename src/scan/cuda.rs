@@ -4,10 +4,10 @@
 //! device. Each worker thread has a [`CudaScanner`], with a stream and pinned buffers of its own, so
 //! that the copies and kernels of different workers overlap.
 
-mod driver;
-mod launch;
+pub mod driver;
+pub mod launch;
 mod options;
-mod probe;
+pub mod probe;
 mod scanner;
 mod seeds;
 mod tables;
@@ -113,6 +113,10 @@ impl Engine for Cuda {
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
         let turn = self.scanners_made.fetch_add(1, Ordering::Relaxed);
         Ok(Box::new(CudaScanner::new(self.gpus[turn % self.gpus.len()].clone())?))
+    }
+
+    fn gpus(&self) -> &[Arc<Gpu>] {
+        &self.gpus
     }
 
     fn batch_starts(&self) -> usize {

@@ -1,8 +1,10 @@
 //! The interface of the scan engines.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Hit;
+use super::cuda::launch::Gpu;
 use crate::error::Result;
 
 /// A library made ready for one way of scanning. Threads share it.
@@ -15,6 +17,11 @@ pub trait Engine: Send + Sync {
 
     /// The number of starts in one call that this engine is fastest at.
     fn batch_starts(&self) -> usize;
+
+    /// The GPUs that hold the library.
+    fn gpus(&self) -> &[Arc<Gpu>] {
+        &[]
+    }
 
     /// How many scanners should work at once when `threads` may compute. An engine whose scanners
     /// sleep while a device works asks for more.

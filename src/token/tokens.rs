@@ -171,6 +171,7 @@ impl<'a> TokensOf<'a> {
                     accession: &vocabulary.accessions[usize::from(pattern / 2)],
                     score: self.scores[motif],
                     p_value: self.p_values[motif],
+                    pattern: pattern ^ u16::from(self.place.is_reverse()),
                 });
                 motif += 1;
             }
@@ -208,6 +209,8 @@ pub struct Match<'a> {
     pub score: i32,
     /// The chance of this score or a better one, under the background.
     pub p_value: f64,
+    /// The pattern that the forward strand matches.
+    pub(crate) pattern: u16,
 }
 
 /// A strand of DNA. It displays as `+` or `-`.

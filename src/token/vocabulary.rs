@@ -6,6 +6,8 @@ use crate::dna::UNKNOWN;
 
 pub const FIXED: [&str; 9] = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "A", "C", "G", "T"];
 pub const UNK: u32 = 1;
+pub const CLS: u32 = 2;
+pub const SEP: u32 = 3;
 pub const MASK: u32 = 4;
 pub const FIRST_BASE: u32 = 5;
 pub const FIRST_PIECE: u32 = FIXED.len() as u32;

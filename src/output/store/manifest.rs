@@ -19,7 +19,7 @@ pub const VERSION: u32 = 1;
 
 pub const KIND: FolderKind = FolderKind {
     name: "a store",
-    owns: |name| {
+    owns: |name, _| {
         let mut columns = ColumnName::REQUIRED.into_iter().chain(ColumnName::DETAILS);
         let shard = name.strip_suffix(".npy").and_then(|name| name.rsplit_once('-'));
         [MANIFEST, VOCABULARY, CHECKPOINT].contains(&name)

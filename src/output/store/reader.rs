@@ -192,7 +192,7 @@ impl Store {
     pub(crate) fn feed(&self, sink: &mut dyn Sink) -> Result<()> {
         let (encoder, mut encoded) = (sink.encoder(), Encoded::default());
         let write = |tokens: &Tokens| {
-            (encoder.encode)(tokens, &mut encoded);
+            (encoder.encode)(tokens, &mut encoded)?;
             sink.write(tokens, &encoded)
         };
         self.visit(encoder.max_rows.min(1 << 16), write).map(drop)

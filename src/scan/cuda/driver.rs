@@ -1,6 +1,7 @@
 //! The driver, its devices, and memory that the host and a device both hold.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
@@ -29,12 +30,40 @@ pub fn driver_present() -> bool {
     *PRESENT.get_or_init(|| unsafe { sys::is_culib_present() })
 }
 
+/// The process that started the driver, if any has.
+static STARTER: AtomicU32 = AtomicU32::new(0);
+
+/// Brings back the thread's current context when it is dropped. PyTorch takes its current device
+/// from that, and our calls change it.
+pub struct CallersContext(Option<sys::CUcontext>);
+
+impl CallersContext {
+    pub fn save() -> Self {
+        let started = STARTER.load(Ordering::Relaxed) == std::process::id();
+        Self(started.then(|| result::ctx::get_current().ok().flatten()).flatten())
+    }
+}
+
+impl Drop for CallersContext {
+    fn drop(&mut self) {
+        // SAFETY: the context was current on this thread, and its owner has not run since.
+        self.0.map(|context| unsafe { result::ctx::set_current(context) });
+    }
+}
+
 /// Starts the driver, and returns the number of GPUs, which is at least one.
 pub fn device_count() -> Result<usize> {
     if !driver_present() {
         return Err(Error::Device(
             "no NVIDIA driver was found (libcuda.so.1 does not load)".into(),
         ));
+    }
+    let process = std::process::id();
+    if STARTER
+        .compare_exchange(0, process, Ordering::Relaxed, Ordering::Relaxed)
+        .is_err_and(|starter| starter != process)
+    {
+        return Err(Error::Device("CUDA was started before this process was forked; start workers by spawn, or give them the CPU".into()));
     }
     let mut version = 0;
     // SAFETY: the call writes one integer.
@@ -117,6 +146,37 @@ impl Buffer {
     pub fn address(&self) -> u64 {
         self.0.device_ptr(self.0.stream()).0
     }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Makes room for `bytes`, and may lose the content.
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.bytes() {
+            *self = Self::new(self.0.stream(), bytes.next_power_of_two())?;
+        }
+        Ok(())
+    }
+
+    pub fn zero(&mut self, bytes: usize) -> Result<()> {
+        Ok(self.0.stream().clone().memset_zeros(&mut self.0.slice_mut(..bytes))?)
+    }
+}
+
+/// Waits for a stream's work, and copies values from a device.
+///
+/// # Safety
+/// The device of the stream must hold `count` values at `address`.
+pub unsafe fn read<T: Pod>(stream: &CudaStream, address: u64, count: usize) -> Result<Vec<T>> {
+    let mut values = vec![T::zeroed(); count];
+    stream.context().bind_to_thread()?;
+    if count > 0 {
+        // SAFETY: the source is the caller's promise, and the stream is waited for before `values` moves.
+        unsafe { result::memcpy_dtoh_async(&mut values, address, stream.cu_stream()) }?;
+    }
+    stream.synchronize()?;
+    Ok(values)
 }
 
 /// Words in pinned memory, and as many on the device. Copies run on the stream that made it, and the
@@ -164,6 +224,6 @@ impl Mirror {
     }
 
     pub fn zero_first_word(&mut self) -> Result<()> {
-        Ok(self.device.0.stream().clone().memset_zeros(&mut self.device.0.slice_mut(..8))?)
+        self.device.zero(8)
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::{
+    CudaFunction, CudaModule, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg,
+};
 use cudarc::nvrtc::Ptx;
 
 use super::Tuning;
@@ -50,6 +52,7 @@ pub fn base_words(starts: usize) -> usize {
 
 pub struct Gpu {
     pub device: Device,
+    pub module: Arc<CudaModule>,
     function: CudaFunction,
     /// All but the fields that belong to one scan.
     scan: Scan,
@@ -124,6 +127,7 @@ impl Gpu {
         let blocks = device.multiprocessors * resident.max(1) as usize;
         Ok(Self {
             device,
+            module,
             function,
             scan,
             block_threads,

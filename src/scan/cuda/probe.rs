@@ -33,7 +33,7 @@ pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
 }
 
 /// More than two tiles of the library's best sites, with random and unknown bases among them.
-fn probe(library: &Library) -> Vec<u8> {
+pub fn probe(library: &Library) -> Vec<u8> {
     let (mut random, mut codes) = (SplitMix64::new(0), Vec::new());
     while codes.len() < 4200 {
         let site = library.patterns().get(random.below(library.patterns().len()));

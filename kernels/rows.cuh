@@ -1,0 +1,256 @@
+// A batch of windows from letters to padded tensors, with no step on the host.
+//
+// Row r lies at the positions from r * pitch on, and an unknown base follows it. pack_rows makes
+// the packed bases, a scan kernel finds their hits, link_hits lists those by start, tokenize_rows
+// gives each row its tokens, and pad_rows writes the tensors.
+
+// `Node` in src/batch/cuda.rs: a trie of the BPE pieces. Node 0 is the root, and no node's child.
+struct Node {
+    u32 children[4];
+    u32 id;
+};
+
+// `Rule` in src/token/mask.rs. Without masking, `tile` is zero.
+struct Rule {
+    u64 key, tile, chosen, kept, kept_or_random, ordinary;
+};
+
+// `Parameters` in src/batch/cuda.rs.
+struct Rows {
+    Packed input;
+    // Zeros pad a row of letters.
+    const u8* letters;
+    u64 letter_pitch;
+    // The first letter that is no base; then for each row its bases, its tokens, and its index.
+    u64* facts;
+    const u64* hit_count;
+    u64* hits;
+    u64 hit_capacity;
+    // For each position its first hit, and for each hit the next, counted from 1.
+    u32* heads;
+    u32* next;
+    // For each position: the best live hit over it, and the kept one; and the rows' tokens.
+    u64* owners;
+    u64* marks;
+    u64* tokens;
+    // For each matrix, its token << 8 | its length.
+    const u32* motifs;
+    const Node* trie;
+    long long* input_ids;
+    long long* attention_mask;
+    long long* labels;
+    long long* spans;
+    Rule rule;
+    u32 rows, pitch, packed_words;
+    // Zero for BPE.
+    u32 k;
+    u32 overlap, width, specials, unused;
+
+    __device__ u64& bases_of(u32 row) const { return facts[1 + row]; }
+    __device__ u64& tokens_of(u32 row) const { return facts[1 + rows + row]; }
+    __device__ u64 index_of(u32 row) const { return facts[1 + 2 * rows + row]; }
+    __device__ u32 base(u32 position) const { return input.sixteen(position) & 3; }
+    __device__ u32 motif(u64 hit) const { return __ldg(motifs + (u32(hit) & 0xFFFF) / 2); }
+};
+
+constexpr u32 PAD = 0, UNK = 1, CLS = 2, SEP = 3, MASK = 4, FIRST_BASE = 5, FIRST_PIECE = 9;
+// In `marks`, a base of a kept hit after its first. Every token is a larger number.
+constexpr u64 COVERED = 1;
+
+// As `pack` in src/batch/rows.rs.
+__device__ inline u64 token(u32 id, u32 start, u32 length) { return u64(id) << 40 | u64(length) << 24 | start; }
+__device__ inline u32 start_of(u64 hit) { return u32(hit >> 16) & 0x3FFFFF; }
+__device__ inline u32 first_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline u32 all_threads() { return gridDim.x * blockDim.x; }
+
+// 0 to 3 for a base, 4 for an unknown one, and 5 for any other byte.
+__device__ inline u32 code_of(u32 letter) {
+    // A bit for each of B, D, H, K, M, N, R, S, V, W, X and Y.
+    constexpr u32 UNKNOWN_LETTERS = 0x1E6348A;
+    u32 place = (letter & 0xDF) - 'A';
+    if (place >= 26) return letter == '-' ? 4 : 5;
+    if (UNKNOWN_LETTERS >> place & 1) return 4;
+    return place == 0 ? 0 : place == 2 ? 1 : place == 6 ? 2 : place == 19 || place == 20 ? 3 : 5;
+}
+
+// Moves each of sixteen bits to twice its place.
+__device__ inline u32 spread(u32 bits) {
+    bits = (bits | bits << 8) & 0x00FF00FF;
+    bits = (bits | bits << 4) & 0x0F0F0F0F;
+    bits = (bits | bits << 2) & 0x33333333;
+    return (bits | bits << 1) & 0x55555555;
+}
+
+extern "C" __global__ void pack_rows(const Rows rows) {
+    for (u32 position = first_thread(); position < 32 * rows.packed_words; position += all_threads()) {
+        u32 row = position / rows.pitch, column = position % rows.pitch, code = 4;
+        if (row < rows.rows) {
+            const u8* letters = rows.letters + row * rows.letter_pitch;
+            u32 letter = column + 1 < rows.pitch ? letters[column] : 0;
+            bool open = column == 0 || letters[column - 1];
+            if (letter) code = open ? code_of(letter) : 5;
+            if (!letter && open) atomicMin(&rows.bases_of(row), u64(column));
+            if (code == 5) atomicMin(rows.facts, u64(position) << 8 | (open ? letter : 0));
+        }
+        u32 low = __ballot_sync(ALL_LANES, code < 4 && code & 1), high = __ballot_sync(ALL_LANES, code < 4 && code & 2);
+        u32 unknown = __ballot_sync(ALL_LANES, code >= 4), shift = lane() & 16;
+        if (lane() % 16 == 0) {
+            const_cast<u32*>(rows.input.bases)[position / 16] = spread(low >> shift & 0xFFFF) | spread(high >> shift & 0xFFFF) << 1;
+        }
+        if (lane() == 0) const_cast<u32*>(rows.input.unknown)[position / 32] = unknown;
+    }
+}
+
+extern "C" __global__ void link_hits(const Rows rows) {
+    u32 count = u32(min(*rows.hit_count, rows.hit_capacity));
+    for (u32 hit = first_thread(); hit < count; hit += all_threads()) {
+        rows.next[hit] = atomicExch(rows.heads + start_of(rows.hits[hit]), hit + 1);
+    }
+}
+
+// One row, which a block works on. Its bases count from its first.
+struct Row {
+    const Rows& rows;
+    u32 first, length;
+
+    __device__ u64 motif_token(u64 hit, u32 i) const { return token(rows.motif(hit) >> 8, i, rows.motif(hit) & 255); }
+
+    // The k-mer at `i` if it has that much `room`, or else the base.
+    __device__ u64 kmer(u32 i, u32 room) const {
+        u32 k = room < rows.k ? 1 : rows.k, word = 0, bases = rows.input.sixteen(first + i);
+        for (u32 j = 0; j < k; ++j, bases >>= 2) word = word << 2 | (bases & 3);
+        return token((k == 1 ? FIRST_BASE : FIRST_PIECE) + word, i, k);
+    }
+
+    __device__ u64 longest_piece(u32 i) const {
+        if (!rows.input.is_known(first + i)) return token(UNK, i, 1);
+        if (rows.k) return kmer(i, rows.input.known_run(first + i));
+        u64 longest = 0;
+        for (u32 end = i, node = 0; rows.input.is_known(first + end); ++end) {
+            node = __ldg(&rows.trie[node].children[rows.base(first + end)]);
+            if (!node) break;
+            if (u32 id = __ldg(&rows.trie[node].id)) longest = token(id, i, end + 1 - i);
+        }
+        return longest;
+    }
+
+    __device__ u32 overlapping() const {
+        for (u32 i = threadIdx.x; i < length; i += blockDim.x) {
+            u32 best = rows.heads[first + i];
+            rows.tokens[first + i] = best ? motif_token(rows.hits[best - 1], i) : longest_piece(i);
+        }
+        return length;
+    }
+
+    // Drops the hits that overlap a kept one. The others claim their bases. Returns whether any did.
+    __device__ bool claim() const {
+        bool live = false;
+        for (u32 at = first + threadIdx.x; at < first + length; at += blockDim.x) {
+            for (u32 link = rows.heads[at]; link; link = rows.next[link - 1]) {
+                u64 hit = rows.hits[link - 1], taken = 0;
+                if (hit == NO_HIT) continue;
+                u32 end = at + (rows.motif(hit) & 255);
+                for (u32 base = at; base < end; ++base) taken |= rows.marks[base];
+                if (taken) rows.hits[link - 1] = NO_HIT;
+                for (u32 base = at; base < end && !taken; ++base) atomicMin(rows.owners + base, hit);
+                live |= !taken;
+            }
+        }
+        return live;
+    }
+
+    // A hit that owns all its bases beats every live hit that it overlaps, so taking the hits in
+    // priority order would keep it too.
+    __device__ void keep_winners() const {
+        for (u32 at = first + threadIdx.x; at < first + length; at += blockDim.x) {
+            u64 hit = rows.owners[at];
+            if (hit == NO_HIT || start_of(hit) != at) continue;
+            u32 end = at + (rows.motif(hit) & 255), base = at;
+            while (base < end && rows.owners[base] == hit) ++base;
+            if (base < end) continue;
+            rows.marks[at] = motif_token(hit, at - first);
+            while (--base > at) rows.marks[base] = COVERED;
+        }
+    }
+
+    __device__ bool is_free(u32 i) const { return i < length && !rows.marks[first + i] && rows.input.is_known(first + i); }
+
+    // The thread at the start of each free run tiles it. The tokens go where the owners were.
+    __device__ void fill_gaps() const {
+        for (u32 i = threadIdx.x; i < length; i += blockDim.x) {
+            if (!rows.input.is_known(first + i)) rows.owners[first + i] = token(UNK, i, 1);
+            if (!is_free(i) || is_free(i - 1)) continue;
+            u32 end = i;
+            while (is_free(end)) ++end;
+            for (u32 at = i; at < end; at += end - at < rows.k ? 1 : rows.k) rows.owners[first + at] = kmer(at, end - at);
+        }
+    }
+
+    __device__ u32 tiled() const {
+        for (u32 i = threadIdx.x; i < length; i += blockDim.x) rows.marks[first + i] = 0;
+        for (u32 live = 1; live;) {
+            for (u32 i = threadIdx.x; i < length; i += blockDim.x) rows.owners[first + i] = NO_HIT;
+            __syncthreads();
+            block_sum_before(claim(), live);
+            keep_winners();
+            __syncthreads();
+        }
+        fill_gaps();
+        u32 count = 0;
+        for (u32 i = threadIdx.x; i - threadIdx.x < length; i += blockDim.x) {
+            __syncthreads();
+            u64 found = i >= length ? NO_HIT : rows.marks[first + i] > COVERED ? rows.marks[first + i] : rows.owners[first + i];
+            u32 total, before = block_sum_before(found != NO_HIT, total);
+            if (found != NO_HIT) rows.tokens[first + count + before] = found;
+            count += total;
+        }
+        return count;
+    }
+};
+
+extern "C" __global__ void tokenize_rows(const Rows rows) {
+    for (u32 index = blockIdx.x; index < rows.rows; index += gridDim.x) {
+        const Row row{rows, index * rows.pitch, u32(rows.bases_of(index))};
+        u32 count = rows.overlap ? row.overlapping() : row.tiled();
+        if (threadIdx.x == 0) rows.tokens_of(index) = count;
+    }
+}
+
+// As `SplitMix64::draw` in src/random.rs.
+__device__ inline u64 draw(u64 key, u64 counter) {
+    u64 z = key + (counter + 1) * 0x9E3779B97F4A7C15ull;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9ull;
+    z = (z ^ z >> 27) * 0x94D049BB133111EBull;
+    return z ^ z >> 31;
+}
+
+// As `Draws::mask` in src/token/mask.rs. Returns whether the token is masked, and changes its id.
+__device__ inline bool mask(const Rule& rule, u64 index, u32 start, u32 end, u32 place, u32& id) {
+    u64 sequence = draw(rule.key, index), phase = (draw(sequence, 0) >> 32) * rule.tile >> 32;
+    u64 tiles = draw(sequence, 1), tile = (start + phase) / rule.tile;
+    while (tile * rule.tile < end + phase && draw(tiles, tile) >> 32 >= rule.chosen) ++tile;
+    if (tile * rule.tile >= end + phase) return false;
+    u64 fate = draw(draw(sequence, 2), place);
+    if (fate >> 32 >= rule.kept) id = fate >> 32 < rule.kept_or_random ? FIRST_BASE + u32(u32(fate) * rule.ordinary >> 32) : MASK;
+    return true;
+}
+
+extern "C" __global__ void pad_rows(const Rows rows) {
+    for (u32 cell = first_thread(); cell < rows.rows * rows.width; cell += all_threads()) {
+        u32 row = cell / rows.width, column = cell % rows.width, place = column - rows.specials;
+        u32 count = min(u32(rows.tokens_of(row)), rows.width - 2 * rows.specials), id = PAD, start = 0, end = 0;
+        long long label = -100;
+        if (place < count) {
+            u64 found = rows.tokens[row * rows.pitch + place];
+            id = u32(found >> 40), start = u32(found) & 0xFFFFFF, end = start + (u32(found >> 24) & 0xFFFF);
+            if (rows.rule.tile && id >= FIRST_BASE && mask(rows.rule, rows.index_of(row), start, end, place, id)) label = found >> 40;
+        } else if (rows.specials) {
+            id = column == 0 ? CLS : place == count ? SEP : PAD;
+        }
+        rows.input_ids[cell] = id;
+        rows.attention_mask[cell] = column < count + 2 * rows.specials;
+        rows.spans[2 * cell] = start;
+        rows.spans[2 * cell + 1] = end;
+        if (rows.rule.tile) rows.labels[cell] = label;
+    }
+}

@@ -1,0 +1,83 @@
+"""Token stores and alignment stores."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._errors import InputError
+from ._tokenizer import Path
+
+
+class Location(NamedTuple):
+    """Bases of a record, 0-based and half-open, and the strand that they are read on."""
+
+    name: str
+    start: int
+    end: int
+    strand: str = "+"
+
+
+class Store:
+    """A token store, mapped into memory. `store[i]` is a sequence's tokens, in its record's coordinates."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._native = os.path.abspath(path), _native.Store(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self._path,)
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, index: int) -> _native.Encoding:
+        return self.window(index, 0, 1 << 62)
+
+    def window(self, index: int, start: int, end: int) -> _native.Encoding:
+        """The tokens that start in some bases of a sequence, which count from its first."""
+        return self._native.window(range(len(self))[index], max(start, 0), max(end, 0))
+
+    def location(self, index: int) -> Location:
+        """Where a sequence comes from: its `name`, `start`, `end` and `strand`."""
+        name, start, end, reverse = self._native.sequence(range(len(self))[index])
+        return Location(name, start, end, "+-"[reverse])
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """The tokens, by id."""
+        return self._native.vocabulary()
+
+    @property
+    def tokenizer_hash(self) -> str:
+        """The `hash` of the tokenizer that made the store."""
+        return self._native.tokenizer_hash()
+
+    def verify(self) -> None:
+        """Raises `DamagedError` unless every file matches its checksum."""
+        self._native.verify()
+
+
+class Alignment:
+    """An alignment store. `species` chooses and orders its other species, and `exclude` drops some."""
+
+    def __init__(self, path: Path, *, species: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        chosen, excluded = (names.split(",") if isinstance(names, str) else list(names) for names in (species, exclude))
+        self._open = partial(Alignment, os.path.abspath(path), species=chosen, exclude=excluded)
+        self._native = _native.Alignment(path, chosen, excluded)
+        names = self._native.species()
+        self.reference: str = names[0]
+        self.species: list[str] = names[1:]
+        self.lengths: dict[str, int] = dict(self._native.records())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._open, ()
+
+    def window(self, chromosome: str, start: int, end: int, strand: str = "+") -> NDArray[np.uint8]:
+        """A row for each base, and a column for the reference and each species, of ASCII `ACGT-`."""
+        if strand not in ("+", "-") or min(start, end) < 0:
+            raise InputError(f"{chromosome}:{start}-{end} ({strand}) needs coordinates from 0, and + or -")
+        return self._native.read(chromosome, start, end, strand == "-")

@@ -1,0 +1,210 @@
+"""The tokenizer, and masking."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._errors import InputError
+
+Path = str | os.PathLike[str]
+Letters = str | bytes | bytearray | memoryview | NDArray[Any]
+PAD, UNK, CLS, SEP, MASK = range(5)
+IGNORED = -100
+_DLPACK_CUDA = 2
+
+
+@dataclass(frozen=True)
+class Masking:
+    """Chooses tiles of bases, and masks every token whose span holds a chosen base.
+
+    `keep` and `randomize` are BERT's shares of masked tokens that show their own id or a random one.
+    A kept token shows its bases.
+    """
+
+    tile: int = 10
+    probability: float = 0.15
+    keep: float = 0.0
+    randomize: float = 0.0
+    seed: int = 0
+
+    def chosen(self, bases: int, *, epoch: int = 0, index: int = 0) -> NDArray[np.bool_]:
+        """Which bases of the sequence with this index are chosen, for any tokenizer and device."""
+        return _native.chosen(self, bases, epoch, index)
+
+
+class _Request(NamedTuple):
+    max_length: int | None
+    truncation: bool
+    pad_to_max_length: bool
+    special_tokens: bool
+    masking: Masking | None
+    epoch: int
+    indices: list[int]
+
+
+def as_letters(sequence: Letters) -> str | bytes:
+    if isinstance(sequence, str | bytes):
+        return sequence
+    array = np.asarray(sequence)
+    if array.ndim != 1 or array.dtype.itemsize != 1:
+        raise TypeError(f"a sequence is a str, bytes or an array of ASCII bytes, not {type(sequence).__name__} of {array.dtype}")
+    return array.tobytes().rstrip(b"\0")
+
+
+def _batch(sequences: Iterable[Letters]) -> list[str | bytes]:
+    if isinstance(sequences, str | bytes):
+        raise TypeError("a batch is a list of sequences; `encode` takes a single one")
+    if hasattr(sequences, "__array__"):
+        sequences = np.asarray(sequences)
+    return list(map(as_letters, sequences))
+
+
+def _listed(items: Any) -> list[str]:
+    return [os.fspath(item) for item in ([items] if isinstance(items, str | os.PathLike) else items or [])]
+
+
+class Tokenizer:
+    """Turns DNA into tokens. The keywords are the flags of `motiftok tokenize`.
+
+    Make one and keep it. Threads may share it, and it survives pickling and forks.
+    """
+
+    def __init__(
+        self,
+        *,
+        variant: str | None = None,
+        motifs: Path | Sequence[Path] | None = None,
+        select: str | Sequence[str] | None = None,
+        matrix_rows: str | None = None,
+        alpha: float | None = None,
+        relative_score: float | None = None,
+        background: Path | Sequence[float] | None = None,
+        mode: str | None = None,
+        fallback: str | None = None,
+        k: int | None = None,
+        bpe: Path | None = None,
+        motif_layer: str | None = None,
+        seed: int | None = None,
+        device: object = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if not isinstance(background, str | os.PathLike | None):
+            background = ",".join(str(float(share)) for share in background)
+        recipe = dict(
+            variant=variant, motifs=_listed(motifs), select=_listed(select), matrix_rows=matrix_rows,
+            alpha=alpha, relative_score=relative_score, background=background, mode=mode,
+            fallback=fallback, k=k, bpe=bpe, motif_layer=motif_layer, seed=seed,
+        )
+        text = json.dumps(recipe, default=lambda value: value.item() if isinstance(value, np.generic) else os.fspath(value))
+        self._start(_native.Tokenizer(text, str(device), threads), device, threads)
+        # That some of the built-in matrices never match is no news each time.
+        for warning in self._native.warnings()[0] if motifs or select else []:
+            warnings.warn(warning, stacklevel=2)
+
+    def _start(self, native: _native.Tokenizer, device: object, threads: int | None) -> "Tokenizer":
+        self._native, self._running = native, (str(device), threads)
+        for warning in native.warnings()[1]:
+            warnings.warn(warning, stacklevel=3)
+        return self
+
+    @classmethod
+    def load(cls, path: Path, *, device: object = "auto", threads: int | None = None) -> "Tokenizer":
+        """Loads what `save` or `motiftok build` wrote."""
+        return cls.__new__(cls)._start(_native.Tokenizer.load(path, str(device), threads), device, threads)
+
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Saves the tokenizer in a folder. With `force`, that may hold an earlier one."""
+        self._native.save(path, force)
+
+    def to(self, device: object, *, threads: int | None = None) -> "Tokenizer":
+        """The same tokenizer on another device."""
+        return self.__new__(type(self))._start(self._native.on(str(device), threads), device, threads)
+
+    def __getstate__(self) -> tuple[bytes, str, int | None]:
+        return self._native.to_bytes(), *self._running
+
+    def __setstate__(self, state: tuple[bytes, str, int | None]) -> None:
+        # The engine starts at its first use, so a worker that never tokenizes opens no GPU.
+        self._native, self._running = _native.Tokenizer.from_bytes(*state), state[1:]
+
+    def __repr__(self) -> str:
+        return f"<motiftok.Tokenizer of {len(self.vocabulary)} tokens, on {self._running[0]}>"
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """The tokens, by id."""
+        return self._native.vocabulary()[0]
+
+    @cached_property
+    def first_motif_id(self) -> int:
+        """Ids from here on are motif tokens."""
+        return self._native.vocabulary()[1]
+
+    @cached_property
+    def hash(self) -> str:
+        """Equal for tokenizers that are the same, however they were made. Stores record it."""
+        return self._native.hash()
+
+    @property
+    def engine(self) -> str:
+        """The engine's name, and the hardware that it uses."""
+        return self._native.engine_name()
+
+    @property
+    def warnings(self) -> list[str]:
+        """Motifs that never match, renamed accessions, and why a GPU is not used."""
+        return [warning for kind in self._native.warnings() for warning in kind]
+
+    def encode(self, sequence: Letters) -> _native.Encoding:
+        """Tokenizes one sequence. Case is ignored, and white space is skipped."""
+        return self.encode_batch([sequence])[0]
+
+    def encode_batch(self, sequences: Iterable[Letters]) -> list[_native.Encoding]:
+        """Tokenizes each sequence. Short ones go much faster together than one by one."""
+        return self._native.run(_batch(sequences), False)
+
+    def scan(self, sequence: Letters) -> _native.Encoding:
+        """Every hit, in the order of the starts, and best first within a start."""
+        return self.scan_batch([sequence])[0]
+
+    def scan_batch(self, sequences: Iterable[Letters]) -> list[_native.Encoding]:
+        """Every hit of each sequence."""
+        return self._native.run(_batch(sequences), True)
+
+    def encode_padded(
+        self,
+        windows: Any,
+        *,
+        max_length: int | None = None,
+        truncation: bool = False,
+        pad_to_max_length: bool = False,
+        special_tokens: bool = True,
+        masking: Masking | None = None,
+        epoch: int = 0,
+        indices: Iterable[int] | None = None,
+    ) -> dict[str, Any]:
+        """Gives int64 `input_ids`, `attention_mask`, `spans` and, with `masking`, `labels`.
+
+        They are `DeviceArray`s on a GPU engine, and NumPy arrays on the CPU; `torch.from_dlpack`
+        takes either. `windows` is a list of sequences, or a uint8 tensor of letters, on the host or
+        a GPU, whose rows may end in zeros. `max_length` counts [CLS] and [SEP]. A window's masks
+        depend on the epoch and its index, which by default is its row.
+        """
+        on_host = not hasattr(windows, "__dlpack_device__") or windows.__dlpack_device__()[0] != _DLPACK_CUDA
+        if on_host:
+            windows = _batch(windows)
+        if max_length is not None and max_length < 0:
+            raise InputError("max_length cannot be negative")
+        rows = range(len(windows) if on_host else windows.shape[0]) if indices is None else indices
+        request = _Request(max_length, truncation, pad_to_max_length, special_tokens, masking, epoch, list(map(int, rows)))
+        if on_host:
+            return self._native.padded(windows, request)
+        return self._native.padded_from_device(windows, windows.__dlpack_device__()[1], request)

@@ -1,0 +1,134 @@
+"""What a Hugging Face sequence classifier makes of motif tokens."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from captum.attr import LayerIntegratedGradients
+from numpy.typing import NDArray
+
+from . import _native
+from ._errors import InputError
+from ._tokenizer import MASK, Letters, Path, Tokenizer
+
+__all__ = ["Attribution", "attribute", "enrichment", "occlusion", "plot"]
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """How much each token of a sequence adds to the logit of the class `target`."""
+
+    encoding: _native.Encoding
+    scores: NDArray[np.float64]
+    target: int
+
+    @property
+    def is_motif(self) -> NDArray[np.bool_]:
+        return np.asarray(self.encoding.strands != 0)
+
+    def by_base(self) -> NDArray[np.float64]:
+        """Each token's score is spread evenly over its bases, so the total stays."""
+        starts, ends = self.encoding.starts, self.encoding.ends
+        bases = np.zeros(ends.max(initial=0))
+        for start, end, score in zip(starts, ends, self.scores, strict=True):
+            bases[start:end] += score / (end - start)
+        return bases
+
+    def by_tf(self) -> dict[str, float]:
+        """The sum for each TF, largest first."""
+        sums: dict[str, float] = defaultdict(float)
+        for token, score in zip(np.array(self.encoding.tokens)[self.is_motif], self.scores[self.is_motif], strict=True):
+            sums[_name(str(token))] += float(score)
+        return dict(sorted(sums.items(), key=lambda item: -item[1]))
+
+
+def _name(token: str) -> str:
+    return token[4:-1] if token.startswith("<TF:") else token
+
+
+@contextmanager
+def _evaluating(model: Any) -> Iterator[None]:
+    training = model.training
+    try:
+        yield model.eval()
+    finally:
+        model.train(training)
+
+
+def _inputs(model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters]) -> tuple[torch.Tensor, torch.Tensor]:
+    batch = tokenizer.encode_padded(sequences, max_length=getattr(model.config, "max_position_embeddings", None))
+    ids, mask = (torch.from_dlpack(batch[name]).to(model.device) for name in ["input_ids", "attention_mask"])
+    return ids, mask
+
+
+def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """A model with one logit is taken as two classes."""
+    logits: torch.Tensor = model(input_ids=ids, attention_mask=mask).logits
+    return torch.cat([-logits, logits], -1) / 2 if logits.shape[-1] == 1 else logits
+
+
+def attribute(model: Any, tokenizer: Tokenizer, sequence: Letters, *, target: int | None = None, steps: int = 32) -> Attribution:
+    """Integrated gradients at the token embeddings, from all [MASK]. By default, for the predicted class."""
+    ids, mask = _inputs(model, tokenizer, [sequence])
+    baseline = ids.clone()
+    baseline[:, 1:-1] = MASK
+    with _evaluating(model):
+        target = int(_logits(model, ids, mask).argmax()) if target is None else target
+        gradients = LayerIntegratedGradients(lambda ids, mask: _logits(model, ids, mask), model.get_input_embeddings())
+        scores = gradients.attribute(ids, baseline, target, additional_forward_args=(mask,), n_steps=steps, internal_batch_size=32)
+    return Attribution(tokenizer.encode(sequence), scores[0, 1:-1].sum(-1).detach().cpu().double().numpy(), target)
+
+
+def enrichment(attributions: Iterable[Attribution]) -> float:
+    """The mean absolute score of motif tokens, over that of all tokens. At 1 they get just their share."""
+    pairs = [(np.abs(attribution.scores), attribution.is_motif) for attribution in attributions]
+    if not any(is_motif.any() for _, is_motif in pairs):
+        raise InputError("enrichment needs at least one motif token")
+    sizes, is_motif = (np.concatenate(column) for column in zip(*pairs, strict=True))
+    return float(sizes[is_motif].mean() / sizes.mean())
+
+
+@torch.no_grad()
+def occlusion(model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters], *, tf: str | None = None, batch_size: int = 64) -> NDArray[np.float64]:
+    """For each sequence, the drop in its predicted class's probability when motif tokens become [MASK].
+
+    With `tf`, only that TF's tokens do.
+    """
+    motif_ids = range(tokenizer.first_motif_id, len(tokenizer.vocabulary))
+    hidden = [id for id in motif_ids if tf in (None, _name(tokenizer.vocabulary[id]))]
+    if tf is not None and not hidden:
+        raise InputError(f"the tokenizer has no TF named {tf}")
+    drops = []
+    with _evaluating(model):
+        for at in range(0, len(sequences), batch_size):
+            ids, mask = _inputs(model, tokenizer, sequences[at : at + batch_size])
+            before, predicted = _logits(model, ids, mask).softmax(-1).max(-1, keepdim=True)
+            occluded = ids.masked_fill(torch.isin(ids, ids.new_tensor(hidden)), MASK)
+            drops += (before - _logits(model, occluded, mask).softmax(-1).gather(-1, predicted))[:, 0].tolist()
+    return np.array(drops)
+
+
+def plot(attribution: Attribution, path: Path | None = None) -> Any:
+    """Draws each token over its span at the height of its score, and the bases' scores below. Returns the figure."""
+    from matplotlib.figure import Figure
+
+    encoding, scores, is_motif = attribution.encoding, attribution.scores, attribution.is_motif
+    starts, ends, tokens = encoding.starts, encoding.ends, encoding.tokens
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    for chosen, label, colour, width in [(~is_motif, "other tokens", "#b0b4ba", 1.5), (is_motif, "motif tokens", "#1f5799", 3)]:
+        above.hlines(scores[chosen], starts[chosen], ends[chosen], colour, linewidth=width, label=label)
+    for at in sorted(np.flatnonzero(is_motif), key=lambda at: -abs(scores[at]))[:8]:
+        above.annotate(_name(tokens[at]), (ends[at], scores[at]), (3, 0), textcoords="offset points", va="center", fontsize=8, parse_math=False)
+    bases = attribution.by_base()
+    below.bar(np.arange(len(bases)), bases, 1, align="edge", color=np.where(bases > 0, "#1f5799", "#d62839").tolist())
+    above.set(title=f"Integrated gradients for class {attribution.target}", ylabel="by token")
+    below.set(xlabel="base", ylabel="by base")
+    above.legend(frameon=False)
+    if path is not None:
+        figure.savefig(path, dpi=110)
+    return figure

@@ -1,0 +1,57 @@
+"""GPN-MSA's input layer, and a masked language model that has it."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import ModernBertConfig, ModernBertForMaskedLM
+
+from .._errors import SettingError
+from .._tokenizer import CLS, PAD, SEP
+
+# For each id of the nucleotide vocabulary, its place in A, T, C, G, -. Special tokens have none.
+_PLACES = [-1, 4, -1, -1, -1, 0, 2, 3, 1]
+
+
+class GPNEmbedding(nn.Module):
+    """The reference base's one-hot, then `aux_features`, then zeros. It has no parameters."""
+
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__()
+        self.hidden_size = hidden_size
+
+    def forward(self, input_ids: torch.Tensor, aux_features: torch.Tensor | None = None) -> torch.Tensor:
+        places = input_ids.new_tensor(_PLACES)[input_ids]
+        embedded = (places[..., None] == torch.arange(5, device=places.device)).float()
+        if aux_features is not None:
+            embedded = torch.cat([embedded, aux_features.float()], dim=-1)
+        if embedded.shape[-1] > self.hidden_size:
+            raise SettingError(f"the features are {embedded.shape[-1]} wide, and the hidden size only {self.hidden_size}")
+        return nn.functional.pad(embedded, (0, self.hidden_size - embedded.shape[-1]))
+
+
+def gpn_config(**options: Any) -> ModernBertConfig:
+    """A `ModernBertConfig` for the nucleotide vocabulary. The hidden size needs 5 for each species and 5 more."""
+    ids = dict(pad_token_id=PAD, bos_token_id=CLS, cls_token_id=CLS, eos_token_id=SEP, sep_token_id=SEP)
+    return ModernBertConfig(**options, **ids, vocab_size=len(_PLACES), tie_word_embeddings=False)
+
+
+class GPNForMaskedLM(ModernBertForMaskedLM):
+    """ModernBERT, with `GPNEmbedding` in place of its token embeddings."""
+
+    def __init__(self, config: ModernBertConfig) -> None:
+        super().__init__(config)
+        self.gpn_embedding = GPNEmbedding(config.hidden_size)
+
+    def forward(  # type: ignore[override]
+        self,
+        input_ids: torch.Tensor,
+        aux_features: torch.Tensor | None = None,
+        attention_mask: torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        **options: Any,
+    ) -> Any:
+        # Distributed training expects a gradient for every parameter.
+        unused = 0 * self.get_input_embeddings().weight[0, 0]
+        embedded = self.gpn_embedding(input_ids, aux_features).to(self.dtype) + unused
+        return super().forward(inputs_embeds=embedded, attention_mask=attention_mask, labels=labels, **options)

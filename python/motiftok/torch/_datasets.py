@@ -1,0 +1,158 @@
+"""Windows of a genome, or of a token store."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch.utils.data import Dataset
+
+from .. import _native
+from .._errors import InputError, SettingError
+from .._stores import Location, Store
+from .._tokenizer import Path
+
+
+@dataclass(frozen=True)
+class Window:
+    """A dataset's item. Its index and epoch decide its masks."""
+
+    data: Any
+    index: int
+    epoch: int
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class StoredTokens:
+    """Rows of an id, a start and an end, from a tokenizer with so many tokens."""
+
+    rows: NDArray[np.uint32]
+    vocabulary_size: int
+
+
+class Windows(Dataset[Window]):
+    """Spans of records, each a row of the record's number, a start, an end, and 1 on the minus strand."""
+
+    def __init__(self, spans: Any, window: int | None) -> None:
+        self._spans = np.array(spans, dtype=np.int64).reshape(-1, 4)
+        self._epoch = 0
+        if window is None:
+            return
+        if window < 1:
+            raise SettingError("a window needs at least one base")
+        counts = -((self._spans[:, 1] - self._spans[:, 2]) // window)
+        record, start, end, reverse = np.repeat(self._spans, counts, axis=0).T
+        offset = window * (np.arange(len(record)) - np.repeat(counts.cumsum() - counts, counts))
+        first = np.where(reverse, end - offset - window, start + offset)
+        self._spans = np.stack([record, first.clip(start, None), (first + window).clip(None, end), reverse], axis=1)
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __getitem__(self, index: int) -> Window:
+        return self.item(range(len(self))[index], self._epoch)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Changes the masks, shifts and strands. `Loader` needs no such call."""
+        self._epoch = epoch
+
+    def item(self, index: int, epoch: int) -> Window:
+        """The window as it is in one epoch."""
+        raise NotImplementedError
+
+
+class RecordWindows(Windows):
+    """Windows of named records, which may be moved and turned at random."""
+
+    def __init__(
+        self,
+        source: _native.Genome | _native.Alignment,
+        window: int | None,
+        regions: Path | None,
+        stranded: bool,
+        chromosomes: Sequence[str] | None,
+        augmentation: tuple[int, bool, int],
+    ) -> None:
+        self._records, self._augmentation = source.records(), augmentation
+        if augmentation[0] < 0:
+            raise SettingError("shift cannot be negative")
+        names = [name for name, _ in self._records]
+        wanted = set(names if chromosomes is None else [chromosomes] if isinstance(chromosomes, str) else chromosomes)
+        if missing := wanted.difference(names):
+            raise InputError(f"no record is named {min(missing)}; the first are {', '.join(names[:5])}")
+        whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
+        spans = whole if regions is None else source.regions(regions, stranded)
+        super().__init__([span for span in spans if names[span[0]] in wanted], window)
+
+    def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
+        record, start, end, reverse = self._spans[index].tolist()
+        (name, length), (shift, turn, seed) = self._records[record], self._augmentation
+        # Masking takes this key's first three draws.
+        key = _native.draw(_native.draw(seed, epoch), index)
+        moved = min(max(_native.draw(key, 3) % (2 * shift + 1) - shift, -start), length - end)
+        reverse ^= turn and _native.draw(key, 4) >> 63
+        return record, Location(name, start + moved, end + moved, "+-"[reverse])
+
+
+class GenomeDataset(RecordWindows):
+    """The letters of a genome's windows, or of its BED `regions` if `window` is None.
+
+    2bit and indexed FASTA are read in place. Any other file is first packed into a temporary one.
+    Windows with over `max_unknown` of their bases unknown are dropped, which takes one pass. Each
+    epoch moves a window by up to `shift` bases, and with `reverse_complement` turns half of them.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        window: int | None = 512,
+        *,
+        regions: Path | None = None,
+        stranded: bool = False,
+        chromosomes: Sequence[str] | None = None,
+        skip_masked: bool = False,
+        max_unknown: float = 1.0,
+        shift: int = 0,
+        reverse_complement: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self._source, self._genome = (os.path.abspath(path), skip_masked), _native.Genome(path, skip_masked)
+        super().__init__(self._genome, window, regions, stranded, chromosomes, (shift, reverse_complement, seed))
+        if max_unknown < 1:
+            parts = np.array_split(self._spans, 1 + len(self) // 65_536)
+            unknown = [n for part in parts for n in self._genome.unknown([(r, a, b, False) for r, a, b, _ in part.tolist()])]
+            self._spans = self._spans[np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_genome": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_genome": _native.Genome(*state["_source"])}
+
+    def item(self, index: int, epoch: int) -> Window:
+        record, at = self._locate(index, epoch)
+        return Window(self._genome.read([(record, at.start, at.end, at.strand == "-")])[0], index, epoch, at)
+
+
+class StoreDataset(Windows):
+    """The tokens of a store's sequences or, with `window`, those that start in each so many bases."""
+
+    def __init__(self, path: Path, window: int | None = None) -> None:
+        self.store = Store(path)
+        lengths = self.store._native.lengths()
+        super().__init__(np.stack([np.arange(len(lengths)), 0 * lengths, lengths, 0 * lengths], axis=1), window)
+
+    def item(self, index: int, epoch: int) -> Window:
+        sequence, start, end, _ = self._spans[index].tolist()
+        tokens, whole = self.store.window(sequence, start, end), self.store.location(sequence)
+        if whole.strand == "+":
+            at = whole._replace(start=whole.start + start, end=whole.start + end)
+            spans = tokens.starts - at.start, tokens.ends - at.start
+        else:
+            at = whole._replace(start=whole.end - end, end=whole.end - start)
+            spans = at.end - tokens.ends, at.end - tokens.starts
+        rows = np.stack([tokens.ids, *spans], axis=1).astype(np.uint32)
+        return Window(StoredTokens(rows, len(self.store.vocabulary)), index, epoch, at)

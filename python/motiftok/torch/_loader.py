@@ -1,0 +1,132 @@
+"""Batches for each rank, made ahead of their use, in an order that can be resumed."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.utils.data import DataLoader, Dataset
+
+from .._errors import SettingError
+from ._datasets import Window, Windows
+
+Batch = dict[str, torch.Tensor]
+
+
+class _Epoch(Dataset[Window]):
+    def __init__(self, dataset: Any, epoch: int) -> None:
+        self.dataset, self.epoch = dataset, epoch
+
+    def __getitem__(self, index: int) -> Window:
+        if isinstance(self.dataset, Windows):
+            return self.dataset.item(index, self.epoch)
+        return Window(self.dataset[index], index, self.epoch)
+
+
+class Loader:
+    """Iterating gives the rest of one epoch, and the next iteration gives the next epoch.
+
+    A thread collates `prefetch` batches ahead, on a side stream if `device` is a GPU. Workers only
+    read windows, so they never touch CUDA. Ranks get disjoint windows and equal numbers of steps,
+    for which an epoch leaves out fewer windows than there are ranks. `rank` and `world_size` come
+    from `torch.distributed` by default.
+    """
+
+    def __init__(
+        self,
+        dataset: Windows | Sequence[Any],
+        collator: Callable[[list[Window]], Batch],
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        device: torch.device | str | None = None,
+        num_workers: int = 0,
+        prefetch: int = 2,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        group = distributed.is_available() and distributed.is_initialized()
+        self._rank = (distributed.get_rank() if group else 0) if rank is None else rank
+        self._ranks = (distributed.get_world_size() if group else 1) if world_size is None else world_size
+        if batch_size < 1 or prefetch < 0 or not 0 <= self._rank < self._ranks <= len(dataset):
+            raise SettingError(
+                f"cannot give rank {self._rank} of {self._ranks} batches of {batch_size}, "
+                f"{prefetch} ahead, from {len(dataset)} windows"
+            )
+        self._dataset, self._collator, self._batch_size = dataset, collator, batch_size
+        self._num_workers, self._prefetch = num_workers, prefetch
+        self._device = None if device is None else torch.device(device)
+        on_gpu = self._device is not None and self._device.type == "cuda"
+        self._stream = torch.cuda.Stream(self._device) if on_gpu else None
+        self._order = {"windows": len(dataset), "seed": seed if shuffle else -1}
+        self._epoch = self._used = 0
+        self.collate_seconds = 0.0
+        """The time that collating has taken so far, on its own thread."""
+
+    def __len__(self) -> int:
+        """The steps of a whole epoch."""
+        return -(len(self._dataset) // self._ranks // -self._batch_size)
+
+    def state_dict(self) -> dict[str, int]:
+        """The place after the last batch handed out. It is the same on every rank."""
+        return self._order | {"epoch": self._epoch, "used": self._used}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        """Goes on from a saved place, with any batch size and number of ranks or workers."""
+        if any(state[key] != value for key, value in self._order.items()):
+            raise SettingError("the state is of a loader with another dataset, seed or order")
+        self._epoch, self._used = state["epoch"], state["used"]
+        self._advance(0)
+
+    def _advance(self, windows: int) -> None:
+        self._used += windows * self._ranks
+        if len(self._dataset) - self._used < self._ranks:
+            self._epoch, self._used = self._epoch + 1, 0
+
+    def _indices(self) -> Iterator[list[int]]:
+        order = np.arange(len(self._dataset))
+        if self._order["seed"] >= 0:
+            # The legacy generator is the one whose draws NumPy never changes.
+            np.random.RandomState([self._order["seed"], self._epoch]).shuffle(order)
+        rest = order[self._used :]
+        own = rest[self._rank :: self._ranks][: len(rest) // self._ranks]
+        return (own[at : at + self._batch_size].tolist() for at in range(0, len(own), self._batch_size))
+
+    def __iter__(self) -> Iterator[Batch]:
+        # A generator of its own keeps the reader from drawing on the model's random numbers.
+        reader = iter(DataLoader(
+            _Epoch(self._dataset, self._epoch), batch_sampler=list(self._indices()), collate_fn=list,
+            num_workers=self._num_workers, generator=torch.Generator(),
+        ))
+        with ThreadPoolExecutor(1) as thread:
+            ahead: deque[Future[Any]] = deque(thread.submit(self._make, reader) for _ in range(self._prefetch))
+            while True:
+                ahead.append(thread.submit(self._make, reader))
+                if (made := ahead.popleft().result()) is None:
+                    return
+                batch, windows, ready = made
+                if ready is not None:
+                    current = torch.cuda.current_stream(self._device)
+                    current.wait_event(ready)
+                    for tensor in batch.values():
+                        tensor.record_stream(current)
+                self._advance(windows)
+                yield batch
+
+    def _make(self, reader: Iterator[list[Window]]) -> tuple[Batch, int, Any] | None:
+        if (windows := next(reader, None)) is None:
+            return None
+        began, ready = time.perf_counter(), None
+        if self._stream is None:
+            batch = {name: tensor.to(self._device) for name, tensor in self._collator(windows).items()}
+        else:
+            with torch.cuda.stream(self._stream):
+                batch = {name: tensor.to(self._device) for name, tensor in self._collator(windows).items()}
+                ready = self._stream.record_event()
+        self.collate_seconds += time.perf_counter() - began
+        return batch, len(windows), ready

@@ -1,0 +1,84 @@
+"""Labelled sequences, and classifiers of them."""
+
+import copy
+import csv
+import gzip
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import BertForMaskedLM, BertForSequenceClassification
+
+from .._errors import InputError
+from .._tokenizer import Path, Tokenizer
+from ..torch import Collator, Loader, Window
+from ._loop import Batch, optimize
+
+_MAX_LABEL = 9999
+
+
+class Labelled(NamedTuple):
+    sequences: list[str]
+    labels: list[int]
+
+
+def read_labelled(path: Path) -> Labelled:
+    """Reads GUE's CSV, plain or `.gz`: a `sequence` column, and a `label` column of numbers from 0."""
+    data = Labelled([], [])
+    with (gzip.open if str(path).endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors="replace", newline="") as file:
+        reader = csv.reader(file, skipinitialspace=True)
+        rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+        try:
+            header = [name.lower() for name in next(rows, [])]
+            if header.count("sequence") != 1 or header.count("label") != 1:
+                raise InputError(f"{path}: the header must name one `sequence` and one `label`, with a comma between")
+            for row in rows:
+                cells = dict(zip(header, row, strict=False))
+                sequence, label = cells.get("sequence", ""), cells.get("label", "")
+                if not (sequence and label.isdecimal() and len(label) < 9 and int(label) <= _MAX_LABEL):
+                    raise InputError(f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}")
+                if odd := set(sequence.upper()).difference("ACGTUNRYSWKMBDHVX- "):
+                    raise InputError(f"{path}, line {reader.line_num}: {min(odd)!r} is not a DNA base or an IUPAC code")
+                data.sequences.append(sequence)
+                data.labels.append(int(label))
+        except (csv.Error, EOFError) as error:
+            raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+    if not data.labels:
+        raise InputError(f"{path}: the file holds no sequence")
+    return data
+
+
+def finetune(
+    pretrained: BertForMaskedLM,
+    tokenizer: Tokenizer,
+    train: Labelled,
+    *,
+    seed: int = 13,
+    epochs: int = 3,
+    batch_size: int = 32,
+    learning_rate: float = 1e-4,
+) -> BertForSequenceClassification:
+    """Trains a classifier that starts from a copy of `pretrained`, on that model's device."""
+    torch.manual_seed(seed)
+    config = copy.deepcopy(pretrained.config)
+    config.num_labels = max(1, *train.labels) + 1
+    model = BertForSequenceClassification(config)
+    model.bert.load_state_dict(pretrained.bert.state_dict(), strict=False)
+    tokenize = Collator(tokenizer, None, max_length=config.max_position_embeddings)
+
+    def collate(windows: list[Window]) -> Batch:
+        return tokenize(windows) | {"labels": torch.tensor([train.labels[window.index] for window in windows])}
+
+    loader = Loader(train.sequences, collate, batch_size, seed=seed, device=pretrained.device)
+    optimize(model.to(pretrained.device), loader, epochs * len(loader), learning_rate)
+    return model.eval()
+
+
+@torch.no_grad()
+def predict(model: Any, tokenizer: Tokenizer, sequences: Sequence[str], batch_size: int = 256) -> NDArray[np.int64]:
+    """The class of each sequence."""
+    collator = Collator(tokenizer, None, max_length=model.config.max_position_embeddings)
+    loader = Loader(sequences, collator, batch_size, shuffle=False, device=model.device, rank=0, world_size=1)
+    return torch.cat([model.eval()(**batch).logits.argmax(-1) for batch in loader]).cpu().numpy()

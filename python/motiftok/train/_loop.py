@@ -1,0 +1,75 @@
+"""The optimiser's loop, and masked-language-model pretraining."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+from torch import distributed, nn
+from transformers import BertConfig, BertForMaskedLM, get_linear_schedule_with_warmup
+
+from .._tokenizer import IGNORED, PAD, Tokenizer
+
+Batch = dict[str, torch.Tensor]
+
+
+def bert_config(tokenizer: Tokenizer, *, layers: int = 6, width: int = 512, max_length: int = 514) -> BertConfig:
+    """By default the paper's BERT-small, with 8 heads and a feed-forward width of 2,048."""
+    return BertConfig(
+        vocab_size=len(tokenizer.vocabulary), pad_token_id=PAD, max_position_embeddings=max_length,
+        num_hidden_layers=layers, hidden_size=width, num_attention_heads=max(2, width // 64),
+        intermediate_size=4 * width, attention_probs_dropout_prob=0.0,
+    )
+
+
+def optimize(
+    model: nn.Module,
+    batches: Iterable[Batch],
+    steps: int,
+    learning_rate: float,
+    after_step: Callable[[int, torch.Tensor], object] = lambda step, loss: None,
+) -> list[float]:
+    """AdamW with a warm-up and a linear decay, going through `batches` as often as it takes.
+
+    `model(**batch)["loss"]` is minimised, across the ranks if there are several. Returns each loss.
+    """
+    device = next(model.parameters()).device
+    optimizer = torch.optim.AdamW(model.parameters(), learning_rate, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
+    if distributed.is_available() and distributed.is_initialized():
+        model = nn.parallel.DistributedDataParallel(model)
+
+    def endless() -> Iterator[Batch]:
+        while True:
+            yield from batches
+
+    losses = []
+    for step, batch in zip(range(1, steps + 1), endless(), strict=False):
+        model.train()
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            loss = model(**{name: tensor.to(device) for name, tensor in batch.items()})["loss"]
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        schedule.step()
+        losses.append(loss.detach())
+        after_step(step, losses[-1])
+    return [float(loss) for loss in losses]
+
+
+class _MaskedOnly(nn.Module):
+    """Computes logits only where there is a label, which for a small model is most of the saving."""
+
+    def __init__(self, model: BertForMaskedLM) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, labels: torch.Tensor, **inputs: torch.Tensor) -> Batch:
+        masked = labels != IGNORED
+        logits = self.model.cls(self.model.bert(**inputs).last_hidden_state[masked])
+        return {"loss": nn.functional.cross_entropy(logits, labels[masked], reduction="sum") / masked.sum().clamp(min=1)}
+
+
+def pretrain(model: BertForMaskedLM, batches: Iterable[Batch], steps: int, learning_rate: float = 5e-4, **options: Any) -> list[float]:
+    """`optimize`, for a BERT on a `Collator`'s batches."""
+    return optimize(_MaskedOnly(model), batches, steps, learning_rate, **options)

@@ -1,0 +1,11 @@
+//! Windows as padded tensors for a trainer, made on the host or on a GPU, with equal content.
+
+mod cuda;
+mod pool;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+pub use cuda::{DeviceBatcher, DeviceLetters, Windows};
+pub use pool::{DeviceBatch, Field, ProcessBound};
+pub use rows::{Padded, Padding, Rows};

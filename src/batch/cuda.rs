@@ -1,0 +1,377 @@
+//! A batch through the kernels of kernels/rows.cuh. The host waits once, to learn the tensors' width.
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, Mutex};
+
+use bytemuck::{Pod, Zeroable};
+use cudarc::driver::{CudaFunction, DeviceRepr, LaunchConfig, PushKernelArg};
+
+use super::pool::{DeviceBatch, Field, Pool};
+use super::{Padding, Rows};
+use crate::dna::{self, UNKNOWN};
+use crate::error::{Error, Result};
+use crate::genome::{InMemory, Sequences, bad_letter};
+use crate::run::{Pipeline, lock};
+use crate::scan::Hit;
+use crate::scan::cuda::driver::{self, Buffer, Mirror};
+use crate::scan::cuda::launch::{Gpu, base_words};
+use crate::scan::cuda::probe::probe;
+use crate::token::vocabulary::FIRST_BASE;
+use crate::token::{Masking, Mode, Pieces, Rule};
+
+/// In non-overlap mode a tandem repeat takes a round for each token, so longer rows go to the CPU stage.
+const LONGEST_TILED: usize = 1 << 14;
+const MAX_HITS: usize = 1 << 24;
+const BLOCK: usize = 256;
+
+/// Rows of letters in a GPU's memory, which zeros may pad.
+pub struct DeviceLetters {
+    address: u64,
+    rows: usize,
+    width: usize,
+    pitch: usize,
+}
+
+impl DeviceLetters {
+    /// # Safety
+    /// Until the batch is made, the batcher's GPU must hold `width` bytes every `pitch` from `address`
+    /// on, `rows` times. They must be ready for the batcher's stream.
+    pub unsafe fn new(address: u64, rows: usize, width: usize, pitch: usize) -> Self {
+        Self { address, rows, width, pitch }
+    }
+}
+
+pub enum Windows<'a> {
+    Host(&'a [&'a [u8]]),
+    Device(DeviceLetters),
+}
+
+/// `Rows` in kernels/rows.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Parameters {
+    bases: u64,
+    unknown: u64,
+    letters: u64,
+    letter_pitch: u64,
+    facts: u64,
+    hit_count: u64,
+    hits: u64,
+    hit_capacity: u64,
+    heads: u64,
+    next: u64,
+    owners: u64,
+    marks: u64,
+    tokens: u64,
+    motifs: u64,
+    trie: u64,
+    /// By `Field`.
+    tensors: [u64; 4],
+    rule: Rule,
+    rows: u32,
+    pitch: u32,
+    packed_words: u32,
+    k: u32,
+    overlap: u32,
+    width: u32,
+    specials: u32,
+    unused: u32,
+}
+
+// SAFETY: `Parameters` is plain data with C's layout.
+unsafe impl DeviceRepr for Parameters {}
+
+/// `Node` in kernels/rows.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Node {
+    children: [u32; 4],
+    id: u32,
+}
+
+fn trie(pieces: &[String]) -> Vec<Node> {
+    let mut nodes = vec![Node::zeroed()];
+    for (piece, id) in
+        ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str)).zip(FIRST_BASE..)
+    {
+        let mut node = 0;
+        for code in piece.bytes().map(|letter| usize::from(dna::code(letter))) {
+            if nodes[node].children[code] == 0 {
+                nodes[node].children[code] = nodes.len() as u32;
+                nodes.push(Node::zeroed());
+            }
+            node = nodes[node].children[code] as usize;
+        }
+        nodes[node].id = id;
+    }
+    nodes
+}
+
+struct Buffers {
+    input: Mirror,
+    directory: Mirror,
+    hits: Mirror,
+    facts: Mirror,
+    /// Tokens that the CPU stage made.
+    staged: Mirror,
+    scratch: Buffer,
+}
+
+/// One GPU's stream and buffers. Calls from several threads take turns.
+pub struct DeviceBatcher {
+    buffers: Mutex<Buffers>,
+    /// All that no batch changes.
+    fixed: Parameters,
+    _tables: [Buffer; 2],
+    pack: CudaFunction,
+    link: CudaFunction,
+    tokenize: CudaFunction,
+    pad: CudaFunction,
+    pool: Arc<Pool>,
+    gpu: Arc<Gpu>,
+}
+
+impl DeviceBatcher {
+    /// Loads the kernels on one of the pipeline's GPUs, and checks them against the host.
+    pub fn new(pipeline: &Pipeline, gpu: Arc<Gpu>) -> Result<Self> {
+        let (model, stream) = (&*pipeline.model, gpu.device.context.new_stream()?);
+        let lengths = model.library.motifs().iter().map(|motif| motif.len() as u32);
+        let motifs: Vec<u32> =
+            model.motif_ids.iter().zip(lengths).map(|(id, length)| id << 8 | length).collect();
+        let (k, nodes) = match &model.pieces {
+            Pieces::Kmer(k) => (*k as u32, Vec::new()),
+            Pieces::Bpe(bpe) => (0, trie(&bpe.pieces)),
+        };
+        let tables = [Buffer::holding(&stream, &motifs)?, Buffer::holding(&stream, &nodes)?];
+        let overlap = (model.choices.mode == Mode::Overlap).into();
+        let mirror = || Mirror::new(&stream, 1024);
+        let batcher = Self {
+            buffers: Mutex::new(Buffers {
+                input: mirror()?,
+                directory: mirror()?,
+                hits: mirror()?,
+                facts: mirror()?,
+                staged: mirror()?,
+                scratch: Buffer::new(&stream, 0)?,
+            }),
+            fixed: Parameters {
+                motifs: tables[0].address(),
+                trie: tables[1].address(),
+                k,
+                overlap,
+                ..Parameters::zeroed()
+            },
+            _tables: tables,
+            pack: gpu.module.load_function("pack_rows")?,
+            link: gpu.module.load_function("link_hits")?,
+            tokenize: gpu.module.load_function("tokenize_rows")?,
+            pad: gpu.module.load_function("pad_rows")?,
+            pool: Pool::new(stream).into(),
+            gpu,
+        };
+        batcher.check(pipeline).map(|()| batcher)
+    }
+
+    fn check(&self, pipeline: &Pipeline) -> Result<()> {
+        let letters = dna::letters(&probe(&pipeline.model.library)[..1200]);
+        let rule = Masking { keep: 0.2, randomize: 0.2, ..Masking::default() }
+            .rule(1, pipeline.model.vocabulary.tokens.len())?;
+        let padding = Padding {
+            specials: true,
+            masking: Some((rule, vec![7, 1 << 40])),
+            ..Padding::default()
+        };
+        let on_device = Buffer::holding(&self.pool.stream, &letters)?;
+        let windows = Windows::Device(DeviceLetters {
+            address: on_device.address(),
+            rows: 2,
+            width: 600,
+            pitch: 600,
+        });
+        let made = self.run(pipeline, &windows, &padding)?.to_host()?;
+        match made
+            == Rows::tokenize(pipeline, &Vec::from_iter(letters.chunks(600)))?.pad(&padding)?
+        {
+            true => Ok(()),
+            false => Err(Error::Device(format!(
+                "the {} is refused: on a test batch, its tokens differ from the host's",
+                self.gpu.device.name
+            ))),
+        }
+    }
+
+    /// The handle of the stream that reads [`DeviceLetters`].
+    pub fn stream(&self) -> usize {
+        self.pool.stream.cu_stream() as usize
+    }
+
+    /// When this returns, the windows have been read, and the tensors are on their way.
+    pub fn run(
+        &self,
+        pipeline: &Pipeline,
+        windows: &Windows,
+        padding: &Padding,
+    ) -> Result<DeviceBatch> {
+        let buffers = &mut *lock(&self.buffers);
+        self.gpu.device.context.bind_to_thread()?;
+        let (rows, longest) = match windows {
+            Windows::Host(sequences) => {
+                (sequences.len(), sequences.iter().map(|letters| letters.len()).max().unwrap_or(0))
+            }
+            Windows::Device(letters) => (letters.rows, letters.width),
+        };
+        let in_kernels = (1..=Hit::MAX_STARTS).contains(&rows.saturating_mul(longest + 1))
+            && (self.fixed.overlap == 1 || (self.fixed.k > 0 && longest <= LONGEST_TILED));
+        buffers.facts.reserve(1 + 3 * rows)?;
+        let facts = &mut buffers.facts.host()?[..1 + 3 * rows];
+        facts.fill(u64::MAX);
+        let indices = padding.masking.iter().flat_map(|(_, indices)| indices);
+        facts[1 + 2 * rows..].iter_mut().zip(indices).for_each(|(fact, &index)| *fact = index);
+
+        let mut job = Parameters {
+            rows: rows as u32,
+            pitch: longest as u32 + 1,
+            facts: buffers.facts.address(),
+            ..self.fixed
+        };
+        if !in_kernels || !self.tokenize_in_kernels(buffers, windows, &mut job)? {
+            self.tokenize_on_host(pipeline, buffers, windows, &mut job)?;
+        }
+        let width = padding
+            .width(buffers.facts.host()?[1 + rows..][..rows].iter().map(|&count| count as usize))?;
+        let batch = DeviceBatch::new(&self.pool, rows, width, padding.masking.is_some())?;
+        job.tensors = [Field::InputIds, Field::AttentionMask, Field::Labels, Field::Spans]
+            .map(|field| batch.address(field));
+        job.rule = padding.masking.as_ref().map_or(Rule::zeroed(), |(rule, _)| *rule);
+        (job.width, job.specials) = (width as u32, padding.specials.into());
+        self.launch(&self.pad, &job, (rows * width).div_ceil(BLOCK))?;
+        batch.ready.record(&self.pool.stream)?;
+        Ok(batch)
+    }
+
+    /// Leaves the rows' tokens on the device, and their numbers in the facts. Returns false if there
+    /// are too many hits for that.
+    fn tokenize_in_kernels(
+        &self,
+        buffers: &mut Buffers,
+        windows: &Windows,
+        job: &mut Parameters,
+    ) -> Result<bool> {
+        let Buffers { input, directory, hits, facts, scratch, .. } = buffers;
+        let (rows, pitch) = (job.rows as usize, job.pitch as usize);
+        let (starts, words) = (rows * pitch, base_words(rows * pitch));
+        input.reserve(words + words / 2)?;
+        directory.reserve(1 + self.gpu.tiles(starts))?;
+        hits.reserve(starts)?;
+        (job.bases, job.unknown, job.packed_words) =
+            (input.address(), input.address() + 8 * words as u64, words as u32);
+        match windows {
+            Windows::Host(sequences) => {
+                let (mut source, mut codes) =
+                    (InMemory::new(sequences), Vec::with_capacity(starts));
+                for (row, length) in facts.host()?[1..=rows].iter_mut().enumerate() {
+                    source.advance()?;
+                    *length = source.read(u64::MAX, &mut |bases| codes.extend_from_slice(bases))?;
+                    codes.resize((row + 1) * pitch, UNKNOWN);
+                }
+                let (bases, unknown) = input.host()?[..words + words / 2].split_at_mut(words);
+                dna::pack(&codes, bases, bytemuck::cast_slice_mut(unknown));
+                input.upload(words + words / 2)?;
+                facts.upload(1 + 3 * rows)?;
+            }
+            Windows::Device(letters) => {
+                (job.letters, job.letter_pitch) = (letters.address, letters.pitch as u64);
+                facts.upload(1 + 3 * rows)?;
+                self.launch(&self.pack, job, (32 * words).div_ceil(BLOCK))?;
+            }
+        }
+        loop {
+            // The heads, owners, marks and tokens have eight bytes a start each, and the links follow.
+            scratch.reserve(32 * starts + 4 * hits.capacity())?;
+            scratch.zero(4 * starts)?;
+            [job.heads, job.owners, job.marks, job.tokens, job.next] =
+                [0, 1, 2, 3, 4].map(|part| scratch.address() + (8 * part * starts) as u64);
+            (job.hit_count, job.hits, job.hit_capacity) =
+                (directory.address(), hits.address(), hits.capacity() as u64);
+            self.gpu.launch(
+                &self.pool.stream,
+                [input, directory, hits],
+                starts,
+                job.overlap == 1,
+            )?;
+            self.launch(&self.link, job, starts.div_ceil(4 * BLOCK))?;
+            self.launch(&self.tokenize, job, rows)?;
+            facts.download(1 + 2 * rows)?;
+            directory.download(1)?;
+            self.pool.stream.synchronize()?;
+            let bad = facts.host()?[0];
+            if bad != u64::MAX {
+                let position = (bad >> 8) as usize;
+                // A zero is wrong only once a letter follows it.
+                return Err(bad_letter(
+                    position / pitch,
+                    position % pitch - usize::from(bad as u8 == 0),
+                    bad as u8,
+                ));
+            }
+            match directory.host()?[0] as usize {
+                count if count <= hits.capacity() => return Ok(true),
+                count if count > MAX_HITS => return Ok(false),
+                count => hits.reserve(count)?,
+            }
+        }
+    }
+
+    /// The GPU still scans, but the CPU stage makes the tokens.
+    fn tokenize_on_host(
+        &self,
+        pipeline: &Pipeline,
+        buffers: &mut Buffers,
+        windows: &Windows,
+        job: &mut Parameters,
+    ) -> Result<()> {
+        let rows = match *windows {
+            Windows::Host(sequences) => Rows::tokenize(pipeline, sequences)?,
+            Windows::Device(DeviceLetters { address, rows, width, pitch }) => {
+                let bytes = if rows * width == 0 { 0 } else { (rows - 1) * pitch + width };
+                // SAFETY: whoever made the `DeviceLetters` promised these bytes.
+                let letters: Vec<u8> = unsafe { driver::read(&self.pool.stream, address, bytes) }?;
+                let row = |row: usize| {
+                    let padded = letters.get(row * pitch..row * pitch + width).unwrap_or_default();
+                    &padded[..padded
+                        .iter()
+                        .rposition(|&letter| letter != 0)
+                        .map_or(0, |last| last + 1)]
+                };
+                Rows::tokenize(pipeline, &Vec::from_iter((0..rows).map(row)))?
+            }
+        };
+        self.gpu.device.context.bind_to_thread()?;
+        let (count, pitch) =
+            (rows.iter().len(), Padding::default().width(rows.iter().map(<[u64]>::len))?);
+        buffers.staged.reserve(count * pitch)?;
+        let (staged, counts) = (buffers.staged.host()?, &mut buffers.facts.host()?[1 + count..]);
+        for (row, tokens) in rows.iter().enumerate() {
+            staged[row * pitch..][..tokens.len()].copy_from_slice(tokens);
+            counts[row] = tokens.len() as u64;
+        }
+        buffers.staged.upload((count * pitch).max(1))?;
+        buffers.facts.upload(1 + 3 * count)?;
+        (job.tokens, job.pitch) = (buffers.staged.address(), pitch as u32);
+        Ok(self.pool.stream.synchronize()?)
+    }
+
+    /// Every kernel loops over its work, so fewer `blocks` than it could use are enough.
+    fn launch(&self, function: &CudaFunction, job: &Parameters, blocks: usize) -> Result<()> {
+        let blocks = blocks.clamp(1, 8 * self.gpu.device.multiprocessors) as u32;
+        let config = LaunchConfig {
+            grid_dim: (blocks, 1, 1),
+            block_dim: (BLOCK as u32, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        // SAFETY: each kernel takes one `Rows`, whose buffers the callers above have sized for its
+        // rows and pitch. They belong to this stream, and are freed in its order.
+        unsafe { self.pool.stream.launch_builder(function).arg(job).launch(config) }?;
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Each reader on arbitrary bytes, where any outcome but a panic or a hang will do. `fuzz/run` drives
+//! these with libFuzzer, and a test with seeded mutations of the files in `fuzz/seeds`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::align::{Alignment, Maf};
+use crate::error::Result;
+use crate::genome::{Genome, Names, Source, count_bases};
+use crate::motif::{Background, Library, Threshold, format};
+use crate::output::store::{Store, Summary};
+use crate::token::Model;
+use crate::token::bpe::Bpe;
+use crate::{Device, Runtime, Tokenizer};
+
+type Target = fn(&[u8], &Path) -> Result<()>;
+
+const TARGETS: [(&str, Target); 6] = [
+    ("motifs", motifs),
+    ("sequences", sequences),
+    ("regions", regions),
+    ("maf", maf),
+    ("tokenizer", tokenizer),
+    ("stores", stores),
+];
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
+
+/// Runs the target of this name, and tells whether it accepted the bytes.
+pub fn run(name: &str, bytes: &[u8]) -> bool {
+    let (_, target) =
+        TARGETS.iter().find(|(known, _)| *known == name).expect("there is such a target");
+    target(bytes, tempfile::tempdir().expect("there is a temporary folder").path()).is_ok()
+}
+
+fn file(folder: &Path, name: &str, bytes: &[u8]) -> PathBuf {
+    fs::write(folder.join(name), bytes).expect("the folder can be written");
+    folder.join(name)
+}
+
+fn motifs(bytes: &[u8], folder: &Path) -> Result<()> {
+    let text = String::from_utf8_lossy(bytes);
+    if let Ok(bpe) = Bpe::parse(&text) {
+        bpe.merger().split(&[0, 0, 0, 1, 2, 3, 0, 1], &mut Vec::new());
+        bpe.longest().at_every_base(&[0, 0, 1, 4, 2], &mut [0; 5]);
+        return Ok(());
+    }
+    if text.starts_with('#') && Background::read_meme(&file(folder, "b", bytes)).is_ok() {
+        return Ok(());
+    }
+    let counts = format::parse(&text, "f", None)?;
+    Library::calibrate(&counts[..1], Background::default(), Threshold::Alpha(1e-4)).map(drop)
+}
+
+fn sequences(bytes: &[u8], folder: &Path) -> Result<()> {
+    let source =
+        Source { skip_masked: bytes.len() % 2 == 1, ..Source::of(&[file(folder, "f", bytes)]) };
+    count_bases(&mut *source.open(1)?.0, |_| true).map(drop)
+}
+
+/// A BED file, a FASTA file and its index, with zeros between.
+fn regions(bytes: &[u8], folder: &Path) -> Result<()> {
+    let mut parts = bytes.splitn(3, |&byte| byte == 0);
+    let [bed, fasta, _] = ["r.bed", "g.fa", "g.fa.fai"]
+        .map(|name| file(folder, name, parts.next().unwrap_or_default()));
+    let genome = Genome::open(&fasta, false, 1)?;
+    let regions = Names::new([&*genome.records]).read_bed(&bed, bytes.len() % 2 == 1)?;
+    regions.into_iter().filter(|region| region.span.end - region.span.start < 1 << 16).try_for_each(
+        |region| genome.read(region.record, region.span, region.reverse, &mut Vec::new()),
+    )
+}
+
+fn maf(bytes: &[u8], folder: &Path) -> Result<()> {
+    Maf::new("hg", &[]).read(&file(folder, "f", bytes), 1, |block, _| {
+        assert!(block.rows().all(|(_, letters)| letters.len() == block.reference().len()));
+        assert!(block.span.end <= block.chromosome_length && !block.reference().contains(&b'-'));
+        Ok(())
+    })
+}
+
+/// The checksum is mended, so that what lies behind it is reached.
+fn tokenizer(bytes: &[u8], folder: &Path) -> Result<()> {
+    let mut bytes = bytes.to_vec();
+    if let Some((head, payload)) = bytes.split_at_mut_checked(28) {
+        head[12..].copy_from_slice(&xxhash_rust::xxh3::xxh3_128(payload).to_le_bytes());
+    }
+    let model = Model::read(&file(folder, "f", &bytes))?;
+    model.describe();
+    let runtime = Runtime { device: Device::Cpu, threads: 1.try_into().ok(), ..Runtime::default() };
+    Tokenizer::start(model.into(), &runtime)?
+        .encode("CCGATTACAGNTGACGTCAAAAAAAAAAAA")
+        .map(|encoding| _ = encoding.tokens().count())
+}
+
+/// Every four bytes change one byte of a fixture: its file, its place, and its new value.
+fn stores(bytes: &[u8], folder: &Path) -> Result<()> {
+    let (&kind, changes) = bytes.split_first().unwrap_or((&0, &[]));
+    let name = ["kmer.store", "bpe.store", "alignment.zarr"][usize::from(kind) % 3];
+    let (from, mut files) = (Path::new(FIXTURES).join(name), Vec::new());
+    for part in ["", "chr1"].into_iter().filter(|part| from.join(part).is_dir()) {
+        fs::create_dir_all(folder.join(part)).expect("the folder can be written");
+        for entry in fs::read_dir(from.join(part)).into_iter().flatten().flatten() {
+            files.extend(
+                fs::read(entry.path())
+                    .map(|bytes| (Path::new(part).join(entry.file_name()), bytes)),
+            );
+        }
+    }
+    files.sort();
+    for &[which, low, high, value] in changes.as_chunks().0 {
+        let (which, place) =
+            (usize::from(which) % files.len(), usize::from(u16::from_le_bytes([low, high])));
+        let length = files[which].1.len();
+        files[which].1[place % length] = value;
+    }
+    files.iter().for_each(|(name, bytes)| _ = file(folder, &name.to_string_lossy(), bytes));
+    if name.ends_with("zarr") {
+        return Alignment::open(folder)?.read("chr1", 1..11, true).map(drop);
+    }
+    let store = Store::open(folder)?;
+    (0..store.len())
+        .filter_map(|index| store.window(index, 3..40).ok())
+        .for_each(|window| _ = window.tokens().count());
+    Summary::of(&store).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::SplitMix64;
+
+    #[test]
+    fn no_mutation_of_a_good_file_panics() {
+        for (name, _) in TARGETS {
+            for seed in
+                fs::read_dir(format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+            {
+                let (good, mut random) =
+                    (fs::read(seed.unwrap().path()).unwrap(), SplitMix64::new(0));
+                assert!(run(name, &good), "{name}");
+                let refused = (0..150).filter(|_| {
+                    let mut bytes = good.clone();
+                    for _ in 0..1 + random.below(5) {
+                        let at = random.below(bytes.len() + 1);
+                        let byte =
+                            [random.next() as u8, good[random.below(good.len())], b'9', b'\n']
+                                [random.below(4)];
+                        bytes.splice(
+                            at..bytes.len().min(at + random.below(3)),
+                            vec![byte; random.below(3)],
+                        );
+                    }
+                    !run(name, &bytes)
+                });
+                assert!(refused.count() > 0, "{name}");
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The extension module `motiftok._native`: conversions and exceptions. python/motiftok has the interface.
+
+mod dlpack;
+mod encoding;
+mod files;
+mod padded;
+mod tokenizer;
+
+use std::ffi::OsString;
+
+use pyo3::exceptions::PyOSError;
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::scan::cuda::driver::CallersContext;
+
+pyo3::import_exception!(motiftok._errors, InputError);
+pyo3::import_exception!(motiftok._errors, SettingError);
+pyo3::import_exception!(motiftok._errors, DamagedError);
+pyo3::import_exception!(motiftok._errors, DeviceError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Io { ref path, ref source } => match source.raw_os_error() {
+                // Python picks the subclass from the number.
+                Some(number) => {
+                    PyOSError::new_err((number, source.kind().to_string(), path.clone()))
+                }
+                None => std::io::Error::new(source.kind(), error.to_string()).into(),
+            },
+            Error::Input(why) => InputError::new_err(why),
+            Error::Setting(why) => SettingError::new_err(why),
+            Error::Damaged(why) => DamagedError::new_err(why),
+            Error::Device(why) => DeviceError::new_err(why),
+        }
+    }
+}
+
+/// Does work without the GIL, and leaves the thread on the GPU that it had.
+fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    Ok(py.detach(|| {
+        let _context = CallersContext::save();
+        work()
+    })?)
+}
+
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| crate::cli::main(arguments))
+}
+
+#[pyfunction]
+fn draw(key: u64, counter: u64) -> u64 {
+    crate::random::SplitMix64::draw(key, counter)
+}
+
+#[pyfunction]
+fn read_motifs(path: std::path::PathBuf) -> Result<Vec<(String, String, Columns)>> {
+    let matrices = crate::motif::read_counts(&[path], None, &mut Vec::new())?;
+    Ok(matrices.into_iter().map(|matrix| (matrix.accession, matrix.name, matrix.columns)).collect())
+}
+
+type Columns = Vec<[f64; 4]>;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::dlpack::DeviceArray;
+    #[pymodule_export]
+    use super::encoding::Encoding;
+    #[pymodule_export]
+    use super::files::{Alignment, Genome, Store};
+    #[pymodule_export]
+    use super::padded::{chosen, pad};
+    #[pymodule_export]
+    use super::tokenizer::Tokenizer;
+    #[pymodule_export]
+    use super::{draw, main, read_motifs};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

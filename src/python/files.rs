@@ -1,0 +1,155 @@
+//! Genomes, token stores and alignment stores, read at any place.
+
+use std::path::PathBuf;
+
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+
+use super::detached;
+use super::encoding::Encoding;
+use crate::dna::{self, UNKNOWN};
+use crate::error::Result;
+use crate::genome::{self, Names, Record};
+use crate::output::store;
+use crate::run::Runtime;
+use crate::token::Strand;
+
+/// A record's number, a start, an end, and whether to read the minus strand.
+type Span = (usize, u64, u64, bool);
+
+fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
+    records.iter().map(|record| (&*record.name, record.length)).collect()
+}
+
+fn regions(records: &[Record], bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
+    let regions = Names::new([records]).read_bed(&bed, stranded)?;
+    Ok(regions
+        .into_iter()
+        .map(|region| (region.record, region.span.start, region.span.end, region.reverse))
+        .collect())
+}
+
+#[pyclass(frozen, module = "motiftok._native")]
+pub struct Genome(genome::Genome);
+
+#[pymethods]
+impl Genome {
+    #[new]
+    fn new(py: Python, path: PathBuf, skip_masked: bool) -> PyResult<Self> {
+        detached(py, || genome::Genome::open(&path, skip_masked, Runtime::default().thread_count()))
+            .map(Self)
+    }
+
+    fn records(&self) -> Vec<(&str, u64)> {
+        lengths(&self.0.records)
+    }
+
+    fn regions(&self, bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
+        regions(&self.0.records, bed, stranded)
+    }
+
+    fn read(&self, py: Python, spans: Vec<Span>) -> PyResult<Vec<Vec<u8>>> {
+        let read = |&(record, start, end, reverse): &Span| {
+            let mut codes = Vec::new();
+            self.0.read(record, start..end, reverse, &mut codes).map(|()| dna::letters(&codes))
+        };
+        detached(py, || spans.iter().map(read).collect())
+    }
+
+    /// The number of unknown bases in each span.
+    fn unknown(&self, py: Python, spans: Vec<Span>) -> PyResult<Vec<usize>> {
+        let mut codes = Vec::new();
+        let count = |&(record, start, end, _): &Span| {
+            codes.clear();
+            self.0
+                .read(record, start..end, false, &mut codes)
+                .map(|()| memchr::memchr_iter(UNKNOWN, &codes).count())
+        };
+        detached(py, || spans.iter().map(count).collect())
+    }
+}
+
+#[pyclass(frozen, module = "motiftok._native")]
+pub struct Store(store::Store);
+
+#[pymethods]
+impl Store {
+    #[new]
+    fn new(path: PathBuf) -> Result<Self> {
+        store::Store::open(path).map(Self)
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn vocabulary(&self) -> &[String] {
+        self.0.vocabulary()
+    }
+
+    fn tokenizer_hash(&self) -> &str {
+        &self.0.manifest.tokenizer_hash
+    }
+
+    fn sequence(&self, index: usize) -> Result<(String, u64, u64, bool)> {
+        self.0.sequence(index).map(|sequence| {
+            (
+                sequence.name,
+                sequence.span.start,
+                sequence.span.end,
+                sequence.strand == Strand::Reverse,
+            )
+        })
+    }
+
+    fn lengths<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray1<i64>>> {
+        let length = |index| {
+            self.0.sequence(index).map(|sequence| (sequence.span.end - sequence.span.start) as i64)
+        };
+        Ok(PyArray1::from_vec(py, (0..self.0.len()).map(length).collect::<Result<_>>()?))
+    }
+
+    /// Under the GIL, so that no fork finds the store's marks locked.
+    fn window(&self, index: usize, start: u64, end: u64) -> Result<Encoding> {
+        self.0.window(index, start..end).map(Encoding)
+    }
+
+    fn verify(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.0.verify())
+    }
+}
+
+#[pyclass(frozen, module = "motiftok._native")]
+pub struct Alignment(crate::align::Alignment);
+
+#[pymethods]
+impl Alignment {
+    #[new]
+    fn new(path: PathBuf, species: Vec<String>, exclude: Vec<String>) -> Result<Self> {
+        crate::align::Alignment::open(&path)?.choose(&species, &exclude).map(Self)
+    }
+
+    fn species(&self) -> &[String] {
+        &self.0.species
+    }
+
+    fn records(&self) -> Vec<(&str, u64)> {
+        lengths(&self.0.records)
+    }
+
+    fn regions(&self, bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
+        regions(&self.0.records, bed, stranded)
+    }
+
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        chromosome: &str,
+        start: u64,
+        end: u64,
+        reverse: bool,
+    ) -> PyResult<Bound<'py, PyArray2<u8>>> {
+        let cells = detached(py, || self.0.read(chromosome, start..end, reverse))?;
+        PyArray1::from_vec(py, cells).reshape([(end - start) as usize, self.0.species.len()])
+    }
+}

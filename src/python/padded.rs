@@ -1,0 +1,101 @@
+//! Padded batches to and from Python.
+
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::detached;
+use crate::batch::{Padded, Padding, Rows};
+use crate::error::Result;
+use crate::token::Masking;
+
+#[derive(FromPyObject)]
+pub struct MaskingFields {
+    tile: u32,
+    probability: f64,
+    keep: f64,
+    randomize: f64,
+    seed: u64,
+}
+
+impl From<MaskingFields> for Masking {
+    fn from(MaskingFields { tile, probability, keep, randomize, seed }: MaskingFields) -> Self {
+        Self { tile, probability, keep, randomize, seed }
+    }
+}
+
+/// `_Request` in python/motiftok/_tokenizer.py.
+#[derive(FromPyObject)]
+pub struct Request {
+    max_length: Option<usize>,
+    truncation: bool,
+    pad_to_max_length: bool,
+    special_tokens: bool,
+    masking: Option<MaskingFields>,
+    epoch: u64,
+    indices: Vec<u64>,
+}
+
+impl Request {
+    pub fn padding(self, vocabulary: usize) -> Result<Padding> {
+        let rule = self
+            .masking
+            .map(|masking| Masking::from(masking).rule(self.epoch, vocabulary))
+            .transpose()?;
+        let masking = rule.map(|rule| (rule, self.indices));
+        Ok(Padding {
+            max_length: self.max_length,
+            truncate: self.truncation,
+            full: self.pad_to_max_length,
+            specials: self.special_tokens,
+            masking,
+        })
+    }
+}
+
+pub fn arrays(py: Python, padded: Padded) -> PyResult<Bound<PyDict>> {
+    let (Padded { rows, width, input_ids, attention_mask, spans, labels }, batch) =
+        (padded, PyDict::new(py));
+    for (name, values) in [
+        ("input_ids", Some(input_ids)),
+        ("attention_mask", Some(attention_mask)),
+        ("labels", labels),
+    ] {
+        if let Some(values) = values {
+            batch.set_item(name, PyArray1::from_vec(py, values).reshape([rows, width])?)?;
+        }
+    }
+    batch.set_item("spans", PyArray1::from_vec(py, spans).reshape([rows, width, 2])?)?;
+    Ok(batch)
+}
+
+/// Pads tokens that exist already. Each is an id, a start and an end.
+#[pyfunction]
+pub fn pad<'py>(
+    py: Python<'py>,
+    tokens: Vec<PyReadonlyArray2<'py, u32>>,
+    vocabulary: usize,
+    request: Request,
+) -> PyResult<Bound<'py, PyDict>> {
+    let mut rows = Rows::default();
+    for row in &tokens {
+        rows.begin_row();
+        row.as_slice()?
+            .as_chunks()
+            .0
+            .iter()
+            .try_for_each(|&[id, start, end]| rows.push(id, start.into(), end.into()))?;
+    }
+    arrays(py, detached(py, || rows.pad(&request.padding(vocabulary)?))?)
+}
+
+#[pyfunction]
+pub fn chosen(
+    py: Python,
+    masking: MaskingFields,
+    bases: u32,
+    epoch: u64,
+    index: u64,
+) -> PyResult<Bound<PyArray1<bool>>> {
+    Ok(PyArray1::from_vec(py, Masking::from(masking).chosen(epoch, index, bases.into())?))
+}

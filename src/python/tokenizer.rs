@@ -1,0 +1,303 @@
+//! A model, and its engine in this process.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyDict, PyString};
+
+use super::detached;
+use super::dlpack::{device_arrays, with_letters};
+use super::encoding::Encoding;
+use super::padded::{Request, arrays};
+use crate::align::conserved;
+use crate::batch::{DeviceBatcher, ProcessBound, Rows, Windows};
+use crate::error::{Error, Result};
+use crate::genome::{Shard, Share, Source};
+use crate::output::{Format, save_tokenizer};
+use crate::recipe::Recipe;
+use crate::run::{Job, Runtime, Task, lock};
+use crate::token::{Mode, Model, Pieces};
+
+enum Letters {
+    Text(PyBackedStr),
+    Bytes(PyBackedBytes),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Letters {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(if object.is_instance_of::<PyString>() {
+            Self::Text(object.extract()?)
+        } else {
+            Self::Bytes(object.extract()?)
+        })
+    }
+}
+
+fn slices(sequences: &[Letters]) -> Vec<&[u8]> {
+    Vec::from_iter(sequences.iter().map(|letters| match letters {
+        Letters::Text(text) => text.as_bytes(),
+        Letters::Bytes(bytes) => bytes,
+    }))
+}
+
+struct Engine {
+    tokenizer: crate::Tokenizer,
+    /// For each GPU, once it has made a padded batch.
+    batchers: Vec<Mutex<Option<Arc<DeviceBatcher>>>>,
+}
+
+impl Engine {
+    /// That of the GPU with this number, or of the first. The CPU has none.
+    fn batcher(&self, ordinal: Option<usize>) -> Result<Option<Arc<DeviceBatcher>>> {
+        let pipeline = &self.tokenizer.pipeline;
+        let mut gpus = pipeline.engine.gpus().iter().zip(&self.batchers);
+        let Some((gpu, batcher)) = gpus
+            .find(|(gpu, _)| ordinal.is_none_or(|ordinal| ordinal == gpu.device.context.ordinal()))
+        else {
+            return Ok(None);
+        };
+        let mut batcher = lock(batcher);
+        if batcher.is_none() {
+            *batcher = Some(DeviceBatcher::new(pipeline, gpu.clone())?.into());
+        }
+        Ok(batcher.clone())
+    }
+}
+
+#[pyclass(frozen, module = "motiftok._native")]
+pub struct Tokenizer {
+    model: Arc<Model>,
+    runtime: Runtime,
+    /// Locked only under the GIL, which a fork holds too, so a child never finds it locked.
+    engine: Mutex<Option<ProcessBound<Arc<Engine>>>>,
+}
+
+fn runtime(device: &str, threads: Option<i64>) -> Result<Runtime> {
+    let count = |threads: i64| {
+        usize::try_from(threads)
+            .ok()
+            .and_then(NonZeroUsize::new)
+            .ok_or(Error::Setting("threads must be at least 1".into()))
+    };
+    Ok(Runtime {
+        device: device.parse()?,
+        threads: threads.map(count).transpose()?,
+        ..Runtime::default()
+    })
+}
+
+impl Tokenizer {
+    fn start(
+        py: Python,
+        device: &str,
+        threads: Option<i64>,
+        make: impl FnOnce(&Runtime) -> Result<Model> + Send,
+    ) -> PyResult<Self> {
+        let runtime = runtime(device, threads)?;
+        let model = detached(py, || runtime.install(|| make(&runtime)))?;
+        // A fork during a later first use would leave these tables half made for ever.
+        match (&model.pieces, model.choices.mode) {
+            (Pieces::Bpe(bpe), Mode::Overlap) => _ = bpe.longest(),
+            (Pieces::Bpe(bpe), _) => _ = bpe.merger(),
+            _ => {}
+        }
+        Ok(Self { model: model.into(), runtime, engine: Mutex::default() })
+    }
+
+    /// A forked process starts an engine of its own.
+    fn engine(&self, py: Python) -> PyResult<Arc<Engine>> {
+        if let Some(engine) = lock(&self.engine).as_ref().and_then(ProcessBound::get) {
+            return Ok(engine.clone());
+        }
+        let tokenizer =
+            detached(py, || crate::Tokenizer::start(self.model.clone(), &self.runtime))?;
+        let batchers = tokenizer.pipeline.engine.gpus().iter().map(|_| Mutex::default()).collect();
+        let engine = Arc::new(Engine { tokenizer, batchers });
+        *lock(&self.engine) = Some(ProcessBound::new(engine.clone()));
+        Ok(engine)
+    }
+}
+
+#[pymethods]
+impl Tokenizer {
+    #[new]
+    fn new(py: Python, recipe: &str, device: &str, threads: Option<i64>) -> PyResult<Self> {
+        let recipe = serde_json::from_str::<serde_json::Value>(recipe)
+            .and_then(serde_json::from_value::<Recipe>)
+            .map_err(|error| Error::Setting(error.to_string()))?;
+        Self::start(py, device, threads, |runtime| {
+            Model::new(&recipe.settings(runtime.thread_count())?)
+        })
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf, device: &str, threads: Option<i64>) -> PyResult<Self> {
+        Self::start(py, device, threads, |_| Model::read(&path))
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python, bytes: &[u8], device: &str, threads: Option<i64>) -> PyResult<Self> {
+        Self::start(py, device, threads, |_| Model::from_bytes(bytes).map_err(Error::Damaged))
+    }
+
+    fn on(&self, device: &str, threads: Option<i64>) -> Result<Self> {
+        Ok(Self {
+            model: self.model.clone(),
+            runtime: runtime(device, threads)?,
+            engine: Mutex::default(),
+        })
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.model.to_bytes()
+    }
+
+    fn save(&self, py: Python, path: PathBuf, replace: bool) -> PyResult<()> {
+        detached(py, || save_tokenizer(&self.model, &path, replace))
+    }
+
+    fn vocabulary(&self) -> (&[String], u32) {
+        (&self.model.vocabulary.tokens, self.model.vocabulary.first_motif)
+    }
+
+    fn hash(&self) -> String {
+        self.model.hash()
+    }
+
+    fn engine_name(&self, py: Python) -> PyResult<String> {
+        Ok(self.engine(py)?.tokenizer.engine())
+    }
+
+    /// Those about the motifs, and those about the engine.
+    fn warnings(&self, py: Python) -> PyResult<(Vec<String>, Vec<String>)> {
+        let motifs = self.model.warnings();
+        let engine = self.engine(py)?.tokenizer.warnings()[motifs.len()..].into();
+        Ok((motifs, engine))
+    }
+
+    fn run(&self, py: Python, sequences: Vec<Letters>, scan: bool) -> PyResult<Vec<Encoding>> {
+        let (engine, task) = (self.engine(py)?, if scan { Task::Scan } else { Task::Tokenize });
+        Ok(detached(py, || engine.tokenizer.run(task, &slices(&sequences)))?
+            .into_iter()
+            .map(Encoding)
+            .collect())
+    }
+
+    fn padded<'py>(
+        &self,
+        py: Python<'py>,
+        sequences: Vec<Letters>,
+        request: Request,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (engine, padding, sequences) = (
+            self.engine(py)?,
+            request.padding(self.model.vocabulary.tokens.len())?,
+            slices(&sequences),
+        );
+        let pipeline = &engine.tokenizer.pipeline;
+        match detached(py, || engine.batcher(None))? {
+            Some(batcher) => device_arrays(
+                py,
+                detached(py, || batcher.run(pipeline, &Windows::Host(&sequences), &padding))?,
+            ),
+            None => {
+                arrays(py, detached(py, || Rows::tokenize(pipeline, &sequences)?.pad(&padding))?)
+            }
+        }
+    }
+
+    fn padded_from_device<'py>(
+        &self,
+        py: Python<'py>,
+        tensor: &Bound<'py, PyAny>,
+        ordinal: usize,
+        request: Request,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (engine, padding) =
+            (self.engine(py)?, request.padding(self.model.vocabulary.tokens.len())?);
+        let batcher = detached(py, || engine.batcher(Some(ordinal)))?.ok_or_else(|| {
+            Error::Device(format!(
+                "the windows are on cuda:{ordinal}, but the tokenizer runs on {}",
+                engine.tokenizer.engine()
+            ))
+        })?;
+        let run = |letters| {
+            detached(py, || {
+                batcher.run(&engine.tokenizer.pipeline, &Windows::Device(letters), &padding)
+            })
+        };
+        device_arrays(py, with_letters(tensor, batcher.stream(), run)?)
+    }
+
+    /// For each token of an alignment's first column, and each later column: whether that has its site.
+    fn conserved<'py>(
+        &self,
+        py: Python<'py>,
+        matrices: Vec<PyReadonlyArray2<'py, u8>>,
+    ) -> PyResult<Vec<Bound<'py, PyArray2<bool>>>> {
+        let cells: Vec<(&[u8], usize)> = matrices
+            .iter()
+            .map(|matrix| Ok((matrix.as_slice()?, matrix.shape()[1].max(1))))
+            .collect::<PyResult<_>>()?;
+        let references = Vec::from_iter(
+            cells
+                .iter()
+                .map(|&(cells, columns)| Vec::from_iter(cells.iter().step_by(columns).copied())),
+        );
+        let engine = self.engine(py)?;
+        let encodings = detached(py, || engine.tokenizer.encode_batch(&references))?;
+        let sites = encodings.iter().zip(cells).map(|(encoding, (cells, columns))| {
+            let mut found = Vec::new();
+            for token in encoding.tokens() {
+                match token.hit {
+                    Some(hit) => found.extend(
+                        conserved(
+                            &self.model.library,
+                            hit,
+                            &cells[token.start as usize * columns..],
+                            columns,
+                        )
+                        .skip(1),
+                    ),
+                    None => found.resize(found.len() + columns - 1, false),
+                }
+            }
+            PyArray1::from_vec(py, found).reshape([encoding.ids().len(), columns - 1])
+        });
+        sites.collect()
+    }
+
+    /// Writes one shard of a genome as lists of ids, in place of any earlier try. Returns its bases and tokens.
+    fn write_parquet(
+        &self,
+        py: Python,
+        genome: PathBuf,
+        output: PathBuf,
+        window: NonZeroU64,
+        shard: (u32, u32),
+    ) -> PyResult<(u64, u64)> {
+        let (engine, source) =
+            (self.engine(py)?, Source { window: Some(window), ..Source::of(&[genome]) });
+        let pipeline = &engine.tokenizer.pipeline;
+        let report = detached(py, || {
+            let mut sequences = source.open(pipeline.threads)?.0;
+            if let (index, count @ 2..) = shard {
+                sequences = Box::new(Shard::new(
+                    &mut *source.open(pipeline.threads)?.0,
+                    sequences,
+                    Share { index, count },
+                )?);
+            }
+            Format::ParquetIds.write(&output, true, &self.model.vocabulary, None, |sink| {
+                pipeline.run(Job::new(Task::Tokenize, &mut *sequences, sink))
+            })
+        })?;
+        Ok((report.bases, report.tokens))
+    }
+}

@@ -1,0 +1,103 @@
+"""Tokens that stay on the GPU, and who owns them, on the simulated driver."""
+
+import json
+import textwrap
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, SLICE, jaspar, letters, python
+
+PRELUDE = f"""
+import gc, os, sys, warnings
+import numpy as np
+import motiftok
+sys.path.insert(0, {str(ROOT / "tests")!r})
+from dlpack import *
+DNA = {letters(SLICE)[:6000]!r}
+WINDOWS = [DNA[:200], DNA[300:377] + "NRY" + DNA[400:450], ""]
+cpu = motiftok.Tokenizer(motifs="m.jaspar", alpha=0.01, device="cpu", **KEYWORDS)
+gpu = cpu.to("cuda")
+assert gpu.engine.startswith("cuda-")
+ids = lambda tokenizer, windows: tokenizer.encode_padded(windows)["input_ids"]
+"""
+
+
+def simulate(code, keywords=None, **settings):
+    Path("m.jaspar").write_text(jaspar("M", "GATTACAG") + jaspar("P", "CCCAG"))
+    return python(f"KEYWORDS = {keywords or {}}{PRELUDE}{textwrap.dedent(code)}", sim=settings)
+
+
+@pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no", "motif-bpe-ov", "motif-bpe-no"])
+def test_windows_on_the_host_or_the_device_give_the_cpus_tensors(variant, bpe):
+    code = """
+        options = dict(masking=motiftok.Masking(keep=0.1, randomize=0.1), epoch=4, indices=[9, 1, 5])
+        expected, stream = cpu.encode_padded(WINDOWS, **options), new_stream()
+        array = np.array([window.encode() for window in WINDOWS]).view(np.uint8).reshape(3, -1)
+        for windows in [WINDOWS, array, Lent(array)]:
+            batch = gpu.encode_padded(windows, **options)
+            assert list(batch) == list(expected) and expected["input_ids"].max() >= cpu.first_motif_id
+            for name, tensor in batch.items():
+                assert tensor.shape == expected[name].shape
+                assert np.array_equal(Borrowed(tensor, stream).read(), expected[name]), name
+                assert np.array_equal(tensor.numpy(), expected[name])
+    """
+    simulate(code, {"variant": variant, "bpe": str(bpe)})
+
+
+def test_a_tensor_outlives_later_batches_its_release_and_its_tokenizer():
+    code = """
+        first, second = new_stream(), new_stream()
+        kept, released = (Borrowed(ids(gpu, WINDOWS), first) for _ in range(2))
+        pending = released.start_copy()
+        released.release()
+        for at in range(100):
+            other = Borrowed(ids(gpu, [DNA[at : at + 200]] * 3), second)
+            assert np.array_equal(other.read(), ids(cpu, [DNA[at : at + 200]] * 3))
+            other.release()
+            ids(gpu, WINDOWS).__dlpack__(stream=-1)
+        del gpu
+        gc.collect()
+        assert np.array_equal(kept.read(), ids(cpu, WINDOWS))
+        assert np.array_equal(pending, ids(cpu, WINDOWS))
+        kept.release()
+    """
+    simulate(code, COUNTS="counts.json")
+    counts = json.loads(Path("counts.json").read_text())
+    # The test's own copies are all that is left, and 200 batches took few blocks.
+    assert counts["live"] == 102 and counts["allocations"] - 102 < 100
+
+
+def test_tensors_stay_on_their_gpu_and_the_thread_keeps_its_own():
+    code = """
+        windows = Lent(np.frombuffer(DNA[:64].encode(), np.uint8).reshape(2, 32), ordinal=1)
+        before = current_context()
+        assert ids(gpu, windows).__dlpack_device__() == (2, 1)
+        assert ids(gpu, WINDOWS).__dlpack_device__() == (2, 0)
+        assert current_context() == before
+        for tokenizer in [cpu, cpu.to("cuda:0")]:
+            try:
+                ids(tokenizer, windows)
+            except motiftok.DeviceError as error:
+                print(error)
+    """
+    assert simulate(code, DEVICES=2).stdout.count("the windows are on cuda:1") == 2
+
+
+def test_after_a_fork_the_cpu_takes_over_or_the_error_is_clear():
+    code = """
+        auto, tensor = cpu.to("auto"), ids(gpu, WINDOWS)
+        assert auto.engine.startswith("cuda-")
+        warnings.simplefilter("ignore")
+        if os.fork() == 0:
+            print(auto.engine, np.array_equal(ids(auto, WINDOWS), ids(cpu, WINDOWS)))
+            for call in [lambda: gpu.encode("ACGT"), tensor.numpy]:
+                try:
+                    call()
+                except motiftok.DeviceError as error:
+                    print(error)
+            sys.exit()
+        assert os.wait()[1] == 0 and np.array_equal(tensor.numpy(), ids(cpu, WINDOWS))
+    """
+    engine, refused, borrowed = simulate(code).stdout.splitlines()
+    assert engine.startswith("cpu-") and engine.endswith("True")
+    assert "forked" in refused and "spawn" in refused and "forked" in borrowed

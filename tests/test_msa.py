@@ -1,0 +1,185 @@
+"""MAF to alignment stores, and conservation in the token table."""
+
+import gzip
+import io
+import random
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import zarr
+from Bio import AlignIO
+from conftest import FIXTURES, MAF, SHARED, SLICE, contents, motifs, run
+
+import motiftok
+
+BLOCKS = """##maf version=1
+a score=1
+s mm.chr2  0 5 + 9 AC-gNT
+s hg.chr1  2 5 + 20 A-CGnT
+i mm.chr2 N 0 C 0
+s mm.chr3  0 6 + 9 TTTTTT
+e rn.chr1 0 5 + 9 I
+
+a
+s hg.chr1 10 5 - 20 AACGT
+s rn.chr1  0 4 + 9  A-CGG
+q rn.chr1           9-999
+
+a
+s mm.chr2 0 2 + 9 GG
+"""
+# The first block wins at 5 and 6, also where its reference is unknown.
+PRINTED = """>hg chr1:1-11
+-ACG-TGTT-
+>rn chr1:1-11
+------G-T-
+>mm chr1:1-11
+-A-G-T----
+"""
+
+
+def test_the_matrix_of_a_small_alignment_however_it_is_saved():
+    Path("r.bed").write_text("chr1\t1\t11\n")
+    command = ["msa", "-", "--reference", "hg", "--species", "rn,mm", "--regions", "r.bed", "--format", "fasta"]
+    for text in [BLOCKS, "\ufeff" + BLOCKS.split("\n", 1)[1].replace("\n", " \r\n").replace(" ", "\t")]:
+        assert run(*command, stdin=text).stdout == PRINTED
+    assert run(*command, stdin=gzip.compress(BLOCKS.encode())).stdout == PRINTED
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("A-CGnT", "A-CGn", "line 4: this row has 5 columns"),
+        ("2 5 + 20", "2 4 + 20", "line 4: the size is 4"),
+        ("2 5 + 20", "2 5 * 20", "line 4: an s line needs"),
+        ("2 5 + 20", "17 5 + 20", "line 4: the row ends past"),
+        ("- 20", "- 21", "line 10: chr1 has 21 bases here"),
+        ("hg.chr1  2", "hg.../x 2", "line 4: '../x' cannot be"),
+        ("a score=1\n", "", "line 2: an s line before"),
+        ("hg.", "Hg.", "no block has the reference hg; the species found are [mm, Hg, rn]"),
+        ("##maf", ">chr1", "line 1: not MAF"),
+    ],
+)
+def test_a_malformed_block_is_an_error_with_its_line(old, new, message):
+    Path("a.maf").write_text(BLOCKS.replace(old, new))
+    assert message in run("msa", "a.maf", "--reference", "hg", "-o", "out", status=1).stderr
+    assert not Path("out").exists()
+
+
+def by_biopython(text, reference):
+    """For each covered position, each species' cell."""
+    rows = {}
+    for block in AlignIO.parse(io.StringIO(text), "maf"):
+        first = {record.id.split(".")[0]: record for record in reversed(list(block))}
+        if reference not in first:
+            continue
+        about, minus = first[reference].annotations, first[reference].annotations["strand"] == -1
+        texts = {name: str(r.seq.reverse_complement() if minus else r.seq).upper() for name, r in first.items()}
+        start = about["srcSize"] - about["start"] - about["size"] if minus else about["start"]
+        columns = [at for at, letter in enumerate(texts[reference]) if letter != "-"]
+        for position, at in enumerate(columns, start):
+            cells = {name: text[at] for name, text in texts.items() if text[at] in "ACGT"}
+            rows.setdefault((first[reference].id.split(".", 1)[1], position), cells)
+    return rows
+
+
+def assert_store_equals_biopython(text, reference):
+    Path("a.maf").write_text(text)
+    run("msa", "a.maf", "--reference", reference, "--threads", 1, "-o", "out")
+    # This reader knows no e or q line, and needs a header.
+    kept = "".join(line for line in text.splitlines(True) if line[0] in "as\n")
+    expected, store, chunks = by_biopython(f"##maf\n{kept}", reference), zarr.open_group("out", mode="r"), {}
+    species = store.attrs["species"]
+    for (name, position), cells in expected.items():
+        chunk = chunks.setdefault((name, position // 512), [b"-" * len(species)] * 512)
+        chunk[position % 512] = "".join(cells.get(one, "-") for one in species).encode()
+    assert {f"{name}/{index}.0" for name, index in chunks} == {name for name in contents("out") if name[-2:] == ".0"}
+    ours, arrays = motiftok.Alignment("out"), dict(store.arrays())
+    for (name, index), rows in chunks.items():
+        array, start = arrays[name], 512 * index
+        assert (array.dtype, array.chunks, species[0]) == ("S1", (512, len(species)), reference)
+        end = min(start + 512, array.shape[0])
+        assert array[start:end].tobytes() == ours.window(name, start, end).tobytes() == b"".join(rows[: end - start])
+
+
+@pytest.mark.parametrize("path", sorted(SHARED.glob("data/maf/*")) or [MAF], ids=lambda path: path.name)
+def test_real_alignments_equal_an_independent_reader(path):
+    assert_store_equals_biopython(gzip.decompress(path.read_bytes()).decode(), path.name[:4])
+
+
+def test_a_reference_that_is_scattered_over_both_strands():
+    assert_store_equals_biopython(gzip.decompress(MAF.read_bytes()).decode(), "mm10")
+
+
+def test_blocks_in_any_order_with_more_chunks_than_stay_open():
+    draw, text = random.Random(1), "a\n" + "".join(f"s s{i}.c 0 1 + 1 A\n" for i in range(200))
+    for _ in range(1500):
+        text += "\na\n"
+        for name in ["ref", *(f"s{draw.randrange(200)}" for _ in range(2))]:
+            row = "".join(draw.choices("ACGTacgtN-", k=40))
+            place = f"{draw.randrange(20_000)} {40 - row.count('-')} {draw.choice('+-')}"
+            text += f"s {name}.{draw.choice('12')} {place} 20100 {row}\n"
+    assert_store_equals_biopython(text, "ref")
+
+
+def test_species_can_be_chosen_and_a_genome_fills_the_reference():
+    command = ["msa", MAF, "--reference", "hg38"]
+    assert "leaving out rheMac3" in run(*command, "--exclude", "rn6", "--exclude-closest", 1, "--genome", SLICE, "-o", "out").stderr
+    alignment = motiftok.Alignment("out")
+    assert len(alignment.species) == 5 and not {"rheMac3", "rn6"} & set(alignment.species)
+    reference = alignment.window("chr16", 0, 210_155)[:, 0].tobytes().decode()
+    assert reference == "".join(gzip.decompress(SLICE.read_bytes()).decode().split("\n")[1:]).upper()
+    Path("other.fa").write_text(">chr16\n" + "A" * 210_155)
+    assert "differ at chr16:" in run(*command, "--genome", "other.fa", "-o", "out", "--force", status=1).stderr
+    assert motiftok.Alignment("out").species == alignment.species
+    chosen = motiftok.Alignment("out", species=alignment.species[::-2])
+    assert np.array_equal(chosen.window("chr16", 170_000, 171_000), alignment.window("chr16", 170_000, 171_000)[:, [0, 5, 3, 1]])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"zarr_format": 2, "compressors": {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}},
+        {"zarr_format": 2, "order": "F", "chunks": (100, 2)},
+        {"zarr_format": 2, "compressors": None},
+        {"zarr_format": 3},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The data type")
+def test_a_store_that_zarr_wrote_is_read(options):
+    cells = np.random.RandomState(0).choice(np.array(list("ACGTacgtN-"), "S1"), (1500, 3))
+    options = {"chunks": (512, 3)} | options
+    group = zarr.open_group("gpn.zarr", mode="w", zarr_format=options.pop("zarr_format"))
+    group.create_array("1", shape=(3000, 3), dtype="S1", **options)[:1500] = cells
+    expected = cells.tobytes().upper().replace(b"N", b"-") + b"-" * 4500
+    assert motiftok.Alignment("gpn.zarr").window("1", 7, 3000).tobytes() == expected[21:]
+
+
+def test_a_store_of_format_version_1_still_opens_and_damage_is_found():
+    Path("r.bed").write_text("chr1\t1\t11\n")
+    assert run("msa", FIXTURES / "v1/alignment.zarr", "--species", "rn,mm", "--regions", "r.bed").stdout == PRINTED
+    run("msa", "-", "--reference", "hg", "--species", "mm", "-o", "out", stdin=BLOCKS)
+    Path("out/chr1/0.0").write_bytes(Path("out/chr1/0.0").read_bytes()[:-1] + b"?")
+    assert "0.0: damaged" in run("msa", "out", "--regions", "r.bed", status=1).stderr
+    Path("out/.zgroup").unlink()
+    assert "unfinished" in run("msa", "out", "--regions", "r.bed", status=1).stderr
+
+
+def test_a_site_is_conserved_where_a_species_has_the_same_hit():
+    rows = {"hg": "CTGTAA-TC", "same": "ctgtaa-tc", "insertion": "CTGTAAGTC", "changed": "CTGAAA-TC", "deletion": "CTG-AAGTC", "turned": "GATTAC-AG"}
+    block = "".join(f"s {name}.c 2 {9 - row.count('-')} + 12 {row}\n" for name, row in rows.items())
+    run("msa", "-", "--reference", "hg", "--species", ",".join(rows), "-o", "msa", stdin=f"a\n{block}")
+    Path("g.fa").write_text(">c\nAACTGTAATCAA\n")
+    Path("r.bed").write_text("c 0 12 x 0 -\n")
+    flags = ["g.fa", *motifs(M="GATTACAG"), "--alignment", "msa"]
+    for extra in [[], ["--regions", "r.bed", "--stranded"]]:
+        header, *lines = (line.split("\t")[9:] for line in run("tokenize", *flags, *extra).stdout.splitlines())
+        assert header == ["conservation", "conserved_in"]
+        assert [line for line in lines if line != [".", "."]] == [["0.4000", "same,insertion"]]
+    run("scan", *flags, "-o", "hits.parquet")
+    assert pq.read_table("hits.parquet")["conservation"].to_pylist() == [0.4]
+    assert ">deletion<" in run("plot", *flags).stdout
+    Path("g.fa").write_text(">c\nAAGATTACAGAA\n")
+    assert "same assembly" in run("scan", *flags, status=1).stderr

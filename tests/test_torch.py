@@ -1,0 +1,130 @@
+"""Datasets, the collator and the loader."""
+
+import json
+import sys
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import ROOT, SLICE, fasta, letters, python, run
+from torch.utils.data import DataLoader
+
+import motiftok
+from motiftok.torch import Collator, GenomeDataset, Loader, StoreDataset
+
+DNA = letters(SLICE).upper()
+
+
+def turned(bases):
+    return bases.translate(str.maketrans("ACGT", "TGCA"))[::-1]
+
+
+def listed(batches):
+    return [{name: tensor.tolist() for name, tensor in batch.items()} for batch in batches]
+
+
+def test_windows_and_regions_hold_the_genomes_bases(human):
+    windows = GenomeDataset(human, 2000)
+    assert [w.location[:3] for w in windows][3:6] == [("s0", 6000, 8000), ("s0", 8000, 9003), ("s1", 0, 2000)]
+    assert windows[2].data.decode() == f"{DNA[4000:5000]}NNN{DNA[5000:5997]}"
+    assert len(GenomeDataset(human, 2000, max_unknown=0, chromosomes=["s0"])) == 4
+    Path("r.bed").write_text("s1 10 35 x 0 -\n")
+    regions = GenomeDataset(human, 10, regions="r.bed", stranded=True)
+    assert b"".join(window.data for window in regions).decode() == turned(DNA[9010:9035])
+    with pytest.raises(motiftok.InputError, match="chr1; the first are s0"):
+        GenomeDataset(human, chromosomes=["chr1"])
+
+
+def test_shifts_and_strands_change_with_the_epoch_and_stay_in_the_record():
+    Path("g.fa").write_text(fasta(DNA[:1000]))
+    windows, places = GenomeDataset("g.fa", 100, shift=20, reverse_complement=True), set()
+    for epoch in range(8):
+        windows.set_epoch(epoch)
+        for window in windows:
+            _, start, end, strand = window.location
+            assert abs(start - 100 * window.index) <= 20 and start >= 0 and end == start + 100
+            assert window.data.decode() == (DNA[start:end] if strand == "+" else turned(DNA[start:end]))
+            places.add((start - 100 * window.index, strand))
+    assert len(places) > 30
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_a_store_gives_the_batches_of_its_genome(human, mode):
+    Path("r.bed").write_text("s0 0 6000 x 0 +\ns1 5 999 x 0 -\n")
+    run("tokenize", human, "--regions", "r.bed", "--stranded", "--window", 300, "--mode", mode, "-o", "out")
+    windows = GenomeDataset(human, 300, regions="r.bed", stranded=True)
+    fresh = Loader(windows, Collator(motiftok.Tokenizer(mode=mode), spans=True), 7)
+    assert listed(Loader(StoreDataset("out"), Collator(spans=True), 7)) == listed(fresh)
+    assert [w.location for w in StoreDataset("out")] == [w.location for w in windows]
+
+
+def test_a_store_of_chromosomes_is_cut_into_windows(human):
+    run("tokenize", human, "-o", "out")
+    batches = Loader(StoreDataset("out", 512), Collator(masking=None, special_tokens=False), 5, shuffle=False)
+    ids = torch.cat([batch["input_ids"][batch["attention_mask"] == 1] for batch in batches])
+    assert ids.tolist() == [id for tokens in motiftok.Store("out") for id in tokens.ids]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_plain_data_loader_gives_the_same_batches(human, tokenizer, method):
+    windows, collator = GenomeDataset(human), Collator(tokenizer)
+    plain = DataLoader(windows, 8, collate_fn=collator, num_workers=1, multiprocessing_context=method)
+    assert listed(plain) == listed(Loader(windows, collator, 8, shuffle=False))
+
+
+def test_a_run_resumed_in_its_second_epoch_repeats_nothing(human, tokenizer):
+    def start(**options):
+        windows = GenomeDataset(human, 400, shift=9, reverse_complement=True)
+        return Loader(windows, Collator(tokenizer), 4, seed=5, **options)
+
+    def steps(loader, count):
+        return listed(islice((batch for _ in range(3) for batch in loader), count))
+
+    whole = steps(start(), 24)
+    assert whole[:8] != whole[8:16]
+    for stop in [8, 11]:
+        first, second = start(), start(num_workers=2)
+        done = steps(first, stop)
+        second.load_state_dict(json.loads(json.dumps(first.state_dict())))
+        assert done + steps(second, 24 - stop) == whole
+    with pytest.raises(motiftok.SettingError, match="another"):
+        start(shuffle=False).load_state_dict(first.state_dict())
+
+
+def torchrun(*arguments):
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    return run(*launch, *arguments, program=sys.executable)
+
+
+def test_two_ranks_with_two_workers_each_share_thirteen_windows():
+    Path("g.fa").write_text(fasta(DNA[:1300]))
+    Path("ranks.py").write_text("""
+import json, pathlib, torch
+from motiftok.torch import GenomeDataset, Loader
+torch.distributed.init_process_group("gloo")
+collate = lambda windows: {"index": torch.tensor([window.index for window in windows])}
+loader, steps = Loader(GenomeDataset("g.fa", 100), collate, 4, num_workers=2), []
+for batch in loader:
+    torch.distributed.barrier()
+    steps.append(batch["index"].tolist())
+pathlib.Path(f"{torch.distributed.get_rank()}.json").write_text(json.dumps(steps))
+torch.distributed.destroy_process_group()
+""")
+    torchrun("ranks.py")
+    ranks = [json.loads(Path(f"{rank}.json").read_text()) for rank in range(2)]
+    assert [list(map(len, steps)) for steps in ranks] == [[4, 2], [4, 2]]
+    assert len({index for steps in ranks for step in steps for index in step}) == 12
+
+
+def test_a_fault_in_a_batch_reaches_the_caller(tokenizer):
+    with pytest.raises(motiftok.InputError, match="'E'"):
+        list(Loader(["ACGT", "AEGT"], Collator(tokenizer), 1))
+
+
+@pytest.mark.parametrize("launch", [python, torchrun])
+def test_the_pretraining_example_learns(launch):
+    done = launch(ROOT / "examples/pretrain.py", SLICE, "--smoke", "--steps", 40, "-o", "model")
+    figures = json.loads(done.stdout.splitlines()[-1])
+    assert figures["last_loss"] < figures["first_loss"] and 0 < figures["tokenizer_share"] < 1
+    assert Path("model/motiftok.bin").exists()
