@@ -38,7 +38,9 @@ def main() -> None:
             print(">bases", text, sep="\n", file=fasta, flush=True)
             variant = ["--variant", name.split(",")[0], "--bpe", arguments.vocabulary]
             print(f"| {name} | {process_rate(Path(fasta.name), variant + flags):.3g} |")
-    print(f"| Hugging Face, the same windows | {hugging_face_rate(arguments.vocabulary, bases):.3g} |")
+    print(
+        f"| Hugging Face, the same windows | {hugging_face_rate(arguments.vocabulary, bases):.3g} |"
+    )
 
 
 if __name__ == "__main__":

@@ -48,20 +48,27 @@ def main() -> None:
         raise motiftok.InputError(f"{arguments.store} has too few aligned windows")
     # Every fifth stretch of windows is held out.
     stretch = min(16, len(windows) // 5)
-    train, test = ([w for at, w in enumerate(windows) if (at // stretch % 5 == 4) == held] for held in [False, True])
+    train, test = (
+        [w for at, w in enumerate(windows) if (at // stretch % 5 == 4) == held]
+        for held in [False, True]
+    )
 
     collator = AlignmentCollator(masking=motiftok.Masking(tile=1), device=DEVICE)
     test_batches = list(Loader(test, collator, 256, shuffle=False))
 
     def without_alignment(windows: list[Window]) -> Batch:
-        return {name: tensor for name, tensor in collator(windows).items() if name != "aux_features"}
+        return {
+            name: tensor for name, tensor in collator(windows).items() if name != "aux_features"
+        }
 
     def accuracy(guesses: list[torch.Tensor]) -> float:
         labels = torch.cat([batch["labels"] for batch in test_batches])
         return float((torch.cat(guesses) == labels)[labels >= 0].float().mean())
 
     width = 64 * (5 * (1 + len(alignment.species)) // 64 + 1)
-    config = gpn_config(hidden_size=width, intermediate_size=width, num_hidden_layers=2, num_attention_heads=4)
+    config = gpn_config(
+        hidden_size=width, intermediate_size=width, num_hidden_layers=2, num_attention_heads=4
+    )
     scores = {}
     for name, collate in [("with_alignment", collator), ("without_alignment", without_alignment)]:
         torch.manual_seed(0)
@@ -70,10 +77,21 @@ def main() -> None:
         with torch.no_grad():
             batches = Loader(test, collate, 256, shuffle=False)
             scores[name] = accuracy([model.eval()(**batch).logits.argmax(-1) for batch in batches])
-    votes = [batch["aux_features"].unflatten(-1, (-1, 5))[..., :4].sum(-2) for batch in test_batches]
+    votes = [
+        batch["aux_features"].unflatten(-1, (-1, 5))[..., :4].sum(-2) for batch in test_batches
+    ]
     scores["consensus"] = accuracy([BASE_IDS.to(DEVICE)[vote.argmax(-1)] for vote in votes])
     masked = sum(int((batch["labels"] >= 0).sum()) for batch in test_batches)
-    print(json.dumps({"accuracy": scores, "masked_bases": masked, "species": len(alignment.species), "training_windows": len(train)}))
+    print(
+        json.dumps(
+            {
+                "accuracy": scores,
+                "masked_bases": masked,
+                "species": len(alignment.species),
+                "training_windows": len(train),
+            }
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -12,15 +12,32 @@ from motiftok.train import read_labelled
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="with train.csv, dev.csv and test.csv, plain or .gz")
+    parser.add_argument(
+        "folder", type=Path, help="with train.csv, dev.csv and test.csv, plain or .gz"
+    )
     parser.add_argument("--genome", type=Path, help="pretrain on this first")
-    parser.add_argument("--variants", nargs="+", default=["motif-k6-ov", "k6-ov"], help="the first is set against the rest")
+    parser.add_argument(
+        "--variants",
+        nargs="+",
+        default=["motif-k6-ov", "k6-ov"],
+        help="the first is set against the rest",
+    )
     parser.add_argument("--bpe", type=Path, help="a tokenizer.json, for the BPE variants")
     arguments = study.parse_arguments(parser)
     paths = (arguments.folder / f"{split}.csv" for split in ["train", "dev", "test"])
-    splits = [read_labelled(packed if (packed := Path(f"{path}.gz")).exists() and not path.exists() else path) for path in paths]
-    tokenizers = {name: motiftok.Tokenizer(variant=name, bpe=arguments.bpe, device=study.DEVICE) for name in arguments.variants}
-    windows = arguments.genome and GenomeDataset(arguments.genome, arguments.pretrain_window, max_unknown=0.05)
+    splits = [
+        read_labelled(
+            packed if (packed := Path(f"{path}.gz")).exists() and not path.exists() else path
+        )
+        for path in paths
+    ]
+    tokenizers = {
+        name: motiftok.Tokenizer(variant=name, bpe=arguments.bpe, device=study.DEVICE)
+        for name in arguments.variants
+    }
+    windows = arguments.genome and GenomeDataset(
+        arguments.genome, arguments.pretrain_window, max_unknown=0.05
+    )
     study.run(tokenizers, windows, splits, arguments)
 
 

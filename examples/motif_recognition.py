@@ -26,24 +26,42 @@ def draw_site(counts: NDArray[np.float64], random: np.random.RandomState) -> NDA
     return BASES[codes if random.rand() < 0.5 else 3 - codes[::-1]]
 
 
-def make_splits(windows: GenomeDataset, matrices: Sequence[NDArray[np.float64]], sizes: Sequence[int], length: int) -> list[Labelled]:
+def make_splits(
+    windows: GenomeDataset,
+    matrices: Sequence[NDArray[np.float64]],
+    sizes: Sequence[int],
+    length: int,
+) -> list[Labelled]:
     """Matrices and windows are shared among the splits in proportion to their `sizes`."""
     random, edges = np.random.RandomState(0), np.cumsum(sizes)[:-1] / sum(sizes)
     # One that is listed twice must not end up in two splits.
-    matrices = list({matrix.tobytes(): matrix for matrix in matrices if len(matrix) <= length}.values())
-    backgrounds = [index for index in random.permutation(len(windows))[: 4 * sum(sizes)] if len(windows[index].data) == length]
+    matrices = list(
+        {matrix.tobytes(): matrix for matrix in matrices if len(matrix) <= length}.values()
+    )
+    backgrounds = [
+        index
+        for index in random.permutation(len(windows))[: 4 * sum(sizes)]
+        if len(windows[index].data) == length
+    ]
     splits = []
-    shares = (np.split(items, (edges * len(items)).astype(int)) for items in [random.permutation(len(matrices)), backgrounds])
+    shares = (
+        np.split(items, (edges * len(items)).astype(int))
+        for items in [random.permutation(len(matrices)), backgrounds]
+    )
     for size, own_matrices, own_windows in zip(sizes, *shares, strict=True):
         if len(own_matrices) == 0 or len(own_windows) == 0:
-            raise motiftok.InputError("there are too few matrices or windows to give each split its own")
+            raise motiftok.InputError(
+                "there are too few matrices or windows to give each split its own"
+            )
         split = Labelled([], [])
         for pair in range(size // 2):
             background = windows[own_windows[pair % len(own_windows)]].data.decode()
             site = draw_site(matrices[own_matrices[pair % len(own_matrices)]], random)
             at = (length - len(site)) // 2
             for label, letters in [(1, site), (0, random.permutation(site))]:
-                split.sequences.append(background[:at] + "".join(letters) + background[at + len(site) :])
+                split.sequences.append(
+                    background[:at] + "".join(letters) + background[at + len(site) :]
+                )
                 split.labels.append(label)
         splits.append(split)
     return splits
@@ -52,16 +70,38 @@ def make_splits(windows: GenomeDataset, matrices: Sequence[NDArray[np.float64]],
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("genome", type=Path)
-    parser.add_argument("motifs", type=Path, help="the matrices to draw sites from, such as HOCOMOCO's")
-    parser.add_argument("--examples", type=int, nargs=3, default=[40_000, 4000, 8000], metavar=("TRAIN", "VALIDATION", "TEST"))
+    parser.add_argument(
+        "motifs", type=Path, help="the matrices to draw sites from, such as HOCOMOCO's"
+    )
+    parser.add_argument(
+        "--examples",
+        type=int,
+        nargs=3,
+        default=[40_000, 4000, 8000],
+        metavar=("TRAIN", "VALIDATION", "TEST"),
+    )
     parser.add_argument("--length", type=int, default=64, help="the bases of an example")
     arguments = study.parse_arguments(
-        parser, smoke={"examples": [600, 200, 200]}, paper_scale={"examples": [100_000, 20_000, 20_000], "length": 350}
+        parser,
+        smoke={"examples": [600, 200, 200]},
+        paper_scale={"examples": [100_000, 20_000, 20_000], "length": 350},
     )
     matrices = [matrix.counts for matrix in motiftok.read_motifs(arguments.motifs)]
-    splits = make_splits(GenomeDataset(arguments.genome, arguments.length, max_unknown=0), matrices, arguments.examples, arguments.length)
-    tokenizers = {layer: motiftok.Tokenizer(motif_layer=layer, device=study.DEVICE) for layer in LAYERS}
-    study.run(tokenizers, GenomeDataset(arguments.genome, arguments.pretrain_window, max_unknown=0.05), splits, arguments)
+    splits = make_splits(
+        GenomeDataset(arguments.genome, arguments.length, max_unknown=0),
+        matrices,
+        arguments.examples,
+        arguments.length,
+    )
+    tokenizers = {
+        layer: motiftok.Tokenizer(motif_layer=layer, device=study.DEVICE) for layer in LAYERS
+    }
+    study.run(
+        tokenizers,
+        GenomeDataset(arguments.genome, arguments.pretrain_window, max_unknown=0.05),
+        splits,
+        arguments,
+    )
 
 
 if __name__ == "__main__":

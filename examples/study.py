@@ -19,26 +19,38 @@ DEVICE = "cuda:0" if torch.cuda.is_available() else "cpu"
 SCALES: dict[str, dict[str, Any]] = {
     "smoke": dict(layers=1, width=32, pretrain_steps=10, epochs=1, seeds=[13], interpret=4),
     "paper_scale": dict(
-        layers=6, width=512, pretrain_steps=15_000, pretrain_batch=256, pretrain_window=512,
-        epochs=3, learning_rate=1e-4, interpret=1000,
+        layers=6,
+        width=512,
+        pretrain_steps=15_000,
+        pretrain_batch=256,
+        pretrain_window=512,
+        epochs=3,
+        learning_rate=1e-4,
+        dropout=0.1,
+        interpret=1000,
     ),
 }
 
 
-def parse_arguments(parser: argparse.ArgumentParser, **scales: dict[str, Any]) -> argparse.Namespace:
+def parse_arguments(
+    parser: argparse.ArgumentParser, **scales: dict[str, Any]
+) -> argparse.Namespace:
     """Adds the flags of the budget. `scales` has what the caller's own flags are at each scale."""
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--width", type=int, default=64)
-    parser.add_argument("--pretrain-steps", type=int, default=1500)
+    parser.add_argument("--pretrain-steps", type=int, default=600)
     parser.add_argument("--pretrain-batch", type=int, default=32)
     parser.add_argument("--pretrain-window", type=int, default=128)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--dropout", type=float, default=0.0)
     parser.add_argument("--learning-rate", type=float, default=1e-3)
     parser.add_argument("--seeds", type=int, nargs="+", default=[13, 42, 3407])
-    parser.add_argument("--interpret", type=int, default=100, help="test sequences to attribute and occlude")
+    parser.add_argument("--interpret", type=int, default=50, help="test sequences to attribute")
     scale = parser.add_mutually_exclusive_group()
     scale.add_argument("--smoke", action="store_true", help="a tiny run, to see that it works")
-    scale.add_argument("--paper-scale", action="store_true", help="BERT-small on 2 Gbp; this needs a GPU")
+    scale.add_argument(
+        "--paper-scale", action="store_true", help="BERT-small on 2 Gbp; this needs a GPU"
+    )
     for name, defaults in SCALES.items():
         if getattr(parser.parse_args(), name):
             parser.set_defaults(**defaults | scales.get(name, {}))
@@ -46,32 +58,73 @@ def parse_arguments(parser: argparse.ArgumentParser, **scales: dict[str, Any]) -
 
 
 def run(
-    tokenizers: Mapping[str, motiftok.Tokenizer], windows: GenomeDataset | None, splits: Sequence[Labelled], budget: argparse.Namespace
+    tokenizers: Mapping[str, motiftok.Tokenizer],
+    windows: GenomeDataset | None,
+    splits: Sequence[Labelled],
+    budget: argparse.Namespace,
 ) -> None:
     """Pretrains on `windows`, if there are any, fine-tunes each seed, and prints the scores as JSON."""
     train, validation, test = splits
-    length = 2 + max(budget.pretrain_window, *(len(sequence) for split in splits for sequence in split.sequences))
-    shown = test.sequences[:: max(1, len(test.sequences) // max(1, budget.interpret))][: budget.interpret]
+    length = 2 + max(
+        budget.pretrain_window, *(len(sequence) for split in splits for sequence in split.sequences)
+    )
+    shown = test.sequences[: budget.interpret]
     predictions: dict[str, list[Any]] = {}
-    figures: dict[str, dict[str, list[float]]] = {"validation_f1": {}, "enrichment": {}, "occlusion_drop": {}}
+    figures: dict[str, dict[str, list[float]]] = {
+        "validation_f1": {},
+        "enrichment": {},
+        "occlusion_drop": {},
+    }
     for name, tokenizer in tokenizers.items():
         torch.manual_seed(0)
-        base = BertForMaskedLM(bert_config(tokenizer, layers=budget.layers, width=budget.width, max_length=length)).to(DEVICE)
+        base = BertForMaskedLM(
+            bert_config(
+                tokenizer,
+                layers=budget.layers,
+                width=budget.width,
+                max_length=length,
+                dropout=budget.dropout,
+            )
+        ).to(DEVICE)
         if windows is not None and budget.pretrain_steps > 0:
             loader = Loader(windows, Collator(tokenizer), budget.pretrain_batch, device=DEVICE)
             losses = pretrain(base, loader, budget.pretrain_steps, 0.25 / budget.width)
-            print(f"{name}: pretrained from a loss of {losses[0]:.2f} to {fmean(losses[-50:]):.2f}", file=sys.stderr)
+            print(
+                f"{name}: pretrained from a loss of {losses[0]:.2f} to {fmean(losses[-50:]):.2f}",
+                file=sys.stderr,
+            )
         for seed in budget.seeds:
-            model = finetune(base, tokenizer, train, seed=seed, epochs=budget.epochs, learning_rate=budget.learning_rate)
+            model = finetune(
+                base,
+                tokenizer,
+                train,
+                seed=seed,
+                epochs=budget.epochs,
+                learning_rate=budget.learning_rate,
+            )
             predictions.setdefault(name, []).append(predict(model, tokenizer, test.sequences))
-            found = {"validation_f1": macro_f1(validation.labels, predict(model, tokenizer, validation.sequences))}
+            found = {
+                "validation_f1": macro_f1(
+                    validation.labels, predict(model, tokenizer, validation.sequences)
+                )
+            }
             if any(map(len, tokenizer.scan_batch(shown))):
-                found["enrichment"] = interpret.enrichment(interpret.attribute(model, tokenizer, sequence) for sequence in shown)
-                found["occlusion_drop"] = float(interpret.occlusion(model, tokenizer, test.sequences).mean())
+                found["enrichment"] = interpret.enrichment(
+                    interpret.attribute(model, tokenizer, sequence) for sequence in shown
+                )
+                found["occlusion_drop"] = float(
+                    interpret.occlusion(model, tokenizer, test.sequences[:2000]).mean()
+                )
             for figure, value in found.items():
                 figures[figure].setdefault(name, []).append(value)
-            print(f"{name}, seed {seed}: validation macro-F1 {found['validation_f1']:.3f}", file=sys.stderr)
-    means = {figure: {name: fmean(values) for name, values in by_name.items()} for figure, by_name in figures.items()}
+            print(
+                f"{name}, seed {seed}: validation macro-F1 {found['validation_f1']:.3f}",
+                file=sys.stderr,
+            )
+    means = {
+        figure: {name: fmean(values) for name, values in by_name.items()}
+        for figure, by_name in figures.items()
+    }
     print(json.dumps(compare(test.labels, predictions) | means))
 
 

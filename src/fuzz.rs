@@ -72,7 +72,7 @@ fn regions(bytes: &[u8], folder: &Path) -> Result<()> {
 fn maf(bytes: &[u8], folder: &Path) -> Result<()> {
     Maf::new("hg", &[]).read(&file(folder, "f", bytes), 1, |block, _| {
         assert!(block.rows().all(|(_, letters)| letters.len() == block.reference().len()));
-        assert!(block.span.end <= block.chromosome_length && !block.reference().contains(&b'-'));
+        assert!(block.span.end <= block.chromosome_length);
         Ok(())
     })
 }

@@ -13,9 +13,15 @@ USED, UNUSED = b"used_dltensor", b"dltensor"
 
 class Managed(c.Structure):
     _fields_ = [
-        ("data", c.c_void_p), ("device", c.c_int * 2), ("dimensions", c.c_int),
-        ("dtype", c.c_uint8 * 4), ("shape", c.POINTER(c.c_int64)), ("strides", c.POINTER(c.c_int64)),
-        ("offset", c.c_uint64), ("context", c.c_void_p), ("deleter", c.CFUNCTYPE(None, c.c_void_p)),
+        ("data", c.c_void_p),
+        ("device", c.c_int * 2),
+        ("dimensions", c.c_int),
+        ("dtype", c.c_uint8 * 4),
+        ("shape", c.POINTER(c.c_int64)),
+        ("strides", c.POINTER(c.c_int64)),
+        ("offset", c.c_uint64),
+        ("context", c.c_void_p),
+        ("deleter", c.CFUNCTYPE(None, c.c_void_p)),
     ]
 
 
@@ -42,7 +48,10 @@ class Borrowed:
 
     def __init__(self, array, stream):
         capsule = c.py_object(array.__dlpack__(stream=stream.value, max_version=(1, 0)))
-        self.managed, self.stream = Managed.from_address(api.PyCapsule_GetPointer(capsule, UNUSED)), stream
+        self.managed, self.stream = (
+            Managed.from_address(api.PyCapsule_GetPointer(capsule, UNUSED)),
+            stream,
+        )
         api.PyCapsule_SetName(capsule, USED)
         assert list(self.managed.dtype) == [0, 64, 1, 0] and self.managed.device[0] == 2
 

@@ -32,9 +32,14 @@ def test_files_of_several_formats_make_one_library():
     Path("b.gz").write_bytes(gzip.compress(f">ACACACAC\tArnt(bHLH)/x/Homer\t5\n{rows}".encode()))
     both = ["--motifs", "a.jaspar", "--motifs", "b.gz"]
     assert [m["name"] for m in matrices(*both)] == ["ARNT", "Arnt", "Arnt"]
-    assert [m["accession"] for m in matrices(*both, "--select", "Arnt")] == ["A1", "Arnt(bHLH)/x/Homer"]
+    assert [m["accession"] for m in matrices(*both, "--select", "Arnt")] == [
+        "A1",
+        "Arnt(bHLH)/x/Homer",
+    ]
     assert [m["accession"] for m in matrices(*both, "--select", "A1, ARNT")] == ["A2", "A1"]
-    assert "there is CTCF" in run("inspect", "--select", "ctcF", status=1).stderr.replace("Ctcf", "CTCF")
+    assert "there is CTCF" in run("inspect", "--select", "ctcF", status=1).stderr.replace(
+        "Ctcf", "CTCF"
+    )
 
 
 @needs_shared
@@ -81,7 +86,11 @@ def write_bgzip(path, text):
         part = text[at : at + 1000]
         index.append(struct.pack("<QQ", len(data), at))
         body = zlib.compress(part, wbits=-15) + struct.pack("<II", zlib.crc32(part), len(part))
-        data += b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0" + struct.pack("<H", len(body) + 17) + body
+        data += (
+            b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0"
+            + struct.pack("<H", len(body) + 17)
+            + body
+        )
     Path(path).write_bytes(data)
     Path(f"{path}.gzi").write_bytes(struct.pack("<Q", len(index) - 2) + b"".join(index[1:-1]))
 
@@ -111,7 +120,11 @@ def genome(request):
         text += f">{name} a note\r\n"
         index += f"{name}\t{len(sequence)}\t{len(text)}\t60\t62\n"
         text += "".join(sequence[at : at + 60] + "\r\n" for at in range(0, len(sequence), 60))
-    for name, content in {"g.fa": text, "indexed.fa": text, "stale.fa": text.replace("a note", "")}.items():
+    for name, content in {
+        "g.fa": text,
+        "indexed.fa": text,
+        "stale.fa": text.replace("a note", ""),
+    }.items():
         Path(name).write_bytes(content.encode())
     for name in ["indexed.fa", "stale.fa", "indexed.fa.gz"]:
         Path(f"{name}.fai").write_text(index)
@@ -127,7 +140,9 @@ def test_regions_come_in_their_order_from_every_kind_of_file(genome):
     Path("r.bed").write_text("".join(f"{n}\t{a}\t{b}\tan x\t0\t{s}\n" for n, a, b, s in regions))
     pieces = [records[name][start:end] for name, start, end, _ in regions]
     assert bases(path, "--regions", "r.bed") == "".join(pieces).upper()
-    assert bases(path, "--regions", "r.bed", "--skip-masked") == re.sub("[a-z]", "N", "".join(pieces))
+    assert bases(path, "--regions", "r.bed", "--skip-masked") == re.sub(
+        "[a-z]", "N", "".join(pieces)
+    )
     turned = [piece.upper().translate(COMPLEMENT)[::-1] for piece in pieces[:2]]
     assert bases(path, "--regions", "r.bed", "--stranded") == "".join(turned + pieces[2:]).upper()
 
@@ -185,9 +200,12 @@ def test_published_two_bit_files_equal_their_fasta(kind, flags):
 def test_the_fimo_format(engine):
     command = ["scan", "-", *motifs(M="GATTACAG"), "--format", "fimo", *engine]
     header, *rows = run(*command, stdin=fasta("AACTGTAATCA", "gattacag")).stdout.splitlines()
-    assert header.split("\t") == (
-        "motif_id motif_alt_id sequence_name start stop strand score p-value q-value matched_sequence"
-    ).split()
+    assert (
+        header.split("\t")
+        == (
+            "motif_id motif_alt_id sequence_name start stop strand score p-value q-value matched_sequence"
+        ).split()
+    )
     assert rows == [
         "M\tM\ts0\t3\t10\t-\t16.00\t1.525879e-05\t\tGATTACAG",
         "M\tM\ts1\t1\t8\t+\t16.00\t1.525879e-05\t\tGATTACAG",
@@ -200,8 +218,13 @@ def test_the_count_matrix_sums_the_hits(human, chunk):
     text = run("scan", human, *flags, "--format", "counts").stdout
     header, *rows = (line.split("\t") for line in text.splitlines())
     assert len(header) == 3 + 964 and len(rows) == 13 and rows[9][:3] == ["s0", "9000", "9003"]
-    cells = {(*row[:2], tf): int(n) for row in rows for tf, n in zip(header[3:], row[3:], strict=True)}
-    hits = ((row[0], str(int(row[1]) // 1000 * 1000), row[4][4:-1]) for row in table("scan", human, *flags))
+    cells = {
+        (*row[:2], tf): int(n) for row in rows for tf, n in zip(header[3:], row[3:], strict=True)
+    }
+    hits = (
+        (row[0], str(int(row[1]) // 1000 * 1000), row[4][4:-1])
+        for row in table("scan", human, *flags)
+    )
     assert Counter(cells) == Counter(hits)
 
 

@@ -27,7 +27,11 @@ def test_special_tokens_offsets_and_ordinary_tf_tokens(hf):
     assert hf.encode(SITE, add_special_tokens=False) == hf.convert_tokens_to_ids(hf.tokenize(SITE))
     assert sorted(hf.all_special_ids) == [0, 1, 2, 3, 4] and len(hf) == 5069
     masked = hf("A C[MASK]N", return_offsets_mapping=True)
-    assert masked.input_ids == [2, 5, 6, 4, 1, 3] and masked.offset_mapping[2:5] == [(2, 3), (3, 9), (9, 10)]
+    assert masked.input_ids == [2, 5, 6, 4, 1, 3] and masked.offset_mapping[2:5] == [
+        (2, 3),
+        (3, 9),
+        (9, 10),
+    ]
 
 
 def test_padding_truncation_and_pairs(hf):
@@ -37,8 +41,12 @@ def test_padding_truncation_and_pairs(hf):
     assert batch.offset_mapping[0].tolist() == [[0, 0], [0, 1], [1, 2], [2, 17], [0, 0]]
     assert batch.attention_mask.sum(1).tolist() == [5, 4, 2]
     assert hf("AC", **options).input_ids.shape == (1, 4)
-    assert hf(["AC"], ["G"], padding="max_length", max_length=7, padding_side="left").input_ids == [[0, 2, 5, 6, 3, 7, 3]]
-    assert len(hf("N" * 300).input_ids) == 302 and len(hf("N" * 300, truncation=True).input_ids) == 200
+    assert hf(["AC"], ["G"], padding="max_length", max_length=7, padding_side="left").input_ids == [
+        [0, 2, 5, 6, 3, 7, 3]
+    ]
+    assert (
+        len(hf("N" * 300).input_ids) == 302 and len(hf("N" * 300, truncation=True).input_ids) == 200
+    )
 
 
 def test_auto_tokenizer_loads_it_in_a_fresh_process_and_only_with_motiftok(hf):
@@ -68,17 +76,35 @@ def test_auto_tokenizer_loads_it_in_a_fresh_process_and_only_with_motiftok(hf):
 
 
 def train(model, **parts):
-    arguments = TrainingArguments("out", max_steps=2, use_cpu=True, report_to=[], save_steps=2, remove_unused_columns=parts.pop("prune", True))
+    arguments = TrainingArguments(
+        "out",
+        max_steps=2,
+        use_cpu=True,
+        report_to=[],
+        save_steps=2,
+        remove_unused_columns=parts.pop("prune", True),
+    )
     return Trainer(model, arguments, **parts).train().training_loss
 
 
 def test_it_works_with_datasets_map_and_trainer(hf, human):
     dna, config = letters(SLICE), bert_config(hf.motiftok, layers=1, width=16)
-    data = datasets.Dataset.from_dict({"text": [dna[:n] for n in range(50, 66)], "label": [0, 1] * 8})
-    data = data.map(lambda rows: hf(rows["text"], return_offsets_mapping=True), batched=True, num_proc=2)
+    data = datasets.Dataset.from_dict(
+        {"text": [dna[:n] for n in range(50, 66)], "label": [0, 1] * 8}
+    )
+    data = data.map(
+        lambda rows: hf(rows["text"], return_offsets_mapping=True), batched=True, num_proc=2
+    )
     assert data[3]["input_ids"][1:-1] == hf.motiftok.encode(dna[:53]).ids.tolist()
     assert train(BertForSequenceClassification(config), train_dataset=data, processing_class=hf) > 0
     assert MotifTokenizer.from_pretrained("out/checkpoint-2").motiftok.hash == hf.motiftok.hash
     collator = Collator(hf.motiftok)
-    assert train(BertForMaskedLM(config), train_dataset=data, data_collator=collator, prune=False) > 5
-    assert train(BertForMaskedLM(config), train_dataset=GenomeDataset(human, 100), data_collator=collator) > 5
+    assert (
+        train(BertForMaskedLM(config), train_dataset=data, data_collator=collator, prune=False) > 5
+    )
+    assert (
+        train(
+            BertForMaskedLM(config), train_dataset=GenomeDataset(human, 100), data_collator=collator
+        )
+        > 5
+    )

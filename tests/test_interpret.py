@@ -33,7 +33,9 @@ class Sum(torch.nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.weights = torch.nn.Embedding.from_pretrained(torch.tensor([[0.0]] * 5 + [[0.5]] * 4 + [[2], [-1]]), freeze=False)
+        self.weights = torch.nn.Embedding.from_pretrained(
+            torch.tensor([[0.0]] * 5 + [[0.5]] * 4 + [[2], [-1]]), freeze=False
+        )
 
     def get_input_embeddings(self):
         return self.weights
@@ -59,7 +61,9 @@ def test_occlusion_is_the_drop_in_the_predicted_class(tiled):
 
     drops = interpret.occlusion(Sum(), tiled, [BASES, "AC", "TGACGTCC"], batch_size=2)
     assert drops == pytest.approx([chance(4) - chance(1), 0, chance(1) - 0.5])
-    assert interpret.occlusion(Sum(), tiled, [BASES], tf="P") == pytest.approx([chance(4) - chance(5)], abs=1e-6)
+    assert interpret.occlusion(Sum(), tiled, [BASES], tf="P") == pytest.approx(
+        [chance(4) - chance(5)], abs=1e-6
+    )
 
 
 def test_a_berts_attributions_sum_to_its_change_from_the_baseline(tokenizer):
@@ -69,7 +73,11 @@ def test_a_berts_attributions_sum_to_its_change_from_the_baseline(tokenizer):
     model, bases = BertForSequenceClassification(config), letters(SLICE)[:60]
     found = interpret.attribute(model, tokenizer, bases, target=0, steps=128)
     assert model.training and found.by_base().sum() == pytest.approx(found.scores.sum())
-    logits = model.eval()(torch.tensor([[2, *found.encoding.ids, 3], [2, *[4] * 60, 3]])).logits[:, 0].tolist()
+    logits = (
+        model.eval()(torch.tensor([[2, *found.encoding.ids, 3], [2, *[4] * 60, 3]]))
+        .logits[:, 0]
+        .tolist()
+    )
     assert found.scores.sum() == pytest.approx(logits[0] - logits[1], rel=0.01)
 
 
@@ -79,13 +87,19 @@ def test_macro_f1_and_its_paired_interval():
     worse = np.where(np.arange(1000) < 100, 1 - labels, labels)
     assert paired_bootstrap(labels, worse, worse, draws=50) == (0, 0)
     # A share of 0.1 in 1,000 has a standard error of 0.0095.
-    assert paired_bootstrap(labels, [labels] * 3, [worse] * 3) == pytest.approx((0.0814, 0.1186), abs=0.003)
+    assert paired_bootstrap(labels, [labels] * 3, [worse] * 3) == pytest.approx(
+        (0.0814, 0.1186), abs=0.003
+    )
 
 
 def test_csv_as_people_save_it():
     Path("a.csv").write_bytes('\ufeffLabel, note, sequence\r\n\r\n1 , é, "acgt"\r\n0,,NNA'.encode())
     assert read_labelled("a.csv") == (["acgt", "NNA"], [1, 0])
-    for text, message in {"sequence;label\n": "header", "sequence,label\nAC,x\n": "line 2", "sequence,label\n\nAEC,1": "line 3: 'E'"}.items():
+    for text, message in {
+        "sequence;label\n": "header",
+        "sequence,label\nAC,x\n": "line 2",
+        "sequence,label\n\nAEC,1": "line 3: 'E'",
+    }.items():
         Path("a.csv").write_text(text)
         with pytest.raises(motiftok.InputError, match=message):
             read_labelled("a.csv")
@@ -95,11 +109,15 @@ def test_fine_tuning_learns_a_planted_site():
     dna = letters(SLICE)
     rows = [f"{dna[20 * at : 20 * at + 20]}{'TGACTCAT' * (at % 2)},{at % 2}\n" for at in range(700)]
     for name, part in {"train": rows[:500], "dev": rows[500:600], "test": rows[600:]}.items():
-        Path(f"{name}.csv.gz").write_bytes(gzip.compress(f"sequence,label\n{''.join(part)}".encode()))
+        Path(f"{name}.csv.gz").write_bytes(
+            gzip.compress(f"sequence,label\n{''.join(part)}".encode())
+        )
     flags = ["--smoke", "--seeds", 13, 42, "--epochs", 3, "--learning-rate", 5e-3]
     figures = json.loads(python(ROOT / "examples/finetune.py", ".", *flags).stdout)
     assert min(figures["macro_f1"].values()) > 0.9 and len(figures["by_seed"]["k6-ov"]) == 2
-    assert list(figures["intervals"]) == ["motif-k6-ov - k6-ov"] and list(figures["enrichment"]) == ["motif-k6-ov"]
+    assert list(figures["intervals"]) == ["motif-k6-ov - k6-ov"] and list(
+        figures["enrichment"]
+    ) == ["motif-k6-ov"]
 
 
 def test_the_recognition_task_keeps_its_splits_apart(monkeypatch):
@@ -113,7 +131,11 @@ def test_the_recognition_task_keeps_its_splits_apart(monkeypatch):
     for split in splits:
         assert split.labels == [1, 0] * (len(split.labels) // 2)
         for real, shuffled in zip(split.sequences[::2], split.sequences[1::2], strict=True):
-            assert (real[:20], sorted(real[20:40]), real[40:]) == (shuffled[:20], sorted(shuffled[20:40]), shuffled[40:])
+            assert (real[:20], sorted(real[20:40]), real[40:]) == (
+                shuffled[:20],
+                sorted(shuffled[20:40]),
+                shuffled[40:],
+            )
         kinds += {sum(base in "CG" for base in sequence[20:40]) for sequence in split.sequences}
         flanks += {sequence[:20] + sequence[40:] for sequence in split.sequences}
     assert sorted(kinds) == list(range(1, 11)) and len(set(flanks)) == 100
@@ -123,4 +145,6 @@ def test_the_recognition_example_scores_the_four_layers():
     motifs = ROOT / "data/JASPAR2026_CORE_vertebrates.jaspar"
     done = python(ROOT / "examples/motif_recognition.py", SLICE, motifs, "--smoke")
     scores = json.loads(done.stdout.splitlines()[-1])["macro_f1"]
-    assert list(scores) == ["real", "generic", "shuffled", "none"] and all(0 < f1 < 1 for f1 in scores.values())
+    assert list(scores) == ["real", "generic", "shuffled", "none"] and all(
+        0 < f1 < 1 for f1 in scores.values()
+    )

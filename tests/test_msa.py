@@ -42,8 +42,22 @@ PRINTED = """>hg chr1:1-11
 
 def test_the_matrix_of_a_small_alignment_however_it_is_saved():
     Path("r.bed").write_text("chr1\t1\t11\n")
-    command = ["msa", "-", "--reference", "hg", "--species", "rn,mm", "--regions", "r.bed", "--format", "fasta"]
-    for text in [BLOCKS, "\ufeff" + BLOCKS.split("\n", 1)[1].replace("\n", " \r\n").replace(" ", "\t")]:
+    command = [
+        "msa",
+        "-",
+        "--reference",
+        "hg",
+        "--species",
+        "rn,mm",
+        "--regions",
+        "r.bed",
+        "--format",
+        "fasta",
+    ]
+    for text in [
+        BLOCKS,
+        "\ufeff" + BLOCKS.split("\n", 1)[1].replace("\n", " \r\n").replace(" ", "\t"),
+    ]:
         assert run(*command, stdin=text).stdout == PRINTED
     assert run(*command, stdin=gzip.compress(BLOCKS.encode())).stdout == PRINTED
 
@@ -76,7 +90,10 @@ def by_biopython(text, reference):
         if reference not in first:
             continue
         about, minus = first[reference].annotations, first[reference].annotations["strand"] == -1
-        texts = {name: str(r.seq.reverse_complement() if minus else r.seq).upper() for name, r in first.items()}
+        texts = {
+            name: str(r.seq.reverse_complement() if minus else r.seq).upper()
+            for name, r in first.items()
+        }
         start = about["srcSize"] - about["start"] - about["size"] if minus else about["start"]
         columns = [at for at, letter in enumerate(texts[reference]) if letter != "-"]
         for position, at in enumerate(columns, start):
@@ -90,21 +107,33 @@ def assert_store_equals_biopython(text, reference):
     run("msa", "a.maf", "--reference", reference, "--threads", 1, "-o", "out")
     # This reader knows no e or q line, and needs a header.
     kept = "".join(line for line in text.splitlines(True) if line[0] in "as\n")
-    expected, store, chunks = by_biopython(f"##maf\n{kept}", reference), zarr.open_group("out", mode="r"), {}
+    expected, store, chunks = (
+        by_biopython(f"##maf\n{kept}", reference),
+        zarr.open_group("out", mode="r"),
+        {},
+    )
     species = store.attrs["species"]
     for (name, position), cells in expected.items():
         chunk = chunks.setdefault((name, position // 512), [b"-" * len(species)] * 512)
         chunk[position % 512] = "".join(cells.get(one, "-") for one in species).encode()
-    assert {f"{name}/{index}.0" for name, index in chunks} == {name for name in contents("out") if name[-2:] == ".0"}
+    assert {f"{name}/{index}.0" for name, index in chunks} == {
+        name for name in contents("out") if name[-2:] == ".0"
+    }
     ours, arrays = motiftok.Alignment("out"), dict(store.arrays())
     for (name, index), rows in chunks.items():
         array, start = arrays[name], 512 * index
         assert (array.dtype, array.chunks, species[0]) == ("S1", (512, len(species)), reference)
         end = min(start + 512, array.shape[0])
-        assert array[start:end].tobytes() == ours.window(name, start, end).tobytes() == b"".join(rows[: end - start])
+        assert (
+            array[start:end].tobytes()
+            == ours.window(name, start, end).tobytes()
+            == b"".join(rows[: end - start])
+        )
 
 
-@pytest.mark.parametrize("path", sorted(SHARED.glob("data/maf/*")) or [MAF], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted(SHARED.glob("data/maf/*")) or [MAF], ids=lambda path: path.name
+)
 def test_real_alignments_equal_an_independent_reader(path):
     assert_store_equals_biopython(gzip.decompress(path.read_bytes()).decode(), path.name[:4])
 
@@ -126,22 +155,38 @@ def test_blocks_in_any_order_with_more_chunks_than_stay_open():
 
 def test_species_can_be_chosen_and_a_genome_fills_the_reference():
     command = ["msa", MAF, "--reference", "hg38"]
-    assert "leaving out rheMac3" in run(*command, "--exclude", "rn6", "--exclude-closest", 1, "--genome", SLICE, "-o", "out").stderr
+    assert (
+        "leaving out rheMac3"
+        in run(
+            *command, "--exclude", "rn6", "--exclude-closest", 1, "--genome", SLICE, "-o", "out"
+        ).stderr
+    )
     alignment = motiftok.Alignment("out")
     assert len(alignment.species) == 5 and not {"rheMac3", "rn6"} & set(alignment.species)
     reference = alignment.window("chr16", 0, 210_155)[:, 0].tobytes().decode()
-    assert reference == "".join(gzip.decompress(SLICE.read_bytes()).decode().split("\n")[1:]).upper()
+    assert (
+        reference == "".join(gzip.decompress(SLICE.read_bytes()).decode().split("\n")[1:]).upper()
+    )
     Path("other.fa").write_text(">chr16\n" + "A" * 210_155)
-    assert "differ at chr16:" in run(*command, "--genome", "other.fa", "-o", "out", "--force", status=1).stderr
+    assert (
+        "differ at chr16:"
+        in run(*command, "--genome", "other.fa", "-o", "out", "--force", status=1).stderr
+    )
     assert motiftok.Alignment("out").species == alignment.species
     chosen = motiftok.Alignment("out", species=alignment.species[::-2])
-    assert np.array_equal(chosen.window("chr16", 170_000, 171_000), alignment.window("chr16", 170_000, 171_000)[:, [0, 5, 3, 1]])
+    assert np.array_equal(
+        chosen.window("chr16", 170_000, 171_000),
+        alignment.window("chr16", 170_000, 171_000)[:, [0, 5, 3, 1]],
+    )
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"zarr_format": 2, "compressors": {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}},
+        {
+            "zarr_format": 2,
+            "compressors": {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1},
+        },
         {"zarr_format": 2, "order": "F", "chunks": (100, 2)},
         {"zarr_format": 2, "compressors": None},
         {"zarr_format": 3},
@@ -159,7 +204,12 @@ def test_a_store_that_zarr_wrote_is_read(options):
 
 def test_a_store_of_format_version_1_still_opens_and_damage_is_found():
     Path("r.bed").write_text("chr1\t1\t11\n")
-    assert run("msa", FIXTURES / "v1/alignment.zarr", "--species", "rn,mm", "--regions", "r.bed").stdout == PRINTED
+    assert (
+        run(
+            "msa", FIXTURES / "v1/alignment.zarr", "--species", "rn,mm", "--regions", "r.bed"
+        ).stdout
+        == PRINTED
+    )
     run("msa", "-", "--reference", "hg", "--species", "mm", "-o", "out", stdin=BLOCKS)
     Path("out/chr1/0.0").write_bytes(Path("out/chr1/0.0").read_bytes()[:-1] + b"?")
     assert "0.0: damaged" in run("msa", "out", "--regions", "r.bed", status=1).stderr
@@ -168,14 +218,33 @@ def test_a_store_of_format_version_1_still_opens_and_damage_is_found():
 
 
 def test_a_site_is_conserved_where_a_species_has_the_same_hit():
-    rows = {"hg": "CTGTAA-TC", "same": "ctgtaa-tc", "insertion": "CTGTAAGTC", "changed": "CTGAAA-TC", "deletion": "CTG-AAGTC", "turned": "GATTAC-AG"}
+    rows = {
+        "hg": "CTGTAA-TC",
+        "same": "ctgtaa-tc",
+        "insertion": "CTGTAAGTC",
+        "changed": "CTGAAA-TC",
+        "deletion": "CTG-AAGTC",
+        "turned": "GATTAC-AG",
+    }
     block = "".join(f"s {name}.c 2 {9 - row.count('-')} + 12 {row}\n" for name, row in rows.items())
-    run("msa", "-", "--reference", "hg", "--species", ",".join(rows), "-o", "msa", stdin=f"a\n{block}")
+    run(
+        "msa",
+        "-",
+        "--reference",
+        "hg",
+        "--species",
+        ",".join(rows),
+        "-o",
+        "msa",
+        stdin=f"a\n{block}",
+    )
     Path("g.fa").write_text(">c\nAACTGTAATCAA\n")
     Path("r.bed").write_text("c 0 12 x 0 -\n")
     flags = ["g.fa", *motifs(M="GATTACAG"), "--alignment", "msa"]
     for extra in [[], ["--regions", "r.bed", "--stranded"]]:
-        header, *lines = (line.split("\t")[9:] for line in run("tokenize", *flags, *extra).stdout.splitlines())
+        header, *lines = (
+            line.split("\t")[9:] for line in run("tokenize", *flags, *extra).stdout.splitlines()
+        )
         assert header == ["conservation", "conserved_in"]
         assert [line for line in lines if line != [".", "."]] == [["0.4000", "same,insertion"]]
     run("scan", *flags, "-o", "hits.parquet")

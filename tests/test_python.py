@@ -18,7 +18,9 @@ DNA = letters(SLICE)
 
 def rows(encoding):
     fields = ["starts", "ends", "ids", "tokens", "strands", "accessions", "scores", "p_values"]
-    for *token, strand, accession, score, p in zip(*(getattr(encoding, f) for f in fields), strict=True):
+    for *token, strand, accession, score, p in zip(
+        *(getattr(encoding, f) for f in fields), strict=True
+    ):
         evidence = [".+-"[strand], accession, f"{score:.2f}", f"{p:.6e}"] if strand else ["."] * 4
         yield [*map(str, token), *evidence]
 
@@ -27,8 +29,14 @@ def rows(encoding):
     ("keywords", "flags"),
     [
         ({}, ""),
-        ({"mode": "non-overlap", "k": np.int64(4), "alpha": 1e-3}, "--mode non-overlap --k 4 --alpha 1e-3"),
-        ({"variant": "shuffled-k6-no", "seed": 5, "background": [3, 2, 2, 3]}, "--variant shuffled-k6-no --seed 5 --background 3,2,2,3"),
+        (
+            {"mode": "non-overlap", "k": np.int64(4), "alpha": 1e-3},
+            "--mode non-overlap --k 4 --alpha 1e-3",
+        ),
+        (
+            {"variant": "shuffled-k6-no", "seed": 5, "background": [3, 2, 2, 3]},
+            "--variant shuffled-k6-no --seed 5 --background 3,2,2,3",
+        ),
     ],
 )
 def test_python_gives_what_the_command_does(keywords, flags):
@@ -53,7 +61,11 @@ def test_every_kind_of_input_gives_the_same_tokens(tokenizer):
 def test_faults_raise_specific_exceptions(tokenizer):
     Path("bad").write_text("no motifs")
     for call, kind, message in [
-        (lambda: tokenizer.encode_batch(["AC", "AEC"]), motiftok.InputError, "sequence 1, at index 1"),
+        (
+            lambda: tokenizer.encode_batch(["AC", "AEC"]),
+            motiftok.InputError,
+            "sequence 1, at index 1",
+        ),
         (lambda: tokenizer.encode_batch("ACGT"), TypeError, "list"),
         (lambda: tokenizer.encode(np.arange(4)), TypeError, "int64"),
         (lambda: Tokenizer(alpha=2), motiftok.SettingError, "alpha"),
@@ -75,7 +87,10 @@ def test_a_saved_tokenizer_is_the_commands_too(human):
         Tokenizer(motifs=Path("m.jaspar")).save("saved")
     run("tokenize", human, "--tokenizer", "saved", "--window", 500, "--details", "-o", "out")
     store, loaded = pickle.loads(pickle.dumps(motiftok.Store("out"))), Tokenizer.load("saved")
-    assert loaded.vocabulary[-2:] == ["<TF:Ahr::Arnt>", "<TF:S>"] and store.tokenizer_hash == loaded.hash
+    assert (
+        loaded.vocabulary[-2:] == ["<TF:Ahr::Arnt>", "<TF:S>"]
+        and store.tokenizer_hash == loaded.hash
+    )
     assert store.location(-1) == ("s1", 2500, 3000, "+") and len(list(store)) == len(store) == 25
     assert store[0] == loaded.encode(DNA[:500])
     assert store.window(1, 10, 13).starts.tolist() == [510, 511, 512]
@@ -91,7 +106,9 @@ def test_the_gil_is_released(tokenizer):
 
 
 def test_only_numpy_is_imported_and_the_command_is_installed():
-    modules = python("import sys, motiftok; motiftok.Tokenizer(); print(*sys.modules)").stdout.split()
+    modules = python(
+        "import sys, motiftok; motiftok.Tokenizer(); print(*sys.modules)"
+    ).stdout.split()
     assert not {"torch", "transformers", "ray"} & set(modules)
     command = Path(sys.executable).with_name("motiftok")
     assert run("--version", program=command).stdout == f"motiftok {motiftok.__version__}\n"
@@ -129,19 +146,27 @@ def test_a_length_limit_counts_special_tokens_and_cuts_only_when_asked(tokenizer
     assert batch["spans"][1].tolist() == [[0, 0], [0, 1], [1, 2], [0, 0], [0, 0], [0, 0]]
     with pytest.raises(motiftok.InputError, match="sequence 0 has 6 tokens"):
         tokenizer.encode_padded(["ACGT", "AC"], max_length=5)
-    assert tokenizer.encode_padded(["ACGT"], max_length=4, truncation=True)["input_ids"].tolist() == [[2, 5, 6, 3]]
-    assert tokenizer.encode_padded(["A"], max_length=4, pad_to_max_length=True)["input_ids"].tolist() == [[2, 5, 3, 0]]
+    assert tokenizer.encode_padded(["ACGT"], max_length=4, truncation=True)[
+        "input_ids"
+    ].tolist() == [[2, 5, 6, 3]]
+    assert tokenizer.encode_padded(["A"], max_length=4, pad_to_max_length=True)[
+        "input_ids"
+    ].tolist() == [[2, 5, 3, 0]]
 
 
 @pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no", "nucleotide"])
 def test_no_visible_token_holds_a_chosen_base(variant):
     masking, windows = Masking(seed=3), [DNA[at : at + 512] for at in range(0, 5120, 512)]
-    batch = Tokenizer(variant=variant).encode_padded(windows, masking=masking, epoch=2, indices=range(7, 17))
+    batch = Tokenizer(variant=variant).encode_padded(
+        windows, masking=masking, epoch=2, indices=range(7, 17)
+    )
     for index, ids, spans in zip(range(7, 17), batch["input_ids"], batch["spans"], strict=True):
         chosen = masking.chosen(512, epoch=2, index=index)
         assert [chosen[start:end].any() for start, end in spans] == (ids == 4).tolist()
 
 
 def test_an_unknown_base_leaves_only_its_own_token_out_of_the_loss(tokenizer):
-    labels = tokenizer.encode_padded([DNA[:20] + "W" + DNA[20:40]], masking=Masking(probability=1))["labels"]
+    labels = tokenizer.encode_padded([DNA[:20] + "W" + DNA[20:40]], masking=Masking(probability=1))[
+        "labels"
+    ]
     assert np.flatnonzero(labels == -100).tolist() == [0, 21, 42]

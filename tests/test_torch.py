@@ -26,7 +26,11 @@ def listed(batches):
 
 def test_windows_and_regions_hold_the_genomes_bases(human):
     windows = GenomeDataset(human, 2000)
-    assert [w.location[:3] for w in windows][3:6] == [("s0", 6000, 8000), ("s0", 8000, 9003), ("s1", 0, 2000)]
+    assert [w.location[:3] for w in windows][3:6] == [
+        ("s0", 6000, 8000),
+        ("s0", 8000, 9003),
+        ("s1", 0, 2000),
+    ]
     assert windows[2].data.decode() == f"{DNA[4000:5000]}NNN{DNA[5000:5997]}"
     assert len(GenomeDataset(human, 2000, max_unknown=0, chromosomes=["s0"])) == 4
     Path("r.bed").write_text("s1 10 35 x 0 -\n")
@@ -44,7 +48,9 @@ def test_shifts_and_strands_change_with_the_epoch_and_stay_in_the_record():
         for window in windows:
             _, start, end, strand = window.location
             assert abs(start - 100 * window.index) <= 20 and start >= 0 and end == start + 100
-            assert window.data.decode() == (DNA[start:end] if strand == "+" else turned(DNA[start:end]))
+            assert window.data.decode() == (
+                DNA[start:end] if strand == "+" else turned(DNA[start:end])
+            )
             places.add((start - 100 * window.index, strand))
     assert len(places) > 30
 
@@ -52,7 +58,19 @@ def test_shifts_and_strands_change_with_the_epoch_and_stay_in_the_record():
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
 def test_a_store_gives_the_batches_of_its_genome(human, mode):
     Path("r.bed").write_text("s0 0 6000 x 0 +\ns1 5 999 x 0 -\n")
-    run("tokenize", human, "--regions", "r.bed", "--stranded", "--window", 300, "--mode", mode, "-o", "out")
+    run(
+        "tokenize",
+        human,
+        "--regions",
+        "r.bed",
+        "--stranded",
+        "--window",
+        300,
+        "--mode",
+        mode,
+        "-o",
+        "out",
+    )
     windows = GenomeDataset(human, 300, regions="r.bed", stranded=True)
     fresh = Loader(windows, Collator(motiftok.Tokenizer(mode=mode), spans=True), 7)
     assert listed(Loader(StoreDataset("out"), Collator(spans=True), 7)) == listed(fresh)
@@ -61,7 +79,9 @@ def test_a_store_gives_the_batches_of_its_genome(human, mode):
 
 def test_a_store_of_chromosomes_is_cut_into_windows(human):
     run("tokenize", human, "-o", "out")
-    batches = Loader(StoreDataset("out", 512), Collator(masking=None, special_tokens=False), 5, shuffle=False)
+    batches = Loader(
+        StoreDataset("out", 512), Collator(masking=None, special_tokens=False), 5, shuffle=False
+    )
     ids = torch.cat([batch["input_ids"][batch["attention_mask"] == 1] for batch in batches])
     assert ids.tolist() == [id for tokens in motiftok.Store("out") for id in tokens.ids]
 
@@ -69,7 +89,9 @@ def test_a_store_of_chromosomes_is_cut_into_windows(human):
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_plain_data_loader_gives_the_same_batches(human, tokenizer, method):
     windows, collator = GenomeDataset(human), Collator(tokenizer)
-    plain = DataLoader(windows, 8, collate_fn=collator, num_workers=1, multiprocessing_context=method)
+    plain = DataLoader(
+        windows, 8, collate_fn=collator, num_workers=1, multiprocessing_context=method
+    )
     assert listed(plain) == listed(Loader(windows, collator, 8, shuffle=False))
 
 
@@ -93,7 +115,13 @@ def test_a_run_resumed_in_its_second_epoch_repeats_nothing(human, tokenizer):
 
 
 def torchrun(*arguments):
-    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
     return run(*launch, *arguments, program=sys.executable)
 
 

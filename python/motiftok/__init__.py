@@ -13,6 +13,16 @@ from ._tokenizer import Masking, Tokenizer
 
 __version__: str = _native.VERSION
 __all__ = [
-    "Alignment", "DamagedError", "DeviceArray", "DeviceError", "Encoding", "Error", "InputError",
-    "Masking", "SettingError", "Store", "Tokenizer", "read_motifs",
+    "Alignment",
+    "DamagedError",
+    "DeviceArray",
+    "DeviceError",
+    "Encoding",
+    "Error",
+    "InputError",
+    "Masking",
+    "SettingError",
+    "Store",
+    "Tokenizer",
+    "read_motifs",
 ]

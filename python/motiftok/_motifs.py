@@ -17,4 +17,7 @@ class Matrix(NamedTuple):
 
 def read_motifs(path: Path) -> list[Matrix]:
     """A motif file's matrices, each with its `accession`, `name` and `counts`: a row of A, C, G, T a position."""
-    return [Matrix(accession, name, np.array(counts)) for accession, name, counts in _native.read_motifs(path)]
+    return [
+        Matrix(accession, name, np.array(counts))
+        for accession, name, counts in _native.read_motifs(path)
+    ]

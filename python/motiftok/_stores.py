@@ -64,8 +64,13 @@ class Store:
 class Alignment:
     """An alignment store. `species` chooses and orders its other species, and `exclude` drops some."""
 
-    def __init__(self, path: Path, *, species: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        chosen, excluded = (names.split(",") if isinstance(names, str) else list(names) for names in (species, exclude))
+    def __init__(
+        self, path: Path, *, species: Sequence[str] = (), exclude: Sequence[str] = ()
+    ) -> None:
+        chosen, excluded = (
+            names.split(",") if isinstance(names, str) else list(names)
+            for names in (species, exclude)
+        )
         self._open = partial(Alignment, os.path.abspath(path), species=chosen, exclude=excluded)
         self._native = _native.Alignment(path, chosen, excluded)
         names = self._native.species()
@@ -79,5 +84,7 @@ class Alignment:
     def window(self, chromosome: str, start: int, end: int, strand: str = "+") -> NDArray[np.uint8]:
         """A row for each base, and a column for the reference and each species, of ASCII `ACGT-`."""
         if strand not in ("+", "-") or min(start, end) < 0:
-            raise InputError(f"{chromosome}:{start}-{end} ({strand}) needs coordinates from 0, and + or -")
+            raise InputError(
+                f"{chromosome}:{start}-{end} ({strand}) needs coordinates from 0, and + or -"
+            )
         return self._native.read(chromosome, start, end, strand == "-")

@@ -55,7 +55,9 @@ def as_letters(sequence: Letters) -> str | bytes:
         return sequence
     array = np.asarray(sequence)
     if array.ndim != 1 or array.dtype.itemsize != 1:
-        raise TypeError(f"a sequence is a str, bytes or an array of ASCII bytes, not {type(sequence).__name__} of {array.dtype}")
+        raise TypeError(
+            f"a sequence is a str, bytes or an array of ASCII bytes, not {type(sequence).__name__} of {array.dtype}"
+        )
     return array.tobytes().rstrip(b"\0")
 
 
@@ -68,7 +70,10 @@ def _batch(sequences: Iterable[Letters]) -> list[str | bytes]:
 
 
 def _listed(items: Any) -> list[str]:
-    return [os.fspath(item) for item in ([items] if isinstance(items, str | os.PathLike) else items or [])]
+    return [
+        os.fspath(item)
+        for item in ([items] if isinstance(items, str | os.PathLike) else items or [])
+    ]
 
 
 class Tokenizer:
@@ -99,11 +104,26 @@ class Tokenizer:
         if not isinstance(background, str | os.PathLike | None):
             background = ",".join(str(float(share)) for share in background)
         recipe = dict(
-            variant=variant, motifs=_listed(motifs), select=_listed(select), matrix_rows=matrix_rows,
-            alpha=alpha, relative_score=relative_score, background=background, mode=mode,
-            fallback=fallback, k=k, bpe=bpe, motif_layer=motif_layer, seed=seed,
+            variant=variant,
+            motifs=_listed(motifs),
+            select=_listed(select),
+            matrix_rows=matrix_rows,
+            alpha=alpha,
+            relative_score=relative_score,
+            background=background,
+            mode=mode,
+            fallback=fallback,
+            k=k,
+            bpe=bpe,
+            motif_layer=motif_layer,
+            seed=seed,
         )
-        text = json.dumps(recipe, default=lambda value: value.item() if isinstance(value, np.generic) else os.fspath(value))
+        text = json.dumps(
+            recipe,
+            default=lambda value: (
+                value.item() if isinstance(value, np.generic) else os.fspath(value)
+            ),
+        )
         self._start(_native.Tokenizer(text, str(device), threads), device, threads)
         # That some of the built-in matrices never match is no news each time.
         for warning in self._native.warnings()[0] if motifs or select else []:
@@ -116,9 +136,13 @@ class Tokenizer:
         return self
 
     @classmethod
-    def load(cls, path: Path, *, device: object = "auto", threads: int | None = None) -> "Tokenizer":
+    def load(
+        cls, path: Path, *, device: object = "auto", threads: int | None = None
+    ) -> "Tokenizer":
         """Loads what `save` or `motiftok build` wrote."""
-        return cls.__new__(cls)._start(_native.Tokenizer.load(path, str(device), threads), device, threads)
+        return cls.__new__(cls)._start(
+            _native.Tokenizer.load(path, str(device), threads), device, threads
+        )
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Saves the tokenizer in a folder. With `force`, that may hold an earlier one."""
@@ -126,7 +150,9 @@ class Tokenizer:
 
     def to(self, device: object, *, threads: int | None = None) -> "Tokenizer":
         """The same tokenizer on another device."""
-        return self.__new__(type(self))._start(self._native.on(str(device), threads), device, threads)
+        return self.__new__(type(self))._start(
+            self._native.on(str(device), threads), device, threads
+        )
 
     def __getstate__(self) -> tuple[bytes, str, int | None]:
         return self._native.to_bytes(), *self._running
@@ -198,13 +224,24 @@ class Tokenizer:
         a GPU, whose rows may end in zeros. `max_length` counts [CLS] and [SEP]. A window's masks
         depend on the epoch and its index, which by default is its row.
         """
-        on_host = not hasattr(windows, "__dlpack_device__") or windows.__dlpack_device__()[0] != _DLPACK_CUDA
+        on_host = (
+            not hasattr(windows, "__dlpack_device__")
+            or windows.__dlpack_device__()[0] != _DLPACK_CUDA
+        )
         if on_host:
             windows = _batch(windows)
         if max_length is not None and max_length < 0:
             raise InputError("max_length cannot be negative")
         rows = range(len(windows) if on_host else windows.shape[0]) if indices is None else indices
-        request = _Request(max_length, truncation, pad_to_max_length, special_tokens, masking, epoch, list(map(int, rows)))
+        request = _Request(
+            max_length,
+            truncation,
+            pad_to_max_length,
+            special_tokens,
+            masking,
+            epoch,
+            list(map(int, rows)),
+        )
         if on_host:
             return self._native.padded(windows, request)
         return self._native.padded_from_device(windows, windows.__dlpack_device__()[1], request)

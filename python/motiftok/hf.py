@@ -58,7 +58,9 @@ class MotifTokenizer(PythonBackend):
     def _convert_id_to_token(self, index: int) -> str:
         return self.motiftok.vocabulary[index]
 
-    def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str, ...]:
+    def save_vocabulary(
+        self, save_directory: str, filename_prefix: str | None = None
+    ) -> tuple[str, ...]:
         model = Path(save_directory, f"{filename_prefix}-{_MODEL}" if filename_prefix else _MODEL)
         module = Path(save_directory, f"{_MODULE}.py")
         model.write_bytes(self.motiftok._native.to_bytes())
@@ -70,26 +72,42 @@ class MotifTokenizer(PythonBackend):
 
         That is given a negative number in place of each token, so its spans can be found again.
         """
-        offsets, tensors = options.pop("return_offsets_mapping", False), options.pop("return_tensors", None)
+        offsets, tensors = (
+            options.pop("return_offsets_mapping", False),
+            options.pop("return_tensors", None),
+        )
         if options.pop("_numbered", False):
             return super()._encode_plus(text, text_pair, **options)
         single = isinstance(text, str)
         sides = [[side] if single else list(side) for side in (text, text_pair) if side is not None]
-        if not all(isinstance(item, str) for side in sides for item in side) or options.get("is_split_into_words"):
-            raise SettingError("give a sequence or a list of them, each as one str, and pairs as text_pair")
+        if not all(isinstance(item, str) for side in sides for item in side) or options.get(
+            "is_split_into_words"
+        ):
+            raise SettingError(
+                "give a sequence or a list of them, each as one str, and pairs as text_pair"
+            )
         tokens = self._tokens([item for side in sides for item in side])
         ends = np.cumsum([len(rows) for rows in tokens]).tolist()
-        numbered = iter(list(range(len(rows) - end - 1, -end - 1, -1)) or "" for rows, end in zip(tokens, ends, strict=True))
+        numbered = iter(
+            list(range(len(rows) - end - 1, -end - 1, -1)) or ""
+            for rows, end in zip(tokens, ends, strict=True)
+        )
         inputs = [[next(numbered) for _ in side] for side in sides]
-        done = super()._encode_plus(*(side[0] if single else side for side in inputs), **options, _numbered=True)
+        done = super()._encode_plus(
+            *(side[0] if single else side for side in inputs), **options, _numbered=True
+        )
 
         table = np.concatenate([np.zeros((1, 3), np.int64), *tokens])
         result = {name: [values] if single else values for name, values in done.items()}
         for name in {"input_ids", "overflowing_tokens"} & result.keys():
             rows = [np.array(row, np.int64) for row in result[name]]
-            result[name] = [np.where(row < 0, table[(-row).clip(0), 0], row).tolist() for row in rows]
+            result[name] = [
+                np.where(row < 0, table[(-row).clip(0), 0], row).tolist() for row in rows
+            ]
             if offsets and name == "input_ids":
-                result["offset_mapping"] = [list(map(tuple, table[(-row).clip(0), 1:].tolist())) for row in rows]
+                result["offset_mapping"] = [
+                    list(map(tuple, table[(-row).clip(0), 1:].tolist())) for row in rows
+                ]
         if single and tensors is None:
             result = {name: values[0] for name, values in result.items()}
         return BatchEncoding(result, tensor_type=tensors)
@@ -97,13 +115,24 @@ class MotifTokenizer(PythonBackend):
     def _tokens(self, texts: Sequence[str]) -> list[Any]:
         """For each text, rows of an id, a start and an end. Added tokens such as [MASK] part its bases."""
         added = self.added_tokens_encoder
-        pieces = [self.tokens_trie.split(text) if any(token in text for token in added) else [text] for text in texts]
-        encodings = iter(self.motiftok.encode_batch([piece for parts in pieces for piece in parts if piece not in added]))
+        pieces = [
+            self.tokens_trie.split(text) if any(token in text for token in added) else [text]
+            for text in texts
+        ]
+        encodings = iter(
+            self.motiftok.encode_batch(
+                [piece for parts in pieces for piece in parts if piece not in added]
+            )
+        )
         result = []
         for parts in pieces:
             rows, at = [], 0
             for piece in parts:
-                found = np.array([[added[piece], 0, len(piece)]]) if piece in added else _rows(next(encodings), piece)
+                found = (
+                    np.array([[added[piece], 0, len(piece)]])
+                    if piece in added
+                    else _rows(next(encodings), piece)
+                )
                 rows.append(found + [0, at, at])
                 at += len(piece)
             result.append(np.concatenate(rows))

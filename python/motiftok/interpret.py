@@ -41,7 +41,9 @@ class Attribution:
     def by_tf(self) -> dict[str, float]:
         """The sum for each TF, largest first."""
         sums: dict[str, float] = defaultdict(float)
-        for token, score in zip(np.array(self.encoding.tokens)[self.is_motif], self.scores[self.is_motif], strict=True):
+        for token, score in zip(
+            np.array(self.encoding.tokens)[self.is_motif], self.scores[self.is_motif], strict=True
+        ):
             sums[_name(str(token))] += float(score)
         return dict(sorted(sums.items(), key=lambda item: -item[1]))
 
@@ -59,9 +61,15 @@ def _evaluating(model: Any) -> Iterator[None]:
         model.train(training)
 
 
-def _inputs(model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters]) -> tuple[torch.Tensor, torch.Tensor]:
-    batch = tokenizer.encode_padded(sequences, max_length=getattr(model.config, "max_position_embeddings", None))
-    ids, mask = (torch.from_dlpack(batch[name]).to(model.device) for name in ["input_ids", "attention_mask"])
+def _inputs(
+    model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    batch = tokenizer.encode_padded(
+        sequences, max_length=getattr(model.config, "max_position_embeddings", None)
+    )
+    ids, mask = (
+        torch.from_dlpack(batch[name]).to(model.device) for name in ["input_ids", "attention_mask"]
+    )
     return ids, mask
 
 
@@ -71,16 +79,34 @@ def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return torch.cat([-logits, logits], -1) / 2 if logits.shape[-1] == 1 else logits
 
 
-def attribute(model: Any, tokenizer: Tokenizer, sequence: Letters, *, target: int | None = None, steps: int = 32) -> Attribution:
+def attribute(
+    model: Any,
+    tokenizer: Tokenizer,
+    sequence: Letters,
+    *,
+    target: int | None = None,
+    steps: int = 32,
+) -> Attribution:
     """Integrated gradients at the token embeddings, from all [MASK]. By default, for the predicted class."""
     ids, mask = _inputs(model, tokenizer, [sequence])
     baseline = ids.clone()
     baseline[:, 1:-1] = MASK
     with _evaluating(model):
         target = int(_logits(model, ids, mask).argmax()) if target is None else target
-        gradients = LayerIntegratedGradients(lambda ids, mask: _logits(model, ids, mask), model.get_input_embeddings())
-        scores = gradients.attribute(ids, baseline, target, additional_forward_args=(mask,), n_steps=steps, internal_batch_size=32)
-    return Attribution(tokenizer.encode(sequence), scores[0, 1:-1].sum(-1).detach().cpu().double().numpy(), target)
+        gradients = LayerIntegratedGradients(
+            lambda ids, mask: _logits(model, ids, mask), model.get_input_embeddings()
+        )
+        scores = gradients.attribute(
+            ids,
+            baseline,
+            target,
+            additional_forward_args=(mask,),
+            n_steps=steps,
+            internal_batch_size=32,
+        )
+    return Attribution(
+        tokenizer.encode(sequence), scores[0, 1:-1].sum(-1).detach().cpu().double().numpy(), target
+    )
 
 
 def enrichment(attributions: Iterable[Attribution]) -> float:
@@ -93,7 +119,14 @@ def enrichment(attributions: Iterable[Attribution]) -> float:
 
 
 @torch.no_grad()
-def occlusion(model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters], *, tf: str | None = None, batch_size: int = 64) -> NDArray[np.float64]:
+def occlusion(
+    model: Any,
+    tokenizer: Tokenizer,
+    sequences: Sequence[Letters],
+    *,
+    tf: str | None = None,
+    batch_size: int = 64,
+) -> NDArray[np.float64]:
     """For each sequence, the drop in its predicted class's probability when motif tokens become [MASK].
 
     With `tf`, only that TF's tokens do.
@@ -108,7 +141,9 @@ def occlusion(model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters], *,
             ids, mask = _inputs(model, tokenizer, sequences[at : at + batch_size])
             before, predicted = _logits(model, ids, mask).softmax(-1).max(-1, keepdim=True)
             occluded = ids.masked_fill(torch.isin(ids, ids.new_tensor(hidden)), MASK)
-            drops += (before - _logits(model, occluded, mask).softmax(-1).gather(-1, predicted))[:, 0].tolist()
+            drops += (before - _logits(model, occluded, mask).softmax(-1).gather(-1, predicted))[
+                :, 0
+            ].tolist()
     return np.array(drops)
 
 
@@ -120,12 +155,31 @@ def plot(attribution: Attribution, path: Path | None = None) -> Any:
     starts, ends, tokens = encoding.starts, encoding.ends, encoding.tokens
     figure = Figure(figsize=(10, 4.5), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    for chosen, label, colour, width in [(~is_motif, "other tokens", "#b0b4ba", 1.5), (is_motif, "motif tokens", "#1f5799", 3)]:
-        above.hlines(scores[chosen], starts[chosen], ends[chosen], colour, linewidth=width, label=label)
+    for chosen, label, colour, width in [
+        (~is_motif, "other tokens", "#b0b4ba", 1.5),
+        (is_motif, "motif tokens", "#1f5799", 3),
+    ]:
+        above.hlines(
+            scores[chosen], starts[chosen], ends[chosen], colour, linewidth=width, label=label
+        )
     for at in sorted(np.flatnonzero(is_motif), key=lambda at: -abs(scores[at]))[:8]:
-        above.annotate(_name(tokens[at]), (ends[at], scores[at]), (3, 0), textcoords="offset points", va="center", fontsize=8, parse_math=False)
+        above.annotate(
+            _name(tokens[at]),
+            (ends[at], scores[at]),
+            (3, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=8,
+            parse_math=False,
+        )
     bases = attribution.by_base()
-    below.bar(np.arange(len(bases)), bases, 1, align="edge", color=np.where(bases > 0, "#1f5799", "#d62839").tolist())
+    below.bar(
+        np.arange(len(bases)),
+        bases,
+        1,
+        align="edge",
+        color=np.where(bases > 0, "#1f5799", "#d62839").tolist(),
+    )
     above.set(title=f"Integrated gradients for class {attribution.target}", ylabel="by token")
     below.set(xlabel="base", ylabel="by base")
     above.legend(frameon=False)

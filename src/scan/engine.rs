@@ -19,6 +19,7 @@ pub trait Engine: Send + Sync {
     fn batch_starts(&self) -> usize;
 
     /// The GPUs that hold the library.
+    #[cfg_attr(not(feature = "python"), allow(dead_code))]
     fn gpus(&self) -> &[Arc<Gpu>] {
         &[]
     }

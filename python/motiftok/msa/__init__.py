@@ -3,4 +3,11 @@
 from ._features import AlignmentCollator, AlignmentDataset, features
 from ._model import GPNEmbedding, GPNForMaskedLM, gpn_config
 
-__all__ = ["AlignmentCollator", "AlignmentDataset", "GPNEmbedding", "GPNForMaskedLM", "features", "gpn_config"]
+__all__ = [
+    "AlignmentCollator",
+    "AlignmentDataset",
+    "GPNEmbedding",
+    "GPNForMaskedLM",
+    "features",
+    "gpn_config",
+]

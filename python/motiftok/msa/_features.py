@@ -1,7 +1,7 @@
 """Alignment windows to tensors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._errors import InputError
 from .._stores import Alignment
 from .._tokenizer import IGNORED, Masking, Path, Tokenizer
-from ..torch._collator import Collator, as_windows
+from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
 from ..torch._datasets import RecordWindows, Window
 
 ORDER = b"ATCG-"
@@ -35,26 +35,45 @@ class AlignmentDataset(RecordWindows):
         seed: int = 0,
     ) -> None:
         self.alignment = alignment
-        super().__init__(alignment._native, window, regions, stranded, chromosomes, (shift, reverse_complement, seed))
+        super().__init__(
+            alignment._native,
+            window,
+            regions,
+            stranded,
+            chromosomes,
+            (shift, reverse_complement, seed),
+        )
 
     def item(self, index: int, epoch: int) -> Window:
         _, at = self._locate(index, epoch)
         return Window(self.alignment.window(*at), index, epoch, at)
 
 
+@cache
+def _nucleotides() -> Tokenizer:
+    return Tokenizer(variant="nucleotide", device="cpu")
+
+
 def _matrix(data: Any) -> NDArray[np.uint8]:
     if isinstance(data, Mapping):
         rows = [data["human_sequence"], *data["species_sequences"]]
         if wrong := [at for at, row in enumerate(rows) if len(row) != len(rows[0])]:
-            raise InputError(f"species {wrong[0] - 1} has {len(rows[wrong[0]])} bases, and the reference {len(rows[0])}")
-        data = np.frombuffer("".join(rows).encode("ascii", "replace"), np.uint8).reshape(len(rows), len(rows[0])).T
+            raise InputError(
+                f"species {wrong[0] - 1} has {len(rows[wrong[0]])} bases, and the reference {len(rows[0])}"
+            )
+        data = (
+            np.frombuffer("".join(rows).encode("ascii", "replace"), np.uint8)
+            .reshape(len(rows), len(rows[0]))
+            .T
+        )
     data = np.asarray(data)
     if data.ndim != 2 or data.dtype.itemsize != 1 or data.shape[1] == 0:
-        raise InputError("an alignment window is an array of ASCII bytes, with a column for each species")
+        raise InputError(
+            "an alignment window is an array of ASCII bytes, with a column for each species"
+        )
     return np.ascontiguousarray(_CELLS[data.view(np.uint8)])
 
 
-@dataclass
 class AlignmentCollator:
     """Gives `input_ids`, `attention_mask`, `aux_features` and `labels`. Only the reference is masked.
 
@@ -66,34 +85,59 @@ class AlignmentCollator:
     A masked token gets its first base's features and no conservation, so neither gives it away.
     """
 
-    tokenizer: Tokenizer = field(default_factory=lambda: Tokenizer(variant="nucleotide", device="cpu"))
-    masking: Masking | None = Masking()
-    device: torch.device | str = "cpu"
-    special_tokens: bool = False
+    def __init__(
+        self,
+        tokenizer: Tokenizer | None = None,
+        masking: Masking | None = DEFAULT_MASKING,
+        *,
+        device: torch.device | str = "cpu",
+        special_tokens: bool = False,
+    ) -> None:
+        self._tokenizer = tokenizer or _nucleotides()
+        self._collate = Collator(
+            self._tokenizer, masking, special_tokens=special_tokens, spans=True
+        )
+        self._device, self._special_tokens = device, special_tokens
 
     def __call__(self, items: Sequence[Any]) -> dict[str, torch.Tensor]:
         windows = as_windows(items)
         matrices = [_matrix(window.data) for window in windows]
         if len({matrix.shape[1] for matrix in matrices}) > 1:
             raise InputError("the windows of a batch differ in their number of species")
-        references = [Window(matrix[:, 0], w.index, w.epoch) for matrix, w in zip(matrices, windows, strict=True)]
-        collate = Collator(self.tokenizer, self.masking, special_tokens=self.special_tokens, spans=True)
-        batch = {name: tensor.to(self.device) for name, tensor in collate(references).items()}
+        references = [
+            Window(matrix[:, 0], w.index, w.epoch)
+            for matrix, w in zip(matrices, windows, strict=True)
+        ]
+        batch = {
+            name: tensor.to(self._device) for name, tensor in self._collate(references).items()
+        }
         starts, ends = batch.pop("spans").unbind(-1)
-        masked = batch["labels"] != IGNORED if self.masking else torch.zeros_like(starts, dtype=torch.bool)
+        masked = (
+            batch["labels"] != IGNORED
+            if "labels" in batch
+            else torch.zeros_like(starts, dtype=torch.bool)
+        )
         ends = torch.where(masked, starts + 1, ends)
 
         # A row of padding comes first, so that running sums begin at zero.
         cells = self._padded([matrix[:, 1:] for matrix in matrices], 1, 1 + max(map(len, matrices)))
-        one_hot = (cells[..., None] == torch.tensor(list(ORDER), dtype=torch.uint8, device=self.device)).flatten(2)
-        rows = torch.arange(len(matrices), device=self.device)[:, None]
-        if len(self.tokenizer.vocabulary) == len("ACGT") + 5:
+        one_hot = (
+            cells[..., None] == torch.tensor(list(ORDER), dtype=torch.uint8, device=self._device)
+        ).flatten(2)
+        rows = torch.arange(len(matrices), device=self._device)[:, None]
+        if len(self._tokenizer.vocabulary) == len(_nucleotides().vocabulary):
             batch["aux_features"] = one_hot[rows, ends].float()
         else:
             sums = one_hot.cumsum(1, dtype=torch.int32)
-            batch["aux_features"] = (sums[rows, ends] - sums[rows, starts]) / (ends - starts).clamp(min=1)[..., None]
-        if self.tokenizer.first_motif_id < len(self.tokenizer.vocabulary):
-            sites = self._padded(self.tokenizer._native.conserved(matrices), int(self.special_tokens), starts.shape[1])
+            batch["aux_features"] = (sums[rows, ends] - sums[rows, starts]) / (ends - starts).clamp(
+                min=1
+            )[..., None]
+        if self._tokenizer.first_motif_id < len(self._tokenizer.vocabulary):
+            sites = self._padded(
+                self._tokenizer._native.conserved(matrices),
+                int(self._special_tokens),
+                starts.shape[1],
+            )
             batch["conserved"] = sites & ~masked[..., None]
             batch["conservation"] = batch["conserved"].sum(-1) / max(1, sites.shape[-1])
         return batch
@@ -102,7 +146,7 @@ class AlignmentCollator:
         padded = np.zeros((len(arrays), width, arrays[0].shape[1]), arrays[0].dtype)
         for row, array in zip(padded, arrays, strict=True):
             row[first : first + len(array)] = array
-        return torch.from_numpy(padded).to(self.device)
+        return torch.from_numpy(padded).to(self._device)
 
 
 def features(window: Any, *, device: torch.device | str = "cpu") -> dict[str, torch.Tensor]:

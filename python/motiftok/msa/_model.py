@@ -20,19 +20,25 @@ class GPNEmbedding(nn.Module):
         super().__init__()
         self.hidden_size = hidden_size
 
-    def forward(self, input_ids: torch.Tensor, aux_features: torch.Tensor | None = None) -> torch.Tensor:
+    def forward(
+        self, input_ids: torch.Tensor, aux_features: torch.Tensor | None = None
+    ) -> torch.Tensor:
         places = input_ids.new_tensor(_PLACES)[input_ids]
         embedded = (places[..., None] == torch.arange(5, device=places.device)).float()
         if aux_features is not None:
             embedded = torch.cat([embedded, aux_features.float()], dim=-1)
         if embedded.shape[-1] > self.hidden_size:
-            raise SettingError(f"the features are {embedded.shape[-1]} wide, and the hidden size only {self.hidden_size}")
+            raise SettingError(
+                f"the features are {embedded.shape[-1]} wide, and the hidden size only {self.hidden_size}"
+            )
         return nn.functional.pad(embedded, (0, self.hidden_size - embedded.shape[-1]))
 
 
 def gpn_config(**options: Any) -> ModernBertConfig:
     """A `ModernBertConfig` for the nucleotide vocabulary. The hidden size needs 5 for each species and 5 more."""
-    ids = dict(pad_token_id=PAD, bos_token_id=CLS, cls_token_id=CLS, eos_token_id=SEP, sep_token_id=SEP)
+    ids = dict(
+        pad_token_id=PAD, bos_token_id=CLS, cls_token_id=CLS, eos_token_id=SEP, sep_token_id=SEP
+    )
     return ModernBertConfig(**options, **ids, vocab_size=len(_PLACES), tie_word_embeddings=False)
 
 
@@ -54,4 +60,6 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
         # Distributed training expects a gradient for every parameter.
         unused = 0 * self.get_input_embeddings().weight[0, 0]
         embedded = self.gpn_embedding(input_ids, aux_features).to(self.dtype) + unused
-        return super().forward(inputs_embeds=embedded, attention_mask=attention_mask, labels=labels, **options)
+        return super().forward(
+            inputs_embeds=embedded, attention_mask=attention_mask, labels=labels, **options
+        )

@@ -47,7 +47,9 @@ class Windows(Dataset[Window]):
         record, start, end, reverse = np.repeat(self._spans, counts, axis=0).T
         offset = window * (np.arange(len(record)) - np.repeat(counts.cumsum() - counts, counts))
         first = np.where(reverse, end - offset - window, start + offset)
-        self._spans = np.stack([record, first.clip(start, None), (first + window).clip(None, end), reverse], axis=1)
+        self._spans = np.stack(
+            [record, first.clip(start, None), (first + window).clip(None, end), reverse], axis=1
+        )
 
     def __len__(self) -> int:
         return len(self._spans)
@@ -80,9 +82,17 @@ class RecordWindows(Windows):
         if augmentation[0] < 0:
             raise SettingError("shift cannot be negative")
         names = [name for name, _ in self._records]
-        wanted = set(names if chromosomes is None else [chromosomes] if isinstance(chromosomes, str) else chromosomes)
+        wanted = set(
+            names
+            if chromosomes is None
+            else [chromosomes]
+            if isinstance(chromosomes, str)
+            else chromosomes
+        )
         if missing := wanted.difference(names):
-            raise InputError(f"no record is named {min(missing)}; the first are {', '.join(names[:5])}")
+            raise InputError(
+                f"no record is named {min(missing)}; the first are {', '.join(names[:5])}"
+            )
         whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
         spans = whole if regions is None else source.regions(regions, stranded)
         super().__init__([span for span in spans if names[span[0]] in wanted], window)
@@ -119,12 +129,23 @@ class GenomeDataset(RecordWindows):
         reverse_complement: bool = False,
         seed: int = 0,
     ) -> None:
-        self._source, self._genome = (os.path.abspath(path), skip_masked), _native.Genome(path, skip_masked)
-        super().__init__(self._genome, window, regions, stranded, chromosomes, (shift, reverse_complement, seed))
+        self._source, self._genome = (
+            (os.path.abspath(path), skip_masked),
+            _native.Genome(path, skip_masked),
+        )
+        super().__init__(
+            self._genome, window, regions, stranded, chromosomes, (shift, reverse_complement, seed)
+        )
         if max_unknown < 1:
             parts = np.array_split(self._spans, 1 + len(self) // 65_536)
-            unknown = [n for part in parts for n in self._genome.unknown([(r, a, b, False) for r, a, b, _ in part.tolist()])]
-            self._spans = self._spans[np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])]
+            unknown = [
+                n
+                for part in parts
+                for n in self._genome.unknown([(r, a, b, False) for r, a, b, _ in part.tolist()])
+            ]
+            self._spans = self._spans[
+                np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])
+            ]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_genome": None}
@@ -134,7 +155,9 @@ class GenomeDataset(RecordWindows):
 
     def item(self, index: int, epoch: int) -> Window:
         record, at = self._locate(index, epoch)
-        return Window(self._genome.read([(record, at.start, at.end, at.strand == "-")])[0], index, epoch, at)
+        return Window(
+            self._genome.read([(record, at.start, at.end, at.strand == "-")])[0], index, epoch, at
+        )
 
 
 class StoreDataset(Windows):
@@ -143,7 +166,9 @@ class StoreDataset(Windows):
     def __init__(self, path: Path, window: int | None = None) -> None:
         self.store = Store(path)
         lengths = self.store._native.lengths()
-        super().__init__(np.stack([np.arange(len(lengths)), 0 * lengths, lengths, 0 * lengths], axis=1), window)
+        super().__init__(
+            np.stack([np.arange(len(lengths)), 0 * lengths, lengths, 0 * lengths], axis=1), window
+        )
 
     def item(self, index: int, epoch: int) -> Window:
         sequence, start, end, _ = self._spans[index].tolist()

@@ -52,7 +52,9 @@ class Loader:
     ) -> None:
         group = distributed.is_available() and distributed.is_initialized()
         self._rank = (distributed.get_rank() if group else 0) if rank is None else rank
-        self._ranks = (distributed.get_world_size() if group else 1) if world_size is None else world_size
+        self._ranks = (
+            (distributed.get_world_size() if group else 1) if world_size is None else world_size
+        )
         if batch_size < 1 or prefetch < 0 or not 0 <= self._rank < self._ranks <= len(dataset):
             raise SettingError(
                 f"cannot give rank {self._rank} of {self._ranks} batches of {batch_size}, "
@@ -95,16 +97,25 @@ class Loader:
             np.random.RandomState([self._order["seed"], self._epoch]).shuffle(order)
         rest = order[self._used :]
         own = rest[self._rank :: self._ranks][: len(rest) // self._ranks]
-        return (own[at : at + self._batch_size].tolist() for at in range(0, len(own), self._batch_size))
+        return (
+            own[at : at + self._batch_size].tolist() for at in range(0, len(own), self._batch_size)
+        )
 
     def __iter__(self) -> Iterator[Batch]:
         # A generator of its own keeps the reader from drawing on the model's random numbers.
-        reader = iter(DataLoader(
-            _Epoch(self._dataset, self._epoch), batch_sampler=list(self._indices()), collate_fn=list,
-            num_workers=self._num_workers, generator=torch.Generator(),
-        ))
+        reader = iter(
+            DataLoader(
+                _Epoch(self._dataset, self._epoch),
+                batch_sampler=list(self._indices()),
+                collate_fn=list,
+                num_workers=self._num_workers,
+                generator=torch.Generator(),
+            )
+        )
         with ThreadPoolExecutor(1) as thread:
-            ahead: deque[Future[Any]] = deque(thread.submit(self._make, reader) for _ in range(self._prefetch))
+            ahead: deque[Future[Any]] = deque(
+                thread.submit(self._make, reader) for _ in range(self._prefetch)
+            )
             while True:
                 ahead.append(thread.submit(self._make, reader))
                 if (made := ahead.popleft().result()) is None:
@@ -123,10 +134,15 @@ class Loader:
             return None
         began, ready = time.perf_counter(), None
         if self._stream is None:
-            batch = {name: tensor.to(self._device) for name, tensor in self._collator(windows).items()}
+            batch = {
+                name: tensor.to(self._device) for name, tensor in self._collator(windows).items()
+            }
         else:
             with torch.cuda.stream(self._stream):
-                batch = {name: tensor.to(self._device) for name, tensor in self._collator(windows).items()}
+                batch = {
+                    name: tensor.to(self._device)
+                    for name, tensor in self._collator(windows).items()
+                }
                 ready = self._stream.record_event()
         self.collate_seconds += time.perf_counter() - began
         return batch, len(windows), ready

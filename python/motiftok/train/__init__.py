@@ -5,6 +5,14 @@ from ._labelled import Labelled, finetune, predict, read_labelled
 from ._loop import bert_config, optimize, pretrain
 
 __all__ = [
-    "Labelled", "bert_config", "compare", "finetune", "macro_f1", "optimize", "paired_bootstrap",
-    "predict", "pretrain", "read_labelled",
+    "Labelled",
+    "bert_config",
+    "compare",
+    "finetune",
+    "macro_f1",
+    "optimize",
+    "paired_bootstrap",
+    "predict",
+    "pretrain",
+    "read_labelled",
 ]

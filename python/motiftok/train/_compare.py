@@ -18,12 +18,18 @@ def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
     return float(np.mean(scores))
 
 
-def paired_bootstrap(labels: ArrayLike, first: ArrayLike, second: ArrayLike, *, draws: int = 2000, seed: int = 0) -> tuple[float, float]:
+def paired_bootstrap(
+    labels: ArrayLike, first: ArrayLike, second: ArrayLike, *, draws: int = 2000, seed: int = 0
+) -> tuple[float, float]:
     """A 95% interval for the macro-F1 of `first` less that of `second`.
 
     Each draw resamples the examples, and the seeds if predictions have a row for each, alike for both.
     """
-    truth, both, random = np.asarray(labels), np.array([np.atleast_2d(first), np.atleast_2d(second)]), np.random.RandomState(seed)
+    truth, both, random = (
+        np.asarray(labels),
+        np.array([np.atleast_2d(first), np.atleast_2d(second)]),
+        np.random.RandomState(seed),
+    )
     differences = []
     for _ in range(draws):
         seeds, examples = (random.randint(size, size=size) for size in both.shape[1:])
@@ -38,6 +44,11 @@ def compare(labels: ArrayLike, predictions: Mapping[str, ArrayLike]) -> dict[str
     (first, leader), *others = predictions.items()
     return {
         "macro_f1": {name: macro_f1(labels, rows) for name, rows in predictions.items()},
-        "by_seed": {name: [macro_f1(labels, row) for row in np.atleast_2d(rows)] for name, rows in predictions.items()},
-        "intervals": {f"{first} - {name}": paired_bootstrap(labels, leader, rows) for name, rows in others},
+        "by_seed": {
+            name: [macro_f1(labels, row) for row in np.atleast_2d(rows)]
+            for name, rows in predictions.items()
+        },
+        "intervals": {
+            f"{first} - {name}": paired_bootstrap(labels, leader, rows) for name, rows in others
+        },
     }

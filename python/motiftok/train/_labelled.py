@@ -27,20 +27,30 @@ class Labelled(NamedTuple):
 def read_labelled(path: Path) -> Labelled:
     """Reads GUE's CSV, plain or `.gz`: a `sequence` column, and a `label` column of numbers from 0."""
     data = Labelled([], [])
-    with (gzip.open if str(path).endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors="replace", newline="") as file:
+    with (gzip.open if str(path).endswith(".gz") else open)(
+        path, "rt", encoding="utf-8-sig", errors="replace", newline=""
+    ) as file:
         reader = csv.reader(file, skipinitialspace=True)
         rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
         try:
             header = [name.lower() for name in next(rows, [])]
             if header.count("sequence") != 1 or header.count("label") != 1:
-                raise InputError(f"{path}: the header must name one `sequence` and one `label`, with a comma between")
+                raise InputError(
+                    f"{path}: the header must name one `sequence` and one `label`, with a comma between"
+                )
             for row in rows:
                 cells = dict(zip(header, row, strict=False))
                 sequence, label = cells.get("sequence", ""), cells.get("label", "")
-                if not (sequence and label.isdecimal() and len(label) < 9 and int(label) <= _MAX_LABEL):
-                    raise InputError(f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}")
+                if not (
+                    sequence and label.isdecimal() and len(label) < 9 and int(label) <= _MAX_LABEL
+                ):
+                    raise InputError(
+                        f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}"
+                    )
                 if odd := set(sequence.upper()).difference("ACGTUNRYSWKMBDHVX- "):
-                    raise InputError(f"{path}, line {reader.line_num}: {min(odd)!r} is not a DNA base or an IUPAC code")
+                    raise InputError(
+                        f"{path}, line {reader.line_num}: {min(odd)!r} is not a DNA base or an IUPAC code"
+                    )
                 data.sequences.append(sequence)
                 data.labels.append(int(label))
         except (csv.Error, EOFError) as error:
@@ -69,7 +79,9 @@ def finetune(
     tokenize = Collator(tokenizer, None, max_length=config.max_position_embeddings)
 
     def collate(windows: list[Window]) -> Batch:
-        return tokenize(windows) | {"labels": torch.tensor([train.labels[window.index] for window in windows])}
+        return tokenize(windows) | {
+            "labels": torch.tensor([train.labels[window.index] for window in windows])
+        }
 
     loader = Loader(train.sequences, collate, batch_size, seed=seed, device=pretrained.device)
     optimize(model.to(pretrained.device), loader, epochs * len(loader), learning_rate)
@@ -77,8 +89,12 @@ def finetune(
 
 
 @torch.no_grad()
-def predict(model: Any, tokenizer: Tokenizer, sequences: Sequence[str], batch_size: int = 256) -> NDArray[np.int64]:
+def predict(
+    model: Any, tokenizer: Tokenizer, sequences: Sequence[str], batch_size: int = 256
+) -> NDArray[np.int64]:
     """The class of each sequence."""
     collator = Collator(tokenizer, None, max_length=model.config.max_position_embeddings)
-    loader = Loader(sequences, collator, batch_size, shuffle=False, device=model.device, rank=0, world_size=1)
+    loader = Loader(
+        sequences, collator, batch_size, shuffle=False, device=model.device, rank=0, world_size=1
+    )
     return torch.cat([model.eval()(**batch).logits.argmax(-1) for batch in loader]).cpu().numpy()

@@ -12,12 +12,25 @@ from .._tokenizer import IGNORED, PAD, Tokenizer
 Batch = dict[str, torch.Tensor]
 
 
-def bert_config(tokenizer: Tokenizer, *, layers: int = 6, width: int = 512, max_length: int = 514) -> BertConfig:
+def bert_config(
+    tokenizer: Tokenizer,
+    *,
+    layers: int = 6,
+    width: int = 512,
+    max_length: int = 514,
+    dropout: float = 0.1,
+) -> BertConfig:
     """By default the paper's BERT-small, with 8 heads and a feed-forward width of 2,048."""
     return BertConfig(
-        vocab_size=len(tokenizer.vocabulary), pad_token_id=PAD, max_position_embeddings=max_length,
-        num_hidden_layers=layers, hidden_size=width, num_attention_heads=max(2, width // 64),
-        intermediate_size=4 * width, attention_probs_dropout_prob=0.0,
+        vocab_size=len(tokenizer.vocabulary),
+        pad_token_id=PAD,
+        max_position_embeddings=max_length,
+        num_hidden_layers=layers,
+        hidden_size=width,
+        num_attention_heads=max(2, width // 64),
+        intermediate_size=4 * width,
+        hidden_dropout_prob=dropout,
+        attention_probs_dropout_prob=dropout,
     )
 
 
@@ -67,9 +80,18 @@ class _MaskedOnly(nn.Module):
     def forward(self, labels: torch.Tensor, **inputs: torch.Tensor) -> Batch:
         masked = labels != IGNORED
         logits = self.model.cls(self.model.bert(**inputs).last_hidden_state[masked])
-        return {"loss": nn.functional.cross_entropy(logits, labels[masked], reduction="sum") / masked.sum().clamp(min=1)}
+        return {
+            "loss": nn.functional.cross_entropy(logits, labels[masked], reduction="sum")
+            / masked.sum().clamp(min=1)
+        }
 
 
-def pretrain(model: BertForMaskedLM, batches: Iterable[Batch], steps: int, learning_rate: float = 5e-4, **options: Any) -> list[float]:
+def pretrain(
+    model: BertForMaskedLM,
+    batches: Iterable[Batch],
+    steps: int,
+    learning_rate: float = 5e-4,
+    **options: Any,
+) -> list[float]:
     """`optimize`, for a BERT on a `Collator`'s batches."""
     return optimize(_MaskedOnly(model), batches, steps, learning_rate, **options)
