@@ -70,7 +70,8 @@ def main() -> None:
         hidden_size=width, intermediate_size=width, num_hidden_layers=2, num_attention_heads=4
     )
     scores = {}
-    for name, collate in [("with_alignment", collator), ("without_alignment", without_alignment)]:
+    for name in ["with_alignment", "without_alignment"]:
+        collate = collator.__call__ if name == "with_alignment" else without_alignment
         torch.manual_seed(0)
         model = GPNForMaskedLM(config).to(DEVICE)
         optimize(model, Loader(train, collate, 32), arguments.steps, 2e-3)

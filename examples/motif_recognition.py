@@ -46,7 +46,7 @@ def make_splits(
     splits = []
     shares = (
         np.split(items, (edges * len(items)).astype(int))
-        for items in [random.permutation(len(matrices)), backgrounds]
+        for items in [random.permutation(len(matrices)), np.array(backgrounds)]
     )
     for size, own_matrices, own_windows in zip(sizes, *shares, strict=True):
         if len(own_matrices) == 0 or len(own_windows) == 0:

@@ -38,7 +38,7 @@ def parse_arguments(
     """Adds the flags of the budget. `scales` has what the caller's own flags are at each scale."""
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--width", type=int, default=64)
-    parser.add_argument("--pretrain-steps", type=int, default=600)
+    parser.add_argument("--pretrain-steps", type=int, default=400)
     parser.add_argument("--pretrain-batch", type=int, default=32)
     parser.add_argument("--pretrain-window", type=int, default=128)
     parser.add_argument("--epochs", type=int, default=1)
@@ -55,6 +55,16 @@ def parse_arguments(
         if getattr(parser.parse_args(), name):
             parser.set_defaults(**defaults | scales.get(name, {}))
     return parser.parse_args()
+
+
+def start_from_frequencies(
+    model: BertForMaskedLM, tokenizer: motiftok.Tokenizer, windows: GenomeDataset
+) -> None:
+    """Sets the output's bias. A short run would otherwise learn these by ignoring its input."""
+    sample = [windows[index].data for index in range(0, len(windows), 1 + len(windows) // 5000)]
+    ids = torch.cat([torch.from_numpy(tokens.ids) for tokens in tokenizer.encode_batch(sample)])
+    counts = torch.bincount(ids, minlength=len(tokenizer.vocabulary)) + 1
+    model.cls.predictions.decoder.bias.data.copy_((counts / counts.sum()).log())
 
 
 def run(
@@ -87,8 +97,9 @@ def run(
             )
         ).to(DEVICE)
         if windows is not None and budget.pretrain_steps > 0:
+            start_from_frequencies(base, tokenizer, windows)
             loader = Loader(windows, Collator(tokenizer), budget.pretrain_batch, device=DEVICE)
-            losses = pretrain(base, loader, budget.pretrain_steps, 0.25 / budget.width)
+            losses = pretrain(base, loader, budget.pretrain_steps, 5e-4)
             print(
                 f"{name}: pretrained from a loss of {losses[0]:.2f} to {fmean(losses[-50:]):.2f}",
                 file=sys.stderr,

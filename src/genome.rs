@@ -22,7 +22,7 @@ mod tests;
 mod windows;
 
 pub use batch::{Batch, Batcher, Segment};
-pub use bed::{Names, Region};
+pub use bed::{Names, Region, other_spelling};
 pub use files::{Files, ReadMeter, holds_sequences};
 pub use indexed::Genome;
 pub use lines::Lines;

@@ -69,6 +69,8 @@ def test_a_tensor_outlives_later_batches_its_release_and_its_tokenizer():
 
 def test_tensors_stay_on_their_gpu_and_the_thread_keeps_its_own():
     code = """
+        ids(gpu, WINDOWS)
+        assert current_context() is None
         windows = Lent(np.frombuffer(DNA[:64].encode(), np.uint8).reshape(2, 32), ordinal=1)
         before = current_context()
         assert ids(gpu, windows).__dlpack_device__() == (2, 1)

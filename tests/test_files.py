@@ -257,3 +257,13 @@ def test_every_command_has_an_example_and_completes():
     for command in set(commands) - {"help"}:
         assert f"motiftok {command}" in run(command, "--help").stdout.split("Example")[1]
         assert command in script
+
+
+def test_an_output_is_never_an_input_and_never_falsely_compressed(human):
+    run("tokenize", human, "-o", "out")
+    for command in [
+        ["scan", human, "-o", f"./{human}"],
+        ["export", "out", "-o", "out/ids-00000.npy"],
+    ]:
+        assert "is the input" in run(*command, "--force", status=1).stderr
+    assert "gzip" in run("scan", human, "-o", "hits.bed.gz", status=2).stderr

@@ -250,5 +250,10 @@ def test_a_site_is_conserved_where_a_species_has_the_same_hit():
     run("scan", *flags, "-o", "hits.parquet")
     assert pq.read_table("hits.parquet")["conservation"].to_pylist() == [0.4]
     assert ">deletion<" in run("plot", *flags).stdout
+    Path("g.fa").write_text(">scaffold\nGATTACAG\n")
+    done = run("scan", *flags)
+    assert done.stdout.endswith("\t0.0000\t.\n") and "such as scaffold" in done.stderr
+    Path("g.fa").write_text(">chrc\nGATTACAG\n")
+    assert "one is named c" in run("scan", *flags, status=1).stderr
     Path("g.fa").write_text(">c\nAAGATTACAGAA\n")
     assert "same assembly" in run("scan", *flags, status=1).stderr

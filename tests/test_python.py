@@ -70,6 +70,7 @@ def test_faults_raise_specific_exceptions(tokenizer):
         (lambda: tokenizer.encode(np.arange(4)), TypeError, "int64"),
         (lambda: Tokenizer(alpha=2), motiftok.SettingError, "alpha"),
         (lambda: Tokenizer(mode="tiled"), motiftok.SettingError, "non-overlap"),
+        (lambda: Tokenizer(k=-1), motiftok.SettingError, "^k: "),
         (lambda: Tokenizer(threads=0), motiftok.SettingError, "threads"),
         (lambda: Tokenizer(motifs="bad"), motiftok.InputError, "bad, line 1"),
         (lambda: Tokenizer(motifs="absent"), FileNotFoundError, "absent"),

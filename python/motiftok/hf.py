@@ -47,7 +47,7 @@ class MotifTokenizer(PythonBackend):
         return len(self._ids)
 
     def get_vocab(self) -> dict[str, int]:
-        return self._ids | self.added_tokens_encoder
+        return {**self._ids, **self.added_tokens_encoder}
 
     def _tokenize(self, text: str, **options: Any) -> list[str]:
         return self.motiftok.encode(text).tokens
@@ -86,6 +86,8 @@ class MotifTokenizer(PythonBackend):
             raise SettingError(
                 "give a sequence or a list of them, each as one str, and pairs as text_pair"
             )
+        if options.get("return_overflowing_tokens") and not single:
+            raise SettingError("overflowing tokens are returned for one sequence at a time")
         tokens = self._tokens([item for side in sides for item in side])
         ends = np.cumsum([len(rows) for rows in tokens]).tolist()
         numbered = iter(

@@ -1,10 +1,11 @@
 //! Whether other species have a motif token's site.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Alignment, GAP};
 use crate::dna;
 use crate::error::{Error, Result};
+use crate::genome::other_spelling;
 use crate::motif::Library;
 use crate::token::{Match, TokensOf, Vocabulary};
 
@@ -32,16 +33,34 @@ pub fn conserved<'a>(
 pub struct Conservation {
     pub alignment: Arc<Alignment>,
     pub library: Arc<Library>,
+    /// The first record that had hits, and that the alignment lacks.
+    pub unaligned: Arc<OnceLock<String>>,
 }
 
 /// For each motif token of a part: its share of the species, and their names.
 pub type Sites = Vec<(f64, String)>;
 
 impl Conservation {
+    pub fn warning(&self) -> Option<String> {
+        self.unaligned.get().map(|name| {
+            format!(
+                "some records, such as {name}, are not in the alignment; their conservation is 0"
+            )
+        })
+    }
+
     pub fn of(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Sites> {
         let spans =
             part.rows(vocabulary).filter_map(|token| Some((token.start..token.end, token.hit?)));
         let (hits, species) = (Vec::from_iter(spans), &self.alignment.species);
+        // A record that the alignment spells another way is an error, which reading it names.
+        let name = part.place.name;
+        if !hits.is_empty()
+            && [name, &other_spelling(name)].iter().all(|name| self.alignment.find(name).is_none())
+        {
+            self.unaligned.get_or_init(|| name.into());
+            return Ok(vec![(0.0, String::new()); hits.len()]);
+        }
         let mut sites = Vec::with_capacity(hits.len());
         // In stretches, so that a large batch does not hold all its cells at once.
         for hits in hits.chunk_by(|a, b| a.0.start >> 14 == b.0.start >> 14) {

@@ -110,11 +110,14 @@ impl Alignment {
         Ok(self)
     }
 
+    pub fn find(&self, chromosome: &str) -> Option<usize> {
+        self.records.binary_search_by(|record| (*record.name).cmp(chromosome)).ok()
+    }
+
     /// The cells of a span, row after row, or their reverse complement.
     pub fn read(&self, chromosome: &str, span: Range<u64>, reverse: bool) -> Result<Vec<u8>> {
-        let found = self.records.binary_search_by(|record| (*record.name).cmp(chromosome));
-        let record = match found
-            .ok()
+        let record = match self
+            .find(chromosome)
             .filter(|&record| span.start <= span.end && span.end <= self.records[record].length)
         {
             Some(record) => record,

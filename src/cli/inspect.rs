@@ -6,12 +6,12 @@ use clap::Args;
 
 use super::console::{print, print_json};
 use super::options::TokenizerOptions;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::motif::Threshold;
 use crate::output::decimal::p_value_text;
 use crate::output::store::{Store, Summary, holds_store};
 use crate::run::Runtime;
-use crate::token::{Description, Model};
+use crate::token::{Description, Model, TOKENIZER_FILES};
 
 /// Describe a tokenizer or a store
 #[derive(Args)]
@@ -42,6 +42,12 @@ impl Inspect {
                 } else {
                     print(self.store_text(&summary))
                 };
+            }
+            Some(path) if path.is_dir() && !path.join(TOKENIZER_FILES[0]).exists() => {
+                return Err(Error::Input(format!(
+                    "{}: not a token store or a tokenizer; those of a corpus are the folders in it",
+                    path.display()
+                )));
             }
             Some(path) => Model::read(path)?,
             None => self.tokenizer.model(&Runtime::default())?,

@@ -70,6 +70,8 @@ fn tidy(names: &[String]) -> Vec<String> {
 
 impl Msa {
     pub fn run(&self) -> Result<()> {
+        self.output.check(self.inputs.iter().chain(&self.regions).chain(&self.genome))?;
+
         let refuse = |why: &str| Err(Error::Setting(why.into()));
         let bed = match (self.format, &self.regions) {
             (Some(MsaFormat::Fasta), None) => return refuse("--format fasta needs --regions"),
@@ -168,7 +170,13 @@ impl Msa {
         kept.sort_by_key(|&(species, _)| {
             std::cmp::Reverse(matches.get(species).copied().unwrap_or(0))
         });
-        for (_, name) in kept.drain(..self.exclude_closest.min(kept.len())) {
+        if self.exclude_closest >= kept.len().max(1) {
+            return Err(Error::Input(format!(
+                "--exclude-closest would leave none of the {} species",
+                kept.len()
+            )));
+        }
+        for (_, name) in kept.drain(..self.exclude_closest) {
             self.console.note(format_args!("leaving out {name}, as one of the closest"));
         }
         kept.sort();

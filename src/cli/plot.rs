@@ -57,6 +57,8 @@ pub struct Plot {
 
 impl Plot {
     pub fn run(&self) -> Result<()> {
+        self.output.check([&self.input])?;
+
         let format = match (self.format, self.output.path.extension()) {
             (Some(format), _) => format,
             (None, None) => Picture::Svg,

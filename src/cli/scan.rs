@@ -34,6 +34,8 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(&self) -> Result<()> {
+        self.output.check(self.input.inputs.iter().chain(&self.input.regions))?;
+
         let format = Format::choose(self.format, &self.output.path, Format::Tsv)?;
         let runtime = self.running.runtime();
         let (mut source, meter) = self.input.open(runtime.thread_count())?;
@@ -43,12 +45,13 @@ impl Scan {
             &self.output.path,
             self.output.force,
             &pipeline.model.vocabulary,
-            conservation,
+            conservation.clone(),
             |sink| {
                 let job = Job::new(Task::Scan, &mut *source, sink);
                 self.console.run(&pipeline, job, meter, !self.output.is_terminal())
             },
         )?;
+        self.console.warn(conservation.and_then(|conservation| conservation.warning()).as_slice());
         self.console.summary(&pipeline, &report, "hits");
         Ok(())
     }

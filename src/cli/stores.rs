@@ -26,6 +26,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(&self) -> Result<()> {
+        self.output.check([&self.store])?;
         let OutputOptions { ref path, force } = self.output;
         let (format, store) = (Format::choose(self.format, path, Tsv)?, Store::open(&self.store)?);
         store.check_sums()?;

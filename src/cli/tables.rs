@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use crate::align::{Alignment, Conservation};
 use crate::error::{Error, Result};
-use crate::output::Format;
+use crate::output::{Format, is_stream};
 use crate::token::Model;
 
 /// A parser of the formats that one command writes.
@@ -34,6 +34,33 @@ pub struct OutputOptions {
 }
 
 impl OutputOptions {
+    /// Refuses to write over an input, also with `--force`, or under a name that promises compression.
+    pub fn check<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let (label, existing) =
+            (self.path.display(), self.path.canonicalize().ok().filter(|path| !is_stream(path)));
+        let holds_output = |input: &&PathBuf| {
+            input
+                .canonicalize()
+                .is_ok_and(|input| existing.as_ref().is_some_and(|path| path.starts_with(input)))
+        };
+        if let Some(input) = inputs.into_iter().find(holds_output) {
+            return Err(Error::Input(format!(
+                "{label}: the output already exists, and is the input {} or part of it",
+                input.display()
+            )));
+        }
+        match self
+            .path
+            .extension()
+            .is_some_and(|extension| ["gz", "bgz", "zst"].iter().any(|packed| extension == *packed))
+        {
+            true => Err(Error::Setting(format!(
+                "{label}: text is not written compressed; pipe it through gzip, or write .parquet"
+            ))),
+            false => Ok(()),
+        }
+    }
+
     /// Whether rows will be printed where a progress bar would be drawn.
     pub fn is_terminal(&self) -> bool {
         self.path == Path::new("-") && io::stdout().is_terminal()
@@ -61,6 +88,7 @@ impl AlignmentOption {
         Ok(self.open()?.map(|alignment| Conservation {
             alignment: alignment.into(),
             library: model.library.clone(),
+            unaligned: Default::default(),
         }))
     }
 }

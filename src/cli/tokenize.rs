@@ -45,6 +45,8 @@ pub struct Tokenize {
 
 impl Tokenize {
     pub fn run(&self) -> Result<()> {
+        self.output.check(self.input.inputs.iter().chain(&self.input.regions))?;
+
         let OutputOptions { ref path, force } = self.output;
         let (format, runtime) = (Format::choose(self.format, path, Store)?, self.running.runtime());
         if self.resume && format != Store {
@@ -72,7 +74,7 @@ impl Tokenize {
             let existing = Existing::new(force, self.resume);
             StoreJob { path, model: &pipeline.model, options, existing }.fill(&mut *source, run)?
         } else {
-            format.write(path, force, &pipeline.model.vocabulary, conservation, |sink| {
+            format.write(path, force, &pipeline.model.vocabulary, conservation.clone(), |sink| {
                 run(Job::new(Task::Tokenize, &mut *source, sink))
             })?
         };
@@ -82,6 +84,7 @@ impl Tokenize {
                     .into(),
             ]);
         }
+        self.console.warn(conservation.and_then(|conservation| conservation.warning()).as_slice());
         self.console.summary(&pipeline, &report, "tokens");
         Ok(())
     }

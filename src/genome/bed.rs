@@ -50,7 +50,7 @@ impl<'a> Names<'a> {
             Some(Some(place)) => *place,
             Some(None) => return Err(format!("several records are named {name}")),
             None => {
-                let other = name.strip_prefix("chr").map_or(format!("chr{name}"), String::from);
+                let other = other_spelling(name);
                 let first = Vec::from_iter(
                     self.inputs.iter().copied().flatten().take(5).map(|record| &*record.name),
                 );
@@ -121,6 +121,11 @@ impl<'a> Names<'a> {
         };
         self.region(name, Some(coordinate(start)?..coordinate(end)?), reverse)
     }
+}
+
+/// `chr20` for `20`, and the other way.
+pub fn other_spelling(name: &str) -> String {
+    name.strip_prefix("chr").map_or(format!("chr{name}"), String::from)
 }
 
 fn coordinate(word: &str) -> Result<u64, String> {

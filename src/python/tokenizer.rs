@@ -8,6 +8,7 @@ use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArray
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyDict, PyString};
+use serde_json::{Map, Value, json};
 
 use super::detached;
 use super::dlpack::{device_arrays, with_letters};
@@ -78,6 +79,18 @@ pub struct Tokenizer {
     engine: Mutex<Option<ProcessBound<Arc<Engine>>>>,
 }
 
+/// Each keyword is first read alone, so that an error names it.
+fn parse_recipe(json: &str) -> Result<Recipe> {
+    let refuse = |what: &str, error: serde_json::Error| Error::Setting(format!("{what}: {error}"));
+    let keywords: Map<String, Value> = serde_json::from_str(json)
+        .map_err(|_| Error::Setting("a keyword's value is not a finite number".into()))?;
+    for (keyword, value) in &keywords {
+        serde_json::from_value::<Recipe>(json!({ keyword: value }))
+            .map_err(|error| refuse(keyword, error))?;
+    }
+    serde_json::from_value(keywords.into()).map_err(|error| refuse("the keywords", error))
+}
+
 fn runtime(device: &str, threads: Option<i64>) -> Result<Runtime> {
     let count = |threads: i64| {
         usize::try_from(threads)
@@ -128,9 +141,7 @@ impl Tokenizer {
 impl Tokenizer {
     #[new]
     fn new(py: Python, recipe: &str, device: &str, threads: Option<i64>) -> PyResult<Self> {
-        let recipe = serde_json::from_str::<serde_json::Value>(recipe)
-            .and_then(serde_json::from_value::<Recipe>)
-            .map_err(|error| Error::Setting(error.to_string()))?;
+        let recipe = parse_recipe(recipe)?;
         Self::start(py, device, threads, |runtime| {
             Model::new(&recipe.settings(runtime.thread_count())?)
         })

@@ -49,7 +49,7 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
         super().__init__(config)
         self.gpn_embedding = GPNEmbedding(config.hidden_size)
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         input_ids: torch.Tensor,
         aux_features: torch.Tensor | None = None,
@@ -57,6 +57,8 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
         labels: torch.Tensor | None = None,
         **options: Any,
     ) -> Any:
+        if "conserved" in options:
+            raise SettingError("GPNForMaskedLM takes single bases, not motif tokens")
         # Distributed training expects a gradient for every parameter.
         unused = 0 * self.get_input_embeddings().weight[0, 0]
         embedded = self.gpn_embedding(input_ids, aux_features).to(self.dtype) + unused

@@ -60,6 +60,8 @@ class Loader:
                 f"cannot give rank {self._rank} of {self._ranks} batches of {batch_size}, "
                 f"{prefetch} ahead, from {len(dataset)} windows"
             )
+        if not 0 <= seed < 1 << 32:
+            raise SettingError("the seed must be from 0 to 2**32 - 1")
         self._dataset, self._collator, self._batch_size = dataset, collator, batch_size
         self._num_workers, self._prefetch = num_workers, prefetch
         self._device = None if device is None else torch.device(device)

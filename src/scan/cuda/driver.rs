@@ -40,7 +40,13 @@ pub struct CallersContext(Option<sys::CUcontext>);
 impl CallersContext {
     pub fn save() -> Self {
         let started = STARTER.load(Ordering::Relaxed) == std::process::id();
-        Self(started.then(|| result::ctx::get_current().ok().flatten()).flatten())
+        // A thread with no context gets none back.
+        Self(
+            started
+                .then(result::ctx::get_current)
+                .and_then(Result::ok)
+                .map(Option::unwrap_or_default),
+        )
     }
 }
 
