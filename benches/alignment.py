@@ -62,11 +62,11 @@ def main() -> None:
     parser.add_argument("maf", type=Path, help="gzipped, with the reference first in each block")
     parser.add_argument("reference")
     arguments = parser.parse_args()
-    # Biopython refuses e and q lines.
+    # Only s lines hold bases, and each of the other readers refuses some of the rest.
     lines = [
         line
         for line in gzip.decompress(arguments.maf.read_bytes()).decode().splitlines(True)
-        if line[0] in "asi\n"
+        if line[0] in "as\n"
     ]
     text, reference = "".join(lines), arguments.reference
     with tempfile.TemporaryDirectory() as folder:

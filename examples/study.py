@@ -38,10 +38,10 @@ def parse_arguments(
     """Adds the flags of the budget. `scales` has what the caller's own flags are at each scale."""
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--width", type=int, default=64)
-    parser.add_argument("--pretrain-steps", type=int, default=400)
+    parser.add_argument("--pretrain-steps", type=int, default=800)
     parser.add_argument("--pretrain-batch", type=int, default=32)
     parser.add_argument("--pretrain-window", type=int, default=128)
-    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--dropout", type=float, default=0.0)
     parser.add_argument("--learning-rate", type=float, default=1e-3)
     parser.add_argument("--seeds", type=int, nargs="+", default=[13, 42, 3407])
