@@ -43,7 +43,8 @@ def parse_arguments(
     parser.add_argument("--pretrain-window", type=int, default=128)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--dropout", type=float, default=0.0)
-    parser.add_argument("--learning-rate", type=float, default=1e-3)
+    # At 1e-3, some seeds end by giving every example one class.
+    parser.add_argument("--learning-rate", type=float, default=3e-4)
     parser.add_argument("--seeds", type=int, nargs="+", default=[13, 42, 3407])
     parser.add_argument("--interpret", type=int, default=50, help="test sequences to attribute")
     scale = parser.add_mutually_exclusive_group()
