@@ -64,6 +64,7 @@ def test_other_records_can_be_kept_and_held_out(genomes):
 def test_names_that_fit_no_chromosome_are_errors_that_list_those_found(genomes):
     message = run("corpus", *genomes, "--test", 22, "-o", "out", status=1).stderr
     assert "chromosome 22" in message and "chr2, chr8, chrY" in message and "X, 8, MT" in message
+    assert "M, which --keep" in run("corpus", *genomes, "--keep", "M", "-o", "out", status=1).stderr
     refseq = write("c.fa", NC_000067="ACGT")
     assert "c.fa has NC_000067" in run("corpus", *genomes, refseq, "-o", "out", status=1).stderr
     run("corpus", *genomes, "--test", "chr8", "-o", "out", status=2)

@@ -168,11 +168,13 @@ impl Plan {
         let absent = |name: &str| {
             self.records.iter().all(|record| plain_name(&record.name) != plain_name(name))
         };
-        if let Some((split, name)) = rules.held_out().find(|(_, name)| absent(name)) {
+        let kept = rules.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
+        let held = rules.held_out().map(|(split, name)| (split.name(), name));
+        let mut named = held.chain(kept.map(|name| ("keep", name)));
+        if let Some((flag, name)) = named.find(|(_, name)| absent(name)) {
             let found = Vec::from_iter(genomes.map(found)).join("; ");
             return Err(Error::Input(format!(
-                "no genome has the chromosome {name}, which --{} holds out: {found}",
-                split.name()
+                "no genome has the chromosome {name}, which --{flag} names: {found}"
             )));
         }
         let unused = |&genome: &usize| {
