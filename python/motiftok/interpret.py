@@ -182,7 +182,7 @@ def plot(attribution: Attribution, path: Path | None = None) -> Any:
     )
     above.set(title=f"Integrated gradients for class {attribution.target}", ylabel="by token")
     below.set(xlabel="base", ylabel="by base")
-    above.legend(frameon=False)
+    above.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     if path is not None:
         figure.savefig(path, dpi=110)
     return figure
