@@ -66,6 +66,7 @@ pub struct RunOptions {
 impl RunOptions {
     pub fn runtime(&self) -> Runtime {
         let Self { device, threads, engine, chunk_size, cuda_tuning } = *self;
-        Runtime { device, threads, engine, chunk_size, tuning: cuda_tuning.unwrap_or_default() }
+        let tuning = cuda_tuning.unwrap_or_default();
+        Runtime { device, threads, engine, chunk_size, tuning, ..Runtime::default() }
     }
 }

@@ -98,6 +98,8 @@ pub struct Runtime {
     pub(crate) engine: Option<EngineChoice>,
     pub(crate) chunk_size: Option<NonZeroUsize>,
     pub(crate) tuning: cuda::Tuning,
+    /// The one GPU that `Auto` and `Cuda` may use, in place of all.
+    pub(crate) only_gpu: Option<usize>,
 }
 
 impl Runtime {
@@ -120,8 +122,10 @@ impl Runtime {
     }
 
     pub(crate) fn cuda(&self, library: &Arc<Library>) -> Result<Cuda> {
-        let ordinal =
-            if let Device::CudaOrdinal(ordinal) = self.device { Some(ordinal) } else { None };
+        let ordinal = match self.device {
+            Device::CudaOrdinal(ordinal) => Some(ordinal),
+            _ => self.only_gpu,
+        };
         let kernel = self.engine.and_then(EngineChoice::kernel);
         Cuda::new(
             library.clone(),
