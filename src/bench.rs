@@ -21,13 +21,13 @@ use self::input::Input;
 pub use self::input::sample_letters;
 use self::recorded::Recorded;
 pub use self::results::Results;
-use self::results::{Row, StageTimes};
+use self::results::Row;
 pub use self::stages::Stages;
 use crate::error::{Error, InFile, Result};
 use crate::output::store::{Manifest, StoreOptions, StoreWriter};
 use crate::run::{Device, EngineChoice, Job, Pipeline, Report, Runtime, Task};
 use crate::scan::cuda::device_names;
-use crate::scan::{Engine, Hit, Isa};
+use crate::scan::{Hit, Isa};
 use crate::token::{Mode, Model};
 use crate::tokenizer::Tokenizer;
 
@@ -35,6 +35,9 @@ use crate::tokenizer::Tokenizer;
 const CHECKED_BASES: usize = 20_000;
 /// The most bases whose hits are recorded, to time the host without a scan.
 const RECORDED_BASES: u64 = 1 << 26;
+const RECORDED_HITS: f64 = 1e8;
+/// A run is repeated this often, if there is time, and the median is reported.
+const REPEATS: usize = 7;
 const BATCH: (usize, usize) = (256, 512);
 
 pub struct Bench {
@@ -93,8 +96,7 @@ impl Bench {
         }
         if self.runtime.engine.is_none() {
             begin("the host alone, and batches");
-            results.host_only =
-                (self.model.choices.mode == Mode::Overlap).then(|| self.time_host()).transpose()?;
+            results.host_only = Some(self.time_host()?);
             results.batches = self.time_batches()?;
         }
         Ok(results)
@@ -142,15 +144,34 @@ impl Bench {
             }
             let growth = self.budget.as_secs_f64() / took.as_secs_f64();
             if whole || limit == most || growth < 2.0 {
-                return Ok(Row::new(
-                    pipeline.engine.describe(),
-                    report.bases,
-                    took,
-                    StageTimes::new(set_up, &report),
-                ));
+                // A run that takes a small part of the time allowed has only warmed up.
+                if growth > 2.0 {
+                    return self.repeat(pipeline, report.bases, set_up, self.budget / 2);
+                }
+                return Ok(Row::of_run(pipeline.engine.describe(), &report, took, set_up));
             }
             limit = most.min((limit as f64 * growth.min(64.0)) as u64);
         }
+    }
+
+    /// The median of several runs over the first `bases`, as many as fit in `budget`.
+    fn repeat(
+        &self,
+        pipeline: &Pipeline,
+        bases: u64,
+        set_up: Duration,
+        budget: Duration,
+    ) -> Result<Row> {
+        hardware::reset_peak_memory();
+        let began = Instant::now();
+        let mut runs = Vec::new();
+        while runs.is_empty() || (runs.len() < REPEATS && began.elapsed() < budget) {
+            let (report, took, _) = self.tokenize(pipeline, bases)?;
+            runs.push((report, took));
+        }
+        runs.sort_by_key(|(_, took)| *took);
+        let (report, took) = &runs[runs.len() / 2];
+        Ok(Row::of_run(pipeline.engine.describe(), report, *took, set_up))
     }
 
     /// FASTA to a store, as `tokenize` does it.
@@ -176,26 +197,13 @@ impl Bench {
 
     /// What a GPU's host has to do, with the scan replaced by its recorded results.
     fn time_host(&mut self) -> Result<Row> {
-        let engine = Recorded::new(self.model.library.clone())?;
-        let chunk_size = self
-            .runtime
-            .chunk_size
-            .map_or(engine.batch_starts(), |size| size.get().min(Hit::MAX_STARTS));
-        let pipeline = Pipeline::new(
-            self.model.clone(),
-            Box::new(engine),
-            self.runtime.thread_count(),
-            Some(chunk_size),
-        );
-        let bases = self.time(&pipeline, RECORDED_BASES, Duration::ZERO)?.bases;
-        hardware::reset_peak_memory();
-        let (report, took, _) = self.tokenize(&pipeline, bases)?;
-        Ok(Row::new(
-            pipeline.engine.describe(),
-            report.bases,
-            took,
-            StageTimes::new(Duration::ZERO, &report),
-        ))
+        let engine = Box::new(Recorded::new(self.model.library.clone())?);
+        let pipeline = self.runtime.pipeline(self.model.clone(), engine);
+        // The recordings of a library with very many hits must still fit in memory.
+        let affordable = RECORDED_HITS / self.model.library.hits_per_base();
+        let most = RECORDED_BASES.min(affordable as u64);
+        let bases = self.time(&pipeline, most, Duration::ZERO)?.bases;
+        self.repeat(&pipeline, bases, Duration::ZERO, self.budget)
     }
 
     /// Batches of windows through the library's interface, on the engine that users get.
@@ -214,6 +222,6 @@ impl Bench {
                 break;
             }
         }
-        Ok(Some(Row::new(tokenizer.engine(), bases, began.elapsed(), None)))
+        Ok(Some(Row::new(tokenizer.engine(), bases, began.elapsed())))
     }
 }

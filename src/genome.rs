@@ -1,13 +1,19 @@
 //! Sequences in: files are read as a stream of [`Sequences`], which adapters cut or filter, and a
 //! [`Batcher`] packs into [`Batch`]es of bounded size. No step holds a whole record.
 
+mod bases;
 mod batch;
+mod batcher;
 mod bed;
+mod bgzf;
+mod blocks;
 mod bytes;
 mod faidx;
 mod fasta;
 mod fastq;
 mod files;
+mod fingerprint;
+mod gzip;
 mod indexed;
 mod lines;
 mod memory;
@@ -21,9 +27,13 @@ mod source;
 mod tests;
 mod windows;
 
-pub use batch::{Batch, Batcher, Segment};
+pub use bases::Bases;
+pub use batch::{Batch, Segment};
+pub use batcher::{Batcher, Claim};
 pub use bed::{Names, Region, other_spelling};
+pub use blocks::ReadAhead;
 pub use files::{Files, ReadMeter, holds_sequences};
+pub use fingerprint::Fingerprint;
 pub use indexed::Genome;
 pub use lines::Lines;
 pub use memory::{InMemory, bad_letter};

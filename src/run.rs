@@ -1,19 +1,24 @@
 //! The pipeline that takes sequences through an engine to a sink.
 //!
-//! Each worker thread carries one batch all the way: read, scan, resolve, format, write. Reading,
-//! joining chunks in non-overlap mode, and writing happen in the order of the batches, one worker at
-//! a time; all else overlaps. A worker keeps its buffers, so memory is bounded by the worker count.
+//! Each worker thread carries one batch all the way: read, scan, resolve, format, write. Three steps
+//! are taken in the order of the batches, by one worker at a time: claiming a batch's bases, joining
+//! chunks in non-overlap mode, and giving tokens to the sink. They hand out places, and leave the
+//! bulk of the work outside the turn. A worker keeps its buffers, so memory is bounded by their count.
 
 mod device;
+mod job;
 mod pipeline;
 mod report;
 mod sink;
 #[cfg(test)]
 mod tests;
 mod turns;
+mod worker;
 
 pub use device::{Device, EngineChoice, Runtime};
-pub use pipeline::{Job, Pipeline, Task};
-pub use report::Report;
-pub use sink::{Encoded, Encoder, Sink};
-pub use turns::lock;
+pub use job::{Job, Task};
+pub use pipeline::Pipeline;
+pub use report::{InTurn, Report};
+pub use sink::{Encoded, Encoder, Flush, Flushed, Sink};
+
+pub use crate::threads::lock;

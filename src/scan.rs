@@ -4,6 +4,7 @@ mod cpu;
 pub mod cuda;
 mod engine;
 mod hit;
+mod joining;
 mod plan;
 mod reference;
 #[cfg(test)]
@@ -12,4 +13,5 @@ mod tests;
 pub use cpu::{Cpu, Isa};
 pub use engine::{DeviceTime, Engine, Scanner};
 pub use hit::Hit;
+pub use joining::{Joining, Warn};
 pub use reference::Reference;

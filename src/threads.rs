@@ -1,5 +1,7 @@
 //! Short bursts of parallel work, within the user's thread count.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -34,4 +36,9 @@ impl Threads {
         }
         self.install(|| items.into_par_iter().map(work).collect())
     }
+}
+
+/// Locks a value that a panic cannot leave half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -14,8 +14,10 @@ mod model;
 pub mod resolve;
 mod saved;
 mod settings;
+mod tiler;
 mod tokens;
 pub mod vocabulary;
+mod words;
 
 pub use description::Description;
 pub use emit::Emitter;

@@ -85,7 +85,7 @@ impl Sink for Encodings<'_> {
         Encoder::none(true)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         for part in tokens.parts() {
             match self.all.last_mut() {
                 Some(last) if !part.opens => last.append(&part),

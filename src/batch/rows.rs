@@ -159,7 +159,7 @@ impl Sink for Collector<'_> {
         Encoder::none(false)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         for part in tokens.parts() {
             if part.opens {
                 self.rows.begin_row();

@@ -2,12 +2,13 @@
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, InFile, Result};
-use crate::genome::{Files, Place, Sequences};
+use crate::genome::{Bases, Files, Place, ReadAhead, Sequences};
 use crate::output::is_stream;
 
 /// The sample alone is over in a few milliseconds.
@@ -105,6 +106,14 @@ impl Sequences for Excerpt {
     fn bases(&mut self) -> Result<&[u8]> {
         let bases = self.files.bases()?;
         Ok(&bases[..self.left.min(bases.len() as u64) as usize])
+    }
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        Ok(self.files.share()?.first(self.left))
+    }
+
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        self.files.read_ahead()
     }
 
     fn consume(&mut self, count: usize) {

@@ -6,10 +6,13 @@ use std::hash::{DefaultHasher, Hasher};
 use std::hint::black_box;
 use std::sync::{Arc, Mutex};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::dna;
 use crate::error::Result;
 use crate::motif::Library;
 use crate::scan::{Cpu, Engine, Hit, Isa, Scanner, cuda};
+use crate::threads::lock;
 
 type Recordings = Arc<Mutex<HashMap<u64, Arc<[Hit]>>>>;
 
@@ -46,29 +49,43 @@ struct Player {
     unknown: Vec<u32>,
 }
 
-impl Scanner for Player {
-    fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
+impl Player {
+    /// Packs the bases, and returns what tells this call from any other.
+    fn key(&mut self, codes: &[u8], starts: usize, best_only: bool) -> u64 {
         self.bases.resize(codes.len().div_ceil(32), 0);
         self.unknown.resize(self.bases.len(), 0);
         dna::pack(codes, &mut self.bases, black_box(&mut self.unknown));
         let mut key = DefaultHasher::new();
         key.write_usize(starts);
-        key.write_u64(xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&self.bases)));
-        key.write_u64(xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&self.unknown)));
+        key.write_u8(best_only.into());
+        key.write_u64(xxh3_64(bytemuck::cast_slice(&self.bases)));
+        key.write_u64(xxh3_64(bytemuck::cast_slice(&self.unknown)));
+        key.finish()
+    }
 
-        let recordings = || self.recordings.lock().expect("no holder panics");
-        let recorded = recordings().get(&key.finish()).cloned();
-        match recorded {
-            Some(recorded) => recorded[..].clone_into(hits),
-            None => {
-                self.cpu.best_hits(codes, starts, hits)?;
-                recordings().insert(key.finish(), hits[..].into());
-            }
+    /// Tells whether there was a recording.
+    fn replay(&self, key: u64, hits: &mut Vec<Hit>) -> bool {
+        let recorded = lock(&self.recordings).get(&key).cloned();
+        recorded.map(|recorded| recorded[..].clone_into(hits)).is_some()
+    }
+
+    fn record(&self, key: u64, hits: &[Hit]) {
+        lock(&self.recordings).insert(key, hits.into());
+    }
+}
+
+impl Scanner for Player {
+    fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
+        let key = self.key(codes, starts, true);
+        if !self.replay(key, hits) {
+            self.cpu.best_hits(codes, starts, hits)?;
+            self.record(key, hits);
         }
         Ok(())
     }
 
-    /// Not recorded: where a run cuts its batches of all hits depends on timing.
+    /// Where hits are very dense, the cuts between batches depend on timing. A batch that was not
+    /// recorded is scanned, which can only make the host look slower than it is.
     fn all_hits(
         &mut self,
         codes: &[u8],
@@ -76,6 +93,14 @@ impl Scanner for Player {
         limit: usize,
         hits: &mut Vec<Hit>,
     ) -> Result<bool> {
-        self.cpu.all_hits(codes, starts, limit, hits)
+        let key = self.key(codes, starts, false);
+        if self.replay(key, hits) {
+            return Ok(hits.len() <= limit);
+        }
+        let complete = self.cpu.all_hits(codes, starts, limit, hits)?;
+        if complete {
+            self.record(key, hits);
+        }
+        Ok(complete)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::hardware::{Hardware, peak_memory_mib};
-use crate::run::Report;
+use crate::run::{InTurn, Report};
 use crate::token::Mode;
 
 pub fn rate(bases: u64, took: Duration) -> f64 {
@@ -38,11 +38,48 @@ pub struct Row {
     speedup: Option<f64>,
     peak_memory_mib: Option<u64>,
     stage_seconds: Option<StageTimes>,
+    in_turn_seconds: Option<TurnTimes>,
+    /// The rate that the longest step in turn allows, with any number of cores.
+    bound_mbp_per_s: Option<f64>,
+}
+
+/// The fields of [`InTurn`].
+#[derive(Serialize)]
+struct TurnTimes {
+    text: f64,
+    batch: f64,
+    join: f64,
+    sink: f64,
+    file: f64,
+}
+
+impl TurnTimes {
+    fn new(times: &InTurn) -> Self {
+        Self {
+            text: times.text.as_secs_f64(),
+            batch: times.batch.as_secs_f64(),
+            join: times.join.as_secs_f64(),
+            sink: times.sink.as_secs_f64(),
+            file: times.file.as_secs_f64(),
+        }
+    }
+}
+
+impl fmt::Display for TurnTimes {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let [text, batch, join, sink, file] =
+            [self.text, self.batch, self.join, self.sink, self.file].map(|seconds| 1e3 * seconds);
+        write!(
+            formatter,
+            "claiming text {text:.1} ms, claiming batches {batch:.1}, joining {join:.1}, placing \
+             tokens {sink:.1}, the slowest file {file:.1}"
+        )
+    }
 }
 
 /// Summed over the threads.
 #[derive(Serialize)]
-pub struct StageTimes {
+struct StageTimes {
     set_up: f64,
     read: f64,
     transfer: f64,
@@ -54,9 +91,9 @@ pub struct StageTimes {
 }
 
 impl StageTimes {
-    pub fn new(set_up: Duration, report: &Report) -> Self {
+    fn new(set_up: Duration, report: &Report) -> Self {
         let scan = if report.kernels.is_zero() { report.scan } else { report.kernels };
-        let serial = report.read.max(report.join).max(report.commit);
+        let serial = report.in_turn.longest();
         let [set_up, read, transfer, scan, resolve, write, serial] =
             [set_up, report.read, report.transfer, scan, report.resolve, report.write, serial]
                 .map(|time| time.as_secs_f64());
@@ -65,12 +102,16 @@ impl StageTimes {
 }
 
 impl Row {
-    pub fn new(
-        engine: String,
-        bases: u64,
-        took: Duration,
-        stages: impl Into<Option<StageTimes>>,
-    ) -> Self {
+    pub fn of_run(engine: String, report: &Report, took: Duration, set_up: Duration) -> Self {
+        Self {
+            stage_seconds: Some(StageTimes::new(set_up, report)),
+            in_turn_seconds: Some(TurnTimes::new(&report.in_turn)),
+            bound_mbp_per_s: Some(rate(report.bases, report.in_turn.longest())),
+            ..Self::new(engine, report.bases, took)
+        }
+    }
+
+    pub fn new(engine: String, bases: u64, took: Duration) -> Self {
         Self {
             engine,
             bases,
@@ -79,7 +120,9 @@ impl Row {
             device_resident_mbp_per_s: None,
             speedup: None,
             peak_memory_mib: peak_memory_mib(),
-            stage_seconds: stages.into(),
+            stage_seconds: None,
+            in_turn_seconds: None,
+            bound_mbp_per_s: None,
         }
     }
 
@@ -156,6 +199,15 @@ impl fmt::Display for Results {
                 write!(formatter, "  {:>1$}", cells[column], width(column))
             })?;
             writeln!(formatter)?;
+        }
+        if let Some(Row { in_turn_seconds: Some(times), bound_mbp_per_s: Some(bound), .. }) =
+            &self.host_only
+        {
+            writeln!(
+                formatter,
+                "\nThe host's steps in turn: {times}.\nThe longest bounds any number of cores at {:.1} Gbp/s.",
+                bound / 1e3
+            )?;
         }
         write!(
             formatter,

@@ -99,6 +99,7 @@ fn non_overlap() -> Step {
         hits.clone_from(&found);
         chunk.resolve(&model.library, &mut hits, starts);
         let ready = Seam::default().join(&model, &batch, 0..starts, &mut chunk);
+        chunk.assemble(&batch, 0..starts);
         Emitter { model: &model, details: false }.tiled(
             &chunk.bases,
             ready,

@@ -1,9 +1,11 @@
 //! What the user sees: warnings, progress and the closing line on standard error, reports on
 //! standard output.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -13,6 +15,8 @@ use serde::Serialize;
 use crate::error::{InFile, Result};
 use crate::genome::ReadMeter;
 use crate::run::{Job, Pipeline, Report};
+use crate::scan::Warn;
+use crate::threads::lock;
 
 /// Writes a line to standard error. A closed one is no reason to stop.
 pub fn say(line: impl Display) {
@@ -48,6 +52,17 @@ impl Console {
         warnings.iter().for_each(|warning| self.note(format_args!("warning: {warning}")));
     }
 
+    /// Lets other threads warn, of each thing once.
+    pub fn warner(&self) -> Warn {
+        let quiet = self.quiet;
+        let said = Mutex::new(HashSet::new());
+        Arc::new(move |warning| {
+            if !quiet && lock(&said).insert(warning.to_string()) {
+                say(format_args!("warning: {warning}"));
+            }
+        })
+    }
+
     /// Runs a job. If that takes long, `visible` holds and standard error is a terminal, it shows a bar.
     pub fn run(
         &self,
@@ -67,8 +82,11 @@ impl Console {
         };
         bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
         let (began, total) = (Instant::now(), AtomicU64::new(0));
+        pipeline.engine.expect(meter.bases_left(0));
         let progress = |bases| {
-            let mbp = (total.fetch_add(bases, Ordering::Relaxed) + bases) as f64 / 1e6;
+            let done = total.fetch_add(bases, Ordering::Relaxed) + bases;
+            pipeline.engine.expect(meter.bases_left(done));
+            let mbp = done as f64 / 1e6;
             if !bar.is_hidden() && began.elapsed() > PATIENCE {
                 bar.set_message(format!(
                     "{mbp:.0} Mbp at {:.1} Mbp/s",

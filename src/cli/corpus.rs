@@ -8,7 +8,7 @@ use super::console::{Console, print};
 use super::options::{RunOptions, TokenizerOptions, start};
 use crate::corpus::{BpeTraining, Plan, Rules, Split};
 use crate::error::{Error, Result};
-use crate::genome::{Source, count_bases};
+use crate::genome::{Fingerprint, Source, count_bases};
 use crate::motif::Background;
 use crate::output::store::{Existing, StoreJob, StoreOptions};
 use crate::output::{Folder, FolderKind, save_tokenizer, write_file};
@@ -75,7 +75,7 @@ impl Corpus {
         let pipeline = start(model, &runtime, &self.console)?;
         folder.keep();
         for split in Split::ALL {
-            let input = Some(genomes.clone() + &plan.fingerprint(split));
+            let input = Some(Fingerprint::known(genomes.clone() + &plan.fingerprint(split)).into());
             let options = StoreOptions { details: self.details, input, ..StoreOptions::default() };
             let (path, existing) =
                 (&self.output.join(split.name()), Existing::new(false, self.resume));

@@ -37,8 +37,8 @@ impl TokenizerOptions {
 }
 
 pub fn start(model: Model, runtime: &Runtime, console: &Console) -> Result<Pipeline> {
-    let mut warnings = model.warnings();
-    let pipeline = runtime.start(Arc::new(model), &mut warnings)?;
+    let warnings = model.warnings();
+    let pipeline = runtime.start_at_once(Arc::new(model), console.warner())?;
     console.warn(&warnings);
     Ok(pipeline)
 }
@@ -46,7 +46,7 @@ pub fn start(model: Model, runtime: &Runtime, console: &Console) -> Result<Pipel
 #[derive(Args)]
 #[command(next_help_heading = "Running (no token depends on these)")]
 pub struct RunOptions {
-    /// auto, cpu, cuda (all visible GPUs) or cuda:N
+    /// auto (the CPU, and for a large input the GPUs once they are ready), cpu, cuda (all visible GPUs) or cuda:N
     #[arg(long, default_value = "auto")]
     device: Device,
     /// The number of threads [default: one for each core]

@@ -1,14 +1,16 @@
 //! `motiftok tokenize`
 
+use std::sync::Arc;
+
 use clap::Args;
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
 use super::tables::{AlignmentOption, OutputOptions, formats};
 use crate::error::{Error, Result};
-use crate::genome::{Shard, Share, Source};
+use crate::genome::{Fingerprint, Shard, Share, Source};
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Store, Tsv};
-use crate::output::store::{Existing, ShardOf, StoreJob, StoreOptions};
+use crate::output::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
 use crate::run::{Job, Task};
 
 /// Turn sequences into tokens, as a table or a store
@@ -56,21 +58,19 @@ impl Tokenize {
         let (mut source, meter) = self.input.open(threads)?;
         let pipeline = self.tokenizer.start(&runtime, &self.console)?;
         let conservation = self.alignment.conservation(format, &pipeline.model)?;
-        let input = match (self.shard, self.resume, format) {
-            (Some(_), ..) => Some(self.input.fingerprint_for("--shard", threads)?),
-            (_, true, _) => Some(self.input.fingerprint_for("--resume", threads)?),
-            (.., Store) => self.input.fingerprint(threads)?,
-            _ => None,
-        };
+        let input = self.fingerprint(format, threads)?;
         if let Some(share) = self.shard {
             source = Box::new(Shard::new(&mut *self.input.open(threads)?.0, source, share)?);
         }
         let run = |job: Job| self.console.run(&pipeline, job, meter, !self.output.is_terminal());
         let report = if format == Store {
-            let shard_of =
-                self.shard.zip(input.clone()).map(|(share, input)| ShardOf { share, input });
-            let options =
-                StoreOptions { details: self.details, shard_of, input, ..StoreOptions::default() };
+            let shard_of = self.shard.zip(input.as_ref().and_then(Fingerprint::get));
+            let options = StoreOptions {
+                details: self.details,
+                shard_of: shard_of.map(|(share, input)| ShardOf { share, input: input.into() }),
+                input: input.map(Arc::new),
+                ..StoreOptions::default()
+            };
             let existing = Existing::new(force, self.resume);
             StoreJob { path, model: &pipeline.model, options, existing }.fill(&mut *source, run)?
         } else {
@@ -87,5 +87,21 @@ impl Tokenize {
         self.console.warn(conservation.and_then(|conservation| conservation.warning()).as_slice());
         self.console.summary(&pipeline, &report, "tokens");
         Ok(())
+    }
+
+    /// Only a shard, and a store that is taken up again, need the fingerprint before they begin.
+    fn fingerprint(&self, format: Format, threads: usize) -> Result<Option<Fingerprint>> {
+        let at_once =
+            |flag| Ok(Some(Fingerprint::known(self.input.fingerprint_for(flag, threads)?)));
+        if self.shard.is_some() {
+            return at_once("--shard");
+        }
+        if self.resume && holds_checkpoint(&self.output.path) {
+            return at_once("--resume");
+        }
+        if self.resume {
+            self.input.require_files("--resume")?;
+        }
+        if format == Store { self.input.begin_fingerprint() } else { Ok(None) }
     }
 }

@@ -3,9 +3,7 @@
 
 use std::ops::Range;
 
-use super::{Place, Sequences};
-use crate::dna::UNKNOWN;
-use crate::error::Result;
+use super::Place;
 
 /// The part of one sequence that lies in a batch.
 #[derive(Clone, Debug)]
@@ -27,18 +25,20 @@ struct Entry {
     opens: bool,
 }
 
+/// Which sequences lie where in a batch.
 #[derive(Default)]
-pub struct Batch {
-    pub codes: Vec<u8>,
+pub(super) struct Outline {
     entries: Vec<Entry>,
-    names: String,
+    pub names: String,
+    /// The number of codes, with the separators.
+    pub length: usize,
 }
 
-impl Batch {
+impl Outline {
     pub fn clear(&mut self) {
-        self.codes.clear();
         self.entries.clear();
         self.names.clear();
+        self.length = 0;
     }
 
     /// The segments, cut to `range`. An empty sequence lies where its separator does.
@@ -56,22 +56,28 @@ impl Batch {
         })
     }
 
-    /// Appends `range` of a batch that goes on where this one ends.
-    pub fn append(&mut self, other: &Self, range: Range<usize>) {
-        let before = self.codes.len();
-        let moved = |at: usize| before + at - range.start;
-        for Segment { place, span, opens } in other.segments(range.clone()) {
-            match self.entries.last_mut() {
-                Some(last) if !opens => last.span.end = moved(span.end),
-                _ => self.push(place, moved(span.start)..moved(span.end), opens),
-            }
-        }
-        self.codes.extend_from_slice(&other.codes[range]);
+    /// The spans of all the segments.
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.entries.iter().map(|entry| entry.span.clone())
     }
 
-    fn push(&mut self, place: Place, span: Range<usize>, opens: bool) {
+    /// Appends `range` of an outline that goes on where this one ends.
+    pub fn append(&mut self, other: &Self, range: Range<usize>) {
+        let before = self.length;
+        for Segment { place, span, opens } in other.segments(range.clone()) {
+            self.length = before + span.start - range.start;
+            if opens || self.entries.is_empty() {
+                self.begin_segment(place, opens);
+            }
+            self.extend_segment(span.len());
+        }
+        self.length = before + range.len();
+    }
+
+    pub fn begin_segment(&mut self, place: Place, opens: bool) {
         let name = self.names.len()..self.names.len() + place.name.len();
         self.names.push_str(place.name);
+        let span = self.length..self.length;
         self.entries.push(Entry {
             input: place.input,
             name,
@@ -80,57 +86,33 @@ impl Batch {
             opens,
         });
     }
+
+    pub fn extend_segment(&mut self, bases: usize) {
+        self.length += bases;
+        self.entries.last_mut().expect("a segment has begun").span.end = self.length;
+    }
 }
 
-/// Cuts a stream of sequences into batches.
-pub struct Batcher<'a> {
-    source: &'a mut dyn Sequences,
-    lookahead: usize,
-    /// What was read past the last batch's starts, and so begins the next.
-    ahead: Batch,
-    in_sequence: bool,
-    ended: bool,
+#[derive(Default)]
+pub struct Batch {
+    pub codes: Vec<u8>,
+    pub(super) outline: Outline,
 }
 
-impl<'a> Batcher<'a> {
-    /// Every start of a batch is followed by `lookahead` codes, which is at least one, or by the
-    /// input's end. If `resumed`, the source is within a sequence that an earlier run began.
-    pub fn new(source: &'a mut dyn Sequences, lookahead: usize, resumed: bool) -> Self {
-        Self { source, lookahead, ahead: Batch::default(), in_sequence: resumed, ended: false }
+impl Batch {
+    pub fn clear(&mut self) {
+        self.codes.clear();
+        self.outline.clear();
     }
 
-    /// Refills `batch`, and returns the number of its starts: at most `size`, and none at the end.
-    pub fn fill(&mut self, batch: &mut Batch, size: usize) -> Result<usize> {
-        // Keeps the rows and names of a batch of very short records within bounds.
-        const MAX_NAMES: usize = 4 << 20;
-        batch.clear();
-        batch.append(&self.ahead, 0..self.ahead.codes.len());
-        if self.ahead.codes.is_empty() && self.in_sequence {
-            batch.push(self.source.place(), 0..0, false);
-        }
-        let target = size + self.lookahead;
-        while batch.codes.len() < target && !self.ended {
-            if !self.in_sequence {
-                if batch.names.len() > MAX_NAMES {
-                    break;
-                }
-                self.ended = !self.source.advance()?;
-                if self.ended {
-                    break;
-                }
-                batch.push(self.source.place(), batch.codes.len()..batch.codes.len(), true);
-            }
-            let room = (target - batch.codes.len()) as u64;
-            self.in_sequence =
-                self.source.read(room, &mut |bases| batch.codes.extend(bases))? == room;
-            batch.entries.last_mut().expect("a sequence is open").span.end = batch.codes.len();
-            if !self.in_sequence {
-                batch.codes.push(UNKNOWN);
-            }
-        }
-        let starts = size.min(batch.codes.len());
-        self.ahead.clear();
-        self.ahead.append(batch, starts..batch.codes.len());
-        Ok(starts)
+    /// The segments, cut to `range`.
+    pub fn segments(&self, range: Range<usize>) -> impl Iterator<Item = Segment<'_>> {
+        self.outline.segments(range)
+    }
+
+    /// Appends `range` of a batch that goes on where this one ends.
+    pub fn append(&mut self, other: &Self, range: Range<usize>) {
+        self.outline.append(&other.outline, range.clone());
+        self.codes.extend_from_slice(&other.codes[range]);
     }
 }

@@ -17,6 +17,33 @@ pub struct Region {
     pub reverse: bool,
 }
 
+impl Region {
+    pub fn len(&self) -> u64 {
+        self.span.end - self.span.start
+    }
+
+    /// The first `count` bases as the region is read, or all if there are fewer, and the rest.
+    pub fn split_after(&self, count: u64) -> (Self, Self) {
+        let Range { start, end } = self.span;
+        let count = count.min(self.len());
+        let part = |span| Self { span, ..*self };
+        match self.reverse {
+            true => (part(end - count..end), part(start..end - count)),
+            false => (part(start..start + count), part(start + count..end)),
+        }
+    }
+
+    /// Whether reading this region goes on where reading `other` ends.
+    pub fn follows(&self, other: &Self) -> bool {
+        let touches = match self.reverse {
+            true => self.span.end == other.span.start,
+            false => self.span.start == other.span.end,
+        };
+        touches
+            && (self.input, self.record, self.reverse) == (other.input, other.record, other.reverse)
+    }
+}
+
 /// Finds records by name.
 pub struct Names<'a> {
     inputs: Vec<&'a [Record]>,

@@ -1,182 +1,321 @@
-//! The text of a plain, gzip, bgzip or zstd file. Plain files and bgzip are read by several threads.
+//! The text of a plain, gzip, bgzip or zstd file, in portions that several threads can load at once.
+//!
+//! Portions are claimed in order, by one thread at a time. For a plain or bgzip file a claim only
+//! says where the portion lies. A pipe must be read while it is claimed, and so must the output of a
+//! decoder.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use flate2::bufread::{GzDecoder, MultiGzDecoder};
+use flate2::bufread::MultiGzDecoder;
 
+use super::{bgzf, gzip};
 use crate::text::{GZIP_MAGIC, ZSTD_MAGIC};
 use crate::threads::Threads;
 
-/// The most text in a bgzip block.
-pub const BGZF_BLOCK: usize = 1 << 16;
-const BGZF_HEADER: usize = 18;
+/// The most text in a portion.
+pub const PORTION: usize = 4 * bgzf::MAX_TEXT;
 
-type Stream = Box<dyn BufRead + Send>;
+type Stream = Box<dyn Read + Send>;
 
-pub enum Bytes {
-    /// Read from any offset.
-    Plain {
-        file: File,
-        offset: u64,
-        taken: Arc<AtomicU64>,
-    },
-    /// `closed` holds while the last block read was the empty one that ends a whole file.
-    Bgzf {
-        stream: Stream,
-        blocks: Vec<u8>,
-        closed: bool,
-    },
-    Serial(Box<dyn Read + Send>),
+pub struct Bytes {
+    /// Text that was loaded early, to tell the file's format. It is the next portion.
+    start: Vec<u8>,
+    input: Input,
+    /// Present while the input is bgzip: whether the last block was the empty one that ends a file.
+    bgzf_closed: Option<bool>,
+    /// Grows by the bytes that are taken from the file.
+    taken: Arc<AtomicU64>,
+}
+
+enum Input {
+    /// A file that can be read at any place, and the part of it that is not claimed yet.
+    File(Arc<File>, Range<u64>),
+    Stream(Stream),
+}
+
+/// Bytes that were claimed, and what is still to do to get their text.
+pub struct Portion {
+    /// Where the bytes lie, unless the claim has read them already.
+    place: Option<(Arc<File>, Range<u64>)>,
+    is_bgzf: bool,
+}
+
+impl Portion {
+    /// Leaves the portion's text in `buffer`, which is the one that the claim was given.
+    pub fn load(self, buffer: &mut Vec<u8>) -> io::Result<()> {
+        if let Some((file, place)) = self.place {
+            buffer.resize((place.end - place.start) as usize, 0);
+            file.read_exact_at(buffer, place.start).map_err(|error| match error.kind() {
+                ErrorKind::UnexpectedEof => io::Error::other("the file shrank while it was read"),
+                _ => error,
+            })?;
+        }
+        if self.is_bgzf {
+            let blocks = buffer.clone();
+            bgzf::inflate(&blocks, buffer).map_err(explain)?;
+        }
+        Ok(())
+    }
 }
 
 impl Bytes {
-    /// Reads `file`, or else standard input, and adds the bytes taken from it to `taken`.
-    pub fn open(file: Option<File>, taken: Arc<AtomicU64>) -> io::Result<Self> {
-        let mut reader: Box<dyn Read + Send> = match file {
-            Some(file) => {
-                let mut magic = [0; 4];
-                if file.metadata()?.is_file() {
-                    file.read_at(&mut magic, 0)?;
-                    if !magic.starts_with(&GZIP_MAGIC) && !is_zstd(&magic) {
-                        return Ok(Self::Plain { file, offset: 0, taken });
-                    }
-                }
-                Box::new(Counted(file, taken))
-            }
-            None => Box::new(Counted(io::stdin(), taken)),
+    /// Reads `file`, or else standard input. Ordinary gzip is inflated on up to `threads`.
+    pub fn open(file: Option<File>, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
+        let counted = |stream: Stream| {
+            let counted = Counted(stream, taken.clone());
+            Input::Stream(Box::new(BufReader::with_capacity(1 << 17, counted)))
         };
-        let mut magic = Vec::new();
-        reader.by_ref().take(4).read_to_end(&mut magic)?;
-        let (gzip, zstd) = (magic.starts_with(&GZIP_MAGIC), is_zstd(&magic));
-        let reader = Cursor::new(magic).chain(reader);
-        Ok(match gzip {
-            true => {
-                let stream = Box::new(BufReader::with_capacity(1 << 17, reader));
-                Self::Bgzf { stream, blocks: Vec::new(), closed: true }
-            }
-            false if zstd => Self::Serial(Box::new(zstd::Decoder::new(reader)?)),
-            false => Self::Serial(Box::new(reader)),
-        })
+        let input = match file {
+            Some(file) => match file.metadata()? {
+                metadata if metadata.is_file() => Input::File(file.into(), 0..metadata.len()),
+                _ => counted(Box::new(file)),
+            },
+            None => counted(Box::new(io::stdin())),
+        };
+        let mut bytes = Self { start: Vec::new(), input, bgzf_closed: None, taken };
+        let start = bytes.peek(bgzf::HEADER)?;
+        if bgzf::block_size(&start).is_some() {
+            bytes.bgzf_closed = Some(false);
+        } else if start.starts_with(&GZIP_MAGIC) {
+            let decoder = match &bytes.input {
+                Input::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
+                    gzip::inflate_in_parallel(file.clone(), bytes.taken.clone(), threads)?
+                }
+                _ => Box::new(MultiGzDecoder::new(bytes.take_rest(Vec::new())?)),
+            };
+            bytes.input = Input::Stream(decoder);
+        } else if is_zstd(&start) {
+            let decoder = zstd::Decoder::with_buffer(bytes.take_rest(Vec::new())?)?;
+            bytes.input = Input::Stream(Box::new(decoder));
+        }
+        Ok(bytes)
     }
 
-    /// Puts the next text at the start of `text`, which has room for [`BGZF_BLOCK`] bytes or more,
-    /// and returns its length: zero only at the end.
-    pub fn fill(&mut self, text: &mut [u8], threads: &Threads) -> io::Result<usize> {
-        let filled = self.fill_from_source(text, threads);
-        filled.map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => io::Error::other("the compressed file is truncated"),
-            ErrorKind::InvalidInput => {
-                io::Error::other(format!("the gzip file is damaged ({error})"))
-            }
-            _ => error,
-        })
+    /// Whether this is a file that is not compressed.
+    pub fn is_plain_file(&self) -> bool {
+        matches!(self.input, Input::File(..)) && self.bgzf_closed.is_none()
     }
 
-    fn fill_from_source(&mut self, text: &mut [u8], threads: &Threads) -> io::Result<usize> {
-        match self {
-            Self::Serial(reader) => read_fully(text, |rest, _| reader.read(rest)),
-            Self::Plain { file, offset, taken } => {
-                let share = text.len().div_ceil(threads.count());
-                let parts = text.chunks_mut(share).zip((*offset..).step_by(share)).collect();
-                let mut total = 0;
-                for length in threads.map(parts, |(part, at)| {
-                    read_fully(part, |rest, done| file.read_at(rest, at + done as u64))
-                }) {
-                    let length = length?;
-                    total += length;
-                    if length < share {
-                        break;
-                    }
-                }
-                *offset += total as u64;
-                taken.fetch_add(total as u64, Ordering::Relaxed);
-                Ok(total)
+    /// The first of the text, which stays to be claimed: enough to tell its format.
+    pub fn start(&mut self) -> io::Result<&[u8]> {
+        const ENOUGH: usize = 1 << 12;
+        let mut start = std::mem::take(&mut self.start);
+        let mut buffer = Vec::new();
+        while start.len() < ENOUGH
+            && let Some(portion) = self.claim(&mut buffer)?
+        {
+            portion.load(&mut buffer)?;
+            start.extend_from_slice(&buffer);
+        }
+        self.start = start;
+        Ok(&self.start)
+    }
+
+    /// The next portion, which may use `buffer` until it is loaded. There is none at the end.
+    pub fn claim(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
+        if !self.start.is_empty() {
+            *buffer = std::mem::take(&mut self.start);
+            return Ok(Some(Portion { place: None, is_bgzf: false }));
+        }
+        match self.bgzf_closed {
+            Some(_) => self.claim_blocks(buffer),
+            None => self.claim_text(buffer),
+        }
+        .map_err(explain)
+    }
+
+    /// Appends the next text, a portion for each thread, and returns its length: zero only at the end.
+    pub fn append_to(&mut self, text: &mut Vec<u8>, threads: &Threads) -> io::Result<usize> {
+        let before = text.len();
+        while text.len() == before {
+            let mut claimed = Vec::new();
+            while claimed.len() < threads.count().min(16) {
+                let mut buffer = Vec::new();
+                let Some(portion) = self.claim(&mut buffer)? else { break };
+                claimed.push((portion, buffer));
             }
-            Self::Bgzf { stream, blocks, closed } => {
-                blocks.clear();
-                let (mut parts, mut room, mut ordinary) = (Vec::new(), &mut *text, None);
-                while room.len() >= BGZF_BLOCK && !stream.fill_buf()?.is_empty() {
-                    let first = blocks.len();
-                    let Some(length) = read_block(stream, blocks)? else {
-                        ordinary = Some(blocks.split_off(first));
-                        break;
-                    };
-                    let part = room.split_off_mut(..length).expect("there is room for a block");
-                    parts.push((first..blocks.len(), part));
-                    *closed = length == 0;
-                }
-                let total = parts.iter().map(|(_, part)| part.len()).sum();
-                let inflated = threads.map(parts, |(block, part)| inflate(&blocks[block], part));
-                inflated.into_iter().collect::<io::Result<()>>()?;
-                if let Some(header) = ordinary {
-                    let rest =
-                        Cursor::new(header).chain(std::mem::replace(stream, Box::new(io::empty())));
-                    *self = Self::Serial(Box::new(MultiGzDecoder::new(rest)));
-                    return Ok(total + self.fill_from_source(&mut text[total..], threads)?);
-                }
-                if total == 0 && !*closed {
-                    return Err(ErrorKind::UnexpectedEof.into());
-                }
-                Ok(total)
+            if claimed.is_empty() {
+                break;
+            }
+            let load =
+                |(portion, mut buffer): (Portion, _)| portion.load(&mut buffer).and(Ok(buffer));
+            for loaded in threads.map(claimed, load) {
+                text.extend_from_slice(&loaded?);
             }
         }
+        Ok(text.len() - before)
+    }
+
+    fn claim_text(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
+        let place = match &mut self.input {
+            Input::File(_, rest) if rest.is_empty() => return Ok(None),
+            Input::File(file, rest) => {
+                let place = rest.start..rest.end.min(rest.start + PORTION as u64);
+                rest.start = place.end;
+                self.taken.fetch_add(place.end - place.start, Ordering::Relaxed);
+                Some((file.clone(), place))
+            }
+            Input::Stream(stream) => {
+                buffer.resize(PORTION, 0);
+                let length = read_fully(stream, buffer)?;
+                buffer.truncate(length);
+                if length < PORTION {
+                    // A terminal would wait for a second end of input.
+                    *stream = Box::new(io::empty());
+                }
+                if length == 0 {
+                    return Ok(None);
+                }
+                None
+            }
+        };
+        Ok(Some(Portion { place, is_bgzf: false }))
+    }
+
+    /// Claims the next few bgzip blocks. Of a file, it reads only their headers.
+    fn claim_blocks(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
+        let mut claimed = 0;
+        if let Input::Stream(_) = self.input {
+            buffer.clear();
+        }
+        for _ in 0..PORTION / bgzf::MAX_TEXT {
+            let header = self.take(bgzf::HEADER)?;
+            let Some(size) = bgzf::block_size(&header) else {
+                return self.end_blocks(header, claimed, buffer);
+            };
+            let body = (size - bgzf::HEADER) as u64;
+            let whole = match &mut self.input {
+                Input::File(_, rest) => {
+                    rest.start += body;
+                    self.taken.fetch_add(body, Ordering::Relaxed);
+                    rest.start <= rest.end
+                }
+                Input::Stream(stream) => {
+                    buffer.extend(header);
+                    stream.take(body).read_to_end(buffer)? as u64 == body
+                }
+            };
+            if !whole {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            claimed += size as u64;
+            self.bgzf_closed = Some(self.last_block_is_empty(size, buffer)?);
+        }
+        Ok(Some(self.blocks_before(0, claimed)))
+    }
+
+    /// A block ends with the length of its text. Only a very small one is worth the look.
+    fn last_block_is_empty(&self, size: usize, buffer: &[u8]) -> io::Result<bool> {
+        const LARGEST_EMPTY: usize = 64;
+        let mut length = [0; 4];
+        match &self.input {
+            _ if size > LARGEST_EMPTY => return Ok(false),
+            Input::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
+            Input::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
+        }
+        Ok(length == [0; 4])
+    }
+
+    /// Ends a claim where no block begins, but only `rest`: nothing, or an ordinary gzip member.
+    fn end_blocks(
+        &mut self,
+        rest: Vec<u8>,
+        claimed: u64,
+        buffer: &mut Vec<u8>,
+    ) -> io::Result<Option<Portion>> {
+        if rest.is_empty() && self.bgzf_closed == Some(false) {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let portion = self.blocks_before(rest.len() as u64, claimed);
+        self.bgzf_closed = None;
+        self.input = Input::Stream(match rest.is_empty() {
+            true => Box::new(io::empty()),
+            false => Box::new(MultiGzDecoder::new(self.take_rest(rest)?)),
+        });
+        if claimed == 0 { self.claim_text(buffer) } else { Ok(Some(portion)) }
+    }
+
+    /// The portion of `size` bytes that ends `distance` before what is not yet taken.
+    fn blocks_before(&self, distance: u64, size: u64) -> Portion {
+        let place = match &self.input {
+            Input::File(file, rest) => {
+                let end = rest.start - distance;
+                Some((file.clone(), end - size..end))
+            }
+            Input::Stream(_) => None,
+        };
+        Portion { place, is_bgzf: true }
+    }
+
+    /// Reads the next `count` bytes, or all that are left.
+    fn take(&mut self, count: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; count];
+        match &mut self.input {
+            Input::File(file, rest) => {
+                bytes.truncate(count.min((rest.end - rest.start) as usize));
+                file.read_exact_at(&mut bytes, rest.start)?;
+                rest.start += bytes.len() as u64;
+            }
+            Input::Stream(stream) => {
+                let length = read_fully(stream, &mut bytes)?;
+                bytes.truncate(length);
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// As [`take`](Self::take), but the bytes stay to be read again.
+    fn peek(&mut self, count: usize) -> io::Result<Vec<u8>> {
+        let bytes = self.take(count)?;
+        match &mut self.input {
+            Input::File(_, rest) => rest.start -= bytes.len() as u64,
+            Input::Stream(stream) => {
+                let rest = std::mem::replace(stream, Box::new(io::empty()));
+                *stream = Box::new(Cursor::new(bytes.clone()).chain(rest));
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// All that is left of the input, after `first`, for a decoder to read.
+    fn take_rest(&mut self, first: Vec<u8>) -> io::Result<BufReader<Stream>> {
+        let rest = match std::mem::replace(&mut self.input, Input::Stream(Box::new(io::empty()))) {
+            Input::File(file, rest) => {
+                (&*file).seek(SeekFrom::Start(rest.start))?;
+                Box::new(Counted(file, self.taken.clone()))
+            }
+            Input::Stream(stream) => stream,
+        };
+        Ok(BufReader::with_capacity(1 << 17, Box::new(Cursor::new(first).chain(rest))))
+    }
+}
+
+/// Puts a decoder's complaint in a user's words.
+fn explain(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => io::Error::other("the compressed file is truncated"),
+        ErrorKind::InvalidInput | ErrorKind::InvalidData => {
+            io::Error::other(format!("the gzip file is damaged ({error})"))
+        }
+        _ => error,
     }
 }
 
 /// pzstd begins its files with a frame that decoders skip.
-fn is_zstd(magic: &[u8]) -> bool {
-    magic == ZSTD_MAGIC || magic == b"P*M\x18"
+fn is_zstd(start: &[u8]) -> bool {
+    start.starts_with(&ZSTD_MAGIC) || start.starts_with(b"P*M\x18")
 }
 
-/// Puts the text of the bgzip block that `stream` begins with in `text`.
-pub fn read_one_block(stream: &mut impl Read, text: &mut Vec<u8>) -> io::Result<()> {
-    let mut block = Vec::new();
-    text.resize(read_block(stream, &mut block)?.ok_or(ErrorKind::InvalidInput)?, 0);
-    inflate(&block, text)
-}
-
-/// Appends a bgzip block, and returns the length of its text. At an ordinary gzip member, it appends
-/// only the start and returns nothing.
-fn read_block(stream: &mut impl Read, blocks: &mut Vec<u8>) -> io::Result<Option<usize>> {
-    let mut header = [0; BGZF_HEADER];
-    stream.read_exact(&mut header)?;
-    blocks.extend(header);
-    let [0x1F, 0x8B, 8, 4, _, _, _, _, _, _, 6, 0, b'B', b'C', 2, 0, low, high] = header else {
-        return Ok(None);
-    };
-    let rest = (usize::from(u16::from_le_bytes([low, high])) + 1).saturating_sub(BGZF_HEADER);
-    if stream.take(rest as u64).read_to_end(blocks)? < rest {
-        return Err(ErrorKind::UnexpectedEof.into());
-    }
-    let length = u32::from_le_bytes(*blocks.last_chunk().expect("a header was added")) as usize;
-    match length <= BGZF_BLOCK {
-        true => Ok(Some(length)),
-        false => Err(io::Error::new(ErrorKind::InvalidInput, "a bgzip block is too large")),
-    }
-}
-
-fn inflate(block: &[u8], text: &mut [u8]) -> io::Result<()> {
-    let mut decoder = GzDecoder::new(block);
-    decoder.read_exact(text)?;
-    // Reading past the end is what makes the decoder check the CRC.
-    match decoder.read(&mut [0])? {
-        0 => Ok(()),
-        _ => Err(io::Error::new(ErrorKind::InvalidInput, "a bgzip block has the wrong length")),
-    }
-}
-
-/// Calls `read` with what is left of `text` and the length done, until it is full or `read` ends.
-fn read_fully(
-    text: &mut [u8],
-    mut read: impl FnMut(&mut [u8], usize) -> io::Result<usize>,
-) -> io::Result<usize> {
+/// Fills as much of `buffer` as `stream` has bytes for, and returns their number.
+fn read_fully(stream: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
     let mut done = 0;
-    while done < text.len() {
-        match read(&mut text[done..], done) {
+    while done < buffer.len() {
+        match stream.read(&mut buffer[done..]) {
             Ok(0) => break,
             Ok(length) => done += length,
             Err(error) if error.kind() == ErrorKind::Interrupted => {}

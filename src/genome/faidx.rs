@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::bytes::{BGZF_BLOCK, read_one_block};
+use super::bgzf;
 use super::parse::{append_bases, describe_letter, record_name, unpadded};
 use super::sequences::Record;
 use crate::text::{self, GZIP_MAGIC};
@@ -78,7 +78,7 @@ impl Faidx {
     /// Whether the records begin and end where the index says. Of very many, a sample is checked.
     fn fits(&self, records: &[Record]) -> bool {
         let text = |bytes: Range<u64>| {
-            self.text(bytes.start..bytes.end.min(bytes.start + BGZF_BLOCK as u64)).ok()
+            self.text(bytes.start..bytes.end.min(bytes.start + bgzf::MAX_TEXT as u64)).ok()
         };
         let end_of = |index: usize| self.layouts[index].end_of(records[index].length);
         let begins = |index: usize| {
@@ -157,7 +157,8 @@ impl Faidx {
             return Ok(text);
         }
         let mut text = Vec::new();
-        read_one_block(&mut &self.raw(self.blocks[block][0], BGZF_BLOCK)?[..], &mut text)?;
+        let bytes = self.raw(self.blocks[block][0], bgzf::MAX_TEXT)?;
+        bgzf::inflate(bgzf::first_block(&bytes)?, &mut text)?;
         let text = Arc::new(text);
         if let Ok(mut recent) = self.recent.try_lock() {
             *recent = Some((block, text.clone()));

@@ -1,63 +1,48 @@
-//! One FASTA file as a stream of records. Text is read in waves, of a block for each thread.
+//! One FASTA file as a stream of records. Its [`Blocks`] come parsed, but for the text where two meet.
 
 use std::sync::Arc;
 
-use memchr::memrchr;
-
-use super::bytes::{BGZF_BLOCK, Bytes};
-use super::parse::{Fault, Parsed, unpadded};
+use super::blocks::{Block, Blocks};
+use super::bytes::{Bytes, PORTION};
+use super::parse::{Cut, Fault, MAX_HEADER};
 use super::sequences::Records;
+use super::{Bases, ReadAhead};
 use crate::error::{Error, InFile, Result};
 use crate::threads::Threads;
 
-/// The most text that one thread parses at a time, and so the longest header line.
-const BLOCK: usize = 1 << 18;
-
 pub struct Fasta {
     label: String,
-    bytes: Bytes,
-    threads: Arc<Threads>,
+    blocks: Blocks,
     skip_masked: bool,
-    /// The first `unparsed` bytes are left over from the last wave.
-    text: Vec<u8>,
-    unparsed: usize,
+    /// The text after the last that was parsed, and whether it begins within a line of bases.
+    unparsed: Vec<u8>,
     mid_line: bool,
-    ended: bool,
-    /// The first `block_count` hold this wave.
-    blocks: Vec<Parsed>,
-    block_count: usize,
     /// The block being read, and its next code and header.
-    block: usize,
+    block: Arc<Block>,
     code: usize,
     header: usize,
+    /// The block that follows, while the text before its body is read.
+    following: Option<Block>,
+    /// Whether the block being read is the last.
+    ended: bool,
     lines_before_block: u64,
     /// Empty before the first record.
     name: String,
 }
 
 impl Fasta {
-    /// `text` is what was already taken from `bytes`.
-    pub fn new(
-        label: String,
-        bytes: Bytes,
-        text: Vec<u8>,
-        threads: Arc<Threads>,
-        skip_masked: bool,
-    ) -> Self {
+    pub fn new(label: String, bytes: Bytes, threads: Arc<Threads>, skip_masked: bool) -> Self {
         Self {
             label,
-            bytes,
-            threads,
+            blocks: Blocks::new(bytes, threads, skip_masked),
             skip_masked,
-            unparsed: text.len(),
-            text,
+            unparsed: Vec::new(),
             mid_line: false,
-            ended: false,
-            blocks: Vec::new(),
-            block_count: 0,
-            block: 0,
+            block: Arc::default(),
             code: 0,
             header: 0,
+            following: None,
+            ended: false,
             lines_before_block: 0,
             name: String::new(),
         }
@@ -76,7 +61,8 @@ impl Records for Fasta {
             }
             self.consume(count);
         }
-        let Some(parsed) = self.blocks[..self.block_count].get(self.block) else {
+        let parsed = &self.block.parsed;
+        let Some((_, name)) = parsed.headers.get(self.header) else {
             return match self.name.is_empty() {
                 true => {
                     Err(Error::Input(format!("{}: the input holds no FASTA record", self.label)))
@@ -84,31 +70,28 @@ impl Records for Fasta {
                 false => Ok(false),
             };
         };
-        parsed.names[parsed.headers[self.header].1.clone()].clone_into(&mut self.name);
+        parsed.names[name.clone()].clone_into(&mut self.name);
         self.header += 1;
         Ok(true)
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        loop {
-            let Some(parsed) = self.blocks[..self.block_count].get(self.block) else {
-                if self.ended {
-                    return Ok(&[]);
-                }
-                self.read_wave()?;
-                continue;
-            };
-            let header = parsed.headers.get(self.header).map(|(codes_before, _)| *codes_before);
-            if header.is_some() || self.code < parsed.codes.len() {
-                let end = header.unwrap_or(parsed.codes.len());
-                return Ok(&self.blocks[self.block].codes[self.code..end]);
-            }
-            self.lines_before_block += parsed.lines;
-            if let Some(fault) = &parsed.fault {
-                return Err(self.describe(fault));
-            }
-            (self.block, self.code, self.header) = (self.block + 1, 0, 0);
-        }
+        let end = self.end_of_bases()?;
+        Ok(&self.block.parsed.codes[self.code..end])
+    }
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        let end = self.end_of_bases()?;
+        let codes = &self.block.parsed.codes;
+        // A batch keeps the blocks that it refers to, and would need very many that hold few bases.
+        Ok(match codes.len() < PORTION / 8 {
+            true => Bases::Lent(&codes[self.code..end]),
+            false => Bases::Parsed(&self.block, self.code..end),
+        })
+    }
+
+    fn read_ahead(&self) -> Option<Arc<ReadAhead>> {
+        Some(self.blocks.ahead.clone())
     }
 
     fn consume(&mut self, count: usize) {
@@ -117,52 +100,70 @@ impl Records for Fasta {
 }
 
 impl Fasta {
-    fn read_wave(&mut self) -> Result<()> {
-        let threads = &*self.threads;
-        // Waking threads takes time, so several get more each than one does. Waves begin small, for
-        // the sake of small files.
-        let largest = if threads.count() == 1 { 1 } else { 2 * threads.count().min(32) };
-        let wave = (2 * self.text.len()).clamp(BLOCK, largest * BLOCK);
-        self.text.resize(self.text.len().max(self.unparsed + wave.max(BGZF_BLOCK)), 0);
-        let room = &mut self.text[self.unparsed..][..wave];
-        let read = self.bytes.fill(room, threads).in_file(&self.label)?;
-        self.ended = read == 0;
-
-        let (filled, mut at, mut texts) = (self.unparsed + read, 0, Vec::new());
-        while at < filled {
-            let block = &self.text[at..filled.min(at + BLOCK)];
-            let line_end = memrchr(b'\n', block).or_else(|| memrchr(b'\r', block));
-            let length = match line_end {
-                _ if self.ended => block.len(),
-                Some(line_end) => line_end + 1,
-                None if block.len() < BLOCK => break,
-                None if !self.mid_line && unpadded(block).starts_with(b">") => {
-                    return Err(Error::Input(format!(
-                        "{}: a header line is over the limit of {BLOCK} bytes",
-                        self.label
-                    )));
-                }
-                None => BLOCK,
-            };
-            texts.push((&block[..length], self.mid_line));
-            self.mid_line = line_end.is_none();
-            at += length;
+    /// Moves on to a block that has more of this record or its end, and returns where its codes end.
+    fn end_of_bases(&mut self) -> Result<usize> {
+        loop {
+            let parsed = &self.block.parsed;
+            if let Some((codes_before, _)) = parsed.headers.get(self.header) {
+                return Ok(*codes_before);
+            }
+            if self.code < parsed.codes.len() {
+                return Ok(parsed.codes.len());
+            }
+            if let Some(fault) = &parsed.fault {
+                return Err(self.describe(fault));
+            }
+            if self.ended {
+                return Ok(self.code);
+            }
+            self.lines_before_block += parsed.lines;
+            self.block = self.next_block()?.into();
+            self.code = 0;
+            self.header = 0;
         }
-        (self.block, self.block_count) = (0, texts.len());
-        let fresh = || Parsed { skip_masked: self.skip_masked, ..Parsed::default() };
-        self.blocks.resize_with(self.blocks.len().max(texts.len()), fresh);
-        let jobs = self.blocks.iter_mut().zip(texts).collect();
-        threads.map(jobs, |(parsed, (text, mid_line))| parsed.parse(text, mid_line));
-        self.text.copy_within(at..filled, 0);
-        self.unparsed = filled - at;
-        Ok(())
+    }
+
+    fn next_block(&mut self) -> Result<Block> {
+        if let Some(block) = self.following.take() {
+            self.unparsed.extend_from_slice(&block.text[block.body.end..]);
+            self.mid_line = block.ends_mid_line;
+            return Ok(block);
+        }
+        let Some(block) = self.blocks.next().in_file(&self.label)? else {
+            self.ended = true;
+            return Ok(self.parse(self.unparsed.len()));
+        };
+        self.unparsed.extend_from_slice(&block.text[..block.body.start]);
+        let within_bases = Cut { length: self.unparsed.len(), mid_line: true };
+        let guessed_wrong =
+            block.guessed && Cut::near_end(&self.unparsed, self.mid_line) != within_bases;
+        if !guessed_wrong && !block.body.is_empty() {
+            self.following = Some(block);
+            return Ok(self.parse(self.unparsed.len()));
+        }
+
+        self.unparsed.extend_from_slice(&block.text[block.body.start..]);
+        let cut = Cut::near_end(&self.unparsed, self.mid_line);
+        // What is left is a header. One that is too long is parsed now, to have it refused.
+        let too_long = self.unparsed.len() - cut.length > 2 * MAX_HEADER;
+        let block = self.parse(if too_long { self.unparsed.len() } else { cut.length });
+        self.mid_line = cut.mid_line;
+        Ok(block)
+    }
+
+    /// Takes the first `length` bytes of the unparsed text.
+    fn parse(&mut self, length: usize) -> Block {
+        let block = Block::whole(&self.unparsed[..length], self.mid_line, self.skip_masked);
+        self.unparsed.drain(..length);
+        block
     }
 
     fn describe(&self, fault: &Fault) -> Error {
         match fault {
             Fault::Letter(_) if self.name.is_empty() => self.not_fasta(),
             _ => {
-                Error::at_line(&self.label, self.lines_before_block + 1, fault.describe(&self.name))
+                let line = self.lines_before_block + self.block.parsed.lines + 1;
+                Error::at_line(&self.label, line, fault.describe(&self.name))
             }
         }
     }

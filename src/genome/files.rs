@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::bytes::{BGZF_BLOCK, Bytes};
+use super::bytes::Bytes;
 use super::fasta::Fasta;
 use super::fastq::Fastq;
 use super::lines::Lines;
@@ -14,7 +14,7 @@ use super::packed::is_two_bit;
 use super::parse::unpadded;
 use super::regions::Regions;
 use super::sequences::Records;
-use super::{Genome, Place, Sequences};
+use super::{Bases, Genome, Place, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
 use crate::threads::Threads;
 
@@ -52,22 +52,31 @@ impl Files {
         self.meter.clone()
     }
 
+    /// Opens the next file, and tells whether there was one.
+    fn open_next(&mut self) -> Result<bool> {
+        let Some(path) = self.paths.get(self.opened) else { return Ok(false) };
+        self.records = Some(self.open_file(path)?);
+        self.opened += 1;
+        Ok(true)
+    }
+
     fn open_file(&self, path: &Path) -> Result<Box<dyn Records>> {
-        let (taken, threads) = (self.meter.taken.clone(), self.threads.clone());
-        let (label, bytes, start) = begin(path, taken.clone(), &threads)?;
-        Ok(match bytes {
-            Bytes::Plain { .. } if is_two_bit(&start) => {
-                Box::new(Regions::whole(Genome::open(path, self.skip_masked, 1)?, taken))
-            }
-            _ if is_two_bit(&start) => {
-                return Err(Error::Input(format!(
-                    "{label}: 2bit is read at many places, so it cannot be compressed or piped"
-                )));
-            }
-            _ if unpadded(&start).starts_with(b"@") => {
-                Box::new(Fastq::new(Lines::new(label, bytes, start, threads), self.skip_masked))
-            }
-            _ => Box::new(Fasta::new(label, bytes, start, threads, self.skip_masked)),
+        let taken = self.meter.taken.clone();
+        let threads = self.threads.clone();
+        let (label, mut bytes) = open_bytes(path, taken.clone(), threads.count())?;
+        let is_plain_file = bytes.is_plain_file();
+        let start = bytes.start().in_file(&label)?;
+        if is_two_bit(start) && !is_plain_file {
+            return Err(Error::Input(format!(
+                "{label}: 2bit is read at many places, so it cannot be compressed or piped"
+            )));
+        }
+        Ok(if is_two_bit(start) {
+            Box::new(Regions::whole(Genome::open(path, self.skip_masked, 1)?, taken))
+        } else if unpadded(start).starts_with(b"@") {
+            Box::new(Fastq::new(Lines::new(label, bytes, threads), self.skip_masked))
+        } else {
+            Box::new(Fasta::new(label, bytes, threads, self.skip_masked))
         })
     }
 }
@@ -84,21 +93,27 @@ impl ReadMeter {
     pub fn taken(&self) -> u64 {
         self.taken.load(Ordering::Relaxed)
     }
+
+    /// A guess at the bases still to come, when `done` have been dealt with. A stream is taken to be
+    /// half over.
+    pub fn bases_left(&self, done: u64) -> u64 {
+        let Some(total) = self.total else { return done };
+        let taken = self.taken();
+        let bases_per_byte = (done as f64 / taken.max(1) as f64).max(1.0);
+        (total.saturating_sub(taken) as f64 * bases_per_byte) as u64
+    }
 }
 
-/// A file's name for messages, its bytes, and the first of them, which are taken already.
-pub(super) fn begin(
+/// A file's name for messages, and its bytes.
+pub(super) fn open_bytes(
     path: &Path,
     taken: Arc<AtomicU64>,
-    threads: &Threads,
-) -> Result<(String, Bytes, Vec<u8>)> {
+    threads: usize,
+) -> Result<(String, Bytes)> {
     let label = if is_stdin(path) { "standard input".into() } else { path.display().to_string() };
     let file = (!is_stdin(path)).then(|| File::open(path)).transpose();
-    let (mut bytes, mut start) =
-        (file.and_then(|file| Bytes::open(file, taken)).in_file(&label)?, vec![0; BGZF_BLOCK]);
-    let length = bytes.fill(&mut start, threads).in_file(&label)?;
-    start.truncate(length);
-    Ok((label, bytes, start))
+    let bytes = file.and_then(|file| Bytes::open(file, taken, threads)).in_file(&label)?;
+    Ok((label, bytes))
 }
 
 /// Whether a file begins as one of sequences does.
@@ -106,8 +121,9 @@ pub fn holds_sequences(path: &Path) -> Result<bool> {
     if !path.is_file() {
         return Ok(false);
     }
-    let (.., start) = begin(path, Arc::default(), &Threads::new(1)?)?;
-    Ok(is_two_bit(&start) || matches!(unpadded(&start), [b'>' | b'@', ..]))
+    let (label, mut bytes) = open_bytes(path, Arc::default(), 1)?;
+    let start = bytes.start().in_file(label)?;
+    Ok(is_two_bit(start) || matches!(unpadded(start), [b'>' | b'@', ..]))
 }
 
 fn is_stdin(path: &Path) -> bool {
@@ -134,9 +150,9 @@ impl Sequences for Files {
             {
                 return Ok(true);
             }
-            let Some(path) = self.paths.get(self.opened) else { return Ok(false) };
-            self.records = Some(self.open_file(path)?);
-            self.opened += 1;
+            if !self.open_next()? {
+                return Ok(false);
+            }
         }
     }
 
@@ -147,6 +163,17 @@ impl Sequences for Files {
 
     fn bases(&mut self) -> Result<&[u8]> {
         self.records.as_mut().map_or(Ok(&[]), |records| records.bases())
+    }
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        self.records.as_mut().map_or(Ok(Bases::Lent(&[])), |records| records.share())
+    }
+
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        if self.records.is_none() {
+            self.open_next()?;
+        }
+        Ok(self.records.as_ref().and_then(|records| records.read_ahead()))
     }
 
     fn consume(&mut self, count: usize) {

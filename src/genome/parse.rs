@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 
 use crate::dna::{self, BLANK, INVALID, UNKNOWN};
 
 pub const MAX_NAME: usize = 1000;
+pub const MAX_HEADER: usize = 1 << 18;
 pub const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// What a block of text held, up to its first fault.
@@ -28,6 +29,37 @@ pub enum Fault {
     Letter(u8),
     NoName,
     LongName,
+    LongHeader,
+}
+
+/// How much of some text can be parsed, whatever follows it.
+#[derive(PartialEq)]
+pub struct Cut {
+    pub length: usize,
+    /// Whether the cut is within a line of bases.
+    pub mid_line: bool,
+}
+
+impl Cut {
+    /// The last place in `text` that splits no header, byte-order mark or CRLF. `mid_line` is whether
+    /// the text begins within a line of bases.
+    pub fn near_end(text: &[u8], mid_line: bool) -> Self {
+        let unfinished = [b"\r", &BYTE_ORDER_MARK[..1], &BYTE_ORDER_MARK[..2]];
+        let text = unfinished.iter().find_map(|end| text.strip_suffix(*end)).unwrap_or(text);
+        let line_start = memrchr2(b'\n', b'\r', text).map_or(0, |line_end| line_end + 1);
+        if line_start == 0 && mid_line {
+            return Self { length: text.len(), mid_line };
+        }
+        match (line_start..text.len()).find(|&at| is_not_padding(text[at])) {
+            Some(mark) if text[mark] == b'>' => Self { length: mark, mid_line: false },
+            first => Self { length: text.len(), mid_line: first.is_some() },
+        }
+    }
+}
+
+/// Spaces, tabs and a byte-order mark may stand before a header's mark.
+fn is_not_padding(byte: u8) -> bool {
+    byte.is_ascii() && !b" \t".contains(&byte)
 }
 
 impl Parsed {
@@ -54,12 +86,14 @@ impl Parsed {
             if mark == text.len() {
                 return Ok(());
             }
-            let before =
-                text[..mark].iter().rfind(|&&byte| byte.is_ascii() && !b" \t".contains(&byte));
+            let before = text[..mark].iter().rfind(|&&byte| is_not_padding(byte));
             if before.map_or(mid_line, |byte| !b"\r\n".contains(byte)) {
                 return Err((mark, Fault::Letter(b'>')));
             }
             at = memchr2(b'\n', b'\r', &text[mark..]).map_or(text.len(), |end| mark + end);
+            if at - mark > MAX_HEADER {
+                return Err((mark, Fault::LongHeader));
+            }
             let first = self.names.len();
             self.names.push_str(&record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
             self.headers.push((self.codes.len(), first..self.names.len()));
@@ -73,6 +107,7 @@ impl Fault {
             Self::Letter(byte) => format!("record {record}: {}", describe_letter(*byte)),
             Self::NoName => "the header has no name".into(),
             Self::LongName => format!("the record's name is over the limit of {MAX_NAME} bytes"),
+            Self::LongHeader => format!("a header line is over the limit of {MAX_HEADER} bytes"),
         }
     }
 }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::sequences::Records;
-use super::{Genome, Place, Region, Sequences};
+use super::{Bases, Genome, Place, Region, Sequences};
 use crate::error::Result;
 
 /// The bases that are read at a time.
 const PIECE: u64 = 1 << 18;
 
 pub struct Regions {
-    genomes: Vec<Genome>,
+    genomes: Vec<Arc<Genome>>,
     later: std::vec::IntoIter<Region>,
     /// What is not yet read of this region.
     rest: Region,
@@ -26,7 +26,7 @@ impl Regions {
     pub fn new(genomes: Vec<Genome>, regions: Vec<Region>, taken: Arc<AtomicU64>) -> Self {
         let rest = Region { input: 0, record: 0, span: 0..0, reverse: false };
         Self {
-            genomes,
+            genomes: genomes.into_iter().map(Arc::new).collect(),
             later: regions.into_iter(),
             rest,
             position: 0,
@@ -43,6 +43,18 @@ impl Regions {
             .collect();
         Self::new(vec![genome], regions, taken)
     }
+
+    fn genome(&self) -> &Arc<Genome> {
+        &self.genomes[self.rest.input as usize]
+    }
+
+    /// Takes up to `count` bases off what is not yet read.
+    fn take(&mut self, count: u64) -> Region {
+        let (piece, rest) = self.rest.split_after(count);
+        self.rest = rest;
+        self.taken.fetch_add(piece.len() / 4, Ordering::Relaxed);
+        piece
+    }
 }
 
 impl Records for Regions {
@@ -54,31 +66,32 @@ impl Records for Regions {
     }
 
     fn name(&self) -> &str {
-        self.genomes[self.rest.input as usize]
-            .records
-            .get(self.rest.record)
-            .map_or("", |record| &record.name)
+        self.genome().records.get(self.rest.record).map_or("", |record| &record.name)
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        let Region { input, record, ref mut span, reverse } = self.rest;
-        if self.consumed == self.codes.len() && !span.is_empty() {
-            let (count, whole) = (PIECE.min(span.end - span.start), span.clone());
-            let piece;
-            (piece, *span) = match reverse {
-                true => (whole.end - count..whole.end, whole.start..whole.end - count),
-                false => (whole.start..whole.start + count, whole.start + count..whole.end),
-            };
+        if self.consumed == self.codes.len() && !self.rest.span.is_empty() {
+            let piece = self.take(PIECE);
             self.codes.clear();
             self.consumed = 0;
-            self.genomes[input as usize].read(record, piece, reverse, &mut self.codes)?;
-            self.taken.fetch_add(count / 4, Ordering::Relaxed);
+            self.genome().clone().read(piece.record, piece.span, piece.reverse, &mut self.codes)?;
         }
         Ok(&self.codes[self.consumed..])
     }
 
+    fn share(&mut self) -> Result<Bases<'_>> {
+        Ok(match &self.codes[self.consumed..] {
+            [] => Bases::Unread(self.genome(), self.rest.clone()),
+            codes => Bases::Lent(codes),
+        })
+    }
+
     fn consume(&mut self, count: usize) {
-        self.consumed += count;
+        if self.consumed < self.codes.len() {
+            self.consumed += count;
+        } else {
+            self.take(count as u64);
+        }
         self.position += count as u64;
     }
 }
@@ -94,6 +107,10 @@ impl Sequences for Regions {
 
     fn bases(&mut self) -> Result<&[u8]> {
         Records::bases(self)
+    }
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        Records::share(self)
     }
 
     fn consume(&mut self, count: usize) {

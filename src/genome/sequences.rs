@@ -1,7 +1,9 @@
 //! The stream that every source of sequences presents.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::{Bases, ReadAhead};
 use crate::error::Result;
 
 /// Where a base lies.
@@ -51,6 +53,14 @@ pub trait Records: Send {
     fn name(&self) -> &str;
     fn bases(&mut self) -> Result<&[u8]>;
     fn consume(&mut self, count: usize);
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        self.bases().map(Bases::Lent)
+    }
+
+    fn read_ahead(&self) -> Option<Arc<ReadAhead>> {
+        None
+    }
 }
 
 /// Sequences one after another, each read in pieces. It begins before the first.
@@ -64,8 +74,19 @@ pub trait Sequences: Send {
     /// The codes of some next bases. There are none only at the sequence's end.
     fn bases(&mut self) -> Result<&[u8]>;
 
-    /// Passes over `count` of the bases that [`bases`](Self::bases) gave.
+    /// As [`bases`](Self::bases), but where it can it only says where they are, so that another
+    /// thread can fetch them.
+    fn share(&mut self) -> Result<Bases<'_>> {
+        self.bases().map(Bases::Lent)
+    }
+
+    /// Passes over `count` of the bases that were given last.
     fn consume(&mut self, count: usize);
+
+    /// A way for other threads to prepare the next bases, if the file being read has one.
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        Ok(None)
+    }
 
     /// Hands up to `limit` of this sequence's next bases to `take`, and returns their number.
     fn read(&mut self, limit: u64, take: &mut dyn FnMut(&[u8])) -> Result<u64> {
@@ -85,6 +106,13 @@ pub trait Sequences: Send {
 
     /// Passes over up to `limit` bases of this sequence, and returns their number.
     fn skip(&mut self, limit: u64) -> Result<u64> {
-        self.read(limit, &mut |_| ())
+        let mut total = 0;
+        while total < limit
+            && let count @ 1.. = self.share()?.first(limit - total).len()
+        {
+            self.consume(count);
+            total += count as u64;
+        }
+        Ok(total)
     }
 }

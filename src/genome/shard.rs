@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Sequences};
+use super::{Bases, Place, ReadAhead, Sequences};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +73,14 @@ impl Sequences for Shard {
 
     fn bases(&mut self) -> Result<&[u8]> {
         self.inner.bases()
+    }
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        self.inner.share()
+    }
+
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        self.inner.read_ahead()
     }
 
     fn consume(&mut self, count: usize) {

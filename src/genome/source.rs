@@ -1,17 +1,13 @@
 //! The inputs of a run, and how they are cut into sequences.
 
-use std::fs::File;
 use std::num::NonZeroU64;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::regions::Regions;
 use super::{Files, Genome, Names, ReadMeter, Sequences, Windows};
-use crate::error::{Error, InFile, Result};
-use crate::threads::Threads;
+use crate::error::{InFile, Result};
 
 #[derive(Clone, Default, Args)]
 pub struct Source {
@@ -47,47 +43,13 @@ impl Source {
             let genomes: Vec<Genome> = self.inputs.iter().map(open).collect::<Result<_>>()?;
             let regions = Names::new(genomes.iter().map(|genome| &*genome.records))
                 .read_bed(bed, self.stranded)?;
-            meter.total =
-                Some(regions.iter().map(|region| (region.span.end - region.span.start) / 4).sum());
+            meter.total = Some(regions.iter().map(|region| region.len() / 4).sum());
             sequences = Box::new(Regions::new(genomes, regions, meter.taken.clone()));
         }
         if let Some(size) = self.window {
             sequences = Box::new(Windows::new(sequences, size));
         }
         Ok((sequences, meter))
-    }
-
-    /// Changes with the files' content and with how they are cut. A stream has none.
-    pub fn fingerprint(&self, threads: usize) -> Result<Option<String>> {
-        const BLOCK: u64 = 1 << 18;
-        let (threads, mut hash) = (Threads::new(threads)?, Xxh3::new());
-        hash.update(&self.window.map_or(0, NonZeroU64::get).to_le_bytes());
-        hash.update(&[self.regions.is_some(), self.stranded, self.skip_masked].map(u8::from));
-        for path in self.inputs.iter().chain(&self.regions) {
-            let label = path.display();
-            if path == Path::new("-") || !path.metadata().in_file(&label)?.is_file() {
-                return Ok(None);
-            }
-            let file = File::open(path).in_file(&label)?;
-            let size = file.metadata().in_file(&label)?.len();
-            hash.update(&size.to_le_bytes());
-            for block in threads.map((0..size).step_by(BLOCK as usize).collect(), |at| {
-                let mut bytes = vec![0; BLOCK.min(size - at) as usize];
-                file.read_exact_at(&mut bytes, at).map(|()| xxh3_128(&bytes))
-            }) {
-                hash.update(&block.in_file(&label)?.to_le_bytes());
-            }
-        }
-        Ok(Some(format!("{:032x}", hash.digest128())))
-    }
-
-    /// The fingerprint, for a `purpose` that reads the input more than once.
-    pub fn fingerprint_for(&self, purpose: &str, threads: usize) -> Result<String> {
-        self.fingerprint(threads)?.ok_or_else(|| {
-            Error::Setting(format!(
-                "{purpose} reads its input again, so it needs files, not a pipe"
-            ))
-        })
     }
 }
 

@@ -31,10 +31,11 @@ fn with_file<T>(bytes: &[u8], threads: usize, read: impl FnOnce(Files) -> T) -> 
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Records> {
-    let [one, three] =
-        [1, 3].map(|threads| with_file(bytes.as_ref(), threads, |mut f| drain(&mut f)));
-    assert!(one.as_ref().ok() == three.as_ref().ok());
-    three
+    // Eight threads are enough for ordinary gzip to go to the parallel decoder.
+    let [one, eight] =
+        [1, 8].map(|threads| with_file(bytes.as_ref(), threads, |mut f| drain(&mut f)));
+    assert!(one.as_ref().ok() == eight.as_ref().ok());
+    eight
 }
 
 fn gzip(text: &[u8]) -> Vec<u8> {
@@ -118,6 +119,98 @@ fn plain_and_compressed_files_give_every_record() {
 }
 
 #[test]
+fn a_block_may_end_at_any_byte() {
+    let awkward = format!(
+        "AC\r\n\u{FEFF} >b {}\r\nG\u{FEFF}T\r\n{}\r\n\r\n>c\r\nT",
+        "x".repeat(1030),
+        "C".repeat(1030)
+    );
+    let near_an_edge = |at: &usize| *at < 20 || (1035..1065).contains(at) || *at > 2070;
+    for (line_end, at) in ["\r\n", "\r", "\n"]
+        .into_iter()
+        .flat_map(|line_end| (0..awkward.len()).filter(near_an_edge).map(move |at| (line_end, at)))
+    {
+        let filler = "A".repeat(bytes::PORTION - 2 - line_end.len() - at);
+        let text = format!(">a{line_end}{filler}{}", awkward.replace("\r\n", line_end));
+        let expected =
+            [("a", filler + "AC"), ("b", format!("GT{}", "C".repeat(1030))), ("c", "T".into())];
+        let expected = expected.map(|(name, letters)| (name.to_string(), 0, codes(&letters)));
+        let read = |text: &str| with_file(text.as_bytes(), 1, |mut files| drain(&mut files));
+        assert!(read(&text).unwrap() == expected, "{line_end:?} at {at}");
+        let error = read(&(text + "!")).unwrap_err().to_string();
+        assert!(error.contains("line 8: record c: '!'"), "{line_end:?} at {at}: {error}");
+    }
+}
+
+#[test]
+fn a_large_gzip_file_on_many_threads_is_read_whole_or_refused() {
+    let mut random = SplitMix64::new(0);
+    let bases: Vec<u8> = (0..4_500_000).map(|_| random.below(4) as u8).collect();
+    let whole = gzip(&[b">a\n", &crate::dna::letters(&bases)[..]].concat());
+    assert!(gzip::repays_threads(whole.len() as u64 - 9, 8));
+    assert!(read(&whole).unwrap() == [("a".into(), 0, bases)]);
+    assert!(read(&whole[..whole.len() - 9]).unwrap_err().to_string().contains("truncated"));
+    let mut damaged = whole.clone();
+    damaged[whole.len() - 6] ^= 1;
+    assert!(read(damaged).unwrap_err().to_string().contains("damaged"));
+}
+
+/// The records of all the batches, and a check that each batch looks ahead into the next.
+fn batched(source: &mut dyn Sequences, size: usize, lookahead: usize) -> Records {
+    let mut batcher = Batcher::new(source, lookahead, false);
+    let mut batch = Batch::default();
+    let mut records = Records::new();
+    let mut looked_at = Vec::new();
+    while let starts @ 1.. = batcher.fill(&mut batch, size).unwrap() {
+        assert!(batch.codes.starts_with(&looked_at));
+        looked_at = batch.codes[starts..].to_vec();
+        if let Some(read_ahead) = batcher.read_ahead().unwrap() {
+            read_ahead.top_up(3 * size);
+        }
+        for Segment { place, span, opens } in batch.segments(0..starts) {
+            if opens {
+                records.push((place.name.into(), place.position, Vec::new()));
+            }
+            let (_, first, codes) = records.last_mut().unwrap();
+            assert_eq!(place.position, *first + codes.len() as u64);
+            codes.extend(&batch.codes[span]);
+        }
+    }
+    records
+}
+
+#[test]
+fn bases_that_are_fetched_after_their_claim_equal_those_read_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let random = &mut SplitMix64::new(7);
+    let (text, records) = large_file(random);
+    let fasta = folder.path().join("a.fa");
+    std::fs::write(&fasta, text).unwrap();
+    let mut lines = String::new();
+    for (name, _, codes) in records.iter().filter(|(.., codes)| codes.len() > 2) {
+        let cut = 1 + random.below(codes.len() - 1);
+        let strand = ["+", "-"][random.below(2)];
+        for (start, end) in [(0, cut), (cut, codes.len()), (0, cut)] {
+            lines += &format!("{name}\t{start}\t{end}\t.\t0\t{strand}\n");
+        }
+    }
+    let bed = folder.path().join("a.bed");
+    std::fs::write(&bed, lines).unwrap();
+    for regions in [None, Some(bed)] {
+        for (window, size) in [(0, 300_001), (512, 70_000), (100_000, 999)] {
+            let source = Source {
+                window: NonZeroU64::new(window),
+                stranded: regions.is_some(),
+                regions: regions.clone(),
+                ..Source::of(&[&fasta])
+            };
+            let expected = drain(&mut *source.open(2).unwrap().0).unwrap();
+            assert!(batched(&mut *source.open(2).unwrap().0, size, 63) == expected, "{window}");
+        }
+    }
+}
+
+#[test]
 fn a_truncated_or_damaged_gzip_file_is_an_error() {
     for whole in [gzip(CLEAN.as_bytes()), bgzip(CLEAN.as_bytes())] {
         for length in 2..whole.len() {
@@ -174,21 +267,7 @@ fn windows_keep_their_coordinates_and_a_short_last_one() {
 fn batches_of_every_size_hold_each_base_once() {
     let expected = read(CLEAN).unwrap();
     for (size, lookahead) in (1..24).flat_map(|size| [(size, 1), (size, 5)]) {
-        with_file(CLEAN.as_bytes(), 1, |mut files| {
-            let (mut batcher, mut batch) =
-                (Batcher::new(&mut files, lookahead, false), Batch::default());
-            let mut records: Records = Vec::new();
-            while let starts @ 1.. = batcher.fill(&mut batch, size).unwrap() {
-                for Segment { place, span, opens } in batch.segments(0..starts) {
-                    if opens {
-                        records.push((place.name.into(), 0, Vec::new()));
-                    }
-                    let codes = &mut records.last_mut().unwrap().2;
-                    assert_eq!(place.position, codes.len() as u64);
-                    codes.extend(&batch.codes[span]);
-                }
-            }
-            assert_eq!(records, expected);
-        });
+        let records = with_file(CLEAN.as_bytes(), 1, |mut f| batched(&mut f, size, lookahead));
+        assert_eq!(records, expected);
     }
 }

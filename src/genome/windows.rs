@@ -1,8 +1,9 @@
 //! Records cut into windows.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
-use super::{Place, Sequences};
+use super::{Bases, Place, ReadAhead, Sequences};
 use crate::error::Result;
 
 /// Makes each `size` bases of a sequence a sequence of their own, and keeps a short last one.
@@ -23,7 +24,7 @@ impl Sequences for Windows {
     fn advance(&mut self) -> Result<bool> {
         if let Some(left) = self.left.replace(self.size) {
             self.inner.skip(left)?;
-            if !self.inner.bases()?.is_empty() {
+            if self.inner.share()?.len() > 0 {
                 return Ok(true);
             }
         }
@@ -37,6 +38,14 @@ impl Sequences for Windows {
     fn bases(&mut self) -> Result<&[u8]> {
         let bases = self.inner.bases()?;
         Ok(&bases[..self.left.unwrap_or(0).min(bases.len() as u64) as usize])
+    }
+
+    fn share(&mut self) -> Result<Bases<'_>> {
+        Ok(self.inner.share()?.first(self.left.unwrap_or(0)))
+    }
+
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        self.inner.read_ahead()
     }
 
     fn consume(&mut self, count: usize) {

@@ -142,12 +142,18 @@ impl Library {
         &self.classes
     }
 
+    /// Classes are numbered from 0 up to this.
+    pub fn class_count(&self) -> usize {
+        self.class_scores.len()
+    }
+
     /// The motif of the pattern with this id.
     pub fn motif(&self, pattern: u16) -> &Motif {
         &self.motifs[usize::from(pattern / 2)]
     }
 
     /// The number of columns of the pattern with this id.
+    #[inline]
     pub fn length(&self, pattern: u16) -> usize {
         self.lengths[usize::from(pattern / 2)].into()
     }

@@ -104,7 +104,7 @@ impl Sink for CountTable {
         }
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
         if let (Some(row), Some(first)) =
             (&mut self.open, tokens.parts().next().filter(|first| !first.opens))
         {

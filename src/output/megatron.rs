@@ -55,10 +55,15 @@ impl Megatron {
 
 impl Sink for Megatron {
     fn encoder(&self) -> Encoder {
-        Encoder::ids(self.narrow, false)
+        let narrow = self.narrow;
+        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
+            encoded.set_ids(&tokens.ids, narrow);
+            Ok(())
+        };
+        Encoder { encode: Box::new(encode), ..Encoder::none(false) }
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
         for part in tokens.parts() {
             let before = self.lengths.pop_if(|_| !part.opens).unwrap_or(0);
             self.lengths.push(before.checked_add(part.ids.len() as i32).ok_or_else(|| {

@@ -194,7 +194,7 @@ impl Sink for ParquetTable {
         Encoder { max_rows: GROUP / 2, ..Encoder::none(true) }
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         if !tokens.ids.is_empty() {
             self.waiting.push(tokens.clone());
             self.rows += tokens.ids.len() + tokens.parts().count();
@@ -253,7 +253,7 @@ impl Sink for ParquetIds {
         Encoder::none(false)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         for part in tokens.parts() {
             if part.opens && self.waiting.ids.len() + 16 * self.rows >= 8 * GROUP {
                 self.flush()?;

@@ -2,20 +2,22 @@
 //! docs/formats.md describes it for readers in other languages.
 
 mod checkpoint;
-mod column;
 mod fill;
+mod index;
 mod manifest;
 mod mapped;
 mod merge;
 mod npy;
 mod reader;
+mod shard;
+mod spool;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 pub use fill::{Existing, StoreJob};
-pub use manifest::{Manifest, ShardOf, holds_store};
+pub use manifest::{Manifest, ShardOf, holds_checkpoint, holds_store};
 pub use merge::merge;
 pub use reader::{Store, StoredSequence};
 pub use summary::Summary;

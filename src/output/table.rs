@@ -99,10 +99,11 @@ impl Sink for Table {
             matched: format == TableFormat::Fimo,
             max_rows: 1 << 18,
             encode: Box::new(encode),
+            flush: None,
         }
     }
 
-    fn write(&mut self, _: &Tokens, encoded: &Encoded) -> Result<()> {
+    fn write(&mut self, _: &Tokens, encoded: &mut Encoded) -> Result<()> {
         self.put(&encoded.bytes)
     }
 }

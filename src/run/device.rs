@@ -11,11 +11,13 @@ use super::Pipeline;
 use crate::error::{Error, Result};
 use crate::motif::Library;
 use crate::scan::cuda::{self, Cuda, Kernel};
-use crate::scan::{Cpu, Engine, Hit, Isa, Reference};
+use crate::scan::{Cpu, Engine, Hit, Isa, Joining, Reference, Warn};
 use crate::threads::Threads;
 use crate::token::Model;
 
 const MAX_THREADS: usize = 1024;
+/// A job that gives each thread fewer batches than this is over in half a second, before a GPU is ready.
+const BATCHES_WORTH_A_GPU: u64 = 64;
 
 /// Where to scan. It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,11 +116,44 @@ impl Runtime {
         Threads::new(self.thread_count().min(16))?.install(work)
     }
 
-    /// Puts a model on an engine. Falling back from a GPU that does not work adds to `warnings`.
+    /// Puts a model on an engine. Leaving out a GPU that does not work adds to `warnings`.
     pub(crate) fn start(&self, model: Arc<Model>, warnings: &mut Vec<String>) -> Result<Pipeline> {
         let engine = self.install(|| self.engine(&model.library, warnings))?;
-        let chunk_size = self.chunk_size.map(|size| size.get().min(Hit::MAX_STARTS));
-        Ok(Pipeline::new(model, engine, self.thread_count(), chunk_size))
+        Ok(self.pipeline(model, engine))
+    }
+
+    /// As [`start`](Self::start), but with [`Device::Auto`] it does not wait for the GPUs. They are
+    /// started once a job turns out to be large, and join it when they are ready.
+    pub(crate) fn start_at_once(&self, model: Arc<Model>, warn: Warn) -> Result<Pipeline> {
+        if self.device != Device::Auto || self.engine.is_some() {
+            let mut warnings = Vec::new();
+            let pipeline = self.start(model, &mut warnings)?;
+            warnings.iter().for_each(|warning| warn(warning));
+            return Ok(pipeline);
+        }
+        let library = model.library.clone();
+        let cpu = self.install(|| Cpu::new(library.clone(), Isa::best()))?;
+        let batch = self.chunk_size().unwrap_or(cpu.batch_starts());
+        let worthwhile = BATCHES_WORTH_A_GPU * (batch * self.thread_count()) as u64;
+        let runtime = self.clone();
+        let warn_of_gpus = warn.clone();
+        let start = move || {
+            let mut warnings = Vec::new();
+            let gpus = runtime.install(|| runtime.gpus_if_any(&library, &mut warnings));
+            let gpus = gpus.inspect_err(|why| warnings.push(on_the_cpu(why)));
+            warnings.iter().for_each(|warning| warn_of_gpus(warning));
+            gpus.ok().flatten()
+        };
+        let engine = Joining::new(Box::new(cpu), Box::new(start), worthwhile, warn);
+        Ok(self.pipeline(model, Box::new(engine)))
+    }
+
+    pub(crate) fn pipeline(&self, model: Arc<Model>, engine: Box<dyn Engine>) -> Pipeline {
+        Pipeline::new(model, engine, self.thread_count(), self.chunk_size())
+    }
+
+    fn chunk_size(&self) -> Option<usize> {
+        self.chunk_size.map(|size| size.get().min(Hit::MAX_STARTS))
     }
 
     pub(crate) fn cuda(&self, library: &Arc<Library>) -> Result<Cuda> {
@@ -144,24 +179,45 @@ impl Runtime {
         warnings: &mut Vec<String>,
     ) -> Result<Box<dyn Engine>> {
         let cpu = |isa| Ok(Box::new(Cpu::new(library.clone(), isa)?) as Box<dyn Engine>);
-        let gpu = || Ok(Box::new(self.cuda(library)?) as Box<dyn Engine>);
         match (self.engine, self.device) {
             (Some(engine), _) if !self.allows(engine) => Err(Error::Setting(format!(
                 "the engine {engine} does not run on the device asked for"
             ))),
             (Some(EngineChoice::Reference), _) => Ok(Box::new(Reference(library.clone()))),
-            (Some(engine), _) => engine.isa().map_or_else(gpu, cpu),
-            (None, Device::Cuda | Device::CudaOrdinal(_)) => gpu(),
-            (None, Device::Auto) if cuda::driver_present() && !library.patterns().is_empty() => {
-                match gpu() {
-                    Err(Error::Device(why)) => {
-                        warnings.push(format!("scanning on the CPU: {why}"));
-                        cpu(Isa::best())
-                    }
-                    outcome => outcome,
-                }
+            (Some(engine), _) => engine.isa().map_or_else(|| self.gpus(library, warnings), cpu),
+            (None, Device::Cuda | Device::CudaOrdinal(_)) => self.gpus(library, warnings),
+            (None, Device::Auto) => {
+                self.gpus_if_any(library, warnings)?.map_or_else(|| cpu(Isa::best()), Ok)
             }
-            (None, Device::Auto | Device::Cpu) => cpu(Isa::best()),
+            (None, Device::Cpu) => cpu(Isa::best()),
         }
     }
+
+    fn gpus(&self, library: &Arc<Library>, warnings: &mut Vec<String>) -> Result<Box<dyn Engine>> {
+        let cuda = self.cuda(library)?;
+        let _ = &warnings; // WARNINGS
+        Ok(Box::new(cuda))
+    }
+
+    /// There are none without a driver or a pattern to scan for. If none works, that is a warning.
+    fn gpus_if_any(
+        &self,
+        library: &Arc<Library>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Box<dyn Engine>>> {
+        if library.patterns().is_empty() || !cuda::driver_present() {
+            return Ok(None);
+        }
+        match self.gpus(library, warnings) {
+            Err(why @ Error::Device(_)) => {
+                warnings.push(on_the_cpu(&why));
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+fn on_the_cpu(why: &Error) -> String {
+    format!("scanning on the CPU: {why}")
 }

@@ -14,15 +14,43 @@ pub struct Report {
     pub scan: Duration,
     /// Choosing among hits, and making tokens.
     pub resolve: Duration,
-    /// The part of `resolve` that one worker does at a time.
-    pub join: Duration,
     /// Formatting and writing.
     pub write: Duration,
-    /// The part of `write` that one worker does at a time.
-    pub commit: Duration,
+    pub in_turn: InTurn,
     /// By the devices' own clocks.
     pub transfer: Duration,
     pub kernels: Duration,
+}
+
+/// The parts of those times that cannot overlap. No number of cores ends a run sooner than the longest.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InTurn {
+    /// Claiming text to parse. From a pipe or a decoder, that means reading it.
+    pub text: Duration,
+    /// Claiming batches, with any wait for their text.
+    pub batch: Duration,
+    /// Joining chunks, in non-overlap mode.
+    pub join: Duration,
+    /// Giving tokens to the sink, and waiting for its files.
+    pub sink: Duration,
+    /// All the writes to the one file that took longest.
+    pub file: Duration,
+}
+
+impl InTurn {
+    pub fn longest(&self) -> Duration {
+        self.text.max(self.batch).max(self.join).max(self.sink).max(self.file)
+    }
+}
+
+impl AddAssign for InTurn {
+    fn add_assign(&mut self, other: Self) {
+        self.text += other.text;
+        self.batch += other.batch;
+        self.join += other.join;
+        self.sink += other.sink;
+        self.file = self.file.max(other.file);
+    }
 }
 
 impl AddAssign for Report {
@@ -32,9 +60,8 @@ impl AddAssign for Report {
         self.read += other.read;
         self.scan += other.scan;
         self.resolve += other.resolve;
-        self.join += other.join;
         self.write += other.write;
-        self.commit += other.commit;
+        self.in_turn += other.in_turn;
         self.transfer += other.transfer;
         self.kernels += other.kernels;
     }

@@ -1,5 +1,8 @@
 //! Where tokens go.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use crate::error::Result;
 use crate::simd::vectorised;
 use crate::token::Tokens;
@@ -8,8 +11,23 @@ use crate::token::Tokens;
 pub trait Sink: Send {
     fn encoder(&self) -> Encoder;
 
-    /// Takes the next tokens, and what the encoder made of them.
-    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()>;
+    /// Takes the next tokens, and what the encoder made of them. It may swap that for a spare buffer.
+    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()>;
+}
+
+/// The part of a sink's writing that needs no turn. A worker does it after each of its writes.
+pub trait Flush: Send + Sync {
+    /// `workers` is how many share the sink.
+    fn flush(&self, workers: usize) -> Result<Flushed>;
+}
+
+/// What kept a sink's writes from overlapping.
+#[derive(Default)]
+pub struct Flushed {
+    /// This call's wait for the writes of other workers.
+    pub waited: Duration,
+    /// The longest time, so far, that all the writes to one file have taken.
+    pub slowest_file: Duration,
 }
 
 /// What a sink asks of the workers, which do it in parallel.
@@ -22,6 +40,7 @@ pub struct Encoder {
     pub max_rows: usize,
     /// Replaces the content of its second argument.
     pub encode: Box<Encode>,
+    pub flush: Option<Arc<dyn Flush>>,
 }
 
 type Encode = dyn Fn(&Tokens, &mut Encoded) -> Result<()> + Sync;
@@ -29,34 +48,8 @@ type Encode = dyn Fn(&Tokens, &mut Encoded) -> Result<()> + Sync;
 impl Encoder {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
-        Self { details, matched: false, max_rows: usize::MAX, encode: Box::new(|_, _| Ok(())) }
-    }
-
-    /// The ids as little-endian numbers of 16 bits if `narrow`, or else 32, with their CRC.
-    pub fn ids(narrow: bool, details: bool) -> Self {
-        // In stretches that stay in cache for their CRC.
-        const STRETCH: usize = 1 << 13;
-        let width = if narrow { 2 } else { 4 };
-        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
-            encoded.bytes.resize(tokens.ids.len() * width, 0);
-            encoded.crc.reset();
-            for (ids, bytes) in
-                tokens.ids.chunks(STRETCH).zip(encoded.bytes.chunks_mut(STRETCH * width))
-            {
-                if narrow {
-                    let pairs = bytes.as_chunks_mut().0.iter_mut().zip(ids);
-                    vectorised(
-                        #[inline(always)]
-                        || pairs.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
-                    );
-                } else {
-                    bytes.copy_from_slice(bytemuck::cast_slice(ids));
-                }
-                encoded.crc.update(bytes);
-            }
-            Ok(())
-        };
-        Self { encode: Box::new(encode), ..Self::none(details) }
+        let encode = Box::new(|_: &Tokens, _: &mut Encoded| Ok(()));
+        Self { details, matched: false, max_rows: usize::MAX, encode, flush: None }
     }
 }
 
@@ -66,7 +59,7 @@ impl Sink for Tokens {
         Encoder::none(true)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         self.layout = tokens.layout;
         tokens.parts().for_each(|part| self.append(&part));
         Ok(())
@@ -76,6 +69,19 @@ impl Sink for Tokens {
 #[derive(Default)]
 pub struct Encoded {
     pub bytes: Vec<u8>,
-    /// The CRC of the bytes, if the sink keeps one.
-    pub crc: crc32fast::Hasher,
+}
+
+impl Encoded {
+    /// Replaces the bytes by ids, as little-endian numbers of 16 bits if `narrow`, or else 32.
+    pub fn set_ids(&mut self, ids: &[u32], narrow: bool) {
+        if !narrow {
+            return bytemuck::cast_slice::<_, u8>(ids).clone_into(&mut self.bytes);
+        }
+        self.bytes.resize(2 * ids.len(), 0);
+        let pairs = self.bytes.as_chunks_mut().0.iter_mut().zip(ids);
+        vectorised(
+            #[inline(always)]
+            || pairs.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
+        );
+    }
 }

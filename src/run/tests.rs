@@ -199,7 +199,7 @@ impl Sink for FullDisk {
         Encoder::none(false)
     }
 
-    fn write(&mut self, _: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, _: &Tokens, _: &mut Encoded) -> Result<()> {
         self.0 = self.0.checked_sub(1).ok_or(Error::Input("full".into()))?;
         Ok(())
     }

@@ -29,6 +29,9 @@ pub trait Engine: Send + Sync {
     fn workers(&self, threads: usize) -> usize {
         threads
     }
+
+    /// Tells the engine about how many bases are still to come.
+    fn expect(&self, _bases: u64) {}
 }
 
 /// One thread's way into an engine.

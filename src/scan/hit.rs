@@ -1,7 +1,5 @@
 //! A hit and its priority.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 
 use crate::simd::{prefetch, vectorised};
@@ -45,48 +43,29 @@ impl Hit {
         self.0 as u16
     }
 
-    /// Sorts best first. `spare` is scratch space.
-    pub fn sort_by_priority(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        sort_by_fields(hits, spare, &[START, CLASS], |hit| hit.0 >> START.start);
-    }
-
     /// Sorts by start, and best first within a start. `spare` is scratch space.
     pub fn sort_by_start(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        sort_by_fields(hits, spare, &[START], |hit| hit.start() as u64);
-    }
-}
-
-const START: Range<u32> = 16..38;
-const CLASS: Range<u32> = 38..64;
-
-/// Sorts by `key`, which is made of `fields`, the least first, and then by priority: two counting
-/// passes for each field, and a comparison sort of the few hits that share a key.
-fn sort_by_fields(
-    hits: &mut Vec<Hit>,
-    spare: &mut Vec<Hit>,
-    fields: &[Range<u32>],
-    key: impl Fn(Hit) -> u64,
-) {
-    if hits.len() < 512 {
-        return hits.sort_unstable_by_key(|&hit| (key(hit), hit));
-    }
-    let used = hits.iter().fold(0, |used, hit| used | hit.0);
-    spare.resize(hits.len(), Hit::NONE);
-    for field in fields {
-        let bits = (u64::BITS - (used << (64 - field.end) >> (64 - field.len())).leading_zeros())
-            .div_ceil(2);
-        for shift in [field.start, field.start + bits] {
+        if hits.len() < 512 {
+            return hits.sort_unstable_by_key(|&hit| (hit.start(), hit));
+        }
+        // Two counting passes, and a comparison sort of the few hits that share a start.
+        let start_bits = hits.iter().fold(0, |used, hit| used | hit.start());
+        let bits = (usize::BITS - start_bits.leading_zeros()).div_ceil(2);
+        spare.resize(hits.len(), Hit::NONE);
+        for shift in [START_SHIFT, START_SHIFT + bits] {
             vectorised(
                 #[inline(always)]
                 || counting_pass(hits, spare, shift, bits),
             );
             std::mem::swap(hits, spare);
         }
+        hits.chunk_by_mut(|a, b| a.start() == b.start())
+            .filter(|tied| tied.len() > 1)
+            .for_each(<[Hit]>::sort_unstable);
     }
-    hits.chunk_by_mut(|&a, &b| key(a) == key(b))
-        .filter(|tied| tied.len() > 1)
-        .for_each(<[Hit]>::sort_unstable);
 }
+
+const START_SHIFT: u32 = 16;
 
 #[inline(always)]
 fn counting_pass(hits: &[Hit], sorted: &mut [Hit], shift: u32, bits: u32) {

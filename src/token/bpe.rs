@@ -3,6 +3,7 @@
 mod file;
 mod longest;
 mod merge;
+mod search;
 mod train;
 
 use std::sync::OnceLock;
@@ -10,7 +11,8 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use self::longest::Longest;
-use self::merge::Merger;
+pub use self::merge::Merger;
+pub use self::search::Search;
 pub use self::train::train_bpe;
 use super::vocabulary::{FIRST_BASE, FIRST_PIECE};
 
@@ -72,7 +74,7 @@ impl Bpe {
     }
 
     pub fn merger(&self) -> &Merger {
-        self.merger.get_or_init(|| Merger::new(&self.merges, self.pieces.len()))
+        self.merger.get_or_init(|| Merger::new(&self.merges, &self.pieces))
     }
 }
 
@@ -85,6 +87,7 @@ pub mod tests {
     use super::*;
     use crate::random::SplitMix64;
     use crate::testing::{letters, library, random_codes};
+    use crate::token::words::Words;
 
     /// Some vocabularies are such as training makes; the others have their merges out of order.
     pub fn random_bpe(random: &mut SplitMix64) -> Bpe {
@@ -138,10 +141,56 @@ pub mod tests {
             let ends: Vec<usize> =
                 lengths.scan(0, |end, length| Some(*end + length).inspect(|&e| *end = e)).collect();
             for end in (0..run.len()).step_by(13) {
-                let settled = bpe.merger().settled_from(&run[..end], 1 + random.below(40));
+                let (front, back) = run[..end].split_at(end.saturating_sub(random.below(60)));
+                let settled = bpe.merger().settled_from(front, back, 1 + random.below(40));
                 assert!(settled <= end && (settled == 0 || ends.contains(&settled)), "seed {seed}");
             }
         }
+    }
+
+    #[test]
+    fn searching_gives_the_pieces_that_merging_does() {
+        let mut searched = 0;
+        for seed in 0..600 {
+            let random = &mut SplitMix64::new(seed);
+            let mut bpe = random_bpe(random);
+            if seed % 2 == 0 {
+                add_other_ways_to_make_pieces(&mut bpe);
+            }
+            let Some(search) = bpe.merger().search() else { continue };
+            searched += 1;
+            // Few letters make long pieces and repeats common.
+            let alphabet = 1 + random.below(4);
+            let codes: Vec<u8> = (0..400).map(|_| random.below(alphabet) as u8).collect();
+            let mut words = Words::default();
+            words.set(&codes);
+            for length in (0..20).chain([90, 380]) {
+                let start = random.below(20);
+                let run = start..start + length;
+                let (mut found, mut merged) = (vec![7], vec![7]);
+                search.split(&words, run.clone(), &mut found);
+                bpe.merger().split(&codes[run], &mut merged);
+                assert_eq!(found, merged, "seed {seed}");
+            }
+        }
+        assert!(searched > 300);
+    }
+
+    /// Before each merge, puts those that make its piece from other parts that exist by then.
+    fn add_other_ways_to_make_pieces(bpe: &mut Bpe) {
+        let mut merges = Vec::new();
+        for &merge in &bpe.merges {
+            let whole = merge[2];
+            let spelling = bpe.spelling(whole).unwrap();
+            let id_of = |part| (FIRST_BASE..whole).find(|&id| bpe.spelling(id) == Some(part));
+            for (left, right) in (1..spelling.len()).map(|at| spelling.split_at(at)) {
+                merges.extend(
+                    id_of(left).zip(id_of(right)).map(|(left, right)| [left, right, whole]),
+                );
+            }
+            merges.push(merge);
+        }
+        bpe.merges = merges;
     }
 
     #[test]

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::resolve::Site;
+use super::tiler::Tiler;
 use super::{Layout, Model, Tokens};
 use crate::dna;
 use crate::genome::{Batch, Segment};
 use crate::scan::Hit;
+use crate::simd::vectorised;
 
 #[derive(Clone, Copy)]
 pub struct Emitter<'a> {
@@ -51,15 +53,21 @@ impl Emitter<'_> {
     /// Non-overlap mode, for the batch up to `end`. The `sites` lie apart and in order.
     pub fn tiled(self, batch: &Batch, end: usize, mut sites: &[Site], out: &mut Tokens) {
         out.reset(Layout::Tiled);
+        let mut tiler = Tiler::new(&self.model.pieces, &batch.codes[..end]);
         for Segment { place, span, opens } in batch.segments(0..end) {
             let within = take_while(&mut sites, |site| site.start < span.end);
             let mut at = span.start;
-            for site in within {
-                self.model.pieces.tile(&batch.codes[at..site.start], &mut out.ids);
-                out.ids.push(self.id(site.pattern));
-                at = site.start + self.model.library.length(site.pattern);
-            }
-            self.model.pieces.tile(&batch.codes[at..span.end], &mut out.ids);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for site in within {
+                        tiler.tile(at..site.start, &mut out.ids);
+                        out.ids.push(self.id(site.pattern));
+                        at = site.start + self.model.library.length(site.pattern);
+                    }
+                },
+            );
+            tiler.tile(at..span.end, &mut out.ids);
             self.describe(within.iter().map(|site| (site.class, site.pattern)), out);
             out.end_part(place, span.len() as u64, opens, out.ids.len());
         }

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::bpe::Bpe;
-use super::vocabulary::UNK;
 use super::{Fallback, kmer};
 use crate::dna::UNKNOWN;
 use crate::error::{Error, Result};
@@ -61,28 +60,18 @@ impl Pieces {
         }
     }
 
-    /// Appends the pieces that tile `codes`.
-    pub fn tile(&self, mut codes: &[u8], ids: &mut Vec<u32>) {
-        while !codes.is_empty() {
-            let (run, rest) = codes.split_at(memchr::memchr(UNKNOWN, codes).unwrap_or(codes.len()));
-            match self {
-                Self::Kmer(k) => kmer::split(*k, run, ids),
-                Self::Bpe(bpe) => bpe.merger().split(run, ids),
-            }
-            let unknown = rest.iter().take_while(|&&code| code == UNKNOWN).count();
-            ids.resize(ids.len() + unknown, UNK);
-            codes = &rest[unknown..];
+    /// A place near the end of some codes where two pieces meet, whatever follows them. They are given
+    /// in two parts, since the second may be too long to copy.
+    pub fn settled(&self, front: &[u8], back: &[u8]) -> usize {
+        if let Some(unknown) = memchr::memrchr(UNKNOWN, back) {
+            return front.len() + unknown + 1 + self.settled(&[], &back[unknown + 1..]);
         }
-    }
-
-    /// A place near the end of `codes` where two pieces meet, whatever follows `codes`.
-    pub fn settled(&self, codes: &[u8]) -> usize {
-        let start = memchr::memrchr(UNKNOWN, codes).map_or(0, |unknown| unknown + 1);
-        let run = &codes[start..];
-        start
-            + match self {
-                Self::Kmer(k) => run.len() - run.len() % k,
-                Self::Bpe(bpe) => bpe.merger().settled(run),
-            }
+        let start = memchr::memrchr(UNKNOWN, front).map_or(0, |unknown| unknown + 1);
+        let front = &front[start..];
+        let known = front.len() + back.len();
+        match self {
+            Self::Kmer(k) => start + known - known % k,
+            Self::Bpe(bpe) => start + bpe.merger().settled(front, back),
+        }
     }
 }

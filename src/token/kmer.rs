@@ -1,6 +1,10 @@
 //! Words of a fixed length, numbered in alphabetical order.
 
+use std::array::from_fn;
+use std::ops::Range;
+
 use super::vocabulary::{FIRST_BASE, FIRST_PIECE, base_id};
+use super::words::Words;
 use crate::dna::{LETTERS, UNKNOWN};
 
 /// A vocabulary of a million words.
@@ -15,13 +19,46 @@ fn first_id(k: usize) -> u32 {
     if k == 1 { FIRST_BASE } else { FIRST_PIECE }
 }
 
-/// Appends the k-mers of known bases from the left, then the leftover as single bases.
-pub fn split(k: usize, run: &[u8], ids: &mut Vec<u32>) {
-    let number = |word: &[u8]| word.iter().fold(0, |number, &code| number << 2 | u32::from(code));
-    let words = run.chunks_exact(k);
-    let leftover = words.remainder();
-    ids.extend(words.map(|word| first_id(k) + number(word)));
-    ids.extend(leftover.iter().copied().map(base_id));
+pub struct Splitter {
+    k: usize,
+    /// 2^40 / k, rounded up. A division for each run would cost more than its k-mers.
+    reciprocal: u64,
+}
+
+impl Splitter {
+    pub fn new(k: usize) -> Self {
+        Self { k, reciprocal: (1u64 << 40).div_ceil(k as u64) }
+    }
+
+    /// Appends the k-mers of a run of known bases from the left, then the leftover as single bases.
+    ///
+    /// It writes ids in groups of a fixed size, and takes back those too many. A loop whose length
+    /// follows the run's would end on a branch that cannot be predicted.
+    #[inline(always)]
+    pub fn split(&self, words: &Words, codes: &[u8], run: Range<usize>, ids: &mut Vec<u32>) {
+        const GROUP: usize = 4;
+        const MOST_LEFT: usize = MAX_K.next_multiple_of(4);
+        let k = self.k;
+        let count = ((run.len() as u128 * u128::from(self.reciprocal)) >> 40) as usize;
+        let after_words = ids.len() + count;
+        let mut at = run.start;
+        loop {
+            let group: [u32; GROUP] = from_fn(|i| first_id(k) + words.word(at + i * k, k));
+            ids.extend_from_slice(&group);
+            if ids.len() >= after_words {
+                break;
+            }
+            at += GROUP * k;
+        }
+        ids.truncate(after_words);
+
+        let leftover = run.start + count * k..run.end;
+        match codes[leftover.start..].first_chunk::<MOST_LEFT>() {
+            Some(bases) => ids.extend_from_slice(&bases.map(|code| FIRST_BASE + u32::from(code))),
+            None => ids.extend(codes[leftover.clone()].iter().copied().map(base_id)),
+        }
+        ids.truncate(after_words + leftover.len());
+    }
 }
 
 /// Sets each of `ids` to the k-mer at its place in `codes`, or to the base where there is none.

@@ -12,7 +12,7 @@ use crate::error::{InFile, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// The fingerprint of the input. A run without one cannot be resumed.
+    /// The fingerprint of the input. If the run stopped before that was known, the next starts over.
     pub input: Option<String>,
     /// The totals so far.
     pub manifest: Manifest,
@@ -20,7 +20,30 @@ pub struct Checkpoint {
     pub last: Option<(SequenceRow, String)>,
 }
 
+/// What a checkpoint says, but for its files.
+#[derive(Clone)]
+pub struct Totals {
+    pub sequences: u64,
+    pub bases: u64,
+    pub tokens: u64,
+    pub motif_tokens: u64,
+    pub last: Option<(SequenceRow, String)>,
+}
+
 impl Checkpoint {
+    pub fn totals(&self) -> Totals {
+        let Manifest { sequences, bases, tokens, motif_tokens, .. } = self.manifest;
+        Totals { sequences, bases, tokens, motif_tokens, last: self.last.clone() }
+    }
+
+    pub fn set_totals(&mut self, totals: Totals) {
+        self.manifest.sequences = totals.sequences;
+        self.manifest.bases = totals.bases;
+        self.manifest.tokens = totals.tokens;
+        self.manifest.motif_tokens = totals.motif_tokens;
+        self.last = totals.last;
+    }
+
     /// There is none if it cannot be understood: the run then starts over.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(CHECKPOINT);
@@ -45,6 +68,9 @@ impl Checkpoint {
                 .and_then(|mapped| mapped.verify())
                 .is_ok()
         };
-        shaped && *shard_rows == fresh.shard_rows && columns.iter().all(whole)
+        shaped
+            && columns.len() == fresh.columns.len()
+            && *shard_rows > 0
+            && columns.iter().all(whole)
     }
 }

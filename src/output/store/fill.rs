@@ -48,8 +48,10 @@ impl StoreJob<'_> {
         let folder = match (existing, Checkpoint::read(path)?) {
             (Existing::Resume, Some(earlier)) => {
                 let folder = Folder::reopen(path, KIND)?;
-                self.check_same(&earlier.manifest, &state.manifest, earlier.input == state.input)?;
-                if earlier.holds(path, &state.manifest) {
+                let input = || options.input.as_ref().and_then(|input| input.wait());
+                let same_input = earlier.input.as_deref().is_none_or(|old| Some(old) == input());
+                self.check_same(&earlier.manifest, &state.manifest, same_input)?;
+                if earlier.input.is_some() && earlier.holds(path, &state.manifest) {
                     state = earlier;
                 }
                 folder
@@ -78,11 +80,16 @@ impl StoreJob<'_> {
         }
         let mut writer = StoreWriter::open(folder, state, &model.vocabulary, options)?;
         let report = run(Job { resumed, ..Job::new(Task::Tokenize, source, &mut writer) });
-        if let Err(Error::Device(_)) = report {
-            writer.keep();
+        match report {
+            Ok(report) => writer.finish().map(|_| report),
+            Err(error) => {
+                // Bad input would stop a later run too. A device or a disk can be mended.
+                if matches!(error, Error::Device(_)) || writer.has_failed() {
+                    writer.keep();
+                }
+                Err(error)
+            }
         }
-        let report = report?;
-        writer.finish().map(|_| report)
     }
 
     fn changed(&self, what: &str) -> Error {
@@ -139,7 +146,7 @@ impl Sink for Comparison<'_> {
         Encoder::none(false)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         let rows = self.tokens..self.tokens + tokens.ids.len() as u64;
         self.tokens = rows.end;
         self.ids.clear();

@@ -32,6 +32,11 @@ pub fn holds_store(path: &Path) -> bool {
     [MANIFEST, VOCABULARY].iter().any(|name| path.join(name).exists())
 }
 
+/// Whether a folder holds an unfinished store that a run may be able to go on with.
+pub fn holds_checkpoint(path: &Path) -> bool {
+    path.join(CHECKPOINT).exists()
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: String,
@@ -89,6 +94,12 @@ impl ColumnName {
         format!("{}-{shard:05}.npy", self.stem())
     }
 
+    /// The number of this column's file that has exactly this name.
+    pub fn number_of(self, file: &str) -> Option<usize> {
+        let number = file.strip_suffix(".npy")?.rsplit_once('-')?.1.parse().ok()?;
+        (self.file(number) == file).then_some(number)
+    }
+
     /// The column with no rows, for a vocabulary of `tokens` ids.
     pub fn empty(self, tokens: usize) -> Column {
         let (dtype, width) = match self {
@@ -128,6 +139,12 @@ pub struct Shard {
     pub rows: u64,
     /// Of the values, without the file's header.
     pub crc32: u32,
+}
+
+impl Shard {
+    pub fn empty(column: ColumnName, index: usize) -> Self {
+        Self { file: column.file(index), rows: 0, crc32: 0 }
+    }
 }
 
 /// A row of the `sequences` column.

@@ -193,7 +193,8 @@ impl Store {
         let (encoder, mut encoded) = (sink.encoder(), Encoded::default());
         let write = |tokens: &Tokens| {
             (encoder.encode)(tokens, &mut encoded)?;
-            sink.write(tokens, &encoded)
+            sink.write(tokens, &mut encoded)?;
+            encoder.flush.iter().try_for_each(|flush| flush.flush(1).map(drop))
         };
         self.visit(encoder.max_rows.min(1 << 16), write).map(drop)
     }

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::manifest::MANIFEST;
+use super::manifest::{CHECKPOINT, MANIFEST};
 use super::*;
 use crate::error::{Error, Result};
-use crate::genome::InMemory;
+use crate::genome::{Fingerprint, InMemory};
 use crate::random::SplitMix64;
 use crate::run::{Encoded, Encoder, Job, Pipeline, Sink, Task};
 use crate::scan::{Cpu, Isa};
@@ -35,12 +35,17 @@ impl Case {
         let options = StoreOptions {
             details: true,
             shard_rows: 2000 + random.below(20_000) as u64,
-            input: Some("input".into()),
+            input: Some(Fingerprint::known("input".into()).into()),
             checkpoint_interval: Duration::ZERO,
             ..StoreOptions::default()
         };
         Self {
-            pipeline: Pipeline::new(model, engine, 2, Some(500 + random.below(3000))),
+            pipeline: Pipeline::new(
+                model,
+                engine,
+                1 + random.below(6),
+                Some(500 + random.below(3000)),
+            ),
             sequences,
             options,
         }
@@ -77,7 +82,7 @@ impl Sink for Failing<'_> {
         self.0.encoder()
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
         self.1 = self.1.checked_sub(1).ok_or(Error::Device("fault".into()))?;
         self.0.write(tokens, encoded)
     }
@@ -136,6 +141,23 @@ fn a_run_that_breaks_again_and_again_gives_the_bytes_of_an_unbroken_one() {
         }
         assert!(contents(whole.path()) == contents(broken.path()), "seed {seed}");
     }
+}
+
+#[test]
+fn a_run_that_stopped_before_its_input_was_hashed_starts_over_and_leaves_no_stale_file() {
+    let mut case = Case::new(&mut SplitMix64::new(1));
+    case.options.shard_rows = 100;
+    case.sequences = vec![b"ACGT".repeat(5000)];
+    let [fresh, restarted] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    case.fill(restarted.path(), 3).unwrap_err();
+    let path = restarted.path().join(CHECKPOINT);
+    let text = fs::read_to_string(&path).unwrap();
+    fs::write(path, text.replace(r#""input": "input""#, r#""input": null"#)).unwrap();
+
+    case.sequences = vec![b"GGC".repeat(50)];
+    case.fill(restarted.path(), usize::MAX).unwrap();
+    case.fill(fresh.path(), usize::MAX).unwrap();
+    assert!(contents(fresh.path()) == contents(restarted.path()));
 }
 
 #[test]

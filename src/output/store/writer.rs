@@ -1,34 +1,36 @@
 //! Writing a store.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytemuck::cast_slice;
 use serde::Serialize;
 
 use super::checkpoint::Checkpoint;
-use super::column::ColumnWriter;
+use super::index::Index;
 use super::manifest::{
-    CHECKPOINT, ColumnName, FORMAT, KIND, MANIFEST, Manifest, SequenceRow, ShardOf, VERSION,
-    VOCABULARY,
+    CHECKPOINT, ColumnName, FORMAT, KIND, MANIFEST, Manifest, ShardOf, VERSION, VOCABULARY,
 };
 use super::npy::Dtype;
+use super::spool::Spool;
 use crate::error::{InFile, Result};
+use crate::genome::Fingerprint;
 use crate::output::{Folder, write_file};
-use crate::run::{Encoded, Encoder, Sink};
+use crate::run::{Encoded, Encoder, Flush, Flushed, Sink};
 use crate::token::{Mode, Model, Tokens, Vocabulary};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct StoreOptions {
     /// Whether to keep each motif token's pattern, score and p-value.
     pub details: bool,
     pub shard_rows: u64,
     pub shard_of: Option<ShardOf>,
     /// The fingerprint of the input. With it, the store keeps a checkpoint, this often.
-    pub input: Option<String>,
+    pub input: Option<Arc<Fingerprint>>,
     pub checkpoint_interval: Duration,
 }
 
@@ -36,7 +38,8 @@ impl Default for StoreOptions {
     fn default() -> Self {
         Self {
             details: false,
-            shard_rows: 1 << 28,
+            // Files are small enough for each worker's share of the queues to reach into another.
+            shard_rows: 1 << 22,
             shard_of: None,
             input: None,
             checkpoint_interval: Duration::from_millis(250),
@@ -68,19 +71,28 @@ impl StoreOptions {
             columns: names.map(|name| (name, name.empty(vocabulary.tokens.len()))).collect(),
             shard_of: self.shard_of.clone(),
         };
-        Checkpoint { input: self.input.clone(), manifest, last: None }
+        Checkpoint { input: None, manifest, last: None }
     }
 }
 
 pub struct StoreWriter {
-    columns: BTreeMap<ColumnName, ColumnWriter>,
+    index: Index,
+    files: Arc<Files>,
+    /// Whether ids take 16 bits.
+    narrow: bool,
+    details: bool,
     folder: Folder,
-    /// Its columns are brought up to date when it is written.
-    state: Checkpoint,
+}
+
+/// What the workers use outside their turns.
+struct Files {
+    spool: Spool,
+    folder: PathBuf,
+    input: Option<Arc<Fingerprint>>,
     checkpoint_interval: Duration,
-    checkpointed: Instant,
-    rows: Vec<SequenceRow>,
-    names: Vec<u8>,
+    /// When the last checkpoint was saved. It is locked while the next one is.
+    checkpointed: Mutex<Instant>,
+    failed: AtomicBool,
 }
 
 impl StoreWriter {
@@ -89,7 +101,7 @@ impl StoreWriter {
         Self::open(Folder::claim(path, KIND, false)?, state, &model.vocabulary, options)
     }
 
-    /// Goes on from `state`.
+    /// Goes on from `state`, with the size of files that it has.
     pub(super) fn open(
         folder: Folder,
         mut state: Checkpoint,
@@ -98,140 +110,157 @@ impl StoreWriter {
     ) -> Result<Self> {
         let path = folder.path();
         remove(&path.join(MANIFEST))?;
+        remove_later_files(path, &state.manifest)?;
         state.manifest.vocabulary_crc32 = write_json(&path.join(VOCABULARY), vocabulary)?;
-        let open = |(name, column)| {
-            Ok((name, ColumnWriter::open(path, name, column, options.shard_rows)?))
+        let index = Index::new(state.totals());
+        let narrow = state.manifest.columns[&ColumnName::Ids].dtype == Dtype::Uint16;
+        let details = state.manifest.has_details();
+        let files = Files {
+            spool: Spool::open(path, state)?,
+            folder: path.into(),
+            input: options.input.clone(),
+            checkpoint_interval: options.checkpoint_interval,
+            checkpointed: Instant::now().into(),
+            failed: AtomicBool::new(false),
         };
-        let columns =
-            state.manifest.columns.clone().into_iter().map(open).collect::<Result<_>>()?;
-        let (checkpoint_interval, checkpointed) = (options.checkpoint_interval, Instant::now());
-        let mut writer = Self {
-            columns,
-            folder,
-            state,
-            checkpoint_interval,
-            checkpointed,
-            rows: Vec::new(),
-            names: Vec::new(),
-        };
-        writer.checkpoint().map(|()| writer)
+        files.save_checkpoint(files.spool.written())?;
+        Ok(Self { index, files: files.into(), narrow, details, folder })
     }
 
     pub fn finish(mut self) -> Result<Manifest> {
-        // Too much is done to throw away, should the disk fill now.
-        self.keep();
-        if let Some((row, _)) = self.state.last {
-            append(&mut self.columns, ColumnName::Sequences, &[row])?;
+        let before_last_row = self.files.spool.written();
+        match self.write_ending() {
+            Ok(manifest) => self.folder.finish().map(|()| manifest),
+            Err(error) => {
+                // Too much is done to throw away, should the disk fill now.
+                self.keep_at(before_last_row);
+                Err(error)
+            }
         }
-        let columns =
-            self.columns.into_values().map(ColumnWriter::finish).collect::<Result<_>>()?;
-        let manifest = Manifest { columns, ..self.state.manifest };
-        write_json(&self.folder.path().join(MANIFEST), &manifest)?;
-        remove(&self.folder.path().join(CHECKPOINT))?;
-        self.folder.finish().map(|()| manifest)
+    }
+
+    /// Whether a write to the store's files has failed.
+    pub(super) fn has_failed(&self) -> bool {
+        self.files.failed.load(Ordering::Relaxed)
     }
 
     /// Leaves the unfinished store behind, if a later run can go on with it.
-    pub(super) fn keep(&mut self) {
-        if self.state.input.is_some() {
+    pub(super) fn keep(mut self) {
+        self.keep_at(self.files.spool.written());
+    }
+
+    fn keep_at(&mut self, state: Checkpoint) {
+        if let Some(input) = &self.files.input {
+            input.wait();
+            // If this fails too, the last checkpoint stands.
+            let _ = self.files.save_checkpoint(state);
             self.folder.keep();
         }
     }
 
-    fn checkpoint(&mut self) -> Result<()> {
-        if self.state.input.is_some() {
-            self.state.manifest.columns =
-                self.columns.iter().map(|(&name, writer)| (name, writer.column.clone())).collect();
-            write_json(&self.folder.path().join(CHECKPOINT), &self.state)?;
+    fn write_ending(&self) -> Result<Manifest> {
+        let spool = &self.files.spool;
+        let totals = &self.index.totals;
+        if let Some((row, _)) = &totals.last {
+            let mut bytes = bytemuck::bytes_of(row).to_vec();
+            spool.place(&mut bytes, &[(ColumnName::Sequences, size_of_val(row))], totals.clone());
         }
-        self.checkpointed = Instant::now();
-        Ok(())
+        spool.write_queued()?;
+        let manifest = spool.finish()?.manifest;
+        write_json(&self.folder.path().join(MANIFEST), &manifest)?;
+        remove(&self.folder.path().join(CHECKPOINT))?;
+        Ok(manifest)
     }
+}
 
-    fn append(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
-        self.rows.clear();
-        self.names.clear();
-        self.index(tokens);
-        let columns = &mut self.columns;
-        let ids = columns.get_mut(&ColumnName::Ids).expect("a store has ids");
-        ids.append(&encoded.bytes, Some(&encoded.crc))?;
-        append(columns, ColumnName::Lengths, &tokens.lengths)?;
-        append(columns, ColumnName::Sequences, &self.rows)?;
-        append(columns, ColumnName::Names, &self.names)?;
-        append(columns, ColumnName::Patterns, &tokens.patterns)?;
-        append(columns, ColumnName::Scores, &tokens.scores)?;
-        append(columns, ColumnName::PValues, &tokens.p_values)?;
-        if self.checkpointed.elapsed() >= self.checkpoint_interval {
-            self.checkpoint()
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Adds to `rows` and `names` what the tokens finish or begin.
-    fn index(&mut self, tokens: &Tokens) {
-        let Checkpoint { manifest: totals, last, .. } = &mut self.state;
-        for part in tokens.parts() {
-            let (input, place) = (u64::from(part.place.input), part.place);
-            if part.opens || last.is_none() {
-                let (before, mut name) =
-                    last.take().map_or((None, String::new()), |(row, name)| (Some(row), name));
-                self.rows.extend(before);
-                // The windows of a record share its name, which a line end follows.
-                let (name_start, name_end) = match before {
-                    Some(row) if row.input == input && name == place.name => {
-                        (row.name_start, row.name_end)
-                    }
-                    _ => {
-                        place.name.clone_into(&mut name);
-                        self.names.extend(name.bytes().chain([b'\n']));
-                        let start = before.map_or(0, |row| row.name_end + 1);
-                        (start, start + name.len() as u64)
-                    }
-                };
-                let start = place.forward(place.position..place.position).start;
-                let row = SequenceRow {
-                    input,
-                    name_start,
-                    name_end,
-                    start,
-                    end: start,
-                    first_token: totals.tokens,
-                    first_motif: totals.motif_tokens,
-                    reverse: place.is_reverse().into(),
-                };
-                *last = Some((row, name));
-                totals.sequences += 1;
-            }
-            match last.as_mut().expect("a sequence is open") {
-                (row, _) if row.reverse == 1 => row.start -= part.bases,
-                (row, _) => row.end += part.bases,
-            }
-            totals.bases += part.bases;
-            totals.tokens += part.ids.len() as u64;
-            totals.motif_tokens += part.lengths.len() as u64;
-        }
-    }
+/// The bytes of the columns that have a row for each motif token. Without details, three are empty.
+fn motif_columns(tokens: &Tokens, details: bool) -> [(ColumnName, &[u8]); 4] {
+    let if_details = |bytes| if details { bytes } else { &[][..] };
+    [
+        (ColumnName::Lengths, &tokens.lengths),
+        (ColumnName::Patterns, if_details(cast_slice(&tokens.patterns))),
+        (ColumnName::Scores, if_details(cast_slice(&tokens.scores))),
+        (ColumnName::PValues, if_details(cast_slice(&tokens.p_values))),
+    ]
 }
 
 impl Sink for StoreWriter {
     fn encoder(&self) -> Encoder {
-        let narrow = self.columns[&ColumnName::Ids].column.dtype == Dtype::Uint16;
-        Encoder::ids(narrow, self.columns.contains_key(&ColumnName::Patterns))
+        let Self { narrow, details, .. } = *self;
+        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
+            encoded.set_ids(&tokens.ids, narrow);
+            for (_, bytes) in motif_columns(tokens, details) {
+                encoded.bytes.extend_from_slice(bytes);
+            }
+            Ok(())
+        };
+        Encoder {
+            encode: Box::new(encode),
+            flush: Some(self.files.clone()),
+            ..Encoder::none(details)
+        }
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &Encoded) -> Result<()> {
-        self.append(tokens, encoded).inspect_err(|_| self.keep())
+    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
+        let id_bytes = if self.narrow { 2 } else { 4 };
+        let mut columns = vec![(ColumnName::Ids, id_bytes * tokens.ids.len())];
+        columns
+            .extend(motif_columns(tokens, self.details).map(|(name, bytes)| (name, bytes.len())));
+        // These rows depend on all the tokens before, so they are made in the turn.
+        self.index.add(tokens);
+        let rows = (ColumnName::Sequences, cast_slice(&self.index.rows));
+        for (name, bytes) in [rows, (ColumnName::Names, &self.index.names[..])] {
+            encoded.bytes.extend_from_slice(bytes);
+            columns.push((name, bytes.len()));
+        }
+        self.files.spool.place(&mut encoded.bytes, &columns, self.index.totals.clone());
+        Ok(())
     }
 }
 
-/// Appends to a column, if the store has it.
-fn append<T: bytemuck::Pod>(
-    columns: &mut BTreeMap<ColumnName, ColumnWriter>,
-    name: ColumnName,
-    rows: &[T],
-) -> Result<()> {
-    columns.get_mut(&name).map_or(Ok(()), |column| column.append(cast_slice(rows), None))
+impl Flush for Files {
+    fn flush(&self, workers: usize) -> Result<Flushed> {
+        let written = self.spool.write_queued().and_then(|()| self.save_checkpoint_if_due());
+        written.inspect_err(|_| self.failed.store(true, Ordering::Relaxed))?;
+        let waited = self.spool.wait_for_room(workers);
+        Ok(Flushed { waited, slowest_file: self.spool.slowest_file() })
+    }
+}
+
+impl Files {
+    fn save_checkpoint_if_due(&self) -> Result<()> {
+        let is_known = self.input.as_ref().is_some_and(|input| input.get().is_some());
+        if is_known
+            && let Ok(mut checkpointed) = self.checkpointed.try_lock()
+            && checkpointed.elapsed() >= self.checkpoint_interval
+        {
+            self.save_checkpoint(self.spool.written())?;
+            *checkpointed = Instant::now();
+        }
+        Ok(())
+    }
+
+    fn save_checkpoint(&self, state: Checkpoint) -> Result<()> {
+        let Some(input) = &self.input else { return Ok(()) };
+        let state = Checkpoint { input: input.get().map(String::from), ..state };
+        write_json(&self.folder.join(CHECKPOINT), &state).map(drop)
+    }
+}
+
+/// Removes the files that an earlier run began after those that its checkpoint lists.
+fn remove_later_files(folder: &Path, manifest: &Manifest) -> Result<()> {
+    for entry in fs::read_dir(folder).in_file(folder.display())? {
+        let entry = entry.in_file(folder.display())?;
+        let file = entry.file_name();
+        let is_later = manifest.columns.iter().any(|(name, column)| {
+            let number = name.number_of(&file.to_string_lossy());
+            number.is_some_and(|number| number >= column.shards.len())
+        });
+        if is_later {
+            remove(&entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// Replaces a file in one step, and returns its CRC.

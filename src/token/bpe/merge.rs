@@ -7,6 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Search;
 use crate::token::vocabulary::{FIRST_PIECE, base_id};
 
 /// In place of an id: the edge of a run, and the edge of a window within one.
@@ -25,6 +26,8 @@ pub struct Merger {
     /// Whether every merge comes after those that make its parts, as training has it. Then a rank
     /// that has passed cannot come again.
     ordered: bool,
+    /// A faster way to the same pieces, which needs ordered merges.
+    search: Option<Search>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,8 +55,8 @@ fn pair(left: u32, right: u32) -> u64 {
 }
 
 impl Merger {
-    pub fn new(merges: &[[u32; 3]], pieces: usize) -> Self {
-        let ids = FIRST_PIECE as usize + pieces;
+    pub fn new(merges: &[[u32; 3]], pieces: &[String]) -> Self {
+        let ids = FIRST_PIECE as usize + pieces.len();
         let (mut ranks, mut sides) = (FxHashMap::default(), vec![[Vec::new(), Vec::new()]; ids]);
         let mut ordered = true;
         for (&[left, right, whole], rank) in merges.iter().zip(0..) {
@@ -62,7 +65,16 @@ impl Merger {
             sides[right as usize][1].push(rank);
             ordered &= sides[whole as usize].iter().all(Vec::is_empty);
         }
-        Self { ranks, made: merges.iter().map(|merge| merge[2]).collect(), sides, ordered }
+        // A pair that is listed twice has its later rank.
+        let counts =
+            |&(&[left, right, _], rank): &(&[u32; 3], u32)| ranks[&pair(left, right)] == rank;
+        let distinct = merges.iter().zip(0..).filter(counts).map(|(merge, _)| *merge);
+        let search = ordered.then(|| Search::new(distinct, pieces)).flatten();
+        Self { ranks, made: merges.iter().map(|merge| merge[2]).collect(), sides, ordered, search }
+    }
+
+    pub fn search(&self) -> Option<&Search> {
+        self.search.as_ref()
     }
 
     /// Appends the pieces of a run of known bases.
@@ -85,15 +97,18 @@ impl Merger {
         }
     }
 
-    /// A place near the end of a run where two pieces meet, whatever follows it.
-    pub fn settled(&self, run: &[u8]) -> usize {
-        self.settled_from(run, WINDOW / 4)
+    /// A place near the end of a run where two pieces meet, whatever follows it. The run is `front`
+    /// and then `back`.
+    pub fn settled(&self, front: &[u8], back: &[u8]) -> usize {
+        self.settled_from(front, back, WINDOW / 32)
     }
 
-    pub(super) fn settled_from(&self, run: &[u8], mut size: usize) -> usize {
+    pub(super) fn settled_from(&self, front: &[u8], back: &[u8], mut size: usize) -> usize {
         loop {
-            let start = run.len().saturating_sub(size);
-            let done = self.merge(if start > 0 { DOUBT } else { EDGE }, &run[start..], DOUBT, drop);
+            let start = (front.len() + back.len()).saturating_sub(size);
+            let in_front = start.min(front.len());
+            let end = [&front[in_front..], &back[start - in_front..]].concat();
+            let done = self.merge(if start > 0 { DOUBT } else { EDGE }, &end, DOUBT, drop);
             if done > 0 || start == 0 {
                 return start + done;
             }

@@ -1,0 +1,193 @@
+//! Cutting a stream of sequences into batches, in two steps. Workers take turns to make a [`Claim`],
+//! which only says where a batch's bases are. Each then fetches its own, while others do the same.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::batch::Outline;
+use super::blocks::Block;
+use super::{Bases, Batch, Genome, ReadAhead, Region, Sequences};
+use crate::dna::UNKNOWN;
+use crate::error::Result;
+
+/// [`Bases`] that last after the source has moved on.
+enum Stretch {
+    /// Some of the claim's own codes.
+    Copied(Range<usize>),
+    Parsed(Arc<Block>, Range<usize>),
+    Unread(Arc<Genome>, Region),
+}
+
+/// A batch whose bases are not fetched yet.
+#[derive(Default)]
+pub struct Claim {
+    outline: Outline,
+    /// The bases of all the segments, end to end. One stretch can serve many windows.
+    stretches: Vec<Stretch>,
+    copied: Vec<u8>,
+    /// Scratch space for the codes of an unread stretch.
+    decoded: Vec<u8>,
+}
+
+impl Claim {
+    /// Replaces the content of `batch`, and leaves the claim empty.
+    pub fn fetch(&mut self, batch: &mut Batch) -> Result<()> {
+        std::mem::swap(&mut batch.outline, &mut self.outline);
+        batch.codes.clear();
+        let mut spans = batch.outline.spans();
+        let mut span_end = 0;
+        for stretch in self.stretches.drain(..) {
+            let mut codes = match &stretch {
+                Stretch::Copied(span) => &self.copied[span.clone()],
+                Stretch::Parsed(block, span) => &block.parsed.codes[span.clone()],
+                Stretch::Unread(genome, Region { record, span, reverse, .. }) => {
+                    self.decoded.clear();
+                    genome.read(*record, span.clone(), *reverse, &mut self.decoded)?;
+                    &self.decoded
+                }
+            };
+            while !codes.is_empty() {
+                if batch.codes.len() == span_end {
+                    let span = spans.next().expect("every base has a segment");
+                    batch.codes.resize(span.start, UNKNOWN);
+                    span_end = span.end;
+                }
+                let (within, later) = codes.split_at(codes.len().min(span_end - batch.codes.len()));
+                batch.codes.extend_from_slice(within);
+                codes = later;
+            }
+        }
+        batch.codes.resize(batch.outline.length, UNKNOWN);
+        self.clear();
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.outline.clear();
+        self.stretches.clear();
+        self.copied.clear();
+    }
+
+    /// Adds bases, to the last stretch if they go on where that ends.
+    fn add(&mut self, bases: Bases) {
+        match (bases, self.stretches.last_mut()) {
+            (Bases::Lent(codes), Some(Stretch::Copied(span))) => {
+                self.copied.extend_from_slice(codes);
+                span.end = self.copied.len();
+            }
+            (Bases::Lent(codes), _) => {
+                let start = self.copied.len();
+                self.copied.extend_from_slice(codes);
+                self.stretches.push(Stretch::Copied(start..self.copied.len()));
+            }
+            (Bases::Parsed(block, span), Some(Stretch::Parsed(last, last_span)))
+                if Arc::ptr_eq(block, last) && last_span.end == span.start =>
+            {
+                last_span.end = span.end;
+            }
+            (Bases::Parsed(block, span), _) => {
+                self.stretches.push(Stretch::Parsed(block.clone(), span));
+            }
+            (Bases::Unread(genome, region), Some(Stretch::Unread(last, last_region)))
+                if Arc::ptr_eq(genome, last) && region.follows(last_region) =>
+            {
+                last_region.span.start = last_region.span.start.min(region.span.start);
+                last_region.span.end = last_region.span.end.max(region.span.end);
+            }
+            (Bases::Unread(genome, region), _) => {
+                self.stretches.push(Stretch::Unread(genome.clone(), region));
+            }
+        }
+    }
+
+    fn bases_of<'a>(&'a self, stretch: &'a Stretch) -> Bases<'a> {
+        match stretch {
+            Stretch::Copied(span) => Bases::Lent(&self.copied[span.clone()]),
+            Stretch::Parsed(block, span) => Bases::Parsed(block, span.clone()),
+            Stretch::Unread(genome, region) => Bases::Unread(genome, region.clone()),
+        }
+    }
+
+    /// Replaces this claim by what `other` has from the code `start` on.
+    fn copy_end(&mut self, other: &Self, start: usize) {
+        self.clear();
+        self.outline.append(&other.outline, start..other.outline.length);
+        let mut missing: usize = self.outline.spans().map(|span| span.len()).sum();
+        let mut wanted = Vec::new();
+        for stretch in other.stretches.iter().rev() {
+            if missing == 0 {
+                break;
+            }
+            let bases = other.bases_of(stretch).last(missing);
+            missing -= bases.len();
+            wanted.push(bases);
+        }
+        wanted.into_iter().rev().for_each(|bases| self.add(bases));
+    }
+}
+
+pub struct Batcher<'a> {
+    source: &'a mut dyn Sequences,
+    lookahead: usize,
+    /// What was claimed past the last batch's starts, and so begins the next.
+    ahead: Claim,
+    in_sequence: bool,
+    ended: bool,
+}
+
+impl<'a> Batcher<'a> {
+    /// Every start of a batch is followed by `lookahead` codes, which is at least one, or by the
+    /// input's end. If `resumed`, the source is within a sequence that an earlier run began.
+    pub fn new(source: &'a mut dyn Sequences, lookahead: usize, resumed: bool) -> Self {
+        Self { source, lookahead, ahead: Claim::default(), in_sequence: resumed, ended: false }
+    }
+
+    pub fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        self.source.read_ahead()
+    }
+
+    /// Claims the next batch, and returns the number of its starts: at most `size`, and none at the end.
+    pub fn claim(&mut self, claim: &mut Claim, size: usize) -> Result<usize> {
+        // Keeps the rows and names of a batch of very short records within bounds.
+        const MAX_NAMES: usize = 4 << 20;
+        claim.copy_end(&self.ahead, 0);
+        if claim.outline.length == 0 && self.in_sequence {
+            claim.outline.begin_segment(self.source.place(), false);
+        }
+        let target = size + self.lookahead;
+        while claim.outline.length < target && !self.ended {
+            if !self.in_sequence {
+                if claim.outline.names.len() > MAX_NAMES {
+                    break;
+                }
+                self.ended = !self.source.advance()?;
+                if self.ended {
+                    break;
+                }
+                claim.outline.begin_segment(self.source.place(), true);
+            }
+            let room = target - claim.outline.length;
+            let bases = self.source.share()?.first(room as u64);
+            let count = bases.len();
+            self.in_sequence = count > 0;
+            if self.in_sequence {
+                claim.add(bases);
+                claim.outline.extend_segment(count);
+                self.source.consume(count);
+            } else {
+                // The separator.
+                claim.outline.length += 1;
+            }
+        }
+        let starts = size.min(claim.outline.length);
+        self.ahead.copy_end(claim, starts);
+        Ok(starts)
+    }
+
+    /// Claims and fetches the next batch in one step.
+    pub fn fill(&mut self, batch: &mut Batch, size: usize) -> Result<usize> {
+        let mut claim = Claim::default();
+        let starts = self.claim(&mut claim, size)?;
+        claim.fetch(batch).map(|()| starts)
+    }
+}

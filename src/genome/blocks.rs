@@ -1,0 +1,170 @@
+//! The blocks of a FASTA file, which any thread can read and parse ahead of their use.
+//!
+//! A block begins and ends anywhere, even within a header. So a thread parses only its *body*, and
+//! the reader that takes the blocks in order parses the few bytes between one body and the next.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use memchr::memchr2;
+
+use super::bytes::{Bytes, PORTION, Portion};
+use super::parse::{Cut, Parsed};
+use crate::threads::{Threads, lock};
+
+type Spares = Arc<Mutex<Vec<(Vec<u8>, Parsed)>>>;
+
+#[derive(Default)]
+pub struct Block {
+    pub text: Vec<u8>,
+    /// The part of the text that `parsed` holds.
+    pub body: Range<usize>,
+    /// Whether the body begins within a long line. That the line is one of bases is then a guess.
+    pub guessed: bool,
+    /// Whether the body ends within a line of bases.
+    pub ends_mid_line: bool,
+    pub parsed: Parsed,
+    /// Where the buffers go when the block is dropped. Fresh ones would cost a page fault for each page.
+    spares: Option<Spares>,
+}
+
+impl Block {
+    /// A block of text that the reader parses itself.
+    pub fn whole(text: &[u8], mid_line: bool, skip_masked: bool) -> Self {
+        let mut block = Self::default();
+        block.parsed.skip_masked = skip_masked;
+        block.parsed.parse(text, mid_line);
+        block
+    }
+
+    fn parse_body(&mut self) {
+        const LONG_LINE: usize = 1024;
+        let text = &self.text[..];
+        let head = &text[..text.len().min(LONG_LINE)];
+        let line_end = memchr2(b'\n', b'\r', head);
+        let start = match line_end {
+            Some(at) if text[at..].starts_with(b"\r\n") => at + 2,
+            Some(at) => at + 1,
+            None => head.len(),
+        };
+        self.guessed = line_end.is_none();
+        let cut = Cut::near_end(&text[start..], self.guessed);
+        self.body = start..start + cut.length;
+        self.ends_mid_line = cut.mid_line;
+        self.parsed.parse(&text[self.body.clone()], self.guessed);
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some(spares) = &self.spares {
+            lock(spares).push((std::mem::take(&mut self.text), std::mem::take(&mut self.parsed)));
+        }
+    }
+}
+
+/// A block that some thread is working on. It gives nothing at the file's end.
+type Promise = Receiver<io::Result<Option<Block>>>;
+
+/// The part of the file that no thread has claimed.
+struct Unclaimed {
+    bytes: Bytes,
+    promises: Sender<Promise>,
+}
+
+/// Lets any thread parse the next blocks of a file.
+pub struct ReadAhead {
+    /// Empty after the file's end, or a failure.
+    unclaimed: Mutex<Option<Unclaimed>>,
+    /// The blocks that are claimed, and that the reader has not taken.
+    waiting: AtomicUsize,
+    spares: Spares,
+    skip_masked: bool,
+}
+
+impl ReadAhead {
+    /// Parses blocks until about `bases` wait for the reader. Returns the time spent on claims, which
+    /// only one thread can make at a time.
+    pub fn top_up(&self, bases: usize) -> Duration {
+        let mut claiming = Duration::ZERO;
+        // Whoever holds the lock is doing the same, and may be slow: it may be inflating.
+        while self.waiting.load(Ordering::Relaxed) * PORTION < bases
+            && let Ok(unclaimed) = self.unclaimed.try_lock()
+            && let Some(took) = self.parse_next(unclaimed)
+        {
+            claiming += took;
+        }
+        claiming
+    }
+
+    /// Claims a block, lets go of the lock, and parses it. Returns the time that the claim took, or
+    /// nothing if all is claimed.
+    fn parse_next(&self, mut guard: MutexGuard<Option<Unclaimed>>) -> Option<Duration> {
+        let began = Instant::now();
+        let unclaimed = guard.as_mut()?;
+        let mut block = Block::default();
+        (block.text, block.parsed) = lock(&self.spares).pop().unwrap_or_default();
+        block.parsed.skip_masked = self.skip_masked;
+        block.spares = Some(self.spares.clone());
+
+        let (fulfil, promise) = sync_channel(1);
+        self.waiting.fetch_add(1, Ordering::Relaxed);
+        unclaimed.promises.send(promise).ok()?;
+        let claim = unclaimed.bytes.claim(&mut block.text);
+        if !matches!(claim, Ok(Some(_))) {
+            *guard = None;
+        }
+        drop(guard);
+        let took = began.elapsed();
+
+        let finish = |portion: Option<Portion>| {
+            let Some(portion) = portion else { return Ok(None) };
+            portion.load(&mut block.text)?;
+            block.parse_body();
+            Ok(Some(block))
+        };
+        // A reader that has stopped early wants nothing more.
+        let _ = fulfil.send(claim.and_then(finish));
+        Some(took)
+    }
+}
+
+/// Gives a file's blocks in order.
+pub struct Blocks {
+    pub ahead: Arc<ReadAhead>,
+    promises: Receiver<Promise>,
+    threads: Arc<Threads>,
+    /// How many blocks to parse at once when nobody has read ahead. It grows, for small files' sake.
+    wave: usize,
+}
+
+impl Blocks {
+    pub fn new(bytes: Bytes, threads: Arc<Threads>, skip_masked: bool) -> Self {
+        let (sender, promises) = channel();
+        let ahead = ReadAhead {
+            unclaimed: Mutex::new(Some(Unclaimed { bytes, promises: sender })),
+            waiting: AtomicUsize::new(0),
+            spares: Spares::default(),
+            skip_masked,
+        };
+        Self { ahead: ahead.into(), promises, threads, wave: 1 }
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<Block>> {
+        let ahead = &*self.ahead;
+        if ahead.waiting.load(Ordering::Relaxed) == 0 {
+            self.threads.map(vec![(); self.wave], |()| ahead.parse_next(lock(&ahead.unclaimed)));
+            // Waking threads takes time, so several get more each than one does.
+            let largest = if self.threads.count() == 1 { 1 } else { 2 * self.threads.count() };
+            self.wave = (2 * self.wave).min(largest).min(64);
+        }
+        let stopped = |_| io::Error::other("reading has stopped");
+        let promise = self.promises.recv().map_err(stopped)?;
+        ahead.waiting.fetch_sub(1, Ordering::Relaxed);
+        promise.recv().map_err(stopped)?
+    }
+}

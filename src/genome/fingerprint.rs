@@ -1,0 +1,117 @@
+//! A hash that changes with the content of a run's input files, and with how they are cut.
+
+use std::fs::File;
+use std::num::NonZeroU64;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use super::Source;
+use crate::error::{Error, InFile, Result};
+use crate::threads::Threads;
+
+/// A fingerprint that a thread may still be working out. Dropping it stops that thread.
+#[derive(Default)]
+pub struct Fingerprint {
+    /// It is set to nothing if a file could not be read.
+    value: Arc<OnceLock<Option<String>>>,
+    unwanted: Arc<AtomicBool>,
+}
+
+impl Fingerprint {
+    pub fn known(value: String) -> Self {
+        let fingerprint = Self::default();
+        fingerprint.value.get_or_init(|| Some(value));
+        fingerprint
+    }
+
+    /// The value, if it is ready.
+    pub fn get(&self) -> Option<&str> {
+        self.value.get()?.as_deref()
+    }
+
+    pub fn wait(&self) -> Option<&str> {
+        self.value.wait().as_deref()
+    }
+}
+
+impl Drop for Fingerprint {
+    fn drop(&mut self) {
+        self.unwanted.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Source {
+    /// Fails if an input is a stream, which `purpose` could not read twice.
+    pub fn require_files(&self, purpose: &str) -> Result<()> {
+        match self.has_only_files()? {
+            true => Ok(()),
+            false => Err(Error::Setting(format!(
+                "{purpose} reads its input again, so it needs files, not a pipe"
+            ))),
+        }
+    }
+
+    /// The fingerprint, for a `purpose` that cannot begin without it.
+    pub fn fingerprint_for(&self, purpose: &str, threads: usize) -> Result<String> {
+        self.require_files(purpose)?;
+        self.hash(threads, &AtomicBool::new(false))
+    }
+
+    /// Works out the fingerprint on a thread of its own. A stream has none.
+    pub fn begin_fingerprint(&self) -> Result<Option<Fingerprint>> {
+        if !self.has_only_files()? {
+            return Ok(None);
+        }
+        let fingerprint = Fingerprint::default();
+        let source = self.clone();
+        let value = fingerprint.value.clone();
+        let unwanted = fingerprint.unwanted.clone();
+        // The run reads the same files, and reports a failure to read them.
+        let work = move || value.set(source.hash(1, &unwanted).ok());
+        thread::Builder::new().spawn(work).in_file("starting threads")?;
+        Ok(Some(fingerprint))
+    }
+
+    fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inputs.iter().chain(&self.regions)
+    }
+
+    fn has_only_files(&self) -> Result<bool> {
+        for path in self.files() {
+            if path == Path::new("-") || !path.metadata().in_file(path.display())?.is_file() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Stores keep this value, so it must never change. It stops early once it is `unwanted`.
+    fn hash(&self, threads: usize, unwanted: &AtomicBool) -> Result<String> {
+        const BLOCK: u64 = 1 << 18;
+        let threads = Threads::new(threads)?;
+        let mut hash = Xxh3::new();
+        hash.update(&self.window.map_or(0, NonZeroU64::get).to_le_bytes());
+        hash.update(&[self.regions.is_some(), self.stranded, self.skip_masked].map(u8::from));
+        for path in self.files() {
+            let label = path.display();
+            let file = File::open(path).in_file(&label)?;
+            let size = file.metadata().in_file(&label)?.len();
+            hash.update(&size.to_le_bytes());
+            for block in threads.map((0..size).step_by(BLOCK as usize).collect(), |at| {
+                if unwanted.load(Ordering::Relaxed) {
+                    return Err(std::io::ErrorKind::Interrupted.into());
+                }
+                let mut bytes = vec![0; BLOCK.min(size - at) as usize];
+                file.read_exact_at(&mut bytes, at).map(|()| xxh3_128(&bytes))
+            }) {
+                hash.update(&block.in_file(&label)?.to_le_bytes());
+            }
+        }
+        Ok(format!("{:032x}", hash.digest128()))
+    }
+}

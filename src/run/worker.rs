@@ -1,0 +1,263 @@
+//! The steps that take one batch from a source to a sink.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::report::timed;
+use super::turns::Turns;
+use super::{Encoded, Encoder, Job, Report, Sink, Task};
+use crate::error::Result;
+use crate::genome::{Batch, Batcher, Claim, ReadAhead};
+use crate::motif::MAX_COLUMNS;
+use crate::scan::{Engine, Hit, Scanner};
+use crate::threads::lock;
+use crate::token::resolve::{Chunk, Seam};
+use crate::token::{Emitter, Mode, Model, Tokens};
+
+/// The most hits that a worker holds. One start never has this many.
+const MAX_HITS: usize = 1 << 20;
+/// Below this, a batch fills its vectors too thinly to be worth a thread.
+const SMALLEST_SHARE: usize = 1 << 15;
+
+/// What the workers of one job share.
+pub struct Flow<'a> {
+    model: &'a Model,
+    engine: &'a dyn Engine,
+    threads: usize,
+    chunk_size: Option<usize>,
+    task: Task,
+    bases: Option<usize>,
+    encoder: Encoder,
+    max_hits: usize,
+    /// The starts whose hits should fill half the room for them. Where hits are dense, batches shrink
+    /// to this, which changes no token.
+    affordable: AtomicUsize,
+    /// With the next ticket; none after a failure.
+    reader: Mutex<(Batcher<'a>, Option<u64>)>,
+    /// Of the file being read.
+    read_ahead: Mutex<Option<Arc<ReadAhead>>>,
+    seam: Turns<Seam>,
+    sink: Turns<&'a mut dyn Sink>,
+    progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(
+        model: &'a Model,
+        engine: &'a dyn Engine,
+        threads: usize,
+        chunk_size: Option<usize>,
+        job: Job<'a>,
+    ) -> Result<Self> {
+        let encoder = job.sink.encoder();
+        let read_ahead = job.source.read_ahead()?;
+        let batcher = Batcher::new(job.source, model.lookahead(), job.resumed);
+        let flow = Self {
+            model,
+            engine,
+            threads,
+            chunk_size,
+            task: job.task,
+            bases: job.bases,
+            max_hits: if job.task == Task::Scan {
+                MAX_HITS.min(encoder.max_rows)
+            } else {
+                MAX_HITS
+            },
+            encoder,
+            affordable: AtomicUsize::new(usize::MAX),
+            reader: Mutex::new((batcher, Some(0))),
+            read_ahead: Mutex::new(read_ahead),
+            seam: Turns::new(Seam::default()),
+            sink: Turns::new(job.sink),
+            progress: job.progress,
+        };
+        if flow.needs_all_hits() {
+            flow.expect_density(model.library.hits_per_base());
+        }
+        Ok(flow)
+    }
+
+    /// How many workers the job can use now.
+    pub fn workers(&self) -> usize {
+        let batches = self.bases.map_or(usize::MAX, |bases| bases.div_ceil(self.largest_batch()));
+        self.engine.workers(self.threads).min(batches).max(1)
+    }
+
+    pub fn cancel(&self) {
+        self.seam.cancel();
+        self.sink.cancel();
+    }
+
+    fn largest_batch(&self) -> usize {
+        let share = self.bases.map_or(usize::MAX, |bases| bases.div_ceil(self.threads));
+        let wanted = self.chunk_size.unwrap_or_else(|| self.engine.batch_starts());
+        wanted.min(self.encoder.max_rows).min(share.max(SMALLEST_SHARE))
+    }
+
+    fn next_batch_size(&self) -> usize {
+        self.affordable.load(Ordering::Relaxed).clamp(1, self.largest_batch())
+    }
+
+    fn needs_all_hits(&self) -> bool {
+        self.task == Task::Scan || self.model.choices.mode == Mode::NonOverlap
+    }
+
+    fn expect_density(&self, hits_per_base: f64) {
+        let starts = (self.max_hits as f64 / 2.0 / hits_per_base) as usize;
+        self.affordable.store(starts, Ordering::Relaxed);
+    }
+}
+
+pub struct Worker {
+    pub scanner: Box<dyn Scanner>,
+    buffers: Buffers,
+}
+
+#[derive(Default)]
+struct Buffers {
+    claim: Claim,
+    batch: Batch,
+    hits: Vec<Hit>,
+    spare: Vec<Hit>,
+    chunk: Chunk,
+    tokens: Tokens,
+    encoded: Encoded,
+}
+
+/// The part of a batch that is being turned into tokens. A batch with too many hits is done in
+/// several, and keeps its turns until the last.
+struct Part {
+    ticket: u64,
+    range: Range<usize>,
+    is_last: bool,
+}
+
+impl Worker {
+    pub fn new(scanner: Box<dyn Scanner>) -> Self {
+        Self { scanner, buffers: Buffers::default() }
+    }
+
+    /// Takes the next batch from the source to the sink, and tells whether to go on.
+    pub fn carry_batch(&mut self, flow: &Flow, report: &mut Report) -> Result<bool> {
+        let Some((ticket, starts)) = self.read(flow, report)? else { return Ok(false) };
+        let mut done = 0;
+        while done < starts {
+            let range = timed([&mut report.scan], || self.scan(flow, done..starts))?;
+            done = range.end;
+            let part = Part { ticket, range, is_last: done == starts };
+            if !self.make_tokens(flow, &part, report) || !self.write(flow, &part, report)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Fills the batch, and returns its ticket and the number of its starts.
+    fn read(&mut self, flow: &Flow, report: &mut Report) -> Result<Option<(u64, usize)>> {
+        let Buffers { claim, batch, .. } = &mut self.buffers;
+        let size = flow.next_batch_size();
+        let read_ahead = lock(&flow.read_ahead).clone();
+        if let Some(read_ahead) = read_ahead {
+            // With a batch in hand for each worker, a turn seldom waits for text being parsed.
+            let wanted = size * (flow.workers() + 1);
+            let claiming = timed([&mut report.read], || read_ahead.top_up(wanted));
+            report.in_turn.text += claiming;
+        }
+
+        let mut reader = lock(&flow.reader);
+        let (batcher, next_ticket) = &mut *reader;
+        let Some(ticket) = next_ticket.take() else { return Ok(None) };
+        let starts = timed([&mut report.read, &mut report.in_turn.batch], || {
+            let starts = batcher.claim(claim, size)?;
+            *lock(&flow.read_ahead) = batcher.read_ahead()?;
+            Result::<_>::Ok(starts)
+        })?;
+        if starts == 0 {
+            return Ok(None);
+        }
+        *next_ticket = Some(ticket + 1);
+        drop(reader);
+
+        timed([&mut report.read], || claim.fetch(batch))?;
+        Ok(Some((ticket, starts)))
+    }
+
+    /// Finds the hits of as much of `range` as there is room for, and returns that part.
+    fn scan(&mut self, flow: &Flow, range: Range<usize>) -> Result<Range<usize>> {
+        let Buffers { batch, hits, .. } = &mut self.buffers;
+        let codes = |starts| {
+            &batch.codes[range.start..batch.codes.len().min(range.start + starts + MAX_COLUMNS - 1)]
+        };
+        if !flow.needs_all_hits() {
+            self.scanner.best_hits(codes(range.len()), range.len(), hits)?;
+            return Ok(range);
+        }
+        let mut starts = range.len();
+        if range.start > 0 {
+            starts = starts.min(flow.next_batch_size());
+        }
+        while !self.scanner.all_hits(codes(starts), starts, flow.max_hits, hits)? {
+            starts = starts.div_ceil(4);
+        }
+        flow.expect_density(hits.len() as f64 / starts as f64);
+        Ok(range.start..range.start + starts)
+    }
+
+    /// Returns false if the job was cancelled.
+    fn make_tokens(&mut self, flow: &Flow, part: &Part, report: &mut Report) -> bool {
+        let Buffers { batch, hits, spare, chunk, tokens, .. } = &mut self.buffers;
+        let model = flow.model;
+        let emitter = Emitter { model, details: flow.encoder.details };
+        let range = || part.range.clone();
+        if flow.task == Task::Scan {
+            timed([&mut report.resolve], || {
+                Hit::sort_by_start(hits, spare);
+                emitter.listed(batch, range(), hits, tokens);
+                if flow.encoder.matched {
+                    emitter.add_matched(&batch.codes[range().start..], hits, tokens);
+                }
+            });
+        } else if model.choices.mode == Mode::Overlap {
+            timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
+        } else {
+            timed([&mut report.resolve], || chunk.resolve(&model.library, hits, range().len()));
+            let Some(mut seam) = flow.seam.wait(part.ticket) else { return false };
+            let join = || seam.join(model, batch, range(), chunk);
+            let ready = timed([&mut report.resolve, &mut report.in_turn.join], join);
+            drop(seam);
+            if part.is_last {
+                flow.seam.pass();
+            }
+            timed([&mut report.resolve], || {
+                chunk.assemble(batch, range());
+                emitter.tiled(&chunk.bases, ready, &chunk.sites, tokens);
+            });
+        }
+        true
+    }
+
+    /// Returns false if the job was cancelled.
+    fn write(&mut self, flow: &Flow, part: &Part, report: &mut Report) -> Result<bool> {
+        let Buffers { tokens, encoded, .. } = &mut self.buffers;
+        timed([&mut report.write], || (flow.encoder.encode)(tokens, encoded))?;
+        let Some(mut sink) = flow.sink.wait(part.ticket) else { return Ok(false) };
+        timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, encoded))?;
+        drop(sink);
+        if part.is_last {
+            flow.sink.pass();
+        }
+        if let Some(flush) = &flow.encoder.flush {
+            let flushed = timed([&mut report.write], || flush.flush(flow.workers()))?;
+            report.in_turn.sink += flushed.waited;
+            report.in_turn.file = flushed.slowest_file;
+        }
+
+        let bases = tokens.parts().map(|part| part.bases).sum();
+        (flow.progress)(bases);
+        report.bases += bases;
+        report.tokens += tokens.ids.len() as u64;
+        Ok(true)
+    }
+}

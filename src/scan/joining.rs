@@ -1,0 +1,138 @@
+//! An engine that begins on the CPU, and moves to a faster one once that has started.
+//!
+//! Starting CUDA takes about as long as all the cores need for hundreds of megabases. Every engine
+//! gives the same hits, so the CPU takes batches meanwhile, and a small job never starts it.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, JoinHandle};
+
+use super::{DeviceTime, Engine, Hit, Scanner};
+use crate::error::Result;
+use crate::threads::lock;
+
+/// Gives the faster engine. It tells the user of a failure itself.
+pub type Start = Box<dyn FnOnce() -> Option<Box<dyn Engine>> + Send>;
+pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
+
+enum Progress {
+    NotNeeded(Start),
+    Begun(Option<JoinHandle<()>>),
+}
+
+pub struct Joining {
+    cpu: Box<dyn Engine>,
+    faster: Arc<OnceLock<Box<dyn Engine>>>,
+    progress: Mutex<Progress>,
+    /// The fewest bases still to scan that repay starting the faster engine.
+    worthwhile: u64,
+    warn: Warn,
+}
+
+impl Joining {
+    pub fn new(cpu: Box<dyn Engine>, start: Start, worthwhile: u64, warn: Warn) -> Self {
+        let progress = Mutex::new(Progress::NotNeeded(start));
+        Self { cpu, faster: Arc::default(), progress, worthwhile, warn }
+    }
+
+    fn current(&self) -> &dyn Engine {
+        self.faster.get().unwrap_or(&self.cpu).as_ref()
+    }
+}
+
+impl Drop for Joining {
+    /// A driver may crash if the process ends while it is starting.
+    fn drop(&mut self) {
+        if let Progress::Begun(thread) = &mut *lock(&self.progress) {
+            // A panic there has been printed, and the CPU has done the work.
+            let _ = thread.take().map(JoinHandle::join);
+        }
+    }
+}
+
+impl Engine for Joining {
+    fn describe(&self) -> String {
+        match self.faster.get() {
+            Some(faster) => format!("{}, then {}", self.cpu.describe(), faster.describe()),
+            None => self.cpu.describe(),
+        }
+    }
+
+    fn scanner(&self) -> Result<Box<dyn Scanner>> {
+        let mut scanner = JoiningScanner {
+            current: self.cpu.scanner()?,
+            awaited: Some(self.faster.clone()),
+            warn: self.warn.clone(),
+        };
+        scanner.move_if_ready();
+        Ok(Box::new(scanner))
+    }
+
+    fn batch_starts(&self) -> usize {
+        self.current().batch_starts()
+    }
+
+    fn workers(&self, threads: usize) -> usize {
+        self.current().workers(threads)
+    }
+
+    fn expect(&self, bases: u64) {
+        if bases < self.worthwhile {
+            return;
+        }
+        let mut progress = lock(&self.progress);
+        if let Progress::Begun(_) = *progress {
+            return;
+        }
+        if let Progress::NotNeeded(start) = std::mem::replace(&mut *progress, Progress::Begun(None))
+        {
+            let faster = self.faster.clone();
+            let work = move || drop(start().map(|engine| faster.set(engine)));
+            match thread::Builder::new().spawn(work) {
+                Ok(thread) => *progress = Progress::Begun(Some(thread)),
+                Err(why) => (self.warn)(&format!("scanning on the CPU: {why}")),
+            }
+        }
+    }
+}
+
+struct JoiningScanner {
+    current: Box<dyn Scanner>,
+    /// The faster engine, until this scanner has tried it.
+    awaited: Option<Arc<OnceLock<Box<dyn Engine>>>>,
+    warn: Warn,
+}
+
+impl JoiningScanner {
+    /// This is done after a scan, because the batch in hand may be too large for the faster engine.
+    fn move_if_ready(&mut self) {
+        let Some(faster) = self.awaited.take_if(|faster| faster.get().is_some()) else { return };
+        match faster.wait().scanner() {
+            Ok(scanner) => self.current = scanner,
+            Err(why) => (self.warn)(&format!("a thread stays on the CPU: {why}")),
+        }
+    }
+}
+
+impl Scanner for JoiningScanner {
+    fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
+        self.current.best_hits(codes, starts, hits)?;
+        self.move_if_ready();
+        Ok(())
+    }
+
+    fn all_hits(
+        &mut self,
+        codes: &[u8],
+        starts: usize,
+        limit: usize,
+        hits: &mut Vec<Hit>,
+    ) -> Result<bool> {
+        let complete = self.current.all_hits(codes, starts, limit, hits)?;
+        self.move_if_ready();
+        Ok(complete)
+    }
+
+    fn take_device_time(&mut self) -> DeviceTime {
+        self.current.take_device_time()
+    }
+}

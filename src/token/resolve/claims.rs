@@ -1,0 +1,67 @@
+//! Which bases are under a kept hit, and which are in doubt.
+
+use crate::motif::MAX_COLUMNS;
+
+const _: () = assert!(MAX_COLUMNS <= 64, "a hit's bases must fit one word");
+
+#[derive(PartialEq)]
+pub enum Verdict {
+    Kept,
+    Open,
+    Dropped,
+}
+
+/// A bit for each base.
+#[derive(Default)]
+pub struct Claims {
+    taken: Vec<u64>,
+    doubt: Vec<u64>,
+}
+
+impl Claims {
+    /// Starts over with `length` bases, and doubt after them.
+    pub fn reset(&mut self, length: usize) {
+        for bits in [&mut self.taken, &mut self.doubt] {
+            bits.clear();
+            bits.resize(length / 64 + 2, 0);
+        }
+        self.doubt[length / 64] = u64::MAX << (length % 64);
+        self.doubt[length / 64 + 1] = u64::MAX;
+    }
+
+    pub fn doubt_left_edge(&mut self) {
+        self.doubt[0] = u64::MAX;
+    }
+
+    /// A quick test of a hit's first 57 bases or more. If it holds, the hit would be dropped.
+    #[inline(always)]
+    pub fn is_surely_taken(&self, start: usize, length: usize) -> bool {
+        let bytes: &[u8] = bytemuck::must_cast_slice(&self.taken);
+        let word = bytes[start / 8..start / 8 + 8].try_into().expect("these are eight bytes");
+        u64::from_le_bytes(word) >> (start % 8) << (64 - length) != 0
+    }
+
+    /// Judges the next hit in priority order.
+    #[inline(always)]
+    pub fn judge(&mut self, start: usize, length: usize) -> Verdict {
+        let span = u128::from(u64::MAX >> (64 - length)) << (start % 64);
+        let span = [span as u64, (span >> 64) as u64];
+        let words = start / 64..start / 64 + 2;
+        let touches = |bits: &[u64]| bits[0] & span[0] | bits[1] & span[1] != 0;
+        let claim = |bits: &mut [u64]| {
+            bits[0] |= span[0];
+            bits[1] |= span[1];
+        };
+        let taken = &mut self.taken[words.clone()];
+        let doubt = &mut self.doubt[words];
+        if touches(taken) {
+            Verdict::Dropped
+        } else if touches(doubt) {
+            claim(doubt);
+            Verdict::Open
+        } else {
+            claim(taken);
+            Verdict::Kept
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The part of the work that is done in turn. It touches only what lies near a chunk's edges.
+
+use std::ops::Range;
+
+use super::claims::{Claims, Verdict};
+use super::{Chunk, Site};
+use crate::genome::Batch;
+use crate::token::Model;
+
+/// What one chunk leaves to the next: the bases that have no tokens yet, and their hits.
+#[derive(Default)]
+pub struct Seam {
+    bases: Batch,
+    kept: Vec<Site>,
+    open: Vec<Site>,
+    claims: Claims,
+}
+
+impl Seam {
+    /// Takes the next chunk, which resolved `range` of `batch`, and returns how many of its bases
+    /// will be ready for their tokens once it is [assembled](Chunk::assemble).
+    pub fn join(
+        &mut self,
+        model: &Model,
+        batch: &Batch,
+        range: Range<usize>,
+        chunk: &mut Chunk,
+    ) -> usize {
+        // Places count from the first of the bases that were left over.
+        std::mem::swap(&mut chunk.bases, &mut self.bases);
+        let left_over = &chunk.bases;
+        let origin = left_over.codes.len();
+        let length = |site: &Site| model.library.length(site.pattern);
+
+        self.open.extend(chunk.open.iter().map(|&hit| Site::new(hit, origin)));
+        // The stable sort merges runs that are in order already.
+        self.open.sort();
+        self.claims.reset(origin + range.len());
+        self.open.retain(|site| {
+            let verdict = self.claims.judge(site.start, length(site));
+            self.kept.extend((verdict == Verdict::Kept).then_some(*site));
+            verdict == Verdict::Open
+        });
+
+        let decided = self.open.iter().map(|site| site.start).min().unwrap_or(origin + range.len());
+        let own_ready = chunk.kept.partition_point(|hit| origin + hit.start() < decided);
+        self.kept.extend(chunk.kept.drain(own_ready..).map(|hit| Site::new(hit, origin)));
+        self.kept.sort_by_key(|site| site.start);
+        let seam_ready = self.kept.partition_point(|site| site.start < decided);
+        chunk.from_seam.clear();
+        chunk.from_seam.extend(self.kept.drain(..seam_ready));
+
+        let last_own = chunk.kept.last().map(|&hit| Site::new(hit, origin));
+        let last_sites = last_own.iter().chain(chunk.from_seam.last());
+        let gap = last_sites.map(|site| site.start + length(site)).max().unwrap_or(0);
+        let in_left_over = |place: usize| place.min(origin);
+        let in_batch = |place: usize| range.start + place.saturating_sub(origin);
+        let ready = gap
+            + model.pieces.settled(
+                &left_over.codes[in_left_over(gap)..in_left_over(decided)],
+                &batch.codes[in_batch(gap)..in_batch(decided)],
+            );
+
+        self.kept.iter_mut().chain(&mut self.open).for_each(|site| site.start -= ready);
+        self.bases.clear();
+        self.bases.append(left_over, in_left_over(ready)..origin);
+        self.bases.append(batch, in_batch(ready)..range.end);
+        ready
+    }
+}
