@@ -4,7 +4,7 @@ import ctypes as c
 
 import numpy as np
 
-cuda = c.CDLL("libcuda.so")
+cuda = c.CDLL("libcuda.so.1")
 api = c.PyDLL(None)
 api.PyCapsule_GetPointer.restype = c.c_void_p
 api.PyCapsule_New.restype = c.py_object

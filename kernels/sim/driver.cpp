@@ -1,10 +1,12 @@
-// A libcuda.so for tests: the driver calls that motiftok makes, on host memory.
+// A libcuda.so.1 for tests: the driver calls that motiftok makes, on host memory.
 //
 // It is as unhelpful as the CUDA documentation allows. Fresh memory holds rubbish, and a stream does
 // nothing until something waits for it. docs/gpu.md lists the environment variables.
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -16,6 +18,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "kernels.h"
@@ -28,6 +31,7 @@ enum Result {
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
     NOT_INITIALIZED = 3,
+    DEVICE_UNAVAILABLE = 46,
     NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     INVALID_CONTEXT = 201,
@@ -35,11 +39,27 @@ enum Result {
     NOT_FOUND = 500,
     ILLEGAL_ADDRESS = 700,
     LAUNCH_FAILED = 719,
+    NOT_SUPPORTED = 801,
 };
 
+const char* setting_text(const char* name) { return std::getenv((std::string("MOTIFTOK_SIM_") + name).c_str()); }
+
 long setting(const char* name, long otherwise) {
-    const char* text = std::getenv((std::string("MOTIFTOK_SIM_") + name).c_str());
+    const char* text = setting_text(name);
     return text ? std::atol(text) : otherwise;
+}
+
+// The setting is one value for all devices, or a comma list with a value for each.
+long device_setting(const char* name, int device, long otherwise) {
+    const char* text = setting_text(name);
+    long commas = text ? std::count(text, text + std::strlen(text), ',') : 0;
+    if (commas == 0) return setting(name, otherwise);
+    if (commas + 1 != setting("DEVICES", 1)) {
+        std::fprintf(stderr, "MOTIFTOK_SIM_%s needs one value, or one for each of MOTIFTOK_SIM_DEVICES\n", name);
+        std::_Exit(2);
+    }
+    for (int skipped = 0; skipped < device; ++skipped) text = std::strchr(text, ',') + 1;
+    return std::atol(text);
 }
 
 struct Context;
@@ -61,7 +81,22 @@ struct Stream {
     }
 };
 
+// A device, and its primary context. By default it has an H100's shape, with less memory.
 struct Context {
+    explicit Context(int device) : device(device) {}
+
+    const int device;
+    const long capability = device_setting("CAPABILITY", device, 90);
+    const long multiprocessors = device_setting("MULTIPROCESSORS", device, 132);
+    const size_t memory = device_setting("MEMORY_MIB", device, 8192) << 20;
+    const size_t shared = device_setting("SHARED_KIB", device, 227) << 10;
+    const bool has_pools = device_setting("POOLS", device, 1);
+    // Another process has the device to itself.
+    const bool busy = device_setting("BUSY", device, 0);
+    const long fault_at_launch = device_setting("FAULT_AT_LAUNCH", device, 0);
+    const bool wrong_results = device_setting("WRONG_RESULTS", device, 0);
+
+    bool ever_retained = false;
     size_t used = 0;
     long launches = 0;
     // A kernel's fault stays with its context.
@@ -100,21 +135,34 @@ struct Allocation {
     Context* context;
 };
 
+std::deque<Context>& make_contexts() {
+    auto& made = *new std::deque<Context>;
+    for (int device = 0; device < setting("DEVICES", 1); ++device) made.emplace_back(device);
+    return made;
+}
+
 // Never destroyed, since other threads may call while the process ends.
 std::mutex& mutex = *new std::mutex;
-auto& contexts = *new std::deque<Context>(setting("DEVICES", 1));
+auto& contexts = make_contexts();
 auto& allocations = *new std::map<char*, Allocation>;
-const size_t MEMORY = setting("MEMORY_MIB", 8192) << 20, SHARED = setting("SHARED_KIB", 227) << 10;
+std::atomic<bool> init_called, init_finished;
 long allocation_count;
 thread_local Context* current;
 
+void append(std::string& list, long value) { list += (list.empty() ? "" : ", ") + std::to_string(value); }
+
 [[gnu::destructor]] void write_counts() {
-    const char* path = std::getenv("MOTIFTOK_SIM_COUNTS");
-    FILE* file = path && allocation_count ? std::fopen(path, "w") : nullptr;
+    const char* path = setting_text("COUNTS");
+    FILE* file = path ? std::fopen(path, "w") : nullptr;
     if (!file) return;
-    std::fprintf(file, "{\"allocations\": %ld, \"live\": %zu, \"launches\": [", allocation_count, allocations.size());
-    for (Context& context : contexts) std::fprintf(file, &context == &contexts[0] ? "%ld" : ", %ld", context.launches);
-    std::fprintf(file, "]}\n");
+    std::string retained, launches;
+    for (Context& context : contexts) {
+        if (context.ever_retained) append(retained, context.device);
+        append(launches, context.launches);
+    }
+    std::fprintf(file, "{\"initialized\": %s, \"retained\": [%s], ", init_called ? "true" : "false", retained.c_str());
+    std::fprintf(file, "\"allocations\": %ld, \"live\": %zu, ", allocation_count, allocations.size());
+    std::fprintf(file, "\"launches\": [%s]}\n", launches.c_str());
     std::fclose(file);
 }
 
@@ -132,7 +180,7 @@ bool on_device(const char* address, size_t bytes) {
 
 Result allocate(char** address, size_t bytes, Context* context) {
     if (!bytes) return INVALID_VALUE;
-    if (context && context->used + bytes > MEMORY) return OUT_OF_MEMORY;
+    if (context && context->used + bytes > context->memory) return OUT_OF_MEMORY;
     if (context) context->used += bytes;
     *address = static_cast<char*>(std::memset(std::malloc(bytes), 0xA5, bytes));
     allocations[*address] = {bytes, context};
@@ -173,53 +221,86 @@ Result answer(T* place, Value value) {
 
 #define CALL extern "C" [[gnu::visibility("default")]] Result
 #define LOCK std::lock_guard lock(mutex)
+#define INITIALIZED \
+    LOCK;           \
+    if (!init_finished) return NOT_INITIALIZED
+#define ON_DEVICE(device) \
+    INITIALIZED;          \
+    if (size_t(device) >= contexts.size()) return INVALID_DEVICE
 #define IN_CONTEXT \
-    LOCK;          \
+    INITIALIZED;   \
     if (!current) return INVALID_CONTEXT
 
 // CUDA does not survive a fork.
 CALL cuInit(unsigned) {
     static const pid_t first = getpid();
-    return first != getpid() ? NOT_INITIALIZED : contexts.empty() ? NO_DEVICE : SUCCESS;
+    if (first != getpid()) return NOT_INITIALIZED;
+    init_called = true;
+    static const Time ready = std::chrono::steady_clock::now() + std::chrono::milliseconds(setting("INIT_MS", 0));
+    std::this_thread::sleep_until(ready);
+    if (contexts.empty()) return NO_DEVICE;
+    init_finished = true;
+    return SUCCESS;
 }
 
 CALL cuDriverGetVersion(int* version) { return answer(version, setting("VERSION", 12000)); }
-CALL cuDeviceGetCount(int* count) { return answer(count, contexts.size()); }
-CALL cuDeviceGet(int* device, int ordinal) { return size_t(ordinal) < contexts.size() ? answer(device, ordinal) : INVALID_DEVICE; }
-CALL cuDevicePrimaryCtxRetain(Context** context, int device) { return answer(context, &contexts[device]); }
+
+CALL cuDeviceGetCount(int* count) {
+    INITIALIZED;
+    return answer(count, contexts.size());
+}
+
+CALL cuDeviceGet(int* device, int ordinal) {
+    ON_DEVICE(ordinal);
+    return answer(device, ordinal);
+}
+
+// A context itself takes memory, so a full device gives none.
+CALL cuDevicePrimaryCtxRetain(Context** context, int device) {
+    ON_DEVICE(device);
+    if (contexts[device].busy) return DEVICE_UNAVAILABLE;
+    if (contexts[device].memory == 0) return OUT_OF_MEMORY;
+    contexts[device].ever_retained = true;
+    return answer(context, &contexts[device]);
+}
+
 CALL cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
-CALL cuCtxGetCurrent(Context** context) { return answer(context, current); }
-CALL cuCtxSetCurrent(Context* context) { return answer(&current, context); }
+CALL cuCtxGetCurrent(Context** context) { return init_finished ? answer(context, current) : NOT_INITIALIZED; }
+CALL cuCtxSetCurrent(Context* context) { return init_finished ? answer(&current, context) : NOT_INITIALIZED; }
 
 CALL cuGetErrorString(Result result, const char** text) {
     if (result == NO_DEVICE) return answer(text, "no CUDA-capable device is detected");
+    if (result == DEVICE_UNAVAILABLE) return answer(text, "CUDA-capable device(s) is/are busy or unavailable");
     if (result == OUT_OF_MEMORY) return answer(text, "out of memory");
     if (result == ILLEGAL_ADDRESS) return answer(text, "an illegal memory access was encountered");
     return answer(text, "the simulated driver refused the call");
 }
 
-CALL cuDeviceGetName(char* name, int length, int) {
+CALL cuDeviceGetName(char* name, int length, int device) {
+    ON_DEVICE(device);
     std::snprintf(name, length, "Simulated GPU");
     return SUCCESS;
 }
 
-CALL cuDeviceGetAttribute(int* value, int attribute, int) {
+CALL cuDeviceGetAttribute(int* value, int attribute, int device) {
+    ON_DEVICE(device);
+    const Context& about = contexts[device];
     switch (attribute) {
-        case 16: return answer(value, 2);                               // multiprocessors
-        case 38: return answer(value, 50 << 20);                        // L2 cache
-        case 75: return answer(value, setting("CAPABILITY", 90) / 10);  // major
-        case 76: return answer(value, setting("CAPABILITY", 90) % 10);  // minor
-        case 81: return answer(value, SHARED + 1024);                   // shared, by multiprocessor
-        case 97: return answer(value, SHARED);                          // shared, by block
-        case 115: return answer(value, 1);                              // memory pools
+        case 16: return answer(value, about.multiprocessors);
+        case 38: return answer(value, 50 << 20);               // L2 cache
+        case 75: return answer(value, about.capability / 10);  // major
+        case 76: return answer(value, about.capability % 10);  // minor
+        case 81: return answer(value, about.shared + 1024);    // shared, by multiprocessor
+        case 97: return answer(value, about.shared);           // shared, by block
+        case 115: return answer(value, about.has_pools);
         default: return INVALID_VALUE;
     }
 }
 
 CALL cuMemGetInfo_v2(size_t* free, size_t* total) {
     IN_CONTEXT;
-    *total = MEMORY;
-    return answer(free, MEMORY - current->used);
+    *total = current->memory;
+    return answer(free, current->memory - current->used);
 }
 
 CALL cuCtxSynchronize() {
@@ -280,14 +361,27 @@ CALL cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
     return answer(milliseconds, std::chrono::duration<float, std::milli>(*end->time - *start->time).count());
 }
 
+CALL cuMemAlloc_v2(char** address, size_t bytes) {
+    IN_CONTEXT;
+    return allocate(address, bytes, current);
+}
+
+// The documentation says that this may wait for the device, and not that it does.
+CALL cuMemFree_v2(char* address) {
+    IN_CONTEXT;
+    return release(address);
+}
+
 CALL cuMemAllocAsync(char** address, size_t bytes, Stream*) {
     IN_CONTEXT;
+    if (!current->has_pools) return NOT_SUPPORTED;
     return allocate(address, bytes, current);
 }
 
 // Freed at the first chance, so that a use by another stream shows.
 CALL cuMemFreeAsync(char* address, Stream* stream) {
     IN_CONTEXT;
+    if (!current->has_pools) return NOT_SUPPORTED;
     finish(resolve(stream));
     return release(address);
 }
@@ -320,9 +414,9 @@ CALL cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t bytes, Stream* stre
 CALL cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t bytes, Stream* stream) {
     IN_CONTEXT;
     if (!on_device(from, bytes)) return INVALID_VALUE;
-    Result queued = enqueue(stream, [=] {
+    Result queued = enqueue(stream, [=, context = current] {
         std::memcpy(to, from, bytes);
-        if (bytes > 256 && setting("WRONG_RESULTS", 0)) to[0] ^= 1;
+        if (bytes > 256 && context->wrong_results) to[0] ^= 1;
     });
     return queued || allocation_of(to, bytes) ? queued : finish(resolve(stream));
 }
@@ -352,13 +446,13 @@ CALL cuModuleGetFunction(Function** function, Module* module, const char* name) 
 CALL cuFuncSetAttribute(Function* function, int attribute, int value) {
     IN_CONTEXT;
     constexpr int MAX_DYNAMIC_SHARED = 8, STATIC_SHARED = 256;
-    if (attribute != MAX_DYNAMIC_SHARED || size_t(value) + STATIC_SHARED > SHARED) return INVALID_VALUE;
+    if (attribute != MAX_DYNAMIC_SHARED || size_t(value) + STATIC_SHARED > current->shared) return INVALID_VALUE;
     return answer(&function->shared_limit, value);
 }
 
 CALL cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, Function* function, int, size_t shared, unsigned) {
     IN_CONTEXT;
-    return answer(blocks, shared > function->shared_limit ? 0 : 2 * shared < SHARED ? 2 : 1);
+    return answer(blocks, shared > function->shared_limit ? 0 : 2 * shared < current->shared ? 2 : 1);
 }
 
 CALL cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
@@ -372,7 +466,7 @@ CALL cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsign
     std::vector<char*> parameters(function->kernel->parameter_bytes / sizeof(char*));
     std::memcpy(parameters.data(), arguments[0], function->kernel->parameter_bytes);
     return enqueue(stream, [=, context = current, kernel = function->kernel] {
-        if (++context->launches == setting("FAULT_AT_LAUNCH", 0)) context->fault = ILLEGAL_ADDRESS;
+        if (++context->launches == context->fault_at_launch) context->fault = ILLEGAL_ADDRESS;
         for (char* word : parameters) {
             const Allocation* allocation = allocation_of(word, 1);
             if (allocation && allocation->context != context) context->fault = ILLEGAL_ADDRESS;

@@ -1,8 +1,10 @@
 //! The driver, its devices, and memory that the host and a device both hold.
 #![allow(unsafe_code)]
 
+mod loading;
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
@@ -10,6 +12,7 @@ use cudarc::driver::{
     CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, PinnedHostSlice, result,
 };
 
+use self::loading::Loaded;
 use crate::error::{Error, Result};
 
 /// What the embedded PTX needs: CUDA 12.0, and Turing or later.
@@ -24,10 +27,9 @@ impl From<DriverError> for Error {
     }
 }
 
+/// Loads the driver's library if the machine has one, but does not start it.
 pub fn driver_present() -> bool {
-    static PRESENT: OnceLock<bool> = OnceLock::new();
-    // SAFETY: this loads NVIDIA's library, whose initialisers may run on any thread.
-    *PRESENT.get_or_init(|| unsafe { sys::is_culib_present() })
+    loading::load() != Loaded::Nothing
 }
 
 /// The process that started the driver, if any has.
@@ -59,17 +61,26 @@ impl Drop for CallersContext {
 
 /// Starts the driver, and returns the number of GPUs, which is at least one.
 pub fn device_count() -> Result<usize> {
-    if !driver_present() {
-        return Err(Error::Device(
-            "no NVIDIA driver was found (libcuda.so.1 does not load)".into(),
-        ));
+    let refuse = |why: &str| Err(Error::Device(why.into()));
+    match loading::load() {
+        Loaded::Driver => {}
+        Loaded::Nothing => {
+            return refuse("no NVIDIA driver was found (libcuda.so.1 does not load)");
+        }
+        Loaded::Stub => {
+            return refuse(
+                "a CUDA toolkit's stub is loaded in place of the NVIDIA driver; take its stubs folder off LD_LIBRARY_PATH",
+            );
+        }
     }
     let process = std::process::id();
     if STARTER
         .compare_exchange(0, process, Ordering::Relaxed, Ordering::Relaxed)
         .is_err_and(|starter| starter != process)
     {
-        return Err(Error::Device("CUDA was started before this process was forked; start workers by spawn, or give them the CPU".into()));
+        return refuse(
+            "CUDA was started before this process was forked; start workers by spawn, or give them the CPU",
+        );
     }
     let mut version = 0;
     // SAFETY: the call writes one integer.
@@ -82,7 +93,7 @@ pub fn device_count() -> Result<usize> {
         )));
     }
     match CudaContext::device_count()? {
-        ..=0 => Err(Error::Device("CUDA sees no GPU".into())),
+        ..=0 => refuse("CUDA sees no GPU"),
         count => Ok(count as usize),
     }
 }
@@ -103,18 +114,25 @@ pub struct Device {
 }
 
 impl Device {
+    /// The driver must have been started, by [`device_count`].
     pub fn open(ordinal: usize) -> Result<Self> {
-        let context = CudaContext::new(ordinal)?;
-        // SAFETY: a buffer is either used by one stream alone, or never written once that stream has
-        // been waited for. So cudarc need not record an event for every use.
-        unsafe { context.disable_event_tracking() };
-        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        let device = result::device::get(ordinal as i32)?;
+        let name = result::device::get_name(device)?;
+        // SAFETY: the driver gave out this device.
+        let number = |attribute| unsafe { result::device::get_attribute(device, attribute) };
+        let major = number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        // A context takes time and memory, so a GPU that is too old gets none.
         if (major, minor) < OLDEST_GPU {
             return Err(Error::Device(format!(
                 "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
             )));
         }
-        let size = |attribute| context.attribute(attribute).map(|value| value as usize);
+        let context = CudaContext::new(ordinal)?;
+        // SAFETY: a buffer is either used by one stream alone, or never written once that stream has
+        // been waited for. So cudarc need not record an event for every use.
+        unsafe { context.disable_event_tracking() };
+        let size = |attribute| number(attribute).map(|value| value as usize);
         Ok(Self {
             name,
             free_memory: context.mem_get_info()?.0,
