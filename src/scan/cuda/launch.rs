@@ -14,6 +14,7 @@ use super::Tuning;
 use super::driver::{Buffer, Device, Mirror};
 use super::seeds::Seeds;
 use super::tables::Tables;
+use super::waves::Waves;
 use crate::error::{Error, Result};
 use crate::scan::Hit;
 
@@ -58,8 +59,9 @@ pub struct Gpu {
     scan: Scan,
     block_threads: u32,
     shared_bytes: u32,
-    /// As many as can run at once. Each takes several tiles, and so fills its shared memory once.
-    blocks: usize,
+    /// A launch has at most one wave of blocks. Each takes a tile of every wave, and so fills its
+    /// shared memory once.
+    pub(super) waves: Waves,
     _tables: Vec<Buffer>,
 }
 
@@ -72,11 +74,7 @@ impl Gpu {
         tuning: Tuning,
     ) -> Result<Self> {
         let Tuning { block_threads, tile_starts, .. } = tuning;
-        let mut scan = Scan {
-            tile_starts: tile_starts as u32,
-            pattern_count: tables.records.len() as u32,
-            ..Scan::zeroed()
-        };
+        let mut scan = Scan { pattern_count: tables.records.len() as u32, ..Scan::zeroed() };
         let (stream, mut records) = (device.context.new_stream()?, tables.records.clone());
         seeds.inspect(|seeds| seeds.mark(&mut records));
         let mut buffers = vec![
@@ -132,13 +130,13 @@ impl Gpu {
             scan,
             block_threads,
             shared_bytes: shared_bytes as u32,
-            blocks,
+            waves: Waves { blocks, largest_tile: tile_starts },
             _tables: buffers,
         })
     }
 
     pub fn tiles(&self, starts: usize) -> usize {
-        starts.div_ceil(self.scan.tile_starts as usize)
+        self.waves.tiles(starts)
     }
 
     /// Starts a scan of the packed bases in `input`, on the stream that all three buffers belong to.
@@ -163,11 +161,12 @@ impl Gpu {
             hits: hits.address(),
             capacity: hits.capacity() as u64,
             starts: starts as u32,
+            tile_starts: self.waves.tile_starts(starts) as u32,
             best_only: best_only.into(),
             ..self.scan
         };
         let config = LaunchConfig {
-            grid_dim: (tiles.clamp(1, self.blocks) as u32, 1, 1),
+            grid_dim: (tiles.clamp(1, self.waves.blocks) as u32, 1, 1),
             block_dim: (self.block_threads, 1, 1),
             shared_mem_bytes: self.shared_bytes,
         };

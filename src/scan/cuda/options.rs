@@ -36,6 +36,7 @@ pub struct Tuning {
     /// By default, as long as the GPU's cache allows.
     pub seed_length: Option<usize>,
     pub block_threads: usize,
+    /// The most starts in a tile. A scan gets smaller tiles where that evens out its blocks' work.
     pub tile_starts: usize,
     /// Whether the byte filter is read from shared memory. By default it is, if two blocks fit.
     pub shared_filter: Option<bool>,

@@ -92,6 +92,14 @@ impl Seeds {
         Self { length, lists, entries, quads, quad_patterns, plans }
     }
 
+    /// The device memory that these take.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.lists)
+            + size_of_val(&*self.entries)
+            + size_of_val(&*self.quads)
+            + size_of_val(&*self.quad_patterns)
+    }
+
     /// Tells the records of patterns with two seeds how to avoid reporting a hit twice.
     pub fn mark(&self, records: &mut [Record]) {
         for (record, Plan { first, second, .. }) in records.iter_mut().zip(&self.plans) {

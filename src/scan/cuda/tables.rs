@@ -45,4 +45,9 @@ impl<'a> Tables<'a> {
         }
         Self { records, columns, classes: library.classes() }
     }
+
+    /// The device memory that these take.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.records) + size_of_val(&*self.columns) + size_of_val(self.classes)
+    }
 }
