@@ -24,10 +24,12 @@ pub use self::results::Results;
 use self::results::Row;
 pub use self::stages::Stages;
 use crate::error::{Error, InFile, Result};
+use crate::genome::{Batch, Batcher};
+use crate::motif::MAX_COLUMNS;
 use crate::output::store::{Manifest, StoreOptions, StoreWriter};
 use crate::run::{Device, EngineChoice, Job, Pipeline, Report, Runtime, Task};
 use crate::scan::cuda::device_names;
-use crate::scan::{Hit, Isa};
+use crate::scan::{DeviceTime, Hit, Isa};
 use crate::token::{Mode, Model};
 use crate::tokenizer::Tokenizer;
 
@@ -91,6 +93,7 @@ impl Bench {
             let mut row = self.time(&pipeline, u64::MAX, set_up)?;
             if runtime.engine.and_then(EngineChoice::kernel).is_some() {
                 row.device_resident_mbp_per_s = Some(self.resident_rate(&runtime, row.bases)?);
+                row.set_device_time(self.device_time(&pipeline, row.bases)?);
             }
             results.add(row, runtime.engine.and_then(EngineChoice::isa) == Some(Isa::best()));
         }
@@ -191,8 +194,34 @@ impl Bench {
     fn resident_rate(&self, runtime: &Runtime, bases: u64) -> Result<f64> {
         let codes = self.input.codes(bases.min(Hit::MAX_STARTS as u64) as usize)?;
         let engine = runtime.install(|| runtime.cuda(&self.model.library))?;
-        let took = engine.resident_time(&codes, self.model.choices.mode == Mode::Overlap)?;
-        Ok(results::rate(codes.len() as u64, took))
+        let time = || engine.resident_time(&codes, self.model.choices.mode == Mode::Overlap);
+        // The first run brings the device to its full clock.
+        time()?;
+        let began = Instant::now();
+        let mut times = vec![time()?];
+        while times.len() < REPEATS && began.elapsed() < self.budget {
+            times.push(time()?);
+        }
+        times.sort();
+        Ok(results::rate(codes.len() as u64, times[times.len() / 2]))
+    }
+
+    /// The device's own time for the first `bases`. One scanner does them all, because in a real run
+    /// a worker's clock also counts the time that it is queued behind the others.
+    fn device_time(&self, pipeline: &Pipeline, bases: u64) -> Result<DeviceTime> {
+        let mut source = self.input.open(bases, pipeline.threads)?;
+        let mut batcher = Batcher::new(&mut source, MAX_COLUMNS - 1, false);
+        let mut scanner = pipeline.engine.scanner()?;
+        let mut batch = Batch::default();
+        let mut hits = Vec::new();
+        let size = self.runtime.chunk_size().unwrap_or(pipeline.engine.batch_starts());
+        while let starts @ 1.. = batcher.fill(&mut batch, size)? {
+            match self.model.choices.mode {
+                Mode::Overlap => scanner.best_hits(&batch.codes, starts, &mut hits)?,
+                Mode::NonOverlap => _ = scanner.all_hits(&batch.codes, starts, size, &mut hits)?,
+            }
+        }
+        Ok(scanner.take_device_time())
     }
 
     /// What a GPU's host has to do, with the scan replaced by its recorded results.

@@ -4,27 +4,31 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import SLICE, contents, fasta, motifs, run
+from conftest import BINARY, SLICE, contents, fasta, motifs, run
 
 SMALL = ["--cuda-tuning", "seed=6,block=64"]
+# With batches this small, 12 kbp are enough work to start the GPUs for.
+LARGE_JOB = ["--threads", 1, "--chunk-size", 50]
 
 
 def counts():
     return json.loads(Path("counts.json").read_text())
 
 
+@pytest.mark.parametrize("gpus", [1, 4])
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
-def test_the_slice_gives_the_same_store_as_on_the_cpu(mode):
+def test_the_slice_gives_the_same_store_as_on_the_cpu(mode, gpus):
     command = ["tokenize", SLICE, "--mode", mode, "--details"]
     run(*command, "--device", "cpu", "-o", "cpu")
-    done = run(*command, "--device", "cuda", "-o", "gpu", sim={})
-    assert "cuda-seed on Simulated GPU" in done.stderr
+    command += ["--chunk-size", 10_000] if gpus > 1 else []
+    done = run(*command, "--device", "cuda", "-o", "gpu", sim={"DEVICES": gpus})
+    assert f"cuda-seed on {'4 x ' * (gpus > 1)}Simulated GPU" in done.stderr
     assert contents("gpu") == contents("cpu")
 
 
 def test_all_gpus_share_a_job_and_the_output_is_in_order(human):
     command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 100]
-    done = run(*command, sim={"DEVICES": 3, "COUNTS": "counts.json"})
+    done = run(*command, "--device", "cuda", sim={"DEVICES": 3, "COUNTS": "counts.json"})
     assert "3 x Simulated GPU" in done.stderr
     assert done.stdout == run(*command, "--device", "cpu").stdout
     # Two launches on each are the check against the CPU.
@@ -36,7 +40,7 @@ def test_all_gpus_share_a_job_and_the_output_is_in_order(human):
 
 def test_no_memory_is_allocated_for_each_chunk_and_all_is_freed(human):
     command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 40, "--threads", 1]
-    run(*command, sim={"COUNTS": "counts.json"})
+    run(*command, "--device", "cuda", sim={"COUNTS": "counts.json"})
     assert counts()["launches"][0] > 300
     assert counts()["allocations"] < 50
     assert counts()["live"] == 0
@@ -62,9 +66,55 @@ def test_batches_shrink_to_fit_a_small_card():
 def test_an_unusable_gpu_fails_cuda_and_is_passed_over_by_auto(human, sim, message):
     command = ["scan", human, *motifs(M="CCTGGGC")]
     assert message in run(*command, "--device", "cuda", sim=sim, status=1).stderr
-    warning, summary = run(*command, sim=sim).stderr.splitlines()
+    summary, warning = sorted(run(*command, *LARGE_JOB, sim=sim).stderr.splitlines())
     assert message in warning
-    assert summary.startswith("cpu-")
+    assert summary.startswith("cpu-") and "cuda" not in summary
+
+
+@pytest.mark.parametrize(
+    ("sim", "cause"),
+    [
+        ({"BUSY": "0,1,0,0"}, "CUDA_ERROR_DEVICE_UNAVAILABLE"),
+        ({"CAPABILITY": "90,61,90,90"}, "compute capability 6.1"),
+        ({"MEMORY_MIB": "8192,0,8192,8192"}, "CUDA_ERROR_OUT_OF_MEMORY"),
+        ({"MEMORY_MIB": "8192,1,8192,8192"}, "free"),
+    ],
+)
+def test_one_bad_gpu_of_four_is_left_out_with_a_warning(human, sim, cause):
+    command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 100]
+    done = run(*command, "--device", "cuda", sim=sim | {"DEVICES": 4, "COUNTS": "counts.json"})
+    warning, summary = done.stderr.splitlines()
+    assert "cuda:1" in warning and cause in warning
+    assert "3 x Simulated GPU" in summary
+    assert counts()["launches"][1] <= 2
+    assert done.stdout == run(*command, "--device", "cpu").stdout
+
+
+def test_a_small_input_starts_no_gpu(human):
+    for source, stdin in [(human, None), ("-", Path(human).read_text())]:
+        done = run("tokenize", source, stdin=stdin, sim={"COUNTS": "counts.json"})
+        assert done.stderr.splitlines()[-1].startswith("cpu-")
+        assert not Path("counts.json").exists() or not counts()["initialized"]
+
+
+def test_the_cpu_does_not_wait_for_a_driver_that_is_slow_to_start(human):
+    command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, *LARGE_JOB]
+    done = run(*command, sim={"INIT_MS": 4000, "COUNTS": "counts.json"})
+    assert "cuda" not in done.stderr and counts()["initialized"]
+    assert done.stdout == run(*command, "--device", "cpu").stdout
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_gpus_join_a_run_that_the_cpu_began(mode):
+    command = ["tokenize", SLICE, *motifs(M="CCTGGGC"), *SMALL, "--mode", mode]
+    command += ["--threads", 2, "--chunk-size", 200]
+    # A reader that sleeps holds the run up, once the pipe is full, while the GPUs start.
+    script = 'set -o pipefail; "$@" | (sleep 5; cat)'
+    sim = {"DEVICES": 2, "INIT_MS": 200, "COUNTS": "counts.json"}
+    done = run("-c", script, "-", BINARY, *command, program="bash", sim=sim)
+    assert ", then cuda-seed on 2 x Simulated GPU" in done.stderr
+    assert min(counts()["launches"]) > 10 and counts()["live"] == 0
+    assert done.stdout == run(*command, "--device", "cpu").stdout
 
 
 def test_cuda_never_falls_back(human):
@@ -74,9 +124,12 @@ def test_cuda_never_falls_back(human):
 
 def test_a_fault_in_mid_run_is_reported_and_leaves_no_whole_store(human):
     command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 500, "-o", "out"]
-    done = run(*command, sim={"FAULT_AT_LAUNCH": 9}, status=1)
+    done = run(*command, "--device", "cuda", sim={"FAULT_AT_LAUNCH": 9}, status=1)
     assert "CUDA_ERROR_ILLEGAL_ADDRESS" in done.stderr
     assert not Path("out/manifest.json").exists()
+    run(*command, "--resume")
+    run(*command[:-1], "whole")
+    assert contents("out") == contents("whole")
 
 
 def test_doctor_says_why_an_engine_is_unavailable():

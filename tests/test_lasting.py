@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -158,3 +159,39 @@ def test_files_of_format_version_1_still_open(name):
     assert run("export", folder / f"{name}.store").stdout == expected
     tokenizer = ["--tokenizer", folder / f"{name}.tokenizer"]
     assert run("tokenize", folder / "input.fa", *tokenizer).stdout == expected
+
+
+def released_job():
+    folder = FIXTURES / "v1"
+    return ["tokenize", folder / "input.fa", "--tokenizer", folder / "kmer.tokenizer", "--details"]
+
+
+@pytest.mark.parametrize("name", ["unfinished.store", "kmer.store"])
+def test_a_store_that_the_first_release_began_is_resumed(name):
+    shutil.copytree(FIXTURES / "v1" / name, "out")
+    assert "input" in run(*released_job(), "--window", 9, "--resume", "-o", "out", status=1).stderr
+    done = run(*released_job(), "--resume", "-o", "out")
+    assert contents("out") == contents(FIXTURES / "v1/kmer.store")
+    if name == "unfinished.store":
+        assert f" {manifest('out')['bases']} bases" not in done.stderr
+
+
+def test_a_shard_of_the_first_release_merges_with_a_new_one():
+    run(*released_job(), "--shard", "1/2", "-o", "second")
+    run("merge", FIXTURES / "v1/first-shard.store", "second", "-o", "merged")
+    run(*released_job(), "-o", "whole")
+    assert contents("merged") == contents("whole")
+
+
+def test_a_store_of_several_files_survives_a_disk_that_fills_twice():
+    Path("in.fa").write_text(fasta(*[letters(SLICE)] * 25))
+    command = ["tokenize", "in.fa", "--select", "CTCF", "--threads", 4, "--chunk-size", 100_000]
+    run(*command, "-o", "whole")
+    assert len(manifest("whole")["columns"]["ids"]["shards"]) == 3
+    run(*command, "-o", "out", status=1, **disk_of(300_000))
+    run(*command, "-o", "out", "--resume", status=1, **disk_of(4_000_000))
+    # What the queues of later files hold is not counted before the first file is whole.
+    written = json.loads(Path("out/checkpoint.json").read_text())["manifest"]["tokens"]
+    assert 1_500_000 < written <= 2_000_000
+    run(*command, "-o", "out", "--resume")
+    assert contents("out") == contents("whole")

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::hardware::{Hardware, peak_memory_mib};
 use crate::run::{InTurn, Report};
+use crate::scan::DeviceTime;
 use crate::token::Mode;
 
 pub fn rate(bases: u64, took: Duration) -> f64 {
@@ -92,12 +93,15 @@ struct StageTimes {
 
 impl StageTimes {
     fn new(set_up: Duration, report: &Report) -> Self {
-        let scan = if report.kernels.is_zero() { report.scan } else { report.kernels };
-        let serial = report.in_turn.longest();
-        let [set_up, read, transfer, scan, resolve, write, serial] =
-            [set_up, report.read, report.transfer, scan, report.resolve, report.write, serial]
-                .map(|time| time.as_secs_f64());
-        Self { set_up, read, transfer, scan, resolve, write, serial }
+        Self {
+            set_up: set_up.as_secs_f64(),
+            read: report.read.as_secs_f64(),
+            transfer: 0.0,
+            scan: report.scan.as_secs_f64(),
+            resolve: report.resolve.as_secs_f64(),
+            write: report.write.as_secs_f64(),
+            serial: report.in_turn.longest().as_secs_f64(),
+        }
     }
 }
 
@@ -123,6 +127,14 @@ impl Row {
             stage_seconds: None,
             in_turn_seconds: None,
             bound_mbp_per_s: None,
+        }
+    }
+
+    /// Puts a device's own times in place of the host's wait for it.
+    pub fn set_device_time(&mut self, time: DeviceTime) {
+        if let Some(stages) = &mut self.stage_seconds {
+            stages.transfer = time.transfer.as_secs_f64();
+            stages.scan = time.kernels.as_secs_f64();
         }
     }
 

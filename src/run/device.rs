@@ -152,7 +152,7 @@ impl Runtime {
         Pipeline::new(model, engine, self.thread_count(), self.chunk_size())
     }
 
-    fn chunk_size(&self) -> Option<usize> {
+    pub(crate) fn chunk_size(&self) -> Option<usize> {
         self.chunk_size.map(|size| size.get().min(Hit::MAX_STARTS))
     }
 
@@ -195,7 +195,7 @@ impl Runtime {
 
     fn gpus(&self, library: &Arc<Library>, warnings: &mut Vec<String>) -> Result<Box<dyn Engine>> {
         let cuda = self.cuda(library)?;
-        let _ = &warnings; // WARNINGS
+        warnings.extend_from_slice(cuda.warnings());
         Ok(Box::new(cuda))
     }
 

@@ -86,8 +86,7 @@ impl Pipeline {
             before_batch()?;
         }
         std::mem::forget(guard);
-        let device = worker.scanner.take_device_time();
         lock(&self.idle).push(worker);
-        Ok(Report { transfer: device.transfer, kernels: device.kernels, ..report })
+        Ok(report)
     }
 }

@@ -17,9 +17,6 @@ pub struct Report {
     /// Formatting and writing.
     pub write: Duration,
     pub in_turn: InTurn,
-    /// By the devices' own clocks.
-    pub transfer: Duration,
-    pub kernels: Duration,
 }
 
 /// The parts of those times that cannot overlap. No number of cores ends a run sooner than the longest.
@@ -62,8 +59,6 @@ impl AddAssign for Report {
         self.resolve += other.resolve;
         self.write += other.write;
         self.in_turn += other.in_turn;
-        self.transfer += other.transfer;
-        self.kernels += other.kernels;
     }
 }
 

@@ -111,7 +111,7 @@ impl<'a> Flow<'a> {
 }
 
 pub struct Worker {
-    pub scanner: Box<dyn Scanner>,
+    scanner: Box<dyn Scanner>,
     buffers: Buffers,
 }
 

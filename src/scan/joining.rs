@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
-use super::{DeviceTime, Engine, Hit, Scanner};
+use super::{Engine, Hit, Scanner};
 use crate::error::Result;
 use crate::threads::lock;
 
@@ -130,9 +130,5 @@ impl Scanner for JoiningScanner {
         let complete = self.current.all_hits(codes, starts, limit, hits)?;
         self.move_if_ready();
         Ok(complete)
-    }
-
-    fn take_device_time(&mut self) -> DeviceTime {
-        self.current.take_device_time()
     }
 }

@@ -3,17 +3,63 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use bytemuck::{Pod, cast_slice};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::Mmap;
 
 use super::manifest::{Column, ColumnName};
 use super::npy::{self, HEADER_BYTES};
 use crate::error::{Error, InFile, Result};
 
+/// Linux allows a process 65,530 maps, and a genome's store has well over a thousand files. Those past
+/// this many, in all open stores, are opened for each read. Tests take both ways.
+const MAX_MAPS: usize = if cfg!(test) { 12 } else { 1 << 15 };
+static MAPS: AtomicUsize = AtomicUsize::new(0);
+
+struct ColumnFile {
+    path: PathBuf,
+    map: Option<Mmap>,
+}
+
+impl ColumnFile {
+    fn new(path: PathBuf, file: &File) -> Result<Self> {
+        let one_more = |maps| (maps < MAX_MAPS).then_some(maps + 1);
+        if MAPS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_err() {
+            return Ok(Self { path, map: None });
+        }
+        // SAFETY: motiftok never changes the files of a finished store, and holds the lock of an
+        // unfinished one. No value read from the map is trusted to be in range.
+        #[allow(unsafe_code)]
+        let map = unsafe { Mmap::map(file) };
+        let map = map.inspect_err(|_| _ = MAPS.fetch_sub(1, Ordering::Relaxed));
+        Ok(Self { map: Some(map.in_file(path.display())?), path })
+    }
+
+    /// Some of the file's values, counted in `T`s.
+    fn values<T: Pod>(&self, span: Range<usize>) -> Result<Cow<'_, [T]>> {
+        let start = HEADER_BYTES + span.start * size_of::<T>();
+        if let Some(map) = &self.map {
+            return Ok(cast_slice(&map[start..][..span.len() * size_of::<T>()]).into());
+        }
+        let mut values = vec![T::zeroed(); span.len()];
+        let file = File::open(&self.path);
+        let read =
+            file.and_then(|file| file.read_exact_at(cast_slice_mut(&mut values), start as u64));
+        read.in_file(self.path.display()).map(|()| values.into())
+    }
+}
+
+impl Drop for ColumnFile {
+    fn drop(&mut self) {
+        MAPS.fetch_sub(usize::from(self.map.is_some()), Ordering::Relaxed);
+    }
+}
+
 pub struct Mapped {
-    shards: Vec<(PathBuf, Mmap)>,
+    files: Vec<ColumnFile>,
     column: Column,
     shard_rows: u64,
     pub rows: u64,
@@ -32,7 +78,7 @@ impl Mapped {
         shard_rows: u64,
         finished: bool,
     ) -> Result<Self> {
-        let mut shards = Vec::new();
+        let mut files = Vec::new();
         for (index, shard) in column.shards.iter().enumerate() {
             let (path, last) = (folder.join(name.file(index)), index + 1 == column.shards.len());
             if shard.file != name.file(index)
@@ -43,30 +89,19 @@ impl Mapped {
                 return Err(damaged(&path, "the manifest lists it wrongly"));
             }
             let file = File::open(&path).in_file(path.display())?;
-            // SAFETY: motiftok never changes the files of a finished store, and holds the lock of an
-            // unfinished one. No value read from the map is trusted to be in range.
-            #[allow(unsafe_code)]
-            let map = unsafe { Mmap::map(&file) }.in_file(path.display())?;
+            let found = u128::from(file.metadata().in_file(path.display())?.len());
             let size = HEADER_BYTES as u128 + u128::from(shard.rows) * column.row_bytes() as u128;
-            if (map.len() as u128) < size || (finished && map.len() as u128 > size) {
-                return Err(damaged(
-                    &path,
-                    format!("the file has {} bytes, not {size}", map.len()),
-                ));
+            if found < size || (finished && found > size) {
+                return Err(damaged(&path, format!("the file has {found} bytes, not {size}")));
             }
-            if finished
-                && map[..HEADER_BYTES] != npy::header(column.dtype, shard.rows, column.width)
-            {
+            let mut header = vec![0; HEADER_BYTES];
+            file.read_exact_at(&mut header, 0).in_file(path.display())?;
+            if finished && header != npy::header(column.dtype, shard.rows, column.width) {
                 return Err(damaged(&path, "its header does not match the manifest"));
             }
-            shards.push((path, map));
+            files.push(ColumnFile::new(path, &file)?);
         }
-        Ok(Self { shards, column: column.clone(), shard_rows, rows: column.rows() })
-    }
-
-    fn values(&self, shard: usize) -> &[u8] {
-        &self.shards[shard].1[HEADER_BYTES..]
-            [..self.column.shards[shard].rows as usize * self.column.row_bytes()]
+        Ok(Self { files, column: column.clone(), shard_rows, rows: column.rows() })
     }
 
     pub fn row_bytes(&self) -> usize {
@@ -74,30 +109,33 @@ impl Mapped {
     }
 
     pub fn verify(&self) -> Result<()> {
-        let wrong =
-            |&shard: &usize| crc32fast::hash(self.values(shard)) != self.column.shards[shard].crc32;
-        match (0..self.shards.len()).find(wrong) {
-            Some(shard) => Err(damaged(&self.shards[shard].0, "its checksum does not match")),
-            None => Ok(()),
+        for (file, shard) in self.files.iter().zip(&self.column.shards) {
+            let bytes = file.values(0..shard.rows as usize * self.row_bytes())?;
+            if crc32fast::hash(&bytes) != shard.crc32 {
+                return Err(damaged(&file.path, "its checksum does not match"));
+            }
         }
+        Ok(())
     }
 
     /// Some rows, if the column has them all. `T` is the type of a row.
-    pub fn get<T: Pod>(&self, rows: Range<u64>) -> Option<Cow<'_, [T]>> {
+    pub fn get<T: Pod>(&self, rows: Range<u64>) -> Result<Option<Cow<'_, [T]>>> {
         if rows.start > rows.end || rows.end > self.rows {
-            return None;
+            return Ok(None);
         }
-        let (mut all, mut at) = (Cow::Borrowed(&[][..]), rows.start);
+        let mut all = Cow::Borrowed(&[][..]);
+        let mut at = rows.start;
         while at < rows.end {
-            let shard = &cast_slice::<_, T>(self.values((at / self.shard_rows) as usize))
-                [(at % self.shard_rows) as usize..];
-            let part = &shard[..shard.len().min((rows.end - at) as usize)];
+            let first = at % self.shard_rows;
+            let count = (rows.end - at).min(self.shard_rows - first);
+            let file = &self.files[(at / self.shard_rows) as usize];
+            let part = file.values(first as usize..(first + count) as usize)?;
             match at == rows.start {
-                true => all = Cow::Borrowed(part),
-                false => all.to_mut().extend(part),
+                true => all = part,
+                false => all.to_mut().extend_from_slice(&part),
             }
-            at += part.len() as u64;
+            at += count;
         }
-        Some(all)
+        Ok(Some(all))
     }
 }

@@ -244,7 +244,7 @@ impl Store {
         name: ColumnName,
         rows: Range<u64>,
     ) -> Result<std::borrow::Cow<'_, [T]>> {
-        self.columns[&name].get(rows).ok_or_else(|| self.misfit())
+        self.columns[&name].get(rows)?.ok_or_else(|| self.misfit())
     }
 
     fn misfit(&self) -> Error {

@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::threads::lock;
 
 /// Workers wait once the queues hold this many bytes for each. It is more than a file of ids.
-const ROOM_PER_WORKER: usize = 12 << 20;
+const ROOM_PER_WORKER: usize = 8 << 20;
 
 /// A file's column, and its number there.
 type FileKey = (ColumnName, usize);

@@ -39,7 +39,7 @@ impl Default for StoreOptions {
         Self {
             details: false,
             // Files are small enough for each worker's share of the queues to reach into another.
-            shard_rows: 1 << 22,
+            shard_rows: 1 << 21,
             shard_of: None,
             input: None,
             checkpoint_interval: Duration::from_millis(250),

@@ -25,6 +25,19 @@ impl Claims {
             bits.clear();
             bits.resize(length / 64 + 2, 0);
         }
+        self.doubt_right_edge(length);
+    }
+
+    /// As [`reset`](Self::reset), but only for hits at these `starts`, which is quicker if they are few.
+    pub fn reset_for(&mut self, length: usize, starts: impl Iterator<Item = usize> + Clone) {
+        for bits in [&mut self.taken, &mut self.doubt] {
+            bits.resize(bits.len().max(length / 64 + 2), 0);
+            starts.clone().for_each(|start| bits[start / 64..start / 64 + 2].fill(0));
+        }
+        self.doubt_right_edge(length);
+    }
+
+    fn doubt_right_edge(&mut self, length: usize) {
         self.doubt[length / 64] = u64::MAX << (length % 64);
         self.doubt[length / 64 + 1] = u64::MAX;
     }

@@ -35,7 +35,7 @@ impl Seam {
         self.open.extend(chunk.open.iter().map(|&hit| Site::new(hit, origin)));
         // The stable sort merges runs that are in order already.
         self.open.sort();
-        self.claims.reset(origin + range.len());
+        self.claims.reset_for(origin + range.len(), self.open.iter().map(|site| site.start));
         self.open.retain(|site| {
             let verdict = self.claims.judge(site.start, length(site));
             self.kept.extend((verdict == Verdict::Kept).then_some(*site));

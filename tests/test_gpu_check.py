@@ -1,0 +1,69 @@
+"""The runner of the GPU check, on the simulated driver. `.ci/run` also runs the real bundle."""
+
+import os
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, ROOT, motifs, run
+
+
+@pytest.fixture
+def check(human, monkeypatch):
+    """Runs a bundle of the built command, and returns its summary and its reports."""
+    Path("bundle").mkdir()
+    for script in (ROOT / "scripts").glob("gpu_*.py"):
+        shutil.copy(script, "bundle")
+    Path("bundle/motiftok").symlink_to(BINARY)
+    monkeypatch.setenv("PATH", f"{Path('bundle').resolve()}:{os.environ['PATH']}")
+    flags = "--flags=" + " ".join(motifs(M="CCTGGGC"))
+
+    def check(*options, status=0, **sim):
+        command = ["bundle/gpu_check.py", human, flags, "-o", "out", *options]
+        done = run(*command, program=sys.executable, sim=sim, status=status)
+        assert sorted(os.listdir("out")) == ["gpu-check-reports.tar.gz", "gpu-check-summary.md"]
+        with tarfile.open("out/gpu-check-reports.tar.gz") as archive:
+            files = (member for member in archive if member.isfile())
+            reports = {Path(f.name).stem: archive.extractfile(f).read().decode() for f in files}
+        assert reports["gpu-check-summary"] in done.stdout
+        return reports.pop("gpu-check-summary"), reports
+
+    return check
+
+
+def tool(name, script):
+    Path("bundle", name).write_text(f"#!/bin/sh\n{script}\n")
+    Path("bundle", name).chmod(0o755)
+
+
+def test_the_profiler_is_told_to_leave_the_clocks_and_caches_alone(check):
+    tool("ncu", 'echo "given: $*"')
+    _, reports = check("--steps", "profile")
+    assert list(reports) == ["profile"]
+    assert "given: --clock-control none --cache-control none " in reports["profile"]
+
+
+def test_a_failure_is_reported_and_later_steps_still_run(check):
+    tool("ncu", "true")
+    summary, reports = check("--steps", "profile,agreement", status=1, WRONG_RESULTS=1)
+    assert "| agreement | FAILED" in summary and "differ from the CPU's" in reports["agreement"]
+    assert summary.index("| agreement") < summary.index("| profile | passed")
+
+
+def test_a_step_that_hangs_is_stopped_with_all_that_it_started(check):
+    tool("ncu", "echo begun; sleep 600 & echo $! >pid; wait")
+    summary, reports = check("--steps", "profile,sweep", "--minutes", 0.03, status=1)
+    assert "| profile | FAILED: ncu ran past the time limit |" in summary
+    assert "| sweep | not run: out of time |" in summary
+    assert "begun" in reports["profile"]
+    status = Path("/proc", Path("pid").read_text().strip(), "status")
+    assert not status.exists() or "zombie" in status.read_text()
+
+
+def test_a_whole_genome_is_timed_on_each_device_and_marked_as_simulated(check):
+    summary, _ = check("--steps", "gzipped", "--bases", 30_000, "--repeats", 1)
+    assert "these are not the times of any GPU" in summary
+    for device in ["auto", "cpu", "cuda"]:
+        assert f"3.6e-05 Gbp of gzip to a store, `--device {device}`" in summary
