@@ -10,9 +10,24 @@ constexpr u32 ALL_LANES = 0xFFFFFFFF;
 constexpr u32 MAX_COLUMNS = 64;
 
 #ifdef __CUDACC__
+#define UNROLLED _Pragma("unroll")
+
 __device__ inline uint4* dynamic_shared() {
     extern __shared__ uint4 memory[];
     return memory;
+}
+
+// `__byte_perm` for a selector whose nibbles are below 8, without the instruction that makes sure of it.
+__device__ inline u32 permute_bytes(u32 low, u32 high, u32 selector) {
+    u32 bytes;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selector));
+    return bytes;
+}
+
+// `sum` plus the dot product of two words' bytes. This is `__dp4a`, which NVRTC 12.0 does not link.
+__device__ inline u32 dot_bytes(u32 a, u32 b, u32 sum) {
+    asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
 }
 #endif
 

@@ -4,5 +4,6 @@
 #include "common.cuh"
 #include "scan.cuh"
 #include "dense.cuh"
+#include "filters.cuh"
 #include "seed.cuh"
 #include "rows.cuh"

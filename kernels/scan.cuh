@@ -1,4 +1,4 @@
-// What both scan kernels share: the library, exact scores, and the way out for hits.
+// What the scan kernels share: the library, exact scores, and the way out for hits.
 //
 // A block takes one *tile* of starts at a time. It either appends every hit to the output, or keeps
 // the best of each start in shared memory, and appends those in order when the tile is done.
@@ -18,6 +18,12 @@ struct alignas(16) Pattern {
     u32 unused;
 };
 
+// The exact deficits of four columns, as their lower bytes and their upper bytes.
+struct ExactQuad {
+    uint4 low;
+    uint4 high;
+};
+
 // `Scan` in src/scan/cuda/launch.rs.
 struct Scan {
     Packed input;
@@ -29,6 +35,7 @@ struct Scan {
     const u32* seed_lists;
     const u32* seed_entries;
     const uint4* quads;
+    const ExactQuad* exact_quads;
     const u16* quad_patterns;
     // The number of hits; then, with `best_only`, each tile's first hit << 32 | its number of hits.
     u64* directory;

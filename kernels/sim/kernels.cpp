@@ -3,6 +3,7 @@
 #include "kernels.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "threads.h"
@@ -20,6 +21,7 @@
 #define __syncwarp warp_barrier
 #define __popc __builtin_popcount
 #define __ffs __builtin_ffs
+#define UNROLLED
 
 using std::max;
 using std::min;
@@ -45,6 +47,17 @@ static unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
         result |= ((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
     }
     return result;
+}
+
+// A GPU gives a nibble's top bit another meaning, which the kernels must not depend on.
+static unsigned permute_bytes(unsigned low, unsigned high, unsigned selector) {
+    if (selector & 0x8888) std::abort();
+    return __byte_perm(low, high, selector);
+}
+
+static unsigned dot_bytes(unsigned a, unsigned b, unsigned sum) {
+    for (unsigned shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+    return sum;
 }
 
 // The kernels always name every lane, and the scheduler checks that every lane comes.
@@ -82,8 +95,9 @@ static T atomicMin(T* address, T value) {
     Kernel{#name, sizeof(Parameters), [](const void* bytes) { name(*static_cast<const Parameters*>(bytes)); }}
 
 static const Kernel KERNELS[] = {
-    KERNEL(scan_dense, Scan), KERNEL(scan_seed, Scan),     KERNEL(pack_rows, Rows),
-    KERNEL(link_hits, Rows),  KERNEL(tokenize_rows, Rows), KERNEL(pad_rows, Rows),
+    KERNEL(scan_dense, Scan), KERNEL(scan_seed, Scan), KERNEL(scan_seed_columns, Scan),
+    KERNEL(pack_rows, Rows),  KERNEL(link_hits, Rows), KERNEL(tokenize_rows, Rows),
+    KERNEL(pad_rows, Rows),
 };
 
 const Kernel* find_kernel(const char* name) {

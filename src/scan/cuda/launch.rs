@@ -12,10 +12,12 @@ use cudarc::nvrtc::Ptx;
 
 use super::Tuning;
 use super::driver::{Buffer, Device, Mirror};
+use super::options::Filter;
 use super::seeds::Seeds;
 use super::tables::Tables;
 use super::waves::Waves;
 use crate::error::{Error, Result};
+use crate::motif::MAX_COLUMNS;
 use crate::scan::Hit;
 
 const PTX: &str = include_str!("../../../kernels/motiftok.ptx");
@@ -30,8 +32,8 @@ const OVERRUN: usize = 128;
 struct Scan {
     bases: u64,
     unknown: u64,
-    /// Patterns, columns, classes, seed lists, seed entries, quads, and the quads' patterns.
-    tables: [u64; 7],
+    /// Patterns, columns, classes, seed lists, seed entries, quads, exact quads, and the quads' patterns.
+    tables: [u64; 8],
     directory: u64,
     hits: u64,
     capacity: u64,
@@ -49,6 +51,11 @@ unsafe impl DeviceRepr for Scan {}
 /// The words of packed bases for a scan of `starts`. Half as many follow, which mark unknown bases.
 pub fn base_words(starts: usize) -> usize {
     (starts + OVERRUN).next_multiple_of(64) / 32
+}
+
+/// The words of shared memory in which `PairFilter` of kernels/filters.cuh keeps a tile's bases.
+fn nibble_words(tile_starts: usize) -> usize {
+    (tile_starts + MAX_COLUMNS) / 8 + 1
 }
 
 pub struct Gpu {
@@ -87,10 +94,14 @@ impl Gpu {
             buffers.push(Buffer::holding(&stream, &seeds.lists)?);
             buffers.push(Buffer::holding(&stream, &seeds.entries)?);
             buffers.push(Buffer::holding(&stream, &seeds.quads)?);
+            buffers.push(Buffer::holding(&stream, &seeds.exact_quads)?);
             buffers.push(Buffer::holding(&stream, &seeds.quad_patterns)?);
             scan.seed_length = seeds.length as u32;
             // Each warp queues two survivors a lane.
             shared_bytes += 16 * block_threads;
+            if tuning.filter == Filter::Pairs {
+                shared_bytes += 4 * nibble_words(tile_starts);
+            }
             let with_filter = shared_bytes + size_of_val(&*seeds.quads);
             if tuning
                 .shared_filter
@@ -112,8 +123,11 @@ impl Gpu {
             )));
         }
         let module = device.context.load_module(Ptx::from_src(PTX))?;
-        let function =
-            module.load_function(if seeds.is_some() { "scan_seed" } else { "scan_dense" })?;
+        let function = module.load_function(match (seeds, tuning.filter) {
+            (None, _) => "scan_dense",
+            (Some(_), Filter::Pairs) => "scan_seed",
+            (Some(_), Filter::Columns) => "scan_seed_columns",
+        })?;
         function
             .set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)?;
         let block_threads = block_threads as u32;
@@ -137,6 +151,12 @@ impl Gpu {
 
     pub fn tiles(&self, starts: usize) -> usize {
         self.waves.tiles(starts)
+    }
+
+    /// Whether blocks keep the byte filter in their shared memory.
+    #[cfg(test)]
+    pub(super) fn shares_filter(&self) -> bool {
+        self.scan.shared_quads > 0
     }
 
     /// Starts a scan of the packed bases in `input`, on the stream that all three buffers belong to.

@@ -19,6 +19,15 @@ impl Kernel {
     }
 }
 
+/// How the seed kernel tests the patterns that its seeds list. kernels/filters.cuh has both ways.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Filter {
+    /// Two columns with each look-up.
+    Pairs,
+    /// One column with each. It takes more instructions, and stays until a GPU has timed both.
+    Columns,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     /// By default, every visible GPU.
@@ -40,12 +49,19 @@ pub struct Tuning {
     pub tile_starts: usize,
     /// Whether the byte filter is read from shared memory. By default it is, if two blocks fit.
     pub shared_filter: Option<bool>,
+    pub filter: Filter,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        // With the 64 positions after it, this tile gives every warp the same number of steps.
-        Self { seed_length: None, block_threads: 512, tile_starts: 2048 - 64, shared_filter: None }
+        Self {
+            seed_length: None,
+            block_threads: 512,
+            // With the 64 positions after it, this tile gives every warp the same number of steps.
+            tile_starts: 2048 - 64,
+            shared_filter: None,
+            filter: Filter::Pairs,
+        }
     }
 }
 
@@ -55,25 +71,47 @@ impl FromStr for Tuning {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut tuning = Self::default();
         for item in text.split(',') {
-            let setting = item
-                .split_once('=')
-                .and_then(|(key, value)| Some((key.trim(), value.trim().parse().ok()?)));
-            match setting {
-                Some(("seed", length)) if SEED_LENGTHS.contains(&length) => {
+            let (key, value) = item.split_once('=').unwrap_or_default();
+            let value = value.trim();
+            match (key.trim(), value.parse()) {
+                ("seed", Ok(length)) if SEED_LENGTHS.contains(&length) => {
                     tuning.seed_length = Some(length)
                 }
-                Some(("block", threads @ 32..=1024)) if threads % 32 == 0 => {
+                ("block", Ok(threads @ 32..=1024)) if threads % 32 == 0 => {
                     tuning.block_threads = threads
                 }
-                Some(("tile", starts @ 32..=16_384)) => tuning.tile_starts = starts,
-                Some(("shared", shared @ 0..=1)) => tuning.shared_filter = Some(shared == 1),
+                ("tile", Ok(starts @ 32..=16_384)) => tuning.tile_starts = starts,
+                ("shared", Ok(shared @ 0..=1)) => tuning.shared_filter = Some(shared == 1),
+                ("filter", _) if value == "pairs" => tuning.filter = Filter::Pairs,
+                ("filter", _) if value == "columns" => tuning.filter = Filter::Columns,
                 _ => {
                     return Err(format!(
-                        "'{item}' is not seed={SEED_LENGTHS:?}, block=32..=1024 (a multiple of 32), tile=32..=16384 or shared=0|1"
+                        "'{item}' is not seed={SEED_LENGTHS:?}, block=32..=1024 (a multiple of 32), tile=32..=16384, shared=0|1 or filter=pairs|columns"
                     ));
                 }
             }
         }
         Ok(tuning)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tuning_parses_from_its_keys_and_names_a_bad_item() {
+        let expected = Tuning {
+            seed_length: Some(9),
+            block_threads: 256,
+            tile_starts: 960,
+            shared_filter: Some(false),
+            filter: Filter::Columns,
+        };
+        assert_eq!("seed=9,block=256, tile = 960,shared=0,filter=columns".parse(), Ok(expected));
+        assert_eq!("filter=pairs".parse(), Ok(Tuning::default()));
+        for bad in ["filter=1", "filter", "seed=pairs", "block=100", ""] {
+            assert!(bad.parse::<Tuning>().unwrap_err().starts_with(&format!("'{bad}' is not")));
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! The two filters of kernels/seed.cuh: for each word, the patterns that it leaves possible, and for
-//! each pattern, its deficits as bytes.
+//! The tables of kernels/seed.cuh: for each word, the patterns that it leaves possible, and for each
+//! pattern, its deficits as bytes.
 
 use std::ops::RangeInclusive;
 
@@ -18,13 +18,19 @@ const MAX_BYTES: usize = 256 << 20;
 /// `QUAD_BUDGET` in the kernel.
 const QUAD_BUDGET: u64 = 254;
 
+/// Four columns of a pattern, each with a byte for A, C, G and T.
+type Quad = [[u8; 4]; 4];
+
 pub struct Seeds {
     pub length: usize,
     /// For each word, where its entries begin; then their total.
     pub lists: Vec<u32>,
     pub entries: Vec<u32>,
-    /// Four columns of a pattern, and that pattern's place in the library.
-    pub quads: Vec<[[u8; 4]; 4]>,
+    /// Deficits on the scale of `QUAD_BUDGET`, rounded down.
+    pub quads: Vec<Quad>,
+    /// For each quad, the lower and the upper bytes of its deficits.
+    pub exact_quads: Vec<[Quad; 2]>,
+    /// For each quad, its pattern's place in the library.
     pub quad_patterns: Vec<u16>,
     plans: Vec<Plan>,
 }
@@ -65,17 +71,23 @@ impl Seeds {
     }
 
     fn new(patterns: &[Pattern], plans: Vec<Plan>, length: usize) -> Self {
-        let (mut quads, mut quad_patterns, mut seeds) = (Vec::new(), Vec::new(), Vec::new());
+        let mut quads = Vec::new();
+        let mut exact_quads = Vec::new();
+        let mut quad_patterns = Vec::new();
+        let mut seeds = Vec::new();
         for (index, (pattern, plan)) in patterns.iter().zip(&plans).enumerate() {
             let entry = (quads.len() << 11 | (pattern.deficits.len().div_ceil(4) - 1) << 6) as u32;
             seeds.extend(plan.seeds().map(|seed| (pattern, seed, entry | seed.column as u32)));
             let scale = |deficit| {
                 (u64::from(deficit) * QUAD_BUDGET / u64::from(pattern.budget.max(1))).min(255) as u8
             };
-            let quad = |four: &[[u32; 4]]| {
-                std::array::from_fn(|i| four.get(i).map_or([0; 4], |column| column.map(scale)))
-            };
-            quads.extend(pattern.deficits.chunks(4).map(quad));
+            for columns in pattern.deficits.chunks(4) {
+                quads.push(quad(columns, scale));
+                // The limit on weights keeps a deficit within 16 bits.
+                let lower = quad(columns, |deficit| deficit as u8);
+                let upper = quad(columns, |deficit| (deficit >> 8) as u8);
+                exact_quads.push([lower, upper]);
+            }
             quad_patterns.resize(quads.len(), index as u16);
         }
 
@@ -89,7 +101,7 @@ impl Seeds {
             lists.extend(ends.iter().map(|end| end + entries.len() as u32));
             entries.extend(part);
         }
-        Self { length, lists, entries, quads, quad_patterns, plans }
+        Self { length, lists, entries, quads, exact_quads, quad_patterns, plans }
     }
 
     /// The device memory that these take.
@@ -97,6 +109,7 @@ impl Seeds {
         size_of_val(&*self.lists)
             + size_of_val(&*self.entries)
             + size_of_val(&*self.quads)
+            + size_of_val(&*self.exact_quads)
             + size_of_val(&*self.quad_patterns)
     }
 
@@ -110,6 +123,11 @@ impl Seeds {
             }
         }
     }
+}
+
+/// A byte for each deficit of up to four columns. Columns past a pattern's end cost nothing.
+fn quad(columns: &[[u32; 4]], byte: impl Fn(u32) -> u8) -> Quad {
+    std::array::from_fn(|index| columns.get(index).map_or([0; 4], |column| column.map(&byte)))
 }
 
 /// The entries of the words that end in the bases of `part`, and where each word's entries end.
