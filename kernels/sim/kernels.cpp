@@ -2,7 +2,10 @@
 
 #include "kernels.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -100,9 +103,36 @@ static const Kernel KERNELS[] = {
     KERNEL(pad_rows, Rows),
 };
 
+// Runs a whole block of a kernel's machine code: `run_block` in kernels/sass/block.cpp.
+using MachineCode = void (*)(const void* parameters, size_t parameter_bytes, unsigned index, unsigned blocks,
+                             unsigned threads, size_t dynamic_shared_bytes);
+
+static MachineCode load_machine_code() {
+    const char* path = std::getenv("MOTIFTOK_SIM_MACHINE_CODE");
+    void* library = path ? dlopen(path, RTLD_NOW) : nullptr;
+    void* symbol = library ? dlsym(library, "run_block") : nullptr;
+    if (!symbol) {
+        std::fprintf(stderr, "MOTIFTOK_SIM_MACHINE_CODE does not load: %s\n", path ? dlerror() : "it is not set");
+        std::abort();
+    }
+    return reinterpret_cast<MachineCode>(symbol);
+}
+
+// The kernel that scripts/count-instructions has translated, in place of its source.
+static const Kernel* as_machine_code(const Kernel& source) {
+    static const MachineCode run_block = load_machine_code();
+    static const size_t parameter_bytes = source.parameter_bytes;
+    static const Kernel kernel{source.name, parameter_bytes, [](const void* parameters) {
+        if (threadIdx.x == 0) run_block(parameters, parameter_bytes, blockIdx.x, gridDim.x, blockDim.x, shared_bytes());
+    }};
+    return &kernel;
+}
+
 const Kernel* find_kernel(const char* name) {
+    const char* translated = std::getenv("MOTIFTOK_SIM_KERNEL");
     for (const Kernel& kernel : KERNELS) {
-        if (!std::strcmp(kernel.name, name)) return &kernel;
+        if (std::strcmp(kernel.name, name)) continue;
+        return translated && !std::strcmp(translated, name) ? as_machine_code(kernel) : &kernel;
     }
     return nullptr;
 }

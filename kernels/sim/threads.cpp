@@ -150,6 +150,7 @@ Dimensions block_index() { return {block}; }
 Dimensions block_size() { return {running->threads}; }
 Dimensions grid_size() { return {running->blocks}; }
 void* shared_memory() { return shared; }
+size_t shared_bytes() { return running->shared_bytes; }
 
 void block_barrier() {
     ON_TSAN(char* order = &block_order[block_turn % 2]);

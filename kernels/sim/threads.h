@@ -20,6 +20,7 @@ bool run_grid(const Launch& launch);
 // What a kernel can ask. Sanitizers see an order between threads only at the two barriers.
 Dimensions thread_index(), block_index(), block_size(), grid_size();
 void* shared_memory();
+size_t shared_bytes();
 void block_barrier();
 void warp_barrier();
 // Gives this lane's value, and returns that of lane `source`.
