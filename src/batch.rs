@@ -6,6 +6,6 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
-pub use cuda::{DeviceBatcher, DeviceLetters, Windows};
-pub use pool::{DeviceBatch, Field, ProcessBound};
+pub use cuda::{Destination, DeviceBatcher, DeviceLetters, Windows};
+pub use pool::{DeviceBatch, Field, ProcessBound, Shape};
 pub use rows::{Padded, Padding, Rows};

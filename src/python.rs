@@ -2,9 +2,11 @@
 
 mod dlpack;
 mod encoding;
+mod engines;
 mod files;
 mod padded;
 mod tokenizer;
+mod torch;
 
 use std::ffi::OsString;
 
@@ -12,7 +14,7 @@ use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::scan::cuda::driver::CallersContext;
+use crate::scan::cuda::driver::{self, CallersContext};
 
 pyo3::import_exception!(motiftok._errors, InputError);
 pyo3::import_exception!(motiftok._errors, SettingError);
@@ -50,6 +52,12 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| crate::cli::main(arguments))
 }
 
+/// For a loader's thread, on which PyTorch's own allocations and copies must not ruin a capture either.
+#[pyfunction]
+fn allow_calls_during_capture() {
+    driver::allow_calls_during_capture();
+}
+
 #[pyfunction]
 fn draw(key: u64, counter: u64) -> u64 {
     crate::random::SplitMix64::draw(key, counter)
@@ -70,13 +78,15 @@ mod _native {
     #[pymodule_export]
     use super::encoding::Encoding;
     #[pymodule_export]
+    use super::engines::set_loaders_gpu;
+    #[pymodule_export]
     use super::files::{Alignment, Genome, Store};
     #[pymodule_export]
     use super::padded::{chosen, pad};
     #[pymodule_export]
     use super::tokenizer::Tokenizer;
     #[pymodule_export]
-    use super::{draw, main, read_motifs};
+    use super::{allow_calls_during_capture, draw, main, read_motifs};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

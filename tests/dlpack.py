@@ -1,6 +1,9 @@
 """A stand-in for a GPU library, on the simulated driver, whose device memory is the host's."""
 
 import ctypes as c
+import json
+import os
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +29,14 @@ class Managed(c.Structure):
 
 
 def call(name, *arguments):
-    assert getattr(cuda, name)(*arguments) == 0, name
+    result = getattr(cuda, name)(*arguments)
+    assert result == 0, f"{name} gave {result}"
+
+
+def counts():
+    """The simulated driver's counts so far."""
+    call("simWriteCounts")
+    return json.loads(Path(os.environ["MOTIFTOK_SIM_COUNTS"]).read_text())
 
 
 def new_stream(ordinal=0):

@@ -103,3 +103,56 @@ def test_after_a_fork_the_cpu_takes_over_or_the_error_is_clear():
     engine, refused, borrowed = simulate(code).stdout.splitlines()
     assert engine.startswith("cpu-") and engine.endswith("True")
     assert "forked" in refused and "spawn" in refused and "forked" in borrowed
+
+
+def test_a_tokenizer_opens_only_the_gpu_that_it_uses(monkeypatch):
+    code = """
+        import os, pickle, sys, pytest, motiftok
+        sys.path.insert(0, sys.argv[1])
+        from dlpack import counts, new_stream
+        gpu_of = lambda tokenizer: tokenizer.encode_padded(["ACGT"])["spans"].__dlpack_device__()[1]
+
+        tokenizer = motiftok.Tokenizer(motifs="m.jaspar")
+        assert counts()["retained"] == []
+        if os.fork() == 0:
+            os._exit(not tokenizer.engine.startswith("cpu-"))
+        assert os.wait()[1] == 0
+        assert gpu_of(tokenizer) == gpu_of(pickle.loads(pickle.dumps(tokenizer))) == 2
+        assert gpu_of(tokenizer.to("cuda")) == 2 and tokenizer.engine == "cuda-seed on Simulated GPU"
+        assert counts()["retained"] == [2]
+
+        assert gpu_of(tokenizer.to("cuda:1")) == 1
+        os.environ["LOCAL_RANK"] = "3"
+        with pytest.warns(UserWarning, match="scanning on the CPU.*busy"):
+            assert tokenizer.to("auto").engine.startswith("cpu-")
+        with pytest.raises(motiftok.DeviceError, match="busy"):
+            tokenizer.to("cuda").encode("ACGT")
+        assert counts()["retained"] == [1, 2]
+
+        del os.environ["LOCAL_RANK"]
+        assert gpu_of(tokenizer.to("auto")) == 0
+        new_stream(1)
+        assert gpu_of(tokenizer.to("auto")) == 1 and gpu_of(tokenizer) == 2
+    """
+    Path("m.jaspar").write_text(jaspar("M", "GATTACAG"))
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    python(code, ROOT / "tests", sim={"DEVICES": 4, "BUSY": "0,0,0,1", "COUNTS": "counts.json"})
+
+
+def test_a_rank_or_a_ray_actor_that_sees_one_gpu_takes_it_at_once(monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "5")
+    simulate("assert counts()['retained'] == [0]", COUNTS="counts.json")
+    code = "import motiftok; motiftok.Tokenizer(select='CTCF', device='cuda')"
+    assert "DEVICE_UNAVAILABLE" in python(code, sim={"BUSY": 1}, status=1).stderr
+
+
+def test_a_full_gpu_gets_back_the_memory_of_released_tensors():
+    code = """
+        stream = new_stream()
+        for _ in range(20):
+            array = gpu.encode_padded(WINDOWS, max_length=8000, pad_to_max_length=True)["input_ids"]
+            tensor = Borrowed(array, stream)
+            assert np.array_equal(tensor.read()[:, :202], ids(cpu, WINDOWS))
+            tensor.release()
+    """
+    simulate(code, MEMORY_MIB=8)

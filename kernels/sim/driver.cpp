@@ -19,6 +19,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "kernels.h"
@@ -37,9 +38,13 @@ enum Result {
     INVALID_CONTEXT = 201,
     INVALID_HANDLE = 400,
     NOT_FOUND = 500,
+    NOT_READY = 600,
     ILLEGAL_ADDRESS = 700,
     LAUNCH_FAILED = 719,
     NOT_SUPPORTED = 801,
+    CAPTURE_UNSUPPORTED = 900,
+    CAPTURE_INVALIDATED = 901,
+    CAPTURE_ISOLATION = 905,
 };
 
 const char* setting_text(const char* name) { return std::getenv((std::string("MOTIFTOK_SIM_") + name).c_str()); }
@@ -64,9 +69,13 @@ long device_setting(const char* name, int device, long otherwise) {
 
 struct Context;
 
+using Work = std::deque<std::function<void()>>;
+
 struct Stream {
     Context* context;
-    std::deque<std::function<void()>> work;
+    Work work;
+    // Lower is more urgent. It is counted, and changes no order.
+    int priority = 0;
     uint64_t done = 0;
 
     uint64_t queued() const { return done + work.size(); }
@@ -133,6 +142,18 @@ struct Module {
 struct Allocation {
     size_t bytes;
     Context* context;
+    bool from_pool;
+};
+
+enum CaptureMode { GLOBAL, THREAD_LOCAL, RELAXED };
+
+// A graph that is being captured. There is at most one, and it has one stream.
+struct Capture {
+    Stream* stream;
+    CaptureMode mode;
+    std::thread::id thread;
+    Work work;
+    bool ruined;
 };
 
 std::deque<Context>& make_contexts() {
@@ -146,8 +167,12 @@ std::mutex& mutex = *new std::mutex;
 auto& contexts = make_contexts();
 auto& allocations = *new std::map<char*, Allocation>;
 std::atomic<bool> init_called, init_finished;
-long allocation_count;
+Capture* capture;
+long allocation_count, urgent_launches;
+// Calls that wait for the whole device, or may; and waits that keep a core busy.
+long device_waits, spinning_waits;
 thread_local Context* current;
+thread_local CaptureMode capture_mode = GLOBAL;
 
 void append(std::string& list, long value) { list += (list.empty() ? "" : ", ") + std::to_string(value); }
 
@@ -162,6 +187,8 @@ void append(std::string& list, long value) { list += (list.empty() ? "" : ", ") 
     }
     std::fprintf(file, "{\"initialized\": %s, \"retained\": [%s], ", init_called ? "true" : "false", retained.c_str());
     std::fprintf(file, "\"allocations\": %ld, \"live\": %zu, ", allocation_count, allocations.size());
+    std::fprintf(file, "\"device_waits\": %ld, \"spinning_waits\": %ld, ", device_waits, spinning_waits);
+    std::fprintf(file, "\"urgent_launches\": %ld, ", urgent_launches);
     std::fprintf(file, "\"launches\": [%s]}\n", launches.c_str());
     std::fclose(file);
 }
@@ -178,12 +205,12 @@ bool on_device(const char* address, size_t bytes) {
     return allocation && allocation->context == current;
 }
 
-Result allocate(char** address, size_t bytes, Context* context) {
+Result allocate(char** address, size_t bytes, Context* context, bool from_pool = false) {
     if (!bytes) return INVALID_VALUE;
     if (context && context->used + bytes > context->memory) return OUT_OF_MEMORY;
     if (context) context->used += bytes;
     *address = static_cast<char*>(std::memset(std::malloc(bytes), 0xA5, bytes));
-    allocations[*address] = {bytes, context};
+    allocations[*address] = {bytes, context, from_pool};
     ++allocation_count;
     return SUCCESS;
 }
@@ -200,9 +227,23 @@ Result release(char* address) {
 // 0, 1 and 2 are the default streams.
 Stream& resolve(Stream* stream) { return uintptr_t(stream) <= 2 ? current->legacy : *stream; }
 
+bool is_capturing(Stream* stream) { return capture && capture->stream == &resolve(stream); }
+
+Result ruin_capture(Result why) {
+    capture->ruined = true;
+    return why;
+}
+
+// Whether a capture forbids this thread the calls that CUDA calls potentially unsafe. It publishes
+// no list of them, so here they are all that wait, query, allocate, free, load or unload.
+bool capture_forbids() {
+    if (!capture || capture_mode == RELAXED || capture->mode == RELAXED) return false;
+    return capture->thread == std::this_thread::get_id() || (capture_mode == GLOBAL && capture->mode == GLOBAL);
+}
+
 Result enqueue(Stream* stream, std::function<void()> work) {
     if (resolve(stream).context != current) return INVALID_HANDLE;
-    resolve(stream).work.push_back(std::move(work));
+    (is_capturing(stream) ? capture->work : resolve(stream).work).push_back(std::move(work));
     return SUCCESS;
 }
 
@@ -230,6 +271,15 @@ Result answer(T* place, Value value) {
 #define IN_CONTEXT \
     INITIALIZED;   \
     if (!current) return INVALID_CONTEXT
+#define UNSAFE_IN_CAPTURE \
+    if (capture_forbids()) return ruin_capture(CAPTURE_UNSUPPORTED)
+
+// Not a call of CUDA's. It lets a test compare the counts before and after a step.
+CALL simWriteCounts() {
+    LOCK;
+    write_counts();
+    return SUCCESS;
+}
 
 // CUDA does not survive a fork.
 CALL cuInit(unsigned) {
@@ -268,6 +318,11 @@ CALL cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
 CALL cuCtxGetCurrent(Context** context) { return init_finished ? answer(context, current) : NOT_INITIALIZED; }
 CALL cuCtxSetCurrent(Context* context) { return init_finished ? answer(&current, context) : NOT_INITIALIZED; }
 
+CALL cuCtxGetDevice(int* device) {
+    IN_CONTEXT;
+    return answer(device, current->device);
+}
+
 CALL cuGetErrorString(Result result, const char** text) {
     if (result == NO_DEVICE) return answer(text, "no CUDA-capable device is detected");
     if (result == DEVICE_UNAVAILABLE) return answer(text, "CUDA-capable device(s) is/are busy or unavailable");
@@ -305,14 +360,24 @@ CALL cuMemGetInfo_v2(size_t* free, size_t* total) {
 
 CALL cuCtxSynchronize() {
     IN_CONTEXT;
-    current->finish();
+    if (capture && capture->stream->context == current) return ruin_capture(CAPTURE_UNSUPPORTED);
+    ++device_waits;
+    if (!setting("LOSE_DEVICE_WAITS", 0)) current->finish();
     return current->fault;
 }
 
-CALL cuStreamCreate(Stream** stream, unsigned) {
+CALL cuCtxGetStreamPriorityRange(int* least, int* greatest) {
     IN_CONTEXT;
-    return answer(stream, *current->streams.insert(new Stream{current, {}}).first);
+    *least = 0;
+    return answer(greatest, -5);
 }
+
+CALL cuStreamCreateWithPriority(Stream** stream, unsigned, int priority) {
+    IN_CONTEXT;
+    return answer(stream, *current->streams.insert(new Stream{current, {}, priority}).first);
+}
+
+CALL cuStreamCreate(Stream** stream, unsigned flags) { return cuStreamCreateWithPriority(stream, flags, 0); }
 
 // The stream itself stays, since events may still name it.
 CALL cuStreamDestroy_v2(Stream* stream) {
@@ -322,12 +387,46 @@ CALL cuStreamDestroy_v2(Stream* stream) {
 
 CALL cuStreamSynchronize(Stream* stream) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
+    ++spinning_waits;
     return finish(resolve(stream));
 }
 
 CALL cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
     IN_CONTEXT;
+    if (is_capturing(stream)) return ruin_capture(CAPTURE_ISOLATION);
+    if (setting("LOSE_STREAM_WAITS", 0)) return SUCCESS;
     return enqueue(stream, [other = event->stream, place = event->place] { if (other) other->run_to(place); });
+}
+
+CALL cuThreadExchangeStreamCaptureMode(CaptureMode* mode) {
+    IN_CONTEXT;
+    std::swap(*mode, capture_mode);
+    return SUCCESS;
+}
+
+CALL cuStreamBeginCapture_v2(Stream* stream, CaptureMode mode) {
+    IN_CONTEXT;
+    if (capture || uintptr_t(stream) <= 2) return CAPTURE_UNSUPPORTED;
+    return answer(&capture, new Capture{stream, mode, std::this_thread::get_id(), {}, false});
+}
+
+CALL cuStreamIsCapturing(Stream* stream, int* status) {
+    IN_CONTEXT;
+    return answer(status, !is_capturing(stream) ? 0 : capture->ruined ? 2 : 1);
+}
+
+// The graph can be launched as it is, with no step to instantiate it.
+CALL cuStreamEndCapture(Stream* stream, Work** graph) {
+    IN_CONTEXT;
+    if (!is_capturing(stream)) return INVALID_VALUE;
+    std::unique_ptr<Capture> ended(std::exchange(capture, nullptr));
+    return ended->ruined ? CAPTURE_INVALIDATED : answer(graph, new Work(std::move(ended->work)));
+}
+
+CALL cuGraphLaunch(Work* graph, Stream* stream) {
+    IN_CONTEXT;
+    return enqueue(stream, [graph] { for (auto& step : *graph) step(); });
 }
 
 CALL cuEventCreate(Event** event, unsigned flags) {
@@ -343,13 +442,24 @@ CALL cuEventDestroy_v2(Event* event) {
 
 CALL cuEventRecord(Event* event, Stream* stream) {
     IN_CONTEXT;
+    if (is_capturing(stream)) return ruin_capture(CAPTURE_ISOLATION);
     *event = {event->flags, &resolve(stream), resolve(stream).queued() + 1, std::make_shared<Time>()};
     return enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
 }
 
+// Asking makes no stream move.
+CALL cuEventQuery(Event* event) {
+    LOCK;
+    UNSAFE_IN_CAPTURE;
+    return event->stream && event->stream->done < event->place ? NOT_READY : SUCCESS;
+}
+
 CALL cuEventSynchronize(Event* event) {
     LOCK;
+    UNSAFE_IN_CAPTURE;
     if (!event->stream) return SUCCESS;
+    constexpr unsigned BLOCKING_SYNC = 1;
+    spinning_waits += !(event->flags & BLOCKING_SYNC);
     event->stream->run_to(event->place);
     return event->stream->context->fault;
 }
@@ -363,36 +473,44 @@ CALL cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
 
 CALL cuMemAlloc_v2(char** address, size_t bytes) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
     return allocate(address, bytes, current);
 }
 
 // The documentation says that this may wait for the device, and not that it does.
 CALL cuMemFree_v2(char* address) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
+    ++device_waits;
     return release(address);
 }
 
 CALL cuMemAllocAsync(char** address, size_t bytes, Stream*) {
     IN_CONTEXT;
     if (!current->has_pools) return NOT_SUPPORTED;
-    return allocate(address, bytes, current);
+    UNSAFE_IN_CAPTURE;
+    return allocate(address, bytes, current, true);
 }
 
 // Freed at the first chance, so that a use by another stream shows.
 CALL cuMemFreeAsync(char* address, Stream* stream) {
     IN_CONTEXT;
     if (!current->has_pools) return NOT_SUPPORTED;
+    UNSAFE_IN_CAPTURE;
     finish(resolve(stream));
     return release(address);
 }
 
 CALL cuMemHostAlloc(char** address, size_t bytes, unsigned) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
     return allocate(address, bytes, nullptr);
 }
 
 CALL cuMemFreeHost(char* address) {
     LOCK;
+    UNSAFE_IN_CAPTURE;
+    ++device_waits;
     for (Context& context : contexts) context.finish();
     return release(address);
 }
@@ -401,6 +519,16 @@ CALL cuMemsetD8Async(char* to, unsigned char value, size_t bytes, Stream* stream
     IN_CONTEXT;
     if (!on_device(to, bytes)) return INVALID_VALUE;
     return enqueue(stream, [=] { std::memset(to, value, bytes); });
+}
+
+// Another device's memory can be reached too, unless it comes from a pool.
+CALL cuMemcpyDtoDAsync_v2(char* to, const char* from, size_t bytes, Stream* stream) {
+    IN_CONTEXT;
+    const Allocation* target = allocation_of(to, bytes);
+    const Allocation* source = allocation_of(from, bytes);
+    if (!target || !source) return INVALID_VALUE;
+    if (target->context != source->context && (target->from_pool || source->from_pool)) return INVALID_VALUE;
+    return enqueue(stream, [=] { std::memmove(to, from, bytes); });
 }
 
 // Pageable memory is read at once, and pinned memory when the stream gets there.
@@ -423,11 +551,14 @@ CALL cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t bytes, Stream* stre
 
 CALL cuModuleLoadData(Module** module, const char* ptx) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
     return answer(module, new Module{ptx, {}});
 }
 
 CALL cuModuleUnload(Module* module) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
+    ++device_waits;
     current->finish();
     delete module;
     return SUCCESS;
@@ -463,6 +594,7 @@ CALL cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsign
         shared > function->shared_limit) {
         return INVALID_VALUE;
     }
+    urgent_launches += resolve(stream).priority < 0;
     std::vector<char*> parameters(function->kernel->parameter_bytes / sizeof(char*));
     std::memcpy(parameters.data(), arguments[0], function->kernel->parameter_bytes);
     return enqueue(stream, [=, context = current, kernel = function->kernel] {

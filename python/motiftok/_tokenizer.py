@@ -2,8 +2,10 @@
 
 import json
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -50,6 +52,11 @@ class _Request(NamedTuple):
     indices: list[int]
 
 
+def _check(request: _Request) -> None:
+    if request.max_length is not None and request.max_length < 0:
+        raise InputError("max_length cannot be negative")
+
+
 def as_letters(sequence: Letters) -> str | bytes:
     if isinstance(sequence, str | bytes):
         return sequence
@@ -76,10 +83,22 @@ def _listed(items: Any) -> list[str]:
     ]
 
 
+def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
+    """PyTorch lends a tensor only while its GPU is the current one."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(tensor, torch.Tensor):
+        return nullcontext()
+    context: AbstractContextManager[Any] = torch.cuda.device(tensor.device)
+    return context
+
+
 class Tokenizer:
     """Turns DNA into tokens. The keywords are the flags of `motiftok tokenize`.
 
     Make one and keep it. Threads may share it, and it survives pickling and forks.
+
+    Where there are several GPUs, `device="auto"` and `"cuda"` open one, at the first use: that of the
+    `Loader` or of the windows, or else the current one, or else that of torchrun's `LOCAL_RANK`.
     """
 
     def __init__(
@@ -126,13 +145,12 @@ class Tokenizer:
         )
         self._start(_native.Tokenizer(text, str(device), threads), device, threads)
         # That some of the built-in matrices never match is no news each time.
-        for warning in self._native.warnings()[0] if motifs or select else []:
+        for warning in self._native.motif_warnings() if motifs or select else []:
             warnings.warn(warning, stacklevel=2)
 
     def _start(self, native: _native.Tokenizer, device: object, threads: int | None) -> "Tokenizer":
         self._native, self._running = native, (str(device), threads)
-        for warning in native.warnings()[1]:
-            warnings.warn(warning, stacklevel=3)
+        native.start_if_settled()
         return self
 
     @classmethod
@@ -187,7 +205,7 @@ class Tokenizer:
     @property
     def warnings(self) -> list[str]:
         """Motifs that never match, renamed accessions, and why a GPU is not used."""
-        return [warning for kind in self._native.warnings() for warning in kind]
+        return self._native.warnings()
 
     def encode(self, sequence: Letters) -> _native.Encoding:
         """Tokenizes one sequence. Case is ignored, and white space is skipped."""
@@ -230,8 +248,6 @@ class Tokenizer:
         )
         if on_host:
             windows = _batch(windows)
-        if max_length is not None and max_length < 0:
-            raise InputError("max_length cannot be negative")
         rows = range(len(windows) if on_host else windows.shape[0]) if indices is None else indices
         request = _Request(
             max_length,
@@ -243,5 +259,14 @@ class Tokenizer:
             list(map(int, rows)),
         )
         if on_host:
-            return self._native.padded(windows, request)
-        return self._native.padded_from_device(windows, windows.__dlpack_device__()[1], request)
+            return self._padded(windows, request, for_torch=False)
+        _check(request)
+        with _on_its_gpu(windows):
+            return self._native.padded_from_device(windows, windows.__dlpack_device__()[1], request)
+
+    def _padded(
+        self, windows: Iterable[Letters], request: _Request, *, for_torch: bool
+    ) -> dict[str, Any]:
+        """With `for_torch`, a GPU engine writes into tensors that PyTorch allocates."""
+        _check(request)
+        return self._native.padded(_batch(windows), request, for_torch)

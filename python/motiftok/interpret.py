@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._errors import InputError
 from ._tokenizer import MASK, Letters, Path, Tokenizer
+from .torch import Collator, Window
 
 __all__ = ["Attribution", "attribute", "enrichment", "occlusion", "plot"]
 
@@ -64,13 +65,10 @@ def _evaluating(model: Any) -> Iterator[None]:
 def _inputs(
     model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters]
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    batch = tokenizer.encode_padded(
-        sequences, max_length=getattr(model.config, "max_position_embeddings", None)
-    )
-    ids, mask = (
-        torch.from_dlpack(batch[name]).to(model.device) for name in ["input_ids", "attention_mask"]
-    )
-    return ids, mask
+    limit = getattr(model.config, "max_position_embeddings", None)
+    windows = [Window(sequence, index, 0) for index, sequence in enumerate(sequences)]
+    batch = Collator(tokenizer, None, max_length=limit)(windows)
+    return batch["input_ids"].to(model.device), batch["attention_mask"].to(model.device)
 
 
 def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:

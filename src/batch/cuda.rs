@@ -4,9 +4,10 @@
 use std::sync::{Arc, Mutex};
 
 use bytemuck::{Pod, Zeroable};
-use cudarc::driver::{CudaFunction, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::sys::{CUstream, CUstreamCaptureStatus};
+use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 
-use super::pool::{DeviceBatch, Field, Pool};
+use super::pool::{DeviceBatch, Field, Pool, Shape};
 use super::{Padding, Rows};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
@@ -38,6 +39,23 @@ impl DeviceLetters {
     /// on, `rows` times. They must be ready for the batcher's stream.
     pub unsafe fn new(address: u64, rows: usize, width: usize, pitch: usize) -> Self {
         Self { address, rows, width, pitch }
+    }
+}
+
+/// Where the tensors of a batch go, and the stream in whose order they are written.
+pub struct Destination {
+    /// By `Field`.
+    addresses: [u64; 4],
+    stream: usize,
+}
+
+impl Destination {
+    /// # Safety
+    /// `stream` must be the handle of a live stream in the primary context of the batcher's GPU. Each
+    /// field that the batch's [`Shape`] has must have room there at its address, which the next
+    /// work on that stream may write.
+    pub unsafe fn new(addresses: [u64; 4], stream: usize) -> Self {
+        Self { addresses, stream }
     }
 }
 
@@ -127,6 +145,8 @@ pub struct DeviceBatcher {
     link: CudaFunction,
     tokenize: CudaFunction,
     pad: CudaFunction,
+    /// A trainer waits for its batch, so this stream goes before the trainer's own.
+    stream: Arc<CudaStream>,
     pool: Arc<Pool>,
     gpu: Arc<Gpu>,
 }
@@ -134,7 +154,8 @@ pub struct DeviceBatcher {
 impl DeviceBatcher {
     /// Loads the kernels on one of the pipeline's GPUs, and checks them against the host.
     pub fn new(pipeline: &Pipeline, gpu: Arc<Gpu>) -> Result<Self> {
-        let (model, stream) = (&*pipeline.model, gpu.device.context.new_stream()?);
+        let model = &*pipeline.model;
+        let stream = driver::urgent_stream(&gpu.device.context)?;
         let lengths = model.library.motifs().iter().map(|motif| motif.len() as u32);
         let motifs: Vec<u32> =
             model.motif_ids.iter().zip(lengths).map(|(id, length)| id << 8 | length).collect();
@@ -166,7 +187,8 @@ impl DeviceBatcher {
             link: gpu.module.load_function("link_hits")?,
             tokenize: gpu.module.load_function("tokenize_rows")?,
             pad: gpu.module.load_function("pad_rows")?,
-            pool: Pool::new(stream).into(),
+            pool: Pool::new(stream.clone()).into(),
+            stream,
             gpu,
         };
         batcher.check(pipeline).map(|()| batcher)
@@ -181,7 +203,7 @@ impl DeviceBatcher {
             masking: Some((rule, vec![7, 1 << 40])),
             ..Padding::default()
         };
-        let on_device = Buffer::holding(&self.pool.stream, &letters)?;
+        let on_device = Buffer::holding(&self.stream, &letters)?;
         let windows = Windows::Device(DeviceLetters {
             address: on_device.address(),
             rows: 2,
@@ -202,18 +224,59 @@ impl DeviceBatcher {
 
     /// The handle of the stream that reads [`DeviceLetters`].
     pub fn stream(&self) -> usize {
-        self.pool.stream.cu_stream() as usize
+        self.stream.cu_stream() as usize
     }
 
-    /// When this returns, the windows have been read, and the tensors are on their way.
+    pub fn ordinal(&self) -> usize {
+        self.stream.context().ordinal()
+    }
+
+    /// Makes a batch in memory of our own. When this returns, the windows have been read, and the
+    /// tensors are on their way.
     pub fn run(
         &self,
         pipeline: &Pipeline,
         windows: &Windows,
         padding: &Padding,
     ) -> Result<DeviceBatch> {
+        let mut made = None;
+        self.write(pipeline, windows, padding, |shape| -> Result<Destination> {
+            let batch = made.insert(DeviceBatch::new(&self.pool, shape)?);
+            let addresses = Field::ALL.map(|field| batch.address(field));
+            Ok(Destination { addresses, stream: self.stream() })
+        })?;
+        let batch = made.expect("a batch that is written has been given its place");
+        batch.ready.record(&self.stream)?;
+        Ok(batch)
+    }
+
+    /// Makes a batch in the memory that `place` gives, once the shape is known. When this returns,
+    /// the windows have been read, and the kernel that writes the tensors is queued.
+    pub fn write<E: From<Error>>(
+        &self,
+        pipeline: &Pipeline,
+        windows: &Windows,
+        padding: &Padding,
+        place: impl FnOnce(Shape) -> Result<Destination, E>,
+    ) -> Result<(), E> {
         let buffers = &mut *lock(&self.buffers);
-        self.gpu.device.context.bind_to_thread()?;
+        let job = self.tokenize(pipeline, buffers, windows, padding)?;
+        let shape = Shape {
+            rows: job.rows as usize,
+            width: job.width as usize,
+            masked: padding.masking.is_some(),
+        };
+        Ok(self.pad(job, place(shape)?)?)
+    }
+
+    /// Leaves the rows' tokens on the device, with no work pending. Returns what padding them needs.
+    fn tokenize(
+        &self,
+        pipeline: &Pipeline,
+        buffers: &mut Buffers,
+        windows: &Windows,
+        padding: &Padding,
+    ) -> Result<Parameters> {
         let (rows, longest) = match windows {
             Windows::Host(sequences) => {
                 (sequences.len(), sequences.iter().map(|letters| letters.len()).max().unwrap_or(0))
@@ -239,14 +302,28 @@ impl DeviceBatcher {
         }
         let width = padding
             .width(buffers.facts.host()?[1 + rows..][..rows].iter().map(|&count| count as usize))?;
-        let batch = DeviceBatch::new(&self.pool, rows, width, padding.masking.is_some())?;
-        job.tensors = [Field::InputIds, Field::AttentionMask, Field::Labels, Field::Spans]
-            .map(|field| batch.address(field));
         job.rule = padding.masking.as_ref().map_or(Rule::zeroed(), |(rule, _)| *rule);
-        (job.width, job.specials) = (width as u32, padding.specials.into());
-        self.launch(&self.pad, &job, (rows * width).div_ceil(BLOCK))?;
-        batch.ready.record(&self.pool.stream)?;
-        Ok(batch)
+        job.width = width as u32;
+        job.specials = padding.specials.into();
+        Ok(job)
+    }
+
+    /// The tokens are finished, so the destination's stream has nothing of ours to wait for.
+    fn pad(&self, job: Parameters, destination: Destination) -> Result<()> {
+        let context = self.stream.context();
+        // SAFETY: whoever made the destination promised a live stream of this context.
+        let stream = unsafe { context.wrap_borrowed_stream(destination.stream as CUstream) };
+        // A graph would run this kernel again, on the tokens of some later batch.
+        if stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+            return Err(Error::Device(
+                "a batch cannot be made inside a CUDA graph; make it outside, and copy it to the graph's inputs".into(),
+            ));
+        }
+        let job = Parameters { tensors: destination.addresses, ..job };
+        let cells = job.rows as usize * job.width as usize;
+        self.launch(&stream, &self.pad, &job, cells.div_ceil(BLOCK))?;
+        // The next batch must not overwrite the tokens before this kernel has read them.
+        Ok(self.stream.join(&stream)?)
     }
 
     /// Leaves the rows' tokens on the device, and their numbers in the facts. Returns false if there
@@ -282,7 +359,7 @@ impl DeviceBatcher {
             Windows::Device(letters) => {
                 (job.letters, job.letter_pitch) = (letters.address, letters.pitch as u64);
                 facts.upload(1 + 3 * rows)?;
-                self.launch(&self.pack, job, (32 * words).div_ceil(BLOCK))?;
+                self.launch(&self.stream, &self.pack, job, (32 * words).div_ceil(BLOCK))?;
             }
         }
         loop {
@@ -293,17 +370,12 @@ impl DeviceBatcher {
                 [0, 1, 2, 3, 4].map(|part| scratch.address() + (8 * part * starts) as u64);
             (job.hit_count, job.hits, job.hit_capacity) =
                 (directory.address(), hits.address(), hits.capacity() as u64);
-            self.gpu.launch(
-                &self.pool.stream,
-                [input, directory, hits],
-                starts,
-                job.overlap == 1,
-            )?;
-            self.launch(&self.link, job, starts.div_ceil(4 * BLOCK))?;
-            self.launch(&self.tokenize, job, rows)?;
+            self.gpu.launch(&self.stream, [input, directory, hits], starts, job.overlap == 1)?;
+            self.launch(&self.stream, &self.link, job, starts.div_ceil(4 * BLOCK))?;
+            self.launch(&self.stream, &self.tokenize, job, rows)?;
             facts.download(1 + 2 * rows)?;
             directory.download(1)?;
-            self.pool.stream.synchronize()?;
+            driver::wait(&self.stream)?;
             let bad = facts.host()?[0];
             if bad != u64::MAX {
                 let position = (bad >> 8) as usize;
@@ -335,7 +407,7 @@ impl DeviceBatcher {
             Windows::Device(DeviceLetters { address, rows, width, pitch }) => {
                 let bytes = if rows * width == 0 { 0 } else { (rows - 1) * pitch + width };
                 // SAFETY: whoever made the `DeviceLetters` promised these bytes.
-                let letters: Vec<u8> = unsafe { driver::read(&self.pool.stream, address, bytes) }?;
+                let letters: Vec<u8> = unsafe { driver::read(&self.stream, address, bytes) }?;
                 let row = |row: usize| {
                     let padded = letters.get(row * pitch..row * pitch + width).unwrap_or_default();
                     &padded[..padded
@@ -346,7 +418,6 @@ impl DeviceBatcher {
                 Rows::tokenize(pipeline, &Vec::from_iter((0..rows).map(row)))?
             }
         };
-        self.gpu.device.context.bind_to_thread()?;
         let (count, pitch) =
             (rows.iter().len(), Padding::default().width(rows.iter().map(<[u64]>::len))?);
         buffers.staged.reserve(count * pitch)?;
@@ -358,11 +429,17 @@ impl DeviceBatcher {
         buffers.staged.upload((count * pitch).max(1))?;
         buffers.facts.upload(1 + 3 * count)?;
         (job.tokens, job.pitch) = (buffers.staged.address(), pitch as u32);
-        Ok(self.pool.stream.synchronize()?)
+        driver::wait(&self.stream)
     }
 
     /// Every kernel loops over its work, so fewer `blocks` than it could use are enough.
-    fn launch(&self, function: &CudaFunction, job: &Parameters, blocks: usize) -> Result<()> {
+    fn launch(
+        &self,
+        stream: &CudaStream,
+        function: &CudaFunction,
+        job: &Parameters,
+        blocks: usize,
+    ) -> Result<()> {
         let blocks = blocks.clamp(1, 8 * self.gpu.device.multiprocessors) as u32;
         let config = LaunchConfig {
             grid_dim: (blocks, 1, 1),
@@ -370,8 +447,15 @@ impl DeviceBatcher {
             shared_mem_bytes: 0,
         };
         // SAFETY: each kernel takes one `Rows`, whose buffers the callers above have sized for its
-        // rows and pitch. They belong to this stream, and are freed in its order.
-        unsafe { self.pool.stream.launch_builder(function).arg(job).launch(config) }?;
+        // rows and pitch. They are freed in the order of our stream, which waits for any other.
+        unsafe { stream.launch_builder(function).arg(job).launch(config) }?;
         Ok(())
+    }
+}
+
+impl Drop for DeviceBatcher {
+    fn drop(&mut self) {
+        // The last batch's kernel may still be queued, and needs the module. A failed device runs none.
+        let _ = driver::wait(&self.stream);
     }
 }

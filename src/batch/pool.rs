@@ -1,19 +1,21 @@
-//! Tensors in device memory, which other libraries borrow.
+//! Tensors in device memory of our own, which other libraries borrow through DLPack.
 //!
 //! A borrower lets go of a tensor on the host while its kernels may still be reading it, on streams
 //! that we cannot see. So the memory is only *retired*, and is used again after the whole device has
-//! been waited for. That wait is shared among many batches.
+//! been waited for. That wait is shared among many batches. A caller that allocates the tensors
+//! itself has no need of any of this.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{CUevent_wait_flags, CUstream};
-use cudarc::driver::{CudaEvent, CudaStream, result};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 
 use super::Padded;
 use crate::error::Result;
 use crate::run::lock;
-use crate::scan::cuda::driver::{self, Buffer, CallersContext};
+use crate::scan::cuda::driver::{self, CallersContext};
 
 /// The device is waited for when so many blocks, or bytes, are retired.
 const RETIRED_BLOCKS: usize = 32;
@@ -45,10 +47,39 @@ impl<T> Drop for ProcessBound<T> {
     }
 }
 
+/// The memory of one batch. It does not come from a stream's memory pool, because other GPUs cannot
+/// reach that, and PyTorch copies between GPUs as if they could.
+struct Block {
+    address: u64,
+    bytes: usize,
+    context: Arc<CudaContext>,
+}
+
+impl Block {
+    fn new(context: &Arc<CudaContext>, bytes: usize) -> Result<Self> {
+        driver::enter(context)?;
+        // SAFETY: the memory is written by a kernel before anything reads it.
+        let address = unsafe { result::malloc_sync(bytes) }?;
+        Ok(Self { address, bytes, context: context.clone() })
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // A device that has failed frees nothing, and its next use reports the failure.
+        if driver::enter(&self.context).is_ok() {
+            // SAFETY: the pool drops a block only after it has waited for all work on it.
+            let _ = unsafe { result::free_sync(self.address) };
+        }
+    }
+}
+
 pub struct Pool {
-    pub stream: Arc<CudaStream>,
-    idle: Mutex<Vec<Buffer>>,
-    retired: Mutex<Vec<Buffer>>,
+    /// The stream that writes the tensors.
+    stream: Arc<CudaStream>,
+    /// Blocks that no other stream can be using.
+    idle: Mutex<Vec<Block>>,
+    retired: Mutex<Vec<Block>>,
 }
 
 impl Pool {
@@ -56,29 +87,51 @@ impl Pool {
         Self { stream, idle: Mutex::default(), retired: Mutex::default() }
     }
 
-    fn take(&self, bytes: usize) -> Result<Buffer> {
+    fn take(&self, bytes: usize) -> Result<Block> {
+        if self.enough_is_retired() {
+            self.reclaim()?;
+        }
         let mut idle = lock(&self.idle);
-        let retired = {
-            let mut retired = lock(&self.retired);
-            let due = retired.len() >= RETIRED_BLOCKS
-                || retired.iter().map(Buffer::bytes).sum::<usize>() >= RETIRED_BYTES;
-            due.then(|| std::mem::take(&mut *retired))
+        let fitting = idle.iter().position(|block| (bytes..=4 * bytes).contains(&block.bytes));
+        if let Some(fitting) = fitting {
+            return Ok(idle.swap_remove(fitting));
+        }
+        drop(idle);
+        let allocate = || Block::new(self.stream.context(), bytes.next_power_of_two());
+        allocate().or_else(|_| {
+            // The memory that is lacking may be in our own blocks.
+            self.reclaim()?;
+            lock(&self.idle).clear();
+            allocate()
+        })
+    }
+
+    fn enough_is_retired(&self) -> bool {
+        let retired = lock(&self.retired);
+        let bytes: usize = retired.iter().map(|block| block.bytes).sum();
+        retired.len() >= RETIRED_BLOCKS || bytes >= RETIRED_BYTES
+    }
+
+    /// Frees the idle blocks, and makes the retired ones idle.
+    fn reclaim(&self) -> Result<()> {
+        let retired = std::mem::take(&mut *lock(&self.retired));
+        let waited = if retired.is_empty() {
+            driver::wait(&self.stream)
+        } else {
+            self.stream.context().synchronize().map_err(Into::into)
         };
-        if let Some(retired) = retired {
-            self.stream.context().synchronize()?;
-            *idle = retired;
+        match waited {
+            Ok(()) => *lock(&self.idle) = retired,
+            Err(_) => lock(&self.retired).extend(retired),
         }
-        match idle.iter().position(|block| (bytes..=4 * bytes).contains(&block.bytes())) {
-            Some(fitting) => Ok(idle.swap_remove(fitting)),
-            None => Buffer::new(&self.stream, bytes.next_power_of_two()),
-        }
+        waited
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
         // A device that has failed reads nothing more.
-        let _ = self.stream.context().synchronize();
+        let _ = self.reclaim();
     }
 }
 
@@ -91,33 +144,65 @@ pub enum Field {
     Spans,
 }
 
-/// A [`Padded`] batch on a device.
-pub struct DeviceBatch {
+impl Field {
+    pub const ALL: [Self; 4] = [Self::InputIds, Self::AttentionMask, Self::Labels, Self::Spans];
+}
+
+/// The size of a batch's tensors.
+#[derive(Clone, Copy)]
+pub struct Shape {
     pub rows: usize,
     pub width: usize,
+    /// Without masking there are no labels.
     pub masked: bool,
-    block: Option<Buffer>,
+}
+
+impl Shape {
+    pub fn has(self, field: Field) -> bool {
+        self.masked || field != Field::Labels
+    }
+
+    /// The dimensions of a field's tensor.
+    pub fn sizes(self, field: Field) -> Vec<usize> {
+        match field {
+            Field::Spans => vec![self.rows, self.width, 2],
+            _ => vec![self.rows, self.width],
+        }
+    }
+
+    /// From one field of a block to the next. DLPack asks for this alignment.
+    fn field_bytes(self) -> usize {
+        (8 * self.rows * self.width).max(1).next_multiple_of(256)
+    }
+}
+
+/// A [`Padded`] batch on a device.
+pub struct DeviceBatch {
+    pub shape: Shape,
+    block: Option<Block>,
+    lent: AtomicBool,
     /// Recorded after the kernel that writes the tensors.
     pub(super) ready: CudaEvent,
     pool: Arc<Pool>,
 }
 
 impl DeviceBatch {
-    pub(super) fn new(pool: &Arc<Pool>, rows: usize, width: usize, masked: bool) -> Result<Self> {
+    pub(super) fn new(pool: &Arc<Pool>, shape: Shape) -> Result<Self> {
         let ready = pool.stream.context().new_event(None)?;
-        let mut batch = Self { rows, width, masked, block: None, ready, pool: pool.clone() };
-        batch.block = Some(pool.take(5 * batch.field_bytes())?);
-        Ok(batch)
+        // The spans take the room of two fields.
+        let block = Some(pool.take(5 * shape.field_bytes())?);
+        Ok(Self { shape, block, lent: AtomicBool::new(false), ready, pool: pool.clone() })
     }
 
-    /// DLPack asks for this alignment.
-    fn field_bytes(&self) -> usize {
-        (8 * self.rows * self.width).max(1).next_multiple_of(256)
+    pub(super) fn address(&self, field: Field) -> u64 {
+        let first = self.block.as_ref().map_or(0, |block| block.address);
+        first + (field as usize * self.shape.field_bytes()) as u64
     }
 
-    pub fn address(&self, field: Field) -> u64 {
-        self.block.as_ref().map_or(0, Buffer::address)
-            + (field as usize * self.field_bytes()) as u64
+    /// Gives a field's address to a library whose streams we cannot see.
+    pub fn lend(&self, field: Field) -> u64 {
+        self.lent.store(true, Ordering::Relaxed);
+        self.address(field)
     }
 
     pub fn ordinal(&self) -> usize {
@@ -141,25 +226,26 @@ impl DeviceBatch {
     }
 
     pub fn read(&self, field: Field) -> Result<Vec<i64>> {
-        let count = self.rows * self.width * if field == Field::Spans { 2 } else { 1 };
+        let count = self.shape.sizes(field).iter().product();
         // SAFETY: the block has this much room for the field.
         unsafe { driver::read(&self.pool.stream, self.address(field), count) }
     }
 
     pub fn to_host(&self) -> Result<Padded> {
         Ok(Padded {
-            rows: self.rows,
-            width: self.width,
+            rows: self.shape.rows,
+            width: self.shape.width,
             input_ids: self.read(Field::InputIds)?,
             attention_mask: self.read(Field::AttentionMask)?,
             spans: self.read(Field::Spans)?,
-            labels: self.masked.then(|| self.read(Field::Labels)).transpose()?,
+            labels: self.shape.masked.then(|| self.read(Field::Labels)).transpose()?,
         })
     }
 }
 
 impl Drop for DeviceBatch {
     fn drop(&mut self) {
-        lock(&self.pool.retired).extend(self.block.take());
+        let blocks = if *self.lent.get_mut() { &self.pool.retired } else { &self.pool.idle };
+        lock(blocks).extend(self.block.take());
     }
 }

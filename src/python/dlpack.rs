@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
 
 use super::detached;
+use super::padded::field_name;
 use crate::batch::{DeviceBatch, DeviceLetters, Field, ProcessBound};
 use crate::error::{Error, Result};
 
@@ -70,16 +71,11 @@ pub struct DeviceArray {
 }
 
 pub fn device_arrays(py: Python, batch: DeviceBatch) -> PyResult<Bound<PyDict>> {
-    let (masked, batch) = (batch.masked, Arc::new(ProcessBound::new(batch)));
-    let fields = [
-        ("input_ids", Field::InputIds),
-        ("attention_mask", Field::AttentionMask),
-        ("labels", Field::Labels),
-        ("spans", Field::Spans),
-    ];
-    let present = fields.into_iter().filter(|&(_, field)| masked || field != Field::Labels);
-    present
-        .map(|(name, field)| (name, DeviceArray { batch: batch.clone(), field }))
+    let shape = batch.shape;
+    let batch = Arc::new(ProcessBound::new(batch));
+    let fields = Field::ALL.into_iter().filter(|&field| shape.has(field));
+    fields
+        .map(|field| (field_name(field), DeviceArray { batch: batch.clone(), field }))
         .into_py_dict(py)
 }
 
@@ -91,11 +87,7 @@ impl DeviceArray {
     }
 
     fn sizes(&self) -> Result<Vec<usize>> {
-        let batch = self.batch()?;
-        Ok([batch.rows, batch.width]
-            .into_iter()
-            .chain((self.field == Field::Spans).then_some(2))
-            .collect())
+        Ok(self.batch()?.shape.sizes(self.field))
     }
 }
 
@@ -139,7 +131,7 @@ impl DeviceArray {
         let (last, (code, bits, lanes)) = (if self.field == Field::Spans { 2 } else { 1 }, INT64);
         let loan = Box::into_raw(Box::new(Loan {
             managed: Managed {
-                data: batch.address(self.field) as *mut c_void,
+                data: batch.lend(self.field) as *mut c_void,
                 device_type: device.0,
                 device_id: device.1,
                 dimensions: 1 + last as i32,
@@ -152,8 +144,8 @@ impl DeviceArray {
                 context: std::ptr::null_mut(),
                 deleter: Some(end_loan),
             },
-            shape: [batch.rows as i64, batch.width as i64, last],
-            strides: [batch.width as i64 * last, last, 1],
+            shape: [batch.shape.rows as i64, batch.shape.width as i64, last],
+            strides: [batch.shape.width as i64 * last, last, 1],
             _batch: self.batch.clone(),
         }));
         // SAFETY: the loan is live and stays in its place until the capsule or its consumer ends it.

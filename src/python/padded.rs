@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::detached;
-use crate::batch::{Padded, Padding, Rows};
+use crate::batch::{Field, Padded, Padding, Rows};
 use crate::error::Result;
 use crate::token::Masking;
 
@@ -50,6 +50,15 @@ impl Request {
             specials: self.special_tokens,
             masking,
         })
+    }
+}
+
+pub fn field_name(field: Field) -> &'static str {
+    match field {
+        Field::InputIds => "input_ids",
+        Field::AttentionMask => "attention_mask",
+        Field::Labels => "labels",
+        Field::Spans => "spans",
     }
 }
 

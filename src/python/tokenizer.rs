@@ -1,8 +1,8 @@
-//! A model, and its engine in this process.
+//! The tokenizer, as Python sees it.
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -13,14 +13,16 @@ use serde_json::{Map, Value, json};
 use super::detached;
 use super::dlpack::{device_arrays, with_letters};
 use super::encoding::Encoding;
+use super::engines::{Engine, Engines};
 use super::padded::{Request, arrays};
+use super::torch::{allocate, making_room};
 use crate::align::conserved;
-use crate::batch::{DeviceBatcher, ProcessBound, Rows, Windows};
+use crate::batch::{Rows, Windows};
 use crate::error::{Error, Result};
 use crate::genome::{Shard, Share, Source};
 use crate::output::{Format, save_tokenizer};
 use crate::recipe::Recipe;
-use crate::run::{Job, Runtime, Task, lock};
+use crate::run::{Job, Runtime, Task};
 use crate::token::{Mode, Model, Pieces};
 
 enum Letters {
@@ -47,36 +49,10 @@ fn slices(sequences: &[Letters]) -> Vec<&[u8]> {
     }))
 }
 
-struct Engine {
-    tokenizer: crate::Tokenizer,
-    /// For each GPU, once it has made a padded batch.
-    batchers: Vec<Mutex<Option<Arc<DeviceBatcher>>>>,
-}
-
-impl Engine {
-    /// That of the GPU with this number, or of the first. The CPU has none.
-    fn batcher(&self, ordinal: Option<usize>) -> Result<Option<Arc<DeviceBatcher>>> {
-        let pipeline = &self.tokenizer.pipeline;
-        let mut gpus = pipeline.engine.gpus().iter().zip(&self.batchers);
-        let Some((gpu, batcher)) = gpus
-            .find(|(gpu, _)| ordinal.is_none_or(|ordinal| ordinal == gpu.device.context.ordinal()))
-        else {
-            return Ok(None);
-        };
-        let mut batcher = lock(batcher);
-        if batcher.is_none() {
-            *batcher = Some(DeviceBatcher::new(pipeline, gpu.clone())?.into());
-        }
-        Ok(batcher.clone())
-    }
-}
-
 #[pyclass(frozen, module = "motiftok._native")]
 pub struct Tokenizer {
     model: Arc<Model>,
-    runtime: Runtime,
-    /// Locked only under the GIL, which a fork holds too, so a child never finds it locked.
-    engine: Mutex<Option<ProcessBound<Arc<Engine>>>>,
+    engines: Engines,
 }
 
 /// Each keyword is first read alone, so that an error names it.
@@ -120,20 +96,15 @@ impl Tokenizer {
             (Pieces::Bpe(bpe), _) => _ = bpe.merger(),
             _ => {}
         }
-        Ok(Self { model: model.into(), runtime, engine: Mutex::default() })
+        Ok(Self::of(model.into(), runtime))
     }
 
-    /// A forked process starts an engine of its own.
+    fn of(model: Arc<Model>, runtime: Runtime) -> Self {
+        Self { engines: Engines::new(model.clone(), runtime), model }
+    }
+
     fn engine(&self, py: Python) -> PyResult<Arc<Engine>> {
-        if let Some(engine) = lock(&self.engine).as_ref().and_then(ProcessBound::get) {
-            return Ok(engine.clone());
-        }
-        let tokenizer =
-            detached(py, || crate::Tokenizer::start(self.model.clone(), &self.runtime))?;
-        let batchers = tokenizer.pipeline.engine.gpus().iter().map(|_| Mutex::default()).collect();
-        let engine = Arc::new(Engine { tokenizer, batchers });
-        *lock(&self.engine) = Some(ProcessBound::new(engine.clone()));
-        Ok(engine)
+        self.engines.get(py, None)
     }
 }
 
@@ -158,11 +129,11 @@ impl Tokenizer {
     }
 
     fn on(&self, device: &str, threads: Option<i64>) -> Result<Self> {
-        Ok(Self {
-            model: self.model.clone(),
-            runtime: runtime(device, threads)?,
-            engine: Mutex::default(),
-        })
+        Ok(Self::of(self.model.clone(), runtime(device, threads)?))
+    }
+
+    fn start_if_settled(&self, py: Python) -> PyResult<()> {
+        self.engines.start_if_settled(py)
     }
 
     fn to_bytes(&self) -> Vec<u8> {
@@ -185,42 +156,50 @@ impl Tokenizer {
         Ok(self.engine(py)?.tokenizer.engine())
     }
 
-    /// Those about the motifs, and those about the engine.
-    fn warnings(&self, py: Python) -> PyResult<(Vec<String>, Vec<String>)> {
-        let motifs = self.model.warnings();
-        let engine = self.engine(py)?.tokenizer.warnings()[motifs.len()..].into();
-        Ok((motifs, engine))
+    fn motif_warnings(&self) -> Vec<String> {
+        self.model.warnings()
+    }
+
+    /// Those about the motifs, and then those about the engine.
+    fn warnings(&self, py: Python) -> PyResult<Vec<String>> {
+        Ok(self.engine(py)?.tokenizer.warnings().into())
     }
 
     fn run(&self, py: Python, sequences: Vec<Letters>, scan: bool) -> PyResult<Vec<Encoding>> {
-        let (engine, task) = (self.engine(py)?, if scan { Task::Scan } else { Task::Tokenize });
-        Ok(detached(py, || engine.tokenizer.run(task, &slices(&sequences)))?
-            .into_iter()
-            .map(Encoding)
-            .collect())
+        let engine = self.engine(py)?;
+        let task = if scan { Task::Scan } else { Task::Tokenize };
+        let run = || detached(py, || engine.tokenizer.run(task, &slices(&sequences)));
+        Ok(making_room(py, run)?.into_iter().map(Encoding).collect())
     }
 
+    /// Gives NumPy arrays on the CPU. On a GPU it gives `DeviceArray`s, or else PyTorch's own tensors.
     fn padded<'py>(
         &self,
         py: Python<'py>,
         sequences: Vec<Letters>,
         request: Request,
+        for_torch: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (engine, padding, sequences) = (
-            self.engine(py)?,
-            request.padding(self.model.vocabulary.tokens.len())?,
-            slices(&sequences),
-        );
+        let engine = self.engine(py)?;
         let pipeline = &engine.tokenizer.pipeline;
-        match detached(py, || engine.batcher(None))? {
-            Some(batcher) => device_arrays(
-                py,
-                detached(py, || batcher.run(pipeline, &Windows::Host(&sequences), &padding))?,
-            ),
+        let padding = request.padding(self.model.vocabulary.tokens.len())?;
+        let sequences = slices(&sequences);
+        let windows = Windows::Host(&sequences);
+        making_room(py, || match detached(py, || engine.batcher())? {
             None => {
                 arrays(py, detached(py, || Rows::tokenize(pipeline, &sequences)?.pad(&padding))?)
             }
-        }
+            Some(batcher) if for_torch => {
+                let batch = PyDict::new(py).unbind();
+                let place =
+                    |shape| Python::attach(|py| allocate(batch.bind(py), batcher.ordinal(), shape));
+                detached(py, || Ok(batcher.write(pipeline, &windows, &padding, place)))??;
+                Ok(batch.into_bound(py))
+            }
+            Some(batcher) => {
+                device_arrays(py, detached(py, || batcher.run(pipeline, &windows, &padding))?)
+            }
+        })
     }
 
     fn padded_from_device<'py>(
@@ -230,20 +209,24 @@ impl Tokenizer {
         ordinal: usize,
         request: Request,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (engine, padding) =
-            (self.engine(py)?, request.padding(self.model.vocabulary.tokens.len())?);
-        let batcher = detached(py, || engine.batcher(Some(ordinal)))?.ok_or_else(|| {
+        let engine = self.engines.get(py, Some(ordinal))?;
+        let pipeline = &engine.tokenizer.pipeline;
+        let padding = request.padding(self.model.vocabulary.tokens.len())?;
+        let elsewhere = || {
+            let engine = engine.tokenizer.engine();
             Error::Device(format!(
-                "the windows are on cuda:{ordinal}, but the tokenizer runs on {}",
-                engine.tokenizer.engine()
+                "the windows are on cuda:{ordinal}, but the tokenizer runs on {engine}"
             ))
-        })?;
-        let run = |letters| {
-            detached(py, || {
-                batcher.run(&engine.tokenizer.pipeline, &Windows::Device(letters), &padding)
-            })
         };
-        device_arrays(py, with_letters(tensor, batcher.stream(), run)?)
+        making_room(py, || {
+            let batcher = detached(py, || engine.batcher())?;
+            let batcher =
+                batcher.filter(|batcher| batcher.ordinal() == ordinal).ok_or_else(elsewhere)?;
+            let run = |letters| {
+                detached(py, || batcher.run(pipeline, &Windows::Device(letters), &padding))
+            };
+            device_arrays(py, with_letters(tensor, batcher.stream(), run)?)
+        })
     }
 
     /// For each token of an alignment's first column, and each later column: whether that has its site.

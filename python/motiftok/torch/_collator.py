@@ -27,6 +27,8 @@ def as_windows(items: Sequence[Any]) -> list[Window]:
 class Collator:
     """Tokenizes, pads and masks by base spans. The tensors lie on the tokenizer's device.
 
+    On a GPU they are PyTorch's own, and are written in the order of its current stream.
+
     It takes the items of this package's datasets, sequences, and mappings with a `sequence`, or
     with `input_ids` and an `offset_mapping`. A store's items need no tokenizer. With `masking=None`
     there are no labels, and with `spans=True` the batch also has each token's span.
@@ -52,15 +54,18 @@ class Collator:
     def __call__(self, items: Sequence[Any]) -> dict[str, torch.Tensor]:
         windows = as_windows(items)
         request = self._request._replace(
-            epoch=windows[0].epoch, indices=[window.index for window in windows]
+            epoch=windows[0].epoch, indices=[int(window.index) for window in windows]
         )
         data = [self._content(window.data) for window in windows]
         if isinstance(data[0], StoredTokens):
             batch = _native.pad([tokens.rows for tokens in data], data[0].vocabulary_size, request)
         else:
-            batch = self._tokenizer().encode_padded(data, **request._asdict())
+            batch = self._tokenizer()._padded(data, request, for_torch=True)
+        if not self._spans:
+            del batch["spans"]
         return {
-            name: torch.from_dlpack(batch[name]) for name in batch if self._spans or name != "spans"
+            name: torch.from_numpy(values) if isinstance(values, np.ndarray) else values
+            for name, values in batch.items()
         }
 
     def _tokenizer(self) -> Tokenizer:

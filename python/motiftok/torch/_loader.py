@@ -13,8 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from .._errors import SettingError
 from ._datasets import Window, Windows
-
-Batch = dict[str, torch.Tensor]
+from ._streams import Batch, Handover, Queued
 
 
 class _Epoch(Dataset[Window]):
@@ -30,10 +29,11 @@ class _Epoch(Dataset[Window]):
 class Loader:
     """Iterating gives the rest of one epoch, and the next iteration gives the next epoch.
 
-    A thread collates `prefetch` batches ahead, on a side stream if `device` is a GPU. Workers only
-    read windows, so they never touch CUDA. Ranks get disjoint windows and equal numbers of steps,
-    for which an epoch leaves out fewer windows than there are ranks. `rank` and `world_size` come
-    from `torch.distributed` by default.
+    A thread collates `prefetch` batches ahead, on a side stream if `device` is a GPU. With or without
+    a `device`, a batch is ready for the stream that is current when it is taken. Workers only read
+    windows, so they never touch CUDA. Ranks get disjoint windows and equal numbers of steps, for
+    which an epoch leaves out fewer windows than there are ranks. `rank` and `world_size` come from
+    `torch.distributed` by default.
     """
 
     def __init__(
@@ -64,9 +64,7 @@ class Loader:
             raise SettingError("the seed must be from 0 to 2**32 - 1")
         self._dataset, self._collator, self._batch_size = dataset, collator, batch_size
         self._num_workers, self._prefetch = num_workers, prefetch
-        self._device = None if device is None else torch.device(device)
-        on_gpu = self._device is not None and self._device.type == "cuda"
-        self._stream = torch.cuda.Stream(self._device) if on_gpu else None
+        self._handover = Handover(device)
         self._order = {"windows": len(dataset), "seed": seed if shuffle else -1}
         self._epoch = self._used = 0
         self.collate_seconds = 0.0
@@ -115,6 +113,7 @@ class Loader:
             )
         )
         with ThreadPoolExecutor(1) as thread:
+            thread.submit(self._handover.begin_thread, Handover.callers_gpu()).result()
             ahead: deque[Future[Any]] = deque(
                 thread.submit(self._make, reader) for _ in range(self._prefetch)
             )
@@ -122,29 +121,15 @@ class Loader:
                 ahead.append(thread.submit(self._make, reader))
                 if (made := ahead.popleft().result()) is None:
                     return
-                batch, windows, ready = made
-                if ready is not None:
-                    current = torch.cuda.current_stream(self._device)
-                    current.wait_event(ready)
-                    for tensor in batch.values():
-                        tensor.record_stream(current)
+                queued, windows = made
+                batch = queued.take()
                 self._advance(windows)
                 yield batch
 
-    def _make(self, reader: Iterator[list[Window]]) -> tuple[Batch, int, Any] | None:
+    def _make(self, reader: Iterator[list[Window]]) -> tuple[Queued, int] | None:
         if (windows := next(reader, None)) is None:
             return None
-        began, ready = time.perf_counter(), None
-        if self._stream is None:
-            batch = {
-                name: tensor.to(self._device) for name, tensor in self._collator(windows).items()
-            }
-        else:
-            with torch.cuda.stream(self._stream):
-                batch = {
-                    name: tensor.to(self._device)
-                    for name, tensor in self._collator(windows).items()
-                }
-                ready = self._stream.record_event()
+        began = time.perf_counter()
+        queued = self._handover.give(self._collator(windows))
         self.collate_seconds += time.perf_counter() - began
-        return batch, len(windows), ready
+        return queued, len(windows)

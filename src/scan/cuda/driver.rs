@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod loading;
+mod thread;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -13,6 +14,9 @@ use cudarc::driver::{
 };
 
 use self::loading::Loaded;
+pub use self::thread::{CallersContext, enter};
+#[cfg(feature = "python")]
+pub use self::thread::{allow_calls_during_capture, current_gpu};
 use crate::error::{Error, Result};
 
 /// What the embedded PTX needs: CUDA 12.0, and Turing or later.
@@ -27,6 +31,12 @@ impl From<DriverError> for Error {
     }
 }
 
+/// Whether the text of an error says that memory ran out.
+#[cfg(feature = "python")]
+pub fn means_full(message: &str) -> bool {
+    message.contains(&format!("{:?}", sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY))
+}
+
 /// Loads the driver's library if the machine has one, but does not start it.
 pub fn driver_present() -> bool {
     loading::load() != Loaded::Nothing
@@ -35,28 +45,8 @@ pub fn driver_present() -> bool {
 /// The process that started the driver, if any has.
 static STARTER: AtomicU32 = AtomicU32::new(0);
 
-/// Brings back the thread's current context when it is dropped. PyTorch takes its current device
-/// from that, and our calls change it.
-pub struct CallersContext(Option<sys::CUcontext>);
-
-impl CallersContext {
-    pub fn save() -> Self {
-        let started = STARTER.load(Ordering::Relaxed) == std::process::id();
-        // A thread with no context gets none back.
-        Self(
-            started
-                .then(result::ctx::get_current)
-                .and_then(Result::ok)
-                .map(Option::unwrap_or_default),
-        )
-    }
-}
-
-impl Drop for CallersContext {
-    fn drop(&mut self) {
-        // SAFETY: the context was current on this thread, and its owner has not run since.
-        self.0.map(|context| unsafe { result::ctx::set_current(context) });
-    }
+fn started_here() -> bool {
+    STARTER.load(Ordering::Relaxed) == std::process::id()
 }
 
 /// Starts the driver, and returns the number of GPUs, which is at least one.
@@ -129,6 +119,7 @@ impl Device {
             )));
         }
         let context = CudaContext::new(ordinal)?;
+        enter(&context)?;
         // SAFETY: a buffer is either used by one stream alone, or never written once that stream has
         // been waited for. So cudarc need not record an event for every use.
         unsafe { context.disable_event_tracking() };
@@ -154,6 +145,7 @@ pub struct Buffer(CudaSlice<u8>);
 
 impl Buffer {
     pub fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
+        enter(stream.context())?;
         // SAFETY: any bits are valid bytes, and the host reads only what was written since.
         Ok(Self(unsafe { stream.alloc(bytes.max(1)) }?))
     }
@@ -188,39 +180,66 @@ impl Buffer {
     }
 }
 
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // cudarc frees the memory in whatever context the thread has.
+        let _ = enter(self.0.context());
+    }
+}
+
+/// Makes a stream whose kernels go before those that are queued on ordinary streams.
+pub fn urgent_stream(context: &Arc<CudaContext>) -> Result<Arc<CudaStream>> {
+    enter(context)?;
+    let (_, most_urgent) = result::stream::get_priority_range()?;
+    Ok(context.new_stream_with_priority(most_urgent)?)
+}
+
+/// Sleeps until a stream's work is done. CUDA's own wait for a stream keeps a core busy.
+pub fn wait(stream: &CudaStream) -> Result<()> {
+    enter(stream.context())?;
+    Ok(stream.record_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC))?.synchronize()?)
+}
+
 /// Waits for a stream's work, and copies values from a device.
 ///
 /// # Safety
 /// The device of the stream must hold `count` values at `address`.
 pub unsafe fn read<T: Pod>(stream: &CudaStream, address: u64, count: usize) -> Result<Vec<T>> {
     let mut values = vec![T::zeroed(); count];
-    stream.context().bind_to_thread()?;
+    // A copy to pageable memory would wait too, but without sleeping.
+    wait(stream)?;
     if count > 0 {
         // SAFETY: the source is the caller's promise, and the stream is waited for before `values` moves.
         unsafe { result::memcpy_dtoh_async(&mut values, address, stream.cu_stream()) }?;
     }
-    stream.synchronize()?;
+    wait(stream)?;
     Ok(values)
 }
 
 /// Words in pinned memory, and as many on the device. Copies run on the stream that made it, and the
 /// host's words must be left alone until that stream has been waited for.
 pub struct Mirror {
-    host: PinnedHostSlice<u64>,
     device: Buffer,
+    host: PinnedHostSlice<u64>,
+    /// Freeing pinned memory waits for the whole device, so what is outgrown is kept until the end.
+    /// All of it together is smaller than `host`.
+    outgrown: Vec<PinnedHostSlice<u64>>,
 }
 
 impl Mirror {
     pub fn new(stream: &Arc<CudaStream>, words: usize) -> Result<Self> {
+        let device = Buffer::new(stream, 8 * words)?;
         // SAFETY: any bits are valid words. Without flags, the memory is cached, as reading needs.
         let host = unsafe { stream.context().alloc_pinned_with_flags(words, 0) }?;
-        Ok(Self { host, device: Buffer::new(stream, 8 * words)? })
+        Ok(Self { device, host, outgrown: Vec::new() })
     }
 
     /// Makes room for `words`, and may lose the content. Sizes double, so a run soon stops allocating.
     pub fn reserve(&mut self, words: usize) -> Result<()> {
         if words > self.capacity() {
-            *self = Self::new(self.device.0.stream(), words.next_power_of_two())?;
+            let larger = Self::new(self.device.0.stream(), words.next_power_of_two())?;
+            self.device = larger.device;
+            self.outgrown.push(std::mem::replace(&mut self.host, larger.host));
         }
         Ok(())
     }
@@ -234,6 +253,8 @@ impl Mirror {
     }
 
     pub fn host(&mut self) -> Result<&mut [u64]> {
+        // A worker's thread may be new, and its use of a GPU begins here or with an allocation.
+        enter(self.host.context())?;
         Ok(self.host.as_mut_slice()?)
     }
 

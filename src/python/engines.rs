@@ -1,0 +1,132 @@
+//! A tokenizer's engines in this process, and the choice of their GPU.
+//!
+//! A context takes hundreds of MB of its GPU, and the other GPUs often belong to other ranks. So
+//! `auto` and `cuda` mean one GPU here. Where there are several, none is opened until the first use
+//! shows which one is wanted.
+
+use std::cell::Cell;
+use std::ffi::CString;
+use std::sync::{Arc, Mutex};
+
+use pyo3::exceptions::PyUserWarning;
+use pyo3::prelude::*;
+
+use super::detached;
+use super::torch::empty_cache;
+use crate::batch::{DeviceBatcher, ProcessBound};
+use crate::error::Result;
+use crate::run::{Device, Runtime, lock};
+use crate::scan::cuda::driver;
+use crate::token::Model;
+
+thread_local! {
+    /// The GPU of the `Loader` that this thread collates for.
+    static LOADERS_GPU: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Tells every tokenizer that this thread will use, even one inside a user's function, its GPU.
+#[pyfunction]
+pub fn set_loaders_gpu(gpu: usize) {
+    LOADERS_GPU.set(Some(gpu));
+}
+
+/// The GPU that the program has made current, or else that of its rank under torchrun, or the first.
+fn own_gpu() -> Option<usize> {
+    let count = driver::device_count().ok()?;
+    // GPU 0 also becomes current in a program that has chosen none.
+    let chosen = driver::current_gpu().filter(|&gpu| gpu > 0);
+    let rank = std::env::var("LOCAL_RANK").ok().and_then(|rank| rank.parse::<usize>().ok());
+    // A launcher may show each rank only its own GPU.
+    Some(chosen.or(rank).unwrap_or(0) % count)
+}
+
+pub struct Engine {
+    pub tokenizer: crate::Tokenizer,
+    /// The GPU that was chosen for it. If that failed, `auto` runs on the CPU all the same.
+    chosen_gpu: Option<usize>,
+    /// It is made for the first padded batch.
+    batcher: Mutex<Option<Arc<DeviceBatcher>>>,
+}
+
+impl Engine {
+    /// The CPU has none.
+    pub fn batcher(&self) -> Result<Option<Arc<DeviceBatcher>>> {
+        let pipeline = &self.tokenizer.pipeline;
+        let mut batcher = lock(&self.batcher);
+        if let (None, Some(gpu)) = (&*batcher, pipeline.engine.gpus().first()) {
+            *batcher = Some(DeviceBatcher::new(pipeline, gpu.clone())?.into());
+        }
+        Ok(batcher.clone())
+    }
+}
+
+pub struct Engines {
+    model: Arc<Model>,
+    runtime: Runtime,
+    /// The process that made the tokenizer. A forked one starts engines of its own.
+    maker: u32,
+    /// Locked only under the GIL, which a fork holds too, so a child never finds it locked.
+    started: Mutex<Vec<ProcessBound<Arc<Engine>>>>,
+}
+
+impl Engines {
+    pub fn new(model: Arc<Model>, runtime: Runtime) -> Self {
+        Self { model, runtime, maker: std::process::id(), started: Mutex::default() }
+    }
+
+    /// Starts the engine, unless it has several GPUs to choose from. The driver is started in either
+    /// case, so that a forked worker knows to keep to the CPU.
+    pub fn start_if_settled(&self, py: Python) -> PyResult<()> {
+        let several = self.chooses_gpu() && py.detach(driver::device_count).unwrap_or(0) > 1;
+        if several { Ok(()) } else { self.get(py, None).map(drop) }
+    }
+
+    /// The engine for a GPU, if the tokenizer is free to take it. Without a GPU or a loader to
+    /// follow, it is the engine that was started first.
+    pub fn get(&self, py: Python, gpu: Option<usize>) -> PyResult<Arc<Engine>> {
+        let wanted = gpu.or(LOADERS_GPU.get()).filter(|_| self.chooses_gpu());
+        if let Some(engine) = self.find(wanted) {
+            return Ok(engine);
+        }
+        let engine = ProcessBound::new(Arc::new(self.start(py, wanted)?));
+        // Another thread may have started one meanwhile.
+        if let Some(engine) = self.find(wanted) {
+            return Ok(engine);
+        }
+        lock(&self.started).push(engine);
+        let engine = self.find(wanted).expect("this process has just started the engine");
+        // That a forked worker takes the CPU is no news.
+        if self.maker == std::process::id() {
+            let category = py.get_type::<PyUserWarning>();
+            for warning in &engine.tokenizer.warnings()[self.model.warnings().len()..] {
+                PyErr::warn(py, &category, &CString::new(&**warning)?, 3)?;
+            }
+        }
+        Ok(engine)
+    }
+
+    fn chooses_gpu(&self) -> bool {
+        match self.runtime.device {
+            Device::Auto => !self.model.library.patterns().is_empty(),
+            device => device == Device::Cuda,
+        }
+    }
+
+    fn find(&self, wanted: Option<usize>) -> Option<Arc<Engine>> {
+        let started = lock(&self.started);
+        let mut ours = started.iter().filter_map(ProcessBound::get);
+        ours.find(|engine| wanted.is_none() || engine.chosen_gpu == wanted).cloned()
+    }
+
+    fn start(&self, py: Python, wanted: Option<usize>) -> PyResult<Engine> {
+        let chosen_gpu =
+            if self.chooses_gpu() { py.detach(|| wanted.or_else(own_gpu)) } else { None };
+        let runtime = Runtime { only_gpu: chosen_gpu, ..self.runtime.clone() };
+        // The tables are sized by the free memory, of which PyTorch's cache may have left none.
+        if chosen_gpu.is_some() || matches!(runtime.device, Device::CudaOrdinal(_)) {
+            empty_cache(py)?;
+        }
+        let tokenizer = detached(py, || crate::Tokenizer::start(self.model.clone(), &runtime))?;
+        Ok(Engine { tokenizer, chosen_gpu, batcher: Mutex::default() })
+    }
+}

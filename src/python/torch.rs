@@ -1,0 +1,54 @@
+//! Sharing a GPU with PyTorch: tensors that it allocates for us, and the memory in its cache.
+#![allow(unsafe_code)]
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::DeviceError;
+use super::padded::field_name;
+use crate::batch::{Destination, Field, Shape};
+use crate::scan::cuda::driver;
+
+/// Adds empty tensors to `batch`, which must keep them until the kernel that writes them is queued.
+///
+/// They belong to PyTorch's current stream on that GPU. So a kernel on that stream may write them at
+/// once, even if their memory was last used by work that is still queued there.
+pub fn allocate(batch: &Bound<PyDict>, gpu: usize, shape: Shape) -> PyResult<Destination> {
+    let torch = batch.py().import("torch")?;
+    let device = format!("cuda:{gpu}");
+    let options = PyDict::new(batch.py());
+    options.set_item("dtype", torch.getattr("int64")?)?;
+    options.set_item("device", &device)?;
+    let mut addresses = [0; 4];
+    for field in Field::ALL.into_iter().filter(|&field| shape.has(field)) {
+        let tensor = torch.call_method("empty", (shape.sizes(field),), Some(&options))?;
+        addresses[field as usize] = tensor.call_method0("data_ptr")?.extract()?;
+        batch.set_item(field_name(field), tensor)?;
+    }
+    let stream = torch.getattr("cuda")?.call_method1("current_stream", (&device,))?;
+    let stream = stream.getattr("cuda_stream")?.extract()?;
+    // SAFETY: the tensors are contiguous, of this shape, and used again only in the stream's order.
+    // PyTorch works in the GPU's primary context as we do, and never destroys a stream.
+    Ok(unsafe { Destination::new(addresses, stream) })
+}
+
+/// Does `work`, and does it again if it lacked device memory that PyTorch's cache may have held.
+pub fn making_room<T>(py: Python, work: impl Fn() -> PyResult<T>) -> PyResult<T> {
+    let lacks_memory = |error: &PyErr| {
+        error.is_instance_of::<DeviceError>(py) && driver::means_full(&error.to_string())
+    };
+    match work() {
+        Err(error) if lacks_memory(&error) && empty_cache(py)? => work(),
+        outcome => outcome,
+    }
+}
+
+/// Returns whether there was a cache. This never imports PyTorch, nor starts its CUDA side.
+pub fn empty_cache(py: Python) -> PyResult<bool> {
+    let cuda = py.import("sys")?.getattr("modules")?.call_method1("get", ("torch.cuda",))?;
+    let in_use = !cuda.is_none() && cuda.call_method0("is_initialized")?.is_truthy()?;
+    if in_use {
+        cuda.call_method0("empty_cache")?;
+    }
+    Ok(in_use)
+}
