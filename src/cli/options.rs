@@ -58,7 +58,7 @@ pub struct RunOptions {
     /// The most bases in a batch [default: the engine's choice]
     #[arg(long, value_name = "N", hide_short_help = true)]
     chunk_size: Option<NonZeroUsize>,
-    /// Launch shapes for the CUDA engine, such as seed=10,block=512,tile=1984,shared=1
+    /// Launch shapes for the CUDA engine, such as seed=10,block=512,tile=1984,shared=1,filter=pairs
     #[arg(long, value_name = "LIST", hide_short_help = true)]
     cuda_tuning: Option<Tuning>,
 }

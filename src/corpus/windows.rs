@@ -1,8 +1,10 @@
 //! The windows that a corpus can use.
 
+use std::sync::Arc;
+
 use crate::dna::UNKNOWN;
 use crate::error::Result;
-use crate::genome::{Place, Sequences};
+use crate::genome::{Place, ReadAhead, Sequences};
 
 /// Reads on to the record's next whole window with at most 5% unknown bases, if it has one.
 pub fn next_eligible(record: &mut dyn Sequences, size: u64, codes: &mut Vec<u8>) -> Result<bool> {
@@ -54,6 +56,10 @@ impl Sequences for Chosen {
 
     fn bases(&mut self) -> Result<&[u8]> {
         Ok(&self.codes[self.consumed..])
+    }
+
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        self.records.read_ahead()
     }
 
     fn consume(&mut self, count: usize) {

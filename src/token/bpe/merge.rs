@@ -27,7 +27,7 @@ pub struct Merger {
     /// that has passed cannot come again.
     ordered: bool,
     /// A faster way to the same pieces, which needs ordered merges.
-    search: Option<Search>,
+    search: Option<Box<Search>>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,12 +69,12 @@ impl Merger {
         let counts =
             |&(&[left, right, _], rank): &(&[u32; 3], u32)| ranks[&pair(left, right)] == rank;
         let distinct = merges.iter().zip(0..).filter(counts).map(|(merge, _)| *merge);
-        let search = ordered.then(|| Search::new(distinct, pieces)).flatten();
+        let search = ordered.then(|| Search::new(distinct, pieces)).flatten().map(Box::new);
         Self { ranks, made: merges.iter().map(|merge| merge[2]).collect(), sides, ordered, search }
     }
 
     pub fn search(&self) -> Option<&Search> {
-        self.search.as_ref()
+        self.search.as_deref()
     }
 
     /// Appends the pieces of a run of known bases.
