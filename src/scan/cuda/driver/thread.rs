@@ -37,6 +37,7 @@ fn exchange_mode(mut mode: CaptureMode) -> Option<CaptureMode> {
 
 /// The GPU that some library has made the thread's current one, as `torch.cuda.set_device` does.
 /// The driver must have been started.
+#[cfg(feature = "python")]
 pub fn current_gpu() -> Option<usize> {
     let mut device = 0;
     // SAFETY: the call writes one integer, and fails on a thread that has no context.
