@@ -2,7 +2,8 @@
 """Checks, times, profiles and tunes the CUDA engine. It changes no setting of the GPU.
 
 The steps run most valuable first, each under a time limit, and a failure does not stop the rest.
-gpu-check-reports.tar.gz and gpu-check-summary.md are brought up to date after each.
+gpu-check-reports.tar.gz and gpu-check-summary.md are brought up to date after each. The exit
+status is 1 after a failure, and else 3 if time ran out.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import traceback
 from pathlib import Path
 
 from gpu_steps import STEPS, Step
-from gpu_workbench import Failed, Skipped, Workbench
+from gpu_workbench import Failed, OutOfTime, Skipped, Workbench
 
 ARCHIVE = "gpu-check-reports.tar.gz"
 SUMMARY = "gpu-check-summary.md"
@@ -30,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("genome", type=Path, help="FASTA, plain or gzipped; chr20 is a good size")
+    add("genome", type=Path, help="FASTA, plain or gzipped; its first 128 MB are used")
     add("-o", "--output", type=Path, default=Path(), metavar="FOLDER", help="where reports go")
     add("--steps", default="", metavar="LIST", help="run only these, such as kernel,sweep")
     add("--minutes", type=float, default=9, help="the limit for all steps together (9)")
@@ -63,6 +64,8 @@ def run_step(step: Step, workbench: Workbench, report: Path, deadline: float) ->
         except Skipped as why:
             return f"skipped: {why}"
         except Failed as why:
+            if isinstance(why, OutOfTime) and workbench.deadline == deadline:
+                return "not run to its end: out of time"
             return f"FAILED: {why}"
         except Exception as error:
             # A fault of this script must not cost the other steps their time on the GPU.
@@ -125,8 +128,10 @@ def main() -> int:
         print("\n" + publish(workbench, verdicts, reports, arguments.output))
 
     if left := [name for name, verdict in verdicts.items() if verdict.startswith("not run")]:
-        print(f"To do the rest, run this again with --steps {','.join(left)}")
-    return int(any(verdict.startswith("FAILED") for verdict in verdicts.values()))
+        print(f"To do the rest, run this again with another -o, and --steps {','.join(left)}")
+    if any(verdict.startswith("FAILED") for verdict in verdicts.values()):
+        return 1
+    return 3 if left else 0
 
 
 if __name__ == "__main__":

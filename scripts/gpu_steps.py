@@ -154,7 +154,9 @@ def profile(bench: Workbench) -> None:
     # The first launches are the check against the CPU, and a chromosome's unknown start.
     options += ["--kernel-name", "regex:^scan_seed", "--launch-skip", "8", "--launch-count", "1"]
     output = ["--device", "cuda", "--threads", 1, "-o", bench.scratch / "profiled", "--force"]
-    bench.run("ncu", *options, *bench.motiftok("tokenize", bench.genome, *output))
+    report = bench.run("ncu", *options, *bench.motiftok("tokenize", bench.genome, *output))
+    if "No kernels were profiled" in report:
+        raise Failed("ncu met no launch to profile; that needs 5 Mbp or more")
 
 
 def sanitizers(bench: Workbench) -> None:

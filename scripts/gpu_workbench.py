@@ -21,6 +21,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 
+# What ncu and compute-sanitizer print on a machine that bars them.
+NOT_ALLOWED = ["ERR_NVGPUCTRPERM", "Failed to initialize the profiler", "Device not supported"]
+
+
 class Failed(Exception):
     """The step found a fault."""
 
@@ -30,7 +34,7 @@ class OutOfTime(Failed):
 
 
 class Skipped(Exception):
-    """The step needs a tool that this machine lacks."""
+    """The step needs a tool that this machine lacks or bars."""
 
 
 @dataclass
@@ -82,6 +86,8 @@ class Workbench:
         self.simulated |= "Simulated GPU" in printed + complaints
         if not finished:
             raise OutOfTime(f"{Path(words[0]).name} ran past the time limit")
+        if process.returncode and any(refusal in printed + complaints for refusal in NOT_ALLOWED):
+            raise Skipped(f"this machine does not let {Path(words[0]).name} use the GPU")
         if process.returncode:
             last_line = (complaints.strip() or printed.strip()).rpartition("\n")[2]
             raise Failed(
@@ -112,8 +118,11 @@ class Workbench:
 
     @cached_property
     def text(self) -> bytes:
-        text = self.source.read_bytes()
-        return (gzip.decompress(text) if text.startswith(b"\x1f\x8b") else text).rstrip() + b"\n"
+        """As much of the given FASTA as can be prepared in a few seconds."""
+        with self.source.open("rb") as file:
+            is_gzipped = file.read(2) == b"\x1f\x8b"
+        with gzip.open(self.source) if is_gzipped else self.source.open("rb") as stream:
+            return stream.read(128_000_000).rstrip(b"> \r\n") + b"\n"
 
     @cached_property
     def genome(self) -> Path:
@@ -134,7 +143,7 @@ class Workbench:
     @cached_property
     def copies(self) -> int:
         """How often the given sequences are repeated to make a whole genome."""
-        return -(self.bases // -(len(self.text) - self.text.count(b"\n")))
+        return max(1, round(self.bases / (len(self.text) - self.text.count(b"\n"))))
 
     def write_whole_genome(self) -> Path:
         path = self.scratch / "whole.fa"

@@ -177,7 +177,7 @@ impl Bench {
         Ok(Row::of_run(pipeline.engine.describe(), report, *took, set_up))
     }
 
-    /// FASTA to a store, as `tokenize` does it.
+    /// FASTA to a store, as `tokenize` does it, but with no hash of the input to resume by.
     fn tokenize(&self, pipeline: &Pipeline, limit: u64) -> Result<(Report, Duration, Manifest)> {
         let folder = tempfile::tempdir().in_file("a temporary folder")?;
         let began = Instant::now();

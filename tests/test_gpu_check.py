@@ -45,6 +45,18 @@ def test_the_profiler_is_told_to_leave_the_clocks_and_caches_alone(check):
     assert "given: --clock-control none --cache-control none " in reports["profile"]
 
 
+@pytest.mark.parametrize(
+    ("script", "verdict", "status"),
+    [
+        ("echo '==WARNING== No kernels were profiled.'", "FAILED: ncu met no launch", 1),
+        ("echo '==ERROR== ERR_NVGPUCTRPERM'; echo bye; exit 1", "skipped", 0),
+    ],
+)
+def test_a_profile_that_is_empty_or_not_allowed_does_not_pass(check, script, verdict, status):
+    tool("ncu", script)
+    assert f"| profile | {verdict}" in check("--steps", "profile", status=status)[0]
+
+
 def test_a_failure_is_reported_and_later_steps_still_run(check):
     tool("ncu", "true")
     summary, reports = check("--steps", "profile,agreement", status=1, WRONG_RESULTS=1)
@@ -54,8 +66,8 @@ def test_a_failure_is_reported_and_later_steps_still_run(check):
 
 def test_a_step_that_hangs_is_stopped_with_all_that_it_started(check):
     tool("ncu", "echo begun; sleep 600 & echo $! >pid; wait")
-    summary, reports = check("--steps", "profile,sweep", "--minutes", 0.03, status=1)
-    assert "| profile | FAILED: ncu ran past the time limit |" in summary
+    summary, reports = check("--steps", "profile,sweep", "--minutes", 0.03, status=3)
+    assert "| profile | not run to its end: out of time |" in summary
     assert "| sweep | not run: out of time |" in summary
     assert "begun" in reports["profile"]
     status = Path("/proc", Path("pid").read_text().strip(), "status")
@@ -63,7 +75,7 @@ def test_a_step_that_hangs_is_stopped_with_all_that_it_started(check):
 
 
 def test_a_whole_genome_is_timed_on_each_device_and_marked_as_simulated(check):
-    summary, _ = check("--steps", "gzipped", "--bases", 30_000, "--repeats", 1)
+    summary, _ = check("--steps", "gzipped", "--bases", 25_000, "--repeats", 1)
     assert "these are not the times of any GPU" in summary
     for device in ["auto", "cpu", "cuda"]:
-        assert f"3.6e-05 Gbp of gzip to a store, `--device {device}`" in summary
+        assert f"2.4e-05 Gbp of gzip to a store, `--device {device}`" in summary

@@ -56,6 +56,11 @@ impl Outline {
         })
     }
 
+    /// The number of segments.
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
     /// The spans of all the segments.
     pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
         self.entries.iter().map(|entry| entry.span.clone())

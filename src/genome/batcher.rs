@@ -150,6 +150,7 @@ impl<'a> Batcher<'a> {
     pub fn claim(&mut self, claim: &mut Claim, size: usize) -> Result<usize> {
         // Keeps the rows and names of a batch of very short records within bounds.
         const MAX_NAMES: usize = 4 << 20;
+        const MAX_SEGMENTS: usize = 1 << 15;
         claim.copy_end(&self.ahead, 0);
         if claim.outline.length == 0 && self.in_sequence {
             claim.outline.begin_segment(self.source.place(), false);
@@ -157,7 +158,7 @@ impl<'a> Batcher<'a> {
         let target = size + self.lookahead;
         while claim.outline.length < target && !self.ended {
             if !self.in_sequence {
-                if claim.outline.names.len() > MAX_NAMES {
+                if claim.outline.names.len() > MAX_NAMES || claim.outline.count() >= MAX_SEGMENTS {
                     break;
                 }
                 self.ended = !self.source.advance()?;

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -82,6 +82,8 @@ pub struct ReadAhead {
     unclaimed: Mutex<Option<Unclaimed>>,
     /// The blocks that are claimed, and that the reader has not taken.
     waiting: AtomicUsize,
+    /// Whether a block has a fault, which a wait for more of a pipe must not hold back.
+    met_fault: AtomicBool,
     spares: Spares,
     skip_masked: bool,
 }
@@ -93,6 +95,7 @@ impl ReadAhead {
         let mut claiming = Duration::ZERO;
         // Whoever holds the lock is doing the same, and may be slow: it may be inflating.
         while self.waiting.load(Ordering::Relaxed) * PORTION < bases
+            && !self.met_fault.load(Ordering::Relaxed)
             && let Ok(unclaimed) = self.unclaimed.try_lock()
             && let Some(took) = self.parse_next(unclaimed)
         {
@@ -125,6 +128,9 @@ impl ReadAhead {
             let Some(portion) = portion else { return Ok(None) };
             portion.load(&mut block.text)?;
             block.parse_body();
+            if block.parsed.fault.is_some() && !block.guessed {
+                self.met_fault.store(true, Ordering::Relaxed);
+            }
             Ok(Some(block))
         };
         // A reader that has stopped early wants nothing more.
@@ -148,6 +154,7 @@ impl Blocks {
         let ahead = ReadAhead {
             unclaimed: Mutex::new(Some(Unclaimed { bytes, promises: sender })),
             waiting: AtomicUsize::new(0),
+            met_fault: AtomicBool::new(false),
             spares: Spares::default(),
             skip_masked,
         };

@@ -3,7 +3,8 @@
 //! Writes to one file do not scale: the system takes them one at a time. So each file has a queue.
 //! In its turn a worker only *places* its parcel's pieces in those queues. Afterwards it writes the
 //! queues that nobody else is writing, and leaves the others to whoever is. No worker waits for a
-//! file, and where one file cannot keep up, the queues reach into the next ones.
+//! file. While one file's queue is being written, later rows fill that of the next, which another
+//! worker can write at the same time.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -79,6 +80,10 @@ impl Spool {
                 column.shards.push(Shard::empty(name, 0));
             }
             let last = column.shards.len() - 1;
+            // A header is written last, and no checksum covers it, so a power cut can take it unseen.
+            for full in &column.shards[..last] {
+                ShardWriter::new(folder, column, full.clone()).finish()?;
+            }
             let mut writer = ShardWriter::new(folder, column, column.shards[last].clone());
             if writer.shard.rows == shard_rows {
                 writer.finish()?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -135,6 +136,11 @@ fn a_run_that_breaks_again_and_again_gives_the_bytes_of_an_unbroken_one() {
                 Store::open(broken.path())
                     .is_err_and(|error| error.to_string().contains("unfinished"))
             );
+            if random.below(3) == 0 {
+                let first =
+                    fs::File::options().write(true).open(broken.path().join("ids-00000.npy"));
+                first.unwrap().write_all(&[0; npy::HEADER_BYTES]).unwrap();
+            }
             if random.below(15) == 0 {
                 fs::write(broken.path().join("ids-00000.npy"), [7; 5000]).unwrap();
             }

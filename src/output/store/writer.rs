@@ -38,7 +38,7 @@ impl Default for StoreOptions {
     fn default() -> Self {
         Self {
             details: false,
-            // Files are small enough for each worker's share of the queues to reach into another.
+            // A file of ids is smaller than one worker's room in the queues, so each can write its own.
             shard_rows: 1 << 21,
             shard_of: None,
             input: None,
