@@ -9,8 +9,9 @@ use crate::motif::Library;
 use crate::scan::Hit;
 use crate::simd::{prefetch, vectorised};
 
-/// The most bands that the classes are cut into, and the fewest hits that repay a band.
-const MAX_BANDS: usize = 1 << 11;
+/// The most bands that the classes are cut into, and the fewest hits that repay a band. With more
+/// bands, the places being written would not stay in the first-level cache.
+const MAX_BANDS: usize = 1 << 8;
 const HITS_PER_BAND: usize = 16;
 
 #[derive(Default)]
