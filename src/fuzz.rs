@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::align::{Alignment, Maf};
 use crate::error::Result;
 use crate::genome::{Genome, Names, Source, count_bases};
-use crate::motif::{Background, Library, Threshold, format};
+use crate::motif::{Background, Collection, Library, Threshold};
 use crate::output::store::{Store, Summary};
 use crate::token::Model;
 use crate::token::bpe::Bpe;
@@ -47,7 +47,9 @@ fn motifs(bytes: &[u8], folder: &Path) -> Result<()> {
     if text.starts_with('#') && Background::read_meme(&file(folder, "b", bytes)).is_ok() {
         return Ok(());
     }
-    let counts = format::parse(&text, "f", None)?;
+    let collection = Collection::read(&[file(folder, "f", bytes)], None)?;
+    collection.warnings();
+    let counts = collection.into_counts()?;
     Library::calibrate(&counts[..1], Background::default(), Threshold::Alpha(1e-4)).map(drop)
 }
 

@@ -1,25 +1,31 @@
 //! From motif files to the patterns that engines scan for.
 //!
-//! 1. A reader turns text into [`Counts`].
+//! 1. A reader turns text into [`Counts`], and a [`Collection`] gathers those of several files.
 //! 2. [`Motif::calibrate`] trims them, makes integer weights against a [`Background`], and computes
 //!    the exact p-value of every score that passes the [`Threshold`].
 //! 3. A [`Library`] orders the motifs, gives each strand a [`Pattern`], and ranks every passing score.
 
 mod background;
 mod calibrate;
+mod collection;
 mod counts;
 pub mod format;
 mod library;
 mod null;
+mod warnings;
 
 pub use background::Background;
 pub use calibrate::{Motif, Threshold};
-pub use counts::{Counts, built_in, read_counts, select};
+pub use collection::Collection;
+pub use counts::Counts;
 pub use format::MatrixRows;
 pub use library::{Library, Pattern};
+pub use warnings::never_matching;
 
 /// The most columns that a matrix may have after trimming.
 pub const MAX_COLUMNS: usize = 64;
+/// The most columns that it may have before.
+const MAX_UNTRIMMED_COLUMNS: usize = 1000;
 /// The most matrices in a library. Their patterns are numbered in 16 bits.
 pub const MAX_MOTIFS: usize = 32_000;
 /// The most passing scores in a library, over all its matrices.

@@ -65,7 +65,7 @@ fn draw(key: u64, counter: u64) -> u64 {
 
 #[pyfunction]
 fn read_motifs(path: std::path::PathBuf) -> Result<Vec<(String, String, Columns)>> {
-    let matrices = crate::motif::read_counts(&[path], None, &mut Vec::new())?;
+    let matrices = crate::motif::Collection::read(&[path], None)?.into_counts()?;
     Ok(matrices.into_iter().map(|matrix| (matrix.accession, matrix.name, matrix.columns)).collect())
 }
 

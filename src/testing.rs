@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::dna;
 pub use crate::dna::letters;
-use crate::motif::{Background, Counts, Library, Threshold, built_in};
+use crate::motif::{Background, Collection, Counts, Library, Threshold};
 use crate::random::SplitMix64;
 use crate::token::bpe::tests::random_bpe;
 use crate::token::{Choices, Mode, Model, MotifLayer, Pieces};
@@ -13,7 +13,12 @@ use crate::token::{Choices, Mode, Model, MotifLayer, Pieces};
 pub fn jaspar() -> Arc<Library> {
     static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| {
         Arc::new(
-            Library::calibrate(&built_in(), Background::default(), Threshold::Alpha(1e-4)).unwrap(),
+            Library::calibrate(
+                &Collection::built_in().into_counts().unwrap(),
+                Background::default(),
+                Threshold::Alpha(1e-4),
+            )
+            .unwrap(),
         )
     });
     LIBRARY.clone()

@@ -55,10 +55,17 @@ def test_every_published_motif_file_loads():
         "SRF.pfm": (1, "SRF"),
         "MA0056.1.transfac": (1, "MZF1"),
         "cisbp.txt": (2, "ANT"),
+        "ENCODE.pfm.gz": (2065, "SP1"),
+        "IMAGE.pfm.gz": (1608, "AHR_1.motif"),
+        "uniprobe_minimal.txt": (2, "Arid5a_primary"),
+    }
+    refused = {
+        "HOCOMOCOv11_log_odds_excerpt.txt": "line 2.*log-odds",
+        "streme.xml": "use streme.txt",
     }
     for path in filter(Path.is_file, (DATA / "motifs").rglob("*")):
-        if "log_odds" in path.name:
-            assert re.search("line 2.*log-odds", run("inspect", "--motifs", path, status=1).stderr)
+        if path.name in refused:
+            assert re.search(refused[path.name], run("inspect", "--motifs", path, status=1).stderr)
             continue
         names = [matrix["name"] for matrix in matrices("--motifs", path)]
         count, name = expected.pop(path.name, (len(names), names[0]))

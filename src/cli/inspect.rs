@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::console::{print, print_json};
+use super::console::{Console, print, print_json};
 use super::options::TokenizerOptions;
 use crate::error::{Error, Result};
 use crate::motif::Threshold;
@@ -29,6 +29,8 @@ pub struct Inspect {
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
     #[command(flatten)]
+    console: Console,
+    #[command(flatten)]
     tokenizer: TokenizerOptions,
 }
 
@@ -52,6 +54,7 @@ impl Inspect {
             Some(path) => Model::read(path)?,
             None => self.tokenizer.model(&Runtime::default())?,
         };
+        self.console.warn(&model.warnings());
         let description = model.describe();
         if self.json { print_json(&description) } else { print(tokenizer_text(&description)) }
     }

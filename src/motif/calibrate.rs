@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 
 const PSEUDOCOUNT: f64 = 0.01;
 /// A column at either end is trimmed if no base reaches this probability.
-const INFORMATIVE: f64 = 0.4;
+pub const INFORMATIVE: f64 = 0.4;
 /// Weights are in hundredths of a bit.
 const UNITS_PER_BIT: f64 = 100.0;
 
@@ -112,6 +112,11 @@ impl Motif {
 
 fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
     a.max(c).max(g).max(t).into()
+}
+
+/// The number of columns that trimming leaves.
+pub fn trimmed_length(counts: &Counts) -> usize {
+    trimmed_probabilities(&counts.columns).len()
 }
 
 fn trimmed_probabilities(counts: &[[f64; 4]]) -> Vec<[f64; 4]> {

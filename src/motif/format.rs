@@ -1,5 +1,6 @@
 //! Motif files. The format is recognised from the content.
 
+mod header;
 mod meme;
 mod plain;
 mod tagged;
@@ -12,11 +13,10 @@ use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::{Counts, MAX_MOTIFS};
+use crate::dna;
 use crate::error::{Error, Result};
 use crate::text::{excerpt, lines};
 
-/// The most columns before trimming.
-const MAX_POSITIONS: usize = 1000;
 const MAX_LINE: usize = 100_000;
 const MAX_NAME: usize = 1000;
 /// Keeps every weight within a few thousand of zero.
@@ -34,14 +34,24 @@ pub enum MatrixRows {
     Positions,
 }
 
+/// What a motif file holds.
+#[derive(Debug, Default)]
+pub struct MotifFile {
+    /// Each matrix, and the line at which it begins. There is at least one. Those that are empty or
+    /// too long are here too, since whether they matter depends on the rest of the library.
+    pub matrices: Vec<(u64, Counts)>,
+    /// Whether the file says that its motifs are for the given strand alone.
+    pub one_strand: bool,
+}
+
 /// A line's number, and what is wrong there.
 type Fault = (u64, String);
 
-pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<Vec<Counts>> {
+pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<MotifFile> {
     let name = Path::new(file).file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
-    let mut found =
-        Found { stem: name.rsplit_once('.').map_or(name, |(stem, _)| stem), all: Vec::new() };
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let mut found = Found { stem, file: MotifFile::default() };
     let marked = |marks: &[&str]| lines(text).any(|(_, line)| marks.contains(&first_word(line).0));
     let outcome = if let Some((number, _)) = lines(text).find(|(_, line)| line.len() > MAX_LINE) {
         Err((number, format!("the line is over the limit of {MAX_LINE} bytes")))
@@ -52,18 +62,21 @@ pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<Vec<Cou
     } else {
         plain::parse(text, rows, &mut found)
     };
-    outcome.map_err(|(line, cause)| Error::at_line(file, line, cause))?;
-    match found.all.is_empty() {
-        true => Err(Error::Input(format!("{file}: the file holds no matrix"))),
-        false => Ok(found.all),
+    if outcome.is_ok() && !found.file.matrices.is_empty() {
+        return Ok(found.file);
     }
+    Err(match (meme::advice_on_markup(text), outcome) {
+        (Some(advice), _) => Error::Input(format!("{file}: {advice}")),
+        (None, Err((line, cause))) => Error::at_line(file, line, cause),
+        (None, Ok(())) => Error::Input(format!("{file}: the file holds no matrix")),
+    })
 }
 
-/// The matrices of one file.
+/// A file that is being read.
 struct Found<'a> {
     /// The accession of a matrix that has none.
     stem: &'a str,
-    all: Vec<Counts>,
+    file: MotifFile,
 }
 
 impl Found<'_> {
@@ -78,41 +91,51 @@ impl Found<'_> {
         // A tab would break the token table.
         let tidy = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
         let accession = tidy(if accession.is_empty() { self.stem } else { accession });
-        let name = tidy(if name.is_empty() {
-            hocomoco_name(&accession).unwrap_or(&accession)
-        } else {
-            name
-        });
-        let cause = match columns.len() {
-            _ if accession.len().max(name.len()) > MAX_NAME => {
-                format!("the name is over the limit of {MAX_NAME} bytes")
-            }
-            0 => "the motif has no matrix".into(),
-            _ if self.all.len() == MAX_MOTIFS => {
-                format!("a library holds at most {MAX_MOTIFS} matrices")
-            }
-            _ => {
-                self.all.push(Counts { accession, name, columns });
-                return Ok(());
-            }
-        };
-        Err((line, format!("{}: {cause}", excerpt(&accession))))
+        let name = if name.is_empty() { &accession } else { name };
+        let name = tidy(header::hocomoco_name(name).unwrap_or(name));
+        if accession.len().max(name.len()) > MAX_NAME {
+            let cause = format!("the name is over the limit of {MAX_NAME} bytes");
+            return Err(fault_of(&accession, (line, cause)));
+        }
+        check_motif_count(line, self.file.matrices.len() + 1)?;
+        self.file.matrices.push((line, Counts { accession, name, columns }));
+        Ok(())
     }
 }
 
-/// `CTCF`, from `CTCF.H12CORE.0.P.B` or `CTCF_HUMAN.H11MO.0.A`.
-fn hocomoco_name(accession: &str) -> Option<&str> {
-    let (name, release) = accession.split_once(".H")?;
-    let versioned = release.bytes().take_while(u8::is_ascii_digit).count() == 2 && !name.is_empty();
-    versioned
-        .then(|| name.trim_end_matches("_HUMAN").trim_end_matches("_MOUSE"))
-        .filter(|name| !name.is_empty())
+fn check_motif_count(line: u64, count: usize) -> Result<(), Fault> {
+    match count > MAX_MOTIFS {
+        true => Err((line, format!("a library holds at most {MAX_MOTIFS} matrices"))),
+        false => Ok(()),
+    }
+}
+
+/// Names the motif that a fault is in, if it has an accession.
+fn fault_of(accession: &str, (line, cause): Fault) -> Fault {
+    match accession {
+        "" => (line, cause),
+        _ => (line, format!("{}: {cause}", excerpt(accession))),
+    }
 }
 
 /// A line's first word, and the rest.
 fn first_word(line: &str) -> (&str, &str) {
     line.split_once(char::is_whitespace)
         .map_or((line, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+/// The letter, if the word is a single one.
+fn lone_letter(word: &str) -> Option<u8> {
+    match *word.as_bytes() {
+        [letter] if letter.is_ascii_alphabetic() => Some(letter),
+        _ => None,
+    }
+}
+
+/// Where each of A, C, G and T stands, if `letters` are those four in some order.
+fn base_order(letters: &[u8]) -> Option<[usize; 4]> {
+    let place = |base| letters.iter().position(|&letter| dna::code(letter) == base);
+    (letters.len() == 4).then_some([place(0)?, place(1)?, place(2)?, place(3)?])
 }
 
 fn counts<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<f64>, String> {
@@ -123,27 +146,14 @@ fn counts<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<f64>, String> 
         )),
         _ => Err(format!("'{}' is not a count from 0 to {MAX_COUNT:e}", excerpt(word))),
     };
-    let counts: Vec<f64> = words.take(MAX_POSITIONS + 1).map(count).collect::<Result<_, _>>()?;
-    check_size(counts.len()).map(|()| counts)
+    words.map(count).collect()
 }
 
-fn check_size(positions: usize) -> Result<(), String> {
-    match positions > MAX_POSITIONS {
-        true => Err(format!("the matrix is over the limit of {MAX_POSITIONS} positions")),
-        false => Ok(()),
-    }
-}
-
-/// Adds a row of the four values at one position.
-fn add_position<'a>(
-    columns: &mut Vec<[f64; 4]>,
-    words: impl Iterator<Item = &'a str>,
-) -> Result<(), String> {
-    let wrong = |row: Vec<f64>| {
-        format!("this row has {} values, not one each for A, C, G and T", row.len())
-    };
-    columns.push(counts(words)?.try_into().map_err(wrong)?);
-    check_size(columns.len())
+/// The four values of one position.
+fn position(values: &[f64]) -> Result<[f64; 4], String> {
+    values.try_into().map_err(|_| {
+        format!("this row has {} values, not one each for A, C, G and T", values.len())
+    })
 }
 
 /// Within what rounding to two decimals explains. A column of zeros says nothing either way.
@@ -157,12 +167,13 @@ fn scaled(mut columns: Vec<[f64; 4]>, sites: f64) -> Vec<[f64; 4]> {
     columns
 }
 
+/// For formats that hold probabilities as a rule, even where all are 0 or 1.
+fn from_probabilities(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
+    if columns.iter().all(is_distribution) { scaled(columns, ASSUMED_SITES) } else { columns }
+}
+
 /// For formats that can hold counts or probabilities.
 fn as_counts(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
     let fractions = columns.as_flattened().iter().any(|count| count.fract() != 0.0);
-    if fractions && columns.iter().all(is_distribution) {
-        scaled(columns, ASSUMED_SITES)
-    } else {
-        columns
-    }
+    if fractions { from_probabilities(columns) } else { columns }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::fallback::Pieces;
 use super::{Mode, MotifLayer, Settings, Vocabulary};
 use crate::error::Result;
-use crate::motif::{self, Background, Library, MAX_COLUMNS, Motif, Threshold};
+use crate::motif::{self, Background, Collection, Library, MAX_COLUMNS, Motif, Threshold};
 
 /// The settings that a model keeps as they were given.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -27,8 +27,9 @@ pub struct Model {
     pub vocabulary: Arc<Vocabulary>,
     /// The token of each motif.
     pub motif_ids: Vec<u32>,
-    /// What the user should know about the motif files.
-    file_warnings: Vec<String>,
+    /// What the user should know about the motifs. A saved model has none: they were given when it
+    /// was built.
+    warnings: Vec<String>,
 }
 
 impl Model {
@@ -40,22 +41,31 @@ impl Model {
     pub fn with_pieces(settings: &Settings, pieces: Pieces) -> Result<Self> {
         let Settings { mode, threshold, background, motif_layer, .. } = *settings;
         threshold.check()?;
-        let (mut seed, mut file_warnings) = (0, Vec::new());
-        let mut counts = match motif_layer {
-            MotifLayer::None => Vec::new(),
-            _ if settings.motifs.is_empty() => motif::built_in(),
-            _ => motif::read_counts(&settings.motifs, settings.matrix_rows, &mut file_warnings)?,
+        settings.check_lists()?;
+        let mut collection = match motif_layer {
+            MotifLayer::None => Collection::default(),
+            _ if settings.motifs.is_empty() => Collection::built_in(),
+            _ => Collection::read(&settings.motifs, settings.matrix_rows)?,
         };
-        if motif_layer != MotifLayer::None {
-            motif::select(&mut counts, &settings.select)?;
+        if motif_layer != MotifLayer::None && !settings.select.is_empty() {
+            collection.select(&settings.select)?;
         }
+        let mut seed = 0;
         if motif_layer == MotifLayer::Shuffled {
             seed = settings.seed;
-            counts.iter_mut().for_each(|counts| counts.shuffle(seed));
+            collection.shuffle(seed);
         }
-        let library = Library::calibrate(&counts, background, threshold)?;
+        let mut warnings =
+            if settings.motifs.is_empty() { Vec::new() } else { collection.warnings() };
+        let library = Library::calibrate(&collection.into_counts()?, background, threshold)?;
+        // That a few of the built-in matrices never match is no news, unless they were asked for.
+        let chosen = !settings.motifs.is_empty() || !settings.select.is_empty();
+        let matching = library.patterns().len() / 2;
+        if chosen || 2 * matching < library.motifs().len() {
+            warnings.extend(motif::never_matching(library.motifs()));
+        }
         let choices = Choices { mode, threshold, background, motif_layer, seed };
-        Ok(Self { file_warnings, ..Self::from_parts(choices, pieces, library) })
+        Ok(Self { warnings, ..Self::from_parts(choices, pieces, library) })
     }
 
     pub fn from_parts(choices: Choices, pieces: Pieces, library: Library) -> Self {
@@ -68,8 +78,9 @@ impl Model {
             vocabulary.add_motif(token, &motif.accession)
         };
         let motif_ids = library.motifs().iter().map(add).collect();
-        let (library, vocabulary) = (Arc::new(library), Arc::new(vocabulary));
-        Self { choices, pieces, library, vocabulary, motif_ids, file_warnings: Vec::new() }
+        let library = Arc::new(library);
+        let vocabulary = Arc::new(vocabulary);
+        Self { choices, pieces, library, vocabulary, motif_ids, warnings: Vec::new() }
     }
 
     /// How many bases after a start can decide its token.
@@ -77,25 +88,8 @@ impl Model {
         MAX_COLUMNS.max(self.pieces.longest()) - 1
     }
 
-    /// Renamed accessions, and matrices that can never match.
+    /// One sentence for each kind of thing that is amiss with the motifs.
     pub fn warnings(&self) -> Vec<String> {
-        let motifs = self.library.motifs();
-        let report = |idle: &dyn Fn(&Motif) -> bool, why: &str| {
-            let names: Vec<_> = motifs
-                .iter()
-                .filter(|m| idle(m))
-                .map(|m| format!("{} {}", m.accession, m.name))
-                .collect();
-            let (shown, more) = if names.len() > 3 { (3, ", ...") } else { (names.len(), "") };
-            let (count, total, shown) = (names.len(), motifs.len(), names[..shown].join(", "));
-            (count > 0).then(|| {
-                format!("{count} of {total} matrices {why}, and never match ({shown}{more}); `motiftok inspect` lists them")
-            })
-        };
-        let mut warnings = self.file_warnings.clone();
-        warnings.extend(report(&|m| m.len() == 0, "are trimmed to nothing"));
-        warnings
-            .extend(report(&|m| m.len() > 0 && m.tail.is_empty(), "are too short to reach alpha"));
-        warnings
+        self.warnings.clone()
     }
 }

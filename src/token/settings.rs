@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Error, Result};
 use crate::motif::{Background, MatrixRows, Threshold};
 
 /// How tokens cover a sequence.
@@ -60,7 +61,8 @@ pub enum MotifLayer {
 pub struct Settings {
     /// Motif files. With none, the library is JASPAR CORE 2026, vertebrates.
     pub motifs: Vec<PathBuf>,
-    /// The names or accessions of the motifs to use. With none, all are.
+    /// The names or accessions of the motifs to use. With none, all are. An item may be a list with
+    /// commas, and one that names nothing is an error.
     pub select: Vec<String>,
     /// Needed only where a file does not show it.
     pub matrix_rows: Option<MatrixRows>,
@@ -81,6 +83,20 @@ pub struct Settings {
 impl Settings {
     pub(crate) const ALPHA: f64 = 1e-4;
     pub(crate) const K: usize = 6;
+
+    /// An empty item, such as an unset shell variable gives, must not stand for the default.
+    pub(crate) fn check_lists(&self) -> Result<()> {
+        let names_nothing = |item: &String| item.split(',').all(|name| name.trim().is_empty());
+        if self.select.iter().any(names_nothing) {
+            let cause =
+                "the selection of motifs is empty; name a motif, or leave the selection out";
+            return Err(Error::Setting(cause.into()));
+        }
+        if self.motifs.iter().any(|path| path.as_os_str().is_empty()) {
+            return Err(Error::Setting("the path of a motif file is empty".into()));
+        }
+        Ok(())
+    }
 }
 
 impl Default for Settings {

@@ -1,7 +1,8 @@
 //! MEME's minimal format, and the text output of MEME, DREME and STREME.
 
 use super::{
-    ASSUMED_SITES, Fault, Found, MAX_COUNT, add_position, first_word, is_distribution, scaled,
+    ASSUMED_SITES, Fault, Found, MAX_COUNT, counts, fault_of, first_word, is_distribution,
+    position, scaled,
 };
 use crate::text::{excerpt, lines};
 
@@ -39,8 +40,7 @@ pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
                 let (first, accession, name) = waiting
                     .take()
                     .ok_or((number, "a matrix with no MOTIF line before it".into()))?;
-                let fault =
-                    |number, cause: String| (number, format!("{}: {cause}", excerpt(accession)));
+                let fault = |number, cause| fault_of(accession, (number, cause));
                 let value = |key| stated(rest, key).map_err(|cause| fault(number, cause));
                 if let Some(letters) = value("alength")?.filter(|&letters| letters != 4.0) {
                     return Err(fault(
@@ -50,11 +50,13 @@ pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
                 }
                 let mut columns = Vec::new();
                 while let Some((number, row)) = lines.next_if(|(_, line)| is_row(line)) {
-                    add_position(&mut columns, row.split_whitespace())
+                    let column = counts(row.split_whitespace())
+                        .and_then(|values| position(&values))
                         .map_err(|cause| fault(number, cause))?;
-                    if !columns.last().is_some_and(is_distribution) {
+                    if !is_distribution(&column) {
                         return Err(fault(number, "these probabilities do not sum to 1".into()));
                     }
+                    columns.push(column);
                 }
                 if let Some(width) = value("w")?.filter(|&width| width != columns.len() as f64) {
                     return Err(fault(
@@ -64,6 +66,9 @@ pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
                 }
                 let sites = value("nsites")?.filter(|&sites| sites > 0.0).unwrap_or(ASSUMED_SITES);
                 found.add(first, accession, name, scaled(columns, sites))?;
+            }
+            _ if line.starts_with("strands:") => {
+                found.file.one_strand |= line.contains('+') && !line.contains('-');
             }
             _ => {
                 let alphabet = line
@@ -85,6 +90,31 @@ pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
         }
     }
     waiting.map_or(Ok(()), |motif| Err(unfinished(motif)))
+}
+
+/// If the text is XML or HTML, says which file to use in its place. Each of the MEME Suite's programs
+/// writes its motifs as text too.
+pub fn advice_on_markup(text: &str) -> Option<String> {
+    const TEXT_FILES: [(&str, &str); 5] = [
+        ("XSTREME", "xstreme.txt"),
+        ("MEME-ChIP", "combined.meme"),
+        ("STREME", "streme.txt"),
+        ("DREME", "dreme.txt"),
+        ("MEME", "meme.txt"),
+    ];
+    lines(text).next().filter(|(_, line)| line.starts_with('<'))?;
+    let wrote_it = |program: &str| {
+        let marks = [format!("<{program} "), format!("<title>{program}")];
+        marks.iter().any(|mark| text.contains(mark) || text.contains(&mark.to_lowercase()))
+    };
+    Some(match TEXT_FILES.iter().find(|(program, _)| wrote_it(program)) {
+        Some((program, file)) => {
+            format!("{program}'s XML and HTML are not read; use {file}, which it wrote beside them")
+        }
+        None => "this is XML or HTML, but a motif file is plain text, such as meme.txt, dreme.txt \
+                 or streme.txt"
+            .into(),
+    })
 }
 
 fn is_row(line: &str) -> bool {

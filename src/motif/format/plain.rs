@@ -1,153 +1,270 @@
-//! Matrices under `>` headers, or a single one with none. JASPAR has a row for each base, labelled
-//! (`A [ 1 2 3 ]`) or bare; HOMER and HOCOMOCO have a row for each position.
+//! Matrices under `>` headers or UniPROBE's name lines, or a single one with neither.
+//!
+//! JASPAR and UniPROBE have a row for each base, labelled (`A [ 1 2 3 ]`) or bare. HOMER and HOCOMOCO
+//! have a row for each position, and ENCODE begins each such row with its consensus letter.
 
+use super::header::{self, Names};
 use super::{
-    ASSUMED_SITES, Fault, Found, MAX_MOTIFS, MatrixRows, as_counts, check_size, counts, first_word,
-    hocomoco_name, is_distribution, scaled,
+    Fault, Found, MatrixRows, as_counts, base_order, check_motif_count, counts, fault_of,
+    from_probabilities, is_distribution, lone_letter, position,
 };
 use crate::dna;
-use crate::text::{excerpt, lines};
+use crate::text::lines;
+
+pub fn parse(text: &str, given: Option<MatrixRows>, found: &mut Found) -> Result<(), Fault> {
+    let matrices = read_matrices(text)?;
+    // A file's other matrices can show which way round a square one is.
+    let usual = unanimous(matrices.iter().filter_map(Matrix::evident_rows));
+    let labelled = matrices.iter().filter(|matrix| !matrix.labels.is_empty());
+    let usual_if_labelled = unanimous(labelled.filter_map(Matrix::evident_rows));
+    for matrix in matrices {
+        let rows = match matrix.labels.is_empty() {
+            true => matrix.evident_rows().or(given).or(usual),
+            false => matrix.evident_rows().or(usual_if_labelled).or(Some(MatrixRows::Bases)),
+        };
+        let columns = matrix.columns(rows).map_err(|fault| matrix.name_in(fault))?;
+        let (names, columns) = match matrix.names_if_probabilities(rows) {
+            Some(names) => (names, from_probabilities(columns)),
+            None => (header::jaspar(matrix.header), as_counts(columns)),
+        };
+        found.add(matrix.line, names.accession, names.name, columns)?;
+    }
+    Ok(())
+}
+
+fn unanimous(mut votes: impl Iterator<Item = MatrixRows>) -> Option<MatrixRows> {
+    votes.next().filter(|&first| votes.all(|vote| vote == first))
+}
+
+fn read_matrices(text: &str) -> Result<Vec<Matrix<'_>>, Fault> {
+    let has_headers = lines(text).any(|(_, line)| line.starts_with('>'));
+    let mut lines = lines(text).filter(|(_, line)| !line.starts_with('#')).peekable();
+    let mut matrices: Vec<Matrix> = Vec::new();
+    while let Some((number, line)) = lines.next() {
+        let precedes_bases = lines.peek().is_some_and(|(_, next)| has_punctuated_label(next));
+        let is_name_line = !has_headers && precedes_bases && !has_punctuated_label(line);
+        let header = match line.strip_prefix('>') {
+            Some(header) => Some(header.trim()),
+            None => is_name_line.then(|| header::uniprobe(line)),
+        };
+        match (header, matrices.last_mut()) {
+            (Some(""), _) => return Err((number, "the header has no accession".into())),
+            (Some(header), _) => {
+                matrices.push(Matrix { line: number, header, ..Matrix::default() })
+            }
+            (None, Some(matrix)) => {
+                matrix.add(number, line).map_err(|cause| matrix.name_in((number, cause)))?;
+            }
+            (None, None) => matrices.push(headless_matrix(number, line, has_headers)?),
+        }
+        check_motif_count(number, matrices.len())?;
+    }
+    Ok(matrices)
+}
+
+/// Begins a matrix at the first line of a file.
+fn headless_matrix(number: u64, line: &str, has_headers: bool) -> Result<Matrix<'_>, Fault> {
+    const FORMATS: &str = "JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE";
+    let mut matrix = Matrix { line: number, ..Matrix::default() };
+    matrix.add(number, line).map_err(|cause| (number, format!("not a {FORMATS} file: {cause}")))?;
+    if has_headers && matrix.order.is_some() {
+        return Err((number, "a row of letters must follow the header of its own matrix".into()));
+    }
+    Ok(matrix)
+}
+
+/// Whether a line begins as `A:`, `A |` or `A [` does.
+fn has_punctuated_label(line: &str) -> bool {
+    let after_letter = line.strip_prefix(|first: char| first.is_ascii_alphabetic());
+    after_letter.is_some_and(|rest| rest.trim_start().starts_with([':', '|', '[']))
+}
 
 #[derive(Default)]
 struct Matrix<'a> {
     line: u64,
     header: &'a str,
-    /// The rows end to end, the length of each, and the base of each if they are labelled.
+    /// Where each of A, C, G and T stands in a row, if a row of letters has said so.
+    order: Option<[usize; 4]>,
+    /// The rows end to end.
     values: Vec<f64>,
     width: usize,
-    rows: usize,
-    bases: Vec<u8>,
-}
-
-pub fn parse(text: &str, given: Option<MatrixRows>, found: &mut Found) -> Result<(), Fault> {
-    let mut matrices: Vec<Matrix> = Vec::new();
-    for (line, text) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
-        let header = text.strip_prefix('>').map(str::trim);
-        if header == Some("") {
-            return Err((line, "the header has no accession".into()));
-        }
-        if header.is_some() || matrices.is_empty() {
-            matrices.push(Matrix { line, header: header.unwrap_or_default(), ..Matrix::default() });
-        }
-        if matrices.len() > MAX_MOTIFS {
-            return Err((line, format!("a library holds at most {MAX_MOTIFS} matrices")));
-        }
-        if let (None, Some(matrix)) = (header, matrices.last_mut()) {
-            matrix.add(text).map_err(|cause| {
-                match matrix.header.is_empty() && matrix.rows == 0 {
-                    true => (
-                        line,
-                        format!(
-                            "not a JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO or CIS-BP file: {cause}"
-                        ),
-                    ),
-                    false => matrix.fault(line, cause),
-                }
-            })?;
-        }
-    }
-    // A file's other matrices can show which way round a square one is.
-    let mut shown = matrices.iter().filter_map(Matrix::evident_rows);
-    let usual = shown.next().filter(|&first| shown.all(|rows| rows == first));
-    for matrix in matrices {
-        let columns = matrix
-            .columns(matrix.evident_rows().or(given).or(usual))
-            .map_err(|cause| matrix.fault(matrix.line, cause))?;
-        match matrix.homer_name() {
-            Some(full) => {
-                let name = full
-                    .split(",BestGuess")
-                    .flat_map(|name| name.split(['(', '/']))
-                    .next()
-                    .unwrap_or_default();
-                let sites = if columns.iter().all(is_distribution) { ASSUMED_SITES } else { 1.0 };
-                found.add(matrix.line, full, name, scaled(columns, sites))?;
-            }
-            None => {
-                let (accession, name) = first_word(matrix.header);
-                found.add(matrix.line, accession, name, as_counts(columns))?;
-            }
-        }
-    }
-    Ok(())
+    height: usize,
+    /// The letter that begins each row, if they have one, and the lines of those rows.
+    labels: Vec<u8>,
+    label_lines: Vec<u64>,
+    /// Whether a label is set off as in `A:`, which a consensus letter never is.
+    punctuated: bool,
 }
 
 impl<'a> Matrix<'a> {
-    fn fault(&self, line: u64, cause: String) -> Fault {
-        match self.homer_name().unwrap_or(first_word(self.header).0) {
-            "" => (line, cause),
-            accession => (line, format!("{}: {cause}", excerpt(accession))),
+    fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
+        let separates = |c: char| c.is_whitespace() || "[]|:\"".contains(c);
+        let words: Vec<&str> = line.split(separates).filter(|word| !word.is_empty()).collect();
+        if let Some(order) = row_of_letters(&words) {
+            if self.height > 0 || self.order.replace(order).is_some() {
+                return Err("a row of letters inside a matrix; give each matrix a > header".into());
+            }
+            return Ok(());
         }
-    }
-
-    fn add(&mut self, line: &str) -> Result<(), String> {
-        let separates = |c: char| c.is_whitespace() || "[]|:".contains(c);
-        let mut words = line.split(separates).filter(|word| !word.is_empty()).peekable();
-        let label =
-            words.next_if(|word| word.len() == 1 && word.as_bytes()[0].is_ascii_alphabetic());
-        let row = counts(words)?;
-        if self.rows > 0 && row.len() != self.width {
+        let label = words.first().copied().and_then(lone_letter);
+        let row = counts(words.into_iter().skip(label.is_some().into()))?;
+        if row.is_empty() && label.is_none() {
+            return Err("this row has no counts".into());
+        }
+        if self.height > 0 && row.len() != self.width {
+            let found = row.len();
             return Err(format!(
-                "this row has {} counts, but the one before has {}",
-                row.len(),
+                "this row has {found} counts, but the one before has {}",
                 self.width
             ));
         }
-        match label.map(|label| (label, dna::code(label.as_bytes()[0]))) {
-            Some((label, dna::UNKNOWN..)) => {
-                return Err(format!("a row for {label}; only DNA motifs (A, C, G, T) are read"));
-            }
-            Some((label, base)) if self.bases.contains(&base) => {
-                return Err(format!("a second row for {label}"));
-            }
-            Some((_, base)) => self.bases.push(base),
-            None => {}
+        if self.height > 0 && label.is_some() == self.labels.is_empty() {
+            return Err("some rows begin with a letter, and some do not".into());
         }
-        (self.width, self.rows) = (row.len(), self.rows + 1);
+        if let Some(label) = label {
+            if dna::code(label) > dna::UNKNOWN || (row.len() != 4 && self.height == 4) {
+                return Err(surplus_row(label));
+            }
+            self.labels.push(label);
+            self.label_lines.push(number);
+            self.punctuated |= has_punctuated_label(line);
+        }
+        self.width = row.len();
+        self.height += 1;
         self.values.extend(row);
-        if !self.bases.is_empty() && self.bases.len() != self.rows {
-            return Err("some rows are labelled with their base, and some are not".into());
+        Ok(())
+    }
+
+    fn name_in(&self, fault: Fault) -> Fault {
+        let homer = header::homer(self.header).filter(|_| self.is_bare_and_four_wide());
+        fault_of(homer.unwrap_or(header::jaspar(self.header)).accession, fault)
+    }
+
+    fn is_bare_and_four_wide(&self) -> bool {
+        self.labels.is_empty() && self.width == 4
+    }
+
+    /// The names, if the layout is HOMER's or ENCODE's. Both hold probabilities.
+    fn names_if_probabilities(&self, rows: Option<MatrixRows>) -> Option<Names<'a>> {
+        match (rows, self.labels.is_empty()) {
+            (Some(MatrixRows::Bases), _) => None,
+            (_, true) => header::homer(self.header).or(header::converted_for_homer(self.header)),
+            (_, false) => header::encode(self.header).or(Some(header::jaspar(self.header))),
         }
-        check_size(self.rows)
     }
 
-    /// HOMER's header is a consensus, a name and a threshold.
-    fn homer_name(&self) -> Option<&'a str> {
-        let tabbed = self.header.matches('\t').count() >= 2;
-        let mut fields = self
-            .header
-            .split(|c: char| c == '\t' || (!tabbed && c == ' '))
-            .map(str::trim)
-            .filter(|field| !field.is_empty());
-        let (consensus, name) = (fields.next()?, fields.next()?);
-        let marked = name.contains('/')
-            || fields.next().is_some_and(|threshold| threshold.parse::<f64>().is_ok());
-        let spelled = consensus.bytes().all(|letter| dna::code(letter) <= dna::UNKNOWN);
-        (marked && spelled && self.bases.is_empty() && self.width == 4).then_some(name)
-    }
-
+    /// Which way round the matrix is, if it shows that by itself.
     fn evident_rows(&self) -> Option<MatrixRows> {
-        match (self.rows, self.width) {
-            _ if !self.bases.is_empty() => Some(MatrixRows::Bases),
-            (4, 4) => {
-                self.homer_name().or(hocomoco_name(self.header)).map(|_| MatrixRows::Positions)
-            }
+        match (self.height, self.width) {
+            (0, _) => None,
+            _ if self.punctuated => Some(MatrixRows::Bases),
+            _ if self.order.is_some() => Some(MatrixRows::Positions),
+            (_, 4) if !self.labels.is_empty() => self.evident_rows_of_labels(),
+            (4, 4) => self.header_implies_positions().then_some(MatrixRows::Positions),
             (_, 4) => Some(MatrixRows::Positions),
             _ => Some(MatrixRows::Bases),
         }
     }
 
-    fn columns(&self, rows: Option<MatrixRows>) -> Result<Vec<[f64; 4]>, String> {
-        match (rows, self.rows) {
-            (_, 0) | (Some(MatrixRows::Positions), _) => Ok(self.values.as_chunks().0.into()),
-            (Some(MatrixRows::Bases), 4) => {
-                let row = |base: u8| self.bases.iter().position(|&label| label == base).unwrap_or(base.into());
-                Ok((0..self.width).map(|at| [0, 1, 2, 3].map(|base| self.values[row(base) * self.width + at])).collect())
-            }
-            (Some(MatrixRows::Bases), rows) => Err(format!(
-                "the matrix is {rows} by {}, but DNA needs four rows or four columns, for A, C, G and T", self.width
-            )),
-            (None, _) => Err("a matrix of 4 by 4 can be read either way round; which is it? Give --matrix-rows bases or --matrix-rows positions".into()),
+    /// A letter before four values is either their base or their consensus.
+    fn evident_rows_of_labels(&self) -> Option<MatrixRows> {
+        let rows = self.values.as_chunks().0;
+        let spelled = self.labels.iter().zip(rows).all(|(&label, row)| is_consensus(label, row));
+        match (base_order(&self.labels), spelled) {
+            (Some(_), true) => None,
+            (Some(_), false) => Some(MatrixRows::Bases),
+            (None, false) if self.height <= 4 => Some(MatrixRows::Bases),
+            (None, _) => Some(MatrixRows::Positions),
         }
     }
+
+    fn header_implies_positions(&self) -> bool {
+        let rows_sum_to_one = self.values.as_chunks().0.iter().all(is_distribution);
+        header::homer(self.header).is_some()
+            || header::hocomoco_name(self.header).is_some()
+            || (header::converted_for_homer(self.header).is_some() && rows_sum_to_one)
+    }
+
+    fn columns(&self, rows: Option<MatrixRows>) -> Result<Vec<[f64; 4]>, Fault> {
+        match rows {
+            _ if self.values.is_empty() => Ok(Vec::new()),
+            Some(MatrixRows::Positions) => self.columns_from_positions(),
+            Some(MatrixRows::Bases) => self.columns_from_bases(),
+            None => {
+                let cause = "a matrix of 4 by 4 can be read either way round; which is it? \
+                             Give --matrix-rows bases or --matrix-rows positions";
+                Err((self.line, cause.into()))
+            }
+        }
+    }
+
+    fn columns_from_positions(&self) -> Result<Vec<[f64; 4]>, Fault> {
+        // R and pandas number the rows of a table.
+        let first_values = self.values.iter().step_by(self.width);
+        let numbered = self.width == 5
+            && (0..)
+                .zip(first_values)
+                .all(|(row, &value)| value == self.values[0] + f64::from(row));
+        let order = self.order.unwrap_or([0, 1, 2, 3]);
+        let mut columns = Vec::new();
+        for row in self.values.chunks(self.width) {
+            let values = position(&row[numbered.into()..]).map_err(|cause| (self.line, cause))?;
+            columns.push(order.map(|place| values[place]));
+        }
+        for ((&label, &line), column) in self.labels.iter().zip(&self.label_lines).zip(&columns) {
+            if !is_consensus(label, column) {
+                let letter = char::from(label);
+                let cause =
+                    format!("{letter} is not the consensus of these values for A, C, G and T");
+                return Err((line, cause));
+            }
+        }
+        Ok(columns)
+    }
+
+    fn columns_from_bases(&self) -> Result<Vec<[f64; 4]>, Fault> {
+        let mut seen = [false; 4];
+        for (&label, &line) in self.labels.iter().zip(&self.label_lines) {
+            match seen.get_mut(usize::from(dna::code(label))) {
+                Some(seen @ false) => *seen = true,
+                _ => return Err((line, surplus_row(label))),
+            }
+        }
+        let Self { height, width, .. } = *self;
+        if height != 4 {
+            let need = "DNA needs four rows or four columns, for A, C, G and T";
+            return Err((self.line, format!("the matrix is {height} by {width}, but {need}")));
+        }
+        let order = base_order(&self.labels).unwrap_or([0, 1, 2, 3]);
+        Ok((0..width).map(|column| order.map(|row| self.values[row * width + column])).collect())
+    }
+}
+
+/// Why a matrix with a row for each base has no place for a row with this label.
+fn surplus_row(label: u8) -> String {
+    let letter = char::from(label);
+    match dna::code(label) {
+        dna::UNKNOWN.. => format!("a row for {letter}; only DNA motifs (A, C, G, T) are read"),
+        _ => format!("a second row for {letter}"),
+    }
+}
+
+/// The order of the bases in a row such as `T A G C`. A title for the rows' numbers may come first.
+fn row_of_letters(words: &[&str]) -> Option<[usize; 4]> {
+    let names = match words {
+        [title, names @ ..] if title.len() > 1 => names,
+        names => names,
+    };
+    let letters: Option<Vec<u8>> = names.iter().copied().map(lone_letter).collect();
+    base_order(&letters?)
+}
+
+/// Whether an IUPAC letter allows a base that no other outnumbers.
+fn is_consensus(letter: u8, column: &[f64; 4]) -> bool {
+    const LETTERS_THAT_ALLOW: [&[u8]; 4] =
+        [b"AMRWDHVNX", b"CMSYBHVNX", b"GKRSBDVNX", b"TUKWYBDHNX"];
+    let letter = letter.to_ascii_uppercase();
+    let is_largest = |count: &f64| column.iter().all(|other| other <= count);
+    let mut bases = column.iter().zip(LETTERS_THAT_ALLOW);
+    bases.any(|(count, letters)| is_largest(count) && letters.contains(&letter))
 }

@@ -1,105 +1,165 @@
 //! TRANSFAC and CIS-BP: lines that begin with a tag, and a matrix with a numbered row for each position.
 
 use super::{
-    ASSUMED_SITES, Fault, Found, add_position, as_counts, first_word, is_distribution, scaled,
+    Fault, Found, as_counts, base_order, counts, fault_of, first_word, from_probabilities,
+    lone_letter, position,
 };
-use crate::dna;
 use crate::text::{excerpt, lines};
 
 /// The tags of the line that names the matrix's letters.
 pub const MATRIX_TAGS: [&str; 3] = ["P0", "PO", "Pos"];
 
+pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
+    let mut record = Record::default();
+    for (number, line) in lines(text) {
+        let (tag, value) = first_word(line);
+        if record.ends_before(tag, value) {
+            std::mem::take(&mut record).finish(found)?;
+        }
+        record.add(number, tag, value).map_err(|cause| record.name_in((number, cause)))?;
+    }
+    record.finish(found)
+}
+
 #[derive(Default)]
 struct Record<'a> {
+    /// That of the first tag that matters. Without one, the record is a file's preamble.
     line: Option<u64>,
     accession: &'a str,
     /// Stands in for a missing accession or name.
     id: &'a str,
     name: &'a str,
-    /// Where each of A, C, G and T stands in a row, once the matrix has begun.
-    order: Option<[usize; 4]>,
-    /// CIS-BP holds probabilities, even where all are 0 or 1.
+    matrix: Option<Matrix>,
+}
+
+impl<'a> Record<'a> {
+    /// Not every file closes its records, so a tag that comes again begins the next one.
+    fn ends_before(&self, tag: &str, value: &str) -> bool {
+        match tag {
+            "//" => true,
+            "AC" | "Motif" => !self.accession.is_empty(),
+            "ID" => !self.id.is_empty(),
+            "NA" => self.matrix.is_some() && !self.name.is_empty() && self.label().is_empty(),
+            // CIS-BP's records begin with this tag, which TRANSFAC does not have.
+            "TF" => self.matrix.is_some(),
+            _ => self.matrix.is_some() && MATRIX_TAGS.contains(&tag) && order(value).is_some(),
+        }
+    }
+
+    fn add(&mut self, number: u64, tag: &str, value: &'a str) -> Result<(), String> {
+        if let Some(matrix) = &mut self.matrix
+            && matrix.take_row(tag, value)?
+        {
+            return Ok(());
+        }
+        match (tag, first_word(value)) {
+            ("AC" | "Motif", _) => self.accession = value,
+            ("ID", _) => self.id = value,
+            ("NA", _) => self.name = value,
+            ("TF", ("Name", name)) => self.name = name,
+            _ if self.matrix.is_some() => {}
+            _ if MATRIX_TAGS.contains(&tag) => self.matrix = Some(Matrix::new(tag, value)?),
+            _ if tag.parse::<f64>().is_ok() => return Err(STRAY_ROW.into()),
+            _ => return Ok(()),
+        }
+        self.line.get_or_insert(number);
+        Ok(())
+    }
+
+    fn label(&self) -> &'a str {
+        if self.accession.is_empty() { self.id } else { self.accession }
+    }
+
+    fn name_in(&self, fault: Fault) -> Fault {
+        fault_of(self.label(), fault)
+    }
+
+    fn finish(self, found: &mut Found) -> Result<(), Fault> {
+        let Some(line) = self.line else { return Ok(()) };
+        let accession = self.label();
+        let name = if self.name.is_empty() { self.id } else { self.name };
+        let columns = match self.matrix {
+            Some(Matrix { columns, cis_bp: true, .. }) => from_probabilities(columns),
+            Some(Matrix { columns, .. }) => as_counts(columns),
+            None => Vec::new(),
+        };
+        found.add(line, accession, name, columns)
+    }
+}
+
+const STRAY_ROW: &str = "a row must begin with its position, and follow a P0 or Pos line";
+
+#[derive(Default)]
+struct Matrix {
+    /// Where each of A, C, G and T stands in a row.
+    order: [usize; 4],
     cis_bp: bool,
     columns: Vec<[f64; 4]>,
+    first_position: u64,
+    last_position: u64,
+    /// Whether a line of another kind has come since the last row.
+    interrupted: bool,
+    /// Whether another numbered block has begun, such as the scores or the sites of the same motif.
+    complete: bool,
 }
 
-impl Record<'_> {
-    fn finish(&mut self, found: &mut Found) -> Result<(), Fault> {
-        let Self { line: Some(line), accession, id, name, order, cis_bp, columns } =
-            std::mem::take(self)
-        else {
-            return Ok(());
+impl Matrix {
+    fn new(tag: &str, letters: &str) -> Result<Self, String> {
+        let Some(order) = order(letters) else {
+            let letters = excerpt(&Vec::from_iter(letters.split_whitespace()).join(" "));
+            return Err(format!(
+                "the letters are '{letters}'; only DNA motifs (A, C, G, T) are read"
+            ));
         };
-        let columns: Vec<_> =
-            columns.iter().map(|row| order.unwrap_or_default().map(|at| row[at])).collect();
-        let columns = if cis_bp && columns.iter().all(is_distribution) {
-            scaled(columns, ASSUMED_SITES)
-        } else {
-            as_counts(columns)
-        };
-        match accession {
-            "" => found.add(line, id, name, columns),
-            _ => found.add(line, accession, if name.is_empty() { id } else { name }, columns),
+        Ok(Self { order, cis_bp: tag == "Pos", ..Self::default() })
+    }
+
+    /// Adds the line if it is a row of this matrix, and tells whether it was.
+    fn take_row(&mut self, tag: &str, value: &str) -> Result<bool, String> {
+        if self.complete {
+            return Ok(false);
         }
+        let Ok(number) = tag.parse::<u64>() else {
+            if tag.parse::<f64>().is_ok() && !self.interrupted {
+                return Err(STRAY_ROW.into());
+            }
+            self.interrupted = !self.columns.is_empty();
+            return Ok(false);
+        };
+        // The numbers tell another block from rows that go on after a comment.
+        let another_block = match self.interrupted {
+            true => number.checked_sub(1) != Some(self.last_position),
+            false => number == self.first_position && number < self.last_position,
+        };
+        let values = row(value);
+        if another_block && number > self.last_position && values.is_ok() {
+            return Err(format!("row {number} comes after row {}", self.last_position));
+        }
+        if another_block {
+            self.complete = true;
+            return Ok(false);
+        }
+        let values = values?;
+        if self.columns.is_empty() {
+            self.first_position = number;
+        }
+        self.columns.push(self.order.map(|place| values[place]));
+        self.last_position = number;
+        self.interrupted = false;
+        Ok(true)
     }
 }
 
-pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
-    let mut record = Record::default();
-    for (number, line) in lines(text) {
-        let (tag, value) = first_word(line);
-        // Not every file closes its records. In TRANSFAC, which does, TF is not a tag.
-        let repeated = match tag {
-            "AC" | "Motif" => !record.accession.is_empty(),
-            "ID" => !record.id.is_empty(),
-            _ => (tag == "TF" || MATRIX_TAGS.contains(&tag)) && record.order.is_some(),
-        };
-        if tag == "//" || repeated {
-            record.finish(found)?;
-        }
-        let label = if record.accession.is_empty() { record.id } else { record.accession };
-        let fault = |cause: String| {
-            (number, if label.is_empty() { cause } else { format!("{}: {cause}", excerpt(label)) })
-        };
-        match (tag, first_word(value)) {
-            ("AC" | "Motif", _) => record.accession = value,
-            ("ID", _) => record.id = value,
-            ("NA", _) => record.name = value,
-            ("TF", ("Name", name)) => record.name = name,
-            _ if MATRIX_TAGS.contains(&tag) => {
-                (record.order, record.cis_bp) = (Some(order(value).map_err(fault)?), tag == "Pos");
-            }
-            _ if record.order.is_some() && tag.bytes().all(|digit| digit.is_ascii_digit()) => {
-                // A consensus letter may follow the counts.
-                let consensus = |at, word: &str| {
-                    at == 4 && word.len() == 1 && word.as_bytes()[0].is_ascii_alphabetic()
-                };
-                let words =
-                    value.split_whitespace().enumerate().filter(|&(at, word)| !consensus(at, word));
-                add_position(&mut record.columns, words.map(|(_, word)| word)).map_err(fault)?;
-            }
-            _ if tag.parse::<f64>().is_ok() => {
-                return Err(fault(
-                    "a row must begin with its position, and follow a P0 or Pos line".into(),
-                ));
-            }
-            _ => continue,
-        }
-        record.line.get_or_insert(number);
+/// The four values after a row's number. A consensus letter may follow them.
+fn row(text: &str) -> Result<[f64; 4], String> {
+    let mut words: Vec<&str> = text.split_whitespace().collect();
+    if words.len() == 5 && lone_letter(words[4]).is_some() {
+        words.pop();
     }
-    record.finish(found)
+    position(&counts(words.into_iter())?)
 }
 
-fn order(letters: &str) -> Result<[usize; 4], String> {
-    let words: Vec<&str> = letters.split_whitespace().collect();
-    let place = |base| {
-        words.iter().position(|word| word.len() == 1 && dna::code(word.as_bytes()[0]) == base)
-    };
-    match [0, 1, 2, 3].map(place) {
-        [Some(a), Some(c), Some(g), Some(t)] if words.len() == 4 => Ok([a, c, g, t]),
-        _ => Err(format!(
-            "the letters are '{}'; only DNA motifs (A, C, G, T) are read",
-            excerpt(&words.join(" "))
-        )),
-    }
+fn order(letters: &str) -> Option<[usize; 4]> {
+    let letters: Option<Vec<u8>> = letters.split_whitespace().map(lone_letter).collect();
+    base_order(&letters?)
 }

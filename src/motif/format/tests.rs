@@ -11,7 +11,8 @@ const TRANSFAC: &str =
 const SQUARE: &str = ">M\n1 2 3 4\n5 6 7 8\n9 9 9 9\n0 0 0 9\n";
 
 fn read(text: &str) -> Result<Vec<Counts>> {
-    parse(text, "d/f.1.txt.gz", None)
+    let file = parse(text, "d/f.1.txt.gz", None)?;
+    Ok(file.matrices.into_iter().map(|(_, counts)| counts).collect())
 }
 
 #[test]
@@ -35,6 +36,23 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
         (&format!(">AT\t{homer}\t8.7\n0.5\t0.25\t0.25\t0\n0\t0\t0\t1\n"), homer, "CTCF"),
         (">CTCF.H12CORE.0.P.B\n10 5 5 0\n0 0 0 20\n", "CTCF.H12CORE.0.P.B", "CTCF"),
         (">AHR_HUMAN.H11MO.0.B\n10 5 5 0\n0 0 0 20\n", "AHR_HUMAN.H11MO.0.B", "AHR"),
+        (">mT\tAHR_HUMAN.H10MO.B\t6.5\n.5 .25 .25 0\n0 0 0 1\n", "AHR_HUMAN.H10MO.B", "AHR"),
+        (">Foo_1.motif\tFoo_1.motif\t6.25\n.5 .25 .25 0\n0 0 0 1\n", "Foo_1.motif", "Foo_1.motif"),
+        (">SP1_known2 SP1_1 Sp1_transfac_M8\nV .5 .25 .25 0\nT 0 0 0 1\n", "SP1_known2", "SP1"),
+        (">SP1_disc2 SP1_K562:MEME#1\nA .5 .25 .25 0\nT 0 0 0 1\n", "SP1_disc2", "SP1_disc2"),
+        (">motif_1 Foo\nA 10 5 5 0\nT 0 0 0 20\n", "motif_1", "Foo"),
+        ("Foo_primary\nA: .5 0\nC: .25 0\nG: .25 0\nT: 0 1\n", "Foo_primary", "Foo_primary"),
+        ("Gene: Foo Motif: AT\nA: .5 0\nC: .25 0\nG: .25 0\nT: 0 1\n", "Foo", "Foo"),
+        ("T A G C\n0 10 5 5\n20 0 0 0\n", "f.1", "f.1"),
+        (">M1\npos T A G C\n0 0 10 5 5\n1 20 0 0 0\n", "M1", "M1"),
+        (
+            &TRANSFAC.replace("T\nXX", "T\nXX\n01 -1.5 2 0 0\n02 1 1 1 1\n03 1 1 1 1"),
+            "M1",
+            "Ahr::Arnt",
+        ),
+        (&TRANSFAC.replace("T\nXX", "T\nP0 AA AC\n01 0.5 0.5"), "M1", "Ahr::Arnt"),
+        (&TRANSFAC.replace("T\nXX", "T\n01 GATTACA"), "M1", "Ahr::Arnt"),
+        (&TRANSFAC.replace("A\n02", "A\nCC a note\n02"), "M1", "Ahr::Arnt"),
     ] {
         let expected =
             [Counts { accession: accession.into(), name: name.into(), columns: COLUMNS.into() }];
@@ -54,10 +72,18 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
 #[test]
 fn a_square_matrix_is_read_only_when_its_way_round_is_known() {
     assert!(read(SQUARE).unwrap_err().to_string().contains("--matrix-rows"));
-    let first = |text: &str, rows| parse(text, "f", rows).unwrap()[0].columns[0];
+    let first = |text: &str, rows| parse(text, "f", rows).unwrap().matrices[0].1.columns[0];
     assert_eq!(first(SQUARE, Some(MatrixRows::Bases)), [1.0, 5.0, 9.0, 0.0]);
     assert_eq!(first(SQUARE, Some(MatrixRows::Positions)), [1.0, 2.0, 3.0, 4.0]);
     assert_eq!(first(&format!("{SQUARE}>N\n1 1 1 9\n"), None), [1.0, 2.0, 3.0, 4.0]);
+}
+
+#[test]
+fn four_consensus_letters_are_told_from_four_bases_by_the_rest_of_the_file() {
+    let square = ">M\nA 9 1 0 0\nC 2 9 0 0\nG 0 0 9 0\nT 0 0 0 9\n";
+    let first = |text: &str| read(text).unwrap()[0].columns[0];
+    assert_eq!(first(square), [9.0, 2.0, 0.0, 0.0]);
+    assert_eq!(first(&format!("{square}>N\nR 5 0 5 0\n")), [9.0, 1.0, 0.0, 0.0]);
 }
 
 #[test]
@@ -69,7 +95,6 @@ fn faults_are_named_with_their_line() {
         (JASPAR.replace("G [", "E ["), "line 4: M1: a row for E"),
         (JASPAR.replace("G [", "C ["), "line 4: M1: a second row for C"),
         (JASPAR.replace("T [ 0 20 ]", ""), "line 1: M1: the matrix is 3 by 2"),
-        (format!(">M0 X\n{JASPAR}"), "line 1: M0: the motif has no matrix"),
         (MEME.replace("MOTIF", "MOTIF M0\nMOTIF"), "line 3: M0: the motif has no letter-prob"),
         (
             MEME.replace("letter-probability", "log-odds"),
@@ -81,9 +106,19 @@ fn faults_are_named_with_their_line() {
         (MEME.replace("0 0 0 1", "0 0 1"), "line 6: M1: this row has 3 values"),
         (MEME.replace("0 0 0 1", "0 2 0 1"), "line 6: M1: these probabilities do not sum"),
         (TRANSFAC.replace("T G", "T G E"), "line 7: M1: the letters are"),
-        (TRANSFAC.replace("AC M1", "AC M0\nAC M1"), "line 3: M0: the motif has no matrix"),
+        (TRANSFAC.replace("02 0", "O2 0 0 20 0\n03 0"), "line 10: M1: row 3 comes after row 1"),
+        (TRANSFAC.replace("02 0", "0.5 0"), "line 9: M1: a row must begin with its position"),
+        (
+            format!(">M\n{}", "A 1 0 0 0\nR 0 1 0 0\n".repeat(3)),
+            "line 3: M: R is not the consensus",
+        ),
+        (">M\nA [ 9 0 0 0 ]\nC [ 0 9 0 0 ]\n".into(), "line 1: M: the matrix is 2 by 4"),
+        (">M\nA 1 0 0 0\n0 1 0 0\n".into(), "line 3: M: some rows begin with a letter"),
+        ("T A G C\n>M\n1 2 3 4\n".into(), "line 1: a row of letters must follow the header"),
+        ("T A G C\n1 2 3 4\n".repeat(2), "line 3: a row of letters inside a matrix"),
+        ("T A G C\n1 2 3 4 5\n1 2 3 4 5\n".into(), "line 1: this row has 5 values"),
+        (">chr1\nGATTACA\n".into(), "line 2: chr1: 'GATTACA' is not a count"),
         ("hello world".into(), "line 1: not a JASPAR, MEME"),
-        (format!(">M\n{}", "1 2 3 4\n".repeat(1001)), "line 1002: M: the matrix is over the limit"),
         (format!(">{}", "x".repeat(100_001)), "line 1: the line is over the limit"),
         (JASPAR.repeat(MAX_MOTIFS + 1), "at most 32000 matrices"),
         ("MEME version 4\n".into(), "the file holds no matrix"),

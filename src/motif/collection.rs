@@ -1,0 +1,202 @@
+//! The matrices of several files, gathered under distinct accessions.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::calibrate::trimmed_length;
+use super::{Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, MatrixRows, format, warnings};
+use crate::error::{Error, Result};
+use crate::text::{self, excerpt};
+
+#[derive(Default)]
+pub struct Collection {
+    entries: Vec<Entry>,
+}
+
+/// A matrix, and what a message about it has to say.
+pub(super) struct Entry {
+    pub counts: Counts,
+    pub file: Rc<str>,
+    pub line: u64,
+    /// Why the matrix is left out, if it is.
+    pub flaw: Option<String>,
+    /// The accession in the file, if another matrix had taken it.
+    pub taken_accession: Option<String>,
+    /// Whether the matrix, as it is in the file, loses some of its columns but not all.
+    pub trimmed: bool,
+    pub one_strand: bool,
+}
+
+impl Collection {
+    /// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
+    pub fn built_in() -> Self {
+        let text = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");
+        let entries = parse(text, "the built-in library", None);
+        Self { entries: entries.expect("the built-in library is well formed") }
+    }
+
+    /// Reads all `files`. A matrix that comes again under the same accession and name is read once.
+    pub fn read(files: &[PathBuf], rows: Option<MatrixRows>) -> Result<Self> {
+        let mut entries = Vec::new();
+        let mut seen = HashSet::new();
+        for path in files {
+            let file = path.display().to_string();
+            for entry in parse(&text::read(path)?, &file, rows)? {
+                let Counts { accession, name, columns } = &entry.counts;
+                let digest = xxh3_128(bytemuck::cast_slice(columns));
+                if seen.insert((accession.clone(), name.clone(), digest)) {
+                    entries.push(entry);
+                }
+            }
+            if entries.len() > MAX_MOTIFS {
+                let cause = format!("{file}: a library holds at most {MAX_MOTIFS} matrices");
+                return Err(Error::Input(cause));
+            }
+        }
+        let mut collection = Self { entries };
+        collection.separate_accessions();
+        collection.separate_de_novo_runs();
+        Ok(collection)
+    }
+
+    /// Gives a suffix to each accession that an earlier matrix has.
+    fn separate_accessions(&mut self) {
+        // For each accession in use, the last suffix tried on it.
+        let mut suffixes: HashMap<String, usize> = HashMap::new();
+        for entry in self.entries.iter_mut().filter(|entry| entry.flaw.is_none()) {
+            let given = entry.counts.accession.clone();
+            while suffixes.contains_key(&entry.counts.accession) {
+                let suffix = suffixes.entry(given.clone()).or_default();
+                *suffix += 1;
+                entry.counts.accession = format!("{given}_{suffix}");
+            }
+            suffixes.insert(entry.counts.accession.clone(), 1);
+            entry.taken_accession = (entry.counts.accession != given).then_some(given);
+        }
+    }
+
+    /// Motifs of one name share a token, but a de novo run only numbers its motifs, and the first of
+    /// one run is not the first of another. Where two runs meet, their motifs go by their accessions.
+    fn separate_de_novo_runs(&mut self) {
+        let names = self.entries.iter().map(|entry| &*entry.counts.name);
+        let mut seen = HashSet::new();
+        let runs_meet =
+            names.filter(|name| is_program_and_rank(name)).any(|name| !seen.insert(name));
+        for Entry { counts, taken_accession, .. } in &mut self.entries {
+            let named_by_taken_accession = taken_accession.as_ref() == Some(&counts.name);
+            if (runs_meet && is_program_and_rank(&counts.name))
+                || (named_by_taken_accession && is_rank(&counts.name))
+            {
+                counts.name = counts.accession.clone();
+            }
+        }
+    }
+
+    /// Keeps the matrices that have one of these names or accessions. An item may be a list with commas.
+    pub fn select(&mut self, wanted: &[String]) -> Result<()> {
+        let known: HashSet<&str> =
+            self.entries.iter().flat_map(Entry::name_and_accession).collect();
+        let mut chosen = HashSet::new();
+        for item in wanted {
+            let separator: &[char] = if known.contains(&**item) { &[] } else { &[','] };
+            for name in item.split(separator).map(str::trim).filter(|name| !name.is_empty()) {
+                if !known.contains(name) {
+                    return Err(unknown_motif(name, &known));
+                }
+                chosen.insert(name);
+            }
+        }
+        self.entries
+            .retain(|entry| entry.name_and_accession().iter().any(|key| chosen.contains(key)));
+        Ok(())
+    }
+
+    pub fn shuffle(&mut self, seed: u64) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.flaw.is_none()) {
+            entry.counts.shuffle(seed);
+            // Columns that were trimmed from the flanks may now lie inside.
+            entry.flaw = flaw(&entry.counts);
+        }
+    }
+
+    /// One sentence for each kind of thing that the user should know about these matrices.
+    pub fn warnings(&self) -> Vec<String> {
+        warnings::about_files(&self.entries)
+    }
+
+    /// The matrices that can be scanned for. It is an error if all have been left out.
+    pub fn into_counts(self) -> Result<Vec<Counts>> {
+        let (sound, flawed): (Vec<_>, Vec<_>) =
+            self.entries.into_iter().partition(|entry| entry.flaw.is_none());
+        match flawed.first() {
+            Some(Entry { counts, file, line, flaw: Some(flaw), .. }) if sound.is_empty() => {
+                Err(Error::at_line(file, *line, format!("{} {flaw}", excerpt(&counts.accession))))
+            }
+            _ => Ok(sound.into_iter().map(|entry| entry.counts).collect()),
+        }
+    }
+}
+
+impl Entry {
+    fn name_and_accession(&self) -> [&str; 2] {
+        [&self.counts.name, &self.counts.accession]
+    }
+}
+
+fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<Vec<Entry>> {
+    let format::MotifFile { matrices, one_strand } = format::parse(text, file, rows)?;
+    let file: Rc<str> = file.into();
+    let entry = |(line, counts): (u64, Counts)| Entry {
+        file: file.clone(),
+        line,
+        flaw: flaw(&counts),
+        taken_accession: None,
+        trimmed: (1..counts.columns.len()).contains(&trimmed_length(&counts)),
+        one_strand,
+        counts,
+    };
+    Ok(matrices.into_iter().map(entry).collect())
+}
+
+/// Why a matrix cannot be scanned for, in words that follow its accession.
+fn flaw(counts: &Counts) -> Option<String> {
+    let length = counts.columns.len();
+    if length == 0 {
+        return Some("has no matrix".into());
+    }
+    if length > MAX_UNTRIMMED_COLUMNS {
+        return Some(format!("has {length} columns, and the limit is {MAX_UNTRIMMED_COLUMNS}"));
+    }
+    let kept = trimmed_length(counts);
+    (kept > MAX_COLUMNS)
+        .then(|| format!("has {kept} columns after trimming, and the limit is {MAX_COLUMNS}"))
+}
+
+fn unknown_motif(name: &str, known: &HashSet<&str>) -> Error {
+    let lower = name.to_lowercase();
+    let alike = known.iter().filter(|other| other.to_lowercase().starts_with(&lower));
+    let nearest = alike.min_by_key(|other| (other.len(), **other));
+    let hint = nearest.map_or(String::new(), |other| format!("; there is {other}"));
+    Error::Input(format!("no motif has the name or accession '{name}'{hint}"))
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit())
+}
+
+/// Whether a name is like `STREME-1`.
+fn is_program_and_rank(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(program, rank)| {
+        ["MEME", "DREME", "STREME"].contains(&program) && is_number(rank)
+    })
+}
+
+/// Whether a name is like `1`, `motif_1` or `1-GATTACA`, as in old MEME, scripts and HOMER.
+fn is_rank(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    let unprefixed = lower.trim_start_matches("motif").trim_start_matches(['_', '-']);
+    is_number(unprefixed.split_once('-').map_or(unprefixed, |(rank, _)| rank))
+}

@@ -1,0 +1,104 @@
+//! What a user is told about a library. Each kind of thing is said once, with a count and examples.
+
+use super::Motif;
+use super::calibrate::INFORMATIVE;
+use super::collection::Entry;
+use crate::text::excerpt;
+
+pub(super) fn about_files(entries: &[Entry]) -> Vec<String> {
+    let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();
+    let warnings =
+        [left_out(entries), energies(&kept), renamed(&kept), trimmed(&kept), one_strand(&kept)];
+    warnings.into_iter().flatten().collect()
+}
+
+/// Matrices that are in the library, but can have no hit.
+pub fn never_matching(motifs: &[Motif]) -> Vec<String> {
+    let report = |applies: fn(&Motif) -> bool, why: &str| {
+        let idle = motifs.iter().filter(|motif| applies(motif));
+        let (count, examples) =
+            tally(idle.map(|motif| format!("{} {}", motif.accession, motif.name)))?;
+        Some(format!(
+            "{count} of {} matrices {why}, and never match ({examples}); `motiftok inspect` lists them",
+            motifs.len()
+        ))
+    };
+    let empty = report(|motif| motif.len() == 0, "are trimmed to nothing");
+    let short =
+        report(|motif| motif.len() > 0 && motif.tail.is_empty(), "are too short to reach alpha");
+    empty.into_iter().chain(short).collect()
+}
+
+fn left_out(entries: &[Entry]) -> Option<String> {
+    let describe = |entry: &Entry| Some(format!("{} {}", place(entry), entry.flaw.as_ref()?));
+    let (count, examples) = tally(entries.iter().filter_map(describe))?;
+    Some(format!(
+        "{count} of {} matrices are left out, as empty or too long ({examples})",
+        entries.len()
+    ))
+}
+
+fn energies(entries: &[&Entry]) -> Option<String> {
+    let suspects = entries.iter().filter(|entry| entry.counts.resembles_energies());
+    let (count, examples) = tally(suspects.map(|entry| place(entry)))?;
+    Some(format!(
+        "{count} of {} matrices look like binding energies ({examples}); they are read as counts, \
+         which finds the worst binders, so turn each energy E in kT into the probability exp(-E) / sum",
+        entries.len()
+    ))
+}
+
+fn renamed(entries: &[&Entry]) -> Option<String> {
+    let describe = |entry: &&Entry| {
+        let Entry { file, line, counts, taken_accession, .. } = entry;
+        let given = taken_accession.as_ref()?;
+        Some(format!("{file}, line {line}: {given} is kept as {}", counts.accession))
+    };
+    let (count, examples) = tally(entries.iter().filter_map(describe))?;
+    Some(format!(
+        "{count} of {} matrices have the accession of an earlier one ({examples})",
+        entries.len()
+    ))
+}
+
+/// Other scanners trim nothing, so their users should hear of it where it is common.
+fn trimmed(entries: &[&Entry]) -> Option<String> {
+    let count = entries.iter().filter(|entry| entry.trimmed).count();
+    let most = count > 1 && 2 * count > entries.len();
+    let many = count >= 10 && 4 * count >= entries.len();
+    (most || many).then(|| {
+        format!(
+            "{count} of {} matrices are trimmed of flanks where no base reaches {INFORMATIVE}, so \
+             their hits are shorter than in the motif file",
+            entries.len()
+        )
+    })
+}
+
+fn one_strand(entries: &[&Entry]) -> Option<String> {
+    let stranded = entries.iter().filter(|entry| entry.one_strand);
+    let mut files: Vec<String> = stranded.map(|entry| entry.file.to_string()).collect();
+    let count = files.len();
+    files.dedup();
+    let (_, examples) = tally(files.into_iter())?;
+    Some(format!(
+        "{count} of {} matrices are from a file that says `strands: +` ({examples}), but both \
+         strands are scanned",
+        entries.len()
+    ))
+}
+
+fn place(Entry { file, line, counts, .. }: &Entry) -> String {
+    format!("{file}, line {line}: {}", excerpt(&counts.accession))
+}
+
+/// The number of items and the first few of them, if there are any.
+fn tally(mut items: impl Iterator<Item = String>) -> Option<(usize, String)> {
+    const SHOWN: usize = 3;
+    let mut shown: Vec<String> = items.by_ref().take(SHOWN).collect();
+    let count = shown.len() + items.count();
+    if count > SHOWN {
+        shown.push("...".into());
+    }
+    (count > 0).then(|| (count, shown.join("; ")))
+}
