@@ -3,6 +3,7 @@
 mod file;
 mod longest;
 mod merge;
+mod preparation;
 mod search;
 mod train;
 

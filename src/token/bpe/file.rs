@@ -1,18 +1,34 @@
 //! Hugging Face's `tokenizer.json`. Only its pieces of A, C, G and T, and their merges, are taken.
+//! A file for which Hugging Face would cut a run of bases into other pieces is refused.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Bpe, is_piece};
+use super::{Bpe, is_piece, preparation};
+use crate::dna;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::token::vocabulary::FIRST_BASE;
 
+const BASES: [&str; 4] = ["A", "C", "G", "T"];
+
 #[derive(Deserialize)]
 struct File {
-    model: serde_json::Value,
+    model: Value,
+    #[serde(default)]
+    normalizer: Value,
+    #[serde(default)]
+    pre_tokenizer: Value,
+    added_tokens: Option<Vec<AddedToken>>,
+}
+
+/// Hugging Face takes these out of a text before it merges the rest.
+#[derive(Deserialize)]
+struct AddedToken {
+    content: String,
 }
 
 #[derive(Deserialize)]
@@ -21,6 +37,9 @@ struct BpeModel {
     merges: Vec<Merge>,
     continuing_subword_prefix: Option<String>,
     end_of_word_suffix: Option<String>,
+    dropout: Option<f64>,
+    /// Whether a text that is itself a piece stays whole, whatever the merges make of it.
+    ignore_merges: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +58,7 @@ impl Bpe {
 
     pub fn parse(json: &str) -> Result<Self, String> {
         let not_bpe = |error| format!("not a Hugging Face BPE tokenizer.json ({error})");
-        let File { model } =
+        let File { model, normalizer, pre_tokenizer, added_tokens } =
             serde_json::from_str(json.trim_start_matches('\u{FEFF}')).map_err(not_bpe)?;
         if let Some(kind) = model["type"].as_str().filter(|&kind| kind != "BPE") {
             return Err(format!("the model is {}, but BPE is needed", text::excerpt(kind)));
@@ -54,13 +73,25 @@ impl Bpe {
                 "its pieces carry a subword prefix or suffix, which DNA has no use for".into()
             );
         }
+        preparation::check("normalizer", &normalizer).map_err(differs)?;
+        preparation::check("pre-tokenizer", &pre_tokenizer).map_err(differs)?;
+        let mut added = added_tokens.iter().flatten().map(|token| &token.content);
+        if let Some(token) = added.find(|token| !token.is_empty() && preparation::is_bases(token)) {
+            return Err(differs(format!(
+                "its added token {} cuts a run of bases",
+                text::excerpt(token)
+            )));
+        }
+        if model.dropout.is_some_and(|share| share > 0.0) {
+            return Err(differs("its dropout skips merges at random".into()));
+        }
         let mut pieces: Vec<String> =
             model.vocab.keys().filter(|piece| is_piece(piece)).cloned().collect();
         pieces.sort_by_key(|piece| model.vocab[piece]);
         if pieces.is_empty() {
             return Err("the vocabulary has no piece of two or more of A, C, G and T".into());
         }
-        let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
+        let spellings = BASES.into_iter().chain(pieces.iter().map(String::as_str));
         let ids: HashMap<&str, u32> = spellings.zip(FIRST_BASE..).collect();
         let mut merges = Vec::new();
         for merge in &model.merges {
@@ -75,7 +106,30 @@ impl Bpe {
                 merges.push([first, second, *whole]);
             }
         }
+        if let Some(base) = BASES.into_iter().find(|&base| !model.vocab.contains_key(base)) {
+            return Err(differs(format!("its vocabulary lacks the base {base}")));
+        }
         let bpe = Self::new(pieces, merges);
-        bpe.check().map(|()| bpe)
+        bpe.check()?;
+        if model.ignore_merges == Some(true)
+            && let Some(piece) = bpe.pieces.iter().find(|piece| !bpe.merges_into_one(piece))
+        {
+            let piece = text::excerpt(piece);
+            return Err(differs(format!(
+                "its ignore_merges keeps {piece} whole, and its merges do not"
+            )));
+        }
+        Ok(bpe)
     }
+
+    fn merges_into_one(&self, piece: &str) -> bool {
+        let codes: Vec<u8> = piece.bytes().map(dna::code).collect();
+        let mut ids = Vec::new();
+        self.merger().split(&codes, &mut ids);
+        ids.len() == 1
+    }
+}
+
+fn differs(cause: String) -> String {
+    format!("{cause}, so Hugging Face's pieces would differ from those that motiftok gives")
 }
