@@ -38,7 +38,7 @@ fn unanimous(mut votes: impl Iterator<Item = MatrixRows>) -> Option<MatrixRows> 
 
 fn read_matrices(text: &str) -> Result<Vec<Matrix<'_>>, Fault> {
     let has_headers = lines(text).any(|(_, line)| line.starts_with('>'));
-    let mut lines = lines(text).filter(|(_, line)| !line.starts_with('#')).peekable();
+    let mut lines = lines(text).filter(|(_, line)| !is_comment(line)).peekable();
     let mut matrices: Vec<Matrix> = Vec::new();
     while let Some((number, line)) = lines.next() {
         let precedes_bases = lines.peek().is_some_and(|(_, next)| has_punctuated_label(next));
@@ -60,6 +60,12 @@ fn read_matrices(text: &str) -> Result<Vec<Matrix<'_>>, Fault> {
         check_motif_count(number, matrices.len())?;
     }
     Ok(matrices)
+}
+
+/// A spreadsheet's error values begin with `#` too, and must not make a row vanish.
+fn is_comment(line: &str) -> bool {
+    const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+    line.starts_with('#') && !ERRORS.iter().any(|error| line.starts_with(error))
 }
 
 /// Begins a matrix at the first line of a file.
@@ -85,6 +91,9 @@ struct Matrix<'a> {
     header: &'a str,
     /// Where each of A, C, G and T stands in a row, if a row of letters has said so.
     order: Option<[usize; 4]>,
+    /// The comma or semicolon in that row. Without one, a comma may be a decimal point, so it
+    /// separates nothing.
+    delimiter: Option<char>,
     /// The rows end to end.
     values: Vec<f64>,
     width: usize,
@@ -98,14 +107,15 @@ struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
-        let separates = |c: char| c.is_whitespace() || "[]|:\"".contains(c);
-        let words: Vec<&str> = line.split(separates).filter(|word| !word.is_empty()).collect();
-        if let Some(order) = row_of_letters(&words) {
+        let delimiter = line.chars().find(|&c| c == ',' || c == ';');
+        if let Some(order) = row_of_letters(&cells(line, delimiter)) {
             if self.height > 0 || self.order.replace(order).is_some() {
                 return Err("a row of letters inside a matrix; give each matrix a > header".into());
             }
+            self.delimiter = delimiter;
             return Ok(());
         }
+        let words = cells(line, self.delimiter);
         let label = words.first().copied().and_then(lone_letter);
         let row = counts(words.into_iter().skip(label.is_some().into()))?;
         if row.is_empty() && label.is_none() {
@@ -247,6 +257,11 @@ fn surplus_row(label: u8) -> String {
         dna::UNKNOWN.. => format!("a row for {letter}; only DNA motifs (A, C, G, T) are read"),
         _ => format!("a second row for {letter}"),
     }
+}
+
+fn cells(line: &str, delimiter: Option<char>) -> Vec<&str> {
+    let separates = |c: char| c.is_whitespace() || "[]|:\"".contains(c) || Some(c) == delimiter;
+    line.split(separates).filter(|cell| !cell.is_empty()).collect()
 }
 
 /// The order of the bases in a row such as `T A G C`. A title for the rows' numbers may come first.

@@ -41,7 +41,9 @@ impl<'a> Record<'a> {
             "ID" => !self.id.is_empty(),
             "NA" => self.matrix.is_some() && !self.name.is_empty() && self.label().is_empty(),
             // CIS-BP's records begin with this tag, which TRANSFAC does not have.
-            "TF" => self.matrix.is_some(),
+            "TF" => {
+                self.matrix.is_some() || (first_word(value).0 == "Name" && !self.name.is_empty())
+            }
             _ => self.matrix.is_some() && MATRIX_TAGS.contains(&tag) && order(value).is_some(),
         }
     }

@@ -44,6 +44,7 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
         ("Foo_primary\nA: .5 0\nC: .25 0\nG: .25 0\nT: 0 1\n", "Foo_primary", "Foo_primary"),
         ("Gene: Foo Motif: AT\nA: .5 0\nC: .25 0\nG: .25 0\nT: 0 1\n", "Foo", "Foo"),
         ("T A G C\n0 10 5 5\n20 0 0 0\n", "f.1", "f.1"),
+        (",T,A,G,C\n0,0,10,5,5\n1,20,0,0,0\n", "f.1", "f.1"),
         (">M1\npos T A G C\n0 0 10 5 5\n1 20 0 0 0\n", "M1", "M1"),
         (
             &TRANSFAC.replace("T\nXX", "T\nXX\n01 -1.5 2 0 0\n02 1 1 1 1\n03 1 1 1 1"),
@@ -87,6 +88,17 @@ fn four_consensus_letters_are_told_from_four_bases_by_the_rest_of_the_file() {
 }
 
 #[test]
+fn a_record_without_a_matrix_takes_nothing_from_the_next() {
+    let cis_bp = "TF T0\nTF Name X\nMotif M0\nTF T1\nTF Name Y\nMotif M1\nPos A C G T\n1 1 0 0 0\n";
+    let transfac = "AC M0\nNA X\nAC M1\nNA Y\nP0 A C G T\n01 1 0 0 0\n";
+    for text in [cis_bp, transfac, ">M0 X\n>M1 Y\n1 0 0 0\n"] {
+        let matrices = read(text).unwrap();
+        let found = matrices.iter().map(|m| (&*m.accession, &*m.name, m.columns.len()));
+        assert_eq!(Vec::from_iter(found), [("M0", "X", 0), ("M1", "Y", 1)]);
+    }
+}
+
+#[test]
 fn faults_are_named_with_their_line() {
     for (text, message) in [
         (JASPAR.replace("C [ 5", "C [ -3"), "line 3: M1: -3 is negative"),
@@ -117,6 +129,8 @@ fn faults_are_named_with_their_line() {
         ("T A G C\n>M\n1 2 3 4\n".into(), "line 1: a row of letters must follow the header"),
         ("T A G C\n1 2 3 4\n".repeat(2), "line 3: a row of letters inside a matrix"),
         ("T A G C\n1 2 3 4 5\n1 2 3 4 5\n".into(), "line 1: this row has 5 values"),
+        (">M\n1 2 3 4\n#N/A 2 3 4\n".into(), "line 3: M: '#N/A' is not a count"),
+        ("A;C;G;T\n0,5;0,5;0;0\n".into(), "line 2: '0,5' is not a count"),
         (">chr1\nGATTACA\n".into(), "line 2: chr1: 'GATTACA' is not a count"),
         ("hello world".into(), "line 1: not a JASPAR, MEME"),
         (format!(">{}", "x".repeat(100_001)), "line 1: the line is over the limit"),
