@@ -10,6 +10,7 @@ mod msa;
 mod options;
 mod plot;
 mod scan;
+mod signals;
 mod stores;
 mod tables;
 mod tokenize;
@@ -64,7 +65,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
-    let outcome = match command {
+    let outcome = signals::watch().and_then(|()| match command {
         Command::Tokenize(command) => command.run(),
         Command::Scan(command) => command.run(),
         Command::Build(command) => command.run(),
@@ -83,7 +84,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             clap_complete::generate(shell, &mut Arguments::command(), "motiftok", &mut script);
             print(String::from_utf8_lossy(&script))
         }
-    };
+    });
+    signals::die_if_received();
     match outcome {
         Ok(()) => 0,
         // The reader has all it wants, as with `| head`.

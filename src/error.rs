@@ -28,6 +28,9 @@ pub enum Error {
     /// The chosen engine cannot run here, or failed while running.
     #[error("{0}")]
     Device(String),
+    /// The user stopped the work.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 /// A result with motiftok's [`Error`].

@@ -32,6 +32,8 @@ mod error;
 #[doc(hidden)]
 pub mod fuzz;
 mod genome;
+mod input;
+mod interrupt;
 mod motif;
 mod output;
 mod plot;
@@ -44,13 +46,14 @@ mod scan;
 mod simd;
 #[cfg(test)]
 mod testing;
-mod text;
 mod threads;
 mod token;
 mod tokenizer;
 
 #[doc(hidden)]
 pub use bench::Stages;
+use input::text;
+
 pub use error::{Error, Result};
 pub use motif::{Background, MatrixRows, Threshold};
 pub use output::store::{Store, StoredSequence};

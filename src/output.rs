@@ -3,13 +3,20 @@
 mod alignment;
 mod counts;
 pub mod decimal;
-mod destination;
+mod file;
+mod folder;
 mod format;
 mod megatron;
+mod ownership;
 mod parquet;
 pub mod store;
 mod table;
+mod tokenizer;
 
 pub use alignment::AlignmentWriter;
-pub use destination::{Folder, FolderKind, OutputFile, is_stream, save_tokenizer, write_file};
+pub use file::{OutputFile, is_stream, remove_partial_files, write_file};
+pub use folder::Folder;
 pub use format::{Format, Output};
+#[allow(unused_imports)]
+pub use ownership::{Entry, FolderKind, first_bytes, is_bookkeeping, protect_inputs};
+pub use tokenizer::{TOKENIZER_FOLDER, save_tokenizer};

@@ -8,12 +8,14 @@ mod padded;
 mod tokenizer;
 mod torch;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 
-use pyo3::exceptions::PyOSError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::scan::cuda::driver::{self, CallersContext};
 
 pyo3::import_exception!(motiftok._errors, InputError);
@@ -35,16 +37,32 @@ impl From<Error> for PyErr {
             Error::Setting(why) => SettingError::new_err(why),
             Error::Damaged(why) => DamagedError::new_err(why),
             Error::Device(why) => DeviceError::new_err(why),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }
 }
 
-/// Does work without the GIL, and leaves the thread on the GPU that it had.
+thread_local! {
+    /// What a signal's handler raised while this thread worked without the GIL.
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+fn a_signal_raises() -> bool {
+    let raised = Python::attach(|py| py.check_signals().err());
+    raised.map(|error| RAISED.set(Some(error))).is_some()
+}
+
+/// Does work without the GIL, until it is done or a signal's handler raises. It leaves the thread on
+/// the GPU that it had.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    Ok(py.detach(|| {
+    let outcome = py.detach(|| {
         let _context = CallersContext::save();
-        work()
-    })?)
+        interrupt::asking(a_signal_raises, work)
+    });
+    match RAISED.take() {
+        Some(error) => Err(error),
+        None => Ok(outcome?),
+    }
 }
 
 #[pyfunction]

@@ -47,7 +47,7 @@ pub struct Recipe {
     pub background: Option<String>,
     /// How tokens cover a sequence [default: overlap]
     #[arg(long)]
-    mode: Option<Mode>,
+    pub mode: Option<Mode>,
     /// The tokens for bases that no motif takes [default: kmer, or bpe with --bpe]
     #[arg(long)]
     fallback: Option<FallbackKind>,
@@ -117,6 +117,12 @@ impl Recipe {
             variant: None,
             ..self.clone()
         })
+    }
+
+    /// The files that it may read.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let background = self.background.iter().map(PathBuf::from);
+        self.motifs.iter().chain(&self.bpe).cloned().chain(background).collect()
     }
 
     /// Whether the fallback is BPE, and no file gives its vocabulary.

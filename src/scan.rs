@@ -11,7 +11,7 @@ mod reference;
 mod tests;
 
 pub use cpu::{Cpu, Isa};
-pub use engine::{DeviceTime, Engine, Scanner};
+pub use engine::{DeviceTime, Engine, Scanner, WRONG_RESULTS};
 pub use hit::Hit;
 pub use joining::{Joining, Warn};
 pub use reference::Reference;

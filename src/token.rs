@@ -25,7 +25,7 @@ pub use encoding::Encoding;
 pub use fallback::Pieces;
 pub use mask::{IGNORED, Masked, Masking, Rule};
 pub use model::{Choices, Model};
-pub use saved::TOKENIZER_FILES;
+pub use saved::{MAGIC as TOKENIZER_MAGIC, TOKENIZER_FILES};
 pub use settings::{Fallback, Mode, MotifLayer, Settings};
 pub use tokens::{Layout, Match, Strand, Token, Tokens, TokensOf};
 pub use vocabulary::Vocabulary;

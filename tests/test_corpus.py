@@ -1,6 +1,7 @@
 """Windows, splits and quotas."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -86,8 +87,56 @@ def test_an_unfinished_corpus_can_be_resumed(genomes):
     run(*command)
     whole = contents("out")
     assert "already exists" in run(*command, status=1).stderr
-    for name in ["report.tsv", "test/manifest.json"]:
-        Path("out", name).unlink()
+    Path("out/report.tsv").unlink()
+    shutil.rmtree("out/test")
     assert "has changed" in run(*command, "--resume", "--train-bases", 300, status=1).stderr
     run(*command, "--resume")
     assert contents("out") == whole
+
+
+def splits(*arguments):
+    """The split of each record, and the warnings."""
+    done = run("corpus", *arguments, "--window", 4, "--motif-layer", "none", "-o", "out", "--force")
+    rows = (line.split("\t") for line in Path("out/report.tsv").read_text().splitlines()[1:])
+    warnings = [line for line in done.stderr.splitlines() if line.startswith("warning")]
+    return {row[1]: row[2][:2] for row in rows}, warnings
+
+
+def genome(path, names):
+    return write(path, **dict.fromkeys(names.split(), "ACGT"))
+
+
+def test_autosomes_in_roman_numerals_and_of_subgenomes_are_kept_and_held_out():
+    worm = genome("worm.fa", "chrI chrII chrV chrX chrM")
+    expected = {"chrI": "tr", "chrII": "te", "chrV": "va", "chrX": "tr", "chrM": "un"}
+    assert splits(worm, "--validation", 5, "--test", "II") == (expected, [])
+    yeast = genome("yeast.fa", "I VIII X XVI")
+    expected = {"I": "tr", "VIII": "va", "X": "te", "XVI": "tr"}
+    assert splits(yeast, "--test", 10) == (expected, [])
+    wheat = genome("wheat.fa", "1A 1D 2A 2D 3B Un")
+    expected = {"1A": "va", "1D": "va", "2A": "tr", "2D": "te", "3B": "tr", "Un": "un"}
+    assert splits(wheat, "--validation", 1, "--test", "2D") == (expected, [])
+
+
+def test_a_contig_of_a_held_out_chromosome_is_held_out_with_it():
+    found, _ = splits(genome("g.fa", "chr1 chr8 chr9 chr8_alt chrUn_1"), "--keep", "all")
+    assert (found["chr8_alt"], found["chrUn_1"]) == ("va", "tr")
+
+
+def test_a_genome_that_holds_nothing_out_or_is_mostly_unused_gets_a_warning():
+    plain, refseq = (
+        genome("g.fa", "1 8 9"),
+        genome("r.fa", "NC_000001.11 NC_000008.11 NC_000009.12"),
+    )
+    _, (warning,) = splits(plain, refseq, "--keep", "all")
+    assert "r.fa holds nothing out for --validation or --test" in warning
+    named = ["--validation", "8,NC_000008", "--test", "9,NC_000009.12"]
+    found, warnings = splits(plain, refseq, "--keep", "all", *named)
+    assert (found["NC_000008.11"], found["NC_000009.12"], warnings) == ("va", "te", [])
+    _, (warning,) = splits(genome("s.fa", "1 8 9 s1 s2 s3 s4"))
+    assert "16 of its 28 bases are unused" in warning
+
+
+def test_an_empty_training_split_is_an_error():
+    message = run("corpus", genome("g.fa", "8 9"), "--window", 4, "-o", "out", status=1).stderr
+    assert "training split would be empty" in message and not Path("out").exists()

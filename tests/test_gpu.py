@@ -138,6 +138,11 @@ def test_doctor_says_why_an_engine_is_unavailable():
     assert "--device auto uses cpu-" in report
 
 
+def test_doctor_fails_where_an_engine_gives_wrong_hits():
+    done = run("doctor", sim={"WRONG_RESULTS": 1}, status=1)
+    assert "cuda-seed     WRONG" in done.stdout and "disagrees with the reference" in done.stderr
+
+
 def test_bench_times_both_kernels_and_says_that_they_are_simulated(human):
     flags = [*motifs(M="CCTGGGC"), *SMALL, "--seconds", 0.05]
     report = run("bench", human, *flags, sim={}).stdout

@@ -1,6 +1,7 @@
 """Stores after a kill, a full disk or damage; shards; exports; and files from earlier releases."""
 
 import json
+import re
 import resource
 import shutil
 import signal
@@ -22,6 +23,7 @@ from conftest import (
     fasta,
     letters,
     manifest,
+    motifs,
     run,
     table,
 )
@@ -150,6 +152,12 @@ def test_lists_of_ids_for_other_trainers(k, code, dtype):
     index = struct.pack("<9sQBQQ4i4q5q", b"MMIDIDX", 1, code, 4, 5, *lengths, *offsets, *range(5))
     assert Path("corpus.v1.idx").read_bytes() == index
 
+    flags = ["--k", k, "--window", 512, "--chunk-size", 100, "--format", "megatron", "--append-eod"]
+    run("tokenize", "-", *flags, "-o", "ended", stdin=text)
+    assert np.array_equal(np.fromfile("ended.bin", dtype), np.insert(ids, np.cumsum(lengths), 3))
+    assert struct.unpack_from("<4i", Path("ended.idx").read_bytes(), 34) == (11, 1, 513, 189)
+    assert "megatron" in run("export", "store", "--append-eod", status=2).stderr
+
 
 @pytest.mark.parametrize("name", ["kmer", "bpe"])
 def test_files_of_format_version_1_still_open(name):
@@ -195,3 +203,37 @@ def test_a_store_of_several_files_survives_a_disk_that_fills_twice():
     assert 1_500_000 < written <= 2_000_000
     run(*command, "-o", "out", "--resume")
     assert contents("out") == contents("whole")
+
+
+def test_a_finished_store_is_not_resumed_after_a_change_that_moves_only_a_score():
+    command = ["tokenize", "in.fa", "--select", "MA0139.2", "--mode", "non-overlap", "--details"]
+    found = []
+    for site in ["TTGCCACCAGGGGGCGCTA", "TTGCCACTAGGGGGCGCTA"]:
+        Path("in.fa").write_text(fasta(site))
+        found.append([row[:5] for row in table(*command)])
+        done = run(*command, "-o", "out", "--resume", status=len(found) - 1)
+    assert found[0] == found[1] and "has changed" in done.stderr
+
+
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_a_changed_number_in_a_checkpoint_never_gives_a_wrong_store(mode):
+    bases = letters(SLICE)
+    Path("in.fa").write_text(fasta(bases[:3000], bases[3000:60_000]))
+    command = ["tokenize", "in.fa", *motifs(M="CCTGGGC"), "--k", 2, "--mode", mode]
+    command += ["--threads", 1, "--chunk-size", 2000]
+    run(*command, "-o", "whole")
+    run(*command, "-o", "begun", status=1, **disk_of(30_000))
+    text = Path("begun/checkpoint.json").read_text()
+    assert json.loads(text)["manifest"]["sequences"] == 2
+    for number in re.finditer(r"(?<=: )\d+", text):
+        shutil.rmtree("out", ignore_errors=True)
+        shutil.copytree("begun", "out")
+        changed = f"{text[: number.start()]}{int(number[0]) + 1}{text[number.end() :]}"
+        Path("out/checkpoint.json").write_text(changed)
+        resumed = [BINARY, *map(str, command), "-o", "out", "--resume"]
+        status = subprocess.run(resumed, capture_output=True).returncode
+        if status == 0:
+            run("verify", "out")
+            assert np.array_equal(column("out", "ids"), column("whole", "ids"))
+            assert np.array_equal(column("out", "sequences"), column("whole", "sequences"))
+        assert status in (0, 1), changed

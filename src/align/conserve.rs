@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use super::{Alignment, GAP};
 use crate::dna;
 use crate::error::{Error, Result};
-use crate::genome::other_spelling;
 use crate::motif::Library;
 use crate::token::{Match, TokensOf, Vocabulary};
 
@@ -55,9 +54,7 @@ impl Conservation {
         let (hits, species) = (Vec::from_iter(spans), &self.alignment.species);
         // A record that the alignment spells another way is an error, which reading it names.
         let name = part.place.name;
-        if !hits.is_empty()
-            && [name, &other_spelling(name)].iter().all(|name| self.alignment.find(name).is_none())
-        {
+        if !hits.is_empty() && !crate::genome::Names::new([&*self.alignment.records]).has(name) {
             self.unaligned.get_or_init(|| name.into());
             return Ok(vec![(0.0, String::new()); hits.len()]);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::genome::InMemory;
 use crate::run::{Job, Pipeline, Runtime, Task};
-use crate::scan::Reference;
+use crate::scan::{Reference, WRONG_RESULTS};
 use crate::token::{Model, Tokens};
 
 pub struct Check {
@@ -29,7 +29,7 @@ impl Check {
         match tokens_and_hits(pipeline, &self.letters)? == self.expected {
             true => Ok(()),
             false => Err(Error::Device(format!(
-                "{} disagrees with the reference",
+                "{} disagrees with the reference engine: {WRONG_RESULTS}",
                 pipeline.engine.describe()
             ))),
         }

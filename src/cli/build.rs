@@ -7,7 +7,7 @@ use clap::Args;
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
 use crate::error::Result;
-use crate::output::save_tokenizer;
+use crate::output::{protect_inputs, save_tokenizer};
 
 /// Save a tokenizer, to use elsewhere with --tokenizer
 #[derive(Args)]
@@ -30,6 +30,7 @@ pub struct Build {
 
 impl Build {
     pub fn run(&self) -> Result<()> {
+        protect_inputs(&self.output, &self.tokenizer.files())?;
         let model = self.tokenizer.model(&self.running.runtime())?;
         self.console.warn(&model.warnings());
         save_tokenizer(&model, &self.output, self.force)?;

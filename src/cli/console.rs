@@ -39,6 +39,9 @@ pub struct Console {
     quiet: bool,
     #[arg(skip = Instant::now())]
     began: Instant,
+    /// The warnings that were given.
+    #[arg(skip)]
+    said: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Console {
@@ -49,13 +52,14 @@ impl Console {
     }
 
     pub fn warn(&self, warnings: &[String]) {
-        warnings.iter().for_each(|warning| self.note(format_args!("warning: {warning}")));
+        let warn = self.warner();
+        warnings.iter().for_each(|warning| warn(warning));
     }
 
-    /// Lets other threads warn, of each thing once.
+    /// Lets other threads warn. Each warning is given once.
     pub fn warner(&self) -> Warn {
         let quiet = self.quiet;
-        let said = Mutex::new(HashSet::new());
+        let said = self.said.clone();
         Arc::new(move |warning| {
             if !quiet && lock(&said).insert(warning.to_string()) {
                 say(format_args!("warning: {warning}"));
@@ -98,6 +102,7 @@ impl Console {
         let Job { task, source, sink, bases, resumed, .. } = job;
         let report = pipeline.run(Job { task, source, sink, bases, resumed, progress: &progress });
         bar.finish_and_clear();
+        self.warn(meter.warning().filter(|_| report.is_ok()).as_slice());
         report
     }
 

@@ -6,26 +6,15 @@ use clap::Args;
 
 use super::console::{Console, print};
 use super::options::{RunOptions, TokenizerOptions, start};
-use crate::corpus::{BpeTraining, Plan, Rules, Split};
+use crate::corpus::{BPE, BpeTraining, CORPUS_FOLDER, Plan, REPORT, Rules, Split, TOKENIZER};
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, Source, count_bases};
 use crate::motif::Background;
 use crate::output::store::{Existing, StoreJob, StoreOptions};
-use crate::output::{Folder, FolderKind, save_tokenizer, write_file};
+use crate::output::{Folder, protect_inputs, save_tokenizer, write_file};
 use crate::run::Runtime;
 use crate::token::bpe::Bpe;
 use crate::token::{Model, Pieces};
-
-const TOKENIZER: &str = "tokenizer";
-const BPE: &str = "bpe.json";
-/// Written last.
-const REPORT: &str = "report.tsv";
-const KIND: FolderKind = FolderKind {
-    name: "a corpus",
-    owns: |name, _| {
-        [TOKENIZER, BPE, REPORT].contains(&name) || Split::ALL.map(Split::name).contains(&name)
-    },
-};
 
 /// Make train, validation and test stores from genomes
 ///
@@ -63,14 +52,17 @@ pub struct Corpus {
 
 impl Corpus {
     pub fn run(&self) -> Result<()> {
+        protect_inputs(&self.output, &[self.genomes.clone(), self.tokenizer.files()].concat())?;
+        CORPUS_FOLDER.check(&self.output)?;
         let runtime = self.running.runtime();
         let threads = runtime.thread_count();
         let genomes = Source::of(&self.genomes).fingerprint_for("corpus", threads)?;
         let mut folder = match self.resume && self.output.exists() {
-            true => Folder::reopen(&self.output, KIND)?,
-            false => Folder::claim(&self.output, KIND, self.force)?,
+            true => Folder::reopen(&self.output, CORPUS_FOLDER)?,
+            false => Folder::claim(&self.output, CORPUS_FOLDER, self.force)?,
         };
         let plan = Plan::new(&self.genomes, &self.rules, threads)?;
+        self.console.warn(&plan.warnings);
         let (model, trained) = self.model(&plan, &runtime)?;
         let pipeline = start(model, &runtime, &self.console)?;
         folder.keep();

@@ -70,7 +70,9 @@ fn tidy(names: &[String]) -> Vec<String> {
 
 impl Msa {
     pub fn run(&self) -> Result<()> {
-        self.output.check(self.inputs.iter().chain(&self.regions).chain(&self.genome))?;
+        let genome = self.genome.iter().flat_map(|path| Genome::files_of(path));
+        let named = self.inputs.iter().chain(&self.regions).cloned();
+        self.output.check(&Vec::from_iter(named.chain(genome)))?;
 
         let refuse = |why: &str| Err(Error::Setting(why.into()));
         let bed = match (self.format, &self.regions) {
@@ -84,7 +86,9 @@ impl Msa {
             (_, None) => return self.convert(&self.output.path, self.output.force),
             (_, Some(bed)) => bed,
         };
-        bed.metadata().in_file(bed.display())?;
+        if !is_stream(bed) {
+            bed.metadata().in_file(bed.display())?;
+        }
         let file = OutputFile::create(&self.output.path, self.output.force)?;
         match &*self.inputs {
             [store] if store.is_dir() && (self.genome.is_some() || self.exclude_closest > 0) => {
@@ -185,9 +189,11 @@ impl Msa {
 
     fn print(&self, alignment: &Alignment, bed: &Path, mut file: OutputFile) -> Result<()> {
         for region in Names::new([&*alignment.records]).read_bed(bed, self.stranded)? {
-            let (name, span) = (&alignment.records[region.record].name, region.span);
+            let name = &region.name(&alignment.records);
+            let own_name = &alignment.records[region.record].name;
+            let span = region.span;
             let (cells, mut text) =
-                (alignment.read(name, span.clone(), region.reverse)?, Vec::new());
+                (alignment.read(own_name, span.clone(), region.reverse)?, Vec::new());
             let strand = if region.reverse { "(-)" } else { "" };
             for (column, species) in alignment.species.iter().enumerate() {
                 text.extend(

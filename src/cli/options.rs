@@ -24,6 +24,10 @@ pub struct TokenizerOptions {
 }
 
 impl TokenizerOptions {
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.recipe.files().into_iter().chain(self.tokenizer.clone()).collect()
+    }
+
     pub fn model(&self, runtime: &Runtime) -> Result<Model> {
         runtime.install(|| match &self.tokenizer {
             Some(path) => Model::read(path),

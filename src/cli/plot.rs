@@ -57,7 +57,8 @@ pub struct Plot {
 
 impl Plot {
     pub fn run(&self) -> Result<()> {
-        self.output.check([&self.input])?;
+        let sequences = Genome::files_of(&self.input).into();
+        self.output.check(&[sequences, self.tokenizer.files(), self.alignment.files()].concat())?;
 
         let format = match (self.format, self.output.path.extension()) {
             (Some(format), _) => format,

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::genome::Source;
 use crate::output::Format;
 use crate::run::{Job, Task};
+use crate::token::Mode;
 
 /// List every motif hit, by start and then best first
 #[derive(Args)]
@@ -34,12 +35,14 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(&self) -> Result<()> {
-        self.output.check(self.input.inputs.iter().chain(&self.input.regions))?;
-
-        let format = Format::choose(self.format, &self.output.path, Format::Tsv)?;
+        let inputs = [self.input.files(), self.tokenizer.files(), self.alignment.files()].concat();
+        let format = self.output.format(self.format, Format::Tsv, &inputs)?;
         let runtime = self.running.runtime();
         let (mut source, meter) = self.input.open(runtime.thread_count())?;
         let pipeline = self.tokenizer.start(&runtime, &self.console)?;
+        if self.tokenizer.recipe.mode == Some(Mode::NonOverlap) {
+            self.console.warn(&["--mode changes nothing here: `scan` lists every hit, and `tokenize` chooses among them".into()]);
+        }
         let conservation = self.alignment.conservation(format, &pipeline.model)?;
         let report = format.write(
             &self.output.path,

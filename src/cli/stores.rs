@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console::{Console, print};
-use super::tables::{OutputOptions, formats};
+use super::tables::{EodOption, OutputOptions, formats};
 use crate::error::Result;
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Tsv};
 use crate::output::store::{Store, merge};
@@ -22,13 +22,16 @@ pub struct Export {
     /// [default: by the extension of -o, or else tsv]
     #[arg(long, value_parser = formats(&[Tsv, Bed, Parquet, ParquetIds, Megatron, Counts]))]
     format: Option<Format>,
+    #[command(flatten)]
+    eod: EodOption,
 }
 
 impl Export {
     pub fn run(&self) -> Result<()> {
-        self.output.check([&self.store])?;
         let OutputOptions { ref path, force } = self.output;
-        let (format, store) = (Format::choose(self.format, path, Tsv)?, Store::open(&self.store)?);
+        let format = self.output.format(self.format, Tsv, std::slice::from_ref(&self.store))?;
+        let format = self.eod.apply(format)?;
+        let store = Store::open(&self.store)?;
         store.check_sums()?;
         format.write(path, force, &store.vocabulary, None, |sink| store.feed(sink))
     }

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use crate::align::{Alignment, Conservation};
 use crate::error::{Error, Result};
-use crate::output::{Format, is_stream};
+use crate::output::{Format, protect_inputs};
 use crate::token::Model;
 
 /// A parser of the formats that one command writes.
@@ -35,20 +35,9 @@ pub struct OutputOptions {
 
 impl OutputOptions {
     /// Refuses to write over an input, also with `--force`, or under a name that promises compression.
-    pub fn check<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        let (label, existing) =
-            (self.path.display(), self.path.canonicalize().ok().filter(|path| !is_stream(path)));
-        let holds_output = |input: &&PathBuf| {
-            input
-                .canonicalize()
-                .is_ok_and(|input| existing.as_ref().is_some_and(|path| path.starts_with(input)))
-        };
-        if let Some(input) = inputs.into_iter().find(holds_output) {
-            return Err(Error::Input(format!(
-                "{label}: the output already exists, and is the input {} or part of it",
-                input.display()
-            )));
-        }
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
+        protect_inputs(&self.path, inputs)?;
+        let label = self.path.display();
         match self
             .path
             .extension()
@@ -61,9 +50,44 @@ impl OutputOptions {
         }
     }
 
+    /// The format that was `asked` for or that the path names, or else `other`, once all the files of
+    /// that format have passed [`check`](Self::check).
+    pub fn format(
+        &self,
+        asked: Option<Format>,
+        other: Format,
+        inputs: &[PathBuf],
+    ) -> Result<Format> {
+        let format = Format::choose(asked, &self.path, other)?;
+        if format != Format::Megatron {
+            self.check(inputs)?;
+        }
+        format.paths(&self.path).iter().try_for_each(|path| protect_inputs(path, inputs))?;
+        Ok(format)
+    }
+
     /// Whether rows will be printed where a progress bar would be drawn.
     pub fn is_terminal(&self) -> bool {
         self.path == Path::new("-") && io::stdout().is_terminal()
+    }
+}
+
+#[derive(Args)]
+pub struct EodOption {
+    /// With --format megatron: end each document with [SEP], whose id is 3
+    #[arg(long)]
+    append_eod: bool,
+}
+
+impl EodOption {
+    pub fn apply(&self, format: Format) -> Result<Format> {
+        match (self.append_eod, format) {
+            (false, _) => Ok(format),
+            (true, Format::Megatron) => Ok(Format::MegatronWithEod),
+            (true, _) => {
+                Err(Error::Setting("--append-eod goes only with --format megatron".into()))
+            }
+        }
     }
 }
 
@@ -75,6 +99,10 @@ pub struct AlignmentOption {
 }
 
 impl AlignmentOption {
+    pub fn files(&self) -> Vec<PathBuf> {
+        Vec::from_iter(self.alignment.clone())
+    }
+
     pub fn open(&self) -> Result<Option<Alignment>> {
         self.alignment.as_deref().map(Alignment::open).transpose()
     }

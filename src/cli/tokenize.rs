@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
-use super::tables::{AlignmentOption, OutputOptions, formats};
+use super::tables::{AlignmentOption, EodOption, OutputOptions, formats};
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, Shard, Share, Source};
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Store, Tsv};
@@ -26,6 +26,8 @@ pub struct Tokenize {
     /// [default: by the extension of -o, or else a store; tsv on standard output]
     #[arg(long, value_parser = formats(&[Tsv, Bed, Store, Parquet, ParquetIds, Megatron, Counts]))]
     format: Option<Format>,
+    #[command(flatten)]
+    eod: EodOption,
     /// Keep each motif token's strand, accession, score and p-value in the store
     #[arg(long)]
     details: bool,
@@ -47,10 +49,11 @@ pub struct Tokenize {
 
 impl Tokenize {
     pub fn run(&self) -> Result<()> {
-        self.output.check(self.input.inputs.iter().chain(&self.input.regions))?;
-
+        let inputs = [self.input.files(), self.tokenizer.files(), self.alignment.files()].concat();
         let OutputOptions { ref path, force } = self.output;
-        let (format, runtime) = (Format::choose(self.format, path, Store)?, self.running.runtime());
+        let format = self.output.format(self.format, Store, &inputs)?;
+        let format = self.eod.apply(format)?;
+        let runtime = self.running.runtime();
         if self.resume && format != Store {
             return Err(Error::Setting("only a store can be resumed".into()));
         }

@@ -33,8 +33,7 @@ pub struct TrainBpe {
 
 impl TrainBpe {
     pub fn run(&self) -> Result<()> {
-        self.output.check(self.input.inputs.iter().chain(&self.input.regions))?;
-
+        self.output.check(&self.input.files())?;
         let runtime = Runtime { threads: self.threads, ..Runtime::default() };
         let (mut source, _) = self.input.open(runtime.thread_count())?;
         let mut file = OutputFile::create(&self.output.path, self.output.force)?;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 
+use super::names::{Chromosome, is_roman_near_ten, plain_name};
 use super::windows::{Chosen, next_eligible};
 use crate::error::{Error, Result};
 use crate::genome::{ReadMeter, Source};
@@ -51,17 +52,6 @@ impl Split {
     }
 }
 
-/// The form in which `chr08`, `Chr8` and `8` are equal.
-fn plain_name(name: &str) -> String {
-    let upper = name.trim().to_ascii_uppercase();
-    upper.strip_prefix("CHR").unwrap_or(&upper).trim_start_matches('0').into()
-}
-
-/// Some genomes name the arms or parts of an autosome, as in 2L and 2A.
-fn is_main(plain: &str) -> bool {
-    plain == "X" || plain.strip_suffix(['A', 'B', 'L', 'R']).unwrap_or(plain).parse::<u8>().is_ok()
-}
-
 impl Rules {
     fn held_out(&self) -> impl Iterator<Item = (Split, &String)> {
         let validation = self.validation.iter().map(|name| (Split::Validation, name));
@@ -69,24 +59,25 @@ impl Rules {
         both.filter(|(_, name)| !["", "NONE"].contains(&&*plain_name(name)))
     }
 
-    fn split_of(&self, record: &str) -> Option<Split> {
-        let plain = plain_name(record);
-        let kept = || {
-            is_main(&plain)
-                || self
-                    .keep
-                    .iter()
-                    .map(|name| plain_name(name))
-                    .any(|name| name == plain || name == "ALL")
-        };
-        let held = self.held_out().find(|(_, name)| plain_name(name) == plain);
-        held.map(|(split, _)| split).or_else(|| kept().then_some(Split::Train))
+    /// A record that is part of a held-out chromosome is held out with it, if it is kept at all.
+    fn split_of(&self, record: &Chromosome) -> Option<Split> {
+        if let Some((split, _)) = self.held_out().find(|(_, name)| record.is(name)) {
+            return Some(split);
+        }
+        let held = self.held_out().find(|(_, name)| record.is_part_of(name));
+        let kept = |name: &String| record.is(name) || plain_name(name) == "ALL";
+        let is_kept = record.is_main || self.keep.iter().any(kept);
+        is_kept.then(|| held.map_or(Split::Train, |(split, _)| split))
     }
 }
+
+pub const REPORT_HEADER: &str =
+    "genome\tchromosome\tsplit\tlength\teligible_windows\twindows\tbases\n";
 
 struct Record {
     genome: usize,
     name: String,
+    chromosome: Chromosome,
     /// None for a record that is left out.
     split: Option<Split>,
     bases: u64,
@@ -98,22 +89,29 @@ pub struct Plan {
     source: Source,
     window: u64,
     records: Vec<Record>,
+    pub warnings: Vec<String>,
 }
 
 impl Plan {
     pub fn new(genomes: &[PathBuf], rules: &Rules, threads: usize) -> Result<Self> {
-        if let Some((_, name)) =
-            rules.held_out().find(|(split, name)| rules.split_of(name) != Some(*split))
+        if let Some((_, name)) = rules
+            .held_out()
+            .find(|(split, name)| rules.split_of(&Chromosome::new(name, false)) != Some(*split))
         {
             return Err(Error::Setting(format!(
                 "chromosome {name} is held out for both validation and test"
             )));
         }
-        let mut plan =
-            Self { source: Source::of(genomes), window: rules.window, records: Vec::new() };
+        let mut plan = Self {
+            source: Source::of(genomes),
+            window: rules.window,
+            records: Vec::new(),
+            warnings: Vec::new(),
+        };
         let (mut sequences, mut codes) = (plan.source.open(threads)?.0, Vec::new());
         while sequences.advance()? {
-            let (split, mut eligible) = (rules.split_of(sequences.place().name), 0);
+            let split = rules.split_of(&Chromosome::new(sequences.place().name, false));
+            let mut eligible = 0;
             while split.is_some() && next_eligible(&mut *sequences, rules.window, &mut codes)? {
                 eligible += 1;
             }
@@ -122,12 +120,14 @@ impl Plan {
             plan.records.push(Record {
                 genome: end.input as usize,
                 name: end.name.into(),
+                chromosome: Chromosome::new(end.name, false),
                 split,
                 bases: end.position,
                 eligible,
                 windows: eligible,
             });
         }
+        plan.settle_roman_tens(rules);
         plan.check_names(rules)?;
         if let Some(bases) = rules.train_bases {
             let mut training: Vec<_> = plan
@@ -141,7 +141,57 @@ impl Plan {
             );
             training.iter_mut().zip(quotas).for_each(|(record, quota)| record.windows = quota);
         }
+        if plan.count(Split::Train) == 0 {
+            return Err(Error::Input(format!(
+                "the training split would be empty: it gets no window of {} bases with at most 5% unknown",
+                rules.window
+            )));
+        }
+        plan.warnings =
+            (0..genomes.len()).flat_map(|genome| plan.warnings_of(genome, rules)).collect();
         Ok(plan)
+    }
+
+    fn records_of(&self, genome: usize) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(move |record| record.genome == genome)
+    }
+
+    /// Only all the names of a genome tell whether its X is the tenth chromosome.
+    fn settle_roman_tens(&mut self, rules: &Rules) {
+        for records in self.records.chunk_by_mut(|a, b| a.genome == b.genome) {
+            let counts_past_ten = records.iter().any(|record| is_roman_near_ten(&record.name));
+            for record in records {
+                record.chromosome = Chromosome::new(&record.name, counts_past_ten);
+                record.split = rules.split_of(&record.chromosome);
+            }
+        }
+    }
+
+    fn warnings_of(&self, genome: usize, rules: &Rules) -> Vec<String> {
+        let path = self.source.inputs[genome].display();
+        let has = |split| self.records_of(genome).any(|record| record.split == Some(split));
+        let mut warnings = Vec::new();
+        let mut lacking = Vec::from_iter(rules.held_out().filter(|(split, _)| !has(*split)));
+        lacking.dedup_by_key(|(split, _)| *split);
+        if !lacking.is_empty() && has(Split::Train) {
+            let flags =
+                Vec::from_iter(lacking.iter().map(|(split, _)| format!("--{}", split.name())));
+            warnings.push(format!(
+                "{path} holds nothing out for {}: none of its records has such a name, so those \
+                 chromosomes may be in training; add its own names for them",
+                flags.join(" or ")
+            ));
+        }
+        let total: u64 = self.records_of(genome).map(|record| record.bases).sum();
+        let unused = self.records_of(genome).filter(|record| record.split.is_none());
+        let unused: u64 = unused.map(|record| record.bases).sum();
+        if 2 * unused > total {
+            warnings.push(format!(
+                "{path}: {unused} of its {total} bases are unused, in records that are not named as \
+                 an autosome or X; --keep takes other names"
+            ));
+        }
+        warnings
     }
 
     fn check_names(&self, rules: &Rules) -> Result<()> {
@@ -166,7 +216,10 @@ impl Plan {
         };
         let genomes = 0..self.source.inputs.len();
         let absent = |name: &str| {
-            self.records.iter().all(|record| plain_name(&record.name) != plain_name(name))
+            !self
+                .records
+                .iter()
+                .any(|record| record.split.is_some() && record.chromosome.is_part_of(name))
         };
         let kept = rules.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
         let held = rules.held_out().map(|(split, name)| (split.name(), name));
@@ -212,9 +265,8 @@ impl Plan {
 
     /// A table with a row for each record.
     pub fn report(&self) -> String {
-        let mut text =
-            String::from("genome\tchromosome\tsplit\tlength\teligible_windows\twindows\tbases\n");
-        for Record { genome, name, split, bases, eligible, windows } in &self.records {
+        let mut text = String::from(REPORT_HEADER);
+        for Record { genome, name, split, bases, eligible, windows, .. } in &self.records {
             let genome = self.source.inputs[*genome].to_string_lossy().replace(['\t', '\n'], " ");
             let (split, used) = (split.map_or("unused", Split::name), windows * self.window);
             writeln!(text, "{genome}\t{name}\t{split}\t{bases}\t{eligible}\t{windows}\t{used}")

@@ -1,162 +1,87 @@
-//! Regions: from a BED file, or typed as `name:start-end`.
+//! BED files, also as R and pandas write them.
 
-use std::collections::HashMap;
-use std::ops::Range;
 use std::path::Path;
 
-use super::sequences::Record;
+use super::names::coordinate;
+use super::{Names, Region};
 use crate::error::{Error, Result};
-use crate::text::{self, excerpt};
+use crate::input::{self, text};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Region {
-    /// Which file, and which of its records.
-    pub input: u32,
-    pub record: usize,
-    pub span: Range<u64>,
-    pub reverse: bool,
-}
+/// What the second and third columns are called in a row of column names, less case and punctuation.
+const START_AND_END: [[&str; 2]; 8] = [
+    ["start", "end"],
+    ["start", "stop"],
+    ["chromstart", "chromend"],
+    ["chrstart", "chrend"],
+    ["begin", "end"],
+    ["from", "to"],
+    ["v2", "v3"],
+    ["x2", "x3"],
+];
 
-impl Region {
-    pub fn len(&self) -> u64 {
-        self.span.end - self.span.start
-    }
-
-    /// The first `count` bases as the region is read, or all if there are fewer, and the rest.
-    pub fn split_after(&self, count: u64) -> (Self, Self) {
-        let Range { start, end } = self.span;
-        let count = count.min(self.len());
-        let part = |span| Self { span, ..*self };
-        match self.reverse {
-            true => (part(end - count..end), part(start..end - count)),
-            false => (part(start..start + count), part(start + count..end)),
-        }
-    }
-
-    /// Whether reading this region goes on where reading `other` ends.
-    pub fn follows(&self, other: &Self) -> bool {
-        let touches = match self.reverse {
-            true => self.span.end == other.span.start,
-            false => self.span.start == other.span.end,
-        };
-        touches
-            && (self.input, self.record, self.reverse) == (other.input, other.record, other.reverse)
-    }
-}
-
-/// Finds records by name.
-pub struct Names<'a> {
-    inputs: Vec<&'a [Record]>,
-    /// None for a name that several records have.
-    places: HashMap<&'a str, Option<(u32, usize)>>,
-}
-
-impl<'a> Names<'a> {
-    pub fn new(inputs: impl IntoIterator<Item = &'a [Record]>) -> Self {
-        let mut names = Self { inputs: Vec::from_iter(inputs), places: HashMap::new() };
-        for (records, input) in names.inputs.iter().zip(0..) {
-            for (index, record) in records.iter().enumerate() {
-                names
-                    .places
-                    .entry(&record.name)
-                    .and_modify(|place| *place = None)
-                    .or_insert(Some((input, index)));
-            }
-        }
-        names
-    }
-
-    /// A span of a record, or all of it.
-    pub fn region(
-        &self,
-        name: &str,
-        span: Option<Range<u64>>,
-        reverse: bool,
-    ) -> Result<Region, String> {
-        let (input, record) = match self.places.get(name) {
-            Some(Some(place)) => *place,
-            Some(None) => return Err(format!("several records are named {name}")),
-            None => {
-                let other = other_spelling(name);
-                let first = Vec::from_iter(
-                    self.inputs.iter().copied().flatten().take(5).map(|record| &*record.name),
-                );
-                return Err(match self.places.contains_key(&*other) {
-                    true => format!("no record is named {name}, but one is named {other}"),
-                    false => format!(
-                        "no record is named {}; the first are {}",
-                        excerpt(name),
-                        first.join(", ")
-                    ),
-                });
-            }
-        };
-        let length = self.inputs[input as usize][record].length;
-        match span.unwrap_or(0..length) {
-            Range { start, end } if start > end => {
-                Err(format!("the start, {start}, is after the end, {end}"))
-            }
-            Range { end, .. } if end > length => Err(format!(
-                "the region ends at {end}, past the end of {name}, which has {length} bases"
-            )),
-            span => Ok(Region { input, record, span, reverse }),
-        }
-    }
-
-    /// `name` or `name:start-end`.
-    pub fn typed(&self, text: &str) -> Result<Region> {
-        let split =
-            text.rsplit_once(':').and_then(|(name, span)| Some((name, span.split_once('-')?)));
-        let number = |text: &str| coordinate(text.replace(',', "").trim());
-        let region = match split.filter(|_| !self.places.contains_key(text)) {
-            Some((name, (start, end))) => number(start)
-                .and_then(|start| self.region(name.trim(), Some(start..number(end)?), false)),
-            None => self.region(text.trim(), None, false),
-        };
-        region.map_err(|cause| Error::Input(format!("the region {}: {cause}", excerpt(text))))
-    }
-
-    /// Without `stranded`, every region is on the forward strand.
+impl Names<'_> {
+    /// `-` is standard input. Without `stranded`, every region is on the forward strand.
     pub fn read_bed(&self, path: &Path, stranded: bool) -> Result<Vec<Region>> {
         let text = text::read_up_to(path, 1024)?;
-        let is_region = |line: &str| {
-            !line.starts_with('#')
-                && !matches!(line.split_whitespace().next(), Some("track" | "browser"))
-        };
-        let region = |(number, line)| {
-            self.bed_line(line, stranded)
-                .map_err(|cause| Error::at_line(path.display(), number, cause))
-        };
-        text::lines(&text).filter(|(_, line)| is_region(line)).map(region).collect()
+        let mut regions = Vec::new();
+        for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
+            let cells = cells(line);
+            if is_for_a_browser(&cells) || (regions.is_empty() && self.names_columns(&cells)) {
+                continue;
+            }
+            let region = self.region_of(&cells, line, stranded);
+            regions
+                .push(region.map_err(|cause| Error::at_line(input::label(path), number, cause))?);
+        }
+        Ok(regions)
     }
 
-    fn bed_line(&self, line: &str, stranded: bool) -> Result<Region, String> {
-        let mut words = line.split_whitespace();
-        let (Some(name), Some(start), Some(end)) = (words.next(), words.next(), words.next())
-        else {
+    /// pandas numbers the columns that have no names.
+    fn names_columns(&self, cells: &[&str]) -> bool {
+        let plain = |cell: &str| cell.to_ascii_lowercase().replace(['_', '.', ' '], "");
+        match cells {
+            ["0", "1", "2", ..] => !self.has("0"),
+            [_, start, end, ..] => START_AND_END.contains(&[&plain(start), &plain(end)]),
+            _ => false,
+        }
+    }
+
+    fn region_of(&self, cells: &[&str], line: &str, stranded: bool) -> Result<Region, String> {
+        let [name, start, end, ..] = cells else {
             return Err(format!(
                 "expected a record's name, a start and an end, but found '{}'",
-                excerpt(line)
+                text::excerpt(line)
             ));
         };
-        // Where tabs part the fields, a region's own name may hold spaces, or be empty.
-        let reverse = match line.split('\t').nth(5).map(str::trim).or(words.nth(2)) {
+        let reverse = match cells.get(5) {
             _ if !stranded => false,
-            Some("+" | ".") => false,
-            Some("-") => true,
+            // Bioconductor writes a star for no strand.
+            Some(&("+" | "." | "*")) => false,
+            Some(&"-") => true,
             _ => return Err("--stranded needs +, - or . in the sixth column".into()),
         };
         self.region(name, Some(coordinate(start)?..coordinate(end)?), reverse)
     }
 }
 
-/// `chr20` for `20`, and the other way.
-pub fn other_spelling(name: &str) -> String {
-    name.strip_prefix("chr").map_or(format!("chr{name}"), String::from)
+/// The cells of a line, without their quotes. Where tabs or commas part them, a cell such as the
+/// region's own name may hold spaces, or be empty.
+fn cells(line: &str) -> Vec<&str> {
+    let parted_by = |separator: char| -> Vec<&str> {
+        line.split(separator).map(|cell| cell.trim().trim_matches('"')).collect()
+    };
+    let is_one_word = |cell: &&str| !cell.is_empty() && !cell.contains(char::is_whitespace);
+    let begins_well =
+        |cells: &Vec<&str>| cells.get(..3).is_some_and(|first| first.iter().all(is_one_word));
+    ['\t', ',']
+        .into_iter()
+        .map(parted_by)
+        .find(begins_well)
+        .unwrap_or_else(|| line.split_whitespace().map(|cell| cell.trim_matches('"')).collect())
 }
 
-fn coordinate(word: &str) -> Result<u64, String> {
-    word.parse().map_err(|_| {
-        format!("'{}' is not a coordinate, which is a whole number from 0", excerpt(word))
-    })
+/// A line of settings begins with `track` or `browser`, but so does a region on a record of that name.
+fn is_for_a_browser(cells: &[&str]) -> bool {
+    let has_coordinate = cells.get(1).is_some_and(|cell| coordinate(cell).is_ok());
+    matches!(cells.first(), Some(&("track" | "browser"))) && !has_coordinate
 }

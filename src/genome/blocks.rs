@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use memchr::memchr2;
 
-use super::bytes::{Bytes, PORTION, Portion};
 use super::parse::{Cut, Parsed};
+use crate::input::{Bytes, PORTION, Portion};
 use crate::threads::{Threads, lock};
 
 type Spares = Arc<Mutex<Vec<(Vec<u8>, Parsed)>>>;

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::blocks::{Block, Blocks};
-use super::bytes::{Bytes, PORTION};
 use super::parse::{Cut, Fault, MAX_HEADER};
+use super::repeats::RepeatFinder;
 use super::sequences::Records;
 use super::{Bases, ReadAhead};
 use crate::error::{Error, InFile, Result};
+use crate::input::{Bytes, PORTION};
+use crate::interrupt;
 use crate::threads::Threads;
 
 pub struct Fasta {
@@ -28,10 +30,17 @@ pub struct Fasta {
     lines_before_block: u64,
     /// Empty before the first record.
     name: String,
+    repeats: RepeatFinder,
 }
 
 impl Fasta {
-    pub fn new(label: String, bytes: Bytes, threads: Arc<Threads>, skip_masked: bool) -> Self {
+    pub fn new(
+        label: String,
+        bytes: Bytes,
+        threads: Arc<Threads>,
+        skip_masked: bool,
+        repeats: RepeatFinder,
+    ) -> Self {
         Self {
             label,
             blocks: Blocks::new(bytes, threads, skip_masked),
@@ -45,6 +54,7 @@ impl Fasta {
             ended: false,
             lines_before_block: 0,
             name: String::new(),
+            repeats,
         }
     }
 }
@@ -71,6 +81,7 @@ impl Records for Fasta {
             };
         };
         parsed.names[name.clone()].clone_into(&mut self.name);
+        self.repeats.add(&self.name, &self.label);
         self.header += 1;
         Ok(true)
     }
@@ -129,6 +140,7 @@ impl Fasta {
             self.mid_line = block.ends_mid_line;
             return Ok(block);
         }
+        interrupt::check()?;
         let Some(block) = self.blocks.next().in_file(&self.label)? else {
             self.ended = true;
             return Ok(self.parse(self.unparsed.len()));

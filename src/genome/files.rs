@@ -1,21 +1,21 @@
 //! The records of several files, in order.
 
-use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::bytes::Bytes;
 use super::fasta::Fasta;
 use super::fastq::Fastq;
 use super::lines::Lines;
 use super::packed::is_two_bit;
 use super::parse::unpadded;
 use super::regions::Regions;
+use super::repeats::{RepeatFinder, Repeats};
 use super::sequences::Records;
 use super::{Bases, Genome, Place, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
+use crate::input::{self, is_stdin};
 use crate::threads::Threads;
 
 pub struct Files {
@@ -44,7 +44,11 @@ impl Files {
             records: None,
             position: 0,
             threads: Threads::new(threads)?.into(),
-            meter: ReadMeter { total: sizes.into_iter().sum(), taken: Arc::default() },
+            meter: ReadMeter {
+                total: sizes.into_iter().sum(),
+                taken: Arc::default(),
+                repeats: Arc::default(),
+            },
         })
     }
 
@@ -63,7 +67,8 @@ impl Files {
     fn open_file(&self, path: &Path) -> Result<Box<dyn Records>> {
         let taken = self.meter.taken.clone();
         let threads = self.threads.clone();
-        let (label, mut bytes) = open_bytes(path, taken.clone(), threads.count())?;
+        let label = input::label(path);
+        let mut bytes = input::open(path, taken.clone(), threads.count())?;
         let is_plain_file = bytes.is_plain_file();
         let start = bytes.start().in_file(&label)?;
         if is_two_bit(start) && !is_plain_file {
@@ -76,22 +81,28 @@ impl Files {
         } else if unpadded(start).starts_with(b"@") {
             Box::new(Fastq::new(Lines::new(label, bytes, threads), self.skip_masked))
         } else {
-            Box::new(Fasta::new(label, bytes, threads, self.skip_masked))
+            let repeats = RepeatFinder::new(self.meter.repeats.clone());
+            Box::new(Fasta::new(label, bytes, threads, self.skip_masked, repeats))
         })
     }
 }
 
-/// How far reading has come, in the files' own bytes.
+/// How far reading has come, in the files' own bytes, and what it has found amiss.
 #[derive(Clone)]
 pub struct ReadMeter {
     /// Unknown if an input is a stream.
     pub total: Option<u64>,
     pub(super) taken: Arc<AtomicU64>,
+    repeats: Arc<Repeats>,
 }
 
 impl ReadMeter {
     pub fn taken(&self) -> u64 {
         self.taken.load(Ordering::Relaxed)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.repeats.warning()
     }
 
     /// A guess at the bases still to come, when `done` have been dealt with. A stream is taken to be
@@ -104,30 +115,14 @@ impl ReadMeter {
     }
 }
 
-/// A file's name for messages, and its bytes.
-pub(super) fn open_bytes(
-    path: &Path,
-    taken: Arc<AtomicU64>,
-    threads: usize,
-) -> Result<(String, Bytes)> {
-    let label = if is_stdin(path) { "standard input".into() } else { path.display().to_string() };
-    let file = (!is_stdin(path)).then(|| File::open(path)).transpose();
-    let bytes = file.and_then(|file| Bytes::open(file, taken, threads)).in_file(&label)?;
-    Ok((label, bytes))
-}
-
 /// Whether a file begins as one of sequences does.
 pub fn holds_sequences(path: &Path) -> Result<bool> {
     if !path.is_file() {
         return Ok(false);
     }
-    let (label, mut bytes) = open_bytes(path, Arc::default(), 1)?;
-    let start = bytes.start().in_file(label)?;
+    let mut bytes = input::open(path, Arc::default(), 1)?;
+    let start = bytes.start().in_file(path.display())?;
     Ok(is_two_bit(start) || matches!(unpadded(start), [b'>' | b'@', ..]))
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
 }
 
 fn file_size(path: &Path) -> Result<Option<u64>> {

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::Source;
 use crate::error::{Error, InFile, Result};
+use crate::interrupt;
 use crate::threads::Threads;
 
 /// A fingerprint that a thread may still be working out. Dropping it stops that thread.
@@ -77,12 +78,12 @@ impl Source {
         Ok(Some(fingerprint))
     }
 
-    fn files(&self) -> impl Iterator<Item = &PathBuf> {
+    fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
         self.inputs.iter().chain(&self.regions)
     }
 
     fn has_only_files(&self) -> Result<bool> {
-        for path in self.files() {
+        for path in self.named_files() {
             if path == Path::new("-") || !path.metadata().in_file(path.display())?.is_file() {
                 return Ok(false);
             }
@@ -97,13 +98,13 @@ impl Source {
         let mut hash = Xxh3::new();
         hash.update(&self.window.map_or(0, NonZeroU64::get).to_le_bytes());
         hash.update(&[self.regions.is_some(), self.stranded, self.skip_masked].map(u8::from));
-        for path in self.files() {
+        for path in self.named_files() {
             let label = path.display();
             let file = File::open(path).in_file(&label)?;
             let size = file.metadata().in_file(&label)?.len();
             hash.update(&size.to_le_bytes());
             for block in threads.map((0..size).step_by(BLOCK as usize).collect(), |at| {
-                if unwanted.load(Ordering::Relaxed) {
+                if unwanted.load(Ordering::Relaxed) || interrupt::check().is_err() {
                     return Err(std::io::ErrorKind::Interrupted.into());
                 }
                 let mut bytes = vec![0; BLOCK.min(size - at) as usize];

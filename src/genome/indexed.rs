@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Files;
 use super::faidx::Faidx;
@@ -27,21 +28,47 @@ pub struct Genome {
 impl Genome {
     /// A file that is neither 2bit nor indexed is read whole, into a temporary file a quarter of its size.
     pub fn open(path: &Path, skip_masked: bool, threads: usize) -> Result<Self> {
+        Self::open_among(path, skip_masked, threads, true, &mut None)
+    }
+
+    /// Opens any number of files, within the system's limit on those that are open at once.
+    pub fn open_all(paths: &[PathBuf], skip_masked: bool, threads: usize) -> Result<Vec<Self>> {
+        const KEPT_OPEN: usize = 64;
+        let mut copies = None;
+        let open = |(index, path): (usize, &PathBuf)| {
+            Self::open_among(path, skip_masked, threads, index < KEPT_OPEN, &mut copies)
+        };
+        paths.iter().enumerate().map(open).collect()
+    }
+
+    /// A file of sequences, and the indexes that it may have.
+    pub fn files_of(path: &Path) -> [PathBuf; 3] {
+        [path.into(), path.with_added_extension("fai"), path.with_added_extension("gzi")]
+    }
+
+    fn open_among(
+        path: &Path,
+        skip_masked: bool,
+        threads: usize,
+        keep_open: bool,
+        copies: &mut Option<Arc<File>>,
+    ) -> Result<Self> {
         let label = path.display().to_string();
         let mut start = [0; 4];
         if path.is_file() {
             let file = File::open(path).in_file(&label)?;
             file.read_at(&mut start, 0).in_file(&label)?;
             if is_two_bit(&start) {
-                let (records, packed) = Packed::read_two_bit(file, skip_masked).in_file(&label)?;
+                let (records, packed) =
+                    Packed::read_two_bit(file, path, skip_masked, keep_open).in_file(&label)?;
                 return Ok(Self { label, records, access: Access::Packed(packed) });
             }
-            if let Some((records, faidx)) = Faidx::open(path, skip_masked) {
+            if let Some((records, faidx)) = Faidx::open(path, skip_masked, keep_open) {
                 return Ok(Self { label, records, access: Access::Faidx(faidx) });
             }
         }
         let (records, packed) =
-            Packed::copy(&mut Files::open(&[path.into()], skip_masked, threads)?)?;
+            Packed::copy(&mut Files::open(&[path.into()], skip_masked, threads)?, copies)?;
         Ok(Self { label, records, access: Access::Packed(packed) })
     }
 
@@ -66,7 +93,7 @@ impl Genome {
         let before = codes.len();
         let outcome = match &self.access {
             Access::Packed(packed) => packed.read(record, span, codes),
-            Access::Faidx(faidx) => faidx.read(record, span, codes),
+            Access::Faidx(faidx) => faidx.read(&self.records, record, span, codes),
         };
         outcome.in_file(format_args!("{}, record {name}", self.label))?;
         if reverse {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use memchr::memchr2;
 
-use super::bytes::Bytes;
 use super::parse::unpadded;
 use crate::error::{Error, InFile, Result};
+use crate::input::{self, Bytes};
+use crate::interrupt;
 use crate::threads::Threads;
 
 const MAX_LINE: usize = 1 << 27;
@@ -31,8 +32,8 @@ impl Lines {
 
     /// `-` is standard input.
     pub fn open(path: &Path, threads: usize) -> Result<Self> {
-        let (label, bytes) = super::files::open_bytes(path, Arc::default(), threads)?;
-        Ok(Self::new(label, bytes, Threads::new(threads)?.into()))
+        let bytes = input::open(path, Arc::default(), threads)?;
+        Ok(Self::new(input::label(path), bytes, Threads::new(threads)?.into()))
     }
 
     /// The next line, trimmed. LF, CRLF and CR all end one.
@@ -65,6 +66,7 @@ impl Lines {
     }
 
     fn refill(&mut self) -> Result<usize> {
+        interrupt::check()?;
         self.text.drain(..self.at);
         self.at = 0;
         if self.text.len() > MAX_LINE {

@@ -4,9 +4,11 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
 
 use super::Sequences;
+use super::handle::Handle;
 use super::sequences::Record;
 use crate::dna::UNKNOWN;
 use crate::error::{InFile, Result};
@@ -17,7 +19,7 @@ const CODES: [u8; 4] = [3, 1, 0, 2];
 const BITS: [u8; 5] = [2, 1, 3, 0, 0];
 
 pub struct Packed {
-    file: File,
+    file: Handle,
     /// For each record: where its bases lie, and those that read as unknown, in order and apart.
     layouts: Vec<(u64, Vec<Range<u64>>)>,
 }
@@ -52,9 +54,16 @@ impl Words<'_> {
 }
 
 impl Packed {
-    pub fn read_two_bit(file: File, skip_masked: bool) -> io::Result<(Vec<Record>, Self)> {
+    pub fn read_two_bit(
+        file: File,
+        path: &Path,
+        skip_masked: bool,
+        keep_open: bool,
+    ) -> io::Result<(Vec<Record>, Self)> {
         match Self::read_layouts(&file, skip_masked) {
-            Ok((records, layouts)) => Ok((records, Self { file, layouts })),
+            Ok((records, layouts)) => {
+                Ok((records, Self { file: Handle::new(file, path, keep_open), layouts }))
+            }
             Err(error)
                 if [ErrorKind::UnexpectedEof, ErrorKind::InvalidInput].contains(&error.kind()) =>
             {
@@ -111,12 +120,20 @@ impl Packed {
         Ok((records, layouts))
     }
 
-    /// Packs all that `source` gives into a file that has no name, and goes with the process.
-    pub fn copy(source: &mut dyn Sequences) -> Result<(Vec<Record>, Self)> {
+    /// Appends all that `source` gives to a file that has no name, and goes with the process. Several
+    /// copies can share one, which the first makes.
+    pub fn copy(
+        source: &mut dyn Sequences,
+        shared: &mut Option<Arc<File>>,
+    ) -> Result<(Vec<Record>, Self)> {
         const LABEL: &str = "a temporary copy of the genome";
-        let file = tempfile::tempfile().in_file(LABEL)?;
+        let file = match shared {
+            Some(file) => file.clone(),
+            None => shared.insert(tempfile::tempfile().in_file(LABEL)?.into()).clone(),
+        };
         let (mut records, mut layouts, mut codes) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut out, mut offset) = (BufWriter::new(&file), 0);
+        let mut offset = (&*file).stream_position().in_file(LABEL)?;
+        let mut out = BufWriter::new(&*file);
         while source.advance()? {
             let (mut length, mut unknown) = (0, Vec::new());
             while let count @ 1.. =
@@ -139,7 +156,7 @@ impl Packed {
             offset += length.div_ceil(4);
         }
         out.into_inner().map_err(io::Error::from).in_file(LABEL)?;
-        Ok((records, Self { file, layouts }))
+        Ok((records, Self { file: Handle::Open(file), layouts }))
     }
 
     /// Appends the codes of a span within a record.

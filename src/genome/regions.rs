@@ -15,6 +15,8 @@ pub struct Regions {
     later: std::vec::IntoIter<Region>,
     /// What is not yet read of this region.
     rest: Region,
+    /// Its record's name, as the region spells it.
+    name: String,
     position: u64,
     codes: Vec<u8>,
     consumed: usize,
@@ -24,11 +26,12 @@ pub struct Regions {
 
 impl Regions {
     pub fn new(genomes: Vec<Genome>, regions: Vec<Region>, taken: Arc<AtomicU64>) -> Self {
-        let rest = Region { input: 0, record: 0, span: 0..0, reverse: false };
+        let rest = Region::whole(0, 0);
         Self {
             genomes: genomes.into_iter().map(Arc::new).collect(),
             later: regions.into_iter(),
             rest,
+            name: String::new(),
             position: 0,
             codes: Vec::new(),
             consumed: 0,
@@ -38,9 +41,7 @@ impl Regions {
 
     pub fn whole(genome: Genome, taken: Arc<AtomicU64>) -> Self {
         let lengths = genome.records.iter().map(|record| record.length).enumerate();
-        let regions = lengths
-            .map(|(record, length)| Region { input: 0, record, span: 0..length, reverse: false })
-            .collect();
+        let regions = lengths.map(|(record, length)| Region::whole(record, length)).collect();
         Self::new(vec![genome], regions, taken)
     }
 
@@ -61,12 +62,14 @@ impl Records for Regions {
     fn advance(&mut self) -> Result<bool> {
         let Some(region) = self.later.next() else { return Ok(false) };
         self.position = Place::first(&region.span, region.reverse);
-        (self.rest, self.consumed) = (region, self.codes.len());
+        self.rest = region;
+        self.name = self.rest.name(&self.genome().records);
+        self.consumed = self.codes.len();
         Ok(true)
     }
 
     fn name(&self) -> &str {
-        self.genome().records.get(self.rest.record).map_or("", |record| &record.name)
+        &self.name
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

@@ -7,7 +7,8 @@ use clap::Args;
 
 use super::regions::Regions;
 use super::{Files, Genome, Names, ReadMeter, Sequences, Windows};
-use crate::error::{InFile, Result};
+use crate::error::{Error, InFile, Result};
+use crate::input::is_stdin;
 
 #[derive(Clone, Default, Args)]
 pub struct Source {
@@ -17,7 +18,7 @@ pub struct Source {
     /// Make every N bases of a record a sequence of their own
     #[arg(long, value_name = "N")]
     pub window: Option<NonZeroU64>,
-    /// Read only these regions, each as a sequence of its own
+    /// Read only these regions, each as a sequence of its own; - is standard input
     #[arg(long, value_name = "BED")]
     pub regions: Option<PathBuf>,
     /// Read a region on the strand that its sixth column names
@@ -34,13 +35,22 @@ impl Source {
         Self { inputs: inputs.iter().map(|path| path.as_ref().into()).collect(), ..Self::default() }
     }
 
+    /// All the files that reading may use, with any indexes beside them.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let with_indexes = self.inputs.iter().flat_map(|path| Genome::files_of(path));
+        with_indexes.chain(self.regions.clone()).collect()
+    }
+
     pub fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         let files = Files::open(&self.inputs, self.skip_masked, threads)?;
         let (mut meter, mut sequences) = (files.meter(), Box::new(files) as Box<dyn Sequences>);
         if let Some(bed) = &self.regions {
-            bed.metadata().in_file(bed.display())?;
-            let open = |path: &PathBuf| Genome::open(path, self.skip_masked, threads);
-            let genomes: Vec<Genome> = self.inputs.iter().map(open).collect::<Result<_>>()?;
+            if !is_stdin(bed) {
+                bed.metadata().in_file(bed.display())?;
+            } else if self.inputs.iter().any(|input| is_stdin(input)) {
+                return Err(Error::Setting("standard input ('-') can be read only once".into()));
+            }
+            let genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;
             let regions = Names::new(genomes.iter().map(|genome| &*genome.records))
                 .read_bed(bed, self.stranded)?;
             meter.total = Some(regions.iter().map(|region| region.len() / 4).sum());

@@ -130,7 +130,7 @@ fn a_block_may_end_at_any_byte() {
         .into_iter()
         .flat_map(|line_end| (0..awkward.len()).filter(near_an_edge).map(move |at| (line_end, at)))
     {
-        let filler = "A".repeat(bytes::PORTION - 2 - line_end.len() - at);
+        let filler = "A".repeat(crate::input::PORTION - 2 - line_end.len() - at);
         let text = format!(">a{line_end}{filler}{}", awkward.replace("\r\n", line_end));
         let expected =
             [("a", filler + "AC"), ("b", format!("GT{}", "C".repeat(1030))), ("c", "T".into())];
@@ -147,7 +147,7 @@ fn a_large_gzip_file_on_many_threads_is_read_whole_or_refused() {
     let mut random = SplitMix64::new(0);
     let bases: Vec<u8> = (0..4_500_000).map(|_| random.below(4) as u8).collect();
     let whole = gzip(&[b">a\n", &crate::dna::letters(&bases)[..]].concat());
-    assert!(gzip::repays_threads(whole.len() as u64 - 9, 8));
+    assert!(crate::input::gzip::repays_threads(whole.len() as u64 - 9, 8));
     assert!(read(&whole).unwrap() == [("a".into(), 0, bases)]);
     assert!(read(&whole[..whole.len() - 9]).unwrap_err().to_string().contains("truncated"));
     let mut damaged = whole.clone();

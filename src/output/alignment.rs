@@ -18,7 +18,15 @@ use crate::threads::Threads;
 
 const KIND: FolderKind = FolderKind {
     name: "an alignment store",
-    owns: |name, path| [".zgroup", ".zattrs"].contains(&name) || path.join(".zarray").exists(),
+    foreign: |folder| {
+        let is_ours = |entry: &super::Entry| {
+            [".zgroup", ".zattrs"].contains(&&*entry.name) || entry.path.join(".zarray").exists()
+        };
+        Ok(super::Entry::all_in(folder)?
+            .into_iter()
+            .find(|entry| !is_ours(entry))
+            .map(|entry| entry.path))
+    },
 };
 /// About the cells of the open chunks, for each thread.
 const OPEN_CELLS: usize = 1 << 20;

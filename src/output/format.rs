@@ -1,6 +1,6 @@
 //! The formats that tokens are written in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueEnum;
@@ -33,7 +33,16 @@ pub enum Format {
     ParquetIds,
     /// PATH.bin and PATH.idx, with a document for each sequence
     Megatron,
+    /// The same, with `[SEP]` after each document.
+    #[value(skip)]
+    MegatronWithEod,
 }
+
+/// The extensions of formats that users might hope for, and that are not written.
+const OTHER_FORMATS: [&str; 21] = [
+    "arrow", "bam", "bb", "bigbed", "bigwig", "bw", "csv", "feather", "gff", "gff3", "gtf", "h5",
+    "h5ad", "json", "mtx", "npy", "npz", "vcf", "xls", "xlsx", "zip",
+];
 
 /// A sink whose files get their names when it is finished.
 pub trait Output: Sink {
@@ -51,6 +60,23 @@ impl Format {
             Some("parquet") => Some(Self::Parquet),
             _ => None,
         };
+        let chosen = asked.or(named).unwrap_or(other);
+        let is_parquet = |format| matches!(format, Self::Parquet | Self::ParquetIds);
+        let misleads = match (named, extension.as_deref()) {
+            (Some(named), _) => is_parquet(named) != is_parquet(chosen),
+            (None, extension) => {
+                extension.is_some_and(|extension| OTHER_FORMATS.contains(&extension))
+            }
+        };
+        // A store is a folder, and Megatron's files get extensions of their own.
+        if misleads && !matches!(chosen, Self::Store | Self::Megatron) && !is_stream(path) {
+            let chosen = chosen.to_possible_value().expect("a user chose it");
+            return Err(Error::Setting(format!(
+                "{}: the name promises a format that this output, which is {}, does not have",
+                path.display(),
+                chosen.get_name()
+            )));
+        }
         match (asked.or(named), is_stream(path)) {
             (Some(Self::Store | Self::Megatron), true) => {
                 Err(Error::Setting("this format is several files: give -o PATH".into()))
@@ -59,6 +85,11 @@ impl Format {
             (None, true) => Ok(Self::Tsv),
             (None, false) => Ok(other),
         }
+    }
+
+    /// The files or the folder that an output at `path` consists of.
+    pub fn paths(self, path: &Path) -> Vec<PathBuf> {
+        if self == Self::Megatron { Megatron::files(path).into() } else { vec![path.into()] }
     }
 
     /// Lets `fill` write an output in any format but a store.
@@ -88,7 +119,10 @@ impl Format {
                 Box::new(ParquetTable::new(file()?, vocabulary.clone(), conservation)?)
             }
             Self::ParquetIds => Box::new(ParquetIds::new(file()?)?),
-            Self::Megatron => Box::new(Megatron::create(path, replace, vocabulary.tokens.len())?),
+            Self::Megatron | Self::MegatronWithEod => {
+                let append_eod = self == Self::MegatronWithEod;
+                Box::new(Megatron::create(path, replace, vocabulary.tokens.len(), append_eod)?)
+            }
             Self::Store => return Err(Error::Setting("only `tokenize` writes a store".into())),
         };
         let outcome = fill(&mut *output)?;

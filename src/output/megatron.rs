@@ -5,43 +5,77 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::cast_slice;
 
+use super::ownership::{first_bytes, refuse};
 use super::{Output, OutputFile};
 use crate::error::{Error, InFile, Result};
 use crate::run::{Encoded, Encoder, Sink};
 use crate::token::Tokens;
+use crate::token::vocabulary::SEP;
+
+const MAGIC: &[u8] = b"MMIDIDX\0\0";
 
 pub struct Megatron {
     bin: OutputFile,
     idx: OutputFile,
     /// uint16, or else int32.
     narrow: bool,
+    /// Whether `[SEP]` ends each document.
+    append_eod: bool,
+    /// Of the documents, with any `[SEP]` that the last is still to get.
     lengths: Vec<i32>,
 }
 
 impl Megatron {
-    pub fn create(prefix: &Path, replace: bool, vocabulary: usize) -> Result<Self> {
+    pub fn create(
+        prefix: &Path,
+        replace: bool,
+        vocabulary: usize,
+        append_eod: bool,
+    ) -> Result<Self> {
+        let [bin, idx] = Self::files(prefix);
+        if let Some(foreign) = Self::first_foreign(&bin, &idx) {
+            let why = "the output already exists, and is not one of a pair of Megatron's files; move it \
+                       away, or choose another output";
+            return refuse(foreign, why);
+        }
+        Ok(Self {
+            bin: OutputFile::create(&bin, replace)?,
+            idx: OutputFile::create(&idx, replace)?,
+            narrow: vocabulary <= 1 << 16,
+            append_eod,
+            lengths: Vec::new(),
+        })
+    }
+
+    /// The `.bin` and the `.idx`. The prefix may be either of them.
+    pub fn files(prefix: &Path) -> [PathBuf; 2] {
         let whole_name =
             prefix.extension().is_some_and(|extension| extension == "bin" || extension == "idx");
         let prefix = if whole_name { prefix.with_extension("") } else { prefix.into() };
-        let create = |extension| {
-            let mut path = prefix.clone().into_os_string();
-            path.push(extension);
-            OutputFile::create(&PathBuf::from(path), replace)
-        };
-        Ok(Self {
-            bin: create(".bin")?,
-            idx: create(".idx")?,
-            narrow: vocabulary <= 1 << 16,
-            lengths: Vec::new(),
-        })
+        ["bin", "idx"].map(|extension| prefix.with_added_extension(extension))
+    }
+
+    /// The user named neither file, so each must show what it is. The index does that for both.
+    fn first_foreign<'a>(bin: &'a Path, idx: &'a Path) -> Option<&'a Path> {
+        let is_an_index = first_bytes(idx, MAGIC.len()) == MAGIC;
+        [bin, idx].into_iter().find(|path| path.exists() && !is_an_index)
+    }
+
+    /// The bytes that follow each document.
+    fn end_of_document(&self) -> &'static [u8] {
+        const ID: &[u8; 4] = &SEP.to_le_bytes();
+        match (self.append_eod, self.narrow) {
+            (false, _) => &[],
+            (true, true) => &ID[..2],
+            (true, false) => ID,
+        }
     }
 
     fn write_index(&mut self) -> io::Result<()> {
         let (code, bytes) = if self.narrow { (8, 2) } else { (4, 4) };
         let (mut out, count) = (BufWriter::new(&mut self.idx), self.lengths.len() as u64);
         out.write_all(
-            &[&b"MMIDIDX\0\0"[..], &1u64.to_le_bytes(), &[code], cast_slice(&[count, count + 1])]
-                .concat(),
+            &[MAGIC, &1u64.to_le_bytes(), &[code], cast_slice(&[count, count + 1])].concat(),
         )?;
         out.write_all(cast_slice(&self.lengths))?;
         let offsets = self
@@ -64,8 +98,20 @@ impl Sink for Megatron {
     }
 
     fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
+        let end_of_document = self.end_of_document();
+        let mut out = BufWriter::with_capacity(1 << 16, &mut self.bin);
+        let mut bytes = &encoded.bytes[..];
+        let mut written = Ok(());
         for part in tokens.parts() {
-            let before = self.lengths.pop_if(|_| !part.opens).unwrap_or(0);
+            // A document is known to have ended only when the next begins.
+            if part.opens && !self.lengths.is_empty() {
+                written = written.and_then(|()| out.write_all(end_of_document));
+            }
+            let (ids, later) = bytes.split_at(part.ids.len() * if self.narrow { 2 } else { 4 });
+            written = written.and_then(|()| out.write_all(ids));
+            bytes = later;
+
+            let before = self.lengths.pop_if(|_| !part.opens).unwrap_or(self.append_eod.into());
             self.lengths.push(before.checked_add(part.ids.len() as i32).ok_or_else(|| {
                 Error::Input(format!(
                     "{}: Megatron's limit is 2^31 - 1 tokens a sequence; use --window",
@@ -73,12 +119,18 @@ impl Sink for Megatron {
                 ))
             })?);
         }
-        self.bin.write_all(&encoded.bytes).in_file(self.bin.label())
+        written = written.and_then(|()| out.flush());
+        drop(out);
+        written.in_file(self.bin.label())
     }
 }
 
 impl Output for Megatron {
     fn finish(mut self: Box<Self>) -> Result<()> {
+        if !self.lengths.is_empty() {
+            let end_of_document = self.end_of_document();
+            self.bin.write_all(end_of_document).in_file(self.bin.label())?;
+        }
         self.write_index().in_file(self.idx.label())?;
         self.bin.finish()?;
         self.idx.finish()

@@ -2,6 +2,7 @@
 //! docs/formats.md describes it for readers in other languages.
 
 mod checkpoint;
+mod evidence;
 mod fill;
 mod index;
 mod manifest;
@@ -16,6 +17,7 @@ mod summary;
 mod tests;
 mod writer;
 
+pub use evidence::STORE_FOLDER;
 pub use fill::{Existing, StoreJob};
 pub use manifest::{Manifest, ShardOf, holds_checkpoint, holds_store};
 pub use merge::merge;

@@ -20,7 +20,7 @@ use crate::align::conserved;
 use crate::batch::{Rows, Windows};
 use crate::error::{Error, Result};
 use crate::genome::{Shard, Share, Source};
-use crate::output::{Format, save_tokenizer};
+use crate::output::{Format, protect_inputs, save_tokenizer};
 use crate::recipe::Recipe;
 use crate::run::{Job, Runtime, Task};
 use crate::token::{Mode, Model, Pieces};
@@ -288,6 +288,7 @@ impl Tokenizer {
                     Share { index, count },
                 )?);
             }
+            protect_inputs(&output, &source.files())?;
             Format::ParquetIds.write(&output, true, &self.model.vocabulary, None, |sink| {
                 pipeline.run(Job::new(Task::Tokenize, &mut *sequences, sink))
             })

@@ -7,6 +7,7 @@ use super::worker::{Flow, Worker};
 use super::{Job, Report, Sink, Task};
 use crate::error::{InFile, Result};
 use crate::genome::InMemory;
+use crate::interrupt;
 use crate::scan::Engine;
 use crate::threads::lock;
 use crate::token::Model;
@@ -83,6 +84,7 @@ impl Pipeline {
         };
         let mut report = Report::default();
         while worker.carry_batch(flow, &mut report)? {
+            interrupt::check()?;
             before_batch()?;
         }
         std::mem::forget(guard);

@@ -7,6 +7,9 @@ use super::Hit;
 use super::cuda::launch::Gpu;
 use crate::error::Result;
 
+/// Ends the message about an engine that runs, but fails a check of what it finds.
+pub const WRONG_RESULTS: &str = "its hits differ from the CPU's";
+
 /// A library made ready for one way of scanning. Threads share it.
 pub trait Engine: Send + Sync {
     /// The engine's name, and the hardware that it uses.

@@ -4,7 +4,7 @@
 //! gives the same tokens even if calibration should ever change.
 
 use std::borrow::Cow;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -19,7 +19,7 @@ use crate::motif::{Library, Motif};
 
 /// The files of a saved tokenizer: the model, and its tokens for people to read.
 pub const TOKENIZER_FILES: [&str; 2] = ["tokenizer.bin", "vocab.txt"];
-const MAGIC: &[u8; 8] = b"MOTIFTOK";
+pub const MAGIC: &[u8; 8] = b"MOTIFTOK";
 const VERSION: u32 = 1;
 const MAX_BYTES: usize = 1 << 30;
 
@@ -46,14 +46,6 @@ impl Model {
     /// Equal for tokenizers that are the same, however they were made.
     pub fn hash(&self) -> String {
         format!("{:032x}", xxh3_128(&self.payload()))
-    }
-
-    /// Writes [`TOKENIZER_FILES`] into an existing folder, the model last.
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        let [model, vocabulary] = TOKENIZER_FILES.map(|name| folder.join(name));
-        fs::write(&vocabulary, self.vocabulary.tokens.join("\n") + "\n")
-            .in_file(vocabulary.display())?;
-        fs::write(&model, self.to_bytes()).in_file(model.display())
     }
 
     /// The content of the model file.

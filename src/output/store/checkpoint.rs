@@ -1,14 +1,17 @@
 //! What an unfinished store holds for certain, so that a later run can go on from there.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{CHECKPOINT, Manifest, SequenceRow};
+use super::manifest::{CHECKPOINT, ColumnName, Manifest, SequenceRow};
 use super::mapped::Mapped;
 use crate::error::{InFile, Result};
+use crate::token::{Mode, Vocabulary};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -44,7 +47,7 @@ impl Checkpoint {
         self.last = totals.last;
     }
 
-    /// There is none if it cannot be understood: the run then starts over.
+    /// There is none if it cannot be understood.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(CHECKPOINT);
         match fs::read(&path) {
@@ -57,20 +60,93 @@ impl Checkpoint {
         }
     }
 
-    /// Whether the files hold what this says. Nothing is synced, so after a power cut they may not.
-    pub fn holds(&self, folder: &Path, fresh: &Manifest) -> bool {
-        let Manifest { columns, shard_rows, .. } = &self.manifest;
+    /// Whether the files hold what this says, and its totals are theirs. Nothing is synced, so after a
+    /// power cut they may not.
+    pub fn holds(&self, folder: &Path, fresh: &Manifest, vocabulary: &Vocabulary) -> bool {
+        let Manifest { columns, shard_rows, mode, .. } = &self.manifest;
         let shaped = fresh.columns.iter().all(|(name, new)| {
             columns.get(name).is_some_and(|old| (old.dtype, old.width) == (new.dtype, new.width))
         });
-        let whole = |(&name, column)| {
-            Mapped::open(folder, name, column, *shard_rows, false)
-                .and_then(|mapped| mapped.verify())
-                .is_ok()
+        if !shaped
+            || columns.len() != fresh.columns.len()
+            || *mode != fresh.mode
+            || *shard_rows == 0
+        {
+            return false;
+        }
+        let open = |(&name, column)| {
+            let mapped = Mapped::open(folder, name, column, *shard_rows, false).ok()?;
+            mapped.verify().ok().map(|()| (name, mapped))
         };
-        shaped
-            && columns.len() == fresh.columns.len()
-            && *shard_rows > 0
-            && columns.iter().all(whole)
+        let columns: Option<Columns> = columns.iter().map(open).collect();
+        columns.is_some_and(|columns| {
+            self.counts_the_rows(&columns)
+                && self.fits_the_sequences(&columns, vocabulary) == Some(true)
+        })
     }
+
+    fn counts_the_rows(&self, columns: &Columns) -> bool {
+        let Manifest { sequences, tokens, motif_tokens, .. } = self.manifest;
+        columns.iter().all(|(name, column)| match name {
+            ColumnName::Ids => column.rows == tokens,
+            ColumnName::Sequences => column.rows + u64::from(self.last.is_some()) == sequences,
+            ColumnName::Names => self.last.is_some() || column.rows == 0,
+            _ => column.rows == motif_tokens,
+        })
+    }
+
+    /// Whether the total of bases is that of the sequences, and the last one is that of the last tokens.
+    fn fits_the_sequences(&self, columns: &Columns, vocabulary: &Vocabulary) -> Option<bool> {
+        let Manifest { bases, tokens, .. } = self.manifest;
+        let Some((last, name)) = &self.last else { return Some(bases == 0 && tokens == 0) };
+        let names = &columns[&ColumnName::Names];
+        let stored_name = names.get::<u8>(last.name_start..last.name_end).ok()??;
+        let is_named = *stored_name == *name.as_bytes() && last.name_end + 1 == names.rows;
+
+        let sequences = &columns[&ColumnName::Sequences];
+        let mut earlier_bases = 0;
+        for rows in stretches(0..sequences.rows) {
+            let rows = sequences.get::<SequenceRow>(rows).ok()??;
+            earlier_bases += rows.iter().map(|row| row.end.saturating_sub(row.start)).sum::<u64>();
+        }
+        let last_bases = last.end.checked_sub(last.start)?;
+        Some(
+            is_named
+                && bases.checked_sub(last_bases) == Some(earlier_bases)
+                && self.bases_of_last_tokens(last, columns, vocabulary)? == last_bases,
+        )
+    }
+
+    fn bases_of_last_tokens(
+        &self,
+        last: &SequenceRow,
+        columns: &Columns,
+        vocabulary: &Vocabulary,
+    ) -> Option<u64> {
+        let Manifest { tokens, motif_tokens, mode, .. } = self.manifest;
+        let mut motif = last.first_motif;
+        let mut tiled_bases = 0;
+        let mut ids = Vec::new();
+        for rows in stretches(last.first_token..tokens) {
+            ids.clear();
+            columns[&ColumnName::Ids].append_ids(rows, &mut ids).ok()??;
+            let count = ids.len();
+            ids.retain(|&id| id < vocabulary.first_motif);
+            tiled_bases += ids.iter().map(|&id| vocabulary.piece_length(id) as u64).sum::<u64>();
+            let motifs = motif..motif.checked_add((count - ids.len()) as u64)?;
+            motif = motifs.end;
+            let lengths = columns[&ColumnName::Lengths].get::<u8>(motifs).ok()??;
+            tiled_bases += lengths.iter().map(|&length| u64::from(length)).sum::<u64>();
+        }
+        let count = tokens.checked_sub(last.first_token).filter(|_| motif == motif_tokens)?;
+        Some(if mode == Mode::Overlap { count } else { tiled_bases })
+    }
+}
+
+type Columns = BTreeMap<ColumnName, Mapped>;
+
+/// Cuts rows into stretches that are small enough to hold in memory.
+fn stretches(rows: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    const ROWS: u64 = 1 << 16;
+    rows.clone().step_by(ROWS as usize).map(move |start| start..rows.end.min(start + ROWS))
 }

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use bytemuck::Pod;
+
 use super::checkpoint::Checkpoint;
-use super::manifest::{KIND, MANIFEST, Manifest};
-use super::{Store, StoreOptions, StoreWriter};
+use super::manifest::{ColumnName, MANIFEST, Manifest};
+use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::error::{Error, Result};
-use crate::genome::Sequences;
+use crate::genome::{Place, Sequences};
+use crate::interrupt;
 use crate::output::Folder;
 use crate::run::{Encoded, Encoder, Job, Report, Sink, Task};
 use crate::token::{Model, Tokens};
@@ -45,13 +48,16 @@ impl StoreJob<'_> {
     ) -> Result<Report> {
         let Self { path, model, ref options, existing } = *self;
         let mut state = options.start(model.hash(), model.choices.mode, &model.vocabulary);
+        STORE_FOLDER.check(path)?;
         let folder = match (existing, Checkpoint::read(path)?) {
             (Existing::Resume, Some(earlier)) => {
-                let folder = Folder::reopen(path, KIND)?;
+                let folder = Folder::reopen(path, STORE_FOLDER)?;
                 let input = || options.input.as_ref().and_then(|input| input.wait());
                 let same_input = earlier.input.as_deref().is_none_or(|old| Some(old) == input());
                 self.check_same(&earlier.manifest, &state.manifest, same_input)?;
-                if earlier.input.is_some() && earlier.holds(path, &state.manifest) {
+                if earlier.input.is_some()
+                    && earlier.holds(path, &state.manifest, &model.vocabulary)
+                {
                     state = earlier;
                 }
                 folder
@@ -66,17 +72,26 @@ impl StoreJob<'_> {
                     path.display()
                 )));
             }
-            _ => Folder::claim(path, KIND, existing != Existing::Refuse)?,
+            _ => Folder::claim(path, STORE_FOLDER, existing != Existing::Refuse)?,
         };
         // Tokens were written up to a place that none spans, so the rest do not depend on them.
         let resumed = state.last.is_some();
-        if let Some((row, _)) = &state.last {
+        if let Some((row, name)) = &state.last {
             for _ in 0..state.manifest.sequences {
                 if !source.advance()? {
                     return Err(self.changed("the input"));
                 }
             }
-            source.skip(row.end.saturating_sub(row.start))?;
+            let position = Place::first(&(row.start..row.end.min(Place::LIMIT)), row.reverse == 1);
+            let place = source.place();
+            let is_the_last =
+                (u64::from(place.input), place.name, place.position) == (row.input, name, position);
+            if !is_the_last
+                || row.reverse > 1
+                || source.skip(row.end - row.start)? < row.end - row.start
+            {
+                return Err(self.changed("the input or its checkpoint"));
+            }
         }
         let mut writer = StoreWriter::open(folder, state, &model.vocabulary, options)?;
         let report = run(Job { resumed, ..Job::new(Task::Tokenize, source, &mut writer) });
@@ -84,7 +99,8 @@ impl StoreJob<'_> {
             Ok(report) => writer.finish().map(|_| report),
             Err(error) => {
                 // Bad input would stop a later run too. A device or a disk can be mended.
-                if matches!(error, Error::Device(_)) || writer.has_failed() {
+                let was_stopped = matches!(error, Error::Interrupted) || interrupt::is_requested();
+                if was_stopped || matches!(error, Error::Device(_)) || writer.has_failed() {
                     writer.keep();
                 }
                 Err(error)
@@ -123,8 +139,14 @@ impl StoreJob<'_> {
         let store = Store::open(self.path)?;
         self.check_same(&store.manifest, fresh, true)?;
         store.check_sums()?;
-        let mut sink =
-            Comparison { job: self, store: &store, sequences: 0, tokens: 0, ids: Vec::new() };
+        let mut sink = Comparison {
+            job: self,
+            store: &store,
+            sequences: 0,
+            tokens: 0,
+            motifs: 0,
+            ids: Vec::new(),
+        };
         let report = run(Job::new(Task::Tokenize, source, &mut sink))?;
         match (sink.sequences, report.bases) == (store.len(), store.manifest.bases) {
             true => Ok(report),
@@ -138,12 +160,29 @@ struct Comparison<'a> {
     store: &'a Store,
     sequences: usize,
     tokens: u64,
+    motifs: u64,
     ids: Vec<u32>,
+}
+
+impl Comparison<'_> {
+    /// A changed base can leave a motif token as it was, but for its matrix, length or score.
+    fn has_the_motifs_of(&self, tokens: &Tokens) -> bool {
+        let has_details = self.store.manifest.has_details();
+        self.has(ColumnName::Lengths, &tokens.lengths)
+            && (!has_details
+                || (self.has(ColumnName::Patterns, &tokens.patterns)
+                    && self.has(ColumnName::Scores, &tokens.scores)))
+    }
+
+    fn has<T: Pod + PartialEq>(&self, column: ColumnName, values: &[T]) -> bool {
+        let rows = self.motifs..self.motifs + values.len() as u64;
+        self.store.rows::<T>(column, rows).is_ok_and(|stored| *stored == *values)
+    }
 }
 
 impl Sink for Comparison<'_> {
     fn encoder(&self) -> Encoder {
-        Encoder::none(false)
+        Encoder::none(self.store.manifest.has_details())
     }
 
     fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
@@ -152,12 +191,14 @@ impl Sink for Comparison<'_> {
         self.ids.clear();
         let same = self.store.ids(rows, &mut self.ids).is_ok()
             && self.ids == tokens.ids
+            && self.has_the_motifs_of(tokens)
             && tokens.parts().filter(|part| part.opens).all(|part| {
                 self.sequences += 1;
                 self.store
                     .sequence(self.sequences - 1)
                     .is_ok_and(|stored| stored.place() == part.place)
             });
+        self.motifs += tokens.lengths.len() as u64;
         if same { Ok(()) } else { Err(self.job.changed("the input")) }
     }
 }

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::npy::Dtype;
 use crate::genome::Share;
-use crate::output::FolderKind;
 use crate::token::Mode;
 
 pub const MANIFEST: &str = "manifest.json";
@@ -17,19 +16,9 @@ pub const CHECKPOINT: &str = "checkpoint.json";
 pub const FORMAT: &str = "motiftok-store";
 pub const VERSION: u32 = 1;
 
-pub const KIND: FolderKind = FolderKind {
-    name: "a store",
-    owns: |name, _| {
-        let mut columns = ColumnName::REQUIRED.into_iter().chain(ColumnName::DETAILS);
-        let shard = name.strip_suffix(".npy").and_then(|name| name.rsplit_once('-'));
-        [MANIFEST, VOCABULARY, CHECKPOINT].contains(&name)
-            || shard.is_some_and(|(stem, _)| columns.any(|column| column.stem() == stem))
-    },
-};
-
 /// Whether a folder holds a store, finished or not.
 pub fn holds_store(path: &Path) -> bool {
-    [MANIFEST, VOCABULARY].iter().any(|name| path.join(name).exists())
+    [MANIFEST, VOCABULARY, CHECKPOINT].iter().any(|name| path.join(name).exists())
 }
 
 /// Whether a folder holds an unfinished store that a run may be able to go on with.

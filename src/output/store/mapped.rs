@@ -13,6 +13,7 @@ use memmap2::Mmap;
 use super::manifest::{Column, ColumnName};
 use super::npy::{self, HEADER_BYTES};
 use crate::error::{Error, InFile, Result};
+use crate::interrupt;
 
 /// Linux allows a process 65,530 maps, and a genome's store has well over a thousand files. Those past
 /// this many, in all open stores, are opened for each read. Tests take both ways.
@@ -104,18 +105,29 @@ impl Mapped {
         Ok(Self { files, column: column.clone(), shard_rows, rows: column.rows() })
     }
 
-    pub fn row_bytes(&self) -> usize {
+    fn row_bytes(&self) -> usize {
         self.column.row_bytes()
     }
 
     pub fn verify(&self) -> Result<()> {
         for (file, shard) in self.files.iter().zip(&self.column.shards) {
+            interrupt::check()?;
             let bytes = file.values(0..shard.rows as usize * self.row_bytes())?;
             if crc32fast::hash(&bytes) != shard.crc32 {
                 return Err(damaged(&file.path, "its checksum does not match"));
             }
         }
         Ok(())
+    }
+
+    /// Appends some rows of a column of ids, if it has them all.
+    pub fn append_ids(&self, rows: Range<u64>, ids: &mut Vec<u32>) -> Result<Option<()>> {
+        Ok(match self.row_bytes() {
+            2 => self
+                .get::<u16>(rows)?
+                .map(|narrow| ids.extend(narrow.iter().map(|&id| u32::from(id)))),
+            _ => self.get::<u32>(rows)?.map(|wide| ids.extend_from_slice(&wide)),
+        })
     }
 
     /// Some rows, if the column has them all. `T` is the type of a row.

@@ -2,23 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use super::manifest::{KIND, Manifest};
-use super::{Store, StoreOptions, StoreWriter};
+use super::manifest::Manifest;
+use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::error::{Error, Result};
-use crate::output::Folder;
+use crate::output::{Folder, protect_inputs};
 
 /// Writes the store that one run would have. The shards may be given in any order.
 pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest> {
     let refuse = |path: &Path, why: String| Err(Error::Input(format!("{}: {why}", path.display())));
+    protect_inputs(output, paths)?;
     let mut shards = Vec::new();
     for path in paths {
         let store = Store::open(path)?;
         let Some(shard_of) = store.manifest.shard_of.clone() else {
             return refuse(path, "this store was not made with --shard".into());
         };
-        if output.canonicalize().ok() == path.canonicalize().ok() {
-            return refuse(path, "the output is one of the shards".into());
-        }
         shards.push((shard_of, store));
     }
     shards.sort_by_key(|(shard_of, _)| shard_of.share.index);
@@ -62,7 +60,7 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
         &first.vocabulary,
     );
     let mut writer = StoreWriter::open(
-        Folder::claim(output, KIND, replace)?,
+        Folder::claim(output, STORE_FOLDER, replace)?,
         state,
         &first.vocabulary,
         &options,

@@ -15,6 +15,7 @@ use super::manifest::{
 use super::mapped::{Mapped, damaged};
 use crate::error::{Error, InFile, Result};
 use crate::genome::Place;
+use crate::interrupt;
 use crate::run::{Encoded, Sink, lock};
 use crate::token::{Encoding, Mode, Strand, Tokens, Vocabulary};
 
@@ -210,6 +211,7 @@ impl Store {
             let sequence = self.sequence(index)?;
             let mut at = Some(sequence.first);
             while let Some(from) = at {
+                interrupt::check()?;
                 let next = self.read(&sequence, from, u64::MAX, most as u64, &mut tokens)?;
                 (at, parts) = ((next != sequence.end).then_some(next), parts + 1);
                 if tokens.ids.len() + parts >= most {
@@ -224,13 +226,7 @@ impl Store {
     }
 
     pub(super) fn ids(&self, rows: Range<u64>, ids: &mut Vec<u32>) -> Result<()> {
-        match self.columns[&ColumnName::Ids].row_bytes() {
-            2 => {
-                ids.extend(self.rows::<u16>(ColumnName::Ids, rows)?.iter().map(|&id| u32::from(id)))
-            }
-            _ => ids.extend(&*self.rows::<u32>(ColumnName::Ids, rows)?),
-        }
-        Ok(())
+        self.columns[&ColumnName::Ids].append_ids(rows, ids)?.ok_or_else(|| self.misfit())
     }
 
     fn no_tokens(&self) -> Tokens {
@@ -239,7 +235,7 @@ impl Store {
         tokens
     }
 
-    fn rows<T: Pod>(
+    pub(super) fn rows<T: Pod>(
         &self,
         name: ColumnName,
         rows: Range<u64>,

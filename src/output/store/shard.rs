@@ -11,7 +11,7 @@ use crc32fast::Hasher;
 use super::manifest::{Column, Shard};
 use super::npy::{self, Dtype, HEADER_BYTES};
 use crate::error::{InFile, Result};
-use crate::output::destination::close;
+use crate::output::file::close;
 
 pub struct ShardWriter {
     /// What the file holds so far.

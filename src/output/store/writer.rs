@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use bytemuck::cast_slice;
 use serde::Serialize;
 
+use super::STORE_FOLDER;
 use super::checkpoint::Checkpoint;
 use super::index::Index;
 use super::manifest::{
-    CHECKPOINT, ColumnName, FORMAT, KIND, MANIFEST, Manifest, ShardOf, VERSION, VOCABULARY,
+    CHECKPOINT, ColumnName, FORMAT, MANIFEST, Manifest, ShardOf, VERSION, VOCABULARY,
 };
 use super::npy::Dtype;
 use super::spool::Spool;
@@ -29,7 +30,7 @@ pub struct StoreOptions {
     pub details: bool,
     pub shard_rows: u64,
     pub shard_of: Option<ShardOf>,
-    /// The fingerprint of the input. With it, the store keeps a checkpoint, this often.
+    /// The fingerprint of the input. With it, the checkpoint is brought up to date, this often.
     pub input: Option<Arc<Fingerprint>>,
     pub checkpoint_interval: Duration,
 }
@@ -98,7 +99,7 @@ struct Files {
 impl StoreWriter {
     pub fn create(path: &Path, model: &Model, options: &StoreOptions) -> Result<Self> {
         let state = options.start(model.hash(), model.choices.mode, &model.vocabulary);
-        Self::open(Folder::claim(path, KIND, false)?, state, &model.vocabulary, options)
+        Self::open(Folder::claim(path, STORE_FOLDER, false)?, state, &model.vocabulary, options)
     }
 
     /// Goes on from `state`, with the size of files that it has.
@@ -111,7 +112,12 @@ impl StoreWriter {
         let path = folder.path();
         remove(&path.join(MANIFEST))?;
         remove_later_files(path, &state.manifest)?;
-        state.manifest.vocabulary_crc32 = write_json(&path.join(VOCABULARY), vocabulary)?;
+        let vocabulary = json(vocabulary);
+        state.manifest.vocabulary_crc32 = crc32fast::hash(&vocabulary);
+        state.input = options.input.as_ref().and_then(|input| input.get()).map(String::from);
+        // The checkpoint comes first, since it is what shows that the other files are ours.
+        write_json(&path.join(CHECKPOINT), &state)?;
+        write_file(&path.join(VOCABULARY), &vocabulary, true)?;
         let index = Index::new(state.totals());
         let narrow = state.manifest.columns[&ColumnName::Ids].dtype == Dtype::Uint16;
         let details = state.manifest.has_details();
@@ -123,7 +129,6 @@ impl StoreWriter {
             checkpointed: Instant::now().into(),
             failed: AtomicBool::new(false),
         };
-        files.save_checkpoint(files.spool.written())?;
         Ok(Self { index, files: files.into(), narrow, details, folder })
     }
 
@@ -243,7 +248,7 @@ impl Files {
     fn save_checkpoint(&self, state: Checkpoint) -> Result<()> {
         let Some(input) = &self.input else { return Ok(()) };
         let state = Checkpoint { input: input.get().map(String::from), ..state };
-        write_json(&self.folder.join(CHECKPOINT), &state).map(drop)
+        write_json(&self.folder.join(CHECKPOINT), &state)
     }
 }
 
@@ -263,11 +268,15 @@ fn remove_later_files(folder: &Path, manifest: &Manifest) -> Result<()> {
     Ok(())
 }
 
-/// Replaces a file in one step, and returns its CRC.
-fn write_json(path: &Path, value: &impl Serialize) -> Result<u32> {
+fn json(value: &impl Serialize) -> Vec<u8> {
     let mut text = serde_json::to_vec_pretty(value).expect("plain data always encodes");
     text.push(b'\n');
-    write_file(path, &text, true).map(|()| crc32fast::hash(&text))
+    text
+}
+
+/// Replaces a file in one step.
+fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_file(path, &json(value), true)
 }
 
 fn remove(path: &Path) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::dna::UNKNOWN;
 use crate::error::{Error, Result};
 use crate::motif::Library;
 use crate::random::SplitMix64;
-use crate::scan::{Cpu, Engine, Hit, Isa, Scanner};
+use crate::scan::{Cpu, Engine, Hit, Isa, Scanner, WRONG_RESULTS};
 
 pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
     let codes = probe(library);
@@ -25,7 +25,7 @@ pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
     let expected = scan(&mut *Cpu::new(library.clone(), Isa::best())?.scanner()?)?;
     if scan(&mut CudaScanner::new(gpu.clone())?)? != expected {
         return Err(Error::Device(format!(
-            "the {} is refused: on a test sequence, its hits differ from the CPU's",
+            "the {} is refused: on a test sequence, {WRONG_RESULTS}",
             gpu.device.name
         )));
     }

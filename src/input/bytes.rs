@@ -13,10 +13,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::bufread::MultiGzDecoder;
 
+use super::pipe::Pipe;
 use super::{bgzf, gzip};
-use crate::text::{GZIP_MAGIC, ZSTD_MAGIC};
 use crate::threads::Threads;
 
+pub const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 /// The most text in a portion.
 pub const PORTION: usize = 4 * bgzf::MAX_TEXT;
 
@@ -64,19 +66,21 @@ impl Portion {
 }
 
 impl Bytes {
-    /// Reads `file`, or else standard input. Ordinary gzip is inflated on up to `threads`.
-    pub fn open(file: Option<File>, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
-        let counted = |stream: Stream| {
-            let counted = Counted(stream, taken.clone());
-            Input::Stream(Box::new(BufReader::with_capacity(1 << 17, counted)))
-        };
-        let input = match file {
-            Some(file) => match file.metadata()? {
-                metadata if metadata.is_file() => Input::File(file.into(), 0..metadata.len()),
-                _ => counted(Box::new(file)),
-            },
-            None => counted(Box::new(io::stdin())),
-        };
+    pub(super) fn of_file(
+        file: File,
+        size: u64,
+        taken: Arc<AtomicU64>,
+        threads: usize,
+    ) -> io::Result<Self> {
+        Self::new(Input::File(file.into(), 0..size), taken, threads)
+    }
+
+    pub(super) fn of_stream(file: File, taken: Arc<AtomicU64>) -> io::Result<Self> {
+        let stream = BufReader::with_capacity(1 << 17, Counted(Pipe(file), taken.clone()));
+        Self::new(Input::Stream(Box::new(stream)), taken, 1)
+    }
+
+    fn new(input: Input, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
         let mut bytes = Self { start: Vec::new(), input, bgzf_closed: None, taken };
         let start = bytes.peek(bgzf::HEADER)?;
         if bgzf::block_size(&start).is_some() {
@@ -127,6 +131,20 @@ impl Bytes {
             None => self.claim_text(buffer),
         }
         .map_err(explain)
+    }
+
+    /// All the text, if that is at most `limit` bytes.
+    pub fn read_all(&mut self, limit: usize) -> io::Result<Option<Vec<u8>>> {
+        let mut text = Vec::new();
+        let mut buffer = Vec::new();
+        while let Some(portion) = self.claim(&mut buffer)? {
+            portion.load(&mut buffer)?;
+            text.extend_from_slice(&buffer);
+            if text.len() > limit {
+                return Ok(None);
+            }
+        }
+        Ok(Some(text))
     }
 
     /// Appends the next text, a portion for each thread, and returns its length: zero only at the end.

@@ -1,28 +1,9 @@
 //! Small text files, such as motif collections, read whole.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-
-use flate2::bufread::MultiGzDecoder;
+use std::sync::Arc;
 
 use crate::error::{Error, InFile, Result};
-
-pub const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
-pub const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
-
-/// Reads a plain, gzip or zstd file.
-pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
-    let label = path.display();
-    let mut file = BufReader::new(File::open(path).in_file(&label)?);
-    Ok(match file.fill_buf().in_file(&label)? {
-        start if start.starts_with(&GZIP_MAGIC) => Box::new(MultiGzDecoder::new(file)),
-        start if start.starts_with(&ZSTD_MAGIC) => {
-            Box::new(zstd::Decoder::with_buffer(file).in_file(&label)?)
-        }
-        _ => Box::new(file),
-    })
-}
 
 /// The text of a file of up to 64 MiB.
 pub fn read(path: &Path) -> Result<String> {
@@ -31,14 +12,13 @@ pub fn read(path: &Path) -> Result<String> {
 
 /// Bytes that are not UTF-8 become U+FFFD.
 pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<String> {
-    let (label, mut bytes) = (path.display(), Vec::new());
-    if open(path)?.take((mebibytes << 20) + 1).read_to_end(&mut bytes).in_file(&label)? as u64
-        > mebibytes << 20
-    {
+    let label = super::label(path);
+    let bytes = super::open(path, Arc::default(), 1)?.read_all((mebibytes << 20) as usize);
+    let Some(bytes) = bytes.in_file(&label)? else {
         return Err(Error::Input(format!(
             "{label}: the file is over the limit of {mebibytes} MiB for its kind"
         )));
-    }
+    };
     if bytes.contains(&0) {
         return Err(Error::Input(format!(
             "{label}: not UTF-8 text (is it binary, or saved as UTF-16?)"

@@ -1,0 +1,27 @@
+//! A file that is read at many places. A run may have more of these than a process may keep open.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub enum Handle {
+    Open(Arc<File>),
+    /// Opened for each read.
+    Closed(PathBuf),
+}
+
+impl Handle {
+    pub fn new(file: File, path: &Path, keep_open: bool) -> Self {
+        if keep_open { Self::Open(file.into()) } else { Self::Closed(path.into()) }
+    }
+
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        match self {
+            Self::Open(file) => file.read_exact_at(buffer, offset),
+            Self::Closed(path) => File::open(path)?.read_exact_at(buffer, offset),
+        }
+    }
+}

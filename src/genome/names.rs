@@ -1,0 +1,167 @@
+//! Finding a record by name, also where another file spells that differently.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::sequences::Record;
+use crate::error::{Error, Result};
+use crate::input::text::excerpt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Region {
+    /// Which file, and which of its records.
+    pub input: u32,
+    pub record: usize,
+    pub span: Range<u64>,
+    pub reverse: bool,
+    /// Which other spelling of the record's name it was asked for by, if any.
+    pub spelling: Option<u8>,
+}
+
+impl Region {
+    /// All of a record, on the forward strand.
+    pub fn whole(record: usize, length: u64) -> Self {
+        Self { input: 0, record, span: 0..length, reverse: false, spelling: None }
+    }
+
+    /// The name of its record among `records`, as it was spelt when the region was asked for.
+    pub fn name(&self, records: &[Record]) -> String {
+        let name = &records[self.record].name;
+        match self.spelling {
+            Some(spelling) => other_spellings(name).swap_remove(spelling.into()),
+            None => name.clone(),
+        }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.span.end - self.span.start
+    }
+
+    /// The first `count` bases as the region is read, or all if there are fewer, and the rest.
+    pub fn split_after(&self, count: u64) -> (Self, Self) {
+        let Range { start, end } = self.span;
+        let count = count.min(self.len());
+        let part = |span| Self { span, ..*self };
+        match self.reverse {
+            true => (part(end - count..end), part(start..end - count)),
+            false => (part(start..start + count), part(start + count..end)),
+        }
+    }
+
+    /// Whether reading this region goes on where reading `other` ends.
+    pub fn follows(&self, other: &Self) -> bool {
+        let touches = match self.reverse {
+            true => self.span.end == other.span.start,
+            false => self.span.start == other.span.end,
+        };
+        touches
+            && (self.input, self.record, self.reverse) == (other.input, other.record, other.reverse)
+    }
+}
+
+/// Finds records by name.
+pub struct Names<'a> {
+    inputs: Vec<&'a [Record]>,
+    /// None for a name that several records have.
+    places: HashMap<&'a str, Option<(u32, usize)>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(inputs: impl IntoIterator<Item = &'a [Record]>) -> Self {
+        let mut names = Self { inputs: Vec::from_iter(inputs), places: HashMap::new() };
+        for (records, input) in names.inputs.iter().zip(0..) {
+            for (index, record) in records.iter().enumerate() {
+                names
+                    .places
+                    .entry(&record.name)
+                    .and_modify(|place| *place = None)
+                    .or_insert(Some((input, index)));
+            }
+        }
+        names
+    }
+
+    /// Whether a record has this name, in any spelling.
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// The record's own name, and its place. A name that a record has exactly always finds that one.
+    fn find(&self, name: &str) -> Option<(&'a str, Option<(u32, usize)>)> {
+        let exactly =
+            |name: &str| self.places.get_key_value(name).map(|(name, place)| (*name, *place));
+        exactly(name).or_else(|| other_spellings(name).iter().find_map(|other| exactly(other)))
+    }
+
+    /// A span of a record, or all of it.
+    pub fn region(
+        &self,
+        name: &str,
+        span: Option<Range<u64>>,
+        reverse: bool,
+    ) -> Result<Region, String> {
+        let Some((found, place)) = self.find(name) else {
+            let records = self.inputs.iter().copied().flatten();
+            let first = Vec::from_iter(records.take(5).map(|record| &*record.name));
+            return Err(format!(
+                "no record is named {}; the first are {}",
+                excerpt(name),
+                first.join(", ")
+            ));
+        };
+        let (input, record) = place.ok_or_else(|| format!("several records are named {found}"))?;
+        let spelling = (found != name)
+            .then(|| other_spellings(found).iter().position(|other| other == name))
+            .flatten()
+            .map(|spelling| spelling as u8);
+        let length = self.inputs[input as usize][record].length;
+        match span.unwrap_or(0..length) {
+            Range { start, end } if start > end => {
+                Err(format!("the start, {start}, is after the end, {end}"))
+            }
+            Range { end, .. } if end > length => Err(format!(
+                "the region ends at {end}, past the end of {name}, which has {length} bases"
+            )),
+            span => Ok(Region { input, record, span, reverse, spelling }),
+        }
+    }
+
+    /// `name` or `name:start-end`.
+    pub fn typed(&self, text: &str) -> Result<Region> {
+        let split =
+            text.rsplit_once(':').and_then(|(name, span)| Some((name, span.split_once('-')?)));
+        let number = |text: &str| coordinate(text.replace(',', "").trim());
+        let region = match split.filter(|_| !self.has(text)) {
+            Some((name, (start, end))) => number(start)
+                .and_then(|start| self.region(name.trim(), Some(start..number(end)?), false)),
+            None => self.region(text.trim(), None, false),
+        };
+        region.map_err(|cause| Error::Input(format!("the region {}: {cause}", excerpt(text))))
+    }
+}
+
+/// The other ways to spell a name, likeliest first: `20` for `chr20`, and `MT` for `chrM`.
+fn other_spellings(name: &str) -> Vec<String> {
+    let bare = name.strip_prefix("chr");
+    let mut spellings = vec![bare.map_or(format!("chr{name}"), String::from)];
+    if ["M", "MT"].contains(&bare.unwrap_or(name)) {
+        spellings.extend(["chrM", "MT", "chrMT", "M"].map(String::from));
+    }
+    spellings
+}
+
+/// A whole number from 0, also as R and pandas may write one: `1e+05`, or `10.0`.
+pub(super) fn coordinate(word: &str) -> Result<u64, String> {
+    // Every whole number below this has a float of its own.
+    const EXACT: f64 = (1u64 << 53) as f64;
+    let float = || {
+        let number: f64 = word.parse().ok()?;
+        // In much of Europe, 1.000 is a thousand.
+        let is_grouped = word.ends_with(".000");
+        let is_whole = number.fract() == 0.0 && (0.0..EXACT).contains(&number);
+        (is_whole && !is_grouped).then_some(number as u64)
+    };
+    word.parse().ok().or_else(float).ok_or_else(|| {
+        format!("'{}' is not a coordinate, which is a whole number from 0", excerpt(word))
+    })
+}

@@ -1,0 +1,43 @@
+//! Files in, as bytes. Every input, compressed or not, is opened by [`open`].
+
+pub mod bgzf;
+mod bytes;
+pub mod gzip;
+mod pipe;
+pub mod text;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub use self::bytes::{Bytes, GZIP_MAGIC, PORTION, Portion};
+use crate::error::{InFile, Result};
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// What messages call an input.
+pub fn label(path: &Path) -> String {
+    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+/// Opens a plain, gzip, bgzip or zstd file, or `-` for standard input. `taken` grows by the bytes that
+/// are read from it. Ordinary gzip is inflated on up to `threads`.
+pub fn open(path: &Path, taken: Arc<AtomicU64>, threads: usize) -> Result<Bytes> {
+    let open = || {
+        if is_stdin(path) {
+            let file = io::stdin().as_fd().try_clone_to_owned()?.into();
+            return Bytes::of_stream(file, taken);
+        }
+        let file = File::open(path)?;
+        match file.metadata()? {
+            metadata if metadata.is_file() => Bytes::of_file(file, metadata.len(), taken, threads),
+            _ => Bytes::of_stream(file, taken),
+        }
+    };
+    open().in_file(label(path))
+}

@@ -1,0 +1,151 @@
+//! An output file. It replaces nothing unasked, and a failed run leaves what was there.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+use tempfile::TempPath;
+
+use super::ownership::{PARTIAL, refuse};
+use crate::error::{InFile, Result};
+use crate::threads::lock;
+
+pub(super) const EXISTS: &str = "the output already exists; --force replaces it";
+
+/// The files that are not whole yet.
+static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// For a process that is about to die without unwinding. No more are made while the result is held.
+pub fn remove_partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
+    let paths = lock(&PARTIAL_FILES);
+    // One that has just got its name is gone already.
+    paths.iter().for_each(|path| drop(fs::remove_file(path)));
+    paths
+}
+
+/// Keeps a file on that list.
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        lock(&PARTIAL_FILES).retain(|path| *path != self.0);
+    }
+}
+
+/// Whether `path` is `-`, a pipe, a device or an open descriptor: something to write through, not
+/// to replace.
+pub fn is_stream(path: &Path) -> bool {
+    descriptor(path).is_some()
+        || path.metadata().is_ok_and(|kind| !kind.is_file() && !kind.is_dir())
+}
+
+/// The descriptor that `-`, `/dev/stdout`, `/dev/fd/3` or a link to such a path stands for.
+fn descriptor(path: &Path) -> Option<u32> {
+    const MOST_LINKS: usize = 8;
+    if path == Path::new("-") {
+        return Some(1);
+    }
+    let follow = |path: &PathBuf| Some(parent(path).join(path.read_link().ok()?));
+    let links = std::iter::successors(Some(path.to_path_buf()), follow).take(MOST_LINKS);
+    let descriptors = Path::new("/dev/fd").canonicalize().ok()?;
+    let mut links =
+        links.filter(|link| parent(link).canonicalize().is_ok_and(|at| at == descriptors));
+    links.next()?.file_name()?.to_str()?.parse().ok().filter(|&number| number > 0)
+}
+
+/// Closes a file. Network file systems report a full disk only here, and dropping would hide that.
+pub fn close(file: File) -> io::Result<()> {
+    Ok(nix::unistd::close(file)?)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A stream, or a file that gets its name only when it is whole.
+pub struct OutputFile {
+    file: File,
+    label: String,
+    staged: Option<Staged>,
+}
+
+struct Staged {
+    temporary: TempPath,
+    /// The final name, and whether a file of that name may be replaced.
+    path: PathBuf,
+    replace: bool,
+    _listed: Listed,
+}
+
+impl OutputFile {
+    /// `-` is standard output.
+    pub fn create(path: &Path, replace: bool) -> Result<Self> {
+        if is_stream(path) {
+            let label = match descriptor(path) {
+                Some(1) => "standard output".to_string(),
+                _ => path.display().to_string(),
+            };
+            let file = match descriptor(path) {
+                Some(1) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+                Some(2) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+                _ => File::options().append(true).open(path),
+            };
+            return Ok(Self { file: file.in_file(&label)?, label, staged: None });
+        }
+        let label = path.display().to_string();
+        if path.is_dir() {
+            return refuse(path, "the output is a folder, but this format needs a file");
+        }
+        if !replace && path.symlink_metadata().is_ok() {
+            return refuse(path, EXISTS);
+        }
+        // Replacing goes through a link, as writing would.
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        fs::create_dir_all(parent(&path)).in_file(&label)?;
+        let replaced_mode = path.metadata().ok().map(|replaced| replaced.permissions());
+        let mode = replaced_mode.clone().unwrap_or(Permissions::from_mode(0o666));
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(PARTIAL[0]).suffix(PARTIAL[1]).permissions(mode);
+
+        let mut partial_files = lock(&PARTIAL_FILES);
+        let (file, temporary) = builder.tempfile_in(parent(&path)).in_file(&label)?.into_parts();
+        partial_files.push(temporary.to_path_buf());
+        drop(partial_files);
+        let _listed = Listed(temporary.to_path_buf());
+        // The umask has taken from the mode. A file system that has no modes refuses, which is no loss.
+        replaced_mode.map(|mode| file.set_permissions(mode));
+        Ok(Self { file, label, staged: Some(Staged { temporary, path, replace, _listed }) })
+    }
+
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    pub fn finish(self) -> Result<()> {
+        close(self.file).in_file(&self.label)?;
+        let Some(Staged { temporary, path, replace, _listed }) = self.staged else { return Ok(()) };
+        let persisted =
+            if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) };
+        persisted.map_err(io::Error::from).in_file(&self.label)
+    }
+}
+
+/// Writes a small file in one step.
+pub fn write_file(path: &Path, bytes: &[u8], replace: bool) -> Result<()> {
+    let mut file = OutputFile::create(path, replace)?;
+    file.write_all(bytes).in_file(file.label())?;
+    file.finish()
+}
+
+impl Write for OutputFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}

@@ -1,0 +1,115 @@
+//! An output folder. A failed run leaves what was there.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::file::EXISTS;
+use super::ownership::{Entry, FolderKind, REPLACED, is_bookkeeping, is_partial, refuse};
+use crate::error::{InFile, Result};
+
+/// A folder being written. Unless it is finished or kept, dropping it brings back what was there.
+pub struct Folder {
+    path: PathBuf,
+    kind: FolderKind,
+    created: bool,
+    undo: bool,
+    _lock: File,
+}
+
+impl Folder {
+    /// Takes a folder that is new or empty, or with `replace`, one that holds output of this kind.
+    pub fn claim(path: &Path, kind: FolderKind, replace: bool) -> Result<Self> {
+        let mut folder = Self::reopen(path, kind)?;
+        let entries = Entry::all_in(path).in_file(path.display())?;
+        if !replace && (!entries.is_empty() || path.join(REPLACED).exists()) {
+            return refuse(path, EXISTS);
+        }
+        folder.set_aside(&entries).in_file(path.display())?;
+        folder.undo = true;
+        Ok(folder)
+    }
+
+    /// Takes a folder of this kind as it is, and leaves it so if the run fails.
+    pub fn reopen(path: &Path, kind: FolderKind) -> Result<Self> {
+        let created = !path.exists();
+        if created {
+            fs::create_dir_all(path).in_file(path.display())?;
+        } else if !path.is_dir() {
+            kind.check(path)?;
+        }
+        let lock = File::open(path).in_file(path.display())?;
+        // Some cluster file systems have no locks; they go without this guard.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return refuse(path, "another run is writing here");
+        }
+        kind.check(path)?;
+        Ok(Self { path: path.into(), kind, created, undo: false, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Leaves the unfinished content for a later run, unless there is a whole output to bring back.
+    pub fn keep(&mut self) {
+        self.undo &= self.path.join(REPLACED).exists();
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.undo = false;
+        self.remove_named(is_bookkeeping).in_file(self.path.display())
+    }
+
+    fn remove_named(&self, is_doomed: fn(&str) -> bool) -> io::Result<()> {
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            if is_doomed(&entry.file_name().to_string_lossy()) {
+                remove(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn set_aside(&self, entries: &[Entry]) -> io::Result<()> {
+        let replaced = self.path.join(REPLACED);
+        // An unfinished run has already set the last whole output aside.
+        if replaced.exists() {
+            return entries.iter().try_for_each(|entry| remove(&entry.path));
+        }
+        if !entries.is_empty() {
+            fs::create_dir(&replaced)?;
+        }
+        entries.iter().try_for_each(|entry| fs::rename(&entry.path, replaced.join(&entry.name)))
+    }
+
+    fn restore(&self) -> io::Result<()> {
+        // If somebody has put a file here meanwhile, all stays as it is.
+        if (self.kind.foreign)(&self.path)?.is_some() {
+            return Ok(());
+        }
+        self.remove_named(|name| !is_bookkeeping(name) || is_partial(name))?;
+        let replaced = self.path.join(REPLACED);
+        if replaced.exists() {
+            for entry in fs::read_dir(&replaced)? {
+                let name = entry?.file_name();
+                fs::rename(replaced.join(&name), self.path.join(name))?;
+            }
+            fs::remove_dir(replaced)?;
+        }
+        if self.created { fs::remove_dir(&self.path) } else { Ok(()) }
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if self.undo {
+            // The failure that led here is the one to report.
+            let _ = self.restore();
+        }
+    }
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+}

@@ -1,0 +1,59 @@
+//! Showing that we wrote the files of a store. Its checkpoint is written first, and removed only once
+//! its manifest is there, so one of the two always lists them.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use super::checkpoint::Checkpoint;
+use super::manifest::{CHECKPOINT, FORMAT, MANIFEST, Manifest, VOCABULARY};
+use super::npy::{self, HEADER_BYTES};
+use crate::output::ownership::{Entry, FolderKind, first_bytes};
+
+pub const STORE_FOLDER: FolderKind = FolderKind { name: "a store", foreign };
+
+fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
+    let is_ours = |manifest: &Manifest| manifest.format == FORMAT;
+    let finished = read_json::<Manifest>(&folder.join(MANIFEST)).filter(is_ours);
+    let checkpoint = read_json::<Checkpoint>(&folder.join(CHECKPOINT));
+    let unfinished = checkpoint.map(|checkpoint| checkpoint.manifest).filter(is_ours);
+    let wrote = |entry: &Entry| match &*entry.name {
+        MANIFEST => finished.is_some(),
+        CHECKPOINT => unfinished.is_some(),
+        VOCABULARY => finished.is_some() || unfinished.is_some(),
+        _ => {
+            finished.iter().chain(&unfinished).any(|manifest| lists(manifest, entry))
+                || unfinished.as_ref().is_some_and(|manifest| began_since(manifest, entry))
+        }
+    };
+    let mut foreign = Entry::all_in(folder)?;
+    foreign.retain(|entry| !entry.is_file || !wrote(entry));
+    // A record of ours that is damaged explains all the rest.
+    let record = foreign.iter().find(|entry| [MANIFEST, CHECKPOINT].contains(&&*entry.name));
+    Ok(record.or(foreign.first()).map(|entry| entry.path.clone()))
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let file = path.is_file().then(|| fs::File::open(path))?.ok()?;
+    serde_json::from_reader(io::BufReader::new(file)).ok()
+}
+
+fn lists(manifest: &Manifest, entry: &Entry) -> bool {
+    manifest.columns.iter().any(|(name, column)| {
+        name.number_of(&entry.name).is_some_and(|number| number < column.shards.len())
+    })
+}
+
+/// Whether a file is one that a run began after its last checkpoint: its header is blank, or is ours.
+fn began_since(manifest: &Manifest, entry: &Entry) -> bool {
+    let mut columns = manifest.columns.iter();
+    let Some((_, column)) = columns.find(|(name, _)| name.number_of(&entry.name).is_some()) else {
+        return false;
+    };
+    let header = first_bytes(&entry.path, HEADER_BYTES);
+    let size = entry.path.metadata().map_or(0, |metadata| metadata.len());
+    let rows = size.saturating_sub(HEADER_BYTES as u64) / column.row_bytes().max(1) as u64;
+    header.iter().all(|&byte| byte == 0) || header == npy::header(column.dtype, rows, column.width)
+}
