@@ -30,6 +30,7 @@ def genome():
         '"V1"\t"V2"\t"V3"\t"V4"\n"chr1"\t1e+05\t100002\t"a peak"\n',
         "0\t1\t2\nchr1\t100000.0\t100002.0\n",
         "Chromosome,Start,End\r\nchr1,100000,100002\r\n",
+        '"chr";"start";"end"\n"chr1";1e+05;100002\n',
         'browser position chr1:1-2\ntrack name="a, b, c" x=1\nchr1 100000 100002 a,b,c,d\n',
     ],
 )

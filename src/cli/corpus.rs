@@ -57,14 +57,13 @@ impl Corpus {
         let runtime = self.running.runtime();
         let threads = runtime.thread_count();
         let genomes = Source::of(&self.genomes).fingerprint_for("corpus", threads)?;
-        let mut folder = match self.resume && self.output.exists() {
-            true => Folder::reopen(&self.output, CORPUS_FOLDER)?,
-            false => Folder::claim(&self.output, CORPUS_FOLDER, self.force)?,
-        };
+        // Training BPE cannot be interrupted, so an old corpus is set aside only after that.
+        let early_folder = (!self.force).then(|| self.take_folder()).transpose()?;
         let plan = Plan::new(&self.genomes, &self.rules, threads)?;
         self.console.warn(&plan.warnings);
         let (model, trained) = self.model(&plan, &runtime)?;
         let pipeline = start(model, &runtime, &self.console)?;
+        let mut folder = early_folder.map_or_else(|| self.take_folder(), Ok)?;
         folder.keep();
         for split in Split::ALL {
             let input = Some(Fingerprint::known(genomes.clone() + &plan.fingerprint(split)).into());
@@ -90,6 +89,13 @@ impl Corpus {
         folder.finish()?;
         let used = report.lines().filter(|line| line.split('\t').nth(2) != Some("unused"));
         print(Vec::from_iter(used).join("\n"))
+    }
+
+    fn take_folder(&self) -> Result<Folder> {
+        match self.resume && self.output.exists() {
+            true => Folder::reopen(&self.output, CORPUS_FOLDER),
+            false => Folder::claim(&self.output, CORPUS_FOLDER, self.force),
+        }
     }
 
     /// The tokenizer, and the text of its BPE if that was trained here.

@@ -64,7 +64,7 @@ impl Names<'_> {
     }
 }
 
-/// The cells of a line, without their quotes. Where tabs or commas part them, a cell such as the
+/// The cells of a line, without their quotes. Where tabs, commas or semicolons part them, a cell such as the
 /// region's own name may hold spaces, or be empty.
 fn cells(line: &str) -> Vec<&str> {
     let parted_by = |separator: char| -> Vec<&str> {
