@@ -46,6 +46,11 @@ pub fn is_requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }
 
+/// For work that is better finished than stopped: an interrupt then waits for it as for cleaning up.
+pub fn ask_for_time() {
+    NOTICED.fetch_or(is_requested(), Ordering::Relaxed);
+}
+
 /// Whether any work has begun to stop.
 pub fn was_noticed() -> bool {
     NOTICED.load(Ordering::Relaxed)

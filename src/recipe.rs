@@ -121,7 +121,7 @@ impl Recipe {
 
     /// The files that it may read.
     pub fn files(&self) -> Vec<PathBuf> {
-        let background = self.background.iter().map(PathBuf::from);
+        let background = self.background.iter().map(PathBuf::from).filter(|path| path.is_file());
         self.motifs.iter().chain(&self.bpe).cloned().chain(background).collect()
     }
 

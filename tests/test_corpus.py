@@ -110,8 +110,8 @@ def test_autosomes_in_roman_numerals_and_of_subgenomes_are_kept_and_held_out():
     worm = genome("worm.fa", "chrI chrII chrV chrX chrM")
     expected = {"chrI": "tr", "chrII": "te", "chrV": "va", "chrX": "tr", "chrM": "un"}
     assert splits(worm, "--validation", 5, "--test", "II") == (expected, [])
-    yeast = genome("yeast.fa", "I VIII X XVI")
-    expected = {"I": "tr", "VIII": "va", "X": "te", "XVI": "tr"}
+    yeast = genome("yeast.fa", "I VIII X XI")
+    expected = {"I": "tr", "VIII": "va", "X": "te", "XI": "tr"}
     assert splits(yeast, "--test", 10) == (expected, [])
     wheat = genome("wheat.fa", "1A 1D 2A 2D 3B Un")
     expected = {"1A": "va", "1D": "va", "2A": "tr", "2D": "te", "3B": "tr", "Un": "un"}
@@ -133,6 +133,9 @@ def test_a_genome_that_holds_nothing_out_or_is_mostly_unused_gets_a_warning():
     named = ["--validation", "8,NC_000008", "--test", "9,NC_000009.12"]
     found, warnings = splits(plain, refseq, "--keep", "all", *named)
     assert (found["NC_000008.11"], found["NC_000009.12"], warnings) == ("va", "te", [])
+    more = ["--validation", "8,10,NC_000008", "--test", "9,NC_000009"]
+    _, (warning,) = splits(genome("h.fa", "1 8 9 10"), refseq, "--keep", "all", *more)
+    assert "r.fa holds less than another genome out for --validation," in warning
     _, (warning,) = splits(genome("s.fa", "1 8 9 s1 s2 s3 s4"))
     assert "16 of its 28 bases are unused" in warning
 

@@ -178,7 +178,7 @@ def test_bed_files_as_people_save_them(human):
         Path("r.bed").write_bytes(text.encode())
         assert table("tokenize", human, "--regions", "r.bed") == expected
     for line, cause in {
-        "chrs0 0 5": "one is named s0",
+        "t0 0 5": "no record is named t0; the first are s0, s1",
         "s1 0 3001": "past the end of s1",
         "s1 9 5": "after the end",
         "s1 -1 5": "'-1' is not a coordinate",

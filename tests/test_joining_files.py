@@ -28,6 +28,7 @@ def genome():
         "chrom\tstart\tend\nchr1\t100000\t100002\n",
         '"seqnames" "start" "end"\n"chr1" 1e+05 100002\n',
         '"V1"\t"V2"\t"V3"\t"V4"\n"chr1"\t1e+05\t100002\t"a peak"\n',
+        '"chr" "start" "end"\n"20" "chr1" 1e+05 100002\n',
         "0\t1\t2\nchr1\t100000.0\t100002.0\n",
         "Chromosome,Start,End\r\nchr1,100000,100002\r\n",
         '"chr";"start";"end"\n"chr1";1e+05;100002\n',
@@ -45,6 +46,16 @@ def test_what_may_be_no_coordinate_is_refused_also_on_the_first_line(genome, lin
     Path("r.bed").write_text(line)
     message = run("scan", genome, "--regions", "r.bed", status=1).stderr
     assert "line 1" in message and "not a coordinate" in message
+
+
+def test_the_strand_is_found_after_a_quoted_name_and_among_mixed_separators(genome):
+    for line in [
+        'MT,0,1,"a,b,+,c",0,-',
+        'MT 0 1 "a b" 0 -',
+        "MT\t0\t1\tn 0 -",
+        'MT\t0\t1\t5"\t0\t-',
+    ]:
+        assert read(genome, line, "--stranded") == [("MT", 0, "C")]
 
 
 def test_regions_come_from_standard_input_and_may_lie_on_a_record_named_track(genome):
@@ -80,6 +91,15 @@ def test_records_that_were_swapped_or_wrapped_anew_after_indexing_are_not_misrea
     for region in ["r0001 0 1", "r0003 10 11"]:
         Path("r.bed").write_text(region)
         assert "samtools faidx" in run("scan", "g.fa", "--regions", "r.bed", status=1).stderr
+
+
+def test_an_index_that_leaves_a_record_out_is_used_for_the_others():
+    Path("g.fa").write_text(
+        "".join(f">r{index:04}\n{'ACGT'[index % 4]}\n" for index in range(1000))
+    )
+    index = (f"r{index:04}\t1\t{9 * index + 7}\t1\t2\n" for index in range(1000) if index != 2)
+    Path("g.fa.fai").write_text("".join(index))
+    assert read("g.fa", "r0001 0 1\nr0003 0 1") == [("r0001", 0, "C"), ("r0003", 0, "T")]
 
 
 def test_a_name_that_a_fasta_file_has_twice_gets_one_warning():

@@ -121,6 +121,8 @@ def test_megatrons_files_are_replaced_only_if_they_are_megatrons():
     run(*command, "--window", 2)
     run(*command)
     assert Path("x.bin").stat().st_size == 2 * 16
+    Path("x.bin").write_text("firmware")
+    assert "x.bin" in run(*command, status=1).stderr
 
 
 @pytest.mark.parametrize("target", ["/dev/fd/1 >>", "/dev/stderr 2>>", "/dev/fd/5 5>>", "link >>"])

@@ -52,7 +52,10 @@ pub struct Corpus {
 
 impl Corpus {
     pub fn run(&self) -> Result<()> {
-        protect_inputs(&self.output, &[self.genomes.clone(), self.tokenizer.files()].concat())?;
+        // Resuming may use the corpus's own tokenizer, which stays as it is.
+        if !self.resume {
+            protect_inputs(&self.output, &[self.genomes.clone(), self.tokenizer.files()].concat())?;
+        }
         CORPUS_FOLDER.check(&self.output)?;
         let runtime = self.running.runtime();
         let threads = runtime.thread_count();

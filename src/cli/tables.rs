@@ -58,10 +58,10 @@ impl OutputOptions {
         other: Format,
         inputs: &[PathBuf],
     ) -> Result<Format> {
-        let format = Format::choose(asked, &self.path, other)?;
-        if format != Format::Megatron {
+        if asked != Some(Format::Megatron) {
             self.check(inputs)?;
         }
+        let format = Format::choose(asked, &self.path, other)?;
         format.paths(&self.path).iter().try_for_each(|path| protect_inputs(path, inputs))?;
         Ok(format)
     }

@@ -1,12 +1,13 @@
 //! Which record goes to which split, and how many windows it gives.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 
-use super::names::{Chromosome, is_roman_near_ten, plain_name};
+use super::names::{Chromosome, plain_name};
 use super::windows::{Chosen, next_eligible};
 use crate::error::{Error, Result};
 use crate::genome::{ReadMeter, Source};
@@ -94,10 +95,9 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(genomes: &[PathBuf], rules: &Rules, threads: usize) -> Result<Self> {
-        if let Some((_, name)) = rules
-            .held_out()
-            .find(|(split, name)| rules.split_of(&Chromosome::new(name, false)) != Some(*split))
-        {
+        if let Some((_, name)) = rules.held_out().find(|(split, name)| {
+            rules.split_of(&Chromosome::new(name, &HashSet::new())) != Some(*split)
+        }) {
             return Err(Error::Setting(format!(
                 "chromosome {name} is held out for both validation and test"
             )));
@@ -110,7 +110,7 @@ impl Plan {
         };
         let (mut sequences, mut codes) = (plan.source.open(threads)?.0, Vec::new());
         while sequences.advance()? {
-            let split = rules.split_of(&Chromosome::new(sequences.place().name, false));
+            let split = rules.split_of(&Chromosome::new(sequences.place().name, &HashSet::new()));
             let mut eligible = 0;
             while split.is_some() && next_eligible(&mut *sequences, rules.window, &mut codes)? {
                 eligible += 1;
@@ -120,14 +120,14 @@ impl Plan {
             plan.records.push(Record {
                 genome: end.input as usize,
                 name: end.name.into(),
-                chromosome: Chromosome::new(end.name, false),
+                chromosome: Chromosome::new(end.name, &HashSet::new()),
                 split,
                 bases: end.position,
                 eligible,
                 windows: eligible,
             });
         }
-        plan.settle_roman_tens(rules);
+        plan.settle_splits(rules);
         plan.check_names(rules)?;
         if let Some(bases) = rules.train_bases {
             let mut training: Vec<_> = plan
@@ -147,38 +147,64 @@ impl Plan {
                 rules.window
             )));
         }
-        plan.warnings =
-            (0..genomes.len()).flat_map(|genome| plan.warnings_of(genome, rules)).collect();
+        let most_held_out = Split::ALL.map(|split| {
+            let counts = (0..genomes.len()).map(|genome| plan.names_held_out(genome, split, rules));
+            counts.max().unwrap_or(0)
+        });
+        let warnings_of = |genome| plan.warnings_of(genome, rules, most_held_out);
+        plan.warnings = (0..genomes.len()).flat_map(warnings_of).collect();
+        for split in [Split::Validation, Split::Test] {
+            if plan.count(split) == 0 && rules.held_out().any(|(own, _)| own == split) {
+                plan.warnings.push(format!("the {} split gets no window", split.name()));
+            }
+        }
         Ok(plan)
     }
 
     fn records_of(&self, genome: usize) -> impl Iterator<Item = &Record> {
-        self.records.iter().filter(move |record| record.genome == genome)
+        let first = self.records.partition_point(|record| record.genome < genome);
+        self.records[first..].iter().take_while(move |record| record.genome == genome)
     }
 
-    /// Only all the names of a genome tell whether its X is the tenth chromosome.
-    fn settle_roman_tens(&mut self, rules: &Rules) {
+    /// Only all the names of a genome tell which chromosome each record belongs to.
+    fn settle_splits(&mut self, rules: &Rules) {
         for records in self.records.chunk_by_mut(|a, b| a.genome == b.genome) {
-            let counts_past_ten = records.iter().any(|record| is_roman_near_ten(&record.name));
+            let genome = records.iter().map(|record| plain_name(&record.name)).collect();
             for record in records {
-                record.chromosome = Chromosome::new(&record.name, counts_past_ten);
+                record.chromosome = Chromosome::new(&record.name, &genome);
                 record.split = rules.split_of(&record.chromosome);
             }
         }
     }
 
-    fn warnings_of(&self, genome: usize, rules: &Rules) -> Vec<String> {
+    /// How many of a split's names stand for a chromosome of a genome, and not just for a contig.
+    fn names_held_out(&self, genome: usize, split: Split, rules: &Rules) -> usize {
+        let is_found = |name: &str| {
+            let mut held = self.records_of(genome).filter(|record| record.split == Some(split));
+            held.any(|Record { chromosome, .. }| {
+                chromosome.is(name) || (chromosome.is_main && chromosome.is_part_of(name))
+            })
+        };
+        rules.held_out().filter(|&(own, name)| own == split && is_found(name)).count()
+    }
+
+    /// `most_held_out` is, for each split, the most of its names that any genome has.
+    fn warnings_of(&self, genome: usize, rules: &Rules, most_held_out: [usize; 3]) -> Vec<String> {
         let path = self.source.inputs[genome].display();
-        let has = |split| self.records_of(genome).any(|record| record.split == Some(split));
         let mut warnings = Vec::new();
-        let mut lacking = Vec::from_iter(rules.held_out().filter(|(split, _)| !has(*split)));
-        lacking.dedup_by_key(|(split, _)| *split);
-        if !lacking.is_empty() && has(Split::Train) {
-            let flags =
-                Vec::from_iter(lacking.iter().map(|(split, _)| format!("--{}", split.name())));
+        let lacks = |&split: &Split| {
+            self.names_held_out(genome, split, rules) < most_held_out[split as usize]
+        };
+        let lacking = Vec::from_iter([Split::Validation, Split::Test].into_iter().filter(lacks));
+        let trains = self.records_of(genome).any(|record| record.split == Some(Split::Train));
+        if !lacking.is_empty() && trains {
+            let holds_none = |split: &Split| self.names_held_out(genome, *split, rules) == 0;
+            let amount =
+                if lacking.iter().all(holds_none) { "nothing" } else { "less than another genome" };
+            let flags = Vec::from_iter(lacking.iter().map(|split| format!("--{}", split.name())));
             warnings.push(format!(
-                "{path} holds nothing out for {}: none of its records has such a name, so those \
-                 chromosomes may be in training; add its own names for them",
+                "{path} holds {amount} out for {}, so those chromosomes may be in training; add its \
+                 own names for them",
                 flags.join(" or ")
             ));
         }

@@ -24,14 +24,24 @@ impl Names<'_> {
     pub fn read_bed(&self, path: &Path, stranded: bool) -> Result<Vec<Region>> {
         let text = text::read_up_to(path, 1024)?;
         let mut regions = Vec::new();
+        let mut named_columns = None;
         for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
-            let cells = cells(line);
-            if is_for_a_browser(&cells) || (regions.is_empty() && self.names_columns(&cells)) {
+            let mut cells = cells(line);
+            if is_for_a_browser(&cells) {
                 continue;
             }
+            if regions.is_empty() && self.names_columns(&cells) {
+                named_columns = Some(cells.len());
+                continue;
+            }
+            // R and pandas can put a label before each row, and give its column no name.
+            let has_one_more = named_columns.is_some_and(|named| cells.len() == named + 1);
+            if has_one_more && coordinate(cells[3]).is_ok() {
+                cells.remove(0);
+            }
             let region = self.region_of(&cells, line, stranded);
-            regions
-                .push(region.map_err(|cause| Error::at_line(input::label(path), number, cause))?);
+            let at_line = |cause| Error::at_line(input::label(path), number, cause);
+            regions.push(region.map_err(at_line)?);
         }
         Ok(regions)
     }
@@ -53,31 +63,41 @@ impl Names<'_> {
                 text::excerpt(line)
             ));
         };
-        let reverse = match cells.get(5) {
+        // A typed line may have tabs in some places, and spaces in others.
+        let strand = cells.get(5).copied().or_else(|| line.split_whitespace().nth(5));
+        let reverse = match strand {
             _ if !stranded => false,
             // Bioconductor writes a star for no strand.
-            Some(&("+" | "." | "*")) => false,
-            Some(&"-") => true,
+            Some("+" | "." | "*") => false,
+            Some("-") => true,
             _ => return Err("--stranded needs +, - or . in the sixth column".into()),
         };
         self.region(name, Some(coordinate(start)?..coordinate(end)?), reverse)
     }
 }
 
-/// The cells of a line, without their quotes. Where tabs, commas or semicolons part them, a cell such as the
-/// region's own name may hold spaces, or be empty.
+/// The cells of a line, without their quotes. Where tabs, commas or semicolons part them, a cell such
+/// as the region's own name may hold spaces, or be empty.
 fn cells(line: &str) -> Vec<&str> {
-    let parted_by = |separator: char| -> Vec<&str> {
-        line.split(separator).map(|cell| cell.trim().trim_matches('"')).collect()
+    let parted_by = |separators: &[char]| -> Vec<&str> {
+        // A lone quote is part of a name, as in 5"UTR.
+        let has_quoted_cells = line.matches('"').count().is_multiple_of(2);
+        let mut in_quotes = false;
+        let parts = move |letter: char| {
+            in_quotes ^= letter == '"' && has_quoted_cells;
+            !in_quotes && separators.contains(&letter)
+        };
+        line.split(parts).map(|cell| cell.trim().trim_matches('"')).collect()
     };
     let is_one_word = |cell: &&str| !cell.is_empty() && !cell.contains(char::is_whitespace);
     let begins_well =
         |cells: &Vec<&str>| cells.get(..3).is_some_and(|first| first.iter().all(is_one_word));
-    ['\t', ',']
-        .into_iter()
-        .map(parted_by)
-        .find(begins_well)
-        .unwrap_or_else(|| line.split_whitespace().map(|cell| cell.trim_matches('"')).collect())
+    let mut tables = ['\t', ',', ';'].into_iter().map(|separator| parted_by(&[separator]));
+    tables.find(begins_well).unwrap_or_else(|| {
+        let mut words = parted_by(&[' ', '\t']);
+        words.retain(|word| !word.is_empty());
+        words
+    })
 }
 
 /// A line of settings begins with `track` or `browser`, but so does a region on a record of that name.

@@ -104,10 +104,12 @@ impl Faidx {
         };
         let end_of = |index: usize| self.layouts[index].end_of(records[index].length);
         let has_header = || {
-            let header = text(index.checked_sub(1).map_or(0, end_of)..layout.offset)?;
-            let found = record_name(unpadded(&header).strip_prefix(b">")?).ok()?;
-            let is_one_line = header.ends_with(b"\n") && !header.trim_ascii().contains(&b'\n');
-            Some(found == *name && is_one_line)
+            // Before it may lie a record that samtools left out, for having an earlier one's name.
+            let earliest = layout.offset.saturating_sub(MAX_HEADER as u64);
+            let before = text(index.checked_sub(1).map_or(0, end_of).max(earliest)..layout.offset)?;
+            let mut lines =
+                before.strip_suffix(b"\n")?.trim_ascii_end().rsplit(|&byte| byte == b'\n');
+            Some(record_name(unpadded(lines.next()?).strip_prefix(b">")?).ok()? == *name)
         };
         let has_end = || {
             let next = self.layouts.get(index + 1).map(|next| next.offset);

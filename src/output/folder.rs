@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::file::EXISTS;
 use super::ownership::{Entry, FolderKind, REPLACED, is_bookkeeping, is_partial, refuse};
 use crate::error::{InFile, Result};
+use crate::interrupt;
 
 /// A folder being written. Unless it is finished or kept, dropping it brings back what was there.
 pub struct Folder {
@@ -58,24 +59,14 @@ impl Folder {
 
     pub fn finish(mut self) -> Result<()> {
         self.undo = false;
-        self.remove_named(is_bookkeeping).in_file(self.path.display())
-    }
-
-    fn remove_named(&self, is_doomed: fn(&str) -> bool) -> io::Result<()> {
-        for entry in fs::read_dir(&self.path)? {
-            let entry = entry?;
-            if is_doomed(&entry.file_name().to_string_lossy()) {
-                remove(&entry.path())?;
-            }
-        }
-        Ok(())
+        remove_from(&self.path, is_bookkeeping).in_file(self.path.display())
     }
 
     fn set_aside(&self, entries: &[Entry]) -> io::Result<()> {
         let replaced = self.path.join(REPLACED);
         // An unfinished run has already set the last whole output aside.
         if replaced.exists() {
-            return entries.iter().try_for_each(|entry| remove(&entry.path));
+            return remove_from(&self.path, |name| !is_bookkeeping(name));
         }
         if !entries.is_empty() {
             fs::create_dir(&replaced)?;
@@ -88,7 +79,7 @@ impl Folder {
         if (self.kind.foreign)(&self.path)?.is_some() {
             return Ok(());
         }
-        self.remove_named(|name| !is_bookkeeping(name) || is_partial(name))?;
+        remove_from(&self.path, |name| !is_bookkeeping(name) || is_partial(name))?;
         let replaced = self.path.join(REPLACED);
         if replaced.exists() {
             for entry in fs::read_dir(&replaced)? {
@@ -110,6 +101,29 @@ impl Drop for Folder {
     }
 }
 
-fn remove(path: &Path) -> io::Result<()> {
-    if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+/// Removes some entries of a folder. The files that show the others to be ours go last, so that what a
+/// kill leaves is still known as ours.
+fn remove_from(folder: &Path, is_doomed: fn(&str) -> bool) -> io::Result<()> {
+    const RECORDS: [&str; 6] =
+        ["manifest.json", "checkpoint.json", "tokenizer.bin", ".zarray", ".zgroup", ".zattrs"];
+    let mut doomed = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if is_doomed(&name.to_string_lossy()) {
+            let record = RECORDS.iter().position(|record| name == *record);
+            doomed.push((record, entry.file_type()?.is_dir(), entry.path()));
+        }
+    }
+    doomed.sort();
+    for (_, is_folder, path) in doomed {
+        if is_folder {
+            remove_from(&path, |_| true)?;
+            fs::remove_dir(path)?;
+        } else {
+            interrupt::ask_for_time();
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
 }

@@ -64,6 +64,7 @@ impl Format {
         let is_parquet = |format| matches!(format, Self::Parquet | Self::ParquetIds);
         let misleads = match (named, extension.as_deref()) {
             (Some(named), _) => is_parquet(named) != is_parquet(chosen),
+            (None, _) if asked.is_some() => false,
             (None, extension) => {
                 extension.is_some_and(|extension| OTHER_FORMATS.contains(&extension))
             }

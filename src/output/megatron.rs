@@ -57,8 +57,23 @@ impl Megatron {
 
     /// The user named neither file, so each must show what it is. The index does that for both.
     fn first_foreign<'a>(bin: &'a Path, idx: &'a Path) -> Option<&'a Path> {
-        let is_an_index = first_bytes(idx, MAGIC.len()) == MAGIC;
-        [bin, idx].into_iter().find(|path| path.exists() && !is_an_index)
+        let listed = Self::listed_bytes(idx);
+        let fits = bin.metadata().map_or(true, |bin| Some(bin.len()) == listed);
+        let foreign_index = (idx.exists() && listed.is_none()).then_some(idx);
+        (!fits).then_some(bin).or(foreign_index)
+    }
+
+    /// The size of the `.bin` that an index describes.
+    fn listed_bytes(idx: &Path) -> Option<u64> {
+        // After the magic come a version of eight bytes, the ids' type, and two counts.
+        const HEADER: usize = MAGIC.len() + 25;
+        let header = first_bytes(idx, HEADER);
+        let (&code, counts) = header.strip_prefix(MAGIC)?.get(8..)?.split_first()?;
+        let documents = u64::from_le_bytes(*counts.first_chunk()?) as usize;
+        let index = first_bytes(idx, documents.checked_mul(4)?.checked_add(HEADER)?);
+        let lengths = index.get(HEADER..)?.as_chunks().0.iter();
+        let ids: u64 = lengths.map(|&length| u64::from(u32::from_le_bytes(length))).sum();
+        Some(ids * if code == 8 { 2 } else { 4 })
     }
 
     /// The bytes that follow each document.
