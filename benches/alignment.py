@@ -2,10 +2,13 @@
 
 import argparse
 import gzip
+import math
 import subprocess
 import tempfile
 import time
+import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +19,8 @@ from compare import BINARY
 import motiftok
 
 COPIES = 10
+ROUNDS = 5
+WINDOWS = 5000
 Rows = list[tuple[str, str]]
 
 
@@ -28,17 +33,19 @@ def bx_python(path: Path) -> Iterator[Rows]:
         yield from ([(row.src, row.text) for row in block.components] for block in maf.Reader(file))
 
 
-def seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
+def seconds(works: dict[str, Callable[[], object]]) -> dict[str, float]:
+    """The best time of each. They take turns, so that a busy spell slows them all alike."""
+    best = dict.fromkeys(works, math.inf)
+    for _ in range(ROUNDS):
+        for name, work in works.items():
+            began = time.perf_counter()
+            work()
+            best[name] = min(best[name], time.perf_counter() - began)
+    return best
 
 
-def convert(path: Path, reference: str, *flags: str) -> Path:
-    store = Path(tempfile.mkdtemp(dir=path.parent))
+def convert(path: Path, reference: str, name: str, *flags: str) -> Path:
+    store = Path(tempfile.mkdtemp(dir=path.parent), name)
     subprocess.run(
         [BINARY, "msa", path, "--reference", reference, "--threads=1", "-q", "-o", store, *flags],
         check=True,
@@ -57,65 +64,80 @@ def matrices(blocks: Iterator[Rows]) -> int:
     return cells
 
 
+def time_conversion(path: Path, reference: str, species: list[str]) -> None:
+    flags = ["--species", ",".join(species)]
+    times = seconds(
+        {
+            "motiftok, to a zip": lambda: convert(path, reference, "msa.zarr.zip", *flags),
+            "motiftok, to a folder": lambda: convert(path, reference, "msa.zarr", *flags),
+            "Biopython, reading alone": lambda: sum(1 for _ in biopython(path)),
+            "bx-python, reading alone": lambda: sum(1 for _ in bx_python(path)),
+            "bx-python, to matrices in memory": lambda: matrices(bx_python(path)),
+        }
+    )
+    megabytes = path.stat().st_size / 1e6
+    print(f"| {megabytes:.0f} MB of MAF | MB/s | the zip's lead |\n|---|---|---|")
+    for name, took in times.items():
+        print(f"| {name} | {megabytes / took:.0f} | {took / times['motiftok, to a zip']:.1f} |")
+
+
+def time_windows(path: Path, reference: str, species: list[str]) -> None:
+    flags = ["--species", ",".join(species)]
+    stores = {
+        "a zip": convert(path, reference, "msa.zarr.zip", *flags),
+        "a folder": convert(path, reference, "msa.zarr", *flags),
+    }
+    with zipfile.ZipFile(stores["a zip"]) as archive:
+        chunks = [Path(name) for name in archive.namelist() if name.endswith(".0")]
+    random = np.random.RandomState(0)
+    places = [
+        (chunks[at].parent.name, max(0, 512 * int(chunks[at].stem) - random.randint(1, 512)))
+        for at in random.randint(len(chunks), size=WINDOWS)
+    ]
+
+    def read(alignment: motiftok.Alignment) -> int:
+        return sum(len(alignment.window(name, start, start + 512)) for name, start in places)
+
+    times = seconds(
+        {kind: partial(read, motiftok.Alignment(store)) for kind, store in stores.items()}
+    )
+    print(f"\nWindows a second, of 512 bases and {len(species)} species:")
+    for kind, took in times.items():
+        print(f"{WINDOWS / took:.0f} from {kind}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("maf", type=Path, help="gzipped, with the reference first in each block")
     parser.add_argument("reference")
     arguments = parser.parse_args()
+    reference = arguments.reference
     # Only s lines hold bases, and each of the other readers refuses some of the rest.
     lines = [
         line
         for line in gzip.decompress(arguments.maf.read_bytes()).decode().splitlines(True)
         if line[0] in "as\n"
     ]
-    text, reference = "".join(lines), arguments.reference
+    lines = [line.replace("\t", " ") for line in lines]
+    text = "".join(lines)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "copies.maf")
-        path.write_text(
-            "##maf version=1\n"
-            + "\n".join(
-                text.replace(f" {reference}.", f" {reference}.{copy}") for copy in range(COPIES)
-            )
-        )
-        small = motiftok.Alignment(convert(path, reference))
-        times = {
-            "motiftok, to a store": seconds(
-                lambda: convert(path, reference, "--species", ",".join(small.species))
-            ),
-            "Biopython, reading alone": seconds(lambda: sum(1 for _ in biopython(path))),
-            "bx-python, reading alone": seconds(lambda: sum(1 for _ in bx_python(path))),
-            "bx-python, to matrices in memory": seconds(lambda: matrices(bx_python(path))),
-        }
-        print("| | MB/s | motiftok's lead |\n|---|---|---|")
-        for name, took in times.items():
-            print(
-                f"| {name} | {path.stat().st_size / took / 1e6:.0f} | {took / times['motiftok, to a store']:.1f} |"
-            )
+        copies = (text.replace(f" {reference}.", f" {reference}.{copy}") for copy in range(COPIES))
+        path.write_text("##maf version=1\n" + "\n".join(copies))
+        species = motiftok.Alignment(convert(path, reference, "msa.zarr.zip")).species
+        time_conversion(path, reference, species)
 
         # Each other species is repeated under new names, up to 89.
+        repeats = range(1 + 88 // len(species))
         repeated = (
             line
             if line[0] != "s" or f" {reference}." in line
-            else "".join(
-                line.replace(".", f"_{copy}.", 1) for copy in range(1 + 88 // len(small.species))
-            )
+            else "".join(line.replace(".", f"_{copy}.", 1) for copy in repeats)
             for line in lines
         )
         path.write_text("".join(repeated))
-        names = [f"{name}_{copy}" for copy in range(89) for name in small.species][:89]
-        store = convert(path, reference, "--species", ",".join(names))
-        wide, random = motiftok.Alignment(store), np.random.RandomState(0)
-        chunks = [(chunk.parent.name, int(chunk.stem)) for chunk in store.glob("*/*.0")]
-        places = [
-            (chunks[at][0], max(0, 512 * chunks[at][1] - random.randint(1, 512)))
-            for at in random.randint(len(chunks), size=5000)
-        ]
-        took = seconds(
-            lambda: sum(len(wide.window(name, start, start + 512)) for name, start in places)
-        )
-        print(
-            f"\n{len(places) / took:.0f} windows a second, of 512 bases and {len(wide.species)} species"
-        )
+        names = [f"{name}_{copy}" for copy in repeats for name in species]
+        time_windows(path, reference, names[:89])
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
 //! Multiple alignments, as a matrix with a row for each base of a reference and a column for each
 //! species. A cell is one of `ACGT-`, and the reference is the first column.
 
+mod archive;
 mod conserve;
+mod container;
 mod maf;
+pub mod manifest;
+mod species;
 mod store;
-pub mod zarr;
+mod transpose;
+mod zarr;
 
+pub use archive::{Archive, is_zip};
 pub use conserve::{Conservation, Sites, conserved};
 pub use maf::{Block, Maf};
-pub use store::{Alignment, FORMAT, VERSION};
+pub use store::{Alignment, holds_alignment};
 
 /// A gap, an unknown base, an absent species and an unaligned stretch.
 pub const GAP: u8 = b'-';

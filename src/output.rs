@@ -13,7 +13,7 @@ pub mod store;
 mod table;
 mod tokenizer;
 
-pub use alignment::AlignmentWriter;
+pub use alignment::{AlignmentWriter, names_zip};
 pub use file::{OutputFile, is_stream, remove_partial_files, write_file};
 pub use folder::Folder;
 pub use format::{Format, Output};

@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,9 @@ def test_the_matrix_of_a_small_alignment_however_it_is_saved():
         ("2 5 + 20", "17 5 + 20", "line 4: the row ends past"),
         ("- 20", "- 21", "line 10: chr1 has 21 bases here"),
         ("hg.chr1  2", "hg.../x 2", "line 4: '../x' cannot be"),
-        ("a score=1\n", "", "line 2: an s line before"),
+        ("a score=1\n", "", "line 2: this block has no a line"),
+        ("\na\ns hg", "\ns hg", "line 9: this block has no a line"),
+        ("\na\ns mm", "\ns mm", "line 14: this block has no a line"),
         ("hg.", "Hg.", "no block has the reference hg; the species found are [mm, Hg, rn]"),
         ("##maf", ">chr1", "line 1: not MAF"),
     ],
@@ -104,7 +107,15 @@ def by_biopython(text, reference):
 
 def assert_store_equals_biopython(text, reference):
     Path("a.maf").write_text(text)
-    run("msa", "a.maf", "--reference", reference, "--threads", 1, "-o", "out")
+    done = run("msa", "a.maf", "--reference", reference, "--threads", 1, "-o", "out")
+    assert "warning" not in done.stderr
+    for threads in [1, 3]:
+        run("msa", "a.maf", "--reference", reference, "--threads", threads, "-o", f"{threads}.zip")
+    assert Path("1.zip").read_bytes() == Path("3.zip").read_bytes()
+    with zipfile.ZipFile("1.zip") as archive:
+        assert sorted(archive.namelist()) == sorted(contents("out"))
+        archive.extractall("unzipped")
+    run("verify", "out", "1.zip", "unzipped")
     # This reader knows no e or q line, and needs a header.
     kept = "".join(line for line in text.splitlines(True) if line[0] in "as\n")
     expected, store, chunks = (
@@ -119,7 +130,8 @@ def assert_store_equals_biopython(text, reference):
     assert {f"{name}/{index}.0" for name, index in chunks} == {
         name for name in contents("out") if name[-2:] == ".0"
     }
-    ours, arrays = motiftok.Alignment("out"), dict(store.arrays())
+    ours = motiftok.Alignment("1.zip")
+    arrays = dict(store.arrays())
     for (name, index), rows in chunks.items():
         array, start = arrays[name], 512 * index
         assert (array.dtype, array.chunks, species[0]) == ("S1", (512, len(species)), reference)
@@ -188,6 +200,7 @@ def test_species_can_be_chosen_and_a_genome_fills_the_reference():
             "compressors": {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1},
         },
         {"zarr_format": 2, "order": "F", "chunks": (100, 2)},
+        {"zarr_format": 2, "order": "F", "chunks": (7, 5), "compressors": None},
         {"zarr_format": 2, "compressors": None},
         {"zarr_format": 3},
     ],
@@ -202,19 +215,100 @@ def test_a_store_that_zarr_wrote_is_read(options):
     assert motiftok.Alignment("gpn.zarr").window("1", 7, 3000).tobytes() == expected[21:]
 
 
-def test_a_store_of_format_version_1_still_opens_and_damage_is_found():
+@pytest.mark.parametrize(
+    "name", ["v1/alignment.zarr", "v2/alignment.zarr", "v2/alignment.zarr.zip"]
+)
+def test_a_store_of_every_format_version_still_opens(name):
     Path("r.bed").write_text("chr1\t1\t11\n")
-    assert (
-        run(
-            "msa", FIXTURES / "v1/alignment.zarr", "--species", "rn,mm", "--regions", "r.bed"
-        ).stdout
-        == PRINTED
+    assert run("msa", FIXTURES / name, "--species", "rn,mm", "--regions", "r.bed").stdout == PRINTED
+    verdict = run("verify", FIXTURES / name).stdout
+    assert "ok, 1 chunks" in verdict and ("no checksums" in verdict) == name.startswith("v1")
+
+
+def convert(rows, *flags, status=0):
+    """Converts one block, whose rows are each a source and four letters. Returns the messages."""
+    Path("a.maf").write_text("a\n" + "".join(f"s {name} 0 4 + 4 {rows[name]}\n" for name in rows))
+    return run("msa", "a.maf", *flags, "-o", "out", "--force", status=status).stderr
+
+
+def test_assembly_accessions_are_species_with_their_versions():
+    rows = {"GCA_000000001.1": "AAAA", "GCA_000000002.1": "CCCC", "GCA_000000002.2": "GGGG"}
+    sources = {f"{name}.chr1": text for name, text in rows.items()}
+    assert "warning" not in convert(sources, "--reference", "GCA_000000001.1")
+    alignment = motiftok.Alignment("out")
+    assert [alignment.reference, *alignment.species] == list(rows)
+    assert alignment.lengths == {"chr1": 4}
+    assert alignment.window("chr1", 0, 1).tobytes() == b"ACG"
+
+
+def test_a_species_with_a_dot_needs_naming_and_a_warning_says_so():
+    rows = {"dm6.chr1": "AAAA", "D.simulans.chr1": "CCCC", "D.yakuba.chr1": "GGGG"}
+    messages = convert(rows, "--reference", "dm6")
+    assert messages.count("warning") == 1
+    assert all(word in messages for word in ["D.simulans", "D.yakuba", "--species"])
+    assert "warning" not in convert(rows, "--reference", "dm6", "--species", "D.yakuba,D.simulans")
+    assert motiftok.Alignment("out").window("chr1", 0, 1).tobytes() == b"AGC"
+    assert "D.yakuba are read as the species D;" in convert(rows, "--reference", "D.simulans")
+    assert motiftok.Alignment("out").lengths == {"chr1": 4}
+
+
+def test_the_longest_given_name_is_the_species():
+    rows = {"mm.v2.chr1": "AAAA", "mm.chr1": "CCCC", "mm.v2.alt.chr1": "GGGG"}
+    convert(rows, "--reference", "mm.v2", "--species", "mm,mm.v2.alt")
+    assert motiftok.Alignment("out").window("chr1", 0, 1).tobytes() == b"ACG"
+
+
+def test_a_version_in_a_scaffolds_name_is_no_cause_for_a_warning():
+    rows = {"hg.KI270728.1": "AAAA", "mm.GL456210.1": "CCCC", "mm.scaffold_7.1-950": "GGGG"}
+    assert "warning" not in convert(rows, "--reference", "hg")
+    assert motiftok.Alignment("out").lengths == {"KI270728.1": 4}
+
+
+def test_wrong_sizes_in_other_rows_get_one_warning_with_their_count():
+    Path("a.maf").write_text(
+        BLOCKS.replace("0 5 + 9 AC", "0 6 + 9 AC").replace("0 4 + 9", "0 0 + 9")
     )
-    run("msa", "-", "--reference", "hg", "--species", "mm", "-o", "out", stdin=BLOCKS)
-    Path("out/chr1/0.0").write_bytes(Path("out/chr1/0.0").read_bytes()[:-1] + b"?")
-    assert "0.0: damaged" in run("msa", "out", "--regions", "r.bed", status=1).stderr
-    Path("out/.zgroup").unlink()
-    assert "unfinished" in run("msa", "out", "--regions", "r.bed", status=1).stderr
+    Path("r.bed").write_text("chr1\t1\t11\n")
+    done = run("msa", "a.maf", "--reference", "hg", "--regions", "r.bed")
+    assert sorted(done.stdout.split(">")) == sorted(PRINTED.split(">"))
+    assert done.stderr.count("warning") == 1
+    assert "in 2 of the other species' rows (first in a.maf, line 3)" in done.stderr
+
+
+def test_names_can_be_written_as_gpn_spells_them():
+    blocks = "".join(f"a\ns hg.{name} 0 1 + 1 A\n" for name in ["chr20", "chrM", "X", "chr"])
+    command = ["msa", "-", "--reference", "hg", "--species", "hg", "--strip-chr", "-o"]
+    run(*command, "out", stdin=blocks)
+    assert sorted(zarr.open_group("out", mode="r")) == ["20", "MT", "X", "chr"]
+    clash = blocks + "a\ns hg.20 0 1 + 1 A\n"
+    assert "chr20 and 20 the same name" in run(*command, "other", stdin=clash, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("aligned", "other"), [("chr20", "20"), ("20", "chr20"), ("chrM", "MT"), ("MT", "chrM")]
+)
+def test_the_two_spellings_of_a_chromosome_find_each_other(aligned, other):
+    Path("a.maf").write_text(f"a\ns hg.{aligned} 1 8 + 10 GATTACAG\ns mm.1 0 8 + 8 GATTACAG\n")
+    Path("g.fa").write_text(f">{other}\nCGATTACAGT\n")
+    run("msa", "a.maf", "--reference", "hg", "--genome", "g.fa", "-o", "msa.zip")
+    assert motiftok.Alignment("msa.zip").window(other, 0, 2).tobytes() == b"C-GG"
+    flags = ["g.fa", *motifs(M="GATTACAG"), "--alignment", "msa.zip"]
+    hit = run("scan", *flags).stdout.splitlines()[1].split("\t")
+    assert (hit[0], hit[9:]) == (other, ["1.0000", "mm"])
+    assert ">mm<" in run("plot", *flags).stdout
+    Path("r.bed").write_text(f"{other} 0 3\n")
+    assert run("msa", "msa.zip", "--regions", "r.bed").stdout.startswith(f">hg {other}:0-3\nCGA\n")
+
+
+def test_where_both_spellings_exist_each_keeps_its_own():
+    Path("a.maf").write_text("a\ns hg.chr1 0 1 + 2 A\na\ns hg.1 0 1 + 2 A\n")
+    command = ["msa", "a.maf", "--reference", "hg", "--genome", "g.fa", "-o", "out"]
+    Path("g.fa").write_text(">1\nAC\n")
+    assert "only one record for chr1 and 1" in run(*command, status=1).stderr
+    Path("g.fa").write_text(">1\nAC\n>chr1\nAG\n")
+    run(*command)
+    alignment = motiftok.Alignment("out")
+    assert [alignment.window(name, 0, 2).tobytes() for name in ["1", "chr1"]] == [b"AC", b"AG"]
 
 
 def test_a_site_is_conserved_where_a_species_has_the_same_hit():
@@ -252,8 +346,7 @@ def test_a_site_is_conserved_where_a_species_has_the_same_hit():
     assert ">deletion<" in run("plot", *flags).stdout
     Path("g.fa").write_text(">scaffold\nGATTACAG\n")
     done = run("scan", *flags)
-    assert done.stdout.endswith("\t0.0000\t.\n") and "such as scaffold" in done.stderr
-    Path("g.fa").write_text(">chrc\nGATTACAG\n")
-    assert "one is named c" in run("scan", *flags, status=1).stderr
+    assert done.stdout.endswith("\t0.0000\t.\n")
+    assert "such as scaffold; the conservation of their 1 motif tokens" in done.stderr
     Path("g.fa").write_text(">c\nAAGATTACAGAA\n")
     assert "same assembly" in run("scan", *flags, status=1).stderr

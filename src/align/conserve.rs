@@ -1,11 +1,12 @@
 //! Whether other species have a motif token's site.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use super::{Alignment, GAP};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::motif::Library;
+use crate::threads::lock;
 use crate::token::{Match, TokensOf, Vocabulary};
 
 /// For each of the `columns` of `cells`, which begin at a hit, whether it has a hit of the same
@@ -32,8 +33,15 @@ pub fn conserved<'a>(
 pub struct Conservation {
     pub alignment: Arc<Alignment>,
     pub library: Arc<Library>,
-    /// The first record that had hits, and that the alignment lacks.
-    pub unaligned: Arc<OnceLock<String>>,
+    pub unaligned: Arc<Mutex<Unaligned>>,
+}
+
+/// The motif tokens on records that the alignment lacks.
+#[derive(Default)]
+pub struct Unaligned {
+    tokens: usize,
+    /// The first such record that was met.
+    example: Option<String>,
 }
 
 /// For each motif token of a part: its share of the species, and their names.
@@ -41,9 +49,10 @@ pub type Sites = Vec<(f64, String)>;
 
 impl Conservation {
     pub fn warning(&self) -> Option<String> {
-        self.unaligned.get().map(|name| {
+        let Unaligned { tokens, example } = &*lock(&self.unaligned);
+        example.as_ref().map(|name| {
             format!(
-                "some records, such as {name}, are not in the alignment; their conservation is 0"
+                "the alignment lacks some records, such as {name}; the conservation of their {tokens} motif tokens is 0"
             )
         })
     }
@@ -51,20 +60,24 @@ impl Conservation {
     pub fn of(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Sites> {
         let spans =
             part.rows(vocabulary).filter_map(|token| Some((token.start..token.end, token.hit?)));
-        let (hits, species) = (Vec::from_iter(spans), &self.alignment.species);
-        // A record that the alignment spells another way is an error, which reading it names.
-        let name = part.place.name;
-        if !hits.is_empty() && !crate::genome::Names::new([&*self.alignment.records]).has(name) {
-            self.unaligned.get_or_init(|| name.into());
-            return Ok(vec![(0.0, String::new()); hits.len()]);
+        let hits = Vec::from_iter(spans);
+        if hits.is_empty() {
+            return Ok(Vec::new());
         }
+        let Some(record) = self.alignment.find(part.place.name) else {
+            let mut unaligned = lock(&self.unaligned);
+            unaligned.tokens += hits.len();
+            unaligned.example.get_or_insert_with(|| part.place.name.into());
+            return Ok(vec![(0.0, String::new()); hits.len()]);
+        };
+        let species = &self.alignment.species;
         let mut sites = Vec::with_capacity(hits.len());
         // In stretches, so that a large batch does not hold all its cells at once.
         for hits in hits.chunk_by(|a, b| a.0.start >> 14 == b.0.start >> 14) {
             let (start, end) = hits.iter().fold((u64::MAX, 0), |(start, end), (span, _)| {
                 (start.min(span.start), end.max(span.end))
             });
-            let all = self.alignment.read(part.place.name, start..end, false)?;
+            let all = self.alignment.read(&record.name, start..end, false)?;
             for (span, hit) in hits {
                 let cells = &all[(span.start - start) as usize * species.len()
                     ..(span.end - start) as usize * species.len()];

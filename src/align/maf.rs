@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
-
-use super::complement;
+use super::species::Species;
+use super::{cell, complement};
 use crate::error::Result;
 use crate::genome::{Lines, Place};
-use crate::text::excerpt;
+use crate::input::text::excerpt;
+use crate::simd::vectorised;
 
 const MAX_SPECIES: usize = 10_000;
 const MAX_BLOCK: usize = 1 << 29;
@@ -33,6 +33,7 @@ pub struct Block {
 }
 
 impl Block {
+    /// Each species' number, and its cells.
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[u8])> {
         let length = (self.span.end - self.span.start) as usize;
         self.rows
@@ -48,9 +49,10 @@ impl Block {
     }
 
     fn orient(&mut self, (reference, reverse): (usize, bool)) {
-        let (mut runs, mut at, length) =
-            (Vec::new(), 0, (self.span.end - self.span.start) as usize);
+        let length = (self.span.end - self.span.start) as usize;
+        let mut runs = Vec::new();
         if length < self.width {
+            let mut at = 0;
             for run in
                 self.text[reference * self.width..][..self.width].split(|&letter| is_gap(letter))
             {
@@ -58,6 +60,10 @@ impl Block {
                 at += run.len() + 1;
             }
         }
+        vectorised(
+            #[inline(always)]
+            || self.text.iter_mut().for_each(|letter| *letter = cell(*letter)),
+        );
         for row in self.text.chunks_mut(self.width) {
             runs.iter().fold(0, |kept, run| {
                 row.copy_within(run.clone(), kept);
@@ -75,45 +81,59 @@ fn is_gap(letter: u8) -> bool {
     (letter == b'-') | (letter == b'.')
 }
 
-/// The species met so far, in any number of files. The reference is number 0.
-#[derive(Default)]
-struct Species {
-    names: Vec<String>,
-    numbers: FxHashMap<Vec<u8>, usize>,
-    /// For each, the last block that had it, counted from 1.
-    last_block: Vec<u64>,
+/// The gaps and the letters of a row.
+fn count_gaps_and_letters(text: &[u8]) -> (usize, usize) {
+    // Counts that fit a byte let the compiler use whole vectors.
+    let count = |piece: &[u8; 32]| {
+        let gaps: u8 = piece.iter().map(|&letter| u8::from(is_gap(letter))).sum();
+        let letters: u8 = piece.iter().map(|letter| u8::from(letter.is_ascii_alphabetic())).sum();
+        (usize::from(gaps), usize::from(letters))
+    };
+    let (pieces, rest) = text.as_chunks::<32>();
+    let mut padded = [0; 32];
+    padded[..rest.len()].copy_from_slice(rest);
+    let counts = pieces.iter().map(count);
+    counts.fold(count(&padded), |total, more| (total.0 + more.0, total.1 + more.1))
 }
 
-impl Species {
-    fn number(&mut self, name: &[u8]) -> usize {
-        self.numbers.get(name).copied().unwrap_or_else(|| {
-            self.numbers.insert(name.into(), self.names.len());
-            self.names.push(String::from_utf8_lossy(name).into());
-            self.last_block.push(0);
-            self.names.len() - 1
-        })
-    }
-}
-
+/// Reads any number of files as one alignment.
 pub struct Maf {
     species: Species,
+    /// How many blocks have begun.
     blocks: u64,
+    /// The rows of other species whose size field is not their number of bases.
+    wrong_sizes: u64,
+    /// The file and line of the first.
+    first_wrong_size: Option<String>,
 }
 
 impl Maf {
-    /// The `expected` species get the numbers from 1 on, and others follow as they are met.
-    pub fn new(reference: &str, expected: &[String]) -> Self {
-        let mut species = Species::default();
-        [reference]
-            .into_iter()
-            .chain(expected.iter().map(String::as_str))
-            .for_each(|name| _ = species.number(name.as_bytes()));
-        Self { species, blocks: 0 }
+    /// The `named` species may have dots in their names. They get the numbers from 1 on, and others
+    /// follow as they are met.
+    pub fn new(reference: &str, named: &[String]) -> Self {
+        Self::with_columns(reference, named, named)
+    }
+
+    /// Like [`Self::new`], but the numbers from 1 on go to the `columns`.
+    pub fn with_columns(reference: &str, named: &[String], columns: &[String]) -> Self {
+        let species = Species::new(reference, named, columns);
+        Self { species, blocks: 0, wrong_sizes: 0, first_wrong_size: None }
     }
 
     /// By number: each name, and whether any block had it.
     pub fn species(&self) -> impl Iterator<Item = (&String, bool)> {
-        self.species.names.iter().zip(self.species.last_block.iter().map(|&block| block > 0))
+        self.species.all()
+    }
+
+    /// What was doubtful in the files read so far.
+    pub fn warnings(&self) -> Vec<String> {
+        let sizes = self.first_wrong_size.as_ref().map(|place| {
+            format!(
+                "the size field is not the number of bases in {} of the other species' rows (first in {place}); their text is used",
+                self.wrong_sizes
+            )
+        });
+        sizes.into_iter().chain(self.species.warning()).collect()
     }
 
     /// Hands `take` each block that has the reference, with the file's name.
@@ -123,32 +143,43 @@ impl Maf {
         threads: usize,
         mut take: impl FnMut(&Block, &str) -> Result<()>,
     ) -> Result<()> {
-        let (mut lines, mut block, mut begun) =
-            (Lines::open(path, threads)?, Block::default(), false);
+        let mut lines = Lines::open(path, threads)?;
+        let label = lines.label.clone();
+        let mut block = Block::default();
+        let mut in_block = false;
         loop {
             let number = lines.number + 1;
             let mut line = lines.next()?;
             let cause = match line.as_mut().map(next_word) {
                 kind @ (None | Some(b"a")) => {
-                    let ended = kind.is_none();
                     if let Some(reference) = block.reference {
                         block.orient(reference);
-                        take(&block, &lines.label)?;
+                        take(&block, &label)?;
                     }
-                    if ended {
+                    if kind.is_none() {
                         return Ok(());
                     }
                     block.rows.clear();
                     block.text.clear();
-                    (block.reference, begun, self.blocks) = (None, true, self.blocks + 1);
+                    block.reference = None;
+                    in_block = true;
+                    self.blocks += 1;
                     continue;
                 }
-                Some(b"s") if !begun => "an s line before any a line".into(),
-                Some(b"s") => match self.add_row(line.unwrap_or_default(), number, &mut block) {
-                    Ok(()) => continue,
-                    Err(cause) => cause,
-                },
-                Some(b"" | b"i" | b"e" | b"q" | b"track" | [b'#', ..]) => continue,
+                Some(b"s") if !in_block => {
+                    "this block has no a line; a blank line ends the block before it".into()
+                }
+                Some(b"s") => {
+                    match self.add_row(line.unwrap_or_default(), &label, number, &mut block) {
+                        Ok(()) => continue,
+                        Err(cause) => cause,
+                    }
+                }
+                Some(b"") => {
+                    in_block &= block.rows.is_empty();
+                    continue;
+                }
+                Some(b"i" | b"e" | b"q" | b"track" | [b'#', ..]) => continue,
                 Some(word) => format!(
                     "not MAF, whose lines begin with a, s, i, e, q or #: '{}'",
                     excerpt(&String::from_utf8_lossy(word))
@@ -158,7 +189,13 @@ impl Maf {
         }
     }
 
-    fn add_row(&mut self, mut line: &[u8], number: u64, block: &mut Block) -> Result<(), String> {
+    fn add_row(
+        &mut self,
+        mut line: &[u8],
+        file: &str,
+        number: u64,
+        block: &mut Block,
+    ) -> Result<(), String> {
         let [source, start, size, strand, total] = [(); 5].map(|()| next_word(&mut line));
         let text = line.trim_ascii_start();
         let (Some(start), Some(size), b"+" | b"-", Some(total), [_, ..]) =
@@ -166,16 +203,7 @@ impl Maf {
         else {
             return Err("an s line needs a source, a start, a size, + or -, the source's size, and its text".into());
         };
-        let (gaps, letters) = text.chunks(128).fold((0, 0), |(gaps, letters), text| {
-            let (more_gaps, more_letters) =
-                text.iter().fold((0u8, 0u8), |(gaps, letters), &letter| {
-                    (
-                        gaps.wrapping_add(is_gap(letter).into()),
-                        letters.wrapping_add(letter.is_ascii_alphabetic().into()),
-                    )
-                });
-            (gaps + usize::from(more_gaps), letters + usize::from(more_letters))
-        });
+        let (gaps, letters) = count_gaps_and_letters(text);
         if block.rows.is_empty() {
             block.width = text.len();
         }
@@ -187,32 +215,38 @@ impl Maf {
                 text.len(),
                 block.width
             ));
-        } else if letters as u64 != size {
-            return Err(format!("the size is {size}, but the text has {letters} bases"));
-        } else if block.text.len() > MAX_BLOCK || self.species.names.len() > MAX_SPECIES {
+        } else if block.text.len() > MAX_BLOCK || self.species.count() > MAX_SPECIES {
             return Err(format!(
                 "the alignment is past the limits of {MAX_SPECIES} species, and {MAX_BLOCK} cells a block"
             ));
         }
-        let dot = memchr::memchr(b'.', source);
-        let species = self.species.number(&source[..dot.unwrap_or(source.len())]);
-        if std::mem::replace(&mut self.species.last_block[species], self.blocks) == self.blocks {
-            return Ok(());
+        let (species, chromosome) = self.species.of(source);
+        let is_first = self.species.meet(species, self.blocks);
+        let is_reference = species == 0 && is_first;
+        if letters as u64 != size {
+            // Only the reference's size places anything, and UCSC publishes others that are wrong.
+            if is_reference {
+                return Err(format!("the size is {size}, but the text has {letters} bases"));
+            }
+            self.wrong_sizes += 1;
+            self.first_wrong_size.get_or_insert_with(|| format!("{file}, line {number}"));
         }
-        if species == 0 {
+        if is_reference {
             let after = total
                 .checked_sub(start + size)
                 .ok_or_else(|| format!("the row ends past its source's {total} bases"))?;
-            let first = if strand == b"-" { after } else { start };
-            String::from_utf8_lossy(&source[dot.map_or(0, |dot| dot + 1)..])
-                .as_ref()
-                .clone_into(&mut block.chromosome);
-            (block.line, block.chromosome_length, block.span) =
-                (number, total, first..first + size);
-            block.reference = Some((block.rows.len(), strand == b"-"));
+            let reverse = strand == b"-";
+            let first = if reverse { after } else { start };
+            String::from_utf8_lossy(chromosome).as_ref().clone_into(&mut block.chromosome);
+            block.line = number;
+            block.chromosome_length = total;
+            block.span = first..first + size;
+            block.reference = Some((block.rows.len(), reverse));
         }
-        block.rows.push(species);
-        block.text.extend_from_slice(text);
+        if is_first {
+            block.rows.push(species);
+            block.text.extend_from_slice(text);
+        }
         Ok(())
     }
 }

@@ -1,20 +1,26 @@
 //! Reading an alignment store: a Zarr group in GPN's layout, whoever wrote it.
 
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::zarr::{ZarrArray, read_json};
-use super::{GAP, cell, complement};
-use crate::error::{Error, InFile, Result};
+use super::container::Container;
+use super::manifest::{ARRAY, ATTRIBUTES, CHUNK_LIST, ChunkList, FORMAT, GROUP, Manifest};
+use super::zarr::{FORMAT_3_METADATA, ZarrArray};
+use super::{cell, complement, is_zip};
+use crate::error::{Error, Result};
 use crate::genome::{Names, Record};
 use crate::simd::vectorised;
 
-pub const FORMAT: &str = "motiftok-alignment";
-pub const VERSION: u32 = 1;
 const MAX_CELLS: u64 = 1 << 31;
+
+/// Whether `path` is meant as an alignment store, be it whole or not.
+pub fn holds_alignment(path: &Path) -> bool {
+    is_zip(path)
+        || [GROUP, ATTRIBUTES, FORMAT_3_METADATA].iter().any(|file| path.join(file).exists())
+}
 
 /// Threads may share it, and so may a forked process.
 pub struct Alignment {
@@ -27,43 +33,31 @@ pub struct Alignment {
     arrays: Vec<ZarrArray>,
 }
 
-fn attributes(folder: &Path) -> Result<Value> {
-    Ok(match read_json(&folder.join(".zattrs"))? {
-        Value::Null => {
-            read_json(&folder.join("zarr.json"))?.get("attributes").cloned().unwrap_or_default()
-        }
-        attributes => attributes,
-    })
-}
-
 impl Alignment {
     pub fn open(path: &Path) -> Result<Self> {
-        let label = path.display().to_string();
+        let container = Arc::new(Container::open(path)?);
+        let label = container.label.clone();
         let refuse = |why: &str| Err(Error::Damaged(format!("{label}: {why}")));
-        let entries =
-            fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut folders: Vec<std::path::PathBuf> = entries.in_file(&label)?;
-        if ![".zgroup", "zarr.json"].iter().any(|name| path.join(name).exists()) {
-            return refuse("not an alignment store, or an unfinished one: it is no Zarr group");
+        let group = container.read_json(GROUP)?;
+        if group.is_null() && container.read(FORMAT_3_METADATA)?.is_none() {
+            return refuse("not an alignment store, or an unfinished one: it has no .zgroup");
+        } else if !group.is_null() && group["zarr_format"] != 2 {
+            return Err(container.damaged(GROUP, "its zarr_format is not 2"));
         }
-        let mut known = attributes(path)?;
-        if known["format"] == FORMAT && known["format_version"] != VERSION {
-            return refuse("the alignment store's format version needs a later release");
-        }
-        folders.retain(|folder| folder.is_dir());
-        folders.sort();
-        let (mut records, mut arrays) = (Vec::new(), Vec::new());
-        for folder in folders {
-            if let Some(array) = ZarrArray::open(&folder)? {
-                if known["species"].is_null() {
-                    known = attributes(&folder)?;
-                }
-                records.push(Record {
-                    name: folder.file_name().unwrap_or_default().to_string_lossy().into(),
-                    length: array.rows,
-                });
-                arrays.push(array);
+        let mut described = attributes(&container, "")?;
+        let manifest = read_manifest(&container, &described)?;
+        let mut records = Vec::new();
+        let mut arrays = Vec::new();
+        for name in container.folders()? {
+            let Some(mut array) = ZarrArray::open(&container, &name)? else { continue };
+            let own = attributes(&container, &format!("{name}/"))?;
+            check_heading(&container, manifest.as_ref(), &name, &own)?;
+            array.chunk_list = chunk_list(&container, manifest.as_ref(), &name)?;
+            if described["species"].is_null() {
+                described = own;
             }
+            records.push(Record { name, length: array.rows });
+            arrays.push(array);
         }
         let Some(count) = arrays
             .first()
@@ -72,10 +66,11 @@ impl Alignment {
         else {
             return refuse("an alignment store needs arrays, all with the same number of columns");
         };
-        let species = match serde_json::from_value::<Vec<String>>(known["species"].clone()) {
+        let species = match serde_json::from_value::<Vec<String>>(described["species"].clone()) {
             Ok(names) if names.len() == count => names,
             Ok(names) if names.len() + 1 == count => {
-                [vec![known["reference"].as_str().unwrap_or("reference").into()], names].concat()
+                let reference = described["reference"].as_str().unwrap_or("reference");
+                [vec![reference.into()], names].concat()
             }
             Ok(_) => return refuse("its list of species does not fit its columns"),
             Err(_) => (0..count).map(|column| column.to_string()).collect(),
@@ -98,8 +93,8 @@ impl Alignment {
             .iter()
             .map(find)
             .collect::<Result<_>>()?;
-        let (excluded, mut kept): (Vec<usize>, _) =
-            (excluded.iter().map(find).collect::<Result<_>>()?, vec![0]);
+        let excluded: Vec<usize> = excluded.iter().map(find).collect::<Result<_>>()?;
+        let mut kept = vec![0];
         for place in wanted {
             if !kept.contains(&place) && !excluded.contains(&place) {
                 kept.push(place);
@@ -110,51 +105,39 @@ impl Alignment {
         Ok(self)
     }
 
-    pub fn find(&self, chromosome: &str) -> Option<usize> {
-        self.records.binary_search_by(|record| (*record.name).cmp(chromosome)).ok()
+    pub fn has_checksums(&self) -> bool {
+        self.arrays.iter().all(|array| array.chunk_list.is_some())
+    }
+
+    /// Checks every chunk, and returns their number. Opening the store has checked its other files.
+    pub fn verify(&self) -> Result<u64> {
+        self.arrays.iter().map(ZarrArray::verify).sum()
+    }
+
+    /// The record of this name, or else of its other spelling.
+    pub fn find(&self, chromosome: &str) -> Option<&Record> {
+        self.locate(chromosome, 0..0).ok().map(|record| &self.records[record])
+    }
+
+    /// The number of the record that holds a span.
+    fn locate(&self, chromosome: &str, span: Range<u64>) -> Result<usize, String> {
+        // `Names` takes time to build, so it is asked only about what is not plainly right.
+        match self.records.binary_search_by(|record| (*record.name).cmp(chromosome)) {
+            Ok(record) if span.start <= span.end && span.end <= self.records[record].length => {
+                Ok(record)
+            }
+            _ => Ok(Names::new([&*self.records]).region(chromosome, Some(span), false)?.record),
+        }
     }
 
     /// The cells of a span, row after row, or their reverse complement.
     pub fn read(&self, chromosome: &str, span: Range<u64>, reverse: bool) -> Result<Vec<u8>> {
-        let record = match self
-            .find(chromosome)
-            .filter(|&record| span.start <= span.end && span.end <= self.records[record].length)
-        {
-            Some(record) => record,
-            None => {
-                Names::new([&*self.records])
-                    .region(chromosome, Some(span.clone()), false)
-                    .map_err(|cause| Error::Input(format!("{}: {cause}", self.label)))?
-                    .record
-            }
-        };
-        let (array, length) = (&self.arrays[record], (span.end - span.start) as usize);
-        if (length * array.columns) as u64 > MAX_CELLS {
-            return Err(Error::Input(format!(
-                "{}: a window holds at most {MAX_CELLS} cells",
-                self.label
-            )));
+        let refuse = |cause: String| Error::Input(format!("{}: {cause}", self.label));
+        let array = &self.arrays[self.locate(chromosome, span.clone()).map_err(refuse)?];
+        if (span.end - span.start) * array.columns as u64 > MAX_CELLS {
+            return Err(refuse(format!("a window holds at most {MAX_CELLS} cells")));
         }
-        let ([chunk_rows, chunk_columns], mut cells, mut at) =
-            (array.chunk, vec![GAP; length * array.columns], span.start);
-        while at < span.end {
-            let (chunk, skipped) = (at / chunk_rows as u64, (at % chunk_rows as u64) as usize);
-            let rows = (chunk_rows - skipped).min((span.end - at) as usize);
-            let target =
-                &mut cells[(at - span.start) as usize * array.columns..][..rows * array.columns];
-            for (first, part) in (0..array.columns).step_by(chunk_columns).zip(0..) {
-                let (stored, count) = (
-                    array.read([chunk, part])?.unwrap_or_default(),
-                    chunk_columns.min(array.columns - first),
-                );
-                for (to, from) in
-                    target.chunks_mut(array.columns).zip(stored.chunks(chunk_columns).skip(skipped))
-                {
-                    to[first..][..count].copy_from_slice(&from[..count]);
-                }
-            }
-            at += rows as u64;
-        }
+        let mut cells = array.read(span)?;
         if !self.columns.iter().copied().eq(0..array.columns) {
             cells = cells
                 .chunks(array.columns)
@@ -174,4 +157,64 @@ impl Alignment {
         }
         Ok(cells)
     }
+}
+
+/// The attributes of the group, or of the array whose paths begin with `prefix`.
+fn attributes(container: &Container, prefix: &str) -> Result<Value> {
+    let attributes = container.read_json(&format!("{prefix}{ATTRIBUTES}"))?;
+    if !attributes.is_null() {
+        return Ok(attributes);
+    }
+    Ok(container.read_json(&format!("{prefix}{FORMAT_3_METADATA}"))?["attributes"].clone())
+}
+
+/// The manifest, if motiftok wrote the store. Each file that it lists is checked.
+fn read_manifest(container: &Container, attributes: &Value) -> Result<Option<Manifest>> {
+    let damaged = |cause: String| container.damaged(ATTRIBUTES, cause);
+    let Some(manifest) = Manifest::parse(attributes).map_err(damaged)? else { return Ok(None) };
+    if manifest.is_unfinished() {
+        return Err(damaged("its checksums are missing".into()));
+    }
+    for (path, &crc32) in manifest.checksums.iter().flatten() {
+        container.read_checked(path, Some(crc32))?;
+    }
+    Ok(Some(manifest))
+}
+
+/// Our arrays repeat the group's attributes. That gives away a group that has lost its own, and would
+/// otherwise pass for another program's, and it guards version 1, which has no checksums.
+fn check_heading(
+    container: &Container,
+    manifest: Option<&Manifest>,
+    array: &str,
+    attributes: &Value,
+) -> Result<()> {
+    let heading = Manifest::parse(attributes).ok().flatten();
+    if attributes["format"] == FORMAT
+        && (heading.is_none() || heading != manifest.map(Manifest::heading))
+    {
+        let cause = format!("it is missing, or differs from {array}/{ATTRIBUTES}");
+        return Err(container.damaged(ATTRIBUTES, cause));
+    }
+    Ok(())
+}
+
+/// An array's list of chunks, if the store has checksums.
+fn chunk_list(
+    container: &Container,
+    manifest: Option<&Manifest>,
+    array: &str,
+) -> Result<Option<ChunkList>> {
+    let Some(checksums) = manifest.and_then(|manifest| manifest.checksums.as_ref()) else {
+        return Ok(None);
+    };
+    let path = format!("{array}/{CHUNK_LIST}");
+    let Some(&crc32) = checksums.get(&path) else {
+        let cause = "the store's checksums do not list this array";
+        return Err(container.damaged(&format!("{array}/{ARRAY}"), cause));
+    };
+    let bytes = container.read_checked(&path, Some(crc32))?.unwrap_or_default();
+    ChunkList::parse(&bytes)
+        .map(Some)
+        .ok_or_else(|| container.damaged(&path, "it is no list of chunks"))
 }

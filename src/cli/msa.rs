@@ -8,15 +8,15 @@ use clap::{Args, ValueEnum};
 
 use super::console::Console;
 use super::tables::OutputOptions;
-use crate::align::{Alignment, GAP, Maf, cell};
+use crate::align::{Alignment, GAP, Maf, is_zip};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Genome, Names};
-use crate::output::{AlignmentWriter, OutputFile, is_stream};
+use crate::output::{AlignmentWriter, OutputFile, is_stream, names_zip};
 use crate::run::Runtime;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum MsaFormat {
-    /// An alignment store, in GPN's layout
+    /// An alignment store in GPN's layout: a folder, or one file if -o ends in .zip
     Zarr,
     /// For each region, the reference's record and then each species'
     Fasta,
@@ -25,8 +25,8 @@ enum MsaFormat {
 /// Turn MAF alignments into a store with a row for each base and a column for each species
 #[derive(Args)]
 #[command(after_help = "Examples:
-  motiftok msa chr*.maf.gz --reference hg38 --exclude-closest 10 --genome hg38.2bit -o msa.zarr
-  motiftok msa msa.zarr --species mm10,rn6 --regions sites.bed --format fasta")]
+  motiftok msa chr*.maf.gz --reference hg38 --exclude-closest 10 --genome hg38.2bit -o msa.zarr.zip
+  motiftok msa msa.zarr.zip --species mm10,rn6 --regions sites.bed --format fasta")]
 pub struct Msa {
     /// MAF files, plain or compressed; - is standard input. For FASTA output, a store will do
     #[arg(required = true, value_name = "MAF")]
@@ -46,6 +46,9 @@ pub struct Msa {
     /// Take the reference's bases from here where no block covers them
     #[arg(long, value_name = "FILE")]
     genome: Option<PathBuf>,
+    /// Name chromosomes as GPN does: 20 for chr20, and MT for chrM
+    #[arg(long, conflicts_with = "regions")]
+    strip_chr: bool,
     /// The regions to print as FASTA
     #[arg(long, value_name = "BED")]
     regions: Option<PathBuf>,
@@ -68,6 +71,10 @@ fn tidy(names: &[String]) -> Vec<String> {
     names.iter().map(|name| name.trim().to_string()).filter(|name| !name.is_empty()).collect()
 }
 
+fn is_store(path: &Path) -> bool {
+    path.is_dir() || is_zip(path)
+}
+
 impl Msa {
     pub fn run(&self) -> Result<()> {
         let genome = self.genome.iter().flat_map(|path| Genome::files_of(path));
@@ -81,9 +88,12 @@ impl Msa {
                 return refuse("--regions goes only with --format fasta");
             }
             (_, None) if is_stream(&self.output.path) => {
-                return refuse("an alignment store needs a folder: give -o PATH");
+                return refuse("an alignment store needs a folder or a zip file: give -o PATH");
             }
             (_, None) => return self.convert(&self.output.path, self.output.force),
+            (_, Some(_)) if names_zip(&self.output.path) => {
+                return refuse("--regions prints FASTA, which cannot go to a .zip file");
+            }
             (_, Some(bed)) => bed,
         };
         if !is_stream(bed) {
@@ -91,10 +101,10 @@ impl Msa {
         }
         let file = OutputFile::create(&self.output.path, self.output.force)?;
         match &*self.inputs {
-            [store] if store.is_dir() && (self.genome.is_some() || self.exclude_closest > 0) => {
+            [store] if is_store(store) && (self.genome.is_some() || self.exclude_closest > 0) => {
                 refuse("--genome and --exclude-closest need MAF, not a store")
             }
-            [store] if store.is_dir() => self.print(
+            [store] if is_store(store) => self.print(
                 &Alignment::open(store)?.choose(&tidy(&self.species), &tidy(&self.exclude))?,
                 bed,
                 file,
@@ -108,6 +118,12 @@ impl Msa {
     }
 
     fn convert(&self, path: &Path, replace: bool) -> Result<()> {
+        if let Some(store) = self.inputs.iter().find(|input| is_store(input)) {
+            return Err(Error::Input(format!(
+                "{}: a folder or a zip file is not MAF; a store is read alone, with --regions",
+                store.display()
+            )));
+        }
         let reference =
             self.reference.as_deref().ok_or(Error::Setting("MAF needs --reference NAME".into()))?;
         let threads = Runtime { threads: self.threads, ..Runtime::default() }.thread_count();
@@ -116,17 +132,17 @@ impl Msa {
         }
         let genome =
             self.genome.as_ref().map(|path| Genome::open(path, false, threads)).transpose()?;
-        let mut maf = Maf::new(reference, &self.others(reference, threads)?);
+        let others = self.others(reference, threads)?;
+        let mut maf = Maf::with_columns(reference, &tidy(&self.species), &others);
         let species: Vec<String> = maf.species().map(|(name, _)| name.clone()).collect();
-        let mut writer = AlignmentWriter::create(path, replace, species.clone(), threads)?;
+        let mut writer = AlignmentWriter::create(path, replace, &species, self.strip_chr, threads)?;
         self.inputs.iter().try_for_each(|input| {
             maf.read(input, threads, |block, file| writer.add(block, file))
         })?;
         check_reference(&maf)?;
-        let absent = maf.species().filter(|(_, met)| !met);
-        self.console.warn(&Vec::from_iter(
-            absent.map(|(name, _)| format!("no block has the species {name}")),
-        ));
+        self.console.warn(&maf.warnings());
+        let absent = maf.species().filter(|(_, met)| !met).map(|(name, _)| name);
+        self.warn_of_absent("--species", absent);
         genome.iter().try_for_each(|genome| writer.fill_from(genome))?;
         let covered = writer.covered;
         writer.finish()?;
@@ -137,9 +153,19 @@ impl Msa {
         Ok(())
     }
 
+    fn warn_of_absent<'a>(&self, flag: &str, species: impl Iterator<Item = &'a String>) {
+        let names = Vec::from_iter(species.map(String::as_str));
+        if !names.is_empty() {
+            let list = names.join(", ");
+            self.console
+                .warn(&[format!("no block has the species {list} ({} of {flag})", names.len())]);
+        }
+    }
+
     /// The species after the reference.
     fn others(&self, reference: &str, threads: usize) -> Result<Vec<String>> {
-        let (mut names, excluded) = (tidy(&self.species), tidy(&self.exclude));
+        let mut names = tidy(&self.species);
+        let excluded = tidy(&self.exclude);
         if !names.is_empty() && self.exclude_closest == 0 {
             names.retain(|name| !excluded.contains(name));
             return Ok(names);
@@ -150,11 +176,12 @@ impl Msa {
                     .into(),
             ));
         }
-        let (mut maf, mut matches) = (Maf::new(reference, &names), Vec::new());
+        let mut maf = Maf::new(reference, &names);
+        let mut matches = Vec::new();
         for input in &self.inputs {
             maf.read(input, threads, |block, _| {
                 for (species, letters) in block.rows().filter(|_| self.exclude_closest > 0) {
-                    let same = |(&ours, &theirs)| cell(ours) == cell(theirs) && cell(ours) != GAP;
+                    let same = |(&ours, &theirs): (&u8, &u8)| ours == theirs && ours != GAP;
                     matches.resize(matches.len().max(species + 1), 0);
                     matches[species] +=
                         block.reference().iter().zip(letters).filter(|&pair| same(pair)).count();
@@ -164,9 +191,7 @@ impl Msa {
         }
         check_reference(&maf)?;
         let unknown = excluded.iter().filter(|name| maf.species().all(|(known, _)| known != *name));
-        self.console.warn(&Vec::from_iter(
-            unknown.map(|name| format!("no block has the species {name}, which is to be left out")),
-        ));
+        self.warn_of_absent("--exclude", unknown);
         let met = maf.species().map(|(name, _)| name).enumerate().skip(1);
         let mut kept = Vec::from_iter(met.filter(|(_, name)| {
             (names.is_empty() || names.contains(name)) && !excluded.contains(name)
@@ -192,8 +217,8 @@ impl Msa {
             let name = &region.name(&alignment.records);
             let own_name = &alignment.records[region.record].name;
             let span = region.span;
-            let (cells, mut text) =
-                (alignment.read(own_name, span.clone(), region.reverse)?, Vec::new());
+            let cells = alignment.read(own_name, span.clone(), region.reverse)?;
+            let mut text = Vec::new();
             let strand = if region.reverse { "(-)" } else { "" };
             for (column, species) in alignment.species.iter().enumerate() {
                 text.extend(

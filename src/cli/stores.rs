@@ -1,11 +1,12 @@
 //! `motiftok export`, `merge` and `verify`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::console::{Console, print};
 use super::tables::{EodOption, OutputOptions, formats};
+use crate::align::{Alignment, holds_alignment};
 use crate::error::Result;
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Tsv};
 use crate::output::store::{Store, merge};
@@ -68,10 +69,10 @@ impl Merge {
     }
 }
 
-/// Check stores against their checksums
+/// Check token stores and alignment stores against their checksums
 #[derive(Args)]
 #[command(after_help = "Example:
-  motiftok verify corpus/train corpus/validation corpus/test")]
+  motiftok verify corpus/train corpus/validation corpus/test msa.zarr.zip")]
 pub struct Verify {
     #[arg(required = true, value_name = "STORE")]
     stores: Vec<PathBuf>,
@@ -80,9 +81,24 @@ pub struct Verify {
 impl Verify {
     pub fn run(&self) -> Result<()> {
         self.stores.iter().try_for_each(|path| {
+            if holds_alignment(path) {
+                return verify_alignment(path);
+            }
             let store = Store::open(path)?;
             store.verify()?;
             print(format_args!("{}: ok, {} tokens", path.display(), store.manifest.tokens))
         })
+    }
+}
+
+fn verify_alignment(path: &Path) -> Result<()> {
+    let alignment = Alignment::open(path)?;
+    let chunks = alignment.verify()?;
+    let label = path.display();
+    match alignment.has_checksums() {
+        true => print(format_args!("{label}: ok, {chunks} chunks")),
+        false => print(format_args!(
+            "{label}: ok, {chunks} chunks decode; the store has no checksums, so a lost chunk would go unseen"
+        )),
     }
 }

@@ -1,61 +1,81 @@
-//! Writing an alignment store. Blocks may come in any order: a bounded number of chunks is open, and
-//! one that is met again is read back.
+//! Writing an alignment store, as a folder or as a zip. Blocks may come in any order: a bounded number
+//! of chunks is open, and one that is met again is read back.
 
-use std::collections::hash_map::{Entry, HashMap};
+mod folder;
+mod ownership;
+mod spool;
+mod target;
+mod zip;
+mod zipped;
+
+use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
-use serde_json::json;
+use rustc_hash::FxHashMap;
+use zstd::bulk::Compressor;
+use zstd::zstd_safe::CParameter;
 
-use super::{Folder, FolderKind, write_file};
-use crate::align::zarr::{CHUNK_ROWS, ZarrArray};
-use crate::align::{Block, FORMAT, GAP, VERSION, cell};
+use self::folder::FolderTarget;
+use self::target::{Receipt, Target};
+use self::zipped::ZipTarget;
+use crate::align::manifest::{
+    ARRAY, ATTRIBUTES, CHUNK_LIST, CHUNK_ROWS, ChunkList, Manifest, VERSION, array_metadata,
+};
+use crate::align::{Block, GAP, cell};
 use crate::dna;
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::genome::{Genome, Names};
-use crate::simd::vectorised;
-use crate::text::excerpt;
+use crate::input::text::excerpt;
+use crate::interrupt;
 use crate::threads::Threads;
 
-const KIND: FolderKind = FolderKind {
-    name: "an alignment store",
-    foreign: |folder| {
-        let is_ours = |entry: &super::Entry| {
-            [".zgroup", ".zattrs"].contains(&&*entry.name) || entry.path.join(".zarray").exists()
-        };
-        Ok(super::Entry::all_in(folder)?
-            .into_iter()
-            .find(|entry| !is_ours(entry))
-            .map(|entry| entry.path))
-    },
-};
-/// About the cells of the open chunks, for each thread.
-const OPEN_CELLS: usize = 1 << 20;
+/// About the cells of the open chunks, for each thread. They should fit its cache.
+const OPEN_CELLS: usize = 1 << 18;
 
-/// A chromosome's number, and a chunk's.
-type Key = (usize, u64);
+/// Whether an output of this name is to be a zip file.
+pub fn names_zip(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+}
+
+/// A chromosome's number, and a chunk's index in it.
+type Key = (usize, u32);
 
 struct Chunk {
-    /// Species after species, which is how blocks bring them.
-    letters: Vec<u8>,
+    /// Species after species, as blocks bring them and as they are stored.
+    cells: Vec<u8>,
+    /// The rows that a block has given.
     covered: [bool; CHUNK_ROWS],
+    /// Whether there is anything new to write.
+    changed: bool,
 }
 
 struct Chromosome {
+    /// As the MAF spells it.
     name: String,
-    array: ZarrArray,
-    /// No chunk from this one on has been opened.
-    untouched: u64,
+    /// As the store does.
+    array: String,
+    length: u64,
+    /// The chunks that the target has, by index.
+    written: BTreeMap<u32, Receipt>,
 }
 
 pub struct AlignmentWriter {
-    folder: Folder,
-    species: Vec<String>,
+    label: String,
+    target: Box<dyn Target>,
+    manifest: Manifest,
+    strip_chr: bool,
     threads: Threads,
+    /// One for each thread.
+    compressors: Vec<Compressor<'static>>,
     chromosomes: Vec<Chromosome>,
-    numbers: HashMap<String, usize>,
-    open: HashMap<Key, Chunk>,
+    /// The number of each chromosome, by the name of its array.
+    numbers: FxHashMap<String, usize>,
+    open: FxHashMap<Key, Chunk>,
+    /// The memory of closed chunks. If it were freed, the system would take it back and clear it.
+    spare: Vec<Vec<u8>>,
     /// The covered rows of the rare written chunks whose reference column does not show them.
-    with_unknown: HashMap<Key, [bool; CHUNK_ROWS]>,
+    with_unknown: FxHashMap<Key, [bool; CHUNK_ROWS]>,
     /// The reference bases that blocks cover.
     pub covered: u64,
 }
@@ -65,38 +85,52 @@ impl AlignmentWriter {
     pub fn create(
         path: &Path,
         replace: bool,
-        species: Vec<String>,
+        species: &[String],
+        strip_chr: bool,
         threads: usize,
     ) -> Result<Self> {
+        let label = path.display().to_string();
+        let manifest = Manifest::new(species);
+        let zipped = names_zip(path);
+        let target: Box<dyn Target> = match zipped {
+            true => Box::new(ZipTarget::create(path, replace)?),
+            false => Box::new(FolderTarget::create(path, replace, &manifest)?),
+        };
+        let compressors = (0..threads).map(|_| compressor(zipped)).collect::<io::Result<_>>();
         Ok(Self {
-            folder: Folder::claim(path, KIND, replace)?,
-            species,
+            compressors: compressors.in_file(&label)?,
+            label,
+            target,
+            manifest,
+            strip_chr,
             threads: Threads::new(threads)?,
             chromosomes: Vec::new(),
-            numbers: HashMap::new(),
-            open: HashMap::new(),
-            with_unknown: HashMap::new(),
+            numbers: FxHashMap::default(),
+            open: FxHashMap::default(),
+            spare: Vec::new(),
+            with_unknown: FxHashMap::default(),
             covered: 0,
         })
     }
 
     /// Adds the rows that no earlier block covers. A species' number is its column, if there is one.
     pub fn add(&mut self, block: &Block, file: &str) -> Result<()> {
-        let (chromosome, columns, mut at) =
-            (self.chromosome(block, file)?, self.species.len(), block.span.start);
+        let chromosome = self.chromosome(block, file)?;
+        let columns = self.manifest.species.len();
+        let mut at = block.span.start;
         while at < block.span.end {
-            let (first, key) =
-                ((at % CHUNK_ROWS as u64) as usize, (chromosome, at / CHUNK_ROWS as u64));
-            let chunk = self.chunk(key)?;
-            let rows =
-                &chunk.covered[first..CHUNK_ROWS.min(first + (block.span.end - at) as usize)];
-            let (fresh, count) =
-                (!rows[0], rows.iter().take_while(|&&covered| covered == rows[0]).count());
-            if fresh {
+            let chunk = self.chunk((chromosome, (at / CHUNK_ROWS as u64) as u32))?;
+            let first = (at % CHUNK_ROWS as u64) as usize;
+            let end = CHUNK_ROWS.min(first + (block.span.end - at) as usize);
+            let already_covered = chunk.covered[first];
+            let alike = chunk.covered[first..end].iter().take_while(|&&row| row == already_covered);
+            let count = alike.count();
+            if !already_covered {
+                chunk.changed = true;
                 chunk.covered[first..][..count].fill(true);
-                for (column, letters) in block.rows().filter(|&(column, _)| column < columns) {
-                    chunk.letters[column * CHUNK_ROWS + first..][..count]
-                        .copy_from_slice(&letters[(at - block.span.start) as usize..][..count]);
+                for (column, cells) in block.rows().filter(|&(column, _)| column < columns) {
+                    chunk.cells[column * CHUNK_ROWS + first..][..count]
+                        .copy_from_slice(&cells[(at - block.span.start) as usize..][..count]);
                 }
                 self.covered += count as u64;
             }
@@ -105,145 +139,200 @@ impl AlignmentWriter {
         Ok(())
     }
 
+    /// The number of a block's chromosome, which gets an array if it is new.
     fn chromosome(&mut self, block: &Block, file: &str) -> Result<usize> {
-        let (name, length) = (&block.chromosome, block.chromosome_length);
+        let name = &block.chromosome;
+        let length = block.chromosome_length;
+        let array = if self.strip_chr { without_chr(name) } else { name };
         let refuse = |cause: String| Err(Error::at_line(file, block.line, cause));
-        match self.numbers.get(name).map(|&number| (number, self.chromosomes[number].array.rows)) {
-            Some((number, rows)) if rows == length => Ok(number),
-            Some((_, rows)) => {
-                refuse(format!("{name} has {length} bases here, but {rows} in an earlier block"))
-            }
-            None if name.is_empty()
-                || name.len() > 200
-                || name.starts_with('.')
-                || name.contains(['/', '\\'])
-                || name == "zarr.json" =>
-            {
-                refuse(format!("'{}' cannot be the name of a Zarr array", excerpt(name)))
-            }
-            None => {
-                let array =
-                    ZarrArray::create(&self.folder.path().join(name), length, self.species.len())?;
-                self.chromosomes.push(Chromosome { name: name.clone(), array, untouched: 0 });
-                Ok(*self.numbers.entry(name.clone()).or_insert(self.chromosomes.len() - 1))
-            }
+        if let Some(&number) = self.numbers.get(array) {
+            let known = &self.chromosomes[number];
+            return if known.name != *name {
+                refuse(format!("--strip-chr would give {} and {name} the same name", known.name))
+            } else if known.length != length {
+                refuse(format!(
+                    "{name} has {length} bases here, but {} in an earlier block",
+                    known.length
+                ))
+            } else {
+                Ok(number)
+            };
         }
+        if !can_name_array(array) {
+            return refuse(format!("'{}' cannot be the name of a Zarr array", excerpt(array)));
+        }
+        let metadata = array_metadata(VERSION, length, self.manifest.species.len());
+        self.target.begin_array(array, &metadata)?;
+        self.numbers.insert(array.into(), self.chromosomes.len());
+        self.chromosomes.push(Chromosome {
+            name: name.clone(),
+            array: array.into(),
+            length,
+            written: BTreeMap::new(),
+        });
+        Ok(self.chromosomes.len() - 1)
     }
 
     fn chunk(&mut self, key: Key) -> Result<&mut Chunk> {
-        let columns = self.species.len();
-        if self.open.len() * columns * CHUNK_ROWS > OPEN_CELLS * self.threads.count()
-            && !self.open.contains_key(&key)
-        {
-            self.flush()?;
+        if !self.open.contains_key(&key) {
+            if self.open.len() * self.chunk_cells() > OPEN_CELLS * self.threads.count() {
+                self.flush()?;
+            }
+            let chunk = self.load(key)?;
+            self.open.insert(key, chunk);
         }
-        let vacant = match self.open.entry(key) {
-            Entry::Occupied(open) => return Ok(open.into_mut()),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let Chromosome { array, untouched, .. } = &mut self.chromosomes[key.0];
-        let written = if key.1 < *untouched { array.read([key.1, 0])? } else { None };
-        *untouched = (key.1 + 1).max(*untouched);
-        let letters = written
-            .map_or_else(|| vec![GAP; columns * CHUNK_ROWS], |cells| transposed(&cells, columns));
-        let covered = self
-            .with_unknown
-            .remove(&key)
-            .unwrap_or_else(|| std::array::from_fn(|row| letters[row] != GAP));
-        Ok(vacant.insert(Chunk { letters, covered }))
+        Ok(self.open.get_mut(&key).expect("the chunk has just been opened"))
     }
 
+    fn chunk_cells(&self) -> usize {
+        self.manifest.species.len() * CHUNK_ROWS
+    }
+
+    /// A chunk as it was last written, or else all gaps.
+    fn load(&mut self, key @ (chromosome, index): Key) -> Result<Chunk> {
+        let mut cells = self.spare.pop().unwrap_or_else(|| vec![GAP; self.chunk_cells()]);
+        let Chromosome { array, written, .. } = &self.chromosomes[chromosome];
+        match written.get(&index) {
+            Some(&receipt) => {
+                let encoded = self.target.read_chunk(array, index, receipt)?;
+                receipt.check(&encoded).in_file(&self.label)?;
+                zstd::bulk::decompress_to_buffer(&encoded, &mut cells).in_file(&self.label)?;
+            }
+            None => cells.fill(GAP),
+        }
+        let covered = self.with_unknown.get(&key).copied().unwrap_or_else(|| known_rows(&cells));
+        Ok(Chunk { cells, covered, changed: false })
+    }
+
+    /// Closes every open chunk.
     fn flush(&mut self) -> Result<()> {
-        for (&key, chunk) in &self.open {
-            if chunk
-                .covered
-                .iter()
-                .zip(&chunk.letters)
-                .fold(false, |any, (&covered, &letter)| any | (covered & (cell(letter) == GAP)))
-            {
-                self.with_unknown.insert(key, chunk.covered);
+        interrupt::check()?;
+        let mut changed = Vec::from_iter(self.open.iter().filter(|(_, chunk)| chunk.changed));
+        changed.sort_unstable_by_key(|&(key, _)| key);
+        let shares = changed.chunks(changed.len().div_ceil(self.compressors.len()).max(1));
+        let write = |compressor: &mut Compressor, &(&key, chunk): &(&Key, &Chunk)| {
+            let (chromosome, index) = key;
+            let Chromosome { array, written, .. } = &self.chromosomes[chromosome];
+            let encoded = compressor.compress(&chunk.cells).in_file(&self.label)?;
+            let earlier = written.get(&index).copied();
+            Ok((key, self.target.write_chunk(array, index, &encoded, earlier)?))
+        };
+        let work = shares.zip(&mut self.compressors).collect();
+        let receipts = self.threads.map(work, |(share, compressor)| {
+            share.iter().map(|chunk| write(compressor, chunk)).collect::<Result<Vec<_>>>()
+        });
+        for share in receipts {
+            for ((chromosome, index), receipt) in share? {
+                self.chromosomes[chromosome].written.insert(index, receipt);
             }
         }
-        let written = self.threads.map(
-            self.open.drain().collect(),
-            |((chromosome, index), mut chunk): (Key, Chunk)| {
-                vectorised(
-                    #[inline(always)]
-                    || chunk.letters.iter_mut().for_each(|letter| *letter = cell(*letter)),
-                );
-                self.chromosomes[chromosome]
-                    .array
-                    .write(index, &transposed(&chunk.letters, CHUNK_ROWS))
-            },
-        );
-        written.into_iter().collect()
+        for (key, chunk) in self.open.drain() {
+            let rows = chunk.covered.iter().zip(&chunk.cells);
+            if rows.fold(false, |any, (&covered, &cell)| any | (covered & (cell == GAP))) {
+                self.with_unknown.insert(key, chunk.covered);
+            }
+            self.spare.push(chunk.cells);
+        }
+        Ok(())
     }
 
     /// Gives the reference column the bases that no block did.
     pub fn fill_from(&mut self, genome: &Genome) -> Result<()> {
-        let (names, mut codes) = (Names::new([&*genome.records]), Vec::new());
+        let misfit = |cause: String| {
+            Error::Input(format!(
+                "{} does not fit the alignment's reference: {cause}",
+                genome.label
+            ))
+        };
+        let names = Names::new([&*genome.records]);
+        let mut joined = FxHashMap::default();
+        let mut codes = Vec::new();
         for chromosome in 0..self.chromosomes.len() {
-            let (name, rows) = (
-                self.chromosomes[chromosome].name.clone(),
-                self.chromosomes[chromosome].array.rows,
-            );
-            let misfit = |cause: String| {
-                Error::Input(format!(
-                    "{} does not fit the alignment's reference: {cause}",
-                    genome.label
-                ))
-            };
-            let record = names.region(&name, Some(0..rows), false).map_err(misfit)?.record;
-            for (start, index) in (0..rows).step_by(CHUNK_ROWS).zip(0..) {
+            let name = self.chromosomes[chromosome].name.clone();
+            let length = self.chromosomes[chromosome].length;
+            let record = names.region(&name, Some(0..length), false).map_err(misfit)?.record;
+            if let Some(other) = joined.insert(record, name.clone()) {
+                return Err(misfit(format!("it has only one record for {other} and {name}")));
+            }
+            for (start, index) in (0..length).step_by(CHUNK_ROWS).zip(0..) {
+                let end = length.min(start + CHUNK_ROWS as u64);
                 codes.clear();
-                genome.read(
-                    record,
-                    start..rows.min(start + CHUNK_ROWS as u64),
-                    false,
-                    &mut codes,
-                )?;
-                if codes.iter().all(|&code| code == dna::UNKNOWN) {
-                    continue;
-                }
-                for ((letter, &code), at) in
-                    self.chunk((chromosome, index))?.letters.iter_mut().zip(&codes).zip(start..)
-                {
-                    match (cell(*letter), cell(dna::letter(code))) {
-                        (GAP, base) => *letter = base,
-                        (aligned, base) if aligned != base && base != GAP => {
-                            return Err(misfit(format!("they differ at {name}:{at}")));
-                        }
-                        _ => {}
-                    }
+                genome.read(record, start..end, false, &mut codes)?;
+                if codes.iter().any(|&code| code != dna::UNKNOWN) {
+                    self.chunk((chromosome, index))?.fill_reference(&codes).map_err(|row| {
+                        misfit(format!("they differ at {name}:{}", start + row as u64))
+                    })?;
                 }
             }
         }
         Ok(())
     }
 
-    /// The group's own file comes last: without it, nothing opens the store.
     pub fn finish(mut self) -> Result<()> {
         self.flush()?;
-        let attributes = json!({"format": FORMAT, "format_version": VERSION, "reference": self.species[0], "species": self.species}).to_string();
-        let path = self.folder.path();
-        for folder in self
-            .chromosomes
-            .iter()
-            .map(|chromosome| path.join(&chromosome.name))
-            .chain([path.into()])
-        {
-            write_file(&folder.join(".zattrs"), attributes.as_bytes(), true)?;
+        let heading = self.manifest.to_bytes();
+        let mut checksums = BTreeMap::new();
+        for Chromosome { array, length, written, .. } in self.chromosomes {
+            self.target.end_array(&array, &written)?;
+            let list = written.iter().map(|(&index, receipt)| [index, receipt.crc32]);
+            let list = ChunkList(list.collect()).to_bytes();
+            for (file, content) in [(CHUNK_LIST, &list), (ATTRIBUTES, &heading)] {
+                let path = format!("{array}/{file}");
+                self.target.write(&path, content)?;
+                checksums.insert(path, crc32fast::hash(content));
+            }
+            let metadata = array_metadata(VERSION, length, self.manifest.species.len());
+            checksums.insert(format!("{array}/{ARRAY}"), crc32fast::hash(&metadata));
         }
-        write_file(&path.join(".zgroup"), br#"{"zarr_format":2}"#, true)?;
-        self.folder.finish()
+        self.target.finish(&self.manifest.finished(checksums))
     }
 }
 
-/// The columns of a matrix with rows of `width`, one after another.
-fn transposed(cells: &[u8], width: usize) -> Vec<u8> {
-    let (mut out, height) = (vec![0; cells.len()], cells.len() / width);
-    for (row, cells) in cells.chunks(width).enumerate() {
-        out.chunks_exact_mut(height).zip(cells).for_each(|(column, &cell)| column[row] = cell);
+impl Chunk {
+    /// Puts a genome's bases where the reference has none. The error is a row where they differ.
+    fn fill_reference(&mut self, codes: &[u8]) -> Result<(), usize> {
+        for (row, (aligned, &code)) in self.cells.iter_mut().zip(codes).enumerate() {
+            match cell(dna::letter(code)) {
+                GAP => {}
+                base if *aligned == GAP => {
+                    *aligned = base;
+                    self.changed = true;
+                }
+                base if *aligned != base => return Err(row),
+                _ => {}
+            }
+        }
+        Ok(())
     }
-    out
+}
+
+/// The rows in which the reference has a base.
+fn known_rows(cells: &[u8]) -> [bool; CHUNK_ROWS] {
+    let reference = &cells[..CHUNK_ROWS];
+    std::array::from_fn(|row| reference[row] != GAP)
+}
+
+fn compressor(zipped: bool) -> io::Result<Compressor<'static>> {
+    let mut compressor = Compressor::new(1)?;
+    // Python's zarr knows nothing of our checksums, but it checks a zip's, or else a frame's.
+    compressor.set_parameter(CParameter::ChecksumFlag(!zipped))?;
+    // With only four bases, shorter matches come by chance, and cost more than they save.
+    compressor.set_parameter(CParameter::MinMatch(7))?;
+    Ok(compressor)
+}
+
+/// Ensembl's spelling, which GPN uses.
+fn without_chr(name: &str) -> &str {
+    match name.strip_prefix("chr") {
+        Some("M") => "MT",
+        Some("") | None => name,
+        Some(rest) => rest,
+    }
+}
+
+fn can_name_array(name: &str) -> bool {
+    (1..=200).contains(&name.len())
+        && !name.starts_with('.')
+        && !name.contains(['/', '\\'])
+        && name != "zarr.json"
 }

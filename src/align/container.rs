@@ -1,0 +1,100 @@
+//! Where the files of a Zarr group lie: in a folder, or in a zip.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::archive::{Archive, is_zip};
+use crate::error::{Error, InFile, Result};
+
+enum Kind {
+    /// The path is absolute, or every chunk would seem absent once the process changed its folder.
+    Folder(PathBuf),
+    Zip(Box<Archive>),
+}
+
+/// Files are named by their paths in the group, such as `chr1/.zarray`.
+pub struct Container {
+    pub label: String,
+    kind: Kind,
+}
+
+impl Container {
+    pub fn open(path: &Path) -> Result<Self> {
+        let label = path.display().to_string();
+        let kind = if path.metadata().in_file(&label)?.is_dir() {
+            Kind::Folder(std::path::absolute(path).in_file(&label)?)
+        } else {
+            let file = File::open(path).in_file(&label)?;
+            if !is_zip(path) {
+                return Err(Error::Input(format!(
+                    "{label}: not an alignment store, which is a folder or a zip file; `motiftok msa` makes one from MAF"
+                )));
+            }
+            let archive = Archive::open(file).map_err(|error| {
+                Error::Damaged(format!("{label}: the zip file is damaged or cut short ({error})"))
+            })?;
+            Kind::Zip(archive.into())
+        };
+        Ok(Self { label, kind })
+    }
+
+    /// The folders that may hold arrays, in order.
+    pub fn folders(&self) -> Result<Vec<String>> {
+        let list = |root: &Path| -> io::Result<_> {
+            let mut names = Vec::new();
+            for entry in fs::read_dir(root)? {
+                let entry = entry?;
+                if entry.path().is_dir() {
+                    names.push(entry.file_name().to_string_lossy().into_owned());
+                }
+            }
+            names.sort();
+            Ok(names)
+        };
+        match &self.kind {
+            Kind::Folder(root) => list(root).in_file(&self.label),
+            Kind::Zip(archive) => Ok(archive.folders.clone()),
+        }
+    }
+
+    /// There is none if the file does not exist.
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match &self.kind {
+            Kind::Folder(root) => match fs::read(root.join(path)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                bytes => bytes.map(Some).in_file(format_args!("{}/{path}", self.label)),
+            },
+            Kind::Zip(archive) => archive.read(path).map_err(|error| self.damaged(path, error)),
+        }
+    }
+
+    /// Reads a file that should have this checksum, or that should not exist if there is none.
+    pub fn read_checked(&self, path: &str, crc32: Option<u32>) -> Result<Option<Vec<u8>>> {
+        match (self.read(path)?, crc32) {
+            (None, Some(_)) => Err(self.damaged(path, "the file is missing")),
+            (Some(_), None) => Err(self.damaged(path, "the store's checksums do not list it")),
+            (Some(bytes), Some(crc32)) if crc32fast::hash(&bytes) != crc32 => {
+                Err(self.damaged(path, "it does not match its checksum"))
+            }
+            (bytes, _) => Ok(bytes),
+        }
+    }
+
+    /// Null if the file does not exist.
+    pub fn read_json(&self, path: &str) -> Result<Value> {
+        self.read(path)?.map_or(Ok(Value::Null), |text| {
+            serde_json::from_slice(&text).map_err(|error| self.damaged(path, error))
+        })
+    }
+
+    pub fn damaged(&self, path: &str, cause: impl Display) -> Error {
+        Error::Damaged(format!(
+            "{}/{path}: damaged, or no part of an alignment store ({cause})",
+            self.label
+        ))
+    }
+}

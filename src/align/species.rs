@@ -1,0 +1,132 @@
+//! Which species a MAF source belongs to. A source is `species.chromosome`, and either part may hold
+//! dots of its own.
+
+use memchr::{memchr, memrchr_iter};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+struct Entry {
+    name: String,
+    /// The last block that had the species, counted from 1.
+    last_block: u64,
+    /// The first longer name that one of its sources may have meant: `D.yakuba` for `D`.
+    longer_name: Option<Vec<u8>>,
+    /// Another, which suggests that several species were taken for this one.
+    second_longer_name: Option<Vec<u8>>,
+}
+
+/// The species met so far, by number. The reference is number 0.
+#[derive(Default)]
+pub struct Species {
+    /// The names that the user gave.
+    named: FxHashSet<Vec<u8>>,
+    entries: Vec<Entry>,
+    numbers: FxHashMap<Vec<u8>, usize>,
+    /// The entries before this one are the matrix's columns.
+    columns: usize,
+}
+
+impl Species {
+    pub fn new(reference: &str, named: &[String], columns: &[String]) -> Self {
+        let mut species = Self::default();
+        species.named.insert(reference.into());
+        species.named.extend(named.iter().map(|name| name.clone().into_bytes()));
+        species.number(reference.as_bytes());
+        for name in columns {
+            species.number(name.as_bytes());
+        }
+        species.columns = species.count();
+        species
+    }
+
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Each name, and whether any block had it.
+    pub fn all(&self) -> impl Iterator<Item = (&String, bool)> {
+        self.entries.iter().map(|entry| (&entry.name, entry.last_block > 0))
+    }
+
+    /// The number of a source's species, and its chromosome. A source with no chromosome is both.
+    pub fn of<'a>(&mut self, source: &'a [u8]) -> (usize, &'a [u8]) {
+        let length = memrchr_iter(b'.', source)
+            .find(|&dot| self.named.contains(&source[..dot]))
+            .or_else(|| accession_length(source))
+            .or_else(|| memchr(b'.', source))
+            .unwrap_or(source.len());
+        let number = self.number(&source[..length]);
+        let Some(chromosome) = source.get(length + 1..) else { return (number, source) };
+        if let Some(more) = leading_name(chromosome) {
+            self.entries[number].note_longer_name(&source[..length + 1 + more.len()]);
+        }
+        (number, chromosome)
+    }
+
+    /// Notes that a block has a species, and tells whether this is its first row there.
+    pub fn meet(&mut self, number: usize, block: u64) -> bool {
+        std::mem::replace(&mut self.entries[number].last_block, block) != block
+    }
+
+    /// Tells of columns that seem to hold several species, or one under half of its name.
+    pub fn warning(&self) -> Option<String> {
+        let doubtful = self.entries[..self.columns].iter().filter_map(|entry| {
+            let stem = format!("{}.", entry.name);
+            let named = self.named.iter().filter(|name| name.starts_with(stem.as_bytes())).min();
+            Some((entry, entry.longer_name.as_ref()?, entry.second_longer_name.as_ref().or(named)?))
+        });
+        let doubtful = Vec::from_iter(doubtful);
+        let (entry, first, second) = doubtful.first()?;
+        Some(format!(
+            "the names of {} of the species may have been cut at a dot: sources that begin with {} are read as the species {}; if that and {} are species, list them in --species",
+            doubtful.len(),
+            String::from_utf8_lossy(first),
+            entry.name,
+            String::from_utf8_lossy(second),
+        ))
+    }
+
+    fn number(&mut self, name: &[u8]) -> usize {
+        if let Some(&number) = self.numbers.get(name) {
+            return number;
+        }
+        self.numbers.insert(name.into(), self.count());
+        self.entries.push(Entry {
+            name: String::from_utf8_lossy(name).into(),
+            last_block: 0,
+            longer_name: None,
+            second_longer_name: None,
+        });
+        self.count() - 1
+    }
+}
+
+impl Entry {
+    fn note_longer_name(&mut self, name: &[u8]) {
+        if self.longer_name.get_or_insert_with(|| name.into()) != name {
+            self.second_longer_name.get_or_insert_with(|| name.into());
+        }
+    }
+}
+
+fn is_number(word: &[u8]) -> bool {
+    !word.is_empty() && word.iter().all(u8::is_ascii_digit)
+}
+
+/// The length of an assembly accession, such as `GCF_000001405.40`, that begins a source.
+fn accession_length(source: &[u8]) -> Option<usize> {
+    let rest = source.strip_prefix(b"GCA_").or_else(|| source.strip_prefix(b"GCF_"))?;
+    let mut words = rest.split(|&byte| byte == b'.');
+    let assembly = words.next().filter(|word| is_number(word))?;
+    let version = words.next().filter(|word| is_number(word))?;
+    Some("GCA_".len() + assembly.len() + ".".len() + version.len())
+}
+
+/// The start of a chromosome's name that may belong to the species instead: `yakuba` in `yakuba.chr1`.
+/// A numbered sequence with a version or a range, such as `KI270728.1` or `scaffold_7.1-950`, has none.
+fn leading_name(chromosome: &[u8]) -> Option<&[u8]> {
+    let dot = memchr(b'.', chromosome)?;
+    let word = &chromosome[..dot];
+    let is_numbered = word.iter().any(u8::is_ascii_digit);
+    let number_follows = chromosome.get(dot + 1).is_some_and(u8::is_ascii_digit);
+    (!(is_numbered && number_follows)).then_some(word)
+}
