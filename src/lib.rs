@@ -34,6 +34,7 @@ pub mod fuzz;
 mod genome;
 mod input;
 mod interrupt;
+mod memory;
 mod motif;
 mod output;
 mod plot;

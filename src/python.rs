@@ -77,6 +77,11 @@ fn allow_calls_during_capture() {
 }
 
 #[pyfunction]
+fn check_room(bytes: usize) -> Result<()> {
+    crate::memory::check_room(bytes)
+}
+
+#[pyfunction]
 fn draw(key: u64, counter: u64) -> u64 {
     crate::random::SplitMix64::draw(key, counter)
 }
@@ -104,7 +109,7 @@ mod _native {
     #[pymodule_export]
     use super::tokenizer::Tokenizer;
     #[pymodule_export]
-    use super::{allow_calls_during_capture, draw, main, read_motifs};
+    use super::{allow_calls_during_capture, check_room, draw, main, read_motifs};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::Result;
+use crate::memory;
 use crate::output::save_tokenizer;
 use crate::run::{Encoded, Encoder, Pipeline, Runtime, Sink, Task};
 use crate::token::{Encoding, Model, Settings, Tokens, Vocabulary};
@@ -68,6 +69,7 @@ impl Tokenizer {
     }
 
     pub(crate) fn run(&self, task: Task, sequences: &[&[u8]]) -> Result<Vec<Encoding>> {
+        memory::check_room(sequences.len() * size_of::<Encoding>())?;
         let vocabulary = &self.pipeline.model.vocabulary;
         let mut sink = Encodings { vocabulary, all: Vec::with_capacity(sequences.len()) };
         self.pipeline.run_in_memory(task, sequences, &mut sink)?;
@@ -88,8 +90,14 @@ impl Sink for Encodings<'_> {
     fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
         for part in tokens.parts() {
             match self.all.last_mut() {
-                Some(last) if !part.opens => last.append(&part),
-                _ => self.all.push(Encoding::new(self.vocabulary.clone(), &part)),
+                Some(last) if !part.opens => {
+                    memory::check_growth(last.part().bytes(), part.bytes())?;
+                    last.append(&part);
+                }
+                _ => {
+                    memory::check_room(part.bytes() + size_of::<Encoding>())?;
+                    self.all.push(Encoding::new(self.vocabulary.clone(), &part));
+                }
             }
         }
         Ok(())

@@ -1,14 +1,23 @@
 """The tokenizer for transformers."""
 
+import shutil
+from pathlib import Path
+
 import datasets
 import pytest
-from conftest import SLICE, letters, python
-from transformers import BertForMaskedLM, BertForSequenceClassification, Trainer, TrainingArguments
+from conftest import FIXTURES, SLICE, contents, letters, python
+from transformers import (
+    AutoTokenizer,
+    BertForMaskedLM,
+    BertForSequenceClassification,
+    Trainer,
+    TrainingArguments,
+)
 
 import motiftok
 from motiftok.hf import MotifTokenizer
 from motiftok.torch import Collator, GenomeDataset
-from motiftok.train import bert_config
+from motiftok.train import bert_config, predict, pretrain
 
 SITE = "TTGCCACCAGGGGGCGCTA"
 
@@ -108,3 +117,68 @@ def test_it_works_with_datasets_map_and_trainer(hf, human):
         )
         > 5
     )
+
+
+def test_each_way_of_saving_loads_the_other_way(hf):
+    hf.save_pretrained("pretrained")
+    assert motiftok.Tokenizer.load("pretrained").hash == hf.motiftok.hash
+    hf.motiftok.save("saved")
+    loaded = MotifTokenizer.from_pretrained("saved")
+    assert loaded.motiftok.hash == hf.motiftok.hash and loaded(SITE) == hf(SITE)
+    bert_config(hf.motiftok).save_pretrained("saved")
+    assert AutoTokenizer.from_pretrained("saved")(SITE) == hf(SITE)
+    loaded.save_pretrained("again")
+    assert "saved" not in Path("again/tokenizer_config.json").read_text()
+    with pytest.raises(FileExistsError, match="another tokenizer"):
+        MotifTokenizer(motiftok.Tokenizer(variant="nucleotide")).save_pretrained("saved")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["tokenizer_config.json", "added_tokens.json", "motiftok.bin", "tokenization_motiftok.py"],
+)
+def test_saving_replaces_only_its_own_files(name):
+    wrapped = MotifTokenizer(motiftok.Tokenizer(variant="nucleotide"))
+    wrapped.add_tokens(["[HUMAN]"])
+    wrapped.save_pretrained("model")
+    Path("model/notes.txt").write_text("mine")
+    before = contents("model")
+    wrapped.save_pretrained("model")
+    assert contents("model") == before
+    Path("model", name).write_text('{"mine": 1}')
+    before = contents("model")
+    with pytest.raises(FileExistsError, match=name):
+        wrapped.save_pretrained("model")
+    assert contents("model") == before
+
+
+def test_a_folder_of_the_last_release_opens_and_may_be_saved_over():
+    shutil.copytree(FIXTURES / "v1/kmer.pretrained", "model")
+    expected = motiftok.Tokenizer.load(FIXTURES / "v1/kmer.tokenizer")
+    loaded = AutoTokenizer.from_pretrained("model")
+    assert loaded(SITE).input_ids[1:-1] == expected.encode(SITE).ids.tolist()
+    assert loaded.model_max_length == 200
+    loaded.save_pretrained("model")
+    assert motiftok.Tokenizer.load("model").hash == expected.hash
+
+
+def test_a_dicts_keys_are_not_read_as_dna(hf):
+    with pytest.raises((TypeError, ValueError)):
+        hf({"a": SITE})
+    with pytest.raises(TypeError, match="not a dict"):
+        predict(None, hf.motiftok, {"a": SITE})
+
+
+def test_an_older_transformers_is_told_which_version_is_needed():
+    Path("transformers.py").write_text('__version__ = "4.57.1"')
+    done = python("import motiftok.hf", status=1)
+    assert "ImportError: motiftok.hf needs transformers 5, and this is 4.57.1" in done.stderr
+
+
+def test_batches_that_run_out_are_an_error(hf):
+    model = BertForMaskedLM(bert_config(hf.motiftok, layers=1, width=8))
+    batches = [Collator(hf.motiftok)([SITE])] * 2
+    assert len(pretrain(model, batches, 3)) == 3 and len(pretrain(model, iter(batches), 2)) == 2
+    for few, count in [(iter(batches), 2), ([], 0)]:
+        with pytest.raises(motiftok.InputError, match=f"ran out after {count} of 3 steps"):
+            pretrain(model, few, 3)

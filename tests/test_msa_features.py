@@ -1,11 +1,14 @@
 """Alignment features as tensors, and the model that takes them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from conftest import MAF, ROOT, SLICE, python, run
+from conftest import FIXTURES, MAF, ROOT, SLICE, python, run
+from transformers import AutoModel, AutoModelForMaskedLM, ModernBertConfig
+from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 
 import motiftok
 from motiftok.msa import (
@@ -122,3 +125,33 @@ def test_the_example_scores_the_model_beside_its_baselines(alignment):
     figures = json.loads(python(ROOT / "examples/alignment_mlm.py", "msa", "--steps", 60).stdout)
     scores = figures["accuracy"]
     assert min(scores["with_alignment"], scores["consensus"]) > 0.6 > scores["without_alignment"]
+
+
+def logits(model):
+    batch = {name: tensor[None] for name, tensor in features(ROW).items()}
+    return model.eval()(**batch).logits[0]
+
+
+def test_a_saved_model_comes_back_as_itself_or_not_at_all():
+    old = GPNForMaskedLM.from_pretrained(FIXTURES / "v1/gpn.model")
+    expected = torch.tensor(json.loads((FIXTURES / "v1/gpn.json").read_text()))
+    torch.testing.assert_close(logits(old), expected)
+    plain_config = ModernBertConfig.from_pretrained(FIXTURES / "v1/gpn.model")
+    config = gpn_config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
+    for model in [old, GPNForMaskedLM(plain_config), GPNForMaskedLM(config)]:
+        model.save_pretrained("model")
+        loaded = AutoModelForMaskedLM.from_pretrained("model")
+        assert type(loaded) is GPNForMaskedLM and torch.equal(logits(loaded), logits(model))
+        # transformers alone knows no such type, and so refuses the folder.
+        saved_type = json.loads(Path("model/config.json").read_text())["model_type"]
+        assert saved_type not in CONFIG_MAPPING_NAMES
+    with pytest.raises(ValueError, match="Unrecognized configuration"):
+        AutoModel.from_pretrained("model")
+
+
+def test_without_masking_the_items_labels_are_in_the_batch():
+    batch = AlignmentCollator(masking=None)([ROW | {"labels": 1}, ROW | {"labels": 0}])
+    assert batch["labels"].tolist() == [1, 0]
+    assert torch.equal(batch["aux_features"][0], features(ROW)["aux_features"])
+    with pytest.raises(TypeError, match="not a dict"):
+        features(ROW | {"species_sequences": {"cat": "AAA"}})

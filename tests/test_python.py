@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SLICE, jaspar, letters, python, run, table
+from conftest import FIXTURES, SLICE, jaspar, letters, python, run, table
 
 import motiftok
 from motiftok import Masking, Tokenizer
+from motiftok._keywords import reworded
 
 DNA = letters(SLICE)
 
@@ -171,3 +172,117 @@ def test_an_unknown_base_leaves_only_its_own_token_out_of_the_loss(tokenizer):
         "labels"
     ]
     assert np.flatnonzero(labels == -100).tolist() == [0, 21, 42]
+
+
+def test_an_encoding_survives_pickling(tokenizer):
+    for encoding in [tokenizer.encode(DNA[:300]), tokenizer.scan(DNA[:300]), tokenizer.encode("")]:
+        loaded = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(encoding))))
+        assert type(loaded) is motiftok.Encoding and loaded == encoding != tokenizer.encode("A")
+        assert len(loaded) == len(encoding) and repr(loaded) == repr(encoding)
+        assert list(rows(loaded)) == list(rows(encoding)) and loaded != tokenizer.encode("A")
+
+
+def test_a_column_read_in_a_loop_is_made_once(tokenizer):
+    encoding = tokenizer.encode(DNA[:50_000])
+    expected = list(zip(encoding.starts.tolist(), encoding.tokens, strict=True))
+    for _ in range(16):
+        assert (encoding.starts[7], encoding.tokens[7]) == expected[7]
+    assert np.shares_memory(encoding.starts, encoding.starts) and encoding.tokens is encoding.tokens
+    assert [(encoding.starts[at], encoding.tokens[at]) for at in range(len(encoding))] == expected
+    for shared in [encoding.starts, encoding.tokens]:
+        with pytest.raises(ValueError, match="read-only"):
+            shared[0] = shared[1]
+
+
+@pytest.mark.parametrize(("bases", "reads"), [(512, 40), (10_000, 5)])
+def test_changing_a_column_leaves_the_encoding_as_it_was(tokenizer, bases, reads):
+    encoding = tokenizer.encode(DNA[:bases])
+    for _ in range(reads):
+        encoding.ids[:] = 4
+        encoding.tokens.clear()
+    assert encoding.ids.min() > 4 and len(encoding.tokens) == bases
+
+
+def test_a_result_too_large_for_memory_is_a_memory_error():
+    Path("m.jaspar").write_text(jaspar("M", "AAAAAAAA"))
+    done = python(
+        """
+        import resource, motiftok
+        tokenizer = motiftok.Tokenizer(motifs="m.jaspar", device="cpu", threads=1)
+        bases = b"A" * 10_000_000
+        long = tokenizer.encode(bases[:3_000_000])
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (160 << 20),) * 2)
+        for call in [
+            lambda: tokenizer.encode_padded(["A"], max_length=1 << 29, pad_to_max_length=True),
+            lambda: tokenizer.encode_padded([bases] * 9),
+            lambda: motiftok.Masking().chosen(4_000_000_000),
+            lambda: tokenizer.scan(bases),
+            lambda: tokenizer.encode_batch([bases[:10_000]] * 9_000),
+            lambda: long.tokens,
+        ]:
+            try:
+                call()
+            except MemoryError:
+                print("refused")
+        print(len(tokenizer.encode("ACGT")))
+        """
+    )
+    assert done.stdout.split() == ["refused"] * 6 + ["4"]
+
+
+def test_empty_lists_and_dicts_are_refused(tokenizer):
+    for keyword in ["motifs", "select"]:
+        for empty in [[], (), "", iter([])]:
+            with pytest.raises(motiftok.SettingError, match=f"{keyword}= is empty"):
+                Tokenizer(**{keyword: empty})
+    Path("name").write_text(jaspar("M", "GATTACAG"))
+    for call in [
+        lambda: tokenizer.scan_batch({"a": "TTGCCACCAGGGGGCGCTA"}),
+        lambda: tokenizer.encode_batch({"a": "ACGT"}),
+        lambda: tokenizer.encode_padded({"a": "ACGT"}),
+        lambda: Tokenizer(motifs={"name": np.eye(4)}),
+        lambda: Tokenizer(background={1: 0.3, 2: 0.2, 3: 0.2, 4: 0.3}),
+    ]:
+        with pytest.raises(TypeError, match="not a dict"):
+            call()
+
+
+def test_messages_name_keywords_and_leave_paths_and_commands_alone(tokenizer):
+    tokenizer.save("a --force b")
+    Path("a --k b").write_text("1 2 3 4\n2 3 4 1\n3 4 1 2\n4 1 2 3\n")
+    for call, message in [
+        (lambda: tokenizer.save("a --force b"), "^a --force b: .* force=True replaces"),
+        (lambda: Tokenizer(fallback="bpe", k=3), '^k= goes only with fallback="kmer"$'),
+        (lambda: Tokenizer(variant="k6-no", k=3), "^k= contradicts"),
+        (lambda: Tokenizer(alpha=0.1, relative_score=0.9), "alpha= or relative_score=, not"),
+        (lambda: Tokenizer(fallback="bpe"), 'bpe="tokenizer.json"; `motiftok train-bpe`'),
+        (lambda: Tokenizer(motifs="a --k b"), '^a --k b.* matrix_rows="bases" or matrix_rows="pos'),
+        (lambda: Tokenizer(variant="x --k y"), "no variant 'x --k y'"),
+        (lambda: motiftok.Store(FIXTURES / "v1/unfinished.store"), "its command with --resume"),
+    ]:
+        with pytest.raises((motiftok.Error, OSError), match=message):
+            call()
+    text = "the file's `motiftok build --k 3` has ' --k ' and x--k, but not --k or --other"
+    assert reworded(text, {"k": None}) == text.replace("not --k", "not k=")
+
+
+def test_a_warning_is_given_once():
+    Path("m.jaspar").write_text(jaspar("M", "GATTACAG") + jaspar("S", "GAT"))
+    with pytest.warns(UserWarning, match="too short") as said:
+        tokenizer = Tokenizer(motifs="m.jaspar", device="cpu")
+        for copy in [tokenizer, tokenizer.to("cpu"), pickle.loads(pickle.dumps(tokenizer))]:
+            copy.encode("ACGT")
+    assert [warning.filename for warning in said] == [__file__]
+    code = """
+        import warnings, motiftok
+        warnings.simplefilter("always")
+        motiftok.Tokenizer(motifs="m.jaspar").to("auto").to("auto").encode("ACGT")
+    """
+    assert python(code, sim={"BUSY": 1}).stderr.count("scanning on the CPU") == 1
+
+
+def test_a_pickled_tokenizer_of_the_last_release_opens():
+    loaded = pickle.loads((FIXTURES / "v1/kmer.pickle").read_bytes())
+    expected = Tokenizer.load(FIXTURES / "v1/kmer.tokenizer")
+    assert loaded.hash == expected.hash and loaded.encode(DNA[:99]) == expected.encode(DNA[:99])

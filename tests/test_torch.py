@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from conftest import ROOT, SLICE, fasta, letters, python, run
+from conftest import FIXTURES, ROOT, SLICE, fasta, letters, python, run
 from torch.utils.data import DataLoader
 
 import motiftok
@@ -156,3 +156,70 @@ def test_the_pretraining_example_learns(launch):
     figures = json.loads(done.stdout.splitlines()[-1])
     assert figures["last_loss"] < figures["first_loss"] and 0 < figures["tokenizer_share"] < 1
     assert Path("model/motiftok.bin").exists()
+
+
+def test_a_shift_keeps_a_window_in_its_region():
+    Path("g.fa").write_text(fasta(DNA[:300] + "N" * 50 + DNA[350:1000]))
+    Path("r.bed").write_text("s0 300 450 x 0 +\ns0 600 730 x 0 -\n")
+    options = dict(regions="r.bed", stranded=True, shift=40, max_unknown=0.5)
+    windows = GenomeDataset("g.fa", 50, **options)
+    places = {windows.item(at, epoch).location[1:] for at in range(5) for epoch in range(30)}
+    for strand, region in [("+", (300, 450)), ("-", (600, 730))]:
+        starts, ends = zip(*(place[:2] for place in places if place[2] == strand), strict=True)
+        assert region[0] <= min(starts) and max(ends) == region[1] and len(starts) > 20
+    whole = GenomeDataset("g.fa", None, **options)
+    assert [window.location[1:3] for window in whole] == [(300, 450), (600, 730)]
+
+
+def test_a_store_goes_only_with_its_own_tokenizer(human, tokenizer):
+    run("tokenize", human, "--window", 500, "-o", "same")
+    run("tokenize", human, "--window", 500, "--mode", "non-overlap", "-o", "other")
+    same = StoreDataset("same")
+    other = StoreDataset("other")
+    collate = Collator(tokenizer)
+    assert listed([collate([same[0]])]) == listed([Collator()([same[0]])])
+    mixed = collate([same[0], GenomeDataset(human, 500)[1]])
+    assert listed([mixed]) == listed([collate([same[0], same[1]])])
+    with pytest.raises(motiftok.SettingError, match="another tokenizer"):
+        collate([other[0]])
+    with pytest.raises(motiftok.InputError, match="different tokenizers"):
+        Collator()([same[0], other[0]])
+
+
+def test_without_masking_the_items_labels_are_in_the_batch(tokenizer):
+    def labels(first, second, name="labels", **options):
+        items = [{"sequence": "ACG", name: first}, {"sequence": "A", name: second}]
+        [batch] = Loader(items, Collator(tokenizer, None, **options), 2, shuffle=False)
+        return batch["labels"].tolist()
+
+    assert labels(1, 0) == labels(1, 0, "label") == [1, 0]
+    assert labels([0.5, 1], torch.tensor([2, 3])) == [[0.5, 1], [2, 3]]
+    assert labels([7, 8, 9], [6]) == [[-100, 7, 8, 9, -100], [-100, 6, -100, -100, -100]]
+    with pytest.raises(motiftok.InputError, match="one shape"):
+        labels([1, 2], [1])
+    with pytest.raises(motiftok.InputError, match="every item"):
+        Collator(tokenizer, None)([{"sequence": "A", "labels": 1}, {"sequence": "C"}])
+    tokenized = {"input_ids": [2, 5, 6, 7, 3], "labels": [-100, 1, 2, 3, -100]}
+    batch = Collator(tokenizer, None, max_length=4, truncation=True)([tokenized])
+    assert batch["input_ids"].tolist() == [[2, 5, 6, 3]]
+    assert batch["labels"].tolist() == [[-100, 1, 2, -100]]
+
+
+def test_a_collator_reads_no_keys_as_dna_and_errors_name_keywords(human, tokenizer):
+    with pytest.raises(TypeError, match="not a dict"):
+        Collator(tokenizer)({"a": "ACGT"})
+    Path("r.bed").write_text("s0 0 9 x 0 ?\n")
+    with pytest.raises(motiftok.InputError, match="stranded=True needs"):
+        GenomeDataset(human, regions="r.bed", stranded=True)
+
+
+def test_the_loaders_state_of_the_last_release_goes_on_as_it_did():
+    def describe(windows):
+        places = [[w.index, w.epoch, w.location.start, w.location.strand == "-"] for w in windows]
+        return {"places": torch.tensor(places)}
+
+    saved = json.loads((FIXTURES / "v1/loader.json").read_text())
+    windows = GenomeDataset(FIXTURES / "v1/input.fa", 10, shift=3, reverse_complement=True)
+    loader = Loader(windows, describe, 3, seed=5)
+    loader.load_state_dict(saved["state"])
+    assert [place for batch in loader for place in batch["places"].tolist()] == saved["rest"]

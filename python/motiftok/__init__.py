@@ -5,9 +5,10 @@ each need the libraries that they join.
 """
 
 from . import _native
+from ._encoding import Encoding
 from ._errors import DamagedError, DeviceError, Error, InputError, SettingError
 from ._motifs import read_motifs
-from ._native import DeviceArray, Encoding
+from ._native import DeviceArray
 from ._stores import Alignment, Store
 from ._tokenizer import Masking, Tokenizer
 

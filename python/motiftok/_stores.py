@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._encoding import Encoding
 from ._errors import InputError
+from ._keywords import naming_keywords
 from ._tokenizer import Path
 
 
@@ -34,12 +36,12 @@ class Store:
     def __len__(self) -> int:
         return len(self._native)
 
-    def __getitem__(self, index: int) -> _native.Encoding:
+    def __getitem__(self, index: int) -> Encoding:
         return self.window(index, 0, 1 << 62)
 
-    def window(self, index: int, start: int, end: int) -> _native.Encoding:
+    def window(self, index: int, start: int, end: int) -> Encoding:
         """The tokens that start in some bases of a sequence, which count from its first."""
-        return self._native.window(range(len(self))[index], max(start, 0), max(end, 0))
+        return Encoding(self._native.window(range(len(self))[index], max(start, 0), max(end, 0)))
 
     def location(self, index: int) -> Location:
         """Where a sequence comes from: its `name`, `start`, `end` and `strand`."""
@@ -51,7 +53,7 @@ class Store:
         """The tokens, by id."""
         return self._native.vocabulary()
 
-    @property
+    @cached_property
     def tokenizer_hash(self) -> str:
         """The `hash` of the tokenizer that made the store."""
         return self._native.tokenizer_hash()
@@ -72,7 +74,8 @@ class Alignment:
             for names in (species, exclude)
         )
         self._open = partial(Alignment, os.path.abspath(path), species=chosen, exclude=excluded)
-        self._native = _native.Alignment(path, chosen, excluded)
+        with naming_keywords(path=path, species=chosen, exclude=excluded):
+            self._native = _native.Alignment(path, chosen, excluded)
         names = self._native.species()
         self.reference: str = names[0]
         self.species: list[str] = names[1:]
@@ -87,4 +90,7 @@ class Alignment:
             raise InputError(
                 f"{chromosome}:{start}-{end} ({strand}) needs coordinates from 0, and + or -"
             )
+        # A span past the record's end is refused as that, however large it is.
+        if start < end <= self.lengths.get(chromosome, 0):
+            _native.check_room((end - start) * (1 + len(self.species)))
         return self._native.read(chromosome, start, end, strand == "-")

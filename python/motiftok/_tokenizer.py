@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,13 +14,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._errors import InputError
+from ._encoding import Encoding
+from ._errors import InputError, SettingError
+from ._keywords import naming_keywords, reworded
 
 Path = str | os.PathLike[str]
 Letters = str | bytes | bytearray | memoryview | NDArray[Any]
 PAD, UNK, CLS, SEP, MASK = range(5)
 IGNORED = -100
 _DLPACK_CUDA = 2
+# The file that holds a tokenizer in a folder from `save`, and in one from `save_pretrained`.
+SAVED_FILE = "tokenizer.bin"
+PRETRAINED_FILE = "motiftok.bin"
 
 
 @dataclass(frozen=True)
@@ -68,19 +73,36 @@ def as_letters(sequence: Letters) -> str | bytes:
     return array.tobytes().rstrip(b"\0")
 
 
-def _batch(sequences: Iterable[Letters]) -> list[str | bytes]:
+def refuse_mapping(items: object, expected: str) -> None:
+    """Iterating a dict gives its keys, which could pass for sequences or for paths."""
+    if isinstance(items, Mapping):
+        raise TypeError(f"{expected}, not a dict; for a dict's values, give list(it.values())")
+
+
+def check_batch(sequences: object) -> None:
+    refuse_mapping(sequences, "a batch is a list of sequences")
     if isinstance(sequences, str | bytes):
         raise TypeError("a batch is a list of sequences; `encode` takes a single one")
+
+
+def _batch(sequences: Iterable[Letters]) -> list[str | bytes]:
+    check_batch(sequences)
     if hasattr(sequences, "__array__"):
         sequences = np.asarray(sequences)
     return list(map(as_letters, sequences))
 
 
-def _listed(items: Any) -> list[str]:
-    return [
-        os.fspath(item)
-        for item in ([items] if isinstance(items, str | os.PathLike) else items or [])
-    ]
+def _listed(keyword: str, items: Any) -> list[str]:
+    """The native side takes an empty list for the default, so a caller's empty list stops here."""
+    if items is None:
+        return []
+    several = [items] if isinstance(items, str | os.PathLike) else items
+    listed = [os.fspath(item) for item in several]
+    if not any(listed):
+        raise SettingError(
+            f'{keyword}= is empty; leave it out for the default, or give motif_layer="none" for no motifs'
+        )
+    return listed
 
 
 def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
@@ -101,6 +123,9 @@ class Tokenizer:
     `Loader` or of the windows, or else the current one, or else that of torchrun's `LOCAL_RANK`.
     """
 
+    # The keywords that messages may name. A tokenizer that was loaded has only those of running.
+    _keywords: Mapping[str, object] = {"device": None, "threads": None}
+
     def __init__(
         self,
         *,
@@ -120,12 +145,14 @@ class Tokenizer:
         device: object = "auto",
         threads: int | None = None,
     ) -> None:
+        refuse_mapping(motifs, "motifs= takes a path or a list of paths")
+        refuse_mapping(background, "background= takes a path or the shares of A, C, G and T")
         if not isinstance(background, str | os.PathLike | None):
             background = ",".join(str(float(share)) for share in background)
         recipe = dict(
             variant=variant,
-            motifs=_listed(motifs),
-            select=_listed(select),
+            motifs=_listed("motifs", motifs),
+            select=_listed("select", select),
             matrix_rows=matrix_rows,
             alpha=alpha,
             relative_score=relative_score,
@@ -143,34 +170,44 @@ class Tokenizer:
                 value.item() if isinstance(value, np.generic) else os.fspath(value)
             ),
         )
-        self._start(_native.Tokenizer(text, str(device), threads), device, threads)
-        # That some of the built-in matrices never match is no news each time.
-        for warning in self._native.motif_warnings() if motifs or select else []:
+        self._keywords = recipe | {"device": str(device), "threads": threads}
+        with naming_keywords(**self._keywords):
+            native = _native.Tokenizer(text, str(device), threads)
+        self._start(native, device, threads)
+        for warning in self._reworded(native.motif_warnings()):
             warnings.warn(warning, stacklevel=2)
+
+    def _reworded(self, messages: list[str]) -> list[str]:
+        return [reworded(message, self._keywords) for message in dict.fromkeys(messages)]
 
     def _start(self, native: _native.Tokenizer, device: object, threads: int | None) -> "Tokenizer":
         self._native, self._running = native, (str(device), threads)
-        native.start_if_settled()
+        with naming_keywords(device=str(device), threads=threads):
+            native.start_if_settled()
         return self
 
     @classmethod
     def load(
         cls, path: Path, *, device: object = "auto", threads: int | None = None
     ) -> "Tokenizer":
-        """Loads what `save` or `motiftok build` wrote."""
+        """Loads what `save`, `motiftok build` or `MotifTokenizer.save_pretrained` wrote."""
+        pretrained = os.path.join(path, PRETRAINED_FILE)
+        if os.path.exists(pretrained) and not os.path.exists(os.path.join(path, SAVED_FILE)):
+            path = pretrained
         return cls.__new__(cls)._start(
             _native.Tokenizer.load(path, str(device), threads), device, threads
         )
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Saves the tokenizer in a folder. With `force`, that may hold an earlier one."""
-        self._native.save(path, force)
+        with naming_keywords(path=path, force=bool(force)):
+            self._native.save(path, force)
 
     def to(self, device: object, *, threads: int | None = None) -> "Tokenizer":
         """The same tokenizer on another device."""
-        return self.__new__(type(self))._start(
-            self._native.on(str(device), threads), device, threads
-        )
+        copy = self.__new__(type(self))
+        copy._keywords = self._keywords
+        return copy._start(self._native.on(str(device), threads), device, threads)
 
     def __getstate__(self) -> tuple[bytes, str, int | None]:
         return self._native.to_bytes(), *self._running
@@ -205,23 +242,23 @@ class Tokenizer:
     @property
     def warnings(self) -> list[str]:
         """Motifs that never match, renamed accessions, and why a GPU is not used."""
-        return self._native.warnings()
+        return self._reworded(self._native.warnings())
 
-    def encode(self, sequence: Letters) -> _native.Encoding:
+    def encode(self, sequence: Letters) -> Encoding:
         """Tokenizes one sequence. Case is ignored, and white space is skipped."""
         return self.encode_batch([sequence])[0]
 
-    def encode_batch(self, sequences: Iterable[Letters]) -> list[_native.Encoding]:
+    def encode_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Tokenizes each sequence. Short ones go much faster together than one by one."""
-        return self._native.run(_batch(sequences), False)
+        return list(map(Encoding, self._native.run(_batch(sequences), False)))
 
-    def scan(self, sequence: Letters) -> _native.Encoding:
+    def scan(self, sequence: Letters) -> Encoding:
         """Every hit, in the order of the starts, and best first within a start."""
         return self.scan_batch([sequence])[0]
 
-    def scan_batch(self, sequences: Iterable[Letters]) -> list[_native.Encoding]:
+    def scan_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Every hit of each sequence."""
-        return self._native.run(_batch(sequences), True)
+        return list(map(Encoding, self._native.run(_batch(sequences), True)))
 
     def encode_padded(
         self,

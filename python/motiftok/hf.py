@@ -1,20 +1,31 @@
 """A tokenizer for transformers 5."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from transformers import AutoTokenizer, BatchEncoding, PreTrainedConfig, PythonBackend
+import transformers
 
-from . import _native
+from . import _tokenizer
+from ._encoding import Encoding
 from ._errors import SettingError
-from ._tokenizer import Tokenizer
+from ._tokenizer import PRETRAINED_FILE, SAVED_FILE, Tokenizer, refuse_mapping
+
+if int(transformers.__version__.split(".")[0]) < 5:
+    raise ImportError(
+        f"motiftok.hf needs transformers 5, and this is {transformers.__version__}; "
+        "`pip install 'transformers>=5,<6'` installs it"
+    )
+
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedConfig, PythonBackend
 
 __all__ = ["MotifTokenizer"]
 
-_MODEL = "motiftok.bin"
 _MODULE = "tokenization_motiftok"
+_MODULE_SOURCE = b"from motiftok.hf import MotifTokenizer  # noqa: F401\n"
+_MAGIC = b"MOTIFTOK"
 _DEFAULTS = {f"{name}_token": f"[{name.upper()}]" for name in ["pad", "unk", "cls", "sep", "mask"]}
 
 
@@ -24,15 +35,18 @@ class MotifTokenizer(PythonBackend):
     TF tokens are ordinary tokens. Offsets are places in the text, and in overlap mode they overlap.
     """
 
-    vocab_files_names = {"vocab_file": _MODEL}
+    vocab_files_names = {"vocab_file": PRETRAINED_FILE, "saved_file": SAVED_FILE}
     model_input_names = ["input_ids", "attention_mask"]
     # This lets AutoTokenizer find the class, and keeps it from guessing another without motiftok.
     _auto_map = {"AutoTokenizer": [f"{_MODULE}.MotifTokenizer", None]}
 
     def __init__(self, tokenizer: Tokenizer | None = None, **options: Any) -> None:
         if "vocab_file" in options:
-            if (path := options.pop("vocab_file")) is None:
-                raise FileNotFoundError(f"{options.get('name_or_path')} has no {_MODEL}")
+            saved = options.pop("saved_file", None)
+            if (path := options.pop("vocab_file") or saved) is None:
+                raise FileNotFoundError(
+                    f"{options.get('name_or_path')} has no {PRETRAINED_FILE} or {SAVED_FILE}"
+                )
             tokenizer = Tokenizer.load(path, device=options.pop("device", "cpu"))
         self.motiftok: Tokenizer = tokenizer or Tokenizer(device="cpu")
         self._ids = {token: id for id, token in enumerate(self.motiftok.vocabulary)}
@@ -58,14 +72,49 @@ class MotifTokenizer(PythonBackend):
     def _convert_id_to_token(self, index: int) -> str:
         return self.motiftok.vocabulary[index]
 
+    def save_pretrained(
+        self,
+        save_directory: _tokenizer.Path,
+        legacy_format: bool | None = None,
+        filename_prefix: str | None = None,
+        *arguments: Any,
+        **options: Any,
+    ) -> Any:
+        """The folder may hold a model, and other files. None is replaced unless this class wrote it."""
+        if Path(save_directory).is_file():
+            raise FileExistsError(f"{save_directory} is a file, but a saved tokenizer is a folder")
+        config = _file(save_directory, filename_prefix, "tokenizer_config.json")
+        _check_replaceable(config, lambda content: bool(_our_config(content)))
+        if len(self) > self.vocab_size:
+            added = _file(save_directory, filename_prefix, "added_tokens.json")
+            _check_replaceable(added, lambda content: _lists_added_tokens(config, content))
+        self._claim_vocabulary_files(save_directory, filename_prefix)
+        return super().save_pretrained(
+            save_directory, legacy_format, filename_prefix, *arguments, **options
+        )
+
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str, ...]:
-        model = Path(save_directory, f"{filename_prefix}-{_MODEL}" if filename_prefix else _MODEL)
-        module = Path(save_directory, f"{_MODULE}.py")
+        model, module = self._claim_vocabulary_files(save_directory, filename_prefix)
         model.write_bytes(self.motiftok._native.to_bytes())
-        module.write_text("from motiftok.hf import MotifTokenizer  # noqa: F401\n")
+        module.write_bytes(_MODULE_SOURCE)
         return str(model), str(module)
+
+    def _claim_vocabulary_files(
+        self, folder: _tokenizer.Path, prefix: str | None
+    ) -> tuple[Path, Path]:
+        model = _file(folder, prefix, PRETRAINED_FILE)
+        module = Path(folder, f"{_MODULE}.py")
+        _check_replaceable(model, lambda content: content.startswith(_MAGIC))
+        _check_replaceable(module, lambda content: content == _MODULE_SOURCE)
+        saved = Path(folder, SAVED_FILE)
+        content = saved.read_bytes() if saved.is_file() and not prefix else b""
+        if content.startswith(_MAGIC) and content != self.motiftok._native.to_bytes():
+            raise FileExistsError(
+                f"{saved} is another tokenizer, which Tokenizer.load would take in place of this one"
+            )
+        return model, module
 
     def _encode_plus(self, text: Any, text_pair: Any = None, **options: Any) -> BatchEncoding:
         """Tokenizes all the texts at once, and leaves truncation and padding to the base class.
@@ -78,6 +127,8 @@ class MotifTokenizer(PythonBackend):
         )
         if options.pop("_numbered", False):
             return super()._encode_plus(text, text_pair, **options)
+        for side in (text, text_pair):
+            refuse_mapping(side, "a batch is a list of sequences")
         single = isinstance(text, str)
         sides = [[side] if single else list(side) for side in (text, text_pair) if side is not None]
         if not all(isinstance(item, str) for side in sides for item in side) or options.get(
@@ -141,7 +192,37 @@ class MotifTokenizer(PythonBackend):
         return result
 
 
-def _rows(encoding: _native.Encoding, text: str) -> Any:
+def _file(folder: _tokenizer.Path, prefix: str | None, name: str) -> Path:
+    return Path(folder, f"{prefix}-{name}" if prefix else name)
+
+
+def _check_replaceable(path: Path, is_ours: Callable[[bytes], bool]) -> None:
+    if (path.exists() or path.is_symlink()) and not (path.is_file() and is_ours(path.read_bytes())):
+        raise FileExistsError(
+            f"{path} already exists, and is no part of a saved motiftok tokenizer"
+        )
+
+
+def _our_config(content: bytes) -> dict[str, Any]:
+    """The settings in a tokenizer_config.json, or none if `MotifTokenizer` did not write it."""
+    try:
+        config: dict[str, Any] = json.loads(content)
+        return config if config["auto_map"] == MotifTokenizer._auto_map else {}
+    except (ValueError, LookupError, TypeError):
+        return {}
+
+
+def _lists_added_tokens(config_file: Path, content: bytes) -> bool:
+    """Whether our configuration has every token of an added_tokens.json, under the same id."""
+    config = _our_config(config_file.read_bytes()) if config_file.exists() else {}
+    try:
+        listed = config["added_tokens_decoder"]
+        return all(listed[str(id)]["content"] == token for token, id in json.loads(content).items())
+    except (ValueError, LookupError, AttributeError):
+        return False
+
+
+def _rows(encoding: Encoding, text: str) -> Any:
     places = np.flatnonzero(np.frombuffer(text.encode("utf-32-le"), np.uint32) > ord(" "))
     return np.stack([encoding.ids, places[encoding.starts], places[encoding.ends - 1] + 1], axis=1)
 

@@ -11,9 +11,9 @@ import torch
 from captum.attr import LayerIntegratedGradients
 from numpy.typing import NDArray
 
-from . import _native
+from ._encoding import Encoding
 from ._errors import InputError
-from ._tokenizer import MASK, Letters, Path, Tokenizer
+from ._tokenizer import MASK, Letters, Path, Tokenizer, check_batch
 from .torch import Collator, Window
 
 __all__ = ["Attribution", "attribute", "enrichment", "occlusion", "plot"]
@@ -23,7 +23,7 @@ __all__ = ["Attribution", "attribute", "enrichment", "occlusion", "plot"]
 class Attribution:
     """How much each token of a sequence adds to the logit of the class `target`."""
 
-    encoding: _native.Encoding
+    encoding: Encoding
     scores: NDArray[np.float64]
     target: int
 
@@ -129,6 +129,7 @@ def occlusion(
 
     With `tf`, only that TF's tokens do.
     """
+    check_batch(sequences)
     motif_ids = range(tokenizer.first_motif_id, len(tokenizer.vocabulary))
     hidden = [id for id in motif_ids if tf in (None, _name(tokenizer.vocabulary[id]))]
     if tf is not None and not hidden:

@@ -1,6 +1,7 @@
 //! The tokens of a batch, and their padding on the host. This defines what the kernels must give.
 
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::run::{Encoded, Encoder, Pipeline, Sink, Task};
 use crate::token::vocabulary::{CLS, SEP};
 use crate::token::{IGNORED, Rule, Tokens, Vocabulary};
@@ -89,7 +90,9 @@ fn pack(id: u32, start: u64, end: u64) -> u64 {
 impl Rows {
     pub fn tokenize(pipeline: &Pipeline, sequences: &[&[u8]]) -> Result<Self> {
         let mut sink = Collector { vocabulary: &pipeline.model.vocabulary, rows: Self::default() };
-        sink.rows.tokens.reserve(sequences.iter().map(|sequence| sequence.len()).sum());
+        let bases: usize = sequences.iter().map(|sequence| sequence.len()).sum();
+        memory::check_room(bases * size_of::<u64>())?;
+        sink.rows.tokens.reserve(bases);
         pipeline.run_in_memory(Task::Tokenize, sequences, &mut sink).map(|_| sink.rows)
     }
 
@@ -120,6 +123,8 @@ impl Rows {
             padding.width(self.iter().map(<[u64]>::len))?,
             usize::from(padding.specials),
         );
+        let numbers_per_cell = 4 + usize::from(padding.masking.is_some());
+        memory::check_room(rows * width * numbers_per_cell * size_of::<i64>())?;
         let (mut input_ids, mut attention_mask, mut spans) =
             (vec![0; rows * width], vec![0; rows * width], vec![[0; 2]; rows * width]);
         let mut labels = padding.masking.as_ref().map(|_| vec![IGNORED; rows * width]);

@@ -5,8 +5,8 @@ use pyo3::prelude::*;
 
 use crate::token::{self, Strand, Token};
 
-/// The tokens of one sequence, with no special tokens around them.
-#[pyclass(frozen, eq, module = "motiftok")]
+/// What `Encoding` in python/motiftok/_encoding.py takes its columns from.
+#[pyclass(frozen, eq, module = "motiftok._native")]
 #[derive(PartialEq)]
 pub struct Encoding(pub token::Encoding);
 
@@ -72,25 +72,8 @@ impl Encoding {
         self.0.ids().len()
     }
 
-    fn __repr__(&self) -> String {
-        let first = Vec::from_iter(self.0.tokens().take(8).map(|token| token.text)).join(" ");
-        format!(
-            "<Encoding of {} tokens: {first}{}>",
-            self.__len__(),
-            if self.__len__() > 8 { " ..." } else { "" }
-        )
-    }
-
-    /// The arrays cannot be turned back into one, so a copy in another process is those alone.
-    fn __reduce__<'py>(
-        this: &Bound<'py, Self>,
-    ) -> PyResult<(Bound<'py, PyAny>, (), Bound<'py, pyo3::types::PyDict>)> {
-        let fields = pyo3::types::PyDict::new(this.py());
-        for name in
-            ["ids", "starts", "ends", "strands", "scores", "p_values", "tokens", "accessions"]
-        {
-            fields.set_item(name, this.getattr(name)?)?;
-        }
-        Ok((this.py().import("types")?.getattr("SimpleNamespace")?, (), fields))
+    /// The first few tokens, without a list of them all.
+    fn first_tokens(&self, count: usize) -> Vec<&str> {
+        self.0.tokens().take(count).map(|token| token.text).collect()
     }
 }

@@ -5,6 +5,7 @@
 //! shows which one is wanted.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
 
@@ -67,11 +68,19 @@ pub struct Engines {
     maker: u32,
     /// Locked only under the GIL, which a fork holds too, so a child never finds it locked.
     started: Mutex<Vec<ProcessBound<Arc<Engine>>>>,
+    /// The warnings given so far, by this tokenizer or by its copies on other devices.
+    said: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Engines {
     pub fn new(model: Arc<Model>, runtime: Runtime) -> Self {
-        Self { model, runtime, maker: std::process::id(), started: Mutex::default() }
+        let maker = std::process::id();
+        Self { model, runtime, maker, started: Mutex::default(), said: Arc::default() }
+    }
+
+    /// The engines of the same tokenizer on another device.
+    pub fn on(&self, runtime: Runtime) -> Self {
+        Self { said: self.said.clone(), ..Self::new(self.model.clone(), runtime) }
     }
 
     /// Starts the engine, unless it has several GPUs to choose from. The driver is started in either
@@ -99,7 +108,10 @@ impl Engines {
         if self.maker == std::process::id() {
             let category = py.get_type::<PyUserWarning>();
             for warning in &engine.tokenizer.warnings()[self.model.warnings().len()..] {
-                PyErr::warn(py, &category, &CString::new(&**warning)?, 3)?;
+                let is_new = lock(&self.said).insert(warning.clone());
+                if is_new {
+                    PyErr::warn(py, &category, &CString::new(&**warning)?, 3)?;
+                }
             }
         }
         Ok(engine)

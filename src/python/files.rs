@@ -10,12 +10,16 @@ use super::encoding::Encoding;
 use crate::dna::{self, UNKNOWN};
 use crate::error::Result;
 use crate::genome::{self, Names, Record};
+use crate::memory;
 use crate::output::store;
 use crate::run::Runtime;
 use crate::token::Strand;
 
 /// A record's number, a start, an end, and whether to read the minus strand.
 type Span = (usize, u64, u64, bool);
+
+/// An id and the details of a motif token at every third base, in vectors that may have doubled.
+const STORED_BYTES_PER_BASE: usize = 18;
 
 fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
     records.iter().map(|record| (&*record.name, record.length)).collect()
@@ -50,6 +54,8 @@ impl Genome {
 
     fn read(&self, py: Python, spans: Vec<Span>) -> PyResult<Vec<Vec<u8>>> {
         let read = |&(record, start, end, reverse): &Span| {
+            // The bases are held as codes, as letters, and as Python's bytes.
+            memory::check_room((end.saturating_sub(start) as usize).saturating_mul(3))?;
             let mut codes = Vec::new();
             self.0.read(record, start..end, reverse, &mut codes).map(|()| dna::letters(&codes))
         };
@@ -111,6 +117,9 @@ impl Store {
 
     /// Under the GIL, so that no fork finds the store's marks locked.
     fn window(&self, index: usize, start: u64, end: u64) -> Result<Encoding> {
+        let span = self.0.sequence(index)?.span;
+        let bases = end.min(span.end - span.start).saturating_sub(start) as usize;
+        memory::check_room(bases.saturating_mul(STORED_BYTES_PER_BASE))?;
         self.0.window(index, start..end).map(Encoding)
     }
 

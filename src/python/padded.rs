@@ -1,12 +1,13 @@
 //! Padded batches to and from Python.
 
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::detached;
 use crate::batch::{Field, Padded, Padding, Rows};
 use crate::error::Result;
+use crate::memory;
 use crate::token::Masking;
 
 #[derive(FromPyObject)]
@@ -86,6 +87,9 @@ pub fn pad<'py>(
     vocabulary: usize,
     request: Request,
 ) -> PyResult<Bound<'py, PyDict>> {
+    let count: usize = tokens.iter().map(|row| row.shape()[0]).sum();
+    // The vector of tokens doubles as it grows.
+    memory::check_room(2 * count * size_of::<u64>())?;
     let mut rows = Rows::default();
     for row in &tokens {
         rows.begin_row();
@@ -106,5 +110,6 @@ pub fn chosen(
     epoch: u64,
     index: u64,
 ) -> PyResult<Bound<PyArray1<bool>>> {
+    memory::check_room(bases as usize)?;
     Ok(PyArray1::from_vec(py, Masking::from(masking).chosen(epoch, index, bases.into())?))
 }

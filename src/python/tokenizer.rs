@@ -96,11 +96,8 @@ impl Tokenizer {
             (Pieces::Bpe(bpe), _) => _ = bpe.merger(),
             _ => {}
         }
-        Ok(Self::of(model.into(), runtime))
-    }
-
-    fn of(model: Arc<Model>, runtime: Runtime) -> Self {
-        Self { engines: Engines::new(model.clone(), runtime), model }
+        let model = Arc::new(model);
+        Ok(Self { engines: Engines::new(model.clone(), runtime), model })
     }
 
     fn engine(&self, py: Python) -> PyResult<Arc<Engine>> {
@@ -129,7 +126,7 @@ impl Tokenizer {
     }
 
     fn on(&self, device: &str, threads: Option<i64>) -> Result<Self> {
-        Ok(Self::of(self.model.clone(), runtime(device, threads)?))
+        Ok(Self { model: self.model.clone(), engines: self.engines.on(runtime(device, threads)?) })
     }
 
     fn start_if_settled(&self, py: Python) -> PyResult<()> {

@@ -153,6 +153,13 @@ impl<'a> TokensOf<'a> {
         Self { place: Place { position: 0, ..self.place }, ..self }
     }
 
+    /// The memory that a copy of the columns takes.
+    pub fn bytes(self) -> usize {
+        let details =
+            size_of_val(self.patterns) + size_of_val(self.scores) + size_of_val(self.p_values);
+        size_of_val(self.ids) + size_of_val(self.lengths) + size_of_val(self.starts) + details
+    }
+
     pub fn rows(self, vocabulary: &'a Vocabulary) -> impl ExactSizeIterator<Item = Token<'a>> {
         let (mut motif, mut end) = (0, self.place.position);
         self.ids.iter().enumerate().map(move |(i, &id)| {

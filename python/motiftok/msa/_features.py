@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from .._errors import InputError
 from .._stores import Alignment
-from .._tokenizer import IGNORED, Masking, Path, Tokenizer
+from .._tokenizer import IGNORED, Masking, Path, Tokenizer, refuse_mapping
 from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
 from ..torch._datasets import RecordWindows, Window
+from ..torch._labels import given_labels
 
 ORDER = b"ATCG-"
 _CELLS = np.full(256, ord("-"), np.uint8)
@@ -56,6 +57,7 @@ def _nucleotides() -> Tokenizer:
 
 def _matrix(data: Any) -> NDArray[np.uint8]:
     if isinstance(data, Mapping):
+        refuse_mapping(data["species_sequences"], "species_sequences is a list of sequences")
         rows = [data["human_sequence"], *data["species_sequences"]]
         if wrong := [at for at, row in enumerate(rows) if len(row) != len(rows[0])]:
             raise InputError(
@@ -140,6 +142,9 @@ class AlignmentCollator:
             )
             batch["conserved"] = sites & ~masked[..., None]
             batch["conservation"] = batch["conserved"].sum(-1) / max(1, sites.shape[-1])
+        if "labels" not in batch:
+            items = [window.data for window in windows]
+            batch |= given_labels(items, batch["attention_mask"], self._special_tokens)
         return batch
 
     def _padded(self, arrays: Sequence[NDArray[Any]], first: int, width: int) -> torch.Tensor:

@@ -1,10 +1,11 @@
 """GPN-MSA's input layer, and a masked language model that has it."""
 
+import copy
 from typing import Any
 
 import torch
 from torch import nn
-from transformers import ModernBertConfig, ModernBertForMaskedLM
+from transformers import AutoConfig, AutoModelForMaskedLM, ModernBertConfig, ModernBertForMaskedLM
 
 from .._errors import SettingError
 from .._tokenizer import CLS, PAD, SEP
@@ -34,18 +35,31 @@ class GPNEmbedding(nn.Module):
         return nn.functional.pad(embedded, (0, self.hidden_size - embedded.shape[-1]))
 
 
+class GPNConfig(ModernBertConfig):
+    """Under ModernBERT's own type, the Auto classes would load a model that ignores the alignment."""
+
+    model_type = "motiftok-gpn"
+
+
 def gpn_config(**options: Any) -> ModernBertConfig:
     """A `ModernBertConfig` for the nucleotide vocabulary. The hidden size needs 5 for each species and 5 more."""
     ids = dict(
         pad_token_id=PAD, bos_token_id=CLS, cls_token_id=CLS, eos_token_id=SEP, sep_token_id=SEP
     )
-    return ModernBertConfig(**options, **ids, vocab_size=len(_PLACES), tie_word_embeddings=False)
+    return GPNConfig(**options, **ids, vocab_size=len(_PLACES), tie_word_embeddings=False)
 
 
 class GPNForMaskedLM(ModernBertForMaskedLM):
     """ModernBERT, with `GPNEmbedding` in place of its token embeddings."""
 
+    config_class = GPNConfig
+
     def __init__(self, config: ModernBertConfig) -> None:
+        if not isinstance(config, GPNConfig):
+            config = copy.deepcopy(config)
+            config.__class__ = GPNConfig
+        # A configuration that was read from a file has that file's type, which may be ModernBERT's.
+        vars(config).pop("model_type", None)
         super().__init__(config)
         self.gpn_embedding = GPNEmbedding(config.hidden_size)
 
@@ -65,3 +79,7 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
         return super().forward(
             inputs_embeds=embedded, attention_mask=attention_mask, labels=labels, **options
         )
+
+
+AutoConfig.register(GPNConfig.model_type, GPNConfig, exist_ok=True)
+AutoModelForMaskedLM.register(GPNConfig, GPNForMaskedLM, exist_ok=True)

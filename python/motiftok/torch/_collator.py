@@ -8,14 +8,16 @@ import torch
 
 from .. import _native
 from .._errors import InputError, SettingError
-from .._tokenizer import CLS, PAD, SEP, Masking, Tokenizer, _Request
+from .._tokenizer import Masking, Tokenizer, _Request, check_batch
 from ._datasets import StoredTokens, Window
+from ._labels import given_labels, is_content
 
 DEFAULT_MASKING = Masking()
 
 
 def as_windows(items: Sequence[Any]) -> list[Window]:
     """An item that is no `Window` draws its index from PyTorch, and so gets new masks each time."""
+    check_batch(items)
     if not items:
         raise InputError("the batch is empty")
     return [
@@ -30,8 +32,9 @@ class Collator:
     On a GPU they are PyTorch's own, and are written in the order of its current stream.
 
     It takes the items of this package's datasets, sequences, and mappings with a `sequence`, or
-    with `input_ids` and an `offset_mapping`. A store's items need no tokenizer. With `masking=None`
-    there are no labels, and with `spans=True` the batch also has each token's span.
+    with `input_ids` and an `offset_mapping`. A store's items need no tokenizer, and refuse any but
+    the store's own. With `masking=None` the labels are the items' own `labels`, if they have any.
+    With `spans=True` the batch also has each token's span.
     """
 
     def __init__(
@@ -57,16 +60,42 @@ class Collator:
             epoch=windows[0].epoch, indices=[int(window.index) for window in windows]
         )
         data = [self._content(window.data) for window in windows]
-        if isinstance(data[0], StoredTokens):
-            batch = _native.pad([tokens.rows for tokens in data], data[0].vocabulary_size, request)
+        if any(isinstance(content, StoredTokens) for content in data):
+            stored = list(map(self._tokenized, data))
+            self._check_one_tokenizer(stored)
+            batch = _native.pad(
+                [tokens.rows for tokens in stored], stored[0].vocabulary_size, request
+            )
         else:
             batch = self._tokenizer()._padded(data, request, for_torch=True)
         if not self._spans:
             del batch["spans"]
-        return {
+        tensors = {
             name: torch.from_numpy(values) if isinstance(values, np.ndarray) else values
             for name, values in batch.items()
         }
+        if request.masking is None:
+            items = [window.data for window in windows]
+            tensors |= given_labels(items, tensors["attention_mask"], request.special_tokens)
+        return tensors
+
+    def _tokenized(self, content: Any) -> StoredTokens:
+        if isinstance(content, StoredTokens):
+            return content
+        tokenizer = self._tokenizer()
+        tokens = tokenizer.encode(content)
+        rows = np.stack([tokens.ids, tokens.starts, tokens.ends], axis=1).astype(np.uint32)
+        return StoredTokens(rows, len(tokenizer.vocabulary))
+
+    def _check_one_tokenizer(self, stored: list[StoredTokens]) -> None:
+        hashes = {tokens.tokenizer_hash for tokens in stored if tokens.tokenizer_hash is not None}
+        if len(hashes) > 1:
+            raise InputError("the batch mixes stores that different tokenizers made")
+        if self._given is not None and hashes - {self._given.hash}:
+            raise SettingError(
+                f"the store was made by another tokenizer ({hashes.pop()}) than the collator's "
+                f"({self._given.hash}), so its ids mean other tokens"
+            )
 
     def _tokenizer(self) -> Tokenizer:
         if self._given is None:
@@ -76,16 +105,16 @@ class Collator:
     def _content(self, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
-        if "offset_mapping" in data:
-            rows = np.column_stack(
-                [data["input_ids"], np.reshape(data["offset_mapping"], (-1, 2))]
-            ).astype(np.uint32)
-            return StoredTokens(
-                rows[~np.isin(rows[:, 0], [PAD, CLS, SEP])], len(self._tokenizer().vocabulary)
-            )
+        needs_spans = self._request.masking is not None or self._spans
+        has_only_ids = "input_ids" in data and "sequence" not in data
+        if "offset_mapping" in data or (has_only_ids and not needs_spans):
+            ids = np.asarray(data["input_ids"])
+            spans = np.reshape(data.get("offset_mapping", np.zeros((len(ids), 2))), (-1, 2))
+            rows = np.column_stack([ids, spans]).astype(np.uint32)
+            return StoredTokens(rows[is_content(ids)], len(self._tokenizer().vocabulary))
         if "sequence" not in data:
             raise InputError(
-                "masking needs each item's `sequence` or `offset_mapping`; Trainer drops them "
+                "the collator needs each item's `sequence` or `offset_mapping`; Trainer drops them "
                 "unless remove_unused_columns=False"
             )
         return data["sequence"]

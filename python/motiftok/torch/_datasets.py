@@ -11,8 +11,10 @@ from torch.utils.data import Dataset
 
 from .. import _native
 from .._errors import InputError, SettingError
+from .._keywords import naming_keywords
 from .._stores import Location, Store
 from .._tokenizer import Path
+from ._epochs import FollowsEpochs
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,27 @@ class Window:
 
 @dataclass(frozen=True)
 class StoredTokens:
-    """Rows of an id, a start and an end, from a tokenizer with so many tokens."""
+    """Rows of an id, a start and an end, from a tokenizer with so many tokens, and its hash if known."""
 
     rows: NDArray[np.uint32]
     vocabulary_size: int
+    tokenizer_hash: str | None = None
 
 
-class Windows(Dataset[Window]):
+class Windows(FollowsEpochs, Dataset[Window]):
     """Spans of records, each a row of the record's number, a start, an end, and 1 on the minus strand."""
 
     def __init__(self, spans: Any, window: int | None) -> None:
         self._spans = np.array(spans, dtype=np.int64).reshape(-1, 4)
-        self._epoch = 0
+        # The start and the end of the span that each window was cut from.
+        self._bounds = self._spans[:, 1:3]
         if window is None:
             return
         if window < 1:
             raise SettingError("a window needs at least one base")
         counts = -((self._spans[:, 1] - self._spans[:, 2]) // window)
         record, start, end, reverse = np.repeat(self._spans, counts, axis=0).T
+        self._bounds = np.stack([start, end], axis=1)
         offset = window * (np.arange(len(record)) - np.repeat(counts.cumsum() - counts, counts))
         first = np.where(reverse, end - offset - window, start + offset)
         self._spans = np.stack(
@@ -55,11 +60,7 @@ class Windows(Dataset[Window]):
         return len(self._spans)
 
     def __getitem__(self, index: int) -> Window:
-        return self.item(range(len(self))[index], self._epoch)
-
-    def set_epoch(self, epoch: int) -> None:
-        """Changes the masks, shifts and strands. `Loader` needs no such call."""
-        self._epoch = epoch
+        return self.item(range(len(self))[index], self._current_epoch())
 
     def item(self, index: int, epoch: int) -> Window:
         """The window as it is in one epoch."""
@@ -94,15 +95,20 @@ class RecordWindows(Windows):
                 f"no record is named {min(missing)}; the first are {', '.join(names[:5])}"
             )
         whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
-        spans = whole if regions is None else source.regions(regions, stranded)
+        with naming_keywords(regions=regions, stranded=bool(stranded)):
+            spans = whole if regions is None else source.regions(regions, stranded)
         super().__init__([span for span in spans if names[span[0]] in wanted], window)
 
     def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
         record, start, end, reverse = self._spans[index].tolist()
-        (name, length), (shift, turn, seed) = self._records[record], self._augmentation
+        lowest, highest = self._bounds[index].tolist()
+        name, _ = self._records[record]
+        shift, turn, seed = self._augmentation
         # Masking takes this key's first three draws.
         key = _native.draw(_native.draw(seed, epoch), index)
-        moved = min(max(_native.draw(key, 3) % (2 * shift + 1) - shift, -start), length - end)
+        moved = min(
+            max(_native.draw(key, 3) % (2 * shift + 1) - shift, lowest - start), highest - end
+        )
         reverse ^= turn and _native.draw(key, 4) >> 63
         return record, Location(name, start + moved, end + moved, "+-"[reverse])
 
@@ -112,7 +118,8 @@ class GenomeDataset(RecordWindows):
 
     2bit and indexed FASTA are read in place. Any other file is first packed into a temporary one.
     Windows with over `max_unknown` of their bases unknown are dropped, which takes one pass. Each
-    epoch moves a window by up to `shift` bases, and with `reverse_complement` turns half of them.
+    epoch moves a window by up to `shift` bases, but never out of its record or region, and with
+    `reverse_complement` turns half of them.
     """
 
     def __init__(
@@ -129,10 +136,9 @@ class GenomeDataset(RecordWindows):
         reverse_complement: bool = False,
         seed: int = 0,
     ) -> None:
-        self._source, self._genome = (
-            (os.path.abspath(path), skip_masked),
-            _native.Genome(path, skip_masked),
-        )
+        self._source = (os.path.abspath(path), skip_masked)
+        with naming_keywords(path=path, skip_masked=bool(skip_masked)):
+            self._genome = _native.Genome(path, skip_masked)
         super().__init__(
             self._genome, window, regions, stranded, chromosomes, (shift, reverse_complement, seed)
         )
@@ -143,9 +149,9 @@ class GenomeDataset(RecordWindows):
                 for part in parts
                 for n in self._genome.unknown([(r, a, b, False) for r, a, b, _ in part.tolist()])
             ]
-            self._spans = self._spans[
-                np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])
-            ]
+            kept = np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])
+            self._spans = self._spans[kept]
+            self._bounds = self._bounds[kept]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_genome": None}
@@ -180,4 +186,5 @@ class StoreDataset(Windows):
             at = whole._replace(start=whole.end - end, end=whole.end - start)
             spans = at.end - tokens.ends, at.end - tokens.starts
         rows = np.stack([tokens.ids, *spans], axis=1).astype(np.uint32)
-        return Window(StoredTokens(rows, len(self.store.vocabulary)), index, epoch, at)
+        stored = StoredTokens(rows, len(self.store.vocabulary), self.store.tokenizer_hash)
+        return Window(stored, index, epoch, at)

@@ -2,9 +2,11 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -12,18 +14,29 @@ from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 
 from .._errors import SettingError
-from ._datasets import Window, Windows
+from ._datasets import Window
+from ._epochs import item_in_epoch
 from ._streams import Batch, Handover, Queued
+
+
+class _Indexed(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Any: ...
 
 
 class _Epoch(Dataset[Window]):
     def __init__(self, dataset: Any, epoch: int) -> None:
-        self.dataset, self.epoch = dataset, epoch
+        # Inside a function, the dataset is hidden from the reader's own count of epochs.
+        self._item = partial(item_in_epoch, dataset, epoch=epoch)
+        self._epoch = epoch
 
     def __getitem__(self, index: int) -> Window:
-        if isinstance(self.dataset, Windows):
-            return self.dataset.item(index, self.epoch)
-        return Window(self.dataset[index], index, self.epoch)
+        item = self._item(index)
+        if not isinstance(item, Window):
+            return Window(item, index, self._epoch)
+        # A window that was read earlier, and kept in a list, still gets this epoch's masks.
+        return item if item.epoch == self._epoch else replace(item, epoch=self._epoch)
 
 
 class Loader:
@@ -38,7 +51,7 @@ class Loader:
 
     def __init__(
         self,
-        dataset: Windows | Sequence[Any],
+        dataset: _Indexed,
         collator: Callable[[list[Window]], Batch],
         batch_size: int,
         *,

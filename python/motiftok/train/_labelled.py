@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from transformers import BertForMaskedLM, BertForSequenceClassification
 
 from .._errors import InputError
-from .._tokenizer import Path, Tokenizer
+from .._tokenizer import Path, Tokenizer, check_batch
 from ..torch import Collator, Loader, Window
 from ._loop import Batch, optimize
 
@@ -93,6 +93,7 @@ def predict(
     model: Any, tokenizer: Tokenizer, sequences: Sequence[str], batch_size: int = 256
 ) -> NDArray[np.int64]:
     """The class of each sequence."""
+    check_batch(sequences)
     collator = Collator(tokenizer, None, max_length=model.config.max_position_embeddings)
     loader = Loader(
         sequences, collator, batch_size, shuffle=False, device=model.device, rank=0, world_size=1

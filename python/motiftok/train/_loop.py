@@ -7,6 +7,7 @@ import torch
 from torch import distributed, nn
 from transformers import BertConfig, BertForMaskedLM, get_linear_schedule_with_warmup
 
+from .._errors import InputError
 from .._tokenizer import IGNORED, PAD, Tokenizer
 
 Batch = dict[str, torch.Tensor]
@@ -31,6 +32,8 @@ def bert_config(
         intermediate_size=4 * width,
         hidden_dropout_prob=dropout,
         attention_probs_dropout_prob=dropout,
+        # Beside a folder's vocab.txt, AutoTokenizer would otherwise take BERT's own tokenizer.
+        tokenizer_class="MotifTokenizer",
     )
 
 
@@ -52,8 +55,17 @@ def optimize(
         model = nn.parallel.DistributedDataParallel(model)
 
     def endless() -> Iterator[Batch]:
+        given = 0
         while True:
-            yield from batches
+            before = given
+            for batch in batches:
+                given += 1
+                yield batch
+            if given == before:
+                raise InputError(
+                    f"the batches ran out after {given} of {steps} steps; "
+                    "give a Loader or a list, which can be gone through again"
+                )
 
     losses = []
     for step, batch in zip(range(1, steps + 1), endless(), strict=False):
