@@ -20,7 +20,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
-
 # What ncu and compute-sanitizer print on a machine that bars them.
 NOT_ALLOWED = ["ERR_NVGPUCTRPERM", "Failed to initialize the profiler", "Device not supported"]
 

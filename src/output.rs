@@ -17,6 +17,5 @@ pub use alignment::{AlignmentWriter, names_zip};
 pub use file::{OutputFile, is_stream, remove_partial_files, write_file};
 pub use folder::Folder;
 pub use format::{Format, Output};
-#[allow(unused_imports)]
-pub use ownership::{Entry, FolderKind, first_bytes, is_bookkeeping, protect_inputs};
+pub use ownership::{Entry, FolderKind, first_bytes, protect_inputs};
 pub use tokenizer::{TOKENIZER_FOLDER, save_tokenizer};

@@ -103,7 +103,7 @@ mod _native {
     #[pymodule_export]
     use super::engines::set_loaders_gpu;
     #[pymodule_export]
-    use super::files::{Alignment, Genome, Store};
+    use super::files::{Alignment, Genome, Store, find_records};
     #[pymodule_export]
     use super::padded::{chosen, pad};
     #[pymodule_export]

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from conftest import fasta, jaspar, run, table
 
+from motiftok.torch import GenomeDataset
+
 BASES = ["--variant", "nucleotide"]
 
 
@@ -136,3 +138,8 @@ def test_more_inputs_than_may_be_open_at_once(flags):
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))}
     rows = table("tokenize", *(f"{name}.fa" for name in names), *BASES, *flags, **limit)
     assert "".join(row[4] for row in rows) == "ACGT" * 75
+
+
+def test_a_dataset_finds_its_chromosomes_in_either_spelling(genome):
+    dataset = GenomeDataset(genome, 1, chromosomes=["chrM", "20"])
+    assert [dataset[index].data for index in range(len(dataset))] == [b"G", b"C"]

@@ -86,10 +86,18 @@ impl<'a> Names<'a> {
         self.find(name).is_some()
     }
 
-    /// The record's own name, and its place. A name that a record has exactly always finds that one.
-    fn find(&self, name: &str) -> Option<(&'a str, Option<(u32, usize)>)> {
-        let exactly =
-            |name: &str| self.places.get_key_value(name).map(|(name, place)| (*name, *place));
+    /// The name as the records spell it.
+    pub fn own_name(&self, name: &str) -> Result<&'a str, String> {
+        self.find(name).ok_or_else(|| {
+            let records = self.inputs.iter().copied().flatten();
+            let first = Vec::from_iter(records.take(5).map(|record| &*record.name));
+            format!("no record is named {}; the first are {}", excerpt(name), first.join(", "))
+        })
+    }
+
+    /// A name that a record has exactly always finds that one.
+    fn find(&self, name: &str) -> Option<&'a str> {
+        let exactly = |name: &str| self.places.get_key_value(name).map(|(name, _)| *name);
         exactly(name).or_else(|| other_spellings(name).iter().find_map(|other| exactly(other)))
     }
 
@@ -100,15 +108,8 @@ impl<'a> Names<'a> {
         span: Option<Range<u64>>,
         reverse: bool,
     ) -> Result<Region, String> {
-        let Some((found, place)) = self.find(name) else {
-            let records = self.inputs.iter().copied().flatten();
-            let first = Vec::from_iter(records.take(5).map(|record| &*record.name));
-            return Err(format!(
-                "no record is named {}; the first are {}",
-                excerpt(name),
-                first.join(", ")
-            ));
-        };
+        let found = self.own_name(name)?;
+        let place = self.places[found];
         let (input, record) = place.ok_or_else(|| format!("several records are named {found}"))?;
         let spelling = (found != name)
             .then(|| other_spellings(found).iter().position(|other| other == name))

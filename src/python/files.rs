@@ -1,5 +1,6 @@
 //! Genomes, token stores and alignment stores, read at any place.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
@@ -8,7 +9,7 @@ use pyo3::prelude::*;
 use super::detached;
 use super::encoding::Encoding;
 use crate::dna::{self, UNKNOWN};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::genome::{self, Names, Record};
 use crate::memory;
 use crate::output::store;
@@ -161,4 +162,14 @@ impl Alignment {
         let cells = detached(py, || self.0.read(chromosome, start..end, reverse))?;
         PyArray1::from_vec(py, cells).reshape([(end - start) as usize, self.0.species.len()])
     }
+}
+
+/// The places of the records that have some names, in any spelling.
+#[pyfunction]
+pub fn find_records(records: Vec<(String, u64)>, names: Vec<String>) -> PyResult<Vec<usize>> {
+    let records = Vec::from_iter(records.into_iter().map(|(name, length)| Record { name, length }));
+    let finder = Names::new([&*records]);
+    let own_names = names.iter().map(|name| finder.own_name(name).map_err(Error::Input));
+    let own_names: HashSet<&str> = own_names.collect::<Result<_>>()?;
+    Ok((0..records.len()).filter(|&place| own_names.contains(&*records[place].name)).collect())
 }

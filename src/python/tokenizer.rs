@@ -86,10 +86,10 @@ impl Tokenizer {
         py: Python,
         device: &str,
         threads: Option<i64>,
-        make: impl FnOnce(&Runtime) -> Result<Model> + Send,
+        make: impl FnOnce() -> Result<Model> + Send,
     ) -> PyResult<Self> {
         let runtime = runtime(device, threads)?;
-        let model = detached(py, || runtime.install(|| make(&runtime)))?;
+        let model = detached(py, || runtime.install(make))?;
         // A fork during a later first use would leave these tables half made for ever.
         match (&model.pieces, model.choices.mode) {
             (Pieces::Bpe(bpe), Mode::Overlap) => _ = bpe.longest(),
@@ -110,19 +110,20 @@ impl Tokenizer {
     #[new]
     fn new(py: Python, recipe: &str, device: &str, threads: Option<i64>) -> PyResult<Self> {
         let recipe = parse_recipe(recipe)?;
-        Self::start(py, device, threads, |runtime| {
-            Model::new(&recipe.settings(runtime.thread_count())?)
-        })
+        // Counting a genome's bases is long, and only on this thread can a signal stop it.
+        let thread_count = runtime(device, threads)?.thread_count();
+        let settings = detached(py, || recipe.settings(thread_count))?;
+        Self::start(py, device, threads, || Model::new(&settings))
     }
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf, device: &str, threads: Option<i64>) -> PyResult<Self> {
-        Self::start(py, device, threads, |_| Model::read(&path))
+        Self::start(py, device, threads, || Model::read(&path))
     }
 
     #[staticmethod]
     fn from_bytes(py: Python, bytes: &[u8], device: &str, threads: Option<i64>) -> PyResult<Self> {
-        Self::start(py, device, threads, |_| Model::from_bytes(bytes).map_err(Error::Damaged))
+        Self::start(py, device, threads, || Model::from_bytes(bytes).map_err(Error::Damaged))
     }
 
     fn on(&self, device: &str, threads: Option<i64>) -> Result<Self> {

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from .. import _native
-from .._errors import InputError, SettingError
+from .._errors import SettingError
 from .._keywords import naming_keywords
 from .._stores import Location, Store
 from .._tokenizer import Path
@@ -82,22 +82,17 @@ class RecordWindows(Windows):
         self._records, self._augmentation = source.records(), augmentation
         if augmentation[0] < 0:
             raise SettingError("shift cannot be negative")
-        names = [name for name, _ in self._records]
+        if isinstance(chromosomes, str):
+            chromosomes = [chromosomes]
         wanted = set(
-            names
+            range(len(self._records))
             if chromosomes is None
-            else [chromosomes]
-            if isinstance(chromosomes, str)
-            else chromosomes
+            else _native.find_records(self._records, list(chromosomes))
         )
-        if missing := wanted.difference(names):
-            raise InputError(
-                f"no record is named {min(missing)}; the first are {', '.join(names[:5])}"
-            )
         whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
         with naming_keywords(regions=regions, stranded=bool(stranded)):
             spans = whole if regions is None else source.regions(regions, stranded)
-        super().__init__([span for span in spans if names[span[0]] in wanted], window)
+        super().__init__([span for span in spans if span[0] in wanted], window)
 
     def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
         record, start, end, reverse = self._spans[index].tolist()
