@@ -27,6 +27,8 @@ pub fn check_growth(held: usize, added: usize) -> Result<()> {
     if SINCE_TRIAL.fetch_add(counted, Ordering::Relaxed) + counted < BETWEEN_TRIALS {
         return Ok(());
     }
+    // Also after a refusal: the result that was refused is freed, and the next may be tiny.
+    SINCE_TRIAL.store(0, Ordering::Relaxed);
     let wanted = held.saturating_add(added).saturating_add(HEADROOM);
     // The trial's pages are never touched, so it takes no real memory.
     let mut trial = Vec::<u8>::new();
@@ -35,6 +37,5 @@ pub fn check_growth(held: usize, added: usize) -> Result<()> {
         return Err(io::Error::new(ErrorKind::OutOfMemory, why)).in_file("the result");
     }
     black_box(trial);
-    SINCE_TRIAL.store(0, Ordering::Relaxed);
     Ok(())
 }
