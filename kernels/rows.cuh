@@ -4,7 +4,7 @@
 // the packed bases, a scan kernel finds their hits, link_hits lists those by start, tokenize_rows
 // gives each row its tokens, and pad_rows writes the tensors.
 
-// `Node` in src/batch/cuda.rs: a trie of the BPE pieces. Node 0 is the root, and no node's child.
+// `Node` in src/tensor/cuda.rs: a trie of the BPE pieces. Node 0 is the root, and no node's child.
 struct Node {
     u32 children[4];
     u32 id;
@@ -15,7 +15,7 @@ struct Rule {
     u64 key, tile, chosen, kept, kept_or_random, ordinary;
 };
 
-// `Parameters` in src/batch/cuda.rs.
+// `Parameters` in src/tensor/cuda.rs.
 struct Rows {
     Packed input;
     // Zeros pad a row of letters.
@@ -57,7 +57,7 @@ constexpr u32 PAD = 0, UNK = 1, CLS = 2, SEP = 3, MASK = 4, FIRST_BASE = 5, FIRS
 // In `marks`, a base of a kept hit after its first. Every token is a larger number.
 constexpr u64 COVERED = 1;
 
-// As `pack` in src/batch/rows.rs.
+// As `pack` in src/tensor/rows.rs.
 __device__ inline u64 token(u32 id, u32 start, u32 length) { return u64(id) << 40 | u64(length) << 24 | start; }
 __device__ inline u32 start_of(u64 hit) { return u32(hit >> 16) & 0x3FFFFF; }
 __device__ inline u32 first_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }

@@ -9,12 +9,14 @@ pub mod manifest;
 mod species;
 mod store;
 mod transpose;
+mod writer;
 mod zarr;
 
 pub use archive::{Archive, is_zip};
 pub use conserve::{Conservation, Sites, conserved};
 pub use maf::{Block, Maf};
 pub use store::{Alignment, holds_alignment};
+pub use writer::{AlignmentWriter, names_zip};
 
 /// A gap, an unknown base, an absent species and an unaligned stretch.
 pub const GAP: u8 = b'-';

@@ -26,10 +26,10 @@ pub use self::stages::Stages;
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Batch, Batcher};
 use crate::motif::MAX_COLUMNS;
-use crate::output::store::{Manifest, StoreOptions, StoreWriter};
 use crate::run::{Device, EngineChoice, Job, Pipeline, Report, Runtime, Task};
 use crate::scan::cuda::device_names;
 use crate::scan::{DeviceTime, Hit, Isa};
+use crate::store::{Manifest, StoreOptions, StoreWriter};
 use crate::token::{Mode, Model};
 use crate::tokenizer::Tokenizer;
 

@@ -8,7 +8,7 @@ use crate::align::{Alignment, Maf};
 use crate::error::Result;
 use crate::genome::{Genome, Names, Source, count_bases};
 use crate::motif::{Background, Collection, Library, Threshold};
-use crate::output::store::{Store, Summary};
+use crate::store::{Store, Summary};
 use crate::token::Model;
 use crate::token::bpe::Bpe;
 use crate::{Device, Runtime, Tokenizer};

@@ -20,12 +20,11 @@
 
 mod align;
 // Python is its one user, and tests cover it without.
-#[cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
-mod batch;
 mod bench;
 #[doc(hidden)]
 pub mod cli;
 mod corpus;
+mod disk;
 mod dna;
 mod error;
 #[cfg(any(test, fuzzing))]
@@ -45,6 +44,9 @@ mod recipe;
 mod run;
 mod scan;
 mod simd;
+mod store;
+#[cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
+mod tensor;
 #[cfg(test)]
 mod testing;
 mod threads;
@@ -53,12 +55,11 @@ mod tokenizer;
 
 #[doc(hidden)]
 pub use bench::Stages;
-use input::text;
 
 pub use error::{Error, Result};
 pub use motif::{Background, MatrixRows, Threshold};
-pub use output::store::{Store, StoredSequence};
 pub use run::{Device, Runtime};
+pub use store::{Store, StoredSequence};
 pub use token::{
     Encoding, Fallback, Masked, Masking, Match, Mode, MotifLayer, Settings, Strand, Token,
 };

@@ -19,6 +19,4 @@ pub use device::{Device, EngineChoice, Runtime};
 pub use job::{Job, Task};
 pub use pipeline::Pipeline;
 pub use report::{InTurn, Report};
-pub use sink::{Encoded, Encoder, Flush, Flushed, Sink};
-
-pub use crate::threads::lock;
+pub use sink::{Flush, Flushed, Rendered, Renderer, Sink};

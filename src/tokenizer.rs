@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::memory;
-use crate::output::save_tokenizer;
-use crate::run::{Encoded, Encoder, Pipeline, Runtime, Sink, Task};
+use crate::run::{Pipeline, Rendered, Renderer, Runtime, Sink, Task};
+use crate::token::save_tokenizer;
 use crate::token::{Encoding, Model, Settings, Tokens, Vocabulary};
 
 /// Turns DNA into tokens. Make one and keep it: it holds the engine's tables and buffers. Threads
@@ -83,11 +83,11 @@ struct Encodings<'a> {
 }
 
 impl Sink for Encodings<'_> {
-    fn encoder(&self) -> Encoder {
-        Encoder::none(true)
+    fn renderer(&self) -> Renderer {
+        Renderer::none(true)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         for part in tokens.parts() {
             match self.all.last_mut() {
                 Some(last) if !part.opens => {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
+use crate::disk::is_stream;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Bases, Files, Place, ReadAhead, Sequences};
-use crate::output::is_stream;
 
 /// The sample alone is over in a few milliseconds.
 const SAMPLE_COPIES: usize = 100;

@@ -6,8 +6,9 @@ use clap::Args;
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
+use crate::disk::protect_inputs;
 use crate::error::Result;
-use crate::output::{protect_inputs, save_tokenizer};
+use crate::token::save_tokenizer;
 
 /// Save a tokenizer, to use elsewhere with --tokenizer
 #[derive(Args)]

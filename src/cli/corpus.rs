@@ -7,13 +7,14 @@ use clap::Args;
 use super::console::{Console, print};
 use super::options::{RunOptions, TokenizerOptions, start};
 use crate::corpus::{BPE, BpeTraining, CORPUS_FOLDER, Plan, REPORT, Rules, Split, TOKENIZER};
+use crate::disk::{Folder, protect_inputs, write_file};
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, Source, count_bases};
 use crate::motif::Background;
-use crate::output::store::{Existing, StoreJob, StoreOptions};
-use crate::output::{Folder, protect_inputs, save_tokenizer, write_file};
 use crate::run::Runtime;
+use crate::store::{Existing, StoreJob, StoreOptions};
 use crate::token::bpe::Bpe;
+use crate::token::save_tokenizer;
 use crate::token::{Model, Pieces};
 
 /// Make train, validation and test stores from genomes

@@ -9,8 +9,8 @@ use super::options::TokenizerOptions;
 use crate::error::{Error, Result};
 use crate::motif::Threshold;
 use crate::output::decimal::p_value_text;
-use crate::output::store::{Store, Summary, holds_store};
 use crate::run::Runtime;
+use crate::store::{Store, Summary, holds_store};
 use crate::token::{Description, Model, TOKENIZER_FILES};
 
 /// Describe a tokenizer or a store

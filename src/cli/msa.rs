@@ -9,9 +9,10 @@ use clap::{Args, ValueEnum};
 use super::console::Console;
 use super::tables::OutputOptions;
 use crate::align::{Alignment, GAP, Maf, is_zip};
+use crate::align::{AlignmentWriter, names_zip};
+use crate::disk::{OutputFile, is_stream};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Genome, Names};
-use crate::output::{AlignmentWriter, OutputFile, is_stream, names_zip};
 use crate::run::Runtime;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -8,12 +8,12 @@ use clap::{Args, ValueEnum};
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
 use super::tables::{AlignmentOption, OutputOptions};
+use crate::disk::write_file;
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::genome::{Genome, Names, Region};
-use crate::output::store::{Store, Summary};
-use crate::output::write_file;
 use crate::plot::{Canvas, MAX_BASES, RegionView, frequencies};
+use crate::store::{Store, Summary};
 use crate::tokenizer::Tokenizer;
 
 /// The bases drawn of a record that is too long to draw whole.

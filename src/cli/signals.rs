@@ -8,9 +8,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use crate::disk::remove_partial_files;
 use crate::error::{InFile, Result};
 use crate::interrupt;
-use crate::output::remove_partial_files;
 
 /// How long work has to notice an interrupt, and then to clean up.
 const TO_NOTICE: Duration = Duration::from_millis(500);

@@ -9,7 +9,7 @@ use super::tables::{EodOption, OutputOptions, formats};
 use crate::align::{Alignment, holds_alignment};
 use crate::error::Result;
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Tsv};
-use crate::output::store::{Store, merge};
+use crate::store::{Store, merge};
 
 /// Write a store's tokens as a table, as Parquet, or for Megatron
 #[derive(Args)]

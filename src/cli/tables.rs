@@ -7,8 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
 use crate::align::{Alignment, Conservation};
+use crate::disk::protect_inputs;
 use crate::error::{Error, Result};
-use crate::output::{Format, protect_inputs};
+use crate::output::Format;
 use crate::token::Model;
 
 /// A parser of the formats that one command writes.

@@ -10,8 +10,8 @@ use super::tables::{AlignmentOption, EodOption, OutputOptions, formats};
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, Shard, Share, Source};
 use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Store, Tsv};
-use crate::output::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
 use crate::run::{Job, Task};
+use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
 
 /// Turn sequences into tokens, as a table or a store
 #[derive(Args)]

@@ -8,9 +8,9 @@ use clap::Args;
 use super::console::Console;
 use super::tables::OutputOptions;
 use crate::corpus::BpeTraining;
+use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
 use crate::genome::Source;
-use crate::output::OutputFile;
 use crate::run::Runtime;
 
 /// Learn a BPE vocabulary from a sample of the input, as a Hugging Face tokenizer.json

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::Split;
 use super::plan::REPORT_HEADER;
-use crate::output::store::{STORE_FOLDER, holds_store};
-use crate::output::{Entry, FolderKind, TOKENIZER_FOLDER, first_bytes};
+use crate::disk::{Entry, FolderKind, first_bytes};
+use crate::store::{STORE_FOLDER, holds_store};
+use crate::token::TOKENIZER_FOLDER;
 use crate::token::bpe::Bpe;
 use crate::token::{Model, Pieces};
 

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 use super::handle::Handle;
 use super::parse::{MAX_HEADER, append_bases, describe_letter, record_name, unpadded};
 use super::sequences::Record;
+use crate::input::text;
 use crate::input::{GZIP_MAGIC, bgzf};
-use crate::text;
 
 struct Layout {
     offset: u64,

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::{dna, text};
+use crate::dna;
+use crate::input::text;
 
 /// The frequencies of A, C, G and T that matches are judged against, the same on both strands.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::calibrate::trimmed_length;
 use super::{Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, MatrixRows, format, warnings};
 use crate::error::{Error, Result};
-use crate::text::{self, excerpt};
+use crate::input::text::{self, excerpt};
 
 #[derive(Default)]
 pub struct Collection {

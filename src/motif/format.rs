@@ -15,7 +15,7 @@ use serde::Deserialize;
 use super::{Counts, MAX_MOTIFS};
 use crate::dna;
 use crate::error::{Error, Result};
-use crate::text::{excerpt, lines};
+use crate::input::text::{excerpt, lines};
 
 const MAX_LINE: usize = 100_000;
 const MAX_NAME: usize = 1000;

@@ -3,7 +3,7 @@
 use super::Motif;
 use super::calibrate::INFORMATIVE;
 use super::collection::Entry;
-use crate::text::excerpt;
+use crate::input::text::excerpt;
 
 pub(super) fn about_files(entries: &[Entry]) -> Vec<String> {
     let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();

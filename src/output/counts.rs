@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::table::span_fields;
-use super::{Output, OutputFile, decimal};
+use super::{Output, decimal};
+use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
 use crate::genome::Place;
-use crate::run::{Encoded, Encoder, Sink};
+use crate::run::{Rendered, Renderer, Sink};
 use crate::token::{Tokens, TokensOf, Vocabulary};
 
 struct Row {
@@ -82,36 +83,36 @@ impl CountTable {
 
 impl Sink for CountTable {
     /// Workers format the sequences that begin in their batch, but for the last.
-    fn encoder(&self) -> Encoder {
+    fn renderer(&self) -> Renderer {
         let vocabulary = self.vocabulary.clone();
         let max_rows = (1 << 26) / (256 + vocabulary.accessions.len());
-        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
-            encoded.bytes.clear();
+        let render = move |tokens: &Tokens, rendered: &mut Rendered| {
+            rendered.bytes.clear();
             for part in tokens
                 .parts()
                 .take(tokens.parts().count().saturating_sub(1))
                 .filter(|part| part.opens)
             {
-                Row::new(&vocabulary, &part).write(&mut encoded.bytes);
+                Row::new(&vocabulary, &part).write(&mut rendered.bytes);
             }
             Ok(())
         };
         // One start can have two hits of each matrix.
-        Encoder {
+        Renderer {
             max_rows: max_rows.max(2 * self.vocabulary.accessions.len()),
-            encode: Box::new(encode),
-            ..Encoder::none(false)
+            render: Box::new(render),
+            ..Renderer::none(false)
         }
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
         if let (Some(row), Some(first)) =
             (&mut self.open, tokens.parts().next().filter(|first| !first.opens))
         {
             row.add(&self.vocabulary, &first);
         }
         if let Some(last) = tokens.parts().last().filter(|last| last.opens) {
-            self.close(&encoded.bytes)?;
+            self.close(&rendered.bytes)?;
             self.open = Some(Row::new(&self.vocabulary, &last));
         }
         Ok(())

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::cast_slice;
 
-use super::ownership::{first_bytes, refuse};
-use super::{Output, OutputFile};
+use super::Output;
+use crate::disk::OutputFile;
+use crate::disk::{first_bytes, refuse};
 use crate::error::{Error, InFile, Result};
-use crate::run::{Encoded, Encoder, Sink};
+use crate::run::{Rendered, Renderer, Sink};
 use crate::token::Tokens;
 use crate::token::vocabulary::SEP;
 
@@ -103,19 +104,19 @@ impl Megatron {
 }
 
 impl Sink for Megatron {
-    fn encoder(&self) -> Encoder {
+    fn renderer(&self) -> Renderer {
         let narrow = self.narrow;
-        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
-            encoded.set_ids(&tokens.ids, narrow);
+        let render = move |tokens: &Tokens, rendered: &mut Rendered| {
+            rendered.set_ids(&tokens.ids, narrow);
             Ok(())
         };
-        Encoder { encode: Box::new(encode), ..Encoder::none(false) }
+        Renderer { render: Box::new(render), ..Renderer::none(false) }
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
         let end_of_document = self.end_of_document();
         let mut out = BufWriter::with_capacity(1 << 16, &mut self.bin);
-        let mut bytes = &encoded.bytes[..];
+        let mut bytes = &rendered.bytes[..];
         let mut written = Ok(());
         for part in tokens.parts() {
             // A document is known to have ended only when the next begins.

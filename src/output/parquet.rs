@@ -10,10 +10,11 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
-use super::{Output, OutputFile};
+use super::Output;
 use crate::align::{Conservation, Sites};
+use crate::disk::OutputFile;
 use crate::error::{Error, InFile, Result};
-use crate::run::{Encoded, Encoder, Sink};
+use crate::run::{Rendered, Renderer, Sink};
 use crate::token::{Tokens, Vocabulary};
 
 /// About the tokens in a row group.
@@ -190,11 +191,11 @@ impl ParquetTable {
 }
 
 impl Sink for ParquetTable {
-    fn encoder(&self) -> Encoder {
-        Encoder { max_rows: GROUP / 2, ..Encoder::none(true) }
+    fn renderer(&self) -> Renderer {
+        Renderer { max_rows: GROUP / 2, ..Renderer::none(true) }
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         if !tokens.ids.is_empty() {
             self.waiting.push(tokens.clone());
             self.rows += tokens.ids.len() + tokens.parts().count();
@@ -249,11 +250,11 @@ impl ParquetIds {
 }
 
 impl Sink for ParquetIds {
-    fn encoder(&self) -> Encoder {
-        Encoder::none(false)
+    fn renderer(&self) -> Renderer {
+        Renderer::none(false)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         for part in tokens.parts() {
             if part.opens && self.waiting.ids.len() + 16 * self.rows >= 8 * GROUP {
                 self.flush()?;

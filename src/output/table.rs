@@ -3,11 +3,12 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::{Output, OutputFile, decimal};
+use super::{Output, decimal};
 use crate::align::Conservation;
+use crate::disk::OutputFile;
 use crate::dna;
 use crate::error::{InFile, Result};
-use crate::run::{Encoded, Encoder, Sink};
+use crate::run::{Rendered, Renderer, Sink};
 use crate::token::{Match, Token, Tokens, Vocabulary};
 
 const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value\n";
@@ -68,11 +69,11 @@ impl Output for Table {
 }
 
 impl Sink for Table {
-    fn encoder(&self) -> Encoder {
+    fn renderer(&self) -> Renderer {
         let (vocabulary, format, conservation) =
             (self.vocabulary.clone(), self.format, self.conservation.clone());
-        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
-            let out = &mut encoded.bytes;
+        let render = move |tokens: &Tokens, rendered: &mut Rendered| {
+            let out = &mut rendered.bytes;
             out.clear();
             let mut matched = &tokens.matched[..];
             for part in tokens.parts() {
@@ -94,17 +95,17 @@ impl Sink for Table {
             }
             Ok(())
         };
-        Encoder {
+        Renderer {
             details: true,
             matched: format == TableFormat::Fimo,
             max_rows: 1 << 18,
-            encode: Box::new(encode),
+            render: Box::new(render),
             flush: None,
         }
     }
 
-    fn write(&mut self, _: &Tokens, encoded: &mut Encoded) -> Result<()> {
-        self.put(&encoded.bytes)
+    fn write(&mut self, _: &Tokens, rendered: &mut Rendered) -> Result<()> {
+        self.put(&rendered.bytes)
     }
 }
 

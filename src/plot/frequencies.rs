@@ -1,7 +1,7 @@
 //! A bar for each of a store's commonest TFs.
 
 use super::canvas::{Canvas, GREY, INK, short, text_width};
-use crate::output::store::Summary;
+use crate::store::Summary;
 
 pub fn frequencies(summary: &Summary, top: usize) -> Canvas {
     const ROW: f64 = 18.0;

@@ -13,8 +13,8 @@ use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
 
 use super::detached;
 use super::padded::field_name;
-use crate::batch::{DeviceBatch, DeviceLetters, Field, ProcessBound};
 use crate::error::{Error, Result};
+use crate::tensor::{DeviceBatch, DeviceLetters, Field, ProcessBound};
 
 /// The name of a capsule that no consumer has taken.
 const UNUSED: &CStr = c"dltensor";

@@ -14,10 +14,11 @@ use pyo3::prelude::*;
 
 use super::detached;
 use super::torch::empty_cache;
-use crate::batch::{DeviceBatcher, ProcessBound};
 use crate::error::Result;
-use crate::run::{Device, Runtime, lock};
+use crate::run::{Device, Runtime};
 use crate::scan::cuda::driver;
+use crate::tensor::{DeviceBatcher, ProcessBound};
+use crate::threads::lock;
 use crate::token::Model;
 
 thread_local! {

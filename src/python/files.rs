@@ -12,8 +12,8 @@ use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{self, Names, Record};
 use crate::memory;
-use crate::output::store;
 use crate::run::Runtime;
+use crate::store;
 use crate::token::Strand;
 
 /// A record's number, a start, an end, and whether to read the minus strand.

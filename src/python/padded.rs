@@ -5,9 +5,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::detached;
-use crate::batch::{Field, Padded, Padding, Rows};
 use crate::error::Result;
 use crate::memory;
+use crate::tensor::{Field, Padded, Padding, Rows};
 use crate::token::Masking;
 
 #[derive(FromPyObject)]

@@ -17,12 +17,14 @@ use super::engines::{Engine, Engines};
 use super::padded::{Request, arrays};
 use super::torch::{allocate, making_room};
 use crate::align::conserved;
-use crate::batch::{Rows, Windows};
+use crate::disk::protect_inputs;
 use crate::error::{Error, Result};
 use crate::genome::{Shard, Share, Source};
-use crate::output::{Format, protect_inputs, save_tokenizer};
+use crate::output::Format;
 use crate::recipe::Recipe;
 use crate::run::{Job, Runtime, Task};
+use crate::tensor::{Rows, Windows};
+use crate::token::save_tokenizer;
 use crate::token::{Mode, Model, Pieces};
 
 enum Letters {

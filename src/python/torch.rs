@@ -6,8 +6,8 @@ use pyo3::types::PyDict;
 
 use super::DeviceError;
 use super::padded::field_name;
-use crate::batch::{Destination, Field, Shape};
 use crate::scan::cuda::driver;
+use crate::tensor::{Destination, Field, Shape};
 
 /// Adds empty tensors to `batch`, which must keep them until the kernel that writes them is queued.
 ///

@@ -9,10 +9,10 @@ use crate::token::Tokens;
 
 /// Takes a run's tokens in order.
 pub trait Sink: Send {
-    fn encoder(&self) -> Encoder;
+    fn renderer(&self) -> Renderer;
 
-    /// Takes the next tokens, and what the encoder made of them. It may swap that for a spare buffer.
-    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()>;
+    /// Takes the next tokens, and what the renderer made of them. It may swap that for a spare buffer.
+    fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()>;
 }
 
 /// The part of a sink's writing that needs no turn. A worker does it after each of its writes.
@@ -31,35 +31,35 @@ pub struct Flushed {
 }
 
 /// What a sink asks of the workers, which do it in parallel.
-pub struct Encoder {
+pub struct Renderer {
     /// Whether motif tokens need their patterns, scores and p-values.
     pub details: bool,
     /// Whether listed hits need the bases that they matched.
     pub matched: bool,
-    /// The most tokens to encode at a time.
+    /// The most tokens to render at a time.
     pub max_rows: usize,
     /// Replaces the content of its second argument.
-    pub encode: Box<Encode>,
+    pub render: Box<Render>,
     pub flush: Option<Arc<dyn Flush>>,
 }
 
-type Encode = dyn Fn(&Tokens, &mut Encoded) -> Result<()> + Sync;
+type Render = dyn Fn(&Tokens, &mut Rendered) -> Result<()> + Sync;
 
-impl Encoder {
+impl Renderer {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
-        let encode = Box::new(|_: &Tokens, _: &mut Encoded| Ok(()));
-        Self { details, matched: false, max_rows: usize::MAX, encode, flush: None }
+        let render = Box::new(|_: &Tokens, _: &mut Rendered| Ok(()));
+        Self { details, matched: false, max_rows: usize::MAX, render, flush: None }
     }
 }
 
 /// Keeps everything, with the parts of each sequence joined.
 impl Sink for Tokens {
-    fn encoder(&self) -> Encoder {
-        Encoder::none(true)
+    fn renderer(&self) -> Renderer {
+        Renderer::none(true)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         self.layout = tokens.layout;
         tokens.parts().for_each(|part| self.append(&part));
         Ok(())
@@ -67,11 +67,11 @@ impl Sink for Tokens {
 }
 
 #[derive(Default)]
-pub struct Encoded {
+pub struct Rendered {
     pub bytes: Vec<u8>,
 }
 
-impl Encoded {
+impl Rendered {
     /// Replaces the bytes by ids, as little-endian numbers of 16 bits if `narrow`, or else 32.
     pub fn set_ids(&mut self, ids: &[u32], narrow: bool) {
         if !narrow {

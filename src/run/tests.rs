@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Encoded, Encoder, Job, Pipeline, Sink, Task};
+use super::{Job, Pipeline, Rendered, Renderer, Sink, Task};
 use crate::dna::UNKNOWN;
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Place, Sequences};
@@ -195,11 +195,11 @@ fn coordinates_go_past_32_bits() {
 struct FullDisk(usize);
 
 impl Sink for FullDisk {
-    fn encoder(&self) -> Encoder {
-        Encoder::none(false)
+    fn renderer(&self) -> Renderer {
+        Renderer::none(false)
     }
 
-    fn write(&mut self, _: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, _: &Tokens, _: &mut Rendered) -> Result<()> {
         self.0 = self.0.checked_sub(1).ok_or(Error::Input("full".into()))?;
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::report::timed;
 use super::turns::Turns;
-use super::{Encoded, Encoder, Job, Report, Sink, Task};
+use super::{Job, Rendered, Renderer, Report, Sink, Task};
 use crate::error::Result;
 use crate::genome::{Batch, Batcher, Claim, ReadAhead};
 use crate::motif::MAX_COLUMNS;
@@ -28,7 +28,7 @@ pub struct Flow<'a> {
     chunk_size: Option<usize>,
     task: Task,
     bases: Option<usize>,
-    encoder: Encoder,
+    renderer: Renderer,
     max_hits: usize,
     /// The starts whose hits should fill half the room for them. Where hits are dense, batches shrink
     /// to this, which changes no token.
@@ -50,7 +50,7 @@ impl<'a> Flow<'a> {
         chunk_size: Option<usize>,
         job: Job<'a>,
     ) -> Result<Self> {
-        let encoder = job.sink.encoder();
+        let renderer = job.sink.renderer();
         let read_ahead = job.source.read_ahead()?;
         let batcher = Batcher::new(job.source, model.lookahead(), job.resumed);
         let flow = Self {
@@ -61,11 +61,11 @@ impl<'a> Flow<'a> {
             task: job.task,
             bases: job.bases,
             max_hits: if job.task == Task::Scan {
-                MAX_HITS.min(encoder.max_rows)
+                MAX_HITS.min(renderer.max_rows)
             } else {
                 MAX_HITS
             },
-            encoder,
+            renderer,
             affordable: AtomicUsize::new(usize::MAX),
             reader: Mutex::new((batcher, Some(0))),
             read_ahead: Mutex::new(read_ahead),
@@ -93,7 +93,7 @@ impl<'a> Flow<'a> {
     fn largest_batch(&self) -> usize {
         let share = self.bases.map_or(usize::MAX, |bases| bases.div_ceil(self.threads));
         let wanted = self.chunk_size.unwrap_or_else(|| self.engine.batch_starts());
-        wanted.min(self.encoder.max_rows).min(share.max(SMALLEST_SHARE))
+        wanted.min(self.renderer.max_rows).min(share.max(SMALLEST_SHARE))
     }
 
     fn next_batch_size(&self) -> usize {
@@ -123,7 +123,7 @@ struct Buffers {
     spare: Vec<Hit>,
     chunk: Chunk,
     tokens: Tokens,
-    encoded: Encoded,
+    rendered: Rendered,
 }
 
 /// The part of a batch that is being turned into tokens. A batch with too many hits is done in
@@ -209,13 +209,13 @@ impl Worker {
     fn make_tokens(&mut self, flow: &Flow, part: &Part, report: &mut Report) -> bool {
         let Buffers { batch, hits, spare, chunk, tokens, .. } = &mut self.buffers;
         let model = flow.model;
-        let emitter = Emitter { model, details: flow.encoder.details };
+        let emitter = Emitter { model, details: flow.renderer.details };
         let range = || part.range.clone();
         if flow.task == Task::Scan {
             timed([&mut report.resolve], || {
                 Hit::sort_by_start(hits, spare);
                 emitter.listed(batch, range(), hits, tokens);
-                if flow.encoder.matched {
+                if flow.renderer.matched {
                     emitter.add_matched(&batch.codes[range().start..], hits, tokens);
                 }
             });
@@ -240,15 +240,15 @@ impl Worker {
 
     /// Returns false if the job was cancelled.
     fn write(&mut self, flow: &Flow, part: &Part, report: &mut Report) -> Result<bool> {
-        let Buffers { tokens, encoded, .. } = &mut self.buffers;
-        timed([&mut report.write], || (flow.encoder.encode)(tokens, encoded))?;
+        let Buffers { tokens, rendered, .. } = &mut self.buffers;
+        timed([&mut report.write], || (flow.renderer.render)(tokens, rendered))?;
         let Some(mut sink) = flow.sink.wait(part.ticket) else { return Ok(false) };
-        timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, encoded))?;
+        timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))?;
         drop(sink);
         if part.is_last {
             flow.sink.pass();
         }
-        if let Some(flush) = &flow.encoder.flush {
+        if let Some(flush) = &flow.renderer.flush {
             let flushed = timed([&mut report.write], || flush.flush(flow.workers()))?;
             report.in_turn.sink += flushed.waited;
             report.in_turn.file = flushed.slowest_file;

@@ -4,7 +4,7 @@ use super::{
     ASSUMED_SITES, Fault, Found, MAX_COUNT, counts, fault_of, first_word, is_distribution,
     position, scaled,
 };
-use crate::text::{excerpt, lines};
+use crate::input::text::{excerpt, lines};
 
 pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
     let mut lines = lines(text).filter(|(_, line)| !line.starts_with('#')).peekable();

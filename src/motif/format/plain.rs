@@ -9,7 +9,7 @@ use super::{
     from_probabilities, is_distribution, lone_letter, position,
 };
 use crate::dna;
-use crate::text::lines;
+use crate::input::text::lines;
 
 pub fn parse(text: &str, given: Option<MatrixRows>, found: &mut Found) -> Result<(), Fault> {
     let matrices = read_matrices(text)?;

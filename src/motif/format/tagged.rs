@@ -4,7 +4,7 @@ use super::{
     Fault, Found, as_counts, base_order, counts, fault_of, first_word, from_probabilities,
     lone_letter, position,
 };
-use crate::text::{excerpt, lines};
+use crate::input::text::{excerpt, lines};
 
 /// The tags of the line that names the matrix's letters.
 pub const MATRIX_TAGS: [&str; 3] = ["P0", "PO", "Pos"];

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Bpe, is_piece, preparation};
 use crate::dna;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::input::text;
 use crate::token::vocabulary::FIRST_BASE;
 
 const BASES: [&str; 4] = ["A", "C", "G", "T"];

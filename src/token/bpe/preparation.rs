@@ -4,7 +4,7 @@
 use serde_json::Value;
 use tokenizers::utils::SysRegex;
 
-use crate::text::excerpt;
+use crate::input::text::excerpt;
 
 /// The most bytes in a regular expression. Each word in it is tried, at some cost.
 const MAX_REGEX: usize = 1000;

@@ -12,7 +12,7 @@ use super::*;
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, InMemory};
 use crate::random::SplitMix64;
-use crate::run::{Encoded, Encoder, Job, Pipeline, Sink, Task};
+use crate::run::{Job, Pipeline, Rendered, Renderer, Sink, Task};
 use crate::scan::{Cpu, Isa};
 use crate::testing::{letters, random_codes, random_model};
 use crate::token::{Token, Tokens};
@@ -79,13 +79,13 @@ impl Case {
 struct Failing<'a>(&'a mut dyn Sink, usize);
 
 impl Sink for Failing<'_> {
-    fn encoder(&self) -> Encoder {
-        self.0.encoder()
+    fn renderer(&self) -> Renderer {
+        self.0.renderer()
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
         self.1 = self.1.checked_sub(1).ok_or(Error::Device("fault".into()))?;
-        self.0.write(tokens, encoded)
+        self.0.write(tokens, rendered)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::align::manifest::{
     VERSION, array_metadata, chunk_index,
 };
 use crate::align::{Archive, is_zip};
-use crate::output::{Entry, first_bytes};
+use crate::disk::{Entry, first_bytes};
 
 /// More than any file of a store holds, but for the chunks.
 const MAX_SMALL_FILE: usize = 1 << 28;

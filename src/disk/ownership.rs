@@ -17,7 +17,7 @@ pub(super) const PARTIAL: [&str; 2] = [".motiftok-", ".partial"];
 /// Where the content of a folder that is being replaced waits until the new output is whole.
 pub(super) const REPLACED: &str = ".replaced";
 
-pub(super) fn refuse<T>(path: &Path, why: &str) -> Result<T> {
+pub fn refuse<T>(path: &Path, why: &str) -> Result<T> {
     Err(io::Error::new(ErrorKind::AlreadyExists, why)).in_file(path.display())
 }
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::manifest::Manifest;
 use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
+use crate::disk::{Folder, protect_inputs};
 use crate::error::{Error, Result};
-use crate::output::{Folder, protect_inputs};
 
 /// Writes the store that one run would have. The shards may be given in any order.
 pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest> {

@@ -7,11 +7,11 @@ use bytemuck::Pod;
 use super::checkpoint::Checkpoint;
 use super::manifest::{ColumnName, MANIFEST, Manifest};
 use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
+use crate::disk::Folder;
 use crate::error::{Error, Result};
 use crate::genome::{Place, Sequences};
 use crate::interrupt;
-use crate::output::Folder;
-use crate::run::{Encoded, Encoder, Job, Report, Sink, Task};
+use crate::run::{Job, Rendered, Renderer, Report, Sink, Task};
 use crate::token::{Model, Tokens};
 
 /// What to do with an output that exists.
@@ -181,11 +181,11 @@ impl Comparison<'_> {
 }
 
 impl Sink for Comparison<'_> {
-    fn encoder(&self) -> Encoder {
-        Encoder::none(self.store.manifest.has_details())
+    fn renderer(&self) -> Renderer {
+        Renderer::none(self.store.manifest.has_details())
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         let rows = self.tokens..self.tokens + tokens.ids.len() as u64;
         self.tokens = rows.end;
         self.ids.clear();

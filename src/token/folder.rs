@@ -3,10 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::ownership::{Entry, FolderKind, first_bytes};
-use super::{Folder, write_file};
+use super::saved::MAGIC;
+use super::{Model, TOKENIZER_FILES};
+use crate::disk::{Entry, FolderKind, first_bytes};
+use crate::disk::{Folder, write_file};
 use crate::error::Result;
-use crate::token::{Model, TOKENIZER_FILES, TOKENIZER_MAGIC};
 
 pub const TOKENIZER_FOLDER: FolderKind = FolderKind { name: "a tokenizer", foreign };
 
@@ -26,7 +27,7 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     let is_ours = |entry: &Entry| {
         let fits =
             entry.name == model || (entry.name == vocabulary && begins(vocabulary, FIRST_TOKENS));
-        entry.is_file && fits && begins(model, TOKENIZER_MAGIC)
+        entry.is_file && fits && begins(model, MAGIC)
     };
     Ok(Entry::all_in(folder)?.into_iter().find(|entry| !is_ours(entry)).map(|entry| entry.path))
 }

@@ -12,11 +12,12 @@ use super::{Padding, Rows};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Sequences, bad_letter};
-use crate::run::{Pipeline, lock};
+use crate::run::Pipeline;
 use crate::scan::Hit;
 use crate::scan::cuda::driver::{self, Buffer, Mirror};
 use crate::scan::cuda::launch::{Gpu, base_words};
 use crate::scan::cuda::probe::probe;
+use crate::threads::lock;
 use crate::token::vocabulary::FIRST_BASE;
 use crate::token::{Masking, Mode, Pieces, Rule};
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::ownership::foreign_in_folder;
 use super::target::{Receipt, Target};
 use crate::align::manifest::{ARRAY, ATTRIBUTES, GROUP, GROUP_CONTENT, Manifest, chunk_name};
+use crate::disk::{Folder, FolderKind, write_file};
 use crate::error::{InFile, Result};
-use crate::output::{Folder, FolderKind, write_file};
 
 const KIND: FolderKind = FolderKind { name: "an alignment store", foreign: foreign_in_folder };
 

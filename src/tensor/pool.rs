@@ -14,8 +14,8 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 
 use super::Padded;
 use crate::error::Result;
-use crate::run::lock;
 use crate::scan::cuda::driver::{self, CallersContext};
+use crate::threads::lock;
 
 /// The device is waited for when so many blocks, or bytes, are retired.
 const RETIRED_BLOCKS: usize = 32;

@@ -16,7 +16,8 @@ use super::mapped::{Mapped, damaged};
 use crate::error::{Error, InFile, Result};
 use crate::genome::Place;
 use crate::interrupt;
-use crate::run::{Encoded, Sink, lock};
+use crate::run::{Rendered, Sink};
+use crate::threads::lock;
 use crate::token::{Encoding, Mode, Strand, Tokens, Vocabulary};
 
 /// The tokens between the marks of a long sequence.
@@ -191,13 +192,13 @@ impl Store {
 
     /// Gives a sink all the tokens, as a run would.
     pub(crate) fn feed(&self, sink: &mut dyn Sink) -> Result<()> {
-        let (encoder, mut encoded) = (sink.encoder(), Encoded::default());
+        let (renderer, mut rendered) = (sink.renderer(), Rendered::default());
         let write = |tokens: &Tokens| {
-            (encoder.encode)(tokens, &mut encoded)?;
-            sink.write(tokens, &mut encoded)?;
-            encoder.flush.iter().try_for_each(|flush| flush.flush(1).map(drop))
+            (renderer.render)(tokens, &mut rendered)?;
+            sink.write(tokens, &mut rendered)?;
+            renderer.flush.iter().try_for_each(|flush| flush.flush(1).map(drop))
         };
-        self.visit(encoder.max_rows.min(1 << 16), write).map(drop)
+        self.visit(renderer.max_rows.min(1 << 16), write).map(drop)
     }
 
     /// Hands over all the tokens, about `most` at a time, and returns the number of bases.

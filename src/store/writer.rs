@@ -18,10 +18,10 @@ use super::manifest::{
 };
 use super::npy::Dtype;
 use super::spool::Spool;
+use crate::disk::{Folder, write_file};
 use crate::error::{InFile, Result};
 use crate::genome::Fingerprint;
-use crate::output::{Folder, write_file};
-use crate::run::{Encoded, Encoder, Flush, Flushed, Sink};
+use crate::run::{Flush, Flushed, Rendered, Renderer, Sink};
 use crate::token::{Mode, Model, Tokens, Vocabulary};
 
 #[derive(Clone)]
@@ -190,23 +190,23 @@ fn motif_columns(tokens: &Tokens, details: bool) -> [(ColumnName, &[u8]); 4] {
 }
 
 impl Sink for StoreWriter {
-    fn encoder(&self) -> Encoder {
+    fn renderer(&self) -> Renderer {
         let Self { narrow, details, .. } = *self;
-        let encode = move |tokens: &Tokens, encoded: &mut Encoded| {
-            encoded.set_ids(&tokens.ids, narrow);
+        let render = move |tokens: &Tokens, rendered: &mut Rendered| {
+            rendered.set_ids(&tokens.ids, narrow);
             for (_, bytes) in motif_columns(tokens, details) {
-                encoded.bytes.extend_from_slice(bytes);
+                rendered.bytes.extend_from_slice(bytes);
             }
             Ok(())
         };
-        Encoder {
-            encode: Box::new(encode),
+        Renderer {
+            render: Box::new(render),
             flush: Some(self.files.clone()),
-            ..Encoder::none(details)
+            ..Renderer::none(details)
         }
     }
 
-    fn write(&mut self, tokens: &Tokens, encoded: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
         let id_bytes = if self.narrow { 2 } else { 4 };
         let mut columns = vec![(ColumnName::Ids, id_bytes * tokens.ids.len())];
         columns
@@ -215,10 +215,10 @@ impl Sink for StoreWriter {
         self.index.add(tokens);
         let rows = (ColumnName::Sequences, cast_slice(&self.index.rows));
         for (name, bytes) in [rows, (ColumnName::Names, &self.index.names[..])] {
-            encoded.bytes.extend_from_slice(bytes);
+            rendered.bytes.extend_from_slice(bytes);
             columns.push((name, bytes.len()));
         }
-        self.files.spool.place(&mut encoded.bytes, &columns, self.index.totals.clone());
+        self.files.spool.place(&mut rendered.bytes, &columns, self.index.totals.clone());
         Ok(())
     }
 }

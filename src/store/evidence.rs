@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::checkpoint::Checkpoint;
 use super::manifest::{CHECKPOINT, FORMAT, MANIFEST, Manifest, VOCABULARY};
 use super::npy::{self, HEADER_BYTES};
-use crate::output::ownership::{Entry, FolderKind, first_bytes};
+use crate::disk::{Entry, FolderKind, first_bytes};
 
 pub const STORE_FOLDER: FolderKind = FolderKind { name: "a store", foreign };
 

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::memory;
-use crate::run::{Encoded, Encoder, Pipeline, Sink, Task};
+use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
 use crate::token::vocabulary::{CLS, SEP};
 use crate::token::{IGNORED, Rule, Tokens, Vocabulary};
 
@@ -160,11 +160,11 @@ struct Collector<'a> {
 }
 
 impl Sink for Collector<'_> {
-    fn encoder(&self) -> Encoder {
-        Encoder::none(false)
+    fn renderer(&self) -> Renderer {
+        Renderer::none(false)
     }
 
-    fn write(&mut self, tokens: &Tokens, _: &mut Encoded) -> Result<()> {
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         for part in tokens.parts() {
             if part.opens {
                 self.rows.begin_row();

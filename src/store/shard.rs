@@ -10,8 +10,8 @@ use crc32fast::Hasher;
 
 use super::manifest::{Column, Shard};
 use super::npy::{self, Dtype, HEADER_BYTES};
+use crate::disk::close;
 use crate::error::{InFile, Result};
-use crate::output::file::close;
 
 pub struct ShardWriter {
     /// What the file holds so far.

@@ -15,9 +15,9 @@ use super::zip::ZipWriter;
 use crate::align::manifest::{
     ARRAY, ATTRIBUTES, FORMAT, GROUP, GROUP_CONTENT, Manifest, chunk_name,
 };
+use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
 use crate::interrupt;
-use crate::output::OutputFile;
 use crate::threads::lock;
 
 const BUFFER: usize = 1 << 18;
