@@ -18,6 +18,7 @@ BINARY = Path(os.environ.get("MOTIFTOK", ROOT / "target/debug/motiftok")).resolv
 SIMULATOR = ROOT / "kernels/sim/run"
 SLICE = ROOT / "data/hg38_chr16_slice.fa.gz"
 MAF = ROOT / "data/hg38_8way_cactus_chr16.maf.gz"
+JASPAR = ROOT / "data/JASPAR2026_CORE_vertebrates.jaspar"
 FIXTURES = ROOT / "tests/fixtures"
 SHARED = ROOT.parent / "shared"
 HEADER = "sequence start end id token strand accession score p_value".split()
