@@ -14,7 +14,7 @@ mod zarr;
 
 pub use archive::{Archive, is_zip};
 pub use conserve::{Conservation, Sites, conserved};
-pub use maf::{Block, Maf};
+pub use maf::{Maf, MafBlock};
 pub use store::{Alignment, holds_alignment};
 pub use writer::{AlignmentWriter, names_zip};
 

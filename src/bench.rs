@@ -16,12 +16,12 @@ use clap::ValueEnum;
 
 pub use self::agreement::Check;
 pub use self::hardware::Hardware;
-use self::input::Input;
+use self::input::BenchInput;
 #[cfg(test)]
 pub use self::input::sample_letters;
 use self::recorded::Recorded;
 pub use self::results::Results;
-use self::results::Row;
+use self::results::Timing;
 pub use self::stages::Stages;
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Batch, Batcher};
@@ -47,7 +47,7 @@ pub struct Bench {
     /// The time that making the model took.
     model_time: Duration,
     runtime: Runtime,
-    input: Input,
+    input: BenchInput,
     /// About how long one engine may take.
     budget: Duration,
     /// The store that the first engine to read the whole input made.
@@ -66,7 +66,7 @@ impl Bench {
             model: Arc::new(model),
             model_time,
             runtime,
-            input: Input::new(fasta)?,
+            input: BenchInput::new(fasta)?,
             budget,
             whole: None,
         })
@@ -134,7 +134,7 @@ impl Bench {
     }
 
     /// Tokenizes ever more of the input, until that is all of it, `most` bases, or takes long enough.
-    fn time(&mut self, pipeline: &Pipeline, most: u64, set_up: Duration) -> Result<Row> {
+    fn time(&mut self, pipeline: &Pipeline, most: u64, set_up: Duration) -> Result<Timing> {
         let mut limit = most.min(1 << 15);
         loop {
             let (report, took, manifest) = self.tokenize(pipeline, limit)?;
@@ -151,7 +151,7 @@ impl Bench {
                 if growth > 2.0 {
                     return self.repeat(pipeline, report.bases, set_up, self.budget / 2);
                 }
-                return Ok(Row::of_run(pipeline.engine.describe(), &report, took, set_up));
+                return Ok(Timing::of_run(pipeline.engine.describe(), &report, took, set_up));
             }
             limit = most.min((limit as f64 * growth.min(64.0)) as u64);
         }
@@ -164,7 +164,7 @@ impl Bench {
         bases: u64,
         set_up: Duration,
         budget: Duration,
-    ) -> Result<Row> {
+    ) -> Result<Timing> {
         hardware::reset_peak_memory();
         let began = Instant::now();
         let mut runs = Vec::new();
@@ -174,7 +174,7 @@ impl Bench {
         }
         runs.sort_by_key(|(_, took)| *took);
         let (report, took) = &runs[runs.len() / 2];
-        Ok(Row::of_run(pipeline.engine.describe(), report, *took, set_up))
+        Ok(Timing::of_run(pipeline.engine.describe(), report, *took, set_up))
     }
 
     /// FASTA to a store, as `tokenize` does it, but with no hash of the input to resume by.
@@ -225,7 +225,7 @@ impl Bench {
     }
 
     /// What a GPU's host has to do, with the scan replaced by its recorded results.
-    fn time_host(&mut self) -> Result<Row> {
+    fn time_host(&mut self) -> Result<Timing> {
         let engine = Box::new(Recorded::new(self.model.library.clone())?);
         let pipeline = self.runtime.pipeline(self.model.clone(), engine);
         // The recordings of a library with very many hits must still fit in memory.
@@ -236,7 +236,7 @@ impl Bench {
     }
 
     /// Batches of windows through the library's interface, on the engine that users get.
-    fn time_batches(&self) -> Result<Option<Row>> {
+    fn time_batches(&self) -> Result<Option<Timing>> {
         let letters = self.input.letters(64 * BATCH.0 * BATCH.1)?;
         let windows: Vec<&[u8]> = letters.chunks_exact(BATCH.1).collect();
         let Some(first) = windows.get(..BATCH.0) else { return Ok(None) };
@@ -251,6 +251,6 @@ impl Bench {
                 break;
             }
         }
-        Ok(Some(Row::new(tokenizer.engine(), bases, began.elapsed())))
+        Ok(Some(Timing::new(tokenizer.engine(), bases, began.elapsed())))
     }
 }

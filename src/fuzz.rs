@@ -13,9 +13,9 @@ use crate::token::Model;
 use crate::token::bpe::Bpe;
 use crate::{Device, Runtime, Tokenizer};
 
-type Target = fn(&[u8], &Path) -> Result<()>;
+type FuzzTarget = fn(&[u8], &Path) -> Result<()>;
 
-const TARGETS: [(&str, Target); 6] = [
+const TARGETS: [(&str, FuzzTarget); 6] = [
     ("motifs", motifs),
     ("sequences", sequences),
     ("regions", regions),

@@ -6,6 +6,6 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
-pub use cuda::{Destination, DeviceBatcher, DeviceLetters, Windows};
-pub use pool::{DeviceBatch, Field, ProcessBound, Shape};
-pub use rows::{Padded, Padding, Rows};
+pub use cuda::{Destination, DeviceLetters, LetterRows, TensorMaker};
+pub use pool::{DeviceTensors, Field, ProcessBound, Shape};
+pub use rows::{Padded, Padding, TokenRows};

@@ -34,7 +34,7 @@ fn digest(name: &[u8]) -> Digest {
     digest
 }
 
-struct Entry {
+struct ZipEntry {
     digest: Digest,
     method: CompressionMethod,
     place: ZipArchiveEntryWayfinder,
@@ -44,7 +44,7 @@ struct Entry {
 pub struct Archive {
     zip: ZipArchive<FileReader>,
     /// In the order of their digests. Of two with one name, the later in the zip is the later here.
-    entries: Vec<Entry>,
+    entries: Vec<ZipEntry>,
     /// The group's folder with its slash, if the zip was made from outside that folder.
     root: String,
     /// The folders in the group that have Zarr metadata, in order.
@@ -59,7 +59,7 @@ impl Archive {
         let mut described = BTreeSet::new();
         each_header(&zip, |header| {
             let name = header.file_path().as_bytes();
-            entries.push(Entry {
+            entries.push(ZipEntry {
                 digest: digest(name),
                 method: header.compression_method(),
                 place: header.wayfinder(),

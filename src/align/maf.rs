@@ -18,7 +18,7 @@ const _: () = assert!(MAX_LENGTH < Place::LIMIT);
 
 /// A block, seen from the reference's forward strand, without the columns where that has a gap.
 #[derive(Default)]
-pub struct Block {
+pub struct MafBlock {
     /// Of the reference's row.
     pub line: u64,
     pub chromosome: String,
@@ -32,7 +32,7 @@ pub struct Block {
     reference: Option<(usize, bool)>,
 }
 
-impl Block {
+impl MafBlock {
     /// Each species' number, and its cells.
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[u8])> {
         let length = (self.span.end - self.span.start) as usize;
@@ -141,11 +141,11 @@ impl Maf {
         &mut self,
         path: &Path,
         threads: usize,
-        mut take: impl FnMut(&Block, &str) -> Result<()>,
+        mut take: impl FnMut(&MafBlock, &str) -> Result<()>,
     ) -> Result<()> {
         let mut lines = Lines::open(path, threads)?;
         let label = lines.label.clone();
-        let mut block = Block::default();
+        let mut block = MafBlock::default();
         let mut in_block = false;
         loop {
             let number = lines.number + 1;
@@ -194,7 +194,7 @@ impl Maf {
         mut line: &[u8],
         file: &str,
         number: u64,
-        block: &mut Block,
+        block: &mut MafBlock,
     ) -> Result<(), String> {
         let [source, start, size, strand, total] = [(); 5].map(|()| next_word(&mut line));
         let text = line.trim_ascii_start();

@@ -21,7 +21,7 @@ pub const CHUNK_LIST: &str = ".checksums";
 
 /// The group's attributes. They name no path or time, so equal alignments give equal bytes.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct AlignmentManifest {
     format: String,
     format_version: u32,
     reference: String,
@@ -35,7 +35,7 @@ pub struct Manifest {
     crc32: Option<u32>,
 }
 
-impl Manifest {
+impl AlignmentManifest {
     /// For a store that is not finished yet.
     pub fn new(species: &[String]) -> Self {
         Self {

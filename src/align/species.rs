@@ -4,7 +4,7 @@
 use memchr::{memchr, memrchr_iter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-struct Entry {
+struct SpeciesEntry {
     name: String,
     /// The last block that had the species, counted from 1.
     last_block: u64,
@@ -19,7 +19,7 @@ struct Entry {
 pub struct Species {
     /// The names that the user gave.
     named: FxHashSet<Vec<u8>>,
-    entries: Vec<Entry>,
+    entries: Vec<SpeciesEntry>,
     numbers: FxHashMap<Vec<u8>, usize>,
     /// The entries before this one are the matrix's columns.
     columns: usize,
@@ -90,7 +90,7 @@ impl Species {
             return number;
         }
         self.numbers.insert(name.into(), self.count());
-        self.entries.push(Entry {
+        self.entries.push(SpeciesEntry {
             name: String::from_utf8_lossy(name).into(),
             last_block: 0,
             longer_name: None,
@@ -100,7 +100,7 @@ impl Species {
     }
 }
 
-impl Entry {
+impl SpeciesEntry {
     fn note_longer_name(&mut self, name: &[u8]) {
         if self.longer_name.get_or_insert_with(|| name.into()) != name {
             self.second_longer_name.get_or_insert_with(|| name.into());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::container::Container;
-use super::manifest::{ARRAY, ATTRIBUTES, CHUNK_LIST, ChunkList, FORMAT, GROUP, Manifest};
+use super::manifest::{ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, ChunkList, FORMAT, GROUP};
 use super::zarr::{FORMAT_3_METADATA, ZarrArray};
 use super::{cell, complement, is_zip};
 use crate::error::{Error, Result};
@@ -169,9 +169,11 @@ fn attributes(container: &Container, prefix: &str) -> Result<Value> {
 }
 
 /// The manifest, if motiftok wrote the store. Each file that it lists is checked.
-fn read_manifest(container: &Container, attributes: &Value) -> Result<Option<Manifest>> {
+fn read_manifest(container: &Container, attributes: &Value) -> Result<Option<AlignmentManifest>> {
     let damaged = |cause: String| container.damaged(ATTRIBUTES, cause);
-    let Some(manifest) = Manifest::parse(attributes).map_err(damaged)? else { return Ok(None) };
+    let Some(manifest) = AlignmentManifest::parse(attributes).map_err(damaged)? else {
+        return Ok(None);
+    };
     if manifest.is_unfinished() {
         return Err(damaged("its checksums are missing".into()));
     }
@@ -185,13 +187,13 @@ fn read_manifest(container: &Container, attributes: &Value) -> Result<Option<Man
 /// otherwise pass for another program's, and it guards version 1, which has no checksums.
 fn check_heading(
     container: &Container,
-    manifest: Option<&Manifest>,
+    manifest: Option<&AlignmentManifest>,
     array: &str,
     attributes: &Value,
 ) -> Result<()> {
-    let heading = Manifest::parse(attributes).ok().flatten();
+    let heading = AlignmentManifest::parse(attributes).ok().flatten();
     if attributes["format"] == FORMAT
-        && (heading.is_none() || heading != manifest.map(Manifest::heading))
+        && (heading.is_none() || heading != manifest.map(AlignmentManifest::heading))
     {
         let cause = format!("it is missing, or differs from {array}/{ATTRIBUTES}");
         return Err(container.damaged(ATTRIBUTES, cause));
@@ -202,7 +204,7 @@ fn check_heading(
 /// An array's list of chunks, if the store has checksums.
 fn chunk_list(
     container: &Container,
-    manifest: Option<&Manifest>,
+    manifest: Option<&AlignmentManifest>,
     array: &str,
 ) -> Result<Option<ChunkList>> {
     let Some(checksums) = manifest.and_then(|manifest| manifest.checksums.as_ref()) else {

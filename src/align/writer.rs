@@ -17,12 +17,13 @@ use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use self::folder::FolderTarget;
-use self::target::{Receipt, Target};
+use self::target::{Receipt, WriteTarget};
 use self::zipped::ZipTarget;
 use crate::align::manifest::{
-    ARRAY, ATTRIBUTES, CHUNK_LIST, CHUNK_ROWS, ChunkList, Manifest, VERSION, array_metadata,
+    ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, CHUNK_ROWS, ChunkList, VERSION,
+    array_metadata,
 };
-use crate::align::{Block, GAP, cell};
+use crate::align::{GAP, MafBlock, cell};
 use crate::dna;
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Genome, Names};
@@ -41,7 +42,7 @@ pub fn names_zip(path: &Path) -> bool {
 /// A chromosome's number, and a chunk's index in it.
 type Key = (usize, u32);
 
-struct Chunk {
+struct OpenChunk {
     /// Species after species, as blocks bring them and as they are stored.
     cells: Vec<u8>,
     /// The rows that a block has given.
@@ -50,7 +51,7 @@ struct Chunk {
     changed: bool,
 }
 
-struct Chromosome {
+struct ChromosomeArray {
     /// As the MAF spells it.
     name: String,
     /// As the store does.
@@ -62,16 +63,16 @@ struct Chromosome {
 
 pub struct AlignmentWriter {
     label: String,
-    target: Box<dyn Target>,
-    manifest: Manifest,
+    target: Box<dyn WriteTarget>,
+    manifest: AlignmentManifest,
     strip_chr: bool,
     threads: Threads,
     /// One for each thread.
     compressors: Vec<Compressor<'static>>,
-    chromosomes: Vec<Chromosome>,
+    chromosomes: Vec<ChromosomeArray>,
     /// The number of each chromosome, by the name of its array.
     numbers: FxHashMap<String, usize>,
-    open: FxHashMap<Key, Chunk>,
+    open: FxHashMap<Key, OpenChunk>,
     /// The memory of closed chunks. If it were freed, the system would take it back and clear it.
     spare: Vec<Vec<u8>>,
     /// The covered rows of the rare written chunks whose reference column does not show them.
@@ -90,9 +91,9 @@ impl AlignmentWriter {
         threads: usize,
     ) -> Result<Self> {
         let label = path.display().to_string();
-        let manifest = Manifest::new(species);
+        let manifest = AlignmentManifest::new(species);
         let zipped = names_zip(path);
-        let target: Box<dyn Target> = match zipped {
+        let target: Box<dyn WriteTarget> = match zipped {
             true => Box::new(ZipTarget::create(path, replace)?),
             false => Box::new(FolderTarget::create(path, replace, &manifest)?),
         };
@@ -114,7 +115,7 @@ impl AlignmentWriter {
     }
 
     /// Adds the rows that no earlier block covers. A species' number is its column, if there is one.
-    pub fn add(&mut self, block: &Block, file: &str) -> Result<()> {
+    pub fn add(&mut self, block: &MafBlock, file: &str) -> Result<()> {
         let chromosome = self.chromosome(block, file)?;
         let columns = self.manifest.species.len();
         let mut at = block.span.start;
@@ -140,7 +141,7 @@ impl AlignmentWriter {
     }
 
     /// The number of a block's chromosome, which gets an array if it is new.
-    fn chromosome(&mut self, block: &Block, file: &str) -> Result<usize> {
+    fn chromosome(&mut self, block: &MafBlock, file: &str) -> Result<usize> {
         let name = &block.chromosome;
         let length = block.chromosome_length;
         let array = if self.strip_chr { without_chr(name) } else { name };
@@ -164,7 +165,7 @@ impl AlignmentWriter {
         let metadata = array_metadata(VERSION, length, self.manifest.species.len());
         self.target.begin_array(array, &metadata)?;
         self.numbers.insert(array.into(), self.chromosomes.len());
-        self.chromosomes.push(Chromosome {
+        self.chromosomes.push(ChromosomeArray {
             name: name.clone(),
             array: array.into(),
             length,
@@ -173,7 +174,7 @@ impl AlignmentWriter {
         Ok(self.chromosomes.len() - 1)
     }
 
-    fn chunk(&mut self, key: Key) -> Result<&mut Chunk> {
+    fn chunk(&mut self, key: Key) -> Result<&mut OpenChunk> {
         if !self.open.contains_key(&key) {
             if self.open.len() * self.chunk_cells() > OPEN_CELLS * self.threads.count() {
                 self.flush()?;
@@ -189,9 +190,9 @@ impl AlignmentWriter {
     }
 
     /// A chunk as it was last written, or else all gaps.
-    fn load(&mut self, key @ (chromosome, index): Key) -> Result<Chunk> {
+    fn load(&mut self, key @ (chromosome, index): Key) -> Result<OpenChunk> {
         let mut cells = self.spare.pop().unwrap_or_else(|| vec![GAP; self.chunk_cells()]);
-        let Chromosome { array, written, .. } = &self.chromosomes[chromosome];
+        let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
         match written.get(&index) {
             Some(&receipt) => {
                 let encoded = self.target.read_chunk(array, index, receipt)?;
@@ -201,7 +202,7 @@ impl AlignmentWriter {
             None => cells.fill(GAP),
         }
         let covered = self.with_unknown.get(&key).copied().unwrap_or_else(|| known_rows(&cells));
-        Ok(Chunk { cells, covered, changed: false })
+        Ok(OpenChunk { cells, covered, changed: false })
     }
 
     /// Closes every open chunk.
@@ -210,9 +211,9 @@ impl AlignmentWriter {
         let mut changed = Vec::from_iter(self.open.iter().filter(|(_, chunk)| chunk.changed));
         changed.sort_unstable_by_key(|&(key, _)| key);
         let shares = changed.chunks(changed.len().div_ceil(self.compressors.len()).max(1));
-        let write = |compressor: &mut Compressor, &(&key, chunk): &(&Key, &Chunk)| {
+        let write = |compressor: &mut Compressor, &(&key, chunk): &(&Key, &OpenChunk)| {
             let (chromosome, index) = key;
-            let Chromosome { array, written, .. } = &self.chromosomes[chromosome];
+            let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
             let encoded = compressor.compress(&chunk.cells).in_file(&self.label)?;
             let earlier = written.get(&index).copied();
             Ok((key, self.target.write_chunk(array, index, &encoded, earlier)?))
@@ -272,7 +273,7 @@ impl AlignmentWriter {
         self.flush()?;
         let heading = self.manifest.to_bytes();
         let mut checksums = BTreeMap::new();
-        for Chromosome { array, length, written, .. } in self.chromosomes {
+        for ChromosomeArray { array, length, written, .. } in self.chromosomes {
             self.target.end_array(&array, &written)?;
             let list = written.iter().map(|(&index, receipt)| [index, receipt.crc32]);
             let list = ChunkList(list.collect()).to_bytes();
@@ -288,7 +289,7 @@ impl AlignmentWriter {
     }
 }
 
-impl Chunk {
+impl OpenChunk {
     /// Puts a genome's bases where the reference has none. The error is a row where they differ.
     fn fill_reference(&mut self, codes: &[u8]) -> Result<(), usize> {
         for (row, (aligned, &code)) in self.cells.iter_mut().zip(codes).enumerate() {

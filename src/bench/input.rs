@@ -27,13 +27,13 @@ pub fn sample_letters() -> Vec<u8> {
     sample().split(|&byte| byte == b'\n').skip(1).flatten().copied().collect()
 }
 
-pub struct Input {
+pub struct BenchInput {
     pub name: String,
     path: PathBuf,
     _temporary: Option<NamedTempFile>,
 }
 
-impl Input {
+impl BenchInput {
     pub fn new(fasta: Option<&Path>) -> Result<Self> {
         match fasta {
             Some(path) if is_stream(path) => Err(Error::Setting(

@@ -20,15 +20,15 @@ pub struct Results {
     input: String,
     mode: Mode,
     threads: usize,
-    engines: Vec<Row>,
+    engines: Vec<Timing>,
     /// With the scan replaced by its recorded results.
-    pub host_only: Option<Row>,
+    pub host_only: Option<Timing>,
     /// 256 windows of 512 bases at a time, in memory.
-    pub batches: Option<Row>,
+    pub batches: Option<Timing>,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct Timing {
     engine: String,
     pub bases: u64,
     seconds: f64,
@@ -105,7 +105,7 @@ impl StageTimes {
     }
 }
 
-impl Row {
+impl Timing {
     pub fn of_run(engine: String, report: &Report, took: Duration, set_up: Duration) -> Self {
         Self {
             stage_seconds: Some(StageTimes::new(set_up, report)),
@@ -176,7 +176,7 @@ impl Results {
     }
 
     /// Speed-ups are relative to the `baseline`, which comes before any GPU.
-    pub fn add(&mut self, row: Row, baseline: bool) {
+    pub fn add(&mut self, row: Timing, baseline: bool) {
         let known = self.engines.first().and_then(|first| Some(first.mbp_per_s / first.speedup?));
         let base = if baseline { Some(row.mbp_per_s) } else { known };
         self.engines.push(row);
@@ -212,7 +212,7 @@ impl fmt::Display for Results {
             })?;
             writeln!(formatter)?;
         }
-        if let Some(Row { in_turn_seconds: Some(times), bound_mbp_per_s: Some(bound), .. }) =
+        if let Some(Timing { in_turn_seconds: Some(times), bound_mbp_per_s: Some(bound), .. }) =
             &self.host_only
         {
             writeln!(

@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
 use crate::dna;
+use crate::error::{Error, Result};
 use crate::input::text;
 
 /// The frequencies of A, C, G and T that matches are judged against, the same on both strands.

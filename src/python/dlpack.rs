@@ -14,7 +14,7 @@ use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
 use super::detached;
 use super::padded::field_name;
 use crate::error::{Error, Result};
-use crate::tensor::{DeviceBatch, DeviceLetters, Field, ProcessBound};
+use crate::tensor::{DeviceLetters, DeviceTensors, Field, ProcessBound};
 
 /// The name of a capsule that no consumer has taken.
 const UNUSED: &CStr = c"dltensor";
@@ -46,7 +46,7 @@ struct Loan {
     managed: Managed,
     shape: [i64; 3],
     strides: [i64; 3],
-    _batch: Arc<ProcessBound<DeviceBatch>>,
+    _batch: Arc<ProcessBound<DeviceTensors>>,
 }
 
 unsafe extern "C" fn end_loan(managed: *mut Managed) {
@@ -66,11 +66,11 @@ unsafe extern "C" fn drop_capsule(capsule: *mut ffi::PyObject) {
 /// An int64 tensor in GPU memory. `torch.from_dlpack` takes it with no copy.
 #[pyclass(frozen, module = "motiftok")]
 pub struct DeviceArray {
-    batch: Arc<ProcessBound<DeviceBatch>>,
+    batch: Arc<ProcessBound<DeviceTensors>>,
     field: Field,
 }
 
-pub fn device_arrays(py: Python, batch: DeviceBatch) -> PyResult<Bound<PyDict>> {
+pub fn device_arrays(py: Python, batch: DeviceTensors) -> PyResult<Bound<PyDict>> {
     let shape = batch.shape;
     let batch = Arc::new(ProcessBound::new(batch));
     let fields = Field::ALL.into_iter().filter(|&field| shape.has(field));
@@ -80,7 +80,7 @@ pub fn device_arrays(py: Python, batch: DeviceBatch) -> PyResult<Bound<PyDict>> 
 }
 
 impl DeviceArray {
-    fn batch(&self) -> Result<&DeviceBatch> {
+    fn batch(&self) -> Result<&DeviceTensors> {
         self.batch
             .get()
             .ok_or(Error::Device("a forked process cannot use its parent's GPU tensors".into()))

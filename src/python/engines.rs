@@ -17,7 +17,7 @@ use super::torch::empty_cache;
 use crate::error::Result;
 use crate::run::{Device, Runtime};
 use crate::scan::cuda::driver;
-use crate::tensor::{DeviceBatcher, ProcessBound};
+use crate::tensor::{ProcessBound, TensorMaker};
 use crate::threads::lock;
 use crate::token::Model;
 
@@ -47,16 +47,16 @@ pub struct Engine {
     /// The GPU that was chosen for it. If that failed, `auto` runs on the CPU all the same.
     chosen_gpu: Option<usize>,
     /// It is made for the first padded batch.
-    batcher: Mutex<Option<Arc<DeviceBatcher>>>,
+    batcher: Mutex<Option<Arc<TensorMaker>>>,
 }
 
 impl Engine {
     /// The CPU has none.
-    pub fn batcher(&self) -> Result<Option<Arc<DeviceBatcher>>> {
+    pub fn batcher(&self) -> Result<Option<Arc<TensorMaker>>> {
         let pipeline = &self.tokenizer.pipeline;
         let mut batcher = lock(&self.batcher);
         if let (None, Some(gpu)) = (&*batcher, pipeline.engine.gpus().first()) {
-            *batcher = Some(DeviceBatcher::new(pipeline, gpu.clone())?.into());
+            *batcher = Some(TensorMaker::new(pipeline, gpu.clone())?.into());
         }
         Ok(batcher.clone())
     }

@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 use super::detached;
 use crate::error::Result;
 use crate::memory;
-use crate::tensor::{Field, Padded, Padding, Rows};
+use crate::tensor::{Field, Padded, Padding, TokenRows};
 use crate::token::Masking;
 
 #[derive(FromPyObject)]
@@ -90,7 +90,7 @@ pub fn pad<'py>(
     let count: usize = tokens.iter().map(|row| row.shape()[0]).sum();
     // The vector of tokens doubles as it grows.
     memory::check_room(2 * count * size_of::<u64>())?;
-    let mut rows = Rows::default();
+    let mut rows = TokenRows::default();
     for row in &tokens {
         rows.begin_row();
         row.as_slice()?

@@ -23,7 +23,7 @@ use crate::genome::{Shard, Share, Source};
 use crate::output::Format;
 use crate::recipe::Recipe;
 use crate::run::{Job, Runtime, Task};
-use crate::tensor::{Rows, Windows};
+use crate::tensor::{LetterRows, TokenRows};
 use crate::token::save_tokenizer;
 use crate::token::{Mode, Model, Pieces};
 
@@ -184,11 +184,12 @@ impl Tokenizer {
         let pipeline = &engine.tokenizer.pipeline;
         let padding = request.padding(self.model.vocabulary.tokens.len())?;
         let sequences = slices(&sequences);
-        let windows = Windows::Host(&sequences);
+        let windows = LetterRows::Host(&sequences);
         making_room(py, || match detached(py, || engine.batcher())? {
-            None => {
-                arrays(py, detached(py, || Rows::tokenize(pipeline, &sequences)?.pad(&padding))?)
-            }
+            None => arrays(
+                py,
+                detached(py, || TokenRows::tokenize(pipeline, &sequences)?.pad(&padding))?,
+            ),
             Some(batcher) if for_torch => {
                 let batch = PyDict::new(py).unbind();
                 let place =
@@ -223,7 +224,7 @@ impl Tokenizer {
             let batcher =
                 batcher.filter(|batcher| batcher.ordinal() == ordinal).ok_or_else(elsewhere)?;
             let run = |letters| {
-                detached(py, || batcher.run(pipeline, &Windows::Device(letters), &padding))
+                detached(py, || batcher.run(pipeline, &LetterRows::Device(letters), &padding))
             };
             device_arrays(py, with_letters(tensor, batcher.stream(), run)?)
         })

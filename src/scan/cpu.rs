@@ -24,8 +24,8 @@ mod portable;
 use std::sync::{Arc, OnceLock};
 
 use self::block::BLOCK_STARTS;
-use self::filter::{Filter, Pass};
-use self::index::{Index, MAX_ANCHOR};
+use self::filter::{BlockFilter, Pass};
+use self::index::{AnchorIndex, MAX_ANCHOR};
 use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
@@ -40,7 +40,7 @@ pub enum Isa {
     Portable,
 }
 
-type Run = fn(&mut Filter, Pass);
+type Run = fn(&mut BlockFilter, Pass);
 
 impl Isa {
     /// Fastest first.
@@ -91,7 +91,7 @@ struct Shared {
     isa: Isa,
     run: Run,
     /// By anchor length less one, each built when first needed.
-    indexes: [OnceLock<Index>; MAX_ANCHOR],
+    indexes: [OnceLock<AnchorIndex>; MAX_ANCHOR],
 }
 
 impl Cpu {
@@ -107,7 +107,7 @@ impl Engine for Cpu {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        let work = Work { shared: self.0.clone(), filter: Filter::new() };
+        let work = Work { shared: self.0.clone(), filter: BlockFilter::new() };
         Ok(Box::new(CpuScanner { work, stretches: Vec::new(), best: vec![Hit::NONE; STRETCH] }))
     }
 
@@ -118,7 +118,7 @@ impl Engine for Cpu {
 
 struct Work {
     shared: Arc<Shared>,
-    filter: Filter,
+    filter: BlockFilter,
 }
 
 impl Work {
@@ -140,7 +140,7 @@ impl Work {
         let codes = &codes[first..codes.len().min(first + starts + MAX_COLUMNS - 1)];
         // A longer anchor lists fewer patterns, but needs more positions to fill its vectors.
         let anchor = ((codes.len() / 24).max(4).ilog(4) as usize).min(MAX_ANCHOR);
-        let index = indexes[anchor - 1].get_or_init(|| Index::new(library, anchor));
+        let index = indexes[anchor - 1].get_or_init(|| AnchorIndex::new(library, anchor));
         run(&mut self.filter, Pass { library, index, codes, starts, distinct, take });
     }
 }

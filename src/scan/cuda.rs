@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-use self::driver::Device;
+use self::driver::CudaDevice;
 pub use self::driver::{device_names, driver_present};
 use self::launch::Gpu;
 pub use self::options::{Kernel, Options, Tuning};
@@ -58,7 +58,7 @@ impl Cuda {
             None => 0..count,
         };
         let opened =
-            ordinals.into_par_iter().map(|ordinal| (ordinal, Device::open(ordinal))).collect();
+            ordinals.into_par_iter().map(|ordinal| (ordinal, CudaDevice::open(ordinal))).collect();
         let team = Team::new(opened, &library, options)?;
         Ok(Self { team, scanners_made: AtomicUsize::new(0) })
     }

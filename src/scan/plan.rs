@@ -20,7 +20,7 @@ pub struct Seed {
     pub budget: u32,
 }
 
-pub struct Plan {
+pub struct SeedPlan {
     pub first: Seed,
     pub second: Option<Seed>,
     /// About what a random word costs. At a price of one, that is how often it lists the pattern.
@@ -39,7 +39,7 @@ pub struct Terms<'a> {
     pub surcharge: f32,
 }
 
-impl Plan {
+impl SeedPlan {
     pub fn new(pattern: &Pattern, terms: &Terms) -> Self {
         let (columns, budget, length) = (pattern.deficits.len(), pattern.budget, terms.length);
         let last = columns.saturating_sub(length);

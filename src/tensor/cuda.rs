@@ -7,8 +7,8 @@ use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::{CUstream, CUstreamCaptureStatus};
 use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 
-use super::pool::{DeviceBatch, Field, Pool, Shape};
-use super::{Padding, Rows};
+use super::pool::{DeviceTensors, Field, Pool, Shape};
+use super::{Padding, TokenRows};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Sequences, bad_letter};
@@ -60,7 +60,7 @@ impl Destination {
     }
 }
 
-pub enum Windows<'a> {
+pub enum LetterRows<'a> {
     Host(&'a [&'a [u8]]),
     Device(DeviceLetters),
 }
@@ -68,7 +68,7 @@ pub enum Windows<'a> {
 /// `Rows` in kernels/rows.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Parameters {
+struct RowParameters {
     bases: u64,
     unknown: u64,
     letters: u64,
@@ -97,19 +97,19 @@ struct Parameters {
     unused: u32,
 }
 
-// SAFETY: `Parameters` is plain data with C's layout.
-unsafe impl DeviceRepr for Parameters {}
+// SAFETY: `RowParameters` is plain data with C's layout.
+unsafe impl DeviceRepr for RowParameters {}
 
 /// `Node` in kernels/rows.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Node {
+struct DeviceNode {
     children: [u32; 4],
     id: u32,
 }
 
-fn trie(pieces: &[String]) -> Vec<Node> {
-    let mut nodes = vec![Node::zeroed()];
+fn trie(pieces: &[String]) -> Vec<DeviceNode> {
+    let mut nodes = vec![DeviceNode::zeroed()];
     for (piece, id) in
         ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str)).zip(FIRST_BASE..)
     {
@@ -117,7 +117,7 @@ fn trie(pieces: &[String]) -> Vec<Node> {
         for code in piece.bytes().map(|letter| usize::from(dna::code(letter))) {
             if nodes[node].children[code] == 0 {
                 nodes[node].children[code] = nodes.len() as u32;
-                nodes.push(Node::zeroed());
+                nodes.push(DeviceNode::zeroed());
             }
             node = nodes[node].children[code] as usize;
         }
@@ -126,7 +126,7 @@ fn trie(pieces: &[String]) -> Vec<Node> {
     nodes
 }
 
-struct Buffers {
+struct MakerBuffers {
     input: Mirror,
     directory: Mirror,
     hits: Mirror,
@@ -137,10 +137,10 @@ struct Buffers {
 }
 
 /// One GPU's stream and buffers. Calls from several threads take turns.
-pub struct DeviceBatcher {
-    buffers: Mutex<Buffers>,
+pub struct TensorMaker {
+    buffers: Mutex<MakerBuffers>,
     /// All that no batch changes.
-    fixed: Parameters,
+    fixed: RowParameters,
     _tables: [Buffer; 2],
     pack: CudaFunction,
     link: CudaFunction,
@@ -152,7 +152,7 @@ pub struct DeviceBatcher {
     gpu: Arc<Gpu>,
 }
 
-impl DeviceBatcher {
+impl TensorMaker {
     /// Loads the kernels on one of the pipeline's GPUs, and checks them against the host.
     pub fn new(pipeline: &Pipeline, gpu: Arc<Gpu>) -> Result<Self> {
         let model = &*pipeline.model;
@@ -168,7 +168,7 @@ impl DeviceBatcher {
         let overlap = (model.choices.mode == Mode::Overlap).into();
         let mirror = || Mirror::new(&stream, 1024);
         let batcher = Self {
-            buffers: Mutex::new(Buffers {
+            buffers: Mutex::new(MakerBuffers {
                 input: mirror()?,
                 directory: mirror()?,
                 hits: mirror()?,
@@ -176,12 +176,12 @@ impl DeviceBatcher {
                 staged: mirror()?,
                 scratch: Buffer::new(&stream, 0)?,
             }),
-            fixed: Parameters {
+            fixed: RowParameters {
                 motifs: tables[0].address(),
                 trie: tables[1].address(),
                 k,
                 overlap,
-                ..Parameters::zeroed()
+                ..RowParameters::zeroed()
             },
             _tables: tables,
             pack: gpu.module.load_function("pack_rows")?,
@@ -205,7 +205,7 @@ impl DeviceBatcher {
             ..Padding::default()
         };
         let on_device = Buffer::holding(&self.stream, &letters)?;
-        let windows = Windows::Device(DeviceLetters {
+        let windows = LetterRows::Device(DeviceLetters {
             address: on_device.address(),
             rows: 2,
             width: 600,
@@ -213,7 +213,7 @@ impl DeviceBatcher {
         });
         let made = self.run(pipeline, &windows, &padding)?.to_host()?;
         match made
-            == Rows::tokenize(pipeline, &Vec::from_iter(letters.chunks(600)))?.pad(&padding)?
+            == TokenRows::tokenize(pipeline, &Vec::from_iter(letters.chunks(600)))?.pad(&padding)?
         {
             true => Ok(()),
             false => Err(Error::Device(format!(
@@ -237,12 +237,12 @@ impl DeviceBatcher {
     pub fn run(
         &self,
         pipeline: &Pipeline,
-        windows: &Windows,
+        windows: &LetterRows,
         padding: &Padding,
-    ) -> Result<DeviceBatch> {
+    ) -> Result<DeviceTensors> {
         let mut made = None;
         self.write(pipeline, windows, padding, |shape| -> Result<Destination> {
-            let batch = made.insert(DeviceBatch::new(&self.pool, shape)?);
+            let batch = made.insert(DeviceTensors::new(&self.pool, shape)?);
             let addresses = Field::ALL.map(|field| batch.address(field));
             Ok(Destination { addresses, stream: self.stream() })
         })?;
@@ -256,7 +256,7 @@ impl DeviceBatcher {
     pub fn write<E: From<Error>>(
         &self,
         pipeline: &Pipeline,
-        windows: &Windows,
+        windows: &LetterRows,
         padding: &Padding,
         place: impl FnOnce(Shape) -> Result<Destination, E>,
     ) -> Result<(), E> {
@@ -274,15 +274,15 @@ impl DeviceBatcher {
     fn tokenize(
         &self,
         pipeline: &Pipeline,
-        buffers: &mut Buffers,
-        windows: &Windows,
+        buffers: &mut MakerBuffers,
+        windows: &LetterRows,
         padding: &Padding,
-    ) -> Result<Parameters> {
+    ) -> Result<RowParameters> {
         let (rows, longest) = match windows {
-            Windows::Host(sequences) => {
+            LetterRows::Host(sequences) => {
                 (sequences.len(), sequences.iter().map(|letters| letters.len()).max().unwrap_or(0))
             }
-            Windows::Device(letters) => (letters.rows, letters.width),
+            LetterRows::Device(letters) => (letters.rows, letters.width),
         };
         let in_kernels = (1..=Hit::MAX_STARTS).contains(&rows.saturating_mul(longest + 1))
             && (self.fixed.overlap == 1 || (self.fixed.k > 0 && longest <= LONGEST_TILED));
@@ -292,7 +292,7 @@ impl DeviceBatcher {
         let indices = padding.masking.iter().flat_map(|(_, indices)| indices);
         facts[1 + 2 * rows..].iter_mut().zip(indices).for_each(|(fact, &index)| *fact = index);
 
-        let mut job = Parameters {
+        let mut job = RowParameters {
             rows: rows as u32,
             pitch: longest as u32 + 1,
             facts: buffers.facts.address(),
@@ -310,7 +310,7 @@ impl DeviceBatcher {
     }
 
     /// The tokens are finished, so the destination's stream has nothing of ours to wait for.
-    fn pad(&self, job: Parameters, destination: Destination) -> Result<()> {
+    fn pad(&self, job: RowParameters, destination: Destination) -> Result<()> {
         let context = self.stream.context();
         // SAFETY: whoever made the destination promised a live stream of this context.
         let stream = unsafe { context.wrap_borrowed_stream(destination.stream as CUstream) };
@@ -320,7 +320,7 @@ impl DeviceBatcher {
                 "a batch cannot be made inside a CUDA graph; make it outside, and copy it to the graph's inputs".into(),
             ));
         }
-        let job = Parameters { tensors: destination.addresses, ..job };
+        let job = RowParameters { tensors: destination.addresses, ..job };
         let cells = job.rows as usize * job.width as usize;
         self.launch(&stream, &self.pad, &job, cells.div_ceil(BLOCK))?;
         // The next batch must not overwrite the tokens before this kernel has read them.
@@ -331,11 +331,11 @@ impl DeviceBatcher {
     /// are too many hits for that.
     fn tokenize_in_kernels(
         &self,
-        buffers: &mut Buffers,
-        windows: &Windows,
-        job: &mut Parameters,
+        buffers: &mut MakerBuffers,
+        windows: &LetterRows,
+        job: &mut RowParameters,
     ) -> Result<bool> {
-        let Buffers { input, directory, hits, facts, scratch, .. } = buffers;
+        let MakerBuffers { input, directory, hits, facts, scratch, .. } = buffers;
         let (rows, pitch) = (job.rows as usize, job.pitch as usize);
         let (starts, words) = (rows * pitch, base_words(rows * pitch));
         input.reserve(words + words / 2)?;
@@ -344,7 +344,7 @@ impl DeviceBatcher {
         (job.bases, job.unknown, job.packed_words) =
             (input.address(), input.address() + 8 * words as u64, words as u32);
         match windows {
-            Windows::Host(sequences) => {
+            LetterRows::Host(sequences) => {
                 let (mut source, mut codes) =
                     (InMemory::new(sequences), Vec::with_capacity(starts));
                 for (row, length) in facts.host()?[1..=rows].iter_mut().enumerate() {
@@ -357,7 +357,7 @@ impl DeviceBatcher {
                 input.upload(words + words / 2)?;
                 facts.upload(1 + 3 * rows)?;
             }
-            Windows::Device(letters) => {
+            LetterRows::Device(letters) => {
                 (job.letters, job.letter_pitch) = (letters.address, letters.pitch as u64);
                 facts.upload(1 + 3 * rows)?;
                 self.launch(&self.stream, &self.pack, job, (32 * words).div_ceil(BLOCK))?;
@@ -399,13 +399,13 @@ impl DeviceBatcher {
     fn tokenize_on_host(
         &self,
         pipeline: &Pipeline,
-        buffers: &mut Buffers,
-        windows: &Windows,
-        job: &mut Parameters,
+        buffers: &mut MakerBuffers,
+        windows: &LetterRows,
+        job: &mut RowParameters,
     ) -> Result<()> {
         let rows = match *windows {
-            Windows::Host(sequences) => Rows::tokenize(pipeline, sequences)?,
-            Windows::Device(DeviceLetters { address, rows, width, pitch }) => {
+            LetterRows::Host(sequences) => TokenRows::tokenize(pipeline, sequences)?,
+            LetterRows::Device(DeviceLetters { address, rows, width, pitch }) => {
                 let bytes = if rows * width == 0 { 0 } else { (rows - 1) * pitch + width };
                 // SAFETY: whoever made the `DeviceLetters` promised these bytes.
                 let letters: Vec<u8> = unsafe { driver::read(&self.stream, address, bytes) }?;
@@ -416,7 +416,7 @@ impl DeviceBatcher {
                         .rposition(|&letter| letter != 0)
                         .map_or(0, |last| last + 1)]
                 };
-                Rows::tokenize(pipeline, &Vec::from_iter((0..rows).map(row)))?
+                TokenRows::tokenize(pipeline, &Vec::from_iter((0..rows).map(row)))?
             }
         };
         let (count, pitch) =
@@ -438,7 +438,7 @@ impl DeviceBatcher {
         &self,
         stream: &CudaStream,
         function: &CudaFunction,
-        job: &Parameters,
+        job: &RowParameters,
         blocks: usize,
     ) -> Result<()> {
         let blocks = blocks.clamp(1, 8 * self.gpu.device.multiprocessors) as u32;
@@ -447,14 +447,14 @@ impl DeviceBatcher {
             block_dim: (BLOCK as u32, 1, 1),
             shared_mem_bytes: 0,
         };
-        // SAFETY: each kernel takes one `Rows`, whose buffers the callers above have sized for its
+        // SAFETY: each kernel takes one `RowParameters`, whose buffers the callers above have sized for its
         // rows and pitch. They are freed in the order of our stream, which waits for any other.
         unsafe { stream.launch_builder(function).arg(job).launch(config) }?;
         Ok(())
     }
 }
 
-impl Drop for DeviceBatcher {
+impl Drop for TensorMaker {
     fn drop(&mut self) {
         // The last batch's kernel may still be queued, and needs the module. A failed device runs none.
         let _ = driver::wait(&self.stream);

@@ -49,13 +49,13 @@ impl<T> Drop for ProcessBound<T> {
 
 /// The memory of one batch. It does not come from a stream's memory pool, because other GPUs cannot
 /// reach that, and PyTorch copies between GPUs as if they could.
-struct Block {
+struct Allocation {
     address: u64,
     bytes: usize,
     context: Arc<CudaContext>,
 }
 
-impl Block {
+impl Allocation {
     fn new(context: &Arc<CudaContext>, bytes: usize) -> Result<Self> {
         driver::enter(context)?;
         // SAFETY: the memory is written by a kernel before anything reads it.
@@ -64,7 +64,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         // A device that has failed frees nothing, and its next use reports the failure.
         if driver::enter(&self.context).is_ok() {
@@ -78,8 +78,8 @@ pub struct Pool {
     /// The stream that writes the tensors.
     stream: Arc<CudaStream>,
     /// Blocks that no other stream can be using.
-    idle: Mutex<Vec<Block>>,
-    retired: Mutex<Vec<Block>>,
+    idle: Mutex<Vec<Allocation>>,
+    retired: Mutex<Vec<Allocation>>,
 }
 
 impl Pool {
@@ -87,7 +87,7 @@ impl Pool {
         Self { stream, idle: Mutex::default(), retired: Mutex::default() }
     }
 
-    fn take(&self, bytes: usize) -> Result<Block> {
+    fn take(&self, bytes: usize) -> Result<Allocation> {
         if self.enough_is_retired() {
             self.reclaim()?;
         }
@@ -97,7 +97,7 @@ impl Pool {
             return Ok(idle.swap_remove(fitting));
         }
         drop(idle);
-        let allocate = || Block::new(self.stream.context(), bytes.next_power_of_two());
+        let allocate = || Allocation::new(self.stream.context(), bytes.next_power_of_two());
         allocate().or_else(|_| {
             // The memory that is lacking may be in our own blocks.
             self.reclaim()?;
@@ -177,16 +177,16 @@ impl Shape {
 }
 
 /// A [`Padded`] batch on a device.
-pub struct DeviceBatch {
+pub struct DeviceTensors {
     pub shape: Shape,
-    block: Option<Block>,
+    block: Option<Allocation>,
     lent: AtomicBool,
     /// Recorded after the kernel that writes the tensors.
     pub(super) ready: CudaEvent,
     pool: Arc<Pool>,
 }
 
-impl DeviceBatch {
+impl DeviceTensors {
     pub(super) fn new(pool: &Arc<Pool>, shape: Shape) -> Result<Self> {
         let ready = pool.stream.context().new_event(None)?;
         // The spans take the room of two fields.
@@ -243,7 +243,7 @@ impl DeviceBatch {
     }
 }
 
-impl Drop for DeviceBatch {
+impl Drop for DeviceTensors {
     fn drop(&mut self) {
         let blocks = if *self.lent.get_mut() { &self.pool.retired } else { &self.pool.idle };
         lock(blocks).extend(self.block.take());

@@ -76,7 +76,7 @@ pub struct Padded {
 }
 
 #[derive(Default)]
-pub struct Rows {
+pub struct TokenRows {
     /// As `pack` makes them.
     tokens: Vec<u64>,
     firsts: Vec<usize>,
@@ -87,7 +87,7 @@ fn pack(id: u32, start: u64, end: u64) -> u64 {
     u64::from(id) << 40 | (end - start) << 24 | start
 }
 
-impl Rows {
+impl TokenRows {
     pub fn tokenize(pipeline: &Pipeline, sequences: &[&[u8]]) -> Result<Self> {
         let mut sink = Collector { vocabulary: &pipeline.model.vocabulary, rows: Self::default() };
         let bases: usize = sequences.iter().map(|sequence| sequence.len()).sum();
@@ -156,7 +156,7 @@ impl Rows {
 
 struct Collector<'a> {
     vocabulary: &'a Vocabulary,
-    rows: Rows,
+    rows: TokenRows,
 }
 
 impl Sink for Collector<'_> {

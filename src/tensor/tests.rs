@@ -13,13 +13,13 @@ use crate::scan::{Cpu, Isa};
 use crate::testing::{consensus, letters, model, random_codes, random_model};
 use crate::token::{Masking, Mode, Model};
 
-struct Engines {
+struct HostAndGpu {
     cpu: Pipeline,
     gpu: Pipeline,
-    batcher: DeviceBatcher,
+    batcher: TensorMaker,
 }
 
-impl Engines {
+impl HostAndGpu {
     fn new(model: Arc<Model>) -> Self {
         let options = Options {
             tuning: "block=64,tile=128,seed=6".parse().unwrap(),
@@ -33,7 +33,7 @@ impl Engines {
             None,
         );
         let cpu = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
-        let batcher = DeviceBatcher::new(&gpu, gpu.engine.gpus()[0].clone()).unwrap();
+        let batcher = TensorMaker::new(&gpu, gpu.engine.gpus()[0].clone()).unwrap();
         Self { cpu: Pipeline::new(model, cpu, 1, None), gpu, batcher }
     }
 
@@ -50,8 +50,8 @@ impl Engines {
         let letters =
             unsafe { DeviceLetters::new(buffer.address(), sequences.len(), width, width + 3) };
         let in_kernels = |windows| self.batcher.run(&self.gpu, &windows, padding)?.to_host();
-        let host = Rows::tokenize(&self.cpu, &sequences).and_then(|rows| rows.pad(padding));
-        [host, in_kernels(Windows::Host(&sequences)), in_kernels(Windows::Device(letters))]
+        let host = TokenRows::tokenize(&self.cpu, &sequences).and_then(|rows| rows.pad(padding));
+        [host, in_kernels(LetterRows::Host(&sequences)), in_kernels(LetterRows::Device(letters))]
             .map(|made| made.map_err(|error| error.to_string()))
     }
 }
@@ -86,7 +86,7 @@ fn cuda_batches_equal_the_hosts_on_random_cases() {
                 masking: (seed % 4 > 0)
                     .then(|| (masking.rule(3, model.vocabulary.tokens.len()).unwrap(), indices)),
             };
-            let [host, from_host, from_device] = Engines::new(model).run(&sequences, &padding);
+            let [host, from_host, from_device] = HostAndGpu::new(model).run(&sequences, &padding);
             assert!(host.is_ok() && host == from_host && host == from_device, "seed {seed}");
         }
     });
@@ -95,7 +95,7 @@ fn cuda_batches_equal_the_hosts_on_random_cases() {
 #[test]
 fn cuda_judges_every_byte_as_the_host_does() {
     with_driver(|| {
-        let engines = Engines::new(model(&[consensus("M", "GATTACAG")], 1e-4, Mode::Overlap, 2));
+        let engines = HostAndGpu::new(model(&[consensus("M", "GATTACAG")], 1e-4, Mode::Overlap, 2));
         for byte in (0..=255).filter(|byte| !b" \t\r\n".contains(byte)) {
             let [host, _, device] =
                 engines.run(&[b"AC".into(), vec![b'G', byte, b'T']], &Padding::default());
@@ -108,7 +108,7 @@ fn cuda_judges_every_byte_as_the_host_does() {
 fn cuda_resolves_a_repeat_whose_hits_overfill_the_buffer() {
     with_driver(|| {
         let twins: Vec<_> = (0..20).map(|i| consensus(&format!("M{i:02}"), "AAAAAAAA")).collect();
-        let engines = Engines::new(model(&twins, 1e-4, Mode::NonOverlap, 3));
+        let engines = HostAndGpu::new(model(&twins, 1e-4, Mode::NonOverlap, 3));
         let [host, from_host, from_device] =
             engines.run(&[vec![b'A'; 403], vec![b'a'; 70]], &Padding::default());
         assert!(host == from_host && host == from_device && host.unwrap().width == 51);

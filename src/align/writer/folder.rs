@@ -5,8 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::ownership::foreign_in_folder;
-use super::target::{Receipt, Target};
-use crate::align::manifest::{ARRAY, ATTRIBUTES, GROUP, GROUP_CONTENT, Manifest, chunk_name};
+use super::target::{Receipt, WriteTarget};
+use crate::align::manifest::{
+    ARRAY, ATTRIBUTES, AlignmentManifest, GROUP, GROUP_CONTENT, chunk_name,
+};
 use crate::disk::{Folder, FolderKind, write_file};
 use crate::error::{InFile, Result};
 
@@ -16,7 +18,7 @@ pub struct FolderTarget(Folder);
 
 impl FolderTarget {
     /// The attributes come first, since they are what shows a killed run's files to be ours.
-    pub fn create(path: &Path, replace: bool, manifest: &Manifest) -> Result<Self> {
+    pub fn create(path: &Path, replace: bool, manifest: &AlignmentManifest) -> Result<Self> {
         let folder = Folder::claim(path, KIND, replace)?;
         write_file(&folder.path().join(ATTRIBUTES), &manifest.to_bytes(), false)?;
         Ok(Self(folder))
@@ -27,7 +29,7 @@ impl FolderTarget {
     }
 }
 
-impl Target for FolderTarget {
+impl WriteTarget for FolderTarget {
     fn begin_array(&mut self, array: &str, metadata: &[u8]) -> Result<()> {
         let folder = self.0.path().join(array);
         fs::create_dir(&folder).in_file(folder.display())?;
@@ -61,7 +63,7 @@ impl Target for FolderTarget {
     }
 
     /// The group's own file comes last: without it, nothing opens the store.
-    fn finish(self: Box<Self>, manifest: &Manifest) -> Result<()> {
+    fn finish(self: Box<Self>, manifest: &AlignmentManifest) -> Result<()> {
         write_file(&self.0.path().join(ATTRIBUTES), &manifest.to_bytes(), true)?;
         write_file(&self.0.path().join(GROUP), GROUP_CONTENT, false)?;
         self.0.finish()

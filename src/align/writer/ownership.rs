@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::align::manifest::{
-    ARRAY, ATTRIBUTES, CHUNK_LIST, CHUNK_ROWS, ChunkList, FORMAT, GROUP, GROUP_CONTENT, Manifest,
-    VERSION, array_metadata, chunk_index,
+    ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, CHUNK_ROWS, ChunkList, FORMAT, GROUP,
+    GROUP_CONTENT, VERSION, array_metadata, chunk_index,
 };
 use crate::align::{Archive, is_zip};
 use crate::disk::{Entry, first_bytes};
@@ -41,7 +41,10 @@ pub fn foreign_in_folder(folder: &Path) -> io::Result<Option<PathBuf>> {
 }
 
 /// There is no manifest if a run of version 1 was killed, since that wrote its attributes last.
-fn foreign_in_array(array: &Entry, manifest: Option<&Manifest>) -> io::Result<Option<PathBuf>> {
+fn foreign_in_array(
+    array: &Entry,
+    manifest: Option<&AlignmentManifest>,
+) -> io::Result<Option<PathBuf>> {
     let columns = columns_of_our_array(&first_bytes(&array.path.join(ARRAY), MAX_SMALL_FILE));
     let list_file = first_bytes(&array.path.join(CHUNK_LIST), MAX_SMALL_FILE);
     let list = manifest.and_then(|manifest| sound_list(&list_file, &array.name, manifest));
@@ -49,7 +52,7 @@ fn foreign_in_array(array: &Entry, manifest: Option<&Manifest>) -> io::Result<Op
         let path = format!("{}/{file}", array.name);
         manifest.is_some_and(|manifest| listed_crc32(manifest, &path).is_some())
     };
-    let is_unfinished = manifest.is_some_and(Manifest::is_unfinished);
+    let is_unfinished = manifest.is_some_and(AlignmentManifest::is_unfinished);
     if columns.is_none() && !is_listed(ARRAY) && !is_unfinished {
         return Ok(Some(array.path.clone()));
     }
@@ -92,8 +95,8 @@ fn columns_of_our_array(metadata: &[u8]) -> Option<usize> {
 }
 
 /// Whether a file is empty, or only the start of an array's attributes, which can be long.
-fn is_cut_short(path: &Path, manifest: Option<&Manifest>) -> io::Result<bool> {
-    let attributes = manifest.map(Manifest::to_bytes).unwrap_or_default();
+fn is_cut_short(path: &Path, manifest: Option<&AlignmentManifest>) -> io::Result<bool> {
+    let attributes = manifest.map(AlignmentManifest::to_bytes).unwrap_or_default();
     Ok(path.metadata()?.len() < attributes.len() as u64 && attributes.starts_with(&fs::read(path)?))
 }
 
@@ -141,17 +144,17 @@ pub fn refusal_for_zip(path: &Path) -> io::Result<Option<String>> {
 }
 
 /// Attributes that the user has added to are no longer ours alone.
-fn our_manifest(bytes: &[u8]) -> Option<Manifest> {
-    let manifest = Manifest::parse(&serde_json::from_slice(bytes).ok()?).ok()??;
+fn our_manifest(bytes: &[u8]) -> Option<AlignmentManifest> {
+    let manifest = AlignmentManifest::parse(&serde_json::from_slice(bytes).ok()?).ok()??;
     (manifest.to_bytes() == bytes).then_some(manifest)
 }
 
-fn listed_crc32(manifest: &Manifest, path: &str) -> Option<u32> {
+fn listed_crc32(manifest: &AlignmentManifest, path: &str) -> Option<u32> {
     manifest.checksums.as_ref()?.get(path).copied()
 }
 
 /// An array's list of chunks, if it matches its checksum.
-fn sound_list(bytes: &[u8], array: &str, manifest: &Manifest) -> Option<ChunkList> {
+fn sound_list(bytes: &[u8], array: &str, manifest: &AlignmentManifest) -> Option<ChunkList> {
     let crc32 = listed_crc32(manifest, &format!("{array}/{CHUNK_LIST}"))?;
     ChunkList::parse(bytes).filter(|_| crc32fast::hash(bytes) == crc32)
 }

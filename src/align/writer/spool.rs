@@ -11,7 +11,7 @@ use super::target::Receipt;
 /// Large enough to spare most calls to the system, and small enough to refill after every jump.
 const BUFFER: usize = 1 << 15;
 
-pub struct Spool {
+pub struct ChunkSpool {
     /// Its cursor is at the end.
     file: BufWriter<File>,
     end: u64,
@@ -19,7 +19,7 @@ pub struct Spool {
     roomy: FxHashMap<u64, usize>,
 }
 
-impl Spool {
+impl ChunkSpool {
     /// `file` is empty.
     pub fn new(file: File) -> Self {
         Self { file: BufWriter::with_capacity(BUFFER, file), end: 0, roomy: FxHashMap::default() }
@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn chunks_that_keep_growing_stay_apart_and_take_at_most_four_times_their_size() {
-        let mut spool = Spool::new(tempfile::tempfile().unwrap());
+        let mut spool = ChunkSpool::new(tempfile::tempfile().unwrap());
         let mut receipts = [None; 2];
         for length in 1..=1000 {
             for (receipt, letter) in receipts.iter_mut().zip(*b"AC") {

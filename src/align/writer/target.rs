@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use crate::align::manifest::Manifest;
+use crate::align::manifest::AlignmentManifest;
 use crate::error::Result;
 
 /// What is remembered of a chunk that was written. A genome has millions, so it is small.
@@ -29,7 +29,7 @@ impl Receipt {
 }
 
 /// Dropping a target before it is finished brings back what was there.
-pub trait Target: Sync {
+pub trait WriteTarget: Sync {
     fn begin_array(&mut self, array: &str, metadata: &[u8]) -> Result<()>;
 
     /// Writes a chunk, in the place of its `earlier` version if it had one.
@@ -49,5 +49,5 @@ pub trait Target: Sync {
     /// Writes a small file, once, at its path in the store.
     fn write(&mut self, path: &str, content: &[u8]) -> Result<()>;
 
-    fn finish(self: Box<Self>, manifest: &Manifest) -> Result<()>;
+    fn finish(self: Box<Self>, manifest: &AlignmentManifest) -> Result<()>;
 }

@@ -9,11 +9,11 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::ownership::refusal_for_zip;
-use super::spool::Spool;
-use super::target::{Receipt, Target};
+use super::spool::ChunkSpool;
+use super::target::{Receipt, WriteTarget};
 use super::zip::ZipWriter;
 use crate::align::manifest::{
-    ARRAY, ATTRIBUTES, FORMAT, GROUP, GROUP_CONTENT, Manifest, chunk_name,
+    ARRAY, ATTRIBUTES, AlignmentManifest, FORMAT, GROUP, GROUP_CONTENT, chunk_name,
 };
 use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
@@ -25,7 +25,7 @@ const BUFFER: usize = 1 << 18;
 pub struct ZipTarget {
     label: String,
     zip: ZipWriter<BufWriter<OutputFile>>,
-    spool: Mutex<Spool>,
+    spool: Mutex<ChunkSpool>,
 }
 
 impl ZipTarget {
@@ -39,12 +39,12 @@ impl ZipTarget {
         let beside = std::path::absolute(path).in_file(&label)?.with_file_name("");
         let scratch = || tempfile::tempfile_in(&beside).in_file(&label);
         let zip = ZipWriter::new(BufWriter::with_capacity(BUFFER, file), scratch()?);
-        let spool = Spool::new(scratch()?).into();
+        let spool = ChunkSpool::new(scratch()?).into();
         Ok(Self { label, zip, spool })
     }
 }
 
-impl Target for ZipTarget {
+impl WriteTarget for ZipTarget {
     fn begin_array(&mut self, array: &str, metadata: &[u8]) -> Result<()> {
         self.write(&format!("{array}/{ARRAY}"), metadata)
     }
@@ -80,7 +80,7 @@ impl Target for ZipTarget {
         self.zip.add(path, content).in_file(&self.label)
     }
 
-    fn finish(mut self: Box<Self>, manifest: &Manifest) -> Result<()> {
+    fn finish(mut self: Box<Self>, manifest: &AlignmentManifest) -> Result<()> {
         self.write(ATTRIBUTES, &manifest.to_bytes())?;
         self.write(GROUP, GROUP_CONTENT)?;
         let buffered = self.zip.finish(FORMAT).in_file(&self.label)?;

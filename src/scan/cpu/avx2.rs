@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::Run;
-use super::filter::Lanes;
+use super::filter::LookUps;
 use super::planes::Plane;
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub fn detect() -> Option<Run> {
     present.then_some(|filter, pass| filter.run(Avx2, pass))
 }
 
-impl Lanes for Avx2 {
+impl LookUps for Avx2 {
     #[inline(always)]
     fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
         #[inline(never)]

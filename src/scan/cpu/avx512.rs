@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::Run;
-use super::filter::Lanes;
+use super::filter::LookUps;
 use super::planes::Plane;
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub fn detect() -> Option<Run> {
     present.then_some(|filter, pass| filter.run(Avx512, pass))
 }
 
-impl Lanes for Avx512 {
+impl LookUps for Avx512 {
     #[inline(always)]
     fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
         #[inline(never)]

@@ -21,8 +21,8 @@ pub const PAGE: usize = 64;
 #[repr(C, align(64))]
 struct Page([u32; PAGE]);
 
-pub struct Block {
-    pub packed: Packed,
+pub struct SortedBlock {
+    pub packed: BlockBases,
     pub has_unknown: bool,
     words: usize,
     pages: Vec<Page>,
@@ -32,9 +32,9 @@ pub struct Block {
     cursors: Box<[u32; WORDS]>,
 }
 
-impl Block {
+impl SortedBlock {
     pub fn new() -> Self {
-        let packed = Packed { bases: bytemuck::zeroed_box(), unknown: bytemuck::zeroed_box() };
+        let packed = BlockBases { bases: bytemuck::zeroed_box(), unknown: bytemuck::zeroed_box() };
         Self {
             packed,
             has_unknown: false,
@@ -125,17 +125,17 @@ impl Block {
 }
 
 /// The packed bases of a block, to be read from any position.
-pub struct Packed {
-    bases: Box<Words<u64>>,
-    unknown: Box<Words<u32>>,
+pub struct BlockBases {
+    bases: Box<PackedArray<u64>>,
+    unknown: Box<PackedArray<u32>>,
 }
 
 #[derive(bytemuck::Zeroable)]
-struct Words<T>([T; POSITIONS / 32 + 4]);
+struct PackedArray<T>([T; POSITIONS / 32 + 4]);
 
 const _: () = assert!(cfg!(target_endian = "little"), "packed words are read back as bytes");
 
-impl Packed {
+impl BlockBases {
     /// At least 29 bases from `position` on, the first in the lowest bits.
     #[inline(always)]
     pub fn bases(&self, position: usize) -> u64 {

@@ -5,8 +5,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::block::{Block, PADDING, PAGE};
-use super::index::{Entry, FLANK, Index, PLANES, Probe};
+use super::block::{PADDING, PAGE, SortedBlock};
+use super::index::{AnchorEntry, AnchorIndex, FLANK, PLANES, Probe};
 use super::planes::{Plane, Vector};
 use crate::motif::{Library, MAX_COLUMNS};
 use crate::scan::Hit;
@@ -22,7 +22,7 @@ const DELIVERY: usize = 128;
 const ROOM: usize = 8 * VECTORS * PAGE;
 
 /// The look-ups of one instruction set. A value is proof that the processor has it.
-pub trait Lanes: Copy {
+pub trait LookUps: Copy {
     /// Runs `work` as a function of its own, compiled for this set. Only what is inlined into it
     /// gains, so mark the closure `#[inline(always)]`.
     #[inline(never)]
@@ -42,7 +42,7 @@ pub trait Lanes: Copy {
 /// The scan of one block.
 pub struct Pass<'a> {
     pub library: &'a Library,
-    pub index: &'a Index,
+    pub index: &'a AnchorIndex,
     pub codes: &'a [u8],
     /// Hits that start here or later belong to the next block.
     pub starts: usize,
@@ -53,8 +53,8 @@ pub struct Pass<'a> {
 }
 
 /// A thread's scratch space.
-pub struct Filter {
-    block: Block,
+pub struct BlockFilter {
+    block: SortedBlock,
     scratch: Box<Scratch>,
 }
 
@@ -69,22 +69,22 @@ struct Scratch {
     hit_count: usize,
 }
 
-impl Filter {
+impl BlockFilter {
     pub fn new() -> Self {
-        Self { block: Block::new(), scratch: bytemuck::zeroed_box() }
+        Self { block: SortedBlock::new(), scratch: bytemuck::zeroed_box() }
     }
 
-    pub fn run(&mut self, lanes: impl Lanes, mut pass: Pass) {
+    pub fn run(&mut self, look_ups: impl LookUps, mut pass: Pass) {
         // Steps that shared a function would also share its registers.
         macro_rules! step {
             ($work:expr) => {
-                lanes.compiled(
+                look_ups.compiled(
                     #[inline(always)]
                     || $work,
                 )
             };
         }
-        let Index { anchor, lists, .. } = pass.index;
+        let AnchorIndex { anchor, lists, .. } = pass.index;
         step!(self.block.load(pass.codes, *anchor));
         let (block, scratch) = (&self.block, &mut *self.scratch);
         for (word, list) in lists.iter().enumerate().filter(|(_, list)| !list.is_empty()) {
@@ -101,7 +101,7 @@ impl Filter {
                     break;
                 }
                 for entries in list.chunks(ENTRIES) {
-                    step!(scratch.filter(lanes, entries, pass.index, vectors));
+                    step!(scratch.filter(look_ups, entries, pass.index, vectors));
                     let mut done = 0;
                     while done < entries.len() {
                         done = step!(scratch.rescore(entries, done, block, &pass));
@@ -120,12 +120,18 @@ impl Filter {
 
 impl Scratch {
     #[inline(always)]
-    fn filter(&mut self, lanes: impl Lanes, entries: &[Entry], index: &Index, vectors: usize) {
+    fn filter(
+        &mut self,
+        look_ups: impl LookUps,
+        entries: &[AnchorEntry],
+        index: &AnchorIndex,
+        vectors: usize,
+    ) {
         self.marks.fill(0);
         let mut done = 0;
         macro_rules! by_plane_count {
             ($($n:literal)*) => {
-                $(done = self.filter_run::<$n>(lanes, entries, done, index, vectors);)*
+                $(done = self.filter_run::<$n>(look_ups, entries, done, index, vectors);)*
             };
         }
         by_plane_count!(1 2 3 4 5 6 7 8 9 10 11 12);
@@ -136,14 +142,14 @@ impl Scratch {
     #[inline(always)]
     fn filter_run<const N: usize>(
         &mut self,
-        lanes: impl Lanes,
-        entries: &[Entry],
+        look_ups: impl LookUps,
+        entries: &[AnchorEntry],
         mut done: usize,
-        index: &Index,
+        index: &AnchorIndex,
         vectors: usize,
     ) -> usize {
         let (tables, probes) = (&index.rounded[..], &index.probes[..]);
-        while let Some(&Entry { probe, first_table, limit, first_plane, plane_count, .. }) =
+        while let Some(&AnchorEntry { probe, first_table, limit, first_plane, plane_count, .. }) =
             entries.get(done)
             && usize::from(plane_count) == N
         {
@@ -157,7 +163,7 @@ impl Scratch {
             for (vector, mask) in
                 self.vectors[..vectors].iter().zip(&mut self.masks[done % ENTRIES]).rev()
             {
-                *mask = lanes.survivors(
+                *mask = look_ups.survivors(
                     &tables,
                     vector.planes[first..].first_chunk().expect("N planes"),
                     limit,
@@ -174,7 +180,13 @@ impl Scratch {
     /// Scores the survivors of the entries from `done` on exactly, until the room for hits runs
     /// short. Returns where it stopped.
     #[inline(always)]
-    fn rescore(&mut self, entries: &[Entry], mut done: usize, block: &Block, pass: &Pass) -> usize {
+    fn rescore(
+        &mut self,
+        entries: &[AnchorEntry],
+        mut done: usize,
+        block: &SortedBlock,
+        pass: &Pass,
+    ) -> usize {
         let (probes, quads) = (&pass.index.probes[..], &pass.index.quads[..]);
         let (classes, starts, mut count) = (pass.library.classes(), pass.starts, self.hit_count);
         while done < entries.len() && count <= ROOM {
@@ -223,7 +235,7 @@ impl Scratch {
 
     /// Gives the hits their classes, and drops those on unknown bases or past the end.
     #[inline(always)]
-    fn deliver(&mut self, block: &Block, pass: &mut Pass) -> bool {
+    fn deliver(&mut self, block: &SortedBlock, pass: &mut Pass) -> bool {
         let (hits, library) = (&mut self.hits[..std::mem::take(&mut self.hit_count)], pass.library);
         let clear =
             if block.has_unknown { 0 } else { pass.codes.len().saturating_sub(MAX_COLUMNS) };
@@ -248,7 +260,13 @@ impl Scratch {
 /// The deficit of a window that the planes do not decide. It is over the budget if the hit is the
 /// first seed's to report.
 #[inline(always)]
-fn reconsider(probe: &Probe, start: usize, mut deficit: u32, block: &Block, pass: &Pass) -> u32 {
+fn reconsider(
+    probe: &Probe,
+    start: usize,
+    mut deficit: u32,
+    block: &SortedBlock,
+    pass: &Pass,
+) -> u32 {
     let mut reported = false;
     if let Some((column, seed)) = probe.first_seed {
         let word = block.packed.bases(PADDING + start + usize::from(column)) as usize

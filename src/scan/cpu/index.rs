@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::motif::{Library, Pattern};
-use crate::scan::plan::{Plan, Seed, Terms};
+use crate::scan::plan::{Seed, SeedPlan, Terms};
 
 /// The longest anchor. With a flank on either side it fills the 58 bits that one load of packed
 /// bases is sure to give.
@@ -16,9 +16,9 @@ pub const PLANES: usize = FLANK;
 
 /// A probe that an anchor word leaves within budget.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct AnchorEntry {
     pub probe: u32,
-    /// Where the probe's tables begin in [`Index::rounded`].
+    /// Where the probe's tables begin in [`AnchorIndex::rounded`].
     pub first_table: u32,
     /// The word's own deficit.
     pub deficit: u32,
@@ -32,14 +32,14 @@ pub struct Entry {
 #[repr(C)]
 pub struct Probe {
     /// The exact tables of its first four planes.
-    pub quad: Quad,
+    pub quad: PlaneQuad,
     pub budget: u32,
     pub first_class: u32,
-    /// Where those of the others are in [`Index::quads`].
+    /// Where those of the others are in [`AnchorIndex::quads`].
     pub more: Range<u32>,
     /// The pattern's place in the library's list, if it has columns beyond the flanks.
     pub overhanging: Option<u16>,
-    /// For a second seed: the first one's column, and its place in [`Index::first_seeds`].
+    /// For a second seed: the first one's column, and its place in [`AnchorIndex::first_seeds`].
     pub first_seed: Option<(u8, u16)>,
     pub id: u16,
     /// The column where the anchor begins.
@@ -48,23 +48,23 @@ pub struct Probe {
 
 /// For each of four planes, the deficit of each pair of bases.
 #[repr(align(64))]
-pub struct Quad(pub [[u16; 16]; 4]);
+pub struct PlaneQuad(pub [[u16; 16]; 4]);
 
-pub struct Index {
+pub struct AnchorIndex {
     pub anchor: usize,
     /// For each word, its entries in the order of their plane counts.
-    pub lists: Vec<Vec<Entry>>,
+    pub lists: Vec<Vec<AnchorEntry>>,
     pub probes: Vec<Probe>,
     /// For each probe and plane, the deficit of each pair of bases, scaled to a byte.
     pub rounded: Vec<[u8; 16]>,
-    pub quads: Vec<Quad>,
+    pub quads: Vec<PlaneQuad>,
     /// For each pattern with two seeds, a bit for each word that the first lists.
     pub first_seeds: Vec<[u64; WORDS / 64]>,
 }
 
-impl Index {
+impl AnchorIndex {
     pub fn new(library: &Library, anchor: usize) -> Self {
-        let plans: Vec<Plan> =
+        let plans: Vec<SeedPlan> =
             library.patterns().iter().map(|pattern| plan(library, pattern, anchor)).collect();
         let (mut placements, mut first_seeds) = (Vec::new(), Vec::new());
         for (index, (pattern, plan)) in library.patterns().iter().zip(&plans).enumerate() {
@@ -114,7 +114,7 @@ impl Index {
         let factor = (254 << 16) / u64::from(budget.max(1));
         let scale = |deficit: u32| ((u64::from(deficit) * factor) >> 16).min(255) as u8;
         placement.each_word(seed, |word, deficit| {
-            self.lists[word].push(Entry {
+            self.lists[word].push(AnchorEntry {
                 probe: self.probes.len() as u32,
                 first_table: self.rounded.len() as u32,
                 deficit,
@@ -127,7 +127,7 @@ impl Index {
 
         // The limit on weights keeps the deficit of two columns within 16 bits.
         let exact = |plane| placement.pair_deficits(plane).map(|deficit| deficit as u16);
-        let quad = |first| Quad(std::array::from_fn(|i| exact(first + i)));
+        let quad = |first| PlaneQuad(std::array::from_fn(|i| exact(first + i)));
         let more = self.quads.len() as u32;
         self.quads.extend(planes.clone().step_by(4).skip(1).map(quad));
         self.probes.push(Probe {
@@ -145,7 +145,7 @@ impl Index {
 
 /// The seeds that take the fewest look-ups, among those that show the filter the most columns: a
 /// column that it cannot see costs many false survivors.
-fn plan(library: &Library, pattern: &Pattern, anchor: usize) -> Plan {
+fn plan(library: &Library, pattern: &Pattern, anchor: usize) -> SeedPlan {
     // In look-ups of one plane: comparing and recording a vector, and rescoring a hit twice.
     const RECORDING: f32 = 3.0;
     const RESCORING: f32 = 1500.0;
@@ -158,7 +158,7 @@ fn plan(library: &Library, pattern: &Pattern, anchor: usize) -> Plan {
         price: &|offset| Placement { pattern, anchor, offset }.planes().len() as f32 + RECORDING,
         surcharge: RESCORING * hit_rate,
     };
-    Plan::new(pattern, &terms)
+    SeedPlan::new(pattern, &terms)
 }
 
 /// A pattern with its anchor at one column.

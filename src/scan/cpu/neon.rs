@@ -3,17 +3,17 @@
 
 use std::arch::aarch64::*;
 
-use super::filter::{Filter, Lanes, Pass};
+use super::filter::{BlockFilter, LookUps, Pass};
 use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Neon;
 
-pub fn run(filter: &mut Filter, pass: Pass) {
+pub fn run(filter: &mut BlockFilter, pass: Pass) {
     filter.run(Neon, pass);
 }
 
-impl Lanes for Neon {
+impl LookUps for Neon {
     #[inline(always)]
     fn survivors<const N: usize>(
         self,

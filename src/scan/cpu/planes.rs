@@ -1,7 +1,7 @@
 //! The bases around 64 positions, laid out so that one instruction looks up a pair of each.
 
-use super::block::{PAGE, Packed};
-use super::index::{FLANK, PLANES, Quad};
+use super::block::{BlockBases, PAGE};
+use super::index::{FLANK, PLANES, PlaneQuad};
 
 /// One pair of bases for each lane, as numbers below 16.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -10,7 +10,7 @@ pub struct Plane(pub [u8; PAGE]);
 
 #[derive(bytemuck::Zeroable)]
 pub struct Vector {
-    /// With spare planes at the end, which the last [`Quad`] of a probe may read, at no deficit.
+    /// With spare planes at the end, which the last [`PlaneQuad`] of a probe may read, at no deficit.
     pub planes: [Plane; PLANES + 4],
     positions: [u32; PAGE],
     /// A bit for each lane that holds a position.
@@ -25,7 +25,7 @@ const fn swapped(index: usize) -> usize {
 impl Vector {
     /// Takes the first `count` positions of a page, where anchors of `anchor` bases begin.
     #[inline(always)]
-    pub fn load(&mut self, page: &[u32; PAGE], count: usize, packed: &Packed, anchor: usize) {
+    pub fn load(&mut self, page: &[u32; PAGE], count: usize, packed: &BlockBases, anchor: usize) {
         const VALID: [u64; PAGE + 1] = {
             let (mut valid, mut count) = ([0; PAGE + 1], 0);
             while count < PAGE {
@@ -62,7 +62,7 @@ impl Vector {
 
     /// The exact deficit of a lane's four planes from `first` on.
     #[inline(always)]
-    pub fn deficit(&self, lane: usize, first: usize, quad: &Quad) -> u32 {
+    pub fn deficit(&self, lane: usize, first: usize, quad: &PlaneQuad) -> u32 {
         let planes: &[Plane; 4] = self.planes[first..].first_chunk().expect("there are spares");
         let look_up = |i: usize| u32::from(quad.0[i][usize::from(planes[i].0[lane] & 15)]);
         look_up(0) + look_up(1) + look_up(2) + look_up(3)

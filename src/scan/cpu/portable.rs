@@ -1,16 +1,16 @@
 //! The filter's look-ups in plain Rust, for any processor.
 
-use super::filter::{Filter, Lanes, Pass};
+use super::filter::{BlockFilter, LookUps, Pass};
 use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Portable;
 
-pub fn run(filter: &mut Filter, pass: Pass) {
+pub fn run(filter: &mut BlockFilter, pass: Pass) {
     filter.run(Portable, pass);
 }
 
-impl Lanes for Portable {
+impl LookUps for Portable {
     #[inline(always)]
     fn survivors<const N: usize>(
         self,

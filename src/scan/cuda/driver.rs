@@ -93,7 +93,7 @@ pub fn device_names() -> Result<Vec<String>> {
     (0..device_count()?).map(name).collect()
 }
 
-pub struct Device {
+pub struct CudaDevice {
     pub context: Arc<CudaContext>,
     pub name: String,
     pub free_memory: usize,
@@ -103,7 +103,7 @@ pub struct Device {
     pub shared_per_multiprocessor: usize,
 }
 
-impl Device {
+impl CudaDevice {
     /// The driver must have been started, by [`device_count`].
     pub fn open(ordinal: usize) -> Result<Self> {
         let device = result::device::get(ordinal as i32)?;

@@ -11,8 +11,8 @@ use cudarc::driver::{
 use cudarc::nvrtc::Ptx;
 
 use super::Tuning;
-use super::driver::{Buffer, Device, Mirror};
-use super::options::Filter;
+use super::driver::{Buffer, CudaDevice, Mirror};
+use super::options::SeedFilter;
 use super::seeds::Seeds;
 use super::tables::Tables;
 use super::waves::Waves;
@@ -29,7 +29,7 @@ const OVERRUN: usize = 128;
 /// `Scan` in kernels/scan.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Scan {
+struct ScanParameters {
     bases: u64,
     unknown: u64,
     /// Patterns, columns, classes, seed lists, seed entries, quads, exact quads, and the quads' patterns.
@@ -45,8 +45,8 @@ struct Scan {
     best_only: u32,
 }
 
-// SAFETY: `Scan` is plain data with C's layout.
-unsafe impl DeviceRepr for Scan {}
+// SAFETY: `ScanParameters` is plain data with C's layout.
+unsafe impl DeviceRepr for ScanParameters {}
 
 /// The words of packed bases for a scan of `starts`. Half as many follow, which mark unknown bases.
 pub fn base_words(starts: usize) -> usize {
@@ -59,11 +59,11 @@ fn nibble_words(tile_starts: usize) -> usize {
 }
 
 pub struct Gpu {
-    pub device: Device,
+    pub device: CudaDevice,
     pub module: Arc<CudaModule>,
     function: CudaFunction,
     /// All but the fields that belong to one scan.
-    scan: Scan,
+    scan: ScanParameters,
     block_threads: u32,
     shared_bytes: u32,
     /// A launch has at most one wave of blocks. Each takes a tile of every wave, and so fills its
@@ -75,13 +75,16 @@ pub struct Gpu {
 impl Gpu {
     /// Without `seeds`, the kernel is the dense one.
     pub fn load(
-        device: Device,
+        device: CudaDevice,
         tables: &Tables,
         seeds: Option<&Seeds>,
         tuning: Tuning,
     ) -> Result<Self> {
         let Tuning { block_threads, tile_starts, .. } = tuning;
-        let mut scan = Scan { pattern_count: tables.records.len() as u32, ..Scan::zeroed() };
+        let mut scan = ScanParameters {
+            pattern_count: tables.records.len() as u32,
+            ..ScanParameters::zeroed()
+        };
         let (stream, mut records) = (device.context.new_stream()?, tables.records.clone());
         seeds.inspect(|seeds| seeds.mark(&mut records));
         let mut buffers = vec![
@@ -99,7 +102,7 @@ impl Gpu {
             scan.seed_length = seeds.length as u32;
             // Each warp queues two survivors a lane.
             shared_bytes += 16 * block_threads;
-            if tuning.filter == Filter::Pairs {
+            if tuning.filter == SeedFilter::Pairs {
                 shared_bytes += 4 * nibble_words(tile_starts);
             }
             let with_filter = shared_bytes + size_of_val(&*seeds.quads);
@@ -125,8 +128,8 @@ impl Gpu {
         let module = device.context.load_module(Ptx::from_src(PTX))?;
         let function = module.load_function(match (seeds, tuning.filter) {
             (None, _) => "scan_dense",
-            (Some(_), Filter::Pairs) => "scan_seed",
-            (Some(_), Filter::Columns) => "scan_seed_columns",
+            (Some(_), SeedFilter::Pairs) => "scan_seed",
+            (Some(_), SeedFilter::Columns) => "scan_seed_columns",
         })?;
         function
             .set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)?;
@@ -174,7 +177,7 @@ impl Gpu {
                 && directory.capacity() > tiles
         );
         directory.zero_first_word()?;
-        let scan = Scan {
+        let scan = ScanParameters {
             bases: input.address(),
             unknown: input.address() + 8 * words as u64,
             directory: directory.address(),
@@ -190,7 +193,7 @@ impl Gpu {
             block_dim: (self.block_threads, 1, 1),
             shared_mem_bytes: self.shared_bytes,
         };
-        // SAFETY: the kernel takes one `Scan`, and stays within the sizes asserted above. The buffers
+        // SAFETY: the kernel takes one `ScanParameters`, and stays within the sizes asserted above. The buffers
         // are freed in stream order, and the tables outlive every scanner.
         unsafe { stream.launch_builder(&self.function).arg(&scan).launch(config) }?;
         Ok(())

@@ -21,7 +21,7 @@ impl Kernel {
 
 /// How the seed kernel tests the patterns that its seeds list. kernels/filters.cuh has both ways.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Filter {
+pub enum SeedFilter {
     /// Two columns with each look-up.
     Pairs,
     /// One column with each. It takes more instructions, and stays until a GPU has timed both.
@@ -49,7 +49,7 @@ pub struct Tuning {
     pub tile_starts: usize,
     /// Whether the byte filter is read from shared memory. By default it is, if two blocks fit.
     pub shared_filter: Option<bool>,
-    pub filter: Filter,
+    pub filter: SeedFilter,
 }
 
 impl Default for Tuning {
@@ -60,7 +60,7 @@ impl Default for Tuning {
             // With the 64 positions after it, this tile gives every warp the same number of steps.
             tile_starts: 2048 - 64,
             shared_filter: None,
-            filter: Filter::Pairs,
+            filter: SeedFilter::Pairs,
         }
     }
 }
@@ -82,8 +82,8 @@ impl FromStr for Tuning {
                 }
                 ("tile", Ok(starts @ 32..=16_384)) => tuning.tile_starts = starts,
                 ("shared", Ok(shared @ 0..=1)) => tuning.shared_filter = Some(shared == 1),
-                ("filter", _) if value == "pairs" => tuning.filter = Filter::Pairs,
-                ("filter", _) if value == "columns" => tuning.filter = Filter::Columns,
+                ("filter", _) if value == "pairs" => tuning.filter = SeedFilter::Pairs,
+                ("filter", _) if value == "columns" => tuning.filter = SeedFilter::Columns,
                 _ => {
                     return Err(format!(
                         "'{item}' is not seed={SEED_LENGTHS:?}, block=32..=1024 (a multiple of 32), tile=32..=16384, shared=0|1 or filter=pairs|columns"
@@ -106,7 +106,7 @@ mod tests {
             block_threads: 256,
             tile_starts: 960,
             shared_filter: Some(false),
-            filter: Filter::Columns,
+            filter: SeedFilter::Columns,
         };
         assert_eq!("seed=9,block=256, tile = 960,shared=0,filter=columns".parse(), Ok(expected));
         assert_eq!("filter=pairs".parse(), Ok(Tuning::default()));

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
-use super::tables::Record;
+use super::tables::DevicePattern;
 use crate::error::{Error, Result};
 use crate::motif::{Library, Pattern};
-use crate::scan::plan::{Plan, Seed, Terms};
+use crate::scan::plan::{Seed, SeedPlan, Terms};
 
 pub const SEED_LENGTHS: RangeInclusive<usize> = 4..=12;
 /// The table is built in parts, by the last bases of its words, so that each part stays in cache.
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 256 << 20;
 const QUAD_BUDGET: u64 = 254;
 
 /// Four columns of a pattern, each with a byte for A, C, G and T.
-type Quad = [[u8; 4]; 4];
+type ColumnQuad = [[u8; 4]; 4];
 
 pub struct Seeds {
     pub length: usize,
@@ -27,12 +27,12 @@ pub struct Seeds {
     pub lists: Vec<u32>,
     pub entries: Vec<u32>,
     /// Deficits on the scale of `QUAD_BUDGET`, rounded down.
-    pub quads: Vec<Quad>,
+    pub quads: Vec<ColumnQuad>,
     /// For each quad, the lower and the upper bytes of its deficits.
-    pub exact_quads: Vec<[Quad; 2]>,
+    pub exact_quads: Vec<[ColumnQuad; 2]>,
     /// For each quad, its pattern's place in the library.
     pub quad_patterns: Vec<u16>,
-    plans: Vec<Plan>,
+    plans: Vec<SeedPlan>,
 }
 
 impl Seeds {
@@ -51,9 +51,9 @@ impl Seeds {
         for length in lengths.rev() {
             let plan = |pattern: &Pattern| {
                 let columns = 0..=pattern.deficits.len().saturating_sub(length);
-                Plan::new(pattern, &Terms { length, columns, price: &|_| 1.0, surcharge: 0.0 })
+                SeedPlan::new(pattern, &Terms { length, columns, price: &|_| 1.0, surcharge: 0.0 })
             };
-            let plans: Vec<Plan> = library.patterns().par_iter().map(plan).collect();
+            let plans: Vec<SeedPlan> = library.patterns().par_iter().map(plan).collect();
             let per_word: f64 = plans.iter().map(|plan| f64::from(plan.cost)).sum();
             if !required && asked.is_none() && per_word > plans.len() as f64 / 4.0 {
                 return Ok(None);
@@ -70,7 +70,7 @@ impl Seeds {
         }
     }
 
-    fn new(patterns: &[Pattern], plans: Vec<Plan>, length: usize) -> Self {
+    fn new(patterns: &[Pattern], plans: Vec<SeedPlan>, length: usize) -> Self {
         let mut quads = Vec::new();
         let mut exact_quads = Vec::new();
         let mut quad_patterns = Vec::new();
@@ -114,8 +114,8 @@ impl Seeds {
     }
 
     /// Tells the records of patterns with two seeds how to avoid reporting a hit twice.
-    pub fn mark(&self, records: &mut [Record]) {
-        for (record, Plan { first, second, .. }) in records.iter_mut().zip(&self.plans) {
+    pub fn mark(&self, records: &mut [DevicePattern]) {
+        for (record, SeedPlan { first, second, .. }) in records.iter_mut().zip(&self.plans) {
             if let Some(second) = second {
                 record.second_seed = second.column as u8;
                 record.first_budget = first.budget;
@@ -126,7 +126,7 @@ impl Seeds {
 }
 
 /// A byte for each deficit of up to four columns. Columns past a pattern's end cost nothing.
-fn quad(columns: &[[u32; 4]], byte: impl Fn(u32) -> u8) -> Quad {
+fn quad(columns: &[[u32; 4]], byte: impl Fn(u32) -> u8) -> ColumnQuad {
     std::array::from_fn(|index| columns.get(index).map_or([0; 4], |column| column.map(&byte)))
 }
 

@@ -7,7 +7,7 @@ use crate::motif::Library;
 /// `Pattern` in kernels/scan.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Record {
+pub struct DevicePattern {
     first_column: u32,
     first_class: u32,
     budget: u32,
@@ -21,7 +21,7 @@ pub struct Record {
 }
 
 pub struct Tables<'a> {
-    pub records: Vec<Record>,
+    pub records: Vec<DevicePattern>,
     pub columns: Vec<[u16; 4]>,
     pub classes: &'a [u32],
 }
@@ -30,14 +30,14 @@ impl<'a> Tables<'a> {
     pub fn new(library: &'a Library) -> Self {
         let (mut records, mut columns) = (Vec::new(), Vec::new());
         for pattern in library.patterns() {
-            records.push(Record {
+            records.push(DevicePattern {
                 first_column: columns.len() as u32,
                 first_class: pattern.first_class,
                 budget: pattern.budget,
                 id: pattern.id,
                 length: pattern.deficits.len() as u8,
                 second_seed: u8::MAX,
-                ..Record::zeroed()
+                ..DevicePattern::zeroed()
             });
             // The limit on weights keeps a deficit within 16 bits.
             columns

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::driver::Device;
+use super::driver::CudaDevice;
 use super::launch::Gpu;
 use super::seeds::Seeds;
 use super::tables::Tables;
@@ -33,7 +33,7 @@ pub struct Team {
 /// A GPU whose context could be had.
 struct Candidate {
     ordinal: usize,
-    device: Device,
+    device: CudaDevice,
 }
 
 /// Why each GPU was left out, by its ordinal.
@@ -42,7 +42,7 @@ type Refusals = Vec<(usize, Error)>;
 impl Team {
     /// Takes each ordinal with the outcome of opening it. It is an error only if no GPU works.
     pub fn new(
-        opened: Vec<(usize, Result<Device>)>,
+        opened: Vec<(usize, Result<CudaDevice>)>,
         library: &Arc<Library>,
         options: &Options,
     ) -> Result<Self> {
@@ -98,7 +98,7 @@ struct Footprint<'a> {
 
 impl<'a> Footprint<'a> {
     /// Gives at most a quarter of the device's free memory to seeds, and half to batches.
-    fn new(device: &Device, library: &'a Library, options: &Options) -> Result<Self> {
+    fn new(device: &CudaDevice, library: &'a Library, options: &Options) -> Result<Self> {
         let free = device.free_memory;
         let tables = Tables::new(library);
         let seeds = match options.kernel {
@@ -173,25 +173,25 @@ mod tests {
     const CRAMPED: usize = 1 << 20;
 
     /// The first GPU stands in for each of a team, and claims to have this much memory free.
-    fn with_free(free_memory: usize) -> Result<Device> {
+    fn with_free(free_memory: usize) -> Result<CudaDevice> {
         device_count()?;
-        let mut device = Device::open(0)?;
+        let mut device = CudaDevice::open(0)?;
         device.free_memory = free_memory;
         Ok(device)
     }
 
     /// A roomy GPU that opens, and then cannot load the kernel.
-    fn unloadable() -> Result<Device> {
+    fn unloadable() -> Result<CudaDevice> {
         let mut device = with_free(ROOMY)?;
         device.shared_per_block = 0;
         Ok(device)
     }
 
-    fn busy() -> Result<Device> {
+    fn busy() -> Result<CudaDevice> {
         Err(Error::Device("it is busy".into()))
     }
 
-    fn team<const N: usize>(opened: [Result<Device>; N]) -> Result<Team> {
+    fn team<const N: usize>(opened: [Result<CudaDevice>; N]) -> Result<Team> {
         let library = library(&[consensus("M", "GATTACAG")], 1e-4);
         let options = Options { tuning: "block=64".parse().unwrap(), ..Options::default() };
         Team::new(opened.into_iter().enumerate().collect(), &library, &options)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::process::Command;
 use std::sync::Arc;
 
-use super::options::Filter;
+use super::options::SeedFilter;
 use super::{Cuda, Kernel, Options, Tuning};
 use crate::motif::Library;
 use crate::random::SplitMix64;
@@ -16,10 +16,10 @@ use crate::testing::{codes, consensus, human, jaspar, library, random_codes, ran
 const READY: &str = "MOTIFTOK_TEST_DRIVER";
 
 /// Every kernel that scans. The dense one has no filter.
-const VARIANTS: [(Kernel, Filter); 3] = [
-    (Kernel::Dense, Filter::Pairs),
-    (Kernel::Seed, Filter::Pairs),
-    (Kernel::Seed, Filter::Columns),
+const VARIANTS: [(Kernel, SeedFilter); 3] = [
+    (Kernel::Dense, SeedFilter::Pairs),
+    (Kernel::Seed, SeedFilter::Pairs),
+    (Kernel::Seed, SeedFilter::Columns),
 ];
 
 /// Runs the calling test again in a process that has the simulated driver, and `test` there.
@@ -36,7 +36,7 @@ pub fn with_driver(test: impl FnOnce()) {
     assert!(output.status.success() && out.contains(" 1 passed"), "{out}{err}");
 }
 
-fn engine(library: &Arc<Library>, (kernel, filter): (Kernel, Filter), tuning: Tuning) -> Cuda {
+fn engine(library: &Arc<Library>, (kernel, filter): (Kernel, SeedFilter), tuning: Tuning) -> Cuda {
     let tuning = Tuning { filter, ..tuning };
     let options = Options { kernel: Some(kernel), tuning, ordinal: Some(0), ..Options::default() };
     let engine = Cuda::new(library.clone(), &options).unwrap();
@@ -45,7 +45,11 @@ fn engine(library: &Arc<Library>, (kernel, filter): (Kernel, Filter), tuning: Tu
     engine
 }
 
-fn scanner(library: &Arc<Library>, variant: (Kernel, Filter), tuning: Tuning) -> Box<dyn Scanner> {
+fn scanner(
+    library: &Arc<Library>,
+    variant: (Kernel, SeedFilter),
+    tuning: Tuning,
+) -> Box<dyn Scanner> {
     engine(library, variant, tuning).scanner().unwrap()
 }
 
@@ -56,7 +60,7 @@ fn the_seed_kernel_equals_the_cpu_on_human_dna() {
         let mut cpu = Cpu::new(library.clone(), Isa::best()).unwrap().scanner().unwrap();
         let expected = scan(&mut *cpu, codes, codes.len());
         assert!(expected.0.len() > 2000);
-        for filter in [Filter::Pairs, Filter::Columns] {
+        for filter in [SeedFilter::Pairs, SeedFilter::Columns] {
             let engine = engine(&library, (Kernel::Seed, filter), Tuning::default());
             assert!(scan(&mut *engine.scanner().unwrap(), codes, codes.len()) == expected);
             // An H100 has room for two blocks that each hold the default library's filter.
@@ -122,7 +126,7 @@ fn both_filters_score_every_length_of_motif() {
         let expected = scan(&mut Reference(library.clone()), &codes, codes.len());
         let found: HashSet<u16> = expected.0.iter().map(|hit| hit.pattern() / 2).collect();
         assert_eq!(found.len(), 64);
-        for filter in [Filter::Pairs, Filter::Columns] {
+        for filter in [SeedFilter::Pairs, SeedFilter::Columns] {
             let tuning = "block=64,tile=333,seed=4".parse().unwrap();
             let mut gpu = scanner(&library, (Kernel::Seed, filter), tuning);
             assert!(scan(&mut *gpu, &codes, codes.len()) == expected);
