@@ -7,4 +7,4 @@ mod ownership;
 
 pub use file::{OutputFile, close, is_stream, remove_partial_files, write_file};
 pub use folder::Folder;
-pub use ownership::{Entry, FolderKind, first_bytes, protect_inputs, refuse};
+pub use ownership::{FolderEntry, FolderKind, first_bytes, protect_inputs, refuse};

@@ -2,6 +2,7 @@
 //! docs/formats.md describes it for readers in other languages.
 
 mod checkpoint;
+mod column_file;
 mod evidence;
 mod fill;
 mod index;
@@ -9,9 +10,8 @@ mod manifest;
 mod mapped;
 mod merge;
 mod npy;
+mod queues;
 mod reader;
-mod shard;
-mod spool;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -19,7 +19,7 @@ mod writer;
 
 pub use evidence::STORE_FOLDER;
 pub use fill::{Existing, StoreJob};
-pub use manifest::{Manifest, ShardOf, holds_checkpoint, holds_store};
+pub use manifest::{CHECKPOINT, MANIFEST, Manifest, ShardOf, holds_checkpoint, holds_store};
 pub use merge::merge;
 pub use reader::{Store, StoredSequence};
 pub use summary::Summary;

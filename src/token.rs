@@ -12,13 +12,13 @@ mod folder;
 mod kmer;
 mod mask;
 mod model;
+mod packed;
 pub mod resolve;
 mod saved;
 mod settings;
 mod tiler;
 mod tokens;
 pub mod vocabulary;
-mod words;
 
 pub use description::Description;
 pub use emit::Emitter;

@@ -108,8 +108,8 @@ impl Sequences for Excerpt {
         Ok(&bases[..self.left.min(bases.len() as u64) as usize])
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
-        Ok(self.files.share()?.first(self.left))
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
+        Ok(self.files.locate_bases()?.first(self.left))
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {

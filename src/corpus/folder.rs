@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::Split;
 use super::plan::REPORT_HEADER;
-use crate::disk::{Entry, FolderKind, first_bytes};
-use crate::store::{STORE_FOLDER, holds_store};
-use crate::token::TOKENIZER_FOLDER;
+use crate::disk::{FolderEntry, FolderKind, first_bytes};
+use crate::store::{CHECKPOINT, MANIFEST, STORE_FOLDER, holds_store};
 use crate::token::bpe::Bpe;
-use crate::token::{Model, Pieces};
+use crate::token::{Model, Pieces, TOKENIZER_FILES, TOKENIZER_FOLDER};
 
 pub const TOKENIZER: &str = "tokenizer";
 /// Written after the tokenizer, if its BPE was trained for this corpus.
@@ -17,10 +16,11 @@ pub const BPE: &str = "bpe.json";
 /// Written last.
 pub const REPORT: &str = "report.tsv";
 
-pub const CORPUS_FOLDER: FolderKind = FolderKind { name: "a corpus", foreign };
+pub const CORPUS_FOLDER: FolderKind =
+    FolderKind { name: "a corpus", foreign, proofs: &[MANIFEST, CHECKPOINT, TOKENIZER_FILES[0]] };
 
 fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
-    for entry in Entry::all_in(folder)? {
+    for entry in FolderEntry::all_in(folder)? {
         let is_split = Split::ALL.map(Split::name).contains(&&*entry.name);
         let foreign = match &*entry.name {
             _ if entry.is_folder && is_split => STORE_FOLDER.first_foreign(&entry.path)?,

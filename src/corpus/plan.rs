@@ -122,7 +122,7 @@ impl Plan {
                 name: end.name.into(),
                 chromosome: Chromosome::new(end.name, &HashSet::new()),
                 split,
-                bases: end.position,
+                bases: end.position.coordinate(),
                 eligible,
                 windows: eligible,
             });

@@ -51,7 +51,10 @@ impl Sequences for Chosen {
 
     fn place(&self) -> Place<'_> {
         let after = self.records.place();
-        Place { position: after.position - (self.codes.len() - self.consumed) as u64, ..after }
+        Place {
+            position: after.position.before((self.codes.len() - self.consumed) as u64),
+            ..after
+        }
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

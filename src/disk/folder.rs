@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::file::EXISTS;
-use super::ownership::{Entry, FolderKind, REPLACED, is_bookkeeping, is_partial, refuse};
+use super::ownership::{FolderEntry, FolderKind, REPLACED, is_bookkeeping, is_partial, refuse};
 use crate::error::{InFile, Result};
 use crate::interrupt;
 
@@ -22,7 +22,7 @@ impl Folder {
     /// Takes a folder that is new or empty, or with `replace`, one that holds output of this kind.
     pub fn claim(path: &Path, kind: FolderKind, replace: bool) -> Result<Self> {
         let mut folder = Self::reopen(path, kind)?;
-        let entries = Entry::all_in(path).in_file(path.display())?;
+        let entries = FolderEntry::all_in(path).in_file(path.display())?;
         if !replace && (!entries.is_empty() || path.join(REPLACED).exists()) {
             return refuse(path, EXISTS);
         }
@@ -59,14 +59,14 @@ impl Folder {
 
     pub fn finish(mut self) -> Result<()> {
         self.undo = false;
-        remove_from(&self.path, is_bookkeeping).in_file(self.path.display())
+        self.remove_from(&self.path, is_bookkeeping).in_file(self.path.display())
     }
 
-    fn set_aside(&self, entries: &[Entry]) -> io::Result<()> {
+    fn set_aside(&self, entries: &[FolderEntry]) -> io::Result<()> {
         let replaced = self.path.join(REPLACED);
         // An unfinished run has already set the last whole output aside.
         if replaced.exists() {
-            return remove_from(&self.path, |name| !is_bookkeeping(name));
+            return self.remove_from(&self.path, |name| !is_bookkeeping(name));
         }
         if !entries.is_empty() {
             fs::create_dir(&replaced)?;
@@ -79,7 +79,7 @@ impl Folder {
         if (self.kind.foreign)(&self.path)?.is_some() {
             return Ok(());
         }
-        remove_from(&self.path, |name| !is_bookkeeping(name) || is_partial(name))?;
+        self.remove_from(&self.path, |name| !is_bookkeeping(name) || is_partial(name))?;
         let replaced = self.path.join(REPLACED);
         if replaced.exists() {
             for entry in fs::read_dir(&replaced)? {
@@ -90,6 +90,31 @@ impl Folder {
         }
         if self.created { fs::remove_dir(&self.path) } else { Ok(()) }
     }
+
+    /// Removes the entries of `folder` whose names pass `is_doomed`, with this kind's proofs last.
+    fn remove_from(&self, folder: &Path, is_doomed: fn(&str) -> bool) -> io::Result<()> {
+        let mut doomed = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if is_doomed(&name.to_string_lossy()) {
+                // A file that is no proof has `None` here, which sorts first.
+                let proof_rank = self.kind.proofs.iter().position(|proof| name == *proof);
+                doomed.push((proof_rank, entry.file_type()?.is_dir(), entry.path()));
+            }
+        }
+        doomed.sort();
+        for (_, is_folder, path) in doomed {
+            if is_folder {
+                self.remove_from(&path, |_| true)?;
+                fs::remove_dir(path)?;
+            } else {
+                interrupt::ask_for_time();
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Folder {
@@ -99,31 +124,4 @@ impl Drop for Folder {
             let _ = self.restore();
         }
     }
-}
-
-/// Removes some entries of a folder. The files that show the others to be ours go last, so that what a
-/// kill leaves is still known as ours.
-fn remove_from(folder: &Path, is_doomed: fn(&str) -> bool) -> io::Result<()> {
-    const RECORDS: [&str; 6] =
-        ["manifest.json", "checkpoint.json", "tokenizer.bin", ".zarray", ".zgroup", ".zattrs"];
-    let mut doomed = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name();
-        if is_doomed(&name.to_string_lossy()) {
-            let record = RECORDS.iter().position(|record| name == *record);
-            doomed.push((record, entry.file_type()?.is_dir(), entry.path()));
-        }
-    }
-    doomed.sort();
-    for (_, is_folder, path) in doomed {
-        if is_folder {
-            remove_from(&path, |_| true)?;
-            fs::remove_dir(path)?;
-        } else {
-            interrupt::ask_for_time();
-            fs::remove_file(path)?;
-        }
-    }
-    Ok(())
 }

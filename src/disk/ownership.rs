@@ -37,6 +37,9 @@ pub struct FolderKind {
     pub name: &'static str,
     /// The first path in such a folder, at any depth, that we cannot show that we wrote.
     pub foreign: fn(&Path) -> io::Result<Option<PathBuf>>,
+    /// The names of the files, at any depth, whose content shows that we wrote the others. They are
+    /// removed last, in this order, so that what a killed run leaves can still be shown to be ours.
+    pub proofs: &'static [&'static str],
 }
 
 impl FolderKind {
@@ -83,14 +86,14 @@ impl FolderKind {
 }
 
 /// An entry of an output folder. A link is neither a file nor a folder: we write none.
-pub struct Entry {
+pub struct FolderEntry {
     pub name: String,
     pub path: PathBuf,
     pub is_file: bool,
     pub is_folder: bool,
 }
 
-impl Entry {
+impl FolderEntry {
     /// All but the bookkeeping, by name.
     pub fn all_in(folder: &Path) -> io::Result<Vec<Self>> {
         let mut entries = Vec::new();

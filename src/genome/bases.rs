@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::blocks::Block;
+use super::blocks::FastaBlock;
 use super::{Genome, Region};
 
 pub enum Bases<'a> {
     /// Codes that last only until the source is used again.
     Lent(&'a [u8]),
     /// Some of the codes of a block of FASTA.
-    Parsed(&'a Arc<Block>, Range<usize>),
+    Parsed(&'a Arc<FastaBlock>, Range<usize>),
     /// Bases that are still in their file.
     Unread(&'a Arc<Genome>, Region),
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::Place;
+use super::{Place, Position};
 
 /// The part of one sequence that lies in a batch.
 #[derive(Clone, Debug)]
@@ -17,10 +17,10 @@ pub struct Segment<'a> {
 }
 
 /// A [`Segment`] whose name is a range of the batch's names.
-struct Entry {
+struct SegmentEntry {
     input: u32,
     name: Range<usize>,
-    position: u64,
+    position: Position,
     span: Range<usize>,
     opens: bool,
 }
@@ -28,7 +28,7 @@ struct Entry {
 /// Which sequences lie where in a batch.
 #[derive(Default)]
 pub(super) struct Outline {
-    entries: Vec<Entry>,
+    entries: Vec<SegmentEntry>,
     pub names: String,
     /// The number of codes, with the separators.
     pub length: usize,
@@ -49,7 +49,7 @@ impl Outline {
         entries.filter_map(move |entry| {
             let span = entry.span.start.max(range.start)..entry.span.end.min(range.end);
             let opens = entry.opens && span.start == entry.span.start;
-            let position = entry.position + (span.start - entry.span.start) as u64;
+            let position = entry.position.after((span.start - entry.span.start) as u64);
             let place =
                 Place { input: entry.input, name: &self.names[entry.name.clone()], position };
             (opens || !span.is_empty()).then_some(Segment { place, span, opens })
@@ -83,7 +83,7 @@ impl Outline {
         let name = self.names.len()..self.names.len() + place.name.len();
         self.names.push_str(place.name);
         let span = self.length..self.length;
-        self.entries.push(Entry {
+        self.entries.push(SegmentEntry {
             input: place.input,
             name,
             position: place.position,

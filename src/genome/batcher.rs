@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::batch::Outline;
-use super::blocks::Block;
+use super::blocks::FastaBlock;
 use super::{Bases, Batch, Genome, ReadAhead, Region, Sequences};
 use crate::dna::UNKNOWN;
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::error::Result;
 enum Stretch {
     /// Some of the claim's own codes.
     Copied(Range<usize>),
-    Parsed(Arc<Block>, Range<usize>),
+    Parsed(Arc<FastaBlock>, Range<usize>),
     Unread(Arc<Genome>, Region),
 }
 
@@ -168,7 +168,7 @@ impl<'a> Batcher<'a> {
                 claim.outline.begin_segment(self.source.place(), true);
             }
             let room = target - claim.outline.length;
-            let bases = self.source.share()?.first(room as u64);
+            let bases = self.source.locate_bases()?.first(room as u64);
             let count = bases.len();
             self.in_sequence = count > 0;
             if self.in_sequence {

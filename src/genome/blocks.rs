@@ -19,7 +19,7 @@ use crate::threads::{Threads, lock};
 type Spares = Arc<Mutex<Vec<(Vec<u8>, Parsed)>>>;
 
 #[derive(Default)]
-pub struct Block {
+pub struct FastaBlock {
     pub text: Vec<u8>,
     /// The part of the text that `parsed` holds.
     pub body: Range<usize>,
@@ -32,7 +32,7 @@ pub struct Block {
     spares: Option<Spares>,
 }
 
-impl Block {
+impl FastaBlock {
     /// A block of text that the reader parses itself.
     pub fn whole(text: &[u8], mid_line: bool, skip_masked: bool) -> Self {
         let mut block = Self::default();
@@ -59,7 +59,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for FastaBlock {
     fn drop(&mut self) {
         if let Some(spares) = &self.spares {
             lock(spares).push((std::mem::take(&mut self.text), std::mem::take(&mut self.parsed)));
@@ -68,7 +68,7 @@ impl Drop for Block {
 }
 
 /// A block that some thread is working on. It gives nothing at the file's end.
-type Promise = Receiver<io::Result<Option<Block>>>;
+type Promise = Receiver<io::Result<Option<FastaBlock>>>;
 
 /// The part of the file that no thread has claimed.
 struct Unclaimed {
@@ -109,7 +109,7 @@ impl ReadAhead {
     fn parse_next(&self, mut guard: MutexGuard<Option<Unclaimed>>) -> Option<Duration> {
         let began = Instant::now();
         let unclaimed = guard.as_mut()?;
-        let mut block = Block::default();
+        let mut block = FastaBlock::default();
         (block.text, block.parsed) = lock(&self.spares).pop().unwrap_or_default();
         block.parsed.skip_masked = self.skip_masked;
         block.spares = Some(self.spares.clone());
@@ -140,7 +140,7 @@ impl ReadAhead {
 }
 
 /// Gives a file's blocks in order.
-pub struct Blocks {
+pub struct FastaBlocks {
     pub ahead: Arc<ReadAhead>,
     promises: Receiver<Promise>,
     threads: Arc<Threads>,
@@ -148,7 +148,7 @@ pub struct Blocks {
     wave: usize,
 }
 
-impl Blocks {
+impl FastaBlocks {
     pub fn new(bytes: Bytes, threads: Arc<Threads>, skip_masked: bool) -> Self {
         let (sender, promises) = channel();
         let ahead = ReadAhead {
@@ -161,7 +161,7 @@ impl Blocks {
         Self { ahead: ahead.into(), promises, threads, wave: 1 }
     }
 
-    pub fn next(&mut self) -> io::Result<Option<Block>> {
+    pub fn next(&mut self) -> io::Result<Option<FastaBlock>> {
         let ahead = &*self.ahead;
         if ahead.waiting.load(Ordering::Relaxed) == 0 {
             self.threads.map(vec![(); self.wave], |()| ahead.parse_next(lock(&ahead.unclaimed)));

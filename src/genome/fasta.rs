@@ -1,9 +1,9 @@
-//! One FASTA file as a stream of records. Its [`Blocks`] come parsed, but for the text where two meet.
+//! One FASTA file as a stream of records. Its [`FastaBlocks`] come parsed, but for the text where two meet.
 
 use std::sync::Arc;
 
-use super::blocks::{Block, Blocks};
-use super::parse::{Cut, Fault, MAX_HEADER};
+use super::blocks::{FastaBlock, FastaBlocks};
+use super::parse::{Cut, MAX_HEADER, SyntaxFault};
 use super::repeats::RepeatFinder;
 use super::sequences::Records;
 use super::{Bases, ReadAhead};
@@ -14,17 +14,17 @@ use crate::threads::Threads;
 
 pub struct Fasta {
     label: String,
-    blocks: Blocks,
+    blocks: FastaBlocks,
     skip_masked: bool,
     /// The text after the last that was parsed, and whether it begins within a line of bases.
     unparsed: Vec<u8>,
     mid_line: bool,
     /// The block being read, and its next code and header.
-    block: Arc<Block>,
+    block: Arc<FastaBlock>,
     code: usize,
     header: usize,
     /// The block that follows, while the text before its body is read.
-    following: Option<Block>,
+    following: Option<FastaBlock>,
     /// Whether the block being read is the last.
     ended: bool,
     lines_before_block: u64,
@@ -43,7 +43,7 @@ impl Fasta {
     ) -> Self {
         Self {
             label,
-            blocks: Blocks::new(bytes, threads, skip_masked),
+            blocks: FastaBlocks::new(bytes, threads, skip_masked),
             skip_masked,
             unparsed: Vec::new(),
             mid_line: false,
@@ -91,7 +91,7 @@ impl Records for Fasta {
         Ok(&self.block.parsed.codes[self.code..end])
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
         let end = self.end_of_bases()?;
         let codes = &self.block.parsed.codes;
         // A batch keeps the blocks that it refers to, and would need very many that hold few bases.
@@ -134,7 +134,7 @@ impl Fasta {
         }
     }
 
-    fn next_block(&mut self) -> Result<Block> {
+    fn next_block(&mut self) -> Result<FastaBlock> {
         if let Some(block) = self.following.take() {
             self.unparsed.extend_from_slice(&block.text[block.body.end..]);
             self.mid_line = block.ends_mid_line;
@@ -164,15 +164,15 @@ impl Fasta {
     }
 
     /// Takes the first `length` bytes of the unparsed text.
-    fn parse(&mut self, length: usize) -> Block {
-        let block = Block::whole(&self.unparsed[..length], self.mid_line, self.skip_masked);
+    fn parse(&mut self, length: usize) -> FastaBlock {
+        let block = FastaBlock::whole(&self.unparsed[..length], self.mid_line, self.skip_masked);
         self.unparsed.drain(..length);
         block
     }
 
-    fn describe(&self, fault: &Fault) -> Error {
+    fn describe(&self, fault: &SyntaxFault) -> Error {
         match fault {
-            Fault::Letter(_) if self.name.is_empty() => self.not_fasta(),
+            SyntaxFault::Letter(_) if self.name.is_empty() => self.not_fasta(),
             _ => {
                 let line = self.lines_before_block + self.block.parsed.lines + 1;
                 Error::at_line(&self.label, line, fault.describe(&self.name))

@@ -1,7 +1,7 @@
 //! One FASTQ file as a stream of records. Bases and qualities may be wrapped over several lines.
 
 use super::lines::Lines;
-use super::parse::{Fault, append_bases, record_name};
+use super::parse::{SyntaxFault, append_bases, record_name};
 use super::sequences::Records;
 use crate::error::Result;
 
@@ -91,7 +91,7 @@ impl Records for Fastq {
                 Some([b'+', ..]) => self.pass_qualities(length)?,
                 Some(line) => {
                     let appended = append_bases(line, self.skip_masked, &mut self.codes)
-                        .map_err(|at| Fault::Letter(line[at]));
+                        .map_err(|at| SyntaxFault::Letter(line[at]));
                     appended.map_err(|fault| self.lines.fault(fault.describe(&self.name)))?;
                     self.length = Some(length + self.codes.len());
                 }

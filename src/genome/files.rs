@@ -13,7 +13,7 @@ use super::parse::unpadded;
 use super::regions::Regions;
 use super::repeats::{RepeatFinder, Repeats};
 use super::sequences::Records;
-use super::{Bases, Genome, Place, ReadAhead, Sequences};
+use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
 use crate::input::{self, is_stdin};
 use crate::threads::Threads;
@@ -24,7 +24,7 @@ pub struct Files {
     /// The number of files opened, the last of which gives `records`.
     opened: usize,
     records: Option<Box<dyn Records>>,
-    position: u64,
+    position: Position,
     threads: Arc<Threads>,
     meter: ReadMeter,
 }
@@ -42,7 +42,7 @@ impl Files {
             opened: 0,
             skip_masked,
             records: None,
-            position: 0,
+            position: Position::START,
             threads: Threads::new(threads)?.into(),
             meter: ReadMeter {
                 total: sizes.into_iter().sum(),
@@ -138,7 +138,7 @@ fn file_size(path: &Path) -> Result<Option<u64>> {
 
 impl Sequences for Files {
     fn advance(&mut self) -> Result<bool> {
-        self.position = 0;
+        self.position = Position::START;
         loop {
             if let Some(records) = &mut self.records
                 && records.advance()?
@@ -160,8 +160,8 @@ impl Sequences for Files {
         self.records.as_mut().map_or(Ok(&[]), |records| records.bases())
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
-        self.records.as_mut().map_or(Ok(Bases::Lent(&[])), |records| records.share())
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
+        self.records.as_mut().map_or(Ok(Bases::Lent(&[])), |records| records.locate_bases())
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
@@ -175,6 +175,6 @@ impl Sequences for Files {
         if let Some(records) = &mut self.records {
             records.consume(count);
         }
-        self.position += count as u64;
+        self.position = self.position.after(count as u64);
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::Source;
 use crate::error::{Error, InFile, Result};
+use crate::input::is_stdin;
 use crate::interrupt;
 use crate::threads::Threads;
 
@@ -84,7 +85,7 @@ impl Source {
 
     fn has_only_files(&self) -> Result<bool> {
         for path in self.named_files() {
-            if path == Path::new("-") || !path.metadata().in_file(path.display())?.is_file() {
+            if is_stdin(path) || !path.metadata().in_file(path.display())?.is_file() {
                 return Ok(false);
             }
         }

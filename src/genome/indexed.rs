@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use super::Files;
 use super::faidx::Faidx;
-use super::packed::{Packed, is_two_bit};
+use super::packed::{PackedRecords, is_two_bit};
 use super::sequences::Record;
 use crate::dna;
 use crate::error::{Error, InFile, Result};
 
 enum Access {
-    Packed(Packed),
+    Packed(PackedRecords),
     Faidx(Faidx),
 }
 
@@ -60,7 +60,8 @@ impl Genome {
             file.read_at(&mut start, 0).in_file(&label)?;
             if is_two_bit(&start) {
                 let (records, packed) =
-                    Packed::read_two_bit(file, path, skip_masked, keep_open).in_file(&label)?;
+                    PackedRecords::read_two_bit(file, path, skip_masked, keep_open)
+                        .in_file(&label)?;
                 return Ok(Self { label, records, access: Access::Packed(packed) });
             }
             if let Some((records, faidx)) = Faidx::open(path, skip_masked, keep_open) {
@@ -68,7 +69,7 @@ impl Genome {
             }
         }
         let (records, packed) =
-            Packed::copy(&mut Files::open(&[path.into()], skip_masked, threads)?, copies)?;
+            PackedRecords::copy(&mut Files::open(&[path.into()], skip_masked, threads)?, copies)?;
         Ok(Self { label, records, access: Access::Packed(packed) })
     }
 

@@ -1,7 +1,7 @@
 //! Sequences that a caller holds as letters.
 
 use super::parse::{append_bases, describe_letter};
-use super::{Place, Sequences};
+use super::{Place, Position, Sequences};
 use crate::error::{Error, Result};
 
 /// Letters that are turned into codes at a time.
@@ -19,18 +19,27 @@ pub struct InMemory<'a> {
     letters_read: usize,
     codes: Vec<u8>,
     consumed: usize,
-    position: u64,
+    position: Position,
 }
 
 impl<'a> InMemory<'a> {
     pub fn new(sequences: &'a [&'a [u8]]) -> Self {
-        Self { sequences, begun: 0, letters_read: 0, codes: Vec::new(), consumed: 0, position: 0 }
+        Self {
+            sequences,
+            begun: 0,
+            letters_read: 0,
+            codes: Vec::new(),
+            consumed: 0,
+            position: Position::START,
+        }
     }
 }
 
 impl Sequences for InMemory<'_> {
     fn advance(&mut self) -> Result<bool> {
-        (self.letters_read, self.consumed, self.position) = (0, self.codes.len(), 0);
+        self.letters_read = 0;
+        self.consumed = self.codes.len();
+        self.position = Position::START;
         let another = self.begun < self.sequences.len();
         self.begun += usize::from(another);
         Ok(another)
@@ -55,6 +64,6 @@ impl Sequences for InMemory<'_> {
 
     fn consume(&mut self, count: usize) {
         self.consumed += count;
-        self.position += count as u64;
+        self.position = self.position.after(count as u64);
     }
 }

@@ -18,7 +18,7 @@ const SIGNATURE: u32 = 0x1A41_2743;
 const CODES: [u8; 4] = [3, 1, 0, 2];
 const BITS: [u8; 5] = [2, 1, 3, 0, 0];
 
-pub struct Packed {
+pub struct PackedRecords {
     file: Handle,
     /// For each record: where its bases lie, and those that read as unknown, in order and apart.
     layouts: Vec<(u64, Vec<Range<u64>>)>,
@@ -28,14 +28,14 @@ pub fn is_two_bit(start: &[u8]) -> bool {
     start.starts_with(&SIGNATURE.to_le_bytes()) || start.starts_with(&SIGNATURE.to_be_bytes())
 }
 
-struct Words<'a> {
+struct IntegerReader<'a> {
     reader: BufReader<&'a File>,
     swapped: bool,
     /// The bytes that the lists of stretches can still take, were the file nothing else.
     room: u64,
 }
 
-impl Words<'_> {
+impl IntegerReader<'_> {
     fn next(&mut self) -> io::Result<u64> {
         let mut bytes = [0; 4];
         self.reader.read_exact(&mut bytes)?;
@@ -53,7 +53,7 @@ impl Words<'_> {
     }
 }
 
-impl Packed {
+impl PackedRecords {
     pub fn read_two_bit(
         file: File,
         path: &Path,
@@ -79,7 +79,7 @@ impl Packed {
         skip_masked: bool,
     ) -> io::Result<(Vec<Record>, Vec<(u64, Vec<Range<u64>>)>)> {
         let size = file.metadata()?.len();
-        let mut words = Words { reader: BufReader::new(file), swapped: false, room: size };
+        let mut words = IntegerReader { reader: BufReader::new(file), swapped: false, room: size };
         words.reader.rewind()?;
         words.swapped = words.next()? != u64::from(SIGNATURE);
         let (version, count, _reserved) = (words.next()?, words.next()?, words.next()?);

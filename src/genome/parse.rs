@@ -22,10 +22,10 @@ pub struct Parsed {
     pub names: String,
     /// The number of line ends.
     pub lines: u64,
-    pub fault: Option<Fault>,
+    pub fault: Option<SyntaxFault>,
 }
 
-pub enum Fault {
+pub enum SyntaxFault {
     Letter(u8),
     NoName,
     LongName,
@@ -77,22 +77,22 @@ impl Parsed {
         self.fault = fault;
     }
 
-    fn read_records(&mut self, text: &[u8], mid_line: bool) -> Result<(), (usize, Fault)> {
+    fn read_records(&mut self, text: &[u8], mid_line: bool) -> Result<(), (usize, SyntaxFault)> {
         let mut at = 0;
         loop {
             let mark = memchr(b'>', &text[at..]).map_or(text.len(), |mark| at + mark);
             append_bases(&text[at..mark], self.skip_masked, &mut self.codes)
-                .map_err(|bad| (at + bad, Fault::Letter(text[at + bad])))?;
+                .map_err(|bad| (at + bad, SyntaxFault::Letter(text[at + bad])))?;
             if mark == text.len() {
                 return Ok(());
             }
             let before = text[..mark].iter().rfind(|&&byte| is_not_padding(byte));
             if before.map_or(mid_line, |byte| !b"\r\n".contains(byte)) {
-                return Err((mark, Fault::Letter(b'>')));
+                return Err((mark, SyntaxFault::Letter(b'>')));
             }
             at = memchr2(b'\n', b'\r', &text[mark..]).map_or(text.len(), |end| mark + end);
             if at - mark > MAX_HEADER {
-                return Err((mark, Fault::LongHeader));
+                return Err((mark, SyntaxFault::LongHeader));
             }
             let first = self.names.len();
             self.names.push_str(&record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
@@ -101,7 +101,7 @@ impl Parsed {
     }
 }
 
-impl Fault {
+impl SyntaxFault {
     pub fn describe(&self, record: &str) -> String {
         match self {
             Self::Letter(byte) => format!("record {record}: {}", describe_letter(*byte)),
@@ -113,10 +113,10 @@ impl Fault {
 }
 
 /// The first word of a header, after its mark.
-pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, Fault> {
+pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, SyntaxFault> {
     match header.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default() {
-        [] => Err(Fault::NoName),
-        name if name.len() > MAX_NAME => Err(Fault::LongName),
+        [] => Err(SyntaxFault::NoName),
+        name if name.len() > MAX_NAME => Err(SyntaxFault::LongName),
         name => Ok(String::from_utf8_lossy(name)),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::sequences::Records;
-use super::{Bases, Genome, Place, Region, Sequences};
+use super::{Bases, Genome, Place, Position, Region, Sequences};
 use crate::error::Result;
 
 /// The bases that are read at a time.
@@ -17,7 +17,7 @@ pub struct Regions {
     rest: Region,
     /// Its record's name, as the region spells it.
     name: String,
-    position: u64,
+    position: Position,
     codes: Vec<u8>,
     consumed: usize,
     /// Grows by one for every four bases, which is what they take in a 2bit file.
@@ -32,7 +32,7 @@ impl Regions {
             later: regions.into_iter(),
             rest,
             name: String::new(),
-            position: 0,
+            position: Position::START,
             codes: Vec::new(),
             consumed: 0,
             taken,
@@ -61,7 +61,7 @@ impl Regions {
 impl Records for Regions {
     fn advance(&mut self) -> Result<bool> {
         let Some(region) = self.later.next() else { return Ok(false) };
-        self.position = Place::first(&region.span, region.reverse);
+        self.position = Position::first_of(&region.span, region.reverse);
         self.rest = region;
         self.name = self.rest.name(&self.genome().records);
         self.consumed = self.codes.len();
@@ -82,7 +82,7 @@ impl Records for Regions {
         Ok(&self.codes[self.consumed..])
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
         Ok(match &self.codes[self.consumed..] {
             [] => Bases::Unread(self.genome(), self.rest.clone()),
             codes => Bases::Lent(codes),
@@ -95,7 +95,7 @@ impl Records for Regions {
         } else {
             self.take(count as u64);
         }
-        self.position += count as u64;
+        self.position = self.position.after(count as u64);
     }
 }
 
@@ -112,8 +112,8 @@ impl Sequences for Regions {
         Records::bases(self)
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
-        Records::share(self)
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
+        Records::locate_bases(self)
     }
 
     fn consume(&mut self, count: usize) {

@@ -1,44 +1,9 @@
 //! The stream that every source of sequences presents.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Bases, ReadAhead};
+use super::{Bases, Place, ReadAhead};
 use crate::error::Result;
-
-/// Where a base lies.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place<'a> {
-    /// Which of the run's inputs, from 0.
-    pub input: u32,
-    /// The record's name.
-    pub name: &'a str,
-    /// The coordinate in that record. A sequence that is read on the minus strand has mirrored
-    /// coordinates, so that positions always rise.
-    pub position: u64,
-}
-
-impl Place<'_> {
-    /// No coordinate is this large.
-    pub const LIMIT: u64 = 1 << 62;
-
-    /// The position where reading `span` begins, on the plus or the minus strand.
-    pub fn first(span: &Range<u64>, reverse: bool) -> u64 {
-        if reverse { 2 * Self::LIMIT - span.end } else { span.start }
-    }
-
-    pub fn is_reverse(&self) -> bool {
-        self.position > Self::LIMIT
-    }
-
-    /// The coordinates, on the plus strand, of the bases between two positions of this sequence.
-    pub fn forward(&self, span: Range<u64>) -> Range<u64> {
-        match self.is_reverse() {
-            true => (2 * Self::LIMIT).saturating_sub(span.end)..2 * Self::LIMIT - span.start,
-            false => span,
-        }
-    }
-}
 
 /// A record of a file that can be read at any place.
 #[derive(Clone, Debug)]
@@ -54,7 +19,7 @@ pub trait Records: Send {
     fn bases(&mut self) -> Result<&[u8]>;
     fn consume(&mut self, count: usize);
 
-    fn share(&mut self) -> Result<Bases<'_>> {
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
         self.bases().map(Bases::Lent)
     }
 
@@ -76,7 +41,7 @@ pub trait Sequences: Send {
 
     /// As [`bases`](Self::bases), but where it can it only says where they are, so that another
     /// thread can fetch them.
-    fn share(&mut self) -> Result<Bases<'_>> {
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
         self.bases().map(Bases::Lent)
     }
 
@@ -108,7 +73,7 @@ pub trait Sequences: Send {
     fn skip(&mut self, limit: u64) -> Result<u64> {
         let mut total = 0;
         while total < limit
-            && let count @ 1.. = self.share()?.first(limit - total).len()
+            && let count @ 1.. = self.locate_bases()?.first(limit - total).len()
         {
             self.consume(count);
             total += count as u64;

@@ -75,8 +75,8 @@ impl Sequences for Shard {
         self.inner.bases()
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
-        self.inner.share()
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
+        self.inner.locate_bases()
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {

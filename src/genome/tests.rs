@@ -11,9 +11,10 @@ use crate::error::Result;
 use crate::random::SplitMix64;
 use crate::testing::codes;
 
-type Records = Vec<(String, u64, Vec<u8>)>;
+/// For each sequence: its name, the position of its first base, and its codes.
+type Contents = Vec<(String, Position, Vec<u8>)>;
 
-fn drain(source: &mut dyn Sequences) -> Result<Records> {
+fn drain(source: &mut dyn Sequences) -> Result<Contents> {
     let mut records = Vec::new();
     while source.advance()? {
         let (name, position, mut codes) =
@@ -30,7 +31,7 @@ fn with_file<T>(bytes: &[u8], threads: usize, read: impl FnOnce(Files) -> T) -> 
     read(Files::open(&[file.path().into()], false, threads).unwrap())
 }
 
-fn read(bytes: impl AsRef<[u8]>) -> Result<Records> {
+fn read(bytes: impl AsRef<[u8]>) -> Result<Contents> {
     // Eight threads are enough for ordinary gzip to go to the parallel decoder.
     let [one, eight] =
         [1, 8].map(|threads| with_file(bytes.as_ref(), threads, |mut f| drain(&mut f)));
@@ -64,7 +65,10 @@ const CLEAN: &str = ">chr1:100-110 first\nACGTN\nACGRY\nAC\n>empty\n>last\nTTTT\
 fn files_as_people_save_them_read_as_the_clean_one() {
     let clean = read(CLEAN).unwrap();
     let expected = [("chr1:100-110", "ACGTNACGNNAC"), ("empty", ""), ("last", "TTTT")];
-    assert_eq!(clean, expected.map(|(name, letters)| (name.into(), 0, codes(letters))));
+    assert_eq!(
+        clean,
+        expected.map(|(name, letters)| (name.into(), Position::START, codes(letters)))
+    );
     for text in [
         CLEAN.replace("ACG", "acg").replace("TTTT", "uUtT"),
         CLEAN.replace('\n', "\r\n"),
@@ -83,7 +87,7 @@ fn files_as_people_save_them_read_as_the_clean_one() {
 }
 
 /// Records and lines of all sizes, some longer than a block.
-fn large_file(random: &mut SplitMix64) -> (String, Records) {
+fn large_file(random: &mut SplitMix64) -> (String, Contents) {
     let (mut text, mut records) = (String::new(), Vec::new());
     for index in 0..30 {
         let length = [0, 50, 3000, 700_000][random.below(4)] * random.below(100) / 99;
@@ -95,7 +99,7 @@ fn large_file(random: &mut SplitMix64) -> (String, Records) {
         for line in letters.as_bytes().chunks(width) {
             text.extend([str::from_utf8(line).unwrap(), end]);
         }
-        records.push((format!("r{index}"), 0, codes(&letters)));
+        records.push((format!("r{index}"), Position::START, codes(&letters)));
     }
     (text, records)
 }
@@ -134,7 +138,8 @@ fn a_block_may_end_at_any_byte() {
         let text = format!(">a{line_end}{filler}{}", awkward.replace("\r\n", line_end));
         let expected =
             [("a", filler + "AC"), ("b", format!("GT{}", "C".repeat(1030))), ("c", "T".into())];
-        let expected = expected.map(|(name, letters)| (name.to_string(), 0, codes(&letters)));
+        let expected =
+            expected.map(|(name, letters)| (name.to_string(), Position::START, codes(&letters)));
         let read = |text: &str| with_file(text.as_bytes(), 1, |mut files| drain(&mut files));
         assert!(read(&text).unwrap() == expected, "{line_end:?} at {at}");
         let error = read(&(text + "!")).unwrap_err().to_string();
@@ -148,7 +153,7 @@ fn a_large_gzip_file_on_many_threads_is_read_whole_or_refused() {
     let bases: Vec<u8> = (0..4_500_000).map(|_| random.below(4) as u8).collect();
     let whole = gzip(&[b">a\n", &crate::dna::letters(&bases)[..]].concat());
     assert!(crate::input::gzip::repays_threads(whole.len() as u64 - 9, 8));
-    assert!(read(&whole).unwrap() == [("a".into(), 0, bases)]);
+    assert!(read(&whole).unwrap() == [("a".into(), Position::START, bases)]);
     assert!(read(&whole[..whole.len() - 9]).unwrap_err().to_string().contains("truncated"));
     let mut damaged = whole.clone();
     damaged[whole.len() - 6] ^= 1;
@@ -156,10 +161,10 @@ fn a_large_gzip_file_on_many_threads_is_read_whole_or_refused() {
 }
 
 /// The records of all the batches, and a check that each batch looks ahead into the next.
-fn batched(source: &mut dyn Sequences, size: usize, lookahead: usize) -> Records {
+fn batched(source: &mut dyn Sequences, size: usize, lookahead: usize) -> Contents {
     let mut batcher = Batcher::new(source, lookahead, false);
     let mut batch = Batch::default();
-    let mut records = Records::new();
+    let mut records = Contents::new();
     let mut looked_at = Vec::new();
     while let starts @ 1.. = batcher.fill(&mut batch, size).unwrap() {
         assert!(batch.codes.starts_with(&looked_at));
@@ -172,7 +177,7 @@ fn batched(source: &mut dyn Sequences, size: usize, lookahead: usize) -> Records
                 records.push((place.name.into(), place.position, Vec::new()));
             }
             let (_, first, codes) = records.last_mut().unwrap();
-            assert_eq!(place.position, *first + codes.len() as u64);
+            assert_eq!(place.position, first.after(codes.len() as u64));
             codes.extend(&batch.codes[span]);
         }
     }
@@ -259,7 +264,7 @@ fn windows_keep_their_coordinates_and_a_short_last_one() {
         [("a", 0, "ACGT"), ("a", 4, "TGCA"), ("a", 8, "AC"), ("b", 0, ""), ("c", 0, "GGGG")];
     assert_eq!(
         windows.unwrap(),
-        expected.map(|(name, at, letters)| (name.into(), at, codes(letters)))
+        expected.map(|(name, at, letters)| (name.into(), Position::Forward(at), codes(letters)))
     );
 }
 

@@ -24,7 +24,7 @@ impl Sequences for Windows {
     fn advance(&mut self) -> Result<bool> {
         if let Some(left) = self.left.replace(self.size) {
             self.inner.skip(left)?;
-            if self.inner.share()?.len() > 0 {
+            if self.inner.locate_bases()?.len() > 0 {
                 return Ok(true);
             }
         }
@@ -40,8 +40,8 @@ impl Sequences for Windows {
         Ok(&bases[..self.left.unwrap_or(0).min(bases.len() as u64) as usize])
     }
 
-    fn share(&mut self) -> Result<Bases<'_>> {
-        Ok(self.inner.share()?.first(self.left.unwrap_or(0)))
+    fn locate_bases(&mut self) -> Result<Bases<'_>> {
+        Ok(self.inner.locate_bases()?.first(self.left.unwrap_or(0)))
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {

@@ -27,14 +27,14 @@ type Stream = Box<dyn Read + Send>;
 pub struct Bytes {
     /// Text that was loaded early, to tell the file's format. It is the next portion.
     start: Vec<u8>,
-    input: Input,
+    input: Supply,
     /// Present while the input is bgzip: whether the last block was the empty one that ends a file.
     bgzf_closed: Option<bool>,
     /// Grows by the bytes that are taken from the file.
     taken: Arc<AtomicU64>,
 }
 
-enum Input {
+enum Supply {
     /// A file that can be read at any place, and the part of it that is not claimed yet.
     File(Arc<File>, Range<u64>),
     Stream(Stream),
@@ -72,37 +72,37 @@ impl Bytes {
         taken: Arc<AtomicU64>,
         threads: usize,
     ) -> io::Result<Self> {
-        Self::new(Input::File(file.into(), 0..size), taken, threads)
+        Self::new(Supply::File(file.into(), 0..size), taken, threads)
     }
 
     pub(super) fn of_stream(file: File, taken: Arc<AtomicU64>) -> io::Result<Self> {
         let stream = BufReader::with_capacity(1 << 17, Counted(Pipe(file), taken.clone()));
-        Self::new(Input::Stream(Box::new(stream)), taken, 1)
+        Self::new(Supply::Stream(Box::new(stream)), taken, 1)
     }
 
-    fn new(input: Input, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
+    fn new(input: Supply, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
         let mut bytes = Self { start: Vec::new(), input, bgzf_closed: None, taken };
         let start = bytes.peek(bgzf::HEADER)?;
         if bgzf::block_size(&start).is_some() {
             bytes.bgzf_closed = Some(false);
         } else if start.starts_with(&GZIP_MAGIC) {
             let decoder = match &bytes.input {
-                Input::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
+                Supply::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
                     gzip::inflate_in_parallel(file.clone(), bytes.taken.clone(), threads)?
                 }
                 _ => Box::new(MultiGzDecoder::new(bytes.take_rest(Vec::new())?)),
             };
-            bytes.input = Input::Stream(decoder);
+            bytes.input = Supply::Stream(decoder);
         } else if is_zstd(&start) {
             let decoder = zstd::Decoder::with_buffer(bytes.take_rest(Vec::new())?)?;
-            bytes.input = Input::Stream(Box::new(decoder));
+            bytes.input = Supply::Stream(Box::new(decoder));
         }
         Ok(bytes)
     }
 
     /// Whether this is a file that is not compressed.
     pub fn is_plain_file(&self) -> bool {
-        matches!(self.input, Input::File(..)) && self.bgzf_closed.is_none()
+        matches!(self.input, Supply::File(..)) && self.bgzf_closed.is_none()
     }
 
     /// The first of the text, which stays to be claimed: enough to tell its format.
@@ -171,14 +171,14 @@ impl Bytes {
 
     fn claim_text(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
         let place = match &mut self.input {
-            Input::File(_, rest) if rest.is_empty() => return Ok(None),
-            Input::File(file, rest) => {
+            Supply::File(_, rest) if rest.is_empty() => return Ok(None),
+            Supply::File(file, rest) => {
                 let place = rest.start..rest.end.min(rest.start + PORTION as u64);
                 rest.start = place.end;
                 self.taken.fetch_add(place.end - place.start, Ordering::Relaxed);
                 Some((file.clone(), place))
             }
-            Input::Stream(stream) => {
+            Supply::Stream(stream) => {
                 buffer.resize(PORTION, 0);
                 let length = read_fully(stream, buffer)?;
                 buffer.truncate(length);
@@ -198,7 +198,7 @@ impl Bytes {
     /// Claims the next few bgzip blocks. Of a file, it reads only their headers.
     fn claim_blocks(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
         let mut claimed = 0;
-        if let Input::Stream(_) = self.input {
+        if let Supply::Stream(_) = self.input {
             buffer.clear();
         }
         for _ in 0..PORTION / bgzf::MAX_TEXT {
@@ -208,12 +208,12 @@ impl Bytes {
             };
             let body = (size - bgzf::HEADER) as u64;
             let whole = match &mut self.input {
-                Input::File(_, rest) => {
+                Supply::File(_, rest) => {
                     rest.start += body;
                     self.taken.fetch_add(body, Ordering::Relaxed);
                     rest.start <= rest.end
                 }
-                Input::Stream(stream) => {
+                Supply::Stream(stream) => {
                     buffer.extend(header);
                     stream.take(body).read_to_end(buffer)? as u64 == body
                 }
@@ -233,8 +233,8 @@ impl Bytes {
         let mut length = [0; 4];
         match &self.input {
             _ if size > LARGEST_EMPTY => return Ok(false),
-            Input::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
-            Input::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
+            Supply::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
+            Supply::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
         }
         Ok(length == [0; 4])
     }
@@ -251,7 +251,7 @@ impl Bytes {
         }
         let portion = self.blocks_before(rest.len() as u64, claimed);
         self.bgzf_closed = None;
-        self.input = Input::Stream(match rest.is_empty() {
+        self.input = Supply::Stream(match rest.is_empty() {
             true => Box::new(io::empty()),
             false => Box::new(MultiGzDecoder::new(self.take_rest(rest)?)),
         });
@@ -261,11 +261,11 @@ impl Bytes {
     /// The portion of `size` bytes that ends `distance` before what is not yet taken.
     fn blocks_before(&self, distance: u64, size: u64) -> Portion {
         let place = match &self.input {
-            Input::File(file, rest) => {
+            Supply::File(file, rest) => {
                 let end = rest.start - distance;
                 Some((file.clone(), end - size..end))
             }
-            Input::Stream(_) => None,
+            Supply::Stream(_) => None,
         };
         Portion { place, is_bgzf: true }
     }
@@ -274,12 +274,12 @@ impl Bytes {
     fn take(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; count];
         match &mut self.input {
-            Input::File(file, rest) => {
+            Supply::File(file, rest) => {
                 bytes.truncate(count.min((rest.end - rest.start) as usize));
                 file.read_exact_at(&mut bytes, rest.start)?;
                 rest.start += bytes.len() as u64;
             }
-            Input::Stream(stream) => {
+            Supply::Stream(stream) => {
                 let length = read_fully(stream, &mut bytes)?;
                 bytes.truncate(length);
             }
@@ -291,8 +291,8 @@ impl Bytes {
     fn peek(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let bytes = self.take(count)?;
         match &mut self.input {
-            Input::File(_, rest) => rest.start -= bytes.len() as u64,
-            Input::Stream(stream) => {
+            Supply::File(_, rest) => rest.start -= bytes.len() as u64,
+            Supply::Stream(stream) => {
                 let rest = std::mem::replace(stream, Box::new(io::empty()));
                 *stream = Box::new(Cursor::new(bytes.clone()).chain(rest));
             }
@@ -302,12 +302,12 @@ impl Bytes {
 
     /// All that is left of the input, after `first`, for a decoder to read.
     fn take_rest(&mut self, first: Vec<u8>) -> io::Result<BufReader<Stream>> {
-        let rest = match std::mem::replace(&mut self.input, Input::Stream(Box::new(io::empty()))) {
-            Input::File(file, rest) => {
+        let rest = match std::mem::replace(&mut self.input, Supply::Stream(Box::new(io::empty()))) {
+            Supply::File(file, rest) => {
                 (&*file).seek(SeekFrom::Start(rest.start))?;
                 Box::new(Counted(file, self.taken.clone()))
             }
-            Input::Stream(stream) => stream,
+            Supply::Stream(stream) => stream,
         };
         Ok(BufReader::with_capacity(1 << 17, Box::new(Cursor::new(first).chain(rest))))
     }

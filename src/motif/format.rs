@@ -45,7 +45,7 @@ pub struct MotifFile {
 }
 
 /// A line's number, and what is wrong there.
-type Fault = (u64, String);
+type LineFault = (u64, String);
 
 pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<MotifFile> {
     let name = Path::new(file).file_name().unwrap_or_default().to_string_lossy();
@@ -87,7 +87,7 @@ impl Found<'_> {
         accession: &str,
         name: &str,
         columns: Vec<[f64; 4]>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), LineFault> {
         // A tab would break the token table.
         let tidy = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
         let accession = tidy(if accession.is_empty() { self.stem } else { accession });
@@ -103,7 +103,7 @@ impl Found<'_> {
     }
 }
 
-fn check_motif_count(line: u64, count: usize) -> Result<(), Fault> {
+fn check_motif_count(line: u64, count: usize) -> Result<(), LineFault> {
     match count > MAX_MOTIFS {
         true => Err((line, format!("a library holds at most {MAX_MOTIFS} matrices"))),
         false => Ok(()),
@@ -111,7 +111,7 @@ fn check_motif_count(line: u64, count: usize) -> Result<(), Fault> {
 }
 
 /// Names the motif that a fault is in, if it has an accession.
-fn fault_of(accession: &str, (line, cause): Fault) -> Fault {
+fn fault_of(accession: &str, (line, cause): LineFault) -> LineFault {
     match accession {
         "" => (line, cause),
         _ => (line, format!("{}: {cause}", excerpt(accession))),

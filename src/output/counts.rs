@@ -1,30 +1,30 @@
 //! A table with a row for each sequence, and a column for each TF's hits or tokens.
 
 use std::io::Write;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::table::span_fields;
 use super::{Output, decimal};
 use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
-use crate::genome::Place;
+use crate::genome::Position;
 use crate::run::{Rendered, Renderer, Sink};
 use crate::token::{Tokens, TokensOf, Vocabulary};
 
 struct Row {
     name: String,
-    positions: Range<u64>,
+    first: Position,
+    bases: u64,
     counts: Vec<u64>,
 }
 
 impl Row {
     fn new(vocabulary: &Vocabulary, part: &TokensOf) -> Self {
-        let (position, tfs) =
-            (part.place.position, vocabulary.tokens.len() - vocabulary.first_motif as usize);
+        let tfs = vocabulary.tokens.len() - vocabulary.first_motif as usize;
         let mut row = Self {
             name: part.place.name.into(),
-            positions: position..position,
+            first: part.place.position,
+            bases: 0,
             counts: vec![0; tfs],
         };
         row.add(vocabulary, part);
@@ -32,7 +32,7 @@ impl Row {
     }
 
     fn add(&mut self, vocabulary: &Vocabulary, part: &TokensOf) {
-        self.positions.end += part.bases;
+        self.bases += part.bases;
         part.ids
             .iter()
             .filter_map(|id| id.checked_sub(vocabulary.first_motif))
@@ -40,8 +40,7 @@ impl Row {
     }
 
     fn write(self, out: &mut Vec<u8>) {
-        let span =
-            Place { input: 0, name: "", position: self.positions.start }.forward(self.positions);
+        let span = self.first.span(0..self.bases);
         span_fields(&self.name, span.start, span.end, out);
         for count in self.counts {
             out.push(b'\t');

@@ -233,7 +233,7 @@ impl ParquetIds {
     fn flush(&mut self) -> Result<()> {
         let (mut spans, mut defined, mut repeated) = (Spans::default(), Vec::new(), Vec::new());
         for part in self.waiting.parts() {
-            let span = part.place.forward(part.place.position..part.place.position + part.bases);
+            let span = part.place.position.span(0..part.bases);
             spans.push(part.place.name, span.start, span.end);
             // An empty list is one level that defines nothing.
             defined.resize(defined.len() + part.ids.len().max(1), i16::from(!part.ids.is_empty()));

@@ -158,7 +158,7 @@ impl Sequences for FarAlong<'_> {
     }
 
     fn place(&self) -> Place<'_> {
-        Place { position: self.0.place().position + (1 << 32) - 100, ..self.0.place() }
+        Place { position: self.0.place().position.after((1 << 32) - 100), ..self.0.place() }
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::counts_to_offsets;
 use crate::simd::{prefetch, vectorised};
 
 /// A pattern at a start: its class (26 bits), start (22) and pattern id (16), from the top down.
@@ -73,7 +74,7 @@ fn counting_pass(hits: &[Hit], sorted: &mut [Hit], shift: u32, bits: u32) {
     let (mut cursors, mask) = ([0u32; DIGITS], ((1 << bits) - 1) % DIGITS);
     let digit = |hit: &Hit| (hit.0 >> shift) as usize & mask;
     hits.iter().for_each(|hit| cursors[digit(hit)] += 1);
-    cursors[..=mask].iter_mut().fold(0, |total, cursor| total + std::mem::replace(cursor, total));
+    counts_to_offsets(&mut cursors[..=mask]);
     for hit in hits {
         let cursor = &mut cursors[digit(hit)];
         prefetch(sorted, *cursor as usize + 1);

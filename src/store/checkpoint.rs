@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{CHECKPOINT, ColumnName, Manifest, SequenceRow};
-use super::mapped::Mapped;
+use super::mapped::MappedColumn;
 use crate::error::{InFile, Result};
 use crate::token::{Mode, Vocabulary};
 
@@ -75,17 +75,17 @@ impl Checkpoint {
             return false;
         }
         let open = |(&name, column)| {
-            let mapped = Mapped::open(folder, name, column, *shard_rows, false).ok()?;
+            let mapped = MappedColumn::open(folder, name, column, *shard_rows, false).ok()?;
             mapped.verify().ok().map(|()| (name, mapped))
         };
-        let columns: Option<Columns> = columns.iter().map(open).collect();
+        let columns: Option<MappedColumns> = columns.iter().map(open).collect();
         columns.is_some_and(|columns| {
             self.counts_the_rows(&columns)
                 && self.fits_the_sequences(&columns, vocabulary) == Some(true)
         })
     }
 
-    fn counts_the_rows(&self, columns: &Columns) -> bool {
+    fn counts_the_rows(&self, columns: &MappedColumns) -> bool {
         let Manifest { sequences, tokens, motif_tokens, .. } = self.manifest;
         columns.iter().all(|(name, column)| match name {
             ColumnName::Ids => column.rows == tokens,
@@ -96,7 +96,7 @@ impl Checkpoint {
     }
 
     /// Whether the total of bases is that of the sequences, and the last one is that of the last tokens.
-    fn fits_the_sequences(&self, columns: &Columns, vocabulary: &Vocabulary) -> Option<bool> {
+    fn fits_the_sequences(&self, columns: &MappedColumns, vocabulary: &Vocabulary) -> Option<bool> {
         let Manifest { bases, tokens, .. } = self.manifest;
         let Some((last, name)) = &self.last else { return Some(bases == 0 && tokens == 0) };
         let names = &columns[&ColumnName::Names];
@@ -120,7 +120,7 @@ impl Checkpoint {
     fn bases_of_last_tokens(
         &self,
         last: &SequenceRow,
-        columns: &Columns,
+        columns: &MappedColumns,
         vocabulary: &Vocabulary,
     ) -> Option<u64> {
         let Manifest { tokens, motif_tokens, mode, .. } = self.manifest;
@@ -143,7 +143,7 @@ impl Checkpoint {
     }
 }
 
-type Columns = BTreeMap<ColumnName, Mapped>;
+type MappedColumns = BTreeMap<ColumnName, MappedColumn>;
 
 /// Cuts rows into stretches that are small enough to hold in memory.
 fn stretches(rows: Range<u64>) -> impl Iterator<Item = Range<u64>> {

@@ -10,16 +10,17 @@ use serde::de::DeserializeOwned;
 use super::checkpoint::Checkpoint;
 use super::manifest::{CHECKPOINT, FORMAT, MANIFEST, Manifest, VOCABULARY};
 use super::npy::{self, HEADER_BYTES};
-use crate::disk::{Entry, FolderKind, first_bytes};
+use crate::disk::{FolderEntry, FolderKind, first_bytes};
 
-pub const STORE_FOLDER: FolderKind = FolderKind { name: "a store", foreign };
+pub const STORE_FOLDER: FolderKind =
+    FolderKind { name: "a store", foreign, proofs: &[MANIFEST, CHECKPOINT] };
 
 fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     let is_ours = |manifest: &Manifest| manifest.format == FORMAT;
     let finished = read_json::<Manifest>(&folder.join(MANIFEST)).filter(is_ours);
     let checkpoint = read_json::<Checkpoint>(&folder.join(CHECKPOINT));
     let unfinished = checkpoint.map(|checkpoint| checkpoint.manifest).filter(is_ours);
-    let wrote = |entry: &Entry| match &*entry.name {
+    let wrote = |entry: &FolderEntry| match &*entry.name {
         MANIFEST => finished.is_some(),
         CHECKPOINT => unfinished.is_some(),
         VOCABULARY => finished.is_some() || unfinished.is_some(),
@@ -28,7 +29,7 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
                 || unfinished.as_ref().is_some_and(|manifest| began_since(manifest, entry))
         }
     };
-    let mut foreign = Entry::all_in(folder)?;
+    let mut foreign = FolderEntry::all_in(folder)?;
     foreign.retain(|entry| !entry.is_file || !wrote(entry));
     // A record of ours that is damaged explains all the rest.
     let record = foreign.iter().find(|entry| [MANIFEST, CHECKPOINT].contains(&&*entry.name));
@@ -40,14 +41,14 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_reader(io::BufReader::new(file)).ok()
 }
 
-fn lists(manifest: &Manifest, entry: &Entry) -> bool {
+fn lists(manifest: &Manifest, entry: &FolderEntry) -> bool {
     manifest.columns.iter().any(|(name, column)| {
         name.number_of(&entry.name).is_some_and(|number| number < column.shards.len())
     })
 }
 
 /// Whether a file is one that a run began after its last checkpoint: its header is blank, or is ours.
-fn began_since(manifest: &Manifest, entry: &Entry) -> bool {
+fn began_since(manifest: &Manifest, entry: &FolderEntry) -> bool {
     let mut columns = manifest.columns.iter();
     let Some((_, column)) = columns.find(|(name, _)| name.number_of(&entry.name).is_some()) else {
         return false;

@@ -9,7 +9,7 @@ use super::manifest::{ColumnName, MANIFEST, Manifest};
 use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::disk::Folder;
 use crate::error::{Error, Result};
-use crate::genome::{Place, Sequences};
+use crate::genome::{Position, Sequences};
 use crate::interrupt;
 use crate::run::{Job, Rendered, Renderer, Report, Sink, Task};
 use crate::token::{Model, Tokens};
@@ -82,7 +82,7 @@ impl StoreJob<'_> {
                     return Err(self.changed("the input"));
                 }
             }
-            let position = Place::first(&(row.start..row.end.min(Place::LIMIT)), row.reverse == 1);
+            let position = Position::first_of(&(row.start..row.end), row.reverse == 1);
             let place = source.place();
             let is_the_last =
                 (u64::from(place.input), place.name, place.position) == (row.input, name, position);

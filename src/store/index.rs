@@ -5,14 +5,14 @@ use super::manifest::SequenceRow;
 use crate::genome::Place;
 use crate::token::Tokens;
 
-pub struct Index {
+pub struct SequenceIndex {
     pub totals: Totals,
     /// The rows of the sequences that the last tokens finished, and the names of those they began.
     pub rows: Vec<SequenceRow>,
     pub names: Vec<u8>,
 }
 
-impl Index {
+impl SequenceIndex {
     pub fn new(totals: Totals) -> Self {
         Self { totals, rows: Vec::new(), names: Vec::new() }
     }
@@ -52,7 +52,7 @@ impl Index {
                 start..start + name.len() as u64
             }
         };
-        let start = place.forward(place.position..place.position).start;
+        let start = place.position.coordinate();
         let row = SequenceRow {
             input,
             name_start: name_span.start,
@@ -61,7 +61,7 @@ impl Index {
             end: start,
             first_token: totals.tokens,
             first_motif: totals.motif_tokens,
-            reverse: place.is_reverse().into(),
+            reverse: place.position.is_reverse().into(),
         };
         totals.last = Some((row, name));
         totals.sequences += 1;

@@ -39,7 +39,7 @@ pub struct Manifest {
     pub vocabulary_crc32: u32,
     /// The most rows in a shard.
     pub shard_rows: u64,
-    pub columns: BTreeMap<ColumnName, Column>,
+    pub columns: BTreeMap<ColumnName, StoredColumn>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard_of: Option<ShardOf>,
 }
@@ -90,7 +90,7 @@ impl ColumnName {
     }
 
     /// The column with no rows, for a vocabulary of `tokens` ids.
-    pub fn empty(self, tokens: usize) -> Column {
+    pub fn empty(self, tokens: usize) -> StoredColumn {
         let (dtype, width) = match self {
             Self::Ids if tokens > 1 << 16 => (Dtype::Uint32, 1),
             Self::Ids | Self::Patterns => (Dtype::Uint16, 1),
@@ -99,20 +99,20 @@ impl ColumnName {
             Self::Scores => (Dtype::Int32, 1),
             Self::PValues => (Dtype::Float64, 1),
         };
-        Column { dtype, width, shards: Vec::new() }
+        StoredColumn { dtype, width, shards: Vec::new() }
     }
 }
 
 /// One array, cut into files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Column {
+pub struct StoredColumn {
     pub dtype: Dtype,
     /// Values in a row.
     pub width: usize,
-    pub shards: Vec<Shard>,
+    pub shards: Vec<ColumnFile>,
 }
 
-impl Column {
+impl StoredColumn {
     pub fn row_bytes(&self) -> usize {
         self.dtype.bytes() * self.width
     }
@@ -123,14 +123,14 @@ impl Column {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shard {
+pub struct ColumnFile {
     pub file: String,
     pub rows: u64,
     /// Of the values, without the file's header.
     pub crc32: u32,
 }
 
-impl Shard {
+impl ColumnFile {
     pub fn empty(column: ColumnName, index: usize) -> Self {
         Self { file: column.file(index), rows: 0, crc32: 0 }
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::Mmap;
 
-use super::manifest::{Column, ColumnName};
+use super::manifest::{ColumnName, StoredColumn};
 use super::npy::{self, HEADER_BYTES};
 use crate::error::{Error, InFile, Result};
 use crate::interrupt;
@@ -20,12 +20,12 @@ use crate::interrupt;
 const MAX_MAPS: usize = if cfg!(test) { 12 } else { 1 << 15 };
 static MAPS: AtomicUsize = AtomicUsize::new(0);
 
-struct ColumnFile {
+struct MappedFile {
     path: PathBuf,
     map: Option<Mmap>,
 }
 
-impl ColumnFile {
+impl MappedFile {
     fn new(path: PathBuf, file: &File) -> Result<Self> {
         let one_more = |maps| (maps < MAX_MAPS).then_some(maps + 1);
         if MAPS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_err() {
@@ -53,15 +53,15 @@ impl ColumnFile {
     }
 }
 
-impl Drop for ColumnFile {
+impl Drop for MappedFile {
     fn drop(&mut self) {
         MAPS.fetch_sub(usize::from(self.map.is_some()), Ordering::Relaxed);
     }
 }
 
-pub struct Mapped {
-    files: Vec<ColumnFile>,
-    column: Column,
+pub struct MappedColumn {
+    files: Vec<MappedFile>,
+    column: StoredColumn,
     shard_rows: u64,
     pub rows: u64,
 }
@@ -70,12 +70,12 @@ pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Damaged(format!("{}: the store is damaged ({cause})", path.display()))
 }
 
-impl Mapped {
+impl MappedColumn {
     /// Unless the store is `finished`, headers are not checked, and the last file may hold more.
     pub fn open(
         folder: &Path,
         name: ColumnName,
-        column: &Column,
+        column: &StoredColumn,
         shard_rows: u64,
         finished: bool,
     ) -> Result<Self> {
@@ -100,7 +100,7 @@ impl Mapped {
             if finished && header != npy::header(column.dtype, shard.rows, column.width) {
                 return Err(damaged(&path, "its header does not match the manifest"));
             }
-            files.push(ColumnFile::new(path, &file)?);
+            files.push(MappedFile::new(path, &file)?);
         }
         Ok(Self { files, column: column.clone(), shard_rows, rows: column.rows() })
     }

@@ -12,9 +12,9 @@ use serde_json::Value;
 use super::manifest::{
     ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
 };
-use super::mapped::{Mapped, damaged};
+use super::mapped::{MappedColumn, damaged};
 use crate::error::{Error, InFile, Result};
-use crate::genome::Place;
+use crate::genome::{Place, Position};
 use crate::interrupt;
 use crate::run::{Rendered, Sink};
 use crate::threads::lock;
@@ -28,7 +28,7 @@ pub struct Store {
     pub(crate) path: PathBuf,
     pub(crate) manifest: Manifest,
     pub(crate) vocabulary: Arc<Vocabulary>,
-    columns: BTreeMap<ColumnName, Mapped>,
+    columns: BTreeMap<ColumnName, MappedColumn>,
     /// For each sequence that was read from its middle: where reading can begin.
     marks: Mutex<HashMap<usize, Arc<[Cursor]>>>,
 }
@@ -54,7 +54,7 @@ impl StoredSequence {
         Place {
             input: self.input,
             name: &self.name,
-            position: Place::first(&self.span, self.strand == Strand::Reverse),
+            position: Position::first_of(&self.span, self.strand == Strand::Reverse),
         }
     }
 }
@@ -99,7 +99,8 @@ impl Store {
             let column = column.ok_or_else(|| {
                 damaged(path, format!("the manifest is wrong about {}", name.stem()))
             })?;
-            columns.insert(name, Mapped::open(path, name, column, manifest.shard_rows, true)?);
+            columns
+                .insert(name, MappedColumn::open(path, name, column, manifest.shard_rows, true)?);
         }
         Ok(Self {
             path: path.into(),
@@ -187,7 +188,7 @@ impl Store {
     }
 
     pub(crate) fn check_sums(&self) -> Result<()> {
-        self.columns.values().try_for_each(Mapped::verify)
+        self.columns.values().try_for_each(MappedColumn::verify)
     }
 
     /// Gives a sink all the tokens, as a run would.
@@ -321,7 +322,7 @@ impl Store {
             out.scores.extend(&*self.rows::<i32>(ColumnName::Scores, from.motif..at.motif)?);
         }
         let mut place = sequence.place();
-        place.position += from.base;
+        place.position = place.position.after(from.base);
         out.end_part(place, at.base - from.base, from == sequence.first, out.ids.len());
         Ok(at)
     }

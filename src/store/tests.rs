@@ -7,7 +7,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::manifest::{CHECKPOINT, MANIFEST};
 use super::*;
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, InMemory};

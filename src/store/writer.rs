@@ -12,12 +12,12 @@ use serde::Serialize;
 
 use super::STORE_FOLDER;
 use super::checkpoint::Checkpoint;
-use super::index::Index;
+use super::index::SequenceIndex;
 use super::manifest::{
     CHECKPOINT, ColumnName, FORMAT, MANIFEST, Manifest, ShardOf, VERSION, VOCABULARY,
 };
 use super::npy::Dtype;
-use super::spool::Spool;
+use super::queues::WriteQueues;
 use crate::disk::{Folder, write_file};
 use crate::error::{InFile, Result};
 use crate::genome::Fingerprint;
@@ -77,8 +77,8 @@ impl StoreOptions {
 }
 
 pub struct StoreWriter {
-    index: Index,
-    files: Arc<Files>,
+    index: SequenceIndex,
+    files: Arc<SharedWriter>,
     /// Whether ids take 16 bits.
     narrow: bool,
     details: bool,
@@ -86,8 +86,8 @@ pub struct StoreWriter {
 }
 
 /// What the workers use outside their turns.
-struct Files {
-    spool: Spool,
+struct SharedWriter {
+    queues: WriteQueues,
     folder: PathBuf,
     input: Option<Arc<Fingerprint>>,
     checkpoint_interval: Duration,
@@ -118,11 +118,11 @@ impl StoreWriter {
         // The checkpoint comes first, since it is what shows that the other files are ours.
         write_json(&path.join(CHECKPOINT), &state)?;
         write_file(&path.join(VOCABULARY), &vocabulary, true)?;
-        let index = Index::new(state.totals());
+        let index = SequenceIndex::new(state.totals());
         let narrow = state.manifest.columns[&ColumnName::Ids].dtype == Dtype::Uint16;
         let details = state.manifest.has_details();
-        let files = Files {
-            spool: Spool::open(path, state)?,
+        let files = SharedWriter {
+            queues: WriteQueues::open(path, state)?,
             folder: path.into(),
             input: options.input.clone(),
             checkpoint_interval: options.checkpoint_interval,
@@ -133,7 +133,7 @@ impl StoreWriter {
     }
 
     pub fn finish(mut self) -> Result<Manifest> {
-        let before_last_row = self.files.spool.written();
+        let before_last_row = self.files.queues.written();
         match self.write_ending() {
             Ok(manifest) => self.folder.finish().map(|()| manifest),
             Err(error) => {
@@ -151,7 +151,7 @@ impl StoreWriter {
 
     /// Leaves the unfinished store behind, if a later run can go on with it.
     pub(super) fn keep(mut self) {
-        self.keep_at(self.files.spool.written());
+        self.keep_at(self.files.queues.written());
     }
 
     fn keep_at(&mut self, state: Checkpoint) {
@@ -164,14 +164,14 @@ impl StoreWriter {
     }
 
     fn write_ending(&self) -> Result<Manifest> {
-        let spool = &self.files.spool;
+        let queues = &self.files.queues;
         let totals = &self.index.totals;
         if let Some((row, _)) = &totals.last {
             let mut bytes = bytemuck::bytes_of(row).to_vec();
-            spool.place(&mut bytes, &[(ColumnName::Sequences, size_of_val(row))], totals.clone());
+            queues.place(&mut bytes, &[(ColumnName::Sequences, size_of_val(row))], totals.clone());
         }
-        spool.write_queued()?;
-        let manifest = spool.finish()?.manifest;
+        queues.write_queued()?;
+        let manifest = queues.finish()?.manifest;
         write_json(&self.folder.path().join(MANIFEST), &manifest)?;
         remove(&self.folder.path().join(CHECKPOINT))?;
         Ok(manifest)
@@ -218,28 +218,28 @@ impl Sink for StoreWriter {
             rendered.bytes.extend_from_slice(bytes);
             columns.push((name, bytes.len()));
         }
-        self.files.spool.place(&mut rendered.bytes, &columns, self.index.totals.clone());
+        self.files.queues.place(&mut rendered.bytes, &columns, self.index.totals.clone());
         Ok(())
     }
 }
 
-impl Flush for Files {
+impl Flush for SharedWriter {
     fn flush(&self, workers: usize) -> Result<Flushed> {
-        let written = self.spool.write_queued().and_then(|()| self.save_checkpoint_if_due());
+        let written = self.queues.write_queued().and_then(|()| self.save_checkpoint_if_due());
         written.inspect_err(|_| self.failed.store(true, Ordering::Relaxed))?;
-        let waited = self.spool.wait_for_room(workers);
-        Ok(Flushed { waited, slowest_file: self.spool.slowest_file() })
+        let waited = self.queues.wait_for_room(workers);
+        Ok(Flushed { waited, slowest_file: self.queues.slowest_file() })
     }
 }
 
-impl Files {
+impl SharedWriter {
     fn save_checkpoint_if_due(&self) -> Result<()> {
         let is_known = self.input.as_ref().is_some_and(|input| input.get().is_some());
         if is_known
             && let Ok(mut checkpointed) = self.checkpointed.try_lock()
             && checkpointed.elapsed() >= self.checkpoint_interval
         {
-            self.save_checkpoint(self.spool.written())?;
+            self.save_checkpoint(self.queues.written())?;
             *checkpointed = Instant::now();
         }
         Ok(())

@@ -88,7 +88,7 @@ pub mod tests {
     use super::*;
     use crate::random::SplitMix64;
     use crate::testing::{letters, library, random_codes};
-    use crate::token::words::Words;
+    use crate::token::packed::PackedCodes;
 
     /// Some vocabularies are such as training makes; the others have their merges out of order.
     pub fn random_bpe(random: &mut SplitMix64) -> Bpe {
@@ -163,7 +163,7 @@ pub mod tests {
             // Few letters make long pieces and repeats common.
             let alphabet = 1 + random.below(4);
             let codes: Vec<u8> = (0..400).map(|_| random.below(alphabet) as u8).collect();
-            let mut words = Words::default();
+            let mut words = PackedCodes::default();
             words.set(&codes);
             for length in (0..20).chain([90, 380]) {
                 let start = random.below(20);

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::saved::MAGIC;
 use super::{Model, TOKENIZER_FILES};
-use crate::disk::{Entry, FolderKind, first_bytes};
 use crate::disk::{Folder, write_file};
+use crate::disk::{FolderEntry, FolderKind, first_bytes};
 use crate::error::Result;
 
-pub const TOKENIZER_FOLDER: FolderKind = FolderKind { name: "a tokenizer", foreign };
+pub const TOKENIZER_FOLDER: FolderKind =
+    FolderKind { name: "a tokenizer", foreign, proofs: &[TOKENIZER_FILES[0]] };
 
 pub fn save_tokenizer(model: &Model, path: &Path, replace: bool) -> Result<()> {
     let folder = Folder::claim(path, TOKENIZER_FOLDER, replace)?;
@@ -24,10 +25,13 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     const FIRST_TOKENS: &[u8] = b"[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nA\nC\nG\nT\n";
     let [model, vocabulary] = TOKENIZER_FILES;
     let begins = |name, start: &[u8]| first_bytes(&folder.join(name), start.len()) == start;
-    let is_ours = |entry: &Entry| {
+    let is_ours = |entry: &FolderEntry| {
         let fits =
             entry.name == model || (entry.name == vocabulary && begins(vocabulary, FIRST_TOKENS));
         entry.is_file && fits && begins(model, MAGIC)
     };
-    Ok(Entry::all_in(folder)?.into_iter().find(|entry| !is_ours(entry)).map(|entry| entry.path))
+    Ok(FolderEntry::all_in(folder)?
+        .into_iter()
+        .find(|entry| !is_ours(entry))
+        .map(|entry| entry.path))
 }

@@ -3,8 +3,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use super::packed::PackedCodes;
 use super::vocabulary::{FIRST_BASE, FIRST_PIECE, base_id};
-use super::words::Words;
 use crate::dna::{LETTERS, UNKNOWN};
 
 /// A vocabulary of a million words.
@@ -35,7 +35,7 @@ impl Splitter {
     /// It writes ids in groups of a fixed size, and takes back those too many. A loop whose length
     /// follows the run's would end on a branch that cannot be predicted.
     #[inline(always)]
-    pub fn split(&self, words: &Words, codes: &[u8], run: Range<usize>, ids: &mut Vec<u32>) {
+    pub fn split(&self, words: &PackedCodes, codes: &[u8], run: Range<usize>, ids: &mut Vec<u32>) {
         const GROUP: usize = 4;
         const MOST_LEFT: usize = MAX_K.next_multiple_of(4);
         let k = self.k;

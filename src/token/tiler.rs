@@ -6,8 +6,8 @@ use std::ops::Range;
 use memchr::memchr;
 
 use super::bpe::{Merger, Search};
+use super::packed::PackedCodes;
 use super::vocabulary::UNK;
-use super::words::Words;
 use super::{Pieces, kmer};
 use crate::dna::UNKNOWN;
 
@@ -20,7 +20,7 @@ enum Method<'a> {
 pub struct Tiler<'a> {
     method: Method<'a>,
     codes: &'a [u8],
-    words: Words,
+    words: PackedCodes,
     /// No base is unknown from the last gap's end up to here.
     known_until: usize,
 }
@@ -34,7 +34,7 @@ impl<'a> Tiler<'a> {
                 merger.search().map_or(Method::Merge(merger), Method::Search)
             }
         };
-        let mut words = Words::default();
+        let mut words = PackedCodes::default();
         words.set(codes);
         Self { method, codes, words, known_until: 0 }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Mode, Vocabulary};
-use crate::genome::Place;
+use crate::genome::{Place, Position};
 
 /// Where each token starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,15 +42,15 @@ pub struct Tokens {
     pub starts: Vec<u64>,
     /// If they are wanted, the codes that listed hits matched, end to end.
     pub matched: Vec<u8>,
-    parts: Vec<Part>,
+    parts: Vec<PartEntry>,
     names: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Part {
+struct PartEntry {
     input: u32,
     name: Range<usize>,
-    start: u64,
+    position: Position,
     bases: u64,
     opens: bool,
     tokens: Range<usize>,
@@ -75,10 +75,10 @@ impl Tokens {
     pub fn end_part(&mut self, place: Place, bases: u64, opens: bool, token_end: usize) {
         let (tokens, motifs) =
             self.parts.last().map_or((0, 0), |last| (last.tokens.end, last.motifs.end));
-        self.parts.push(Part {
+        self.parts.push(PartEntry {
             input: place.input,
             name: self.names.len()..self.names.len() + place.name.len(),
-            start: place.position,
+            position: place.position,
             bases,
             opens,
             tokens: tokens..token_end,
@@ -98,7 +98,7 @@ impl Tokens {
         self.p_values.extend(part.p_values);
         self.starts.extend(part.starts.iter().map(|start| before + start));
         match joined {
-            Some(last) => self.parts.push(Part {
+            Some(last) => self.parts.push(PartEntry {
                 bases: before + part.bases,
                 tokens: last.tokens.start..self.ids.len(),
                 motifs: last.motifs.start..self.lengths.len(),
@@ -115,7 +115,7 @@ impl Tokens {
                 place: Place {
                     input: part.input,
                     name: &self.names[part.name.clone()],
-                    position: part.start,
+                    position: part.position,
                 },
                 bases: part.bases,
                 opens: part.opens,
@@ -150,7 +150,7 @@ pub struct TokensOf<'a> {
 impl<'a> TokensOf<'a> {
     /// The same tokens, with spans that count from the part's first base, as it was read.
     pub fn unplaced(self) -> Self {
-        Self { place: Place { position: 0, ..self.place }, ..self }
+        Self { place: Place { position: Position::START, ..self.place }, ..self }
     }
 
     /// The memory that a copy of the columns takes.
@@ -161,12 +161,14 @@ impl<'a> TokensOf<'a> {
     }
 
     pub fn rows(self, vocabulary: &'a Vocabulary) -> impl ExactSizeIterator<Item = Token<'a>> {
-        let (mut motif, mut end) = (0, self.place.position);
+        let position = self.place.position;
+        let mut motif = 0;
+        let mut end = 0;
         self.ids.iter().enumerate().map(move |(i, &id)| {
             let start = match self.layout {
-                Layout::EveryBase => self.place.position + i as u64,
+                Layout::EveryBase => i as u64,
                 Layout::Tiled => end,
-                Layout::Listed => self.place.position + self.starts[i],
+                Layout::Listed => self.starts[i],
             };
             let mut hit = None;
             if id < vocabulary.first_motif {
@@ -174,15 +176,15 @@ impl<'a> TokensOf<'a> {
             } else {
                 end = start + u64::from(self.lengths[motif]);
                 hit = self.patterns.get(motif).map(|&pattern| Match {
-                    strand: Strand::new((pattern % 2 == 1) != self.place.is_reverse()),
+                    strand: Strand::new((pattern % 2 == 1) != position.is_reverse()),
                     accession: &vocabulary.accessions[usize::from(pattern / 2)],
                     score: self.scores[motif],
                     p_value: self.p_values[motif],
-                    pattern: pattern ^ u16::from(self.place.is_reverse()),
+                    pattern: pattern ^ u16::from(position.is_reverse()),
                 });
                 motif += 1;
             }
-            let Range { start, end } = self.place.forward(start..end);
+            let Range { start, end } = position.span(start..end);
             Token { start, end, id, text: &vocabulary.tokens[id as usize], hit }
         })
     }

@@ -12,7 +12,11 @@ use crate::align::manifest::{
 use crate::disk::{Folder, FolderKind, write_file};
 use crate::error::{InFile, Result};
 
-const KIND: FolderKind = FolderKind { name: "an alignment store", foreign: foreign_in_folder };
+const KIND: FolderKind = FolderKind {
+    name: "an alignment store",
+    foreign: foreign_in_folder,
+    proofs: &[ARRAY, GROUP, ATTRIBUTES],
+};
 
 pub struct FolderTarget(Folder);
 

@@ -15,7 +15,7 @@ use crate::align::manifest::{
     GROUP_CONTENT, VERSION, array_metadata, chunk_index,
 };
 use crate::align::{Archive, is_zip};
-use crate::disk::{Entry, first_bytes};
+use crate::disk::{FolderEntry, first_bytes};
 
 /// More than any file of a store holds, but for the chunks.
 const MAX_SMALL_FILE: usize = 1 << 28;
@@ -25,7 +25,7 @@ const START: usize = 32;
 /// The first path in a folder, at any depth, that is not part of an alignment store of ours.
 pub fn foreign_in_folder(folder: &Path) -> io::Result<Option<PathBuf>> {
     let manifest = our_manifest(&first_bytes(&folder.join(ATTRIBUTES), MAX_SMALL_FILE));
-    for entry in Entry::all_in(folder)? {
+    for entry in FolderEntry::all_in(folder)? {
         let foreign = match &*entry.name {
             _ if entry.is_folder => foreign_in_array(&entry, manifest.as_ref())?,
             _ if !entry.is_file || manifest.is_none() => Some(entry.path),
@@ -42,7 +42,7 @@ pub fn foreign_in_folder(folder: &Path) -> io::Result<Option<PathBuf>> {
 
 /// There is no manifest if a run of version 1 was killed, since that wrote its attributes last.
 fn foreign_in_array(
-    array: &Entry,
+    array: &FolderEntry,
     manifest: Option<&AlignmentManifest>,
 ) -> io::Result<Option<PathBuf>> {
     let columns = columns_of_our_array(&first_bytes(&array.path.join(ARRAY), MAX_SMALL_FILE));
@@ -64,7 +64,7 @@ fn foreign_in_array(
             columns.is_some_and(|count| is_our_frame(&first_bytes(path, START), count * CHUNK_ROWS))
         }
     };
-    // `Entry` would hide the names of bookkeeping, of which an array has none.
+    // `FolderEntry` would hide the names of bookkeeping, of which an array has none.
     for entry in fs::read_dir(&array.path)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();

@@ -4,32 +4,32 @@ use super::first_word;
 use crate::dna;
 
 /// An empty field is filled in later, from the accession or from the file's name.
-pub struct Names<'a> {
+pub struct Identity<'a> {
     pub accession: &'a str,
     pub name: &'a str,
 }
 
 /// JASPAR's header is an accession, and then a name that may have several words.
-pub fn jaspar(header: &str) -> Names<'_> {
+pub fn jaspar(header: &str) -> Identity<'_> {
     let (accession, name) = first_word(header);
-    Names { accession, name }
+    Identity { accession, name }
 }
 
 /// HOMER's own header is a consensus, a description and a threshold. The description is the
 /// accession, since many motifs can have one consensus.
-pub fn homer(header: &str) -> Option<Names<'_>> {
+pub fn homer(header: &str) -> Option<Identity<'_>> {
     let (consensus, description, has_threshold) = homer_fields(header)?;
     let spelled = consensus.bytes().all(|letter| dna::code(letter) <= dna::UNKNOWN);
     let marked = has_threshold || description.contains('/');
-    (spelled && marked).then(|| Names { accession: description, name: homer_name(description) })
+    (spelled && marked).then(|| Identity { accession: description, name: homer_name(description) })
 }
 
 /// Collections that were converted for HOMER have an accession in place of the consensus.
-pub fn converted_for_homer(header: &str) -> Option<Names<'_>> {
+pub fn converted_for_homer(header: &str) -> Option<Identity<'_>> {
     let (accession, description, has_threshold) = homer_fields(header)?;
     // Among spaces, a number may well be the last word of a name.
     let delimited = has_three_tabbed_fields(header) || accession == description;
-    (has_threshold && delimited).then(|| Names { accession, name: homer_name(description) })
+    (has_threshold && delimited).then(|| Identity { accession, name: homer_name(description) })
 }
 
 /// The first two fields, and whether the third is a number.
@@ -54,15 +54,15 @@ fn homer_name(description: &str) -> &str {
 /// ENCODE's header is a numbered accession, and then the matrix's source. A motif from the literature
 /// (`SP1_known6`, `PAX5_2`) is named for its TF. A discovered one (`SP1_disc2`) is often that of
 /// another protein at the same peaks, so it keeps its accession as its name.
-pub fn encode(header: &str) -> Option<Names<'_>> {
+pub fn encode(header: &str) -> Option<Identity<'_>> {
     const LITERATURE: [&str; 4] = ["_transfac_", "_jaspar_", "_bulyk_", "_jolma_"];
     let (accession, source) = first_word(header);
     let (factor, number) = accession.rsplit_once('_')?;
     if number.starts_with("disc") {
-        return Some(Names { accession, name: accession });
+        return Some(Identity { accession, name: accession });
     }
     let published = LITERATURE.iter().any(|collection| source.contains(collection));
-    published.then_some(Names { accession, name: factor })
+    published.then_some(Identity { accession, name: factor })
 }
 
 /// UniPROBE's name line is a name, or a list such as `Gene: Arid3a Motif: AATTAA`.

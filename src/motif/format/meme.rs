@@ -1,12 +1,12 @@
 //! MEME's minimal format, and the text output of MEME, DREME and STREME.
 
 use super::{
-    ASSUMED_SITES, Fault, Found, MAX_COUNT, counts, fault_of, first_word, is_distribution,
+    ASSUMED_SITES, Found, LineFault, MAX_COUNT, counts, fault_of, first_word, is_distribution,
     position, scaled,
 };
 use crate::input::text::{excerpt, lines};
 
-pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
+pub fn parse(text: &str, found: &mut Found) -> Result<(), LineFault> {
     let mut lines = lines(text).filter(|(_, line)| !line.starts_with('#')).peekable();
     // The motif that waits for its matrix: its line, accession and name.
     let mut waiting: Option<(u64, &str, &str)> = None;

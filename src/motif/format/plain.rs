@@ -3,20 +3,20 @@
 //! JASPAR and UniPROBE have a row for each base, labelled (`A [ 1 2 3 ]`) or bare. HOMER and HOCOMOCO
 //! have a row for each position, and ENCODE begins each such row with its consensus letter.
 
-use super::header::{self, Names};
+use super::header::{self, Identity};
 use super::{
-    Fault, Found, MatrixRows, as_counts, base_order, check_motif_count, counts, fault_of,
+    Found, LineFault, MatrixRows, as_counts, base_order, check_motif_count, counts, fault_of,
     from_probabilities, is_distribution, lone_letter, position,
 };
 use crate::dna;
 use crate::input::text::lines;
 
-pub fn parse(text: &str, given: Option<MatrixRows>, found: &mut Found) -> Result<(), Fault> {
+pub fn parse(text: &str, given: Option<MatrixRows>, found: &mut Found) -> Result<(), LineFault> {
     let matrices = read_matrices(text)?;
     // A file's other matrices can show which way round a square one is.
-    let usual = unanimous(matrices.iter().filter_map(Matrix::evident_rows));
+    let usual = unanimous(matrices.iter().filter_map(PlainMatrix::evident_rows));
     let labelled = matrices.iter().filter(|matrix| !matrix.labels.is_empty());
-    let usual_if_labelled = unanimous(labelled.filter_map(Matrix::evident_rows));
+    let usual_if_labelled = unanimous(labelled.filter_map(PlainMatrix::evident_rows));
     for matrix in matrices {
         let rows = match matrix.labels.is_empty() {
             true => matrix.evident_rows().or(given).or(usual),
@@ -36,10 +36,10 @@ fn unanimous(mut votes: impl Iterator<Item = MatrixRows>) -> Option<MatrixRows> 
     votes.next().filter(|&first| votes.all(|vote| vote == first))
 }
 
-fn read_matrices(text: &str) -> Result<Vec<Matrix<'_>>, Fault> {
+fn read_matrices(text: &str) -> Result<Vec<PlainMatrix<'_>>, LineFault> {
     let has_headers = lines(text).any(|(_, line)| line.starts_with('>'));
     let mut lines = lines(text).filter(|(_, line)| !is_comment(line)).peekable();
-    let mut matrices: Vec<Matrix> = Vec::new();
+    let mut matrices: Vec<PlainMatrix> = Vec::new();
     while let Some((number, line)) = lines.next() {
         let precedes_bases = lines.peek().is_some_and(|(_, next)| has_punctuated_label(next));
         let is_name_line = !has_headers && precedes_bases && !has_punctuated_label(line);
@@ -50,7 +50,7 @@ fn read_matrices(text: &str) -> Result<Vec<Matrix<'_>>, Fault> {
         match (header, matrices.last_mut()) {
             (Some(""), _) => return Err((number, "the header has no accession".into())),
             (Some(header), _) => {
-                matrices.push(Matrix { line: number, header, ..Matrix::default() })
+                matrices.push(PlainMatrix { line: number, header, ..PlainMatrix::default() })
             }
             (None, Some(matrix)) => {
                 matrix.add(number, line).map_err(|cause| matrix.name_in((number, cause)))?;
@@ -69,9 +69,13 @@ fn is_comment(line: &str) -> bool {
 }
 
 /// Begins a matrix at the first line of a file.
-fn headless_matrix(number: u64, line: &str, has_headers: bool) -> Result<Matrix<'_>, Fault> {
+fn headless_matrix(
+    number: u64,
+    line: &str,
+    has_headers: bool,
+) -> Result<PlainMatrix<'_>, LineFault> {
     const FORMATS: &str = "JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE";
-    let mut matrix = Matrix { line: number, ..Matrix::default() };
+    let mut matrix = PlainMatrix { line: number, ..PlainMatrix::default() };
     matrix.add(number, line).map_err(|cause| (number, format!("not a {FORMATS} file: {cause}")))?;
     if has_headers && matrix.order.is_some() {
         return Err((number, "a row of letters must follow the header of its own matrix".into()));
@@ -86,7 +90,7 @@ fn has_punctuated_label(line: &str) -> bool {
 }
 
 #[derive(Default)]
-struct Matrix<'a> {
+struct PlainMatrix<'a> {
     line: u64,
     header: &'a str,
     /// Where each of A, C, G and T stands in a row, if a row of letters has said so.
@@ -105,7 +109,7 @@ struct Matrix<'a> {
     punctuated: bool,
 }
 
-impl<'a> Matrix<'a> {
+impl<'a> PlainMatrix<'a> {
     fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
         let delimiter = line.chars().find(|&c| c == ',' || c == ';');
         if let Some(order) = row_of_letters(&cells(line, delimiter)) {
@@ -145,7 +149,7 @@ impl<'a> Matrix<'a> {
         Ok(())
     }
 
-    fn name_in(&self, fault: Fault) -> Fault {
+    fn name_in(&self, fault: LineFault) -> LineFault {
         let homer = header::homer(self.header).filter(|_| self.is_bare_and_four_wide());
         fault_of(homer.unwrap_or(header::jaspar(self.header)).accession, fault)
     }
@@ -155,7 +159,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// The names, if the layout is HOMER's or ENCODE's. Both hold probabilities.
-    fn names_if_probabilities(&self, rows: Option<MatrixRows>) -> Option<Names<'a>> {
+    fn names_if_probabilities(&self, rows: Option<MatrixRows>) -> Option<Identity<'a>> {
         match (rows, self.labels.is_empty()) {
             (Some(MatrixRows::Bases), _) => None,
             (_, true) => header::homer(self.header).or(header::converted_for_homer(self.header)),
@@ -195,7 +199,7 @@ impl<'a> Matrix<'a> {
             || (header::converted_for_homer(self.header).is_some() && rows_sum_to_one)
     }
 
-    fn columns(&self, rows: Option<MatrixRows>) -> Result<Vec<[f64; 4]>, Fault> {
+    fn columns(&self, rows: Option<MatrixRows>) -> Result<Vec<[f64; 4]>, LineFault> {
         match rows {
             _ if self.values.is_empty() => Ok(Vec::new()),
             Some(MatrixRows::Positions) => self.columns_from_positions(),
@@ -208,7 +212,7 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    fn columns_from_positions(&self) -> Result<Vec<[f64; 4]>, Fault> {
+    fn columns_from_positions(&self) -> Result<Vec<[f64; 4]>, LineFault> {
         // R and pandas number the rows of a table.
         let first_values = self.values.iter().step_by(self.width);
         let numbered = self.width == 5
@@ -232,7 +236,7 @@ impl<'a> Matrix<'a> {
         Ok(columns)
     }
 
-    fn columns_from_bases(&self) -> Result<Vec<[f64; 4]>, Fault> {
+    fn columns_from_bases(&self) -> Result<Vec<[f64; 4]>, LineFault> {
         let mut seen = [false; 4];
         for (&label, &line) in self.labels.iter().zip(&self.label_lines) {
             match seen.get_mut(usize::from(dna::code(label))) {

@@ -1,7 +1,7 @@
 //! TRANSFAC and CIS-BP: lines that begin with a tag, and a matrix with a numbered row for each position.
 
 use super::{
-    Fault, Found, as_counts, base_order, counts, fault_of, first_word, from_probabilities,
+    Found, LineFault, as_counts, base_order, counts, fault_of, first_word, from_probabilities,
     lone_letter, position,
 };
 use crate::input::text::{excerpt, lines};
@@ -9,8 +9,8 @@ use crate::input::text::{excerpt, lines};
 /// The tags of the line that names the matrix's letters.
 pub const MATRIX_TAGS: [&str; 3] = ["P0", "PO", "Pos"];
 
-pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
-    let mut record = Record::default();
+pub fn parse(text: &str, found: &mut Found) -> Result<(), LineFault> {
+    let mut record = TaggedMotif::default();
     for (number, line) in lines(text) {
         let (tag, value) = first_word(line);
         if record.ends_before(tag, value) {
@@ -22,17 +22,17 @@ pub fn parse(text: &str, found: &mut Found) -> Result<(), Fault> {
 }
 
 #[derive(Default)]
-struct Record<'a> {
+struct TaggedMotif<'a> {
     /// That of the first tag that matters. Without one, the record is a file's preamble.
     line: Option<u64>,
     accession: &'a str,
     /// Stands in for a missing accession or name.
     id: &'a str,
     name: &'a str,
-    matrix: Option<Matrix>,
+    matrix: Option<TaggedMatrix>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> TaggedMotif<'a> {
     /// Not every file closes its records, so a tag that comes again begins the next one.
     fn ends_before(&self, tag: &str, value: &str) -> bool {
         match tag {
@@ -60,7 +60,7 @@ impl<'a> Record<'a> {
             ("NA", _) => self.name = value,
             ("TF", ("Name", name)) => self.name = name,
             _ if self.matrix.is_some() => {}
-            _ if MATRIX_TAGS.contains(&tag) => self.matrix = Some(Matrix::new(tag, value)?),
+            _ if MATRIX_TAGS.contains(&tag) => self.matrix = Some(TaggedMatrix::new(tag, value)?),
             _ if tag.parse::<f64>().is_ok() => return Err(STRAY_ROW.into()),
             _ => return Ok(()),
         }
@@ -72,17 +72,17 @@ impl<'a> Record<'a> {
         if self.accession.is_empty() { self.id } else { self.accession }
     }
 
-    fn name_in(&self, fault: Fault) -> Fault {
+    fn name_in(&self, fault: LineFault) -> LineFault {
         fault_of(self.label(), fault)
     }
 
-    fn finish(self, found: &mut Found) -> Result<(), Fault> {
+    fn finish(self, found: &mut Found) -> Result<(), LineFault> {
         let Some(line) = self.line else { return Ok(()) };
         let accession = self.label();
         let name = if self.name.is_empty() { self.id } else { self.name };
         let columns = match self.matrix {
-            Some(Matrix { columns, cis_bp: true, .. }) => from_probabilities(columns),
-            Some(Matrix { columns, .. }) => as_counts(columns),
+            Some(TaggedMatrix { columns, cis_bp: true, .. }) => from_probabilities(columns),
+            Some(TaggedMatrix { columns, .. }) => as_counts(columns),
             None => Vec::new(),
         };
         found.add(line, accession, name, columns)
@@ -92,7 +92,7 @@ impl<'a> Record<'a> {
 const STRAY_ROW: &str = "a row must begin with its position, and follow a P0 or Pos line";
 
 #[derive(Default)]
-struct Matrix {
+struct TaggedMatrix {
     /// Where each of A, C, G and T stands in a row.
     order: [usize; 4],
     cis_bp: bool,
@@ -105,7 +105,7 @@ struct Matrix {
     complete: bool,
 }
 
-impl Matrix {
+impl TaggedMatrix {
     fn new(tag: &str, letters: &str) -> Result<Self, String> {
         let Some(order) = order(letters) else {
             let letters = excerpt(&Vec::from_iter(letters.split_whitespace()).join(" "));

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::tables::DevicePattern;
 use crate::error::{Error, Result};
 use crate::motif::{Library, Pattern};
+use crate::scan::counts_to_offsets;
 use crate::scan::plan::{Seed, SeedPlan, Terms};
 
 pub const SEED_LENGTHS: RangeInclusive<usize> = 4..=12;
@@ -163,7 +164,7 @@ fn build_part(seeds: &[(&Pattern, &Seed, u32)], length: usize, part: u32) -> (Ve
 
     let (mut cursors, mut entries) = (vec![0u32; 1 << (2 * free)], vec![0; listed.len()]);
     listed.iter().for_each(|&(word, _)| cursors[word as usize] += 1);
-    cursors.iter_mut().fold(0, |total, cursor| total + std::mem::replace(cursor, total));
+    counts_to_offsets(&mut cursors);
     for (word, entry) in listed {
         entries[cursors[word as usize] as usize] = entry;
         cursors[word as usize] += 1;

@@ -16,7 +16,7 @@ use crate::token::vocabulary::FIRST_BASE;
 const BASES: [&str; 4] = ["A", "C", "G", "T"];
 
 #[derive(Deserialize)]
-struct File {
+struct TokenizerJson {
     model: Value,
     #[serde(default)]
     normalizer: Value,
@@ -34,7 +34,7 @@ struct AddedToken {
 #[derive(Deserialize)]
 struct BpeModel {
     vocab: BTreeMap<String, u64>,
-    merges: Vec<Merge>,
+    merges: Vec<ListedMerge>,
     continuing_subword_prefix: Option<String>,
     end_of_word_suffix: Option<String>,
     dropout: Option<f64>,
@@ -44,7 +44,7 @@ struct BpeModel {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Merge {
+enum ListedMerge {
     Spaced(String),
     Pair(String, String),
 }
@@ -58,7 +58,7 @@ impl Bpe {
 
     pub fn parse(json: &str) -> Result<Self, String> {
         let not_bpe = |error| format!("not a Hugging Face BPE tokenizer.json ({error})");
-        let File { model, normalizer, pre_tokenizer, added_tokens } =
+        let TokenizerJson { model, normalizer, pre_tokenizer, added_tokens } =
             serde_json::from_str(json.trim_start_matches('\u{FEFF}')).map_err(not_bpe)?;
         if let Some(kind) = model["type"].as_str().filter(|&kind| kind != "BPE") {
             return Err(format!("the model is {}, but BPE is needed", text::excerpt(kind)));
@@ -96,8 +96,8 @@ impl Bpe {
         let mut merges = Vec::new();
         for merge in &model.merges {
             let (left, right) = match merge {
-                Merge::Spaced(pair) => pair.split_once(' ').unwrap_or_default(),
-                Merge::Pair(left, right) => (&**left, &**right),
+                ListedMerge::Spaced(pair) => pair.split_once(' ').unwrap_or_default(),
+                ListedMerge::Pair(left, right) => (&**left, &**right),
             };
             if let (Some(&first), Some(&second)) = (ids.get(left), ids.get(right)) {
                 let whole = ids.get(&*[left, right].concat()).ok_or_else(|| {

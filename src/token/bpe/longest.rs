@@ -7,28 +7,28 @@ use crate::dna::{self, UNKNOWN};
 use crate::token::vocabulary::{FIRST_BASE, UNK};
 
 #[derive(Clone, Copy, Default)]
-struct State {
+struct AutomatonState {
     /// By code. An unknown base leads back to state 0.
     next: [u32; 5],
     id: u32,
 }
 
 pub struct Longest {
-    states: Vec<State>,
+    states: Vec<AutomatonState>,
     /// The most bases that a state depends on.
     reach: usize,
 }
 
 impl Longest {
     pub fn new(pieces: &[String]) -> Self {
-        let mut states = vec![State { id: UNK, ..State::default() }];
+        let mut states = vec![AutomatonState { id: UNK, ..AutomatonState::default() }];
         let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
         for (piece, id) in spellings.zip(FIRST_BASE..) {
             let mut state = 0;
             for code in piece.bytes().rev().map(|letter| usize::from(dna::code(letter))) {
                 if states[state].next[code] == 0 {
                     states[state].next[code] = states.len() as u32;
-                    states.push(State::default());
+                    states.push(AutomatonState::default());
                 }
                 state = states[state].next[code] as usize;
             }
@@ -39,7 +39,7 @@ impl Longest {
             states[0].next[..4].iter().map(|&state| (state, 0)).collect();
         while let Some((state, shorter)) = queue.pop_front() {
             let shorter = states[shorter as usize];
-            let State { next, id } = &mut states[state as usize];
+            let AutomatonState { next, id } = &mut states[state as usize];
             if *id == 0 {
                 *id = shorter.id;
             }

@@ -7,8 +7,8 @@
 use std::ops::Range;
 
 use crate::dna;
+use crate::token::packed::PackedCodes;
 use crate::token::vocabulary::{FIRST_BASE, FIRST_PIECE};
-use crate::token::words::Words;
 
 /// The table of pairs has a bit for each, which is 8 MiB at this many ids.
 const MAX_IDS: usize = FIRST_PIECE as usize + (1 << 13);
@@ -53,7 +53,7 @@ impl Pairs {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Node {
+struct TrieNode {
     /// Zero where there is no child.
     children: [u32; 4],
     /// The longest piece that this node's bases begin with.
@@ -61,7 +61,7 @@ struct Node {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Piece {
+struct PieceEntry {
     length: u16,
     /// The longest other piece that this one begins with.
     shorter: u16,
@@ -78,8 +78,8 @@ struct Leap {
 pub struct Search {
     joinable: Pairs,
     /// By id.
-    pieces: Vec<Piece>,
-    trie: Vec<Node>,
+    pieces: Vec<PieceEntry>,
+    trie: Vec<TrieNode>,
     leaps: Vec<Leap>,
 }
 
@@ -112,8 +112,8 @@ impl Search {
         spelt.sort_by_key(|(spelling, _)| spelling.len());
         let mut search = Self {
             joinable,
-            pieces: vec![Piece::default(); ids],
-            trie: vec![Node::default()],
+            pieces: vec![PieceEntry::default(); ids],
+            trie: vec![TrieNode::default()],
             leaps: Vec::new(),
         };
         spelt.into_iter().for_each(|(spelling, id)| search.add_to_trie(spelling, id));
@@ -127,12 +127,12 @@ impl Search {
         for code in spelling.bytes().map(|letter| usize::from(dna::code(letter))) {
             if self.trie[node].children[code] == 0 {
                 self.trie[node].children[code] = self.trie.len() as u32;
-                self.trie.push(Node { children: [0; 4], longest: self.trie[node].longest });
+                self.trie.push(TrieNode { children: [0; 4], longest: self.trie[node].longest });
             }
             node = self.trie[node].children[code] as usize;
         }
         let shorter = self.trie[node].longest as u16;
-        self.pieces[id as usize] = Piece { length: spelling.len() as u16, shorter };
+        self.pieces[id as usize] = PieceEntry { length: spelling.len() as u16, shorter };
         self.trie[node].longest = id;
     }
 
@@ -144,13 +144,13 @@ impl Search {
                 child => node = child as usize,
             }
         }
-        let Node { children, longest } = self.trie[node];
+        let TrieNode { children, longest } = self.trie[node];
         Leap { longest: longest as u16, node: if children == [0; 4] { 0 } else { node as u32 } }
     }
 
     /// The longest piece at `start`. It may reach a little past `end`.
     #[inline(always)]
-    fn longest(&self, words: &Words, start: usize, end: usize) -> u32 {
+    fn longest(&self, words: &PackedCodes, start: usize, end: usize) -> u32 {
         let leap = self.leaps[words.word(start, LEAP) as usize];
         if leap.node == 0 {
             return leap.longest.into();
@@ -170,14 +170,14 @@ impl Search {
     /// There is only one way to reach a place with no joinable neighbours, so none is reached twice,
     /// and the time is linear.
     #[inline]
-    pub fn split(&self, words: &Words, run: Range<usize>, ids: &mut Vec<u32>) {
+    pub fn split(&self, words: &PackedCodes, run: Range<usize>, ids: &mut Vec<u32>) {
         let first = ids.len();
         let mut at = run.start;
         let mut last = NONE;
         while at < run.end {
             let mut id = self.longest(words, at, run.end);
             loop {
-                let Piece { length, shorter } = self.pieces[id as usize];
+                let PieceEntry { length, shorter } = self.pieces[id as usize];
                 if id == NONE {
                     ids.pop();
                     let dead_end = self.pieces[last as usize];

@@ -6,7 +6,7 @@ use super::Site;
 use super::claims::{Claims, Verdict};
 use crate::genome::Batch;
 use crate::motif::Library;
-use crate::scan::Hit;
+use crate::scan::{Hit, counts_to_offsets};
 use crate::simd::{prefetch, vectorised};
 
 /// The most bands that the classes are cut into, and the fewest hits that repay a band. With more
@@ -137,16 +137,5 @@ impl Chunk {
             own = after;
         }
         self.sites.extend(own.iter().map(place));
-    }
-}
-
-/// Replaces each count by the sum of those before it.
-#[inline(always)]
-fn counts_to_offsets(counts: &mut [u32]) {
-    let mut total = 0;
-    for count in counts {
-        let offset = total;
-        total += *count;
-        *count = offset;
     }
 }

@@ -13,8 +13,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::checkpoint::{Checkpoint, Totals};
-use super::manifest::{ColumnName, Shard};
-use super::shard::ShardWriter;
+use super::column_file::ColumnFileWriter;
+use super::manifest::{ColumnFile, ColumnName};
 use crate::error::Result;
 use crate::threads::lock;
 
@@ -29,24 +29,24 @@ struct Parcel {
     bytes: Option<Arc<Vec<u8>>>,
     unwritten_pieces: usize,
     /// What each file held once this parcel's piece was in it.
-    shards: Vec<(FileKey, Shard)>,
+    shards: Vec<(FileKey, ColumnFile)>,
     totals: Totals,
 }
 
 /// The part of a parcel that goes to one file.
-struct Piece {
+struct Fragment {
     parcel: u64,
     bytes: Arc<Vec<u8>>,
     span: Range<usize>,
 }
 
 struct Queue {
-    pieces: VecDeque<Piece>,
+    pieces: VecDeque<Fragment>,
     /// Absent while a worker is writing with it.
-    writer: Option<ShardWriter>,
+    writer: Option<ColumnFileWriter>,
 }
 
-struct State {
+struct QueueState {
     /// Of the files that are not full yet.
     queues: BTreeMap<FileKey, Queue>,
     /// The rows that each column has places for.
@@ -62,14 +62,14 @@ struct State {
     failed: bool,
 }
 
-pub struct Spool {
+pub struct WriteQueues {
     folder: PathBuf,
     shard_rows: u64,
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     room_made: Condvar,
 }
 
-impl Spool {
+impl WriteQueues {
     /// Goes on from `written`, whose columns may be empty.
     pub fn open(folder: &Path, mut written: Checkpoint) -> Result<Self> {
         let shard_rows = written.manifest.shard_rows;
@@ -77,14 +77,14 @@ impl Spool {
         let mut placed = BTreeMap::new();
         for (&name, column) in &mut written.manifest.columns {
             if column.shards.is_empty() {
-                column.shards.push(Shard::empty(name, 0));
+                column.shards.push(ColumnFile::empty(name, 0));
             }
             let last = column.shards.len() - 1;
             // A header is written last, and no checksum covers it, so a power cut can take it unseen.
             for full in &column.shards[..last] {
-                ShardWriter::new(folder, column, full.clone()).finish()?;
+                ColumnFileWriter::new(folder, column, full.clone()).finish()?;
             }
-            let mut writer = ShardWriter::new(folder, column, column.shards[last].clone());
+            let mut writer = ColumnFileWriter::new(folder, column, column.shards[last].clone());
             if writer.shard.rows == shard_rows {
                 writer.finish()?;
             } else {
@@ -94,7 +94,7 @@ impl Spool {
             }
             placed.insert(name, column.rows());
         }
-        let state = State {
+        let state = QueueState {
             queues,
             placed,
             parcels: VecDeque::new(),
@@ -133,10 +133,14 @@ impl Spool {
                 let span = at..at + rows as usize * column.row_bytes();
                 let queue = state.queues.entry((name, index)).or_insert_with(|| Queue {
                     pieces: VecDeque::new(),
-                    writer: Some(ShardWriter::new(&self.folder, column, Shard::empty(name, index))),
+                    writer: Some(ColumnFileWriter::new(
+                        &self.folder,
+                        column,
+                        ColumnFile::empty(name, index),
+                    )),
                 });
                 at = span.end;
-                queue.pieces.push_back(Piece { parcel, bytes: bytes.clone(), span });
+                queue.pieces.push_back(Fragment { parcel, bytes: bytes.clone(), span });
                 *placed += rows;
                 pieces += 1;
             }
@@ -180,8 +184,9 @@ impl Spool {
 
     /// Waits until the queues are short enough for so many `workers`, and returns how long that took.
     pub fn wait_for_room(&self, workers: usize) -> Duration {
-        let full =
-            |state: &mut State| !state.failed && state.queued_bytes > workers * ROOM_PER_WORKER;
+        let full = |state: &mut QueueState| {
+            !state.failed && state.queued_bytes > workers * ROOM_PER_WORKER
+        };
         let mut state = lock(&self.state);
         if !full(&mut state) {
             return Duration::ZERO;
@@ -211,14 +216,14 @@ impl Spool {
         Ok(state.written.clone())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, QueueState> {
         lock(&self.state)
     }
 }
 
-impl State {
+impl QueueState {
     /// The oldest piece whose file is free, with that file's writer.
-    fn take_work(&mut self) -> Option<(FileKey, Piece, ShardWriter)> {
+    fn take_work(&mut self) -> Option<(FileKey, Fragment, ColumnFileWriter)> {
         if self.failed {
             return None;
         }
@@ -229,7 +234,7 @@ impl State {
     }
 
     /// Notes that a piece of a parcel is in its file, which now holds `shard`.
-    fn record(&mut self, number: u64, key: FileKey, shard: Shard) {
+    fn record(&mut self, number: u64, key: FileKey, shard: ColumnFile) {
         let parcel = &mut self.parcels[(number - self.first_parcel) as usize];
         parcel.shards.push((key, shard));
         parcel.unwritten_pieces -= 1;

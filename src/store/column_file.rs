@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use crc32fast::Hasher;
 
-use super::manifest::{Column, Shard};
+use super::manifest::{ColumnFile, StoredColumn};
 use super::npy::{self, Dtype, HEADER_BYTES};
 use crate::disk::close;
 use crate::error::{InFile, Result};
 
-pub struct ShardWriter {
+pub struct ColumnFileWriter {
     /// What the file holds so far.
-    pub shard: Shard,
+    pub shard: ColumnFile,
     /// The time that writing it has taken.
     pub took: Duration,
     path: PathBuf,
@@ -25,9 +25,9 @@ pub struct ShardWriter {
     file: Option<File>,
 }
 
-impl ShardWriter {
+impl ColumnFileWriter {
     /// Goes on from the end of `shard`, which may be empty. This does not touch the file.
-    pub fn new(folder: &Path, column: &Column, shard: Shard) -> Self {
+    pub fn new(folder: &Path, column: &StoredColumn, shard: ColumnFile) -> Self {
         Self {
             path: folder.join(&shard.file),
             shard,

@@ -6,9 +6,9 @@ use crate::simd::vectorised;
 const SLACK: usize = 64;
 
 #[derive(Default)]
-pub struct Words(Vec<u8>);
+pub struct PackedCodes(Vec<u8>);
 
-impl Words {
+impl PackedCodes {
     /// Replaces the content. An unknown base reads as A, and so does all that lies past the end.
     pub fn set(&mut self, codes: &[u8]) {
         // The product moves the low bits of each byte into the top one, with the first base highest.

@@ -1,0 +1,84 @@
+//! Where a base lies: in which record, at which coordinate, and on which strand it is read.
+
+use std::ops::Range;
+
+/// A point in one of a run's inputs, from which bases are read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place<'a> {
+    /// Which of the run's inputs, from 0.
+    pub input: u32,
+    /// The record's name.
+    pub name: &'a str,
+    pub position: Position,
+}
+
+impl Place<'_> {
+    /// All coordinates are below this, so that adding a length to one cannot overflow.
+    pub const LIMIT: u64 = 1 << 62;
+}
+
+/// A boundary between two bases of a record, and the direction in which reading goes on from it.
+/// On both strands the number is the count of the record's bases to the left of the boundary.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Position {
+    /// On the plus strand, reading goes towards higher coordinates.
+    Forward(u64),
+    /// On the minus strand, reading goes towards lower coordinates.
+    Reverse(u64),
+}
+
+impl Position {
+    /// The start of a record, on the plus strand.
+    pub const START: Self = Self::Forward(0);
+
+    /// Where reading `span` begins: at its start on the plus strand, and at its end on the minus strand.
+    pub fn first_of(span: &Range<u64>, reverse: bool) -> Self {
+        if reverse { Self::Reverse(span.end) } else { Self::Forward(span.start) }
+    }
+
+    pub fn coordinate(self) -> u64 {
+        match self {
+            Self::Forward(coordinate) | Self::Reverse(coordinate) => coordinate,
+        }
+    }
+
+    pub fn is_reverse(self) -> bool {
+        matches!(self, Self::Reverse(_))
+    }
+
+    /// The position once `bases` more have been read. On the minus strand it stops at the record's
+    /// start, which only the token lengths of a damaged store could pass.
+    pub fn after(self, bases: u64) -> Self {
+        match self {
+            Self::Forward(coordinate) => Self::Forward(coordinate + bases),
+            Self::Reverse(coordinate) => Self::Reverse(coordinate.saturating_sub(bases)),
+        }
+    }
+
+    /// The position before the last `bases` were read.
+    pub fn before(self, bases: u64) -> Self {
+        match self {
+            Self::Forward(coordinate) => Self::Forward(coordinate - bases),
+            Self::Reverse(coordinate) => Self::Reverse(coordinate + bases),
+        }
+    }
+
+    /// The plus-strand coordinates of some bases, whose `offsets` count from here in reading order.
+    pub fn span(self, offsets: Range<u64>) -> Range<u64> {
+        let near = self.after(offsets.start).coordinate();
+        let far = self.after(offsets.end).coordinate();
+        if self.is_reverse() { far..near } else { near..far }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_count_from_the_end_of_a_span_on_the_minus_strand() {
+        assert_eq!(Position::first_of(&(100..200), false).span(10..15), 110..115);
+        assert_eq!(Position::first_of(&(100..200), true).span(10..15), 185..190);
+        assert_eq!(Position::Reverse(200).after(10).before(4), Position::Reverse(194));
+    }
+}
