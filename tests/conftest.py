@@ -1,12 +1,16 @@
 """Runs the built command as a user would. `scripts/test` builds it first."""
 
+import functools
 import gzip
 import json
 import os
+import platform
+import re
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,13 +24,10 @@ SLICE = ROOT / "data/hg38_chr16_slice.fa.gz"
 MAF = ROOT / "data/hg38_8way_cactus_chr16.maf.gz"
 JASPAR = ROOT / "data/JASPAR2026_CORE_vertebrates.jaspar"
 FIXTURES = ROOT / "tests/fixtures"
-SHARED = ROOT.parent / "shared"
 HEADER = "sequence start end id token strand accession score p_value".split()
 
 # Tests run side by side, and PyTorch would take every core for each.
 os.environ["OMP_NUM_THREADS"] = "1"
-
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
 
 
 def run(*arguments, status=0, stdin=None, sim=None, program=BINARY, **options):
@@ -115,11 +116,24 @@ def peak_mib(*arguments):
 
 
 def cpu_engines():
-    lines = (line.split() for line in run("doctor").stdout.splitlines())
-    return [words[0] for words in lines if words[1:] == ["works"] and "cuda" not in words[0]]
+    """Those that must work on this processor, slowest first.
+
+    The product is not asked, since an engine that it wrongly gave up would then go untested.
+    """
+    engines = ["reference", "cpu-portable"]
+    if platform.machine() == "aarch64":
+        return [*engines, "cpu-neon"]
+    listed = re.search(r"^flags\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    flags = set(listed[1].split()) if listed else set()
+    if flags >= {"avx2", "bmi1", "bmi2", "popcnt"}:
+        engines.append("cpu-avx2")
+        if flags >= {"avx512f", "avx512bw", "avx512vl"}:
+            engines.append("cpu-avx512")
+    return engines
 
 
 CPU_ENGINES = cpu_engines()
+BEST_CPU_ENGINE = CPU_ENGINES[-1]
 ENGINES = [*CPU_ENGINES, "cuda-dense", "cuda-seed"]
 
 
@@ -145,6 +159,32 @@ def bpe(tmp_path_factory):
     path = tmp_path_factory.mktemp("bpe") / "tokenizer.json"
     run("train-bpe", SLICE, "--vocab-size", 300, "--sample-bases", 30_000, "-o", path)
     return path
+
+
+@pytest.fixture(scope="session")
+def foreign_bpe(tmp_path_factory):
+    """Gives a tokenizer.json of any size that Hugging Face alone made, in DNABERT-2's layout."""
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    @functools.cache
+    def train(size):
+        theirs = Tokenizer(models.BPE(unk_token="[UNK]"))
+        theirs.pre_tokenizer = pre_tokenizers.Whitespace()
+        specials = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"]
+        trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=specials, show_progress=False)
+        # The repeats give pieces of 64 bases.
+        words = re.findall(".{64}", letters(SLICE).upper()) + ["A" * 64, "CA" * 32] * 20
+        # Once it has used threads, that library warns at every fork.
+        with mock.patch.dict(os.environ, TOKENIZERS_PARALLELISM="false"):
+            theirs.train_from_iterator(words, trainer)
+        file = json.loads(theirs.to_str())
+        assert len(file["model"]["vocab"]) == size
+        file["model"]["merges"] = [" ".join(pair) for pair in file["model"]["merges"]]
+        path = tmp_path_factory.mktemp("bpe") / "tokenizer.json"
+        path.write_text(json.dumps(file))
+        return path
+
+    return train
 
 
 @pytest.fixture

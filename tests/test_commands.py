@@ -12,7 +12,18 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, CPU_ENGINES, SLICE, contents, fasta, jaspar, motifs, run, table
+from conftest import (
+    BEST_CPU_ENGINE,
+    BINARY,
+    CPU_ENGINES,
+    SLICE,
+    contents,
+    fasta,
+    jaspar,
+    motifs,
+    run,
+    table,
+)
 
 
 def test_the_closing_line_gives_engine_bases_tokens_and_rate():
@@ -149,6 +160,12 @@ def test_a_damaged_tokenizer_is_refused(human):
     for damaged in [*flipped, *(whole[:length] for length in (0, 9, 20, -1)), whole + b"\n"]:
         path.write_bytes(damaged)
         assert "damaged" in run("tokenize", human, "--tokenizer", "saved", status=1).stderr
+
+
+def test_doctor_finds_every_engine_that_the_processor_allows_and_takes_the_fastest():
+    report = run("doctor").stdout
+    assert re.findall(r"^(\S+) +works$", report, re.MULTILINE) == CPU_ENGINES
+    assert report.endswith(f"--device auto uses {BEST_CPU_ENGINE}\n")
 
 
 def test_bench_times_every_cpu_engine():

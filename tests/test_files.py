@@ -2,17 +2,17 @@
 
 import gzip
 import json
+import random
 import re
-import struct
 import xml.etree.ElementTree as ET
-import zlib
 from collections import Counter
 from pathlib import Path
 
+import oracle
 import pytest
-from conftest import SHARED, SLICE, fasta, jaspar, letters, motifs, needs_shared, run, table
+from conftest import JASPAR, SLICE, fasta, jaspar, letters, motifs, run, table
+from writers import as_meme, as_transfac, write_bgzip, write_two_bit
 
-DATA = SHARED / "data"
 PLAIN = ["--variant", "nucleotide"]
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
@@ -42,80 +42,22 @@ def test_files_of_several_formats_make_one_library():
     )
 
 
-@needs_shared
-def test_every_published_motif_file_loads():
-    expected = {
-        "H12CORE_meme_format.meme.gz": (1443, "CTCF"),
-        "HOCOMOCOv11_core_pcms_HUMAN_mono.txt.gz": (401, "AHR"),
-        "JASPAR2024.jaspar.gz": (2346, "Ahr::Arnt"),
-        "JASPAR2024.meme.gz": (2346, "Ahr::Arnt"),
-        "known.motifs.gz": (364, "Nkx2.1"),
-        "ctcf.motif": (1, "CTCF"),
-        "MEME.meme": (3, "MEME-2"),
-        "SRF.pfm": (1, "SRF"),
-        "MA0056.1.transfac": (1, "MZF1"),
-        "cisbp.txt": (2, "ANT"),
-        "ENCODE.pfm.gz": (2065, "SP1"),
-        "IMAGE.pfm.gz": (1608, "AHR_1.motif"),
-        "uniprobe_minimal.txt": (2, "Arid5a_primary"),
-    }
-    refused = {
-        "HOCOMOCOv11_log_odds_excerpt.txt": "line 2.*log-odds",
-        "streme.xml": "use streme.txt",
-    }
-    for path in filter(Path.is_file, (DATA / "motifs").rglob("*")):
-        if path.name in refused:
-            assert re.search(refused[path.name], run("inspect", "--motifs", path, status=1).stderr)
-            continue
-        names = [matrix["name"] for matrix in matrices("--motifs", path)]
-        count, name = expected.pop(path.name, (len(names), names[0]))
-        assert len(names) == count and name in names, path
-    assert not expected
+def test_the_whole_library_gives_the_same_matrices_in_other_formats():
+    library = list(oracle.read_jaspar(JASPAR))
+    expected = matrices()
+    Path("transfac.gz").write_bytes(gzip.compress(as_transfac(library).encode(), 1))
+    assert matrices("--motifs", "transfac.gz") == expected
 
-
-@needs_shared
-def test_jaspar_gives_the_same_matrices_in_three_formats():
-    counts, meme, transfac = (
-        {m["accession"]: m for m in matrices("--motifs", next(DATA.glob(f"motifs/formats/{name}")))}
-        for name in ["JASPAR2024.jaspar.gz", "JASPAR2024.meme.gz", "JASPAR2024_CORE*"]
-    )
-    assert counts.keys() == meme.keys() >= transfac.keys() and len(transfac) == 879
-    for other in [meme, transfac]:
-        assert all(counts[key]["name"] == matrix["name"] for key, matrix in other.items())
-        near = [abs(counts[key]["best_score"] - m["best_score"]) < 0.1 for key, m in other.items()]
-        assert sum(near) > 0.98 * len(near)
-
-
-def write_bgzip(path, text):
-    """With its .gzi, in blocks so small that regions span them."""
-    data, index = b"", []
-    for at in [*range(0, len(text), 1000), len(text)]:
-        part = text[at : at + 1000]
-        index.append(struct.pack("<QQ", len(data), at))
-        body = zlib.compress(part, wbits=-15) + struct.pack("<II", zlib.crc32(part), len(part))
-        data += (
-            b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0"
-            + struct.pack("<H", len(body) + 17)
-            + body
-        )
-    Path(path).write_bytes(data)
-    Path(f"{path}.gzi").write_bytes(struct.pack("<Q", len(index) - 2) + b"".join(index[1:-1]))
-
-
-def write_two_bit(path, records):
-    def stretches(pattern, text):
-        found = [match.span() for match in re.finditer(pattern, text)]
-        return [len(found), *(s for s, _ in found), *(e - s for s, e in found)]
-
-    head = struct.pack("<4I", 0x1A412743, 0, len(records), 0)
-    offset, body = 16 + sum(5 + len(name) for name in records), b""
-    for name, text in records.items():
-        head += struct.pack(f"<B{len(name)}sI", len(name), name.encode(), offset + len(body))
-        words = [len(text), *stretches("N+", text), *stretches("[a-z]+", text), 0]
-        digits = (text.upper() + "TTT").translate(str.maketrans("TCAGN", "01230"))
-        body += struct.pack(f"<{len(words)}I", *words)
-        body += bytes(int(digits[at : at + 4], 4) for at in range(0, len(text), 4))
-    Path(path).write_bytes(head + body)
+    # MEME has one number of sites for a matrix, so it keeps only those whose columns have one sum.
+    even = [matrix for matrix in library if len(set(matrix[2].sum(axis=1))) == 1]
+    Path("meme").write_text(as_meme(even))
+    found = matrices("--motifs", "meme")
+    assert len(found) == len(even) == 491
+    by_accession = {matrix["accession"]: matrix for matrix in expected}
+    for matrix in found:
+        original = by_accession[matrix["accession"]]
+        assert (matrix["name"], matrix["length"]) == (original["name"], original["length"])
+        assert matrix["best_score"] == pytest.approx(original["best_score"], abs=0.025)
 
 
 @pytest.fixture(params=["g.fa", "indexed.fa", "stale.fa", "indexed.fa.gz", "g.2bit"])
@@ -194,14 +136,15 @@ def test_soft_masked_bases_can_be_skipped_in_any_text():
         assert bases("-", "--skip-masked", stdin=text) == "ACNNNNT"
 
 
-@needs_shared
-@pytest.mark.parametrize("kind", ["bigendian", "littleendian", "long"])
-@pytest.mark.parametrize("flags", [[], ["--skip-masked"]])
-def test_published_two_bit_files_equal_their_fasta(kind, flags):
-    ours = table("tokenize", DATA / f"2bit/sequence.{kind}.2bit", *PLAIN, *flags)
-    theirs = table("tokenize", DATA / "2bit/sequence.fa", *PLAIN, *flags)
-    # The file with 64-bit offsets lacks the last record.
-    assert ours == theirs[: len(ours) if kind == "long" else None] and len(ours) > 1000
+@pytest.mark.parametrize("version", [0, 1], ids=["32-bit offsets", "64-bit offsets"])
+@pytest.mark.parametrize("order", "<>", ids=["little-endian", "big-endian"])
+def test_every_layout_of_two_bit_gives_its_bases(order, version):
+    dna = letters(SLICE)[:999].upper()
+    records = {"a": f"NNN{dna[:70].lower()}nnNN{dna[70:]}n", "longer_name": "aCGtN", "c": "G"}
+    write_two_bit("g.2bit", records, order, version)
+    text = "".join(records.values())
+    assert bases("g.2bit") == text.upper()
+    assert bases("g.2bit", "--skip-masked") == re.sub("[a-z]", "N", text)
 
 
 def test_the_fimo_format(engine):
@@ -235,10 +178,18 @@ def test_the_count_matrix_sums_the_hits(human, chunk):
     assert Counter(cells) == Counter(hits)
 
 
-@needs_shared
-def test_ctcf_is_the_commonest_token_in_its_peaks():
-    run("tokenize", DATA / "labelled/ctcf_peaks.fa.gz", "--mode", "non-overlap", "-o", "out")
-    assert json.loads(run("inspect", "out", "--json").stdout)["tfs"][0]["name"] in ["CTCF", "CTCFL"]
+def test_ctcf_is_the_commonest_token_where_its_sites_are_planted():
+    [counts] = (counts for key, _, counts in oracle.read_jaspar(JASPAR) if key == "MA0139.2")
+    draws = random.Random(0)
+    dna = letters(SLICE)
+    peaks = []
+    for start in range(0, 20_000, 100):
+        site = "".join(draws.choices("ACGT", column)[0] for column in counts)
+        peak = dna[start : start + 50] + site + dna[start + 50 : start + 100]
+        peaks.append(draws.choice([peak, peak.upper().translate(COMPLEMENT)[::-1]]))
+    run("tokenize", "-", "--mode", "non-overlap", "-o", "out", stdin=fasta(*peaks))
+    commonest = json.loads(run("inspect", "out", "--json").stdout)["tfs"][0]
+    assert commonest["name"] == "CTCF" and commonest["tokens"] > len(peaks) / 2
 
 
 def test_plots_keep_names_as_text():

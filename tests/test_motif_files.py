@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import tokenizers
-from conftest import SHARED, SLICE, fasta, jaspar, letters, needs_shared, run, table
+from conftest import JASPAR, SLICE, fasta, jaspar, letters, run, table
 
 WORD = "GATTACAG"
 OTHER = "TTGGCCAT"
@@ -190,17 +190,9 @@ def test_the_built_in_library_warns_of_short_matrices_only_when_they_matter():
     assert warnings("--tokenizer", "saved") == []
 
 
-@needs_shared
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("JASPAR2026_CORE_vertebrates.jaspar", ["140 of 1019 matrices are too short"]),
-        ("H12CORE_meme_format.meme.gz", ["991 of 1443 matrices are trimmed", "too short"]),
-    ],
-)
-def test_published_collections_give_few_warnings(name, expected):
-    said = warnings("--motifs", SHARED / "data/motifs" / name)
-    assert all(part in warning for part, warning in zip(expected, said, strict=True))
+def test_a_published_collection_gives_one_warning():
+    (warning,) = warnings("--motifs", JASPAR)
+    assert "140 of 1019 matrices are too short" in warning
 
 
 def split(behavior="Isolated", invert=False, **pattern):

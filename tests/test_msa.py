@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import zarr
 from Bio import AlignIO
-from conftest import FIXTURES, MAF, SHARED, SLICE, contents, motifs, run
+from conftest import FIXTURES, MAF, SLICE, contents, motifs, run
 
 import motiftok
 
@@ -143,11 +143,8 @@ def assert_store_equals_biopython(text, reference):
         )
 
 
-@pytest.mark.parametrize(
-    "path", sorted(SHARED.glob("data/maf/*")) or [MAF], ids=lambda path: path.name
-)
-def test_real_alignments_equal_an_independent_reader(path):
-    assert_store_equals_biopython(gzip.decompress(path.read_bytes()).decode(), path.name[:4])
+def test_a_real_alignment_equals_an_independent_reader():
+    assert_store_equals_biopython(gzip.decompress(MAF.read_bytes()).decode(), "hg38")
 
 
 def test_a_reference_that_is_scattered_over_both_strands():

@@ -1,36 +1,68 @@
-"""Every engine against an independent reading of the contract, where ../shared has one."""
+"""Every engine against oracle.py, an independent reading of what the tokens are."""
 
-import subprocess
-import sys
+import contextlib
+import functools
+import gzip
+import io
+import random
 
+import oracle
 import pytest
-from conftest import ENGINES, SHARED, fasta, letters, needs_shared, run
+from conftest import BEST_CPU_ENGINE, ENGINES, JASPAR, MAF, SLICE, fasta, letters, run
 
-pytestmark = needs_shared
 
-GENOMES = ["hg38_chr2_1-2333275.fa.gz", "mouse_3Mb.fa.gz", "ecoli_536.fna.gz"]
+def human():
+    """Soft-masked, with unknown bases of every kind."""
+    dna = letters(SLICE)[84_000:87_000]
+    return "N" * 100 + dna[:1500] + "RYSWKMBDHVn" + dna[1500:2500] + "N" + dna[2500:]
+
+
+def mouse():
+    lines = (line.split() for line in gzip.decompress(MAF.read_bytes()).decode().splitlines())
+    rows = (words[6] for words in lines if len(words) == 7 and words[1].startswith("mm10."))
+    return "".join(rows).replace("-", "")[:2000]
+
+
+def sites(draws):
+    """Drawn from the matrices and put end to end, so that long motifs have strong hits."""
+    matrices = [counts for _, _, counts in oracle.read_jaspar(JASPAR)]
+    chosen = [max(matrices, key=len), *draws.sample(matrices, 100)]
+    return "".join(draws.choices("ACGT", column)[0] for counts in chosen for column in counts)
+
+
+def repeats():
+    """Their hits tie, and one choice among them decides the next."""
+    return "".join(unit * (120 // len(unit)) for unit in ["A", "CA", "GGAA", "TTAGGG", "CGG"])
 
 
 @pytest.fixture(scope="module")
-def slices(tmp_path_factory):
-    """Human, mouse and E. coli. The human slice begins in a run of N."""
-    path = tmp_path_factory.mktemp("slices") / "slices.fa"
-    path.write_text(fasta(*(letters(SHARED / "data/genome" / g)[9900:14900] for g in GENOMES)))
+def genome(tmp_path_factory):
+    draws = random.Random(0)
+    rich_in_gc = "".join(draws.choices("ACGT", [1, 2, 2, 1], k=1000))
+    short = ["", "A", "UGACUCAU", "TTGCCACCAGGGGGCGCTA"]
+    path = tmp_path_factory.mktemp("oracle") / "genome.fa"
+    path.write_text(fasta(human(), mouse(), *short, sites(draws), repeats(), rich_in_gc))
     return path
 
 
-def assert_equal_to_oracle(arguments, engines):
-    oracle = [sys.executable, SHARED / "tools/oracle.py", *map(str, arguments)]
-    expected = subprocess.run(oracle, capture_output=True, text=True, check=True).stdout
-    assert len(expected) > 10_000
-    for engine in engines:
-        done = run(*arguments, "--engine", engine, "--cuda-tuning", "seed=8,block=128")
-        assert done.stdout.splitlines() == expected.splitlines(), engine
+@functools.cache
+def oracles_rows(*arguments):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        oracle.main([str(argument) for argument in arguments])
+    return printed.getvalue().splitlines()
 
 
+def assert_equal_to_oracle(arguments, engine=BEST_CPU_ENGINE):
+    expected = oracles_rows(*arguments)
+    assert len(expected) > 1000
+    done = run(*arguments, "--engine", engine, "--cuda-tuning", "seed=8,block=128")
+    assert done.stdout.splitlines() == expected
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("command", ["scan", "tokenize", "tokenize --mode non-overlap"])
-def test_every_engine_equals_the_oracle(slices, command):
-    assert_equal_to_oracle([*command.split(), slices], ENGINES)
+def test_every_engine_equals_the_oracle(genome, command, engine):
+    assert_equal_to_oracle([*command.split(), genome], engine)
 
 
 @pytest.mark.parametrize(
@@ -40,13 +72,12 @@ def test_every_engine_equals_the_oracle(slices, command):
         "--mode non-overlap --window 512 --k 4",
     ],
 )
-def test_other_settings_equal_the_oracle(slices, flags):
-    assert_equal_to_oracle(["tokenize", slices, *flags.split()], ENGINES[-3:-2])
+def test_other_settings_equal_the_oracle(genome, flags):
+    assert_equal_to_oracle(["tokenize", genome, *flags.split()])
 
 
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
 @pytest.mark.parametrize("layer", ["real", "generic", "none"])
-def test_bpe_and_the_controls_equal_the_oracle(slices, layer, mode):
-    bpe = ["--fallback", "bpe", "--bpe", SHARED / "data/bpe/dnabert2_tokenizer.json"]
-    flags = ["--motif-layer", layer, "--mode", mode, *bpe]
-    assert_equal_to_oracle(["tokenize", slices, *flags], ENGINES[-3:-2])
+def test_bpe_and_the_controls_equal_the_oracle(genome, foreign_bpe, layer, mode):
+    flags = ["--motif-layer", layer, "--mode", mode, "--fallback", "bpe"]
+    assert_equal_to_oracle(["tokenize", genome, *flags, "--bpe", foreign_bpe(4096)])

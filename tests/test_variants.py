@@ -1,25 +1,12 @@
 """The paper's tokenizers: BPE, the controls, and backgrounds."""
 
-import gzip
 import json
 import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from conftest import (
-    SHARED,
-    SLICE,
-    column,
-    contents,
-    fasta,
-    letters,
-    manifest,
-    motifs,
-    needs_shared,
-    run,
-    table,
-)
+from conftest import SLICE, column, contents, fasta, letters, manifest, motifs, run, table
 from tokenizers import Tokenizer
 
 WITH_MOTIFS = [
@@ -51,12 +38,10 @@ def test_a_trained_vocabulary_splits_as_in_hugging_face(bpe):
     assert_pieces_equal_hugging_faces(bpe, hard_sequences())
 
 
-@needs_shared
-@pytest.mark.parametrize("name", ["dnabert2_tokenizer.json", "gena_lm_32k_tokenizer.json.gz"])
-def test_published_vocabularies_split_as_in_hugging_face(name):
-    text = (SHARED / "data/bpe" / name).read_bytes()
-    Path("t.json").write_bytes(gzip.decompress(text) if name.endswith("gz") else text)
-    assert_pieces_equal_hugging_faces("t.json", hard_sequences())
+# Past 8,192 pieces a vocabulary is merged by rank, and no longer searched.
+@pytest.mark.parametrize("size", [4096, 9000])
+def test_a_vocabulary_from_elsewhere_splits_as_in_hugging_face(foreign_bpe, size):
+    assert_pieces_equal_hugging_faces(foreign_bpe(size), hard_sequences())
 
 
 def test_training_is_deterministic_and_says_that_it_samples():
@@ -162,28 +147,15 @@ def test_the_default_library_has_the_figures_of_the_paper():
     assert sum(matrix["threshold"] is None for matrix in matrices) == 140
 
 
-@needs_shared
-@pytest.mark.parametrize(
-    ("layer", "coverage", "patterns"), [("motif", 0.723, 1658), ("shuffled", 0.788, 1796)]
-)
-def test_coverage_is_near_that_of_the_paper(layer, coverage, patterns):
-    genomes = ["hg38_chr2_1-2333275.fa.gz", "mouse_3Mb.fa.gz"]
-    text = fasta(*(letters(SHARED / "data/genome" / g)[500_000:750_000] for g in genomes))
-    flags = ["--variant", f"{layer}-k6-ov", "--window", 512, "--details"]
-    run("tokenize", "-", *flags, "-o", "out", stdin=text)
-    figures = inspect("out")
-    assert figures["coverage"] == pytest.approx(coverage, abs=0.04)
-    assert figures["distinct_patterns"] == pytest.approx(patterns, rel=0.05)
-
-
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
 def test_inspect_counts_what_the_table_shows(human, mode):
-    run("tokenize", human, "--mode", mode, "-o", "out")
+    run("tokenize", human, "--mode", mode, "--details", "-o", "out")
     figures, rows = inspect("out"), table("tokenize", human, "--mode", mode)
     hits = [row for row in rows if row[5] != "."]
     covered = {(row[0], base) for row in hits for base in range(int(row[1]), int(row[2]))}
     assert figures["coverage"] == len(covered) / 12_003
     assert figures["bases_per_token"] == 12_003 / len(column("out", "ids"))
+    assert figures["distinct_patterns"] == len({(row[5], row[6]) for row in hits})
     counts = Counter(row[4][4:-1] for row in hits)
     assert {tf["name"]: tf["tokens"] for tf in figures["tfs"]} == counts
     assert f"\t{counts.most_common(1)[0][1]}\n" in run("inspect", "out", "--top", 1).stdout
