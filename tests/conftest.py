@@ -1,11 +1,14 @@
 """Runs the built command as a user would. `scripts/test` builds it first."""
 
+import contextlib
 import functools
 import gzip
+import io
 import json
 import os
 import platform
 import re
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -28,6 +31,8 @@ HEADER = "sequence start end id token strand accession score p_value".split()
 
 # Tests run side by side, and PyTorch would take every core for each.
 os.environ["OMP_NUM_THREADS"] = "1"
+# A real GPU must not change what a test sees. `scripts/gpu-check` is for that.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def run(*arguments, status=0, stdin=None, sim=None, program=BINARY, **options):
@@ -40,8 +45,7 @@ def run(*arguments, status=0, stdin=None, sim=None, program=BINARY, **options):
         [*([] if sim is None else [SIMULATOR]), program, *arguments],
         input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
         capture_output=True,
-        # A real GPU must not change what a test of the CPU sees.
-        env=os.environ | settings | {"CUDA_VISIBLE_DEVICES": "", "HF_HOME": os.path.abspath("hf")},
+        env=os.environ | settings | {"HF_HOME": os.path.abspath("hf")},
         timeout=600,
         **options,
     )
@@ -57,6 +61,18 @@ def python(code, *arguments, sim=None, status=0):
         Path("script.py").write_text(textwrap.dedent(code))
         code = "script.py"
     return run(code, *arguments, sim=sim, status=status, program=sys.executable)
+
+
+def example(name, *arguments):
+    """Runs a script of examples/ in this process, which has imported PyTorch. Returns its figures."""
+    script = ROOT / "examples" / name
+    with (
+        mock.patch("sys.argv", [str(script), *map(str, arguments)]),
+        mock.patch("sys.path", [str(script.parent), *sys.path]),
+        contextlib.redirect_stdout(io.StringIO()) as printed,
+    ):
+        runpy.run_path(str(script), run_name="__main__")
+    return json.loads(printed.getvalue().splitlines()[-1])
 
 
 def table(*arguments, **options):

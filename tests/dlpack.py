@@ -11,7 +11,8 @@ cuda = c.CDLL("libcuda.so.1")
 api = c.PyDLL(None)
 api.PyCapsule_GetPointer.restype = c.c_void_p
 api.PyCapsule_New.restype = c.py_object
-USED, UNUSED = b"used_dltensor", b"dltensor"
+USED = b"used_dltensor"
+UNUSED = b"dltensor"
 
 
 class Managed(c.Structure):
@@ -40,7 +41,8 @@ def counts():
 
 
 def new_stream(ordinal=0):
-    context, stream = c.c_void_p(), c.c_void_p()
+    context = c.c_void_p()
+    stream = c.c_void_p()
     call("cuDevicePrimaryCtxRetain", c.byref(context), ordinal)
     call("cuCtxSetCurrent", context)
     call("cuStreamCreate", c.byref(stream), 1)
@@ -58,16 +60,15 @@ class Borrowed:
 
     def __init__(self, array, stream):
         capsule = c.py_object(array.__dlpack__(stream=stream.value, max_version=(1, 0)))
-        self.managed, self.stream = (
-            Managed.from_address(api.PyCapsule_GetPointer(capsule, UNUSED)),
-            stream,
-        )
+        self.managed = Managed.from_address(api.PyCapsule_GetPointer(capsule, UNUSED))
+        self.stream = stream
         api.PyCapsule_SetName(capsule, USED)
         assert list(self.managed.dtype) == [0, 64, 1, 0] and self.managed.device[0] == 2
 
     def start_copy(self):
         """Queues a read of the tensor. The result is there once the stream has been waited for."""
-        shape, pinned = self.managed.shape[: self.managed.dimensions], c.c_void_p()
+        shape = self.managed.shape[: self.managed.dimensions]
+        pinned = c.c_void_p()
         size = c.c_size_t(8 * int(np.prod(shape)))
         call("cuMemHostAlloc", c.byref(pinned), size, 0)
         call("cuMemcpyDtoHAsync_v2", pinned, c.c_void_p(self.managed.data), size, self.stream)
@@ -88,8 +89,11 @@ class Lent:
     """Letters whose upload is still waiting on a stream of their own."""
 
     def __init__(self, letters, ordinal=0):
-        self.shape, self.stream, self.ordinal = letters.shape, new_stream(ordinal), ordinal
-        data, size = c.c_void_p(), c.c_size_t(letters.size)
+        self.shape = letters.shape
+        self.stream = new_stream(ordinal)
+        self.ordinal = ordinal
+        data = c.c_void_p()
+        size = c.c_size_t(letters.size)
         call("cuMemAllocAsync", c.byref(data), size, self.stream)
         call("cuMemcpyHtoDAsync_v2", data, letters.tobytes(), size, self.stream)
         self.managed = Managed(data, (2, ordinal), 2, (1, 8, 1, 0), (c.c_int64 * 2)(*self.shape))

@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -48,7 +49,8 @@ def test_a_window_is_a_sequence_of_its_own_in_its_records_coordinates():
 
 
 def test_the_extension_picks_the_format():
-    flags, text = motifs(M="GATTACAG"), fasta("CGATTACAG")
+    flags = motifs(M="GATTACAG")
+    text = fasta("CGATTACAG")
     for name in ["a.tsv", "a.bed"]:
         run("scan", "-", *flags, "-o", name, stdin=text)
     assert Path("a.tsv").read_text() == run("scan", "-", *flags, stdin=text).stdout
@@ -64,8 +66,11 @@ def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(output):
     run(*command, "--force", stdin=fasta("GGGGG", "MEEPQ"), status=1)
     assert contents(".") == before
     run(*command, "--force", stdin=fasta("GGGGG"))
-    assert contents(".") != before
-    assert contents(".").keys() == before.keys()
+    replaced = contents(".")
+    remove = shutil.rmtree if Path(output).is_dir() else os.remove
+    remove(output)
+    run(*command, stdin=fasta("GGGGG"))
+    assert replaced == contents(".") != before
 
 
 def test_a_folder_of_other_files_is_never_replaced(human):

@@ -124,10 +124,8 @@ def test_a_contig_of_a_held_out_chromosome_is_held_out_with_it():
 
 
 def test_a_genome_that_holds_nothing_out_or_is_mostly_unused_gets_a_warning():
-    plain, refseq = (
-        genome("g.fa", "1 8 9"),
-        genome("r.fa", "NC_000001.11 NC_000008.11 NC_000009.12"),
-    )
+    plain = genome("g.fa", "1 8 9")
+    refseq = genome("r.fa", "NC_000001.11 NC_000008.11 NC_000009.12")
     _, (warning,) = splits(plain, refseq, "--keep", "all")
     assert "r.fa holds nothing out for --validation or --test" in warning
     named = ["--validation", "8,NC_000008", "--test", "9,NC_000009.12"]

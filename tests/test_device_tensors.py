@@ -31,7 +31,8 @@ def simulate(code, keywords=None, **settings):
 def test_windows_on_the_host_or_the_device_give_the_cpus_tensors(variant, bpe):
     code = """
         options = dict(masking=motiftok.Masking(keep=0.1, randomize=0.1), epoch=4, indices=[9, 1, 5])
-        expected, stream = cpu.encode_padded(WINDOWS, **options), new_stream()
+        expected = cpu.encode_padded(WINDOWS, **options)
+        stream = new_stream()
         array = np.array([window.encode() for window in WINDOWS]).view(np.uint8).reshape(3, -1)
         for windows in [WINDOWS, array, Lent(array)]:
             batch = gpu.encode_padded(windows, **options)
@@ -87,7 +88,8 @@ def test_tensors_stay_on_their_gpu_and_the_thread_keeps_its_own():
 
 def test_after_a_fork_the_cpu_takes_over_or_the_error_is_clear():
     code = """
-        auto, tensor = cpu.to("auto"), ids(gpu, WINDOWS)
+        auto = cpu.to("auto")
+        tensor = ids(gpu, WINDOWS)
         assert auto.engine.startswith("cuda-")
         warnings.simplefilter("ignore")
         if os.fork() == 0:

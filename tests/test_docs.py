@@ -148,7 +148,6 @@ class Reader:
         self.variables = os.environ | {
             "PATH": os.pathsep.join(path),
             "PWD": os.getcwd(),
-            "CUDA_VISIBLE_DEVICES": "",
         }
 
     def python(self, block):

@@ -11,6 +11,7 @@ from pathlib import Path
 import oracle
 import pytest
 from conftest import JASPAR, SLICE, fasta, jaspar, letters, motifs, run, table
+from PIL import Image
 from writers import as_meme, as_transfac, write_bgzip, write_two_bit
 
 PLAIN = ["--variant", "nucleotide"]
@@ -64,7 +65,8 @@ def test_the_whole_library_gives_the_same_matrices_in_other_formats():
 def genome(request):
     dna = letters(SLICE)
     records = {"20": dna[:1501] + "NNNNN" + dna[1501:5000], "MT": dna[7000:7333]}
-    text, index = "", ""
+    text = ""
+    index = ""
     for name, sequence in records.items():
         text += f">{name} a note\r\n"
         index += f"{name}\t{len(sequence)}\t{len(text)}\t60\t62\n"
@@ -205,12 +207,15 @@ def test_plots_keep_names_as_text():
     assert f"{shown} 2e-5" in region and "Loser" in region and shown in bars
     assert "".join(text for text in region if len(text) == 1) == "CGATTACAGTTGAC"
     run("plot", "g.fa", *flags, "-o", "p.png")
-    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    with Image.open("p.png", formats=["PNG"]) as picture:
+        # Most of these shades are the smooth edges of letters.
+        assert len(picture.getcolors(1 << 24)) > 100
     assert "limit" in run("plot", SLICE, "--region", "chr16", status=1).stderr
 
 
 def test_every_command_has_an_example_and_completes():
     commands = re.findall(r"^  ([a-z-]+)  ", run("--help").stdout.split("Options")[0], re.MULTILINE)
+    assert {"tokenize", "scan", "train-bpe"} <= set(commands)
     script = run("completions", "bash").stdout
     for command in set(commands) - {"help"}:
         assert f"motiftok {command}" in run(command, "--help").stdout.split("Example")[1]

@@ -1,6 +1,7 @@
 """The CUDA engine as users meet it, on the simulated driver."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,8 @@ SMALL = ["--cuda-tuning", "seed=6,block=64"]
 LARGE_JOB = ["--threads", 1, "--chunk-size", 50]
 
 
-def counts():
-    return json.loads(Path("counts.json").read_text())
+def counts(path="counts.json"):
+    return json.loads(Path(path).read_text())
 
 
 @pytest.mark.parametrize("gpus", [1, 4])
@@ -104,17 +105,28 @@ def test_the_cpu_does_not_wait_for_a_driver_that_is_slow_to_start(human):
     assert done.stdout == run(*command, "--device", "cpu").stdout
 
 
-@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
-def test_gpus_join_a_run_that_the_cpu_began(mode):
-    command = ["tokenize", SLICE, *motifs(M="CCTGGGC"), *SMALL, "--mode", mode]
+def check_gpus_join(mode, library):
+    command = ["tokenize", SLICE, *library, *SMALL, "--mode", mode]
     command += ["--threads", 2, "--chunk-size", 200]
     # A reader that sleeps holds the run up, once the pipe is full, while the GPUs start.
     script = 'set -o pipefail; "$@" | (sleep 5; cat)'
-    sim = {"DEVICES": 2, "INIT_MS": 200, "COUNTS": "counts.json"}
+    sim = {"DEVICES": 2, "INIT_MS": 200, "COUNTS": f"{mode}.json"}
     done = run("-c", script, "-", BINARY, *command, program="bash", sim=sim)
     assert ", then cuda-seed on 2 x Simulated GPU" in done.stderr
-    assert min(counts()["launches"]) > 10 and counts()["live"] == 0
+    counted = counts(f"{mode}.json")
+    assert min(counted["launches"]) > 10 and counted["live"] == 0
     assert done.stdout == run(*command, "--device", "cpu").stdout
+
+
+def test_gpus_join_a_run_that_the_cpu_began():
+    """The modes go side by side, since each is asleep for most of its time."""
+    library = motifs(M="CCTGGGC")
+    with ThreadPoolExecutor() as threads:
+        checks = [
+            threads.submit(check_gpus_join, mode, library) for mode in ["overlap", "non-overlap"]
+        ]
+    for check in checks:
+        check.result()
 
 
 def test_cuda_never_falls_back(human):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import datasets
 import pytest
-from conftest import FIXTURES, SLICE, contents, letters, python
+import torch
+from conftest import FIXTURES, SLICE, contents, fasta, letters, python
 from transformers import (
     AutoTokenizer,
     BertForMaskedLM,
@@ -84,39 +85,57 @@ def test_auto_tokenizer_loads_it_in_a_fresh_process_and_only_with_motiftok(hf):
     assert done.stdout.splitlines() == [f"{hf(SITE).input_ids} 200"] * 2
 
 
-def train(model, **parts):
+def train(model, prune=True, **parts):
+    """Two steps of eight rows. Returns the batches that the model got."""
+    batches = []
+    model.register_forward_pre_hook(lambda _, __, batch: batches.append(batch), with_kwargs=True)
     arguments = TrainingArguments(
-        "out",
-        max_steps=2,
-        use_cpu=True,
-        report_to=[],
-        save_steps=2,
-        remove_unused_columns=parts.pop("prune", True),
+        "out", max_steps=2, use_cpu=True, report_to=[], save_steps=2, remove_unused_columns=prune
     )
-    return Trainer(model, arguments, **parts).train().training_loss
+    Trainer(model, arguments, **parts).train()
+    return batches
 
 
-def test_it_works_with_datasets_map_and_trainer(hf, human):
-    dna, config = letters(SLICE), bert_config(hf.motiftok, layers=1, width=16)
-    data = datasets.Dataset.from_dict(
-        {"text": [dna[:n] for n in range(50, 66)], "label": [0, 1] * 8}
-    )
+def unpadded(batches, name):
+    return [
+        row[attended == 1].tolist()
+        for batch in batches
+        for row, attended in zip(batch[name], batch["attention_mask"], strict=True)
+    ]
+
+
+def assert_masked_forms_of(texts, batches, tokenizer):
+    """Each text came once, with labels at its masks and nowhere else."""
+    for batch in batches:
+        masked = batch["input_ids"] == 4
+        assert masked.any() and torch.equal(masked, batch["labels"] != -100)
+        batch["restored"] = torch.where(masked, batch["labels"], batch["input_ids"])
+    expected = [[2, *tokenizer.encode(text).ids.tolist(), 3] for text in texts]
+    assert sorted(unpadded(batches, "restored")) == sorted(expected)
+
+
+def test_it_works_with_datasets_map_and_trainer(hf):
+    dna = letters(SLICE)
+    texts = [dna[100 * index :][: 85 + index] for index in range(16)]
+    labels = [0, 1] * 8
+    data = datasets.Dataset.from_dict({"text": texts, "label": labels})
     data = data.map(
         lambda rows: hf(rows["text"], return_offsets_mapping=True), batched=True, num_proc=2
     )
-    assert data[3]["input_ids"][1:-1] == hf.motiftok.encode(dna[:53]).ids.tolist()
-    assert train(BertForSequenceClassification(config), train_dataset=data, processing_class=hf) > 0
+    ids = [[2, *hf.motiftok.encode(text).ids.tolist(), 3] for text in texts]
+    assert list(data["input_ids"]) == ids
+
+    config = bert_config(hf.motiftok, layers=1, width=16)
+    batches = train(BertForSequenceClassification(config), train_dataset=data, processing_class=hf)
+    seen_labels = [label for batch in batches for label in batch["labels"].tolist()]
+    seen = zip(unpadded(batches, "input_ids"), seen_labels, strict=True)
+    assert sorted(seen) == sorted(zip(ids, labels, strict=True))
     assert MotifTokenizer.from_pretrained("out/checkpoint-2").motiftok.hash == hf.motiftok.hash
-    collator = Collator(hf.motiftok)
-    assert (
-        train(BertForMaskedLM(config), train_dataset=data, data_collator=collator, prune=False) > 5
-    )
-    assert (
-        train(
-            BertForMaskedLM(config), train_dataset=GenomeDataset(human, 100), data_collator=collator
-        )
-        > 5
-    )
+
+    Path("g.fa").write_text(fasta(*texts))
+    for dataset, prune in [(data, False), (GenomeDataset("g.fa", 100), True)]:
+        parts = {"train_dataset": dataset, "data_collator": Collator(hf.motiftok)}
+        assert_masked_forms_of(texts, train(BertForMaskedLM(config), prune, **parts), hf.motiftok)
 
 
 def test_each_way_of_saving_loads_the_other_way(hf):

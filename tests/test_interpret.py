@@ -1,7 +1,6 @@
 """Attribution and occlusion on models whose answers are known, and the comparisons of tokenizers."""
 
 import gzip
-import json
 import math
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT, SLICE, jaspar, letters, python
+from conftest import JASPAR, ROOT, SLICE, example, jaspar, letters
 from transformers import BertForSequenceClassification
 
 import motiftok
@@ -29,7 +28,8 @@ def tiled():
 class Sum(torch.nn.Module):
     """The logit of class 1 is the sum of its tokens' weights."""
 
-    device, config = "cpu", None
+    device = "cpu"
+    config = None
 
     def __init__(self):
         super().__init__()
@@ -70,7 +70,8 @@ def test_a_berts_attributions_sum_to_its_change_from_the_baseline(tokenizer):
     torch.manual_seed(0)
     config = bert_config(tokenizer, layers=1, width=32)
     config.initializer_range = 0.2
-    model, bases = BertForSequenceClassification(config), letters(SLICE)[:60]
+    model = BertForSequenceClassification(config)
+    bases = letters(SLICE)[:60]
     found = interpret.attribute(model, tokenizer, bases, target=0, steps=128)
     assert model.training and found.by_base().sum() == pytest.approx(found.scores.sum())
     logits = (
@@ -113,7 +114,7 @@ def test_fine_tuning_learns_a_planted_site():
             gzip.compress(f"sequence,label\n{''.join(part)}".encode())
         )
     flags = ["--smoke", "--seeds", 13, 42, "--epochs", 3, "--learning-rate", 5e-3]
-    figures = json.loads(python(ROOT / "examples/finetune.py", ".", *flags).stdout)
+    figures = example("finetune.py", ".", *flags)
     assert min(figures["macro_f1"].values()) > 0.9 and len(figures["by_seed"]["k6-ov"]) == 2
     assert list(figures["intervals"]) == ["motif-k6-ov - k6-ov"] and list(
         figures["enrichment"]
@@ -127,7 +128,8 @@ def test_the_recognition_task_keeps_its_splits_apart(monkeypatch):
     # Each matrix is known by its number of C and G.
     matrices = [np.eye(4)[[1] * count + [0] * (20 - count)] for count in range(1, 11)] * 2
     splits = make_splits(GenomeDataset(SLICE, 60), matrices, [120, 40, 40], 60)
-    kinds, flanks = [], []
+    kinds = []
+    flanks = []
     for split in splits:
         assert split.labels == [1, 0] * (len(split.labels) // 2)
         for real, shuffled in zip(split.sequences[::2], split.sequences[1::2], strict=True):
@@ -142,9 +144,7 @@ def test_the_recognition_task_keeps_its_splits_apart(monkeypatch):
 
 
 def test_the_recognition_example_scores_the_four_layers():
-    motifs = ROOT / "data/JASPAR2026_CORE_vertebrates.jaspar"
-    done = python(ROOT / "examples/motif_recognition.py", SLICE, motifs, "--smoke")
-    scores = json.loads(done.stdout.splitlines()[-1])["macro_f1"]
+    scores = example("motif_recognition.py", SLICE, JASPAR, "--smoke")["macro_f1"]
     assert list(scores) == ["real", "generic", "shuffled", "none"] and all(
         0 < f1 < 1 for f1 in scores.values()
     )

@@ -109,7 +109,7 @@ def test_shards_that_are_not_one_job_are_refused(human):
 
 def test_verify_names_the_damaged_file(human):
     run("tokenize", human, "--details", "-o", "out")
-    assert "ok" in run("verify", "out").stdout
+    assert run("verify", "out").stdout == "out: ok, 12003 tokens\n"
     for name, whole in contents("out").items():
         for changed in [whole[:-2], whole[:-2] + bytes([whole[-2] ^ 1, whole[-1]])]:
             Path("out", name).write_bytes(changed)
@@ -139,7 +139,8 @@ def test_parquet_holds_the_token_table(human):
 def test_lists_of_ids_for_other_trainers(k, code, dtype):
     text = fasta("ACGTACGTAC", "", letters(SLICE)[:700])
     run("tokenize", "-", "--k", k, "--window", 512, "-o", "store", stdin=text)
-    ids, lengths = column("store", "ids"), [10, 0, 512, 188]
+    ids = column("store", "ids")
+    lengths = [10, 0, 512, 188]
     run("export", "store", "--format", "parquet-ids", "-o", "ids.parquet")
     rows = pq.read_table("ids.parquet").to_pydict()
     assert [len(row) for row in rows["input_ids"]] == lengths
@@ -225,7 +226,9 @@ def test_a_changed_number_in_a_checkpoint_never_gives_a_wrong_store(mode):
     run(*command, "-o", "begun", status=1, **disk_of(30_000))
     text = Path("begun/checkpoint.json").read_text()
     assert json.loads(text)["manifest"]["sequences"] == 2
-    for number in re.finditer(r"(?<=: )\d+", text):
+    numbers = list(re.finditer(r"(?<=: )\d+", text))
+    assert len(numbers) > 10
+    for number in numbers:
         shutil.rmtree("out", ignore_errors=True)
         shutil.copytree("begun", "out")
         changed = f"{text[: number.start()]}{int(number[0]) + 1}{text[number.end() :]}"

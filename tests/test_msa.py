@@ -92,7 +92,8 @@ def by_biopython(text, reference):
         first = {record.id.split(".")[0]: record for record in reversed(list(block))}
         if reference not in first:
             continue
-        about, minus = first[reference].annotations, first[reference].annotations["strand"] == -1
+        about = first[reference].annotations
+        minus = first[reference].annotations["strand"] == -1
         texts = {
             name: str(r.seq.reverse_complement() if minus else r.seq).upper()
             for name, r in first.items()
@@ -118,11 +119,9 @@ def assert_store_equals_biopython(text, reference):
     run("verify", "out", "1.zip", "unzipped")
     # This reader knows no e or q line, and needs a header.
     kept = "".join(line for line in text.splitlines(True) if line[0] in "as\n")
-    expected, store, chunks = (
-        by_biopython(f"##maf\n{kept}", reference),
-        zarr.open_group("out", mode="r"),
-        {},
-    )
+    expected = by_biopython(f"##maf\n{kept}", reference)
+    store = zarr.open_group("out", mode="r")
+    chunks = {}
     species = store.attrs["species"]
     for (name, position), cells in expected.items():
         chunk = chunks.setdefault((name, position // 512), [b"-" * len(species)] * 512)
@@ -133,7 +132,8 @@ def assert_store_equals_biopython(text, reference):
     ours = motiftok.Alignment("1.zip")
     arrays = dict(store.arrays())
     for (name, index), rows in chunks.items():
-        array, start = arrays[name], 512 * index
+        array = arrays[name]
+        start = 512 * index
         assert (array.dtype, array.chunks, species[0]) == ("S1", (512, len(species)), reference)
         end = min(start + 512, array.shape[0])
         assert (
@@ -152,7 +152,8 @@ def test_a_reference_that_is_scattered_over_both_strands():
 
 
 def test_blocks_in_any_order_with_more_chunks_than_stay_open():
-    draw, text = random.Random(1), "a\n" + "".join(f"s s{i}.c 0 1 + 1 A\n" for i in range(200))
+    draw = random.Random(1)
+    text = "a\n" + "".join(f"s s{i}.c 0 1 + 1 A\n" for i in range(200))
     for _ in range(1500):
         text += "\na\n"
         for name in ["ref", *(f"s{draw.randrange(200)}" for _ in range(2))]:

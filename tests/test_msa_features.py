@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import FIXTURES, MAF, ROOT, SLICE, python, run
+from conftest import FIXTURES, MAF, SLICE, example, run
 from transformers import AutoModel, AutoModelForMaskedLM, ModernBertConfig
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 
@@ -79,9 +79,11 @@ def test_only_the_reference_is_masked_and_the_model_reloads(alignment):
 
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
 def test_motif_tokens_get_pooled_features_and_the_tables_conservation(alignment, mode):
-    tokenizer, cells = motiftok.Tokenizer(mode=mode), alignment.window("chr16", 170_000, 172_000)
+    tokenizer = motiftok.Tokenizer(mode=mode)
+    cells = alignment.window("chr16", 170_000, 172_000)
     [batch] = Loader([cells], AlignmentCollator(tokenizer, None), 1)
-    tokens, by_base = tokenizer.encode(cells[:, 0]), features(cells)["aux_features"]
+    tokens = tokenizer.encode(cells[:, 0])
+    by_base = features(cells)["aux_features"]
     pooled = [
         by_base[start:end].mean(0) for start, end in zip(tokens.starts, tokens.ends, strict=True)
     ]
@@ -102,10 +104,13 @@ def test_motif_tokens_get_pooled_features_and_the_tables_conservation(alignment,
 
 def test_masking_leaks_nothing_through_features_or_conservation(alignment, tokenizer):
     """Other bases in the chosen tiles change tokens and their lengths, but nothing that is shown of a masked one."""
-    masking, random, compared = motiftok.Masking(), np.random.RandomState(0), 0
+    masking = motiftok.Masking()
+    random = np.random.RandomState(0)
+    compared = 0
     for index in range(20):
         cells = alignment.window("chr16", 170_000 + 300 * index, 170_300 + 300 * index)
-        chosen, other = masking.chosen(300, index=index), cells.copy()
+        chosen = masking.chosen(300, index=index)
+        other = cells.copy()
         other[chosen, 0] = random.choice(list(b"ACGT"), chosen.sum())
         batch = AlignmentCollator(tokenizer, masking)(
             [Window(cells, index, 0), Window(other, index, 0)]
@@ -122,7 +127,7 @@ def test_masking_leaks_nothing_through_features_or_conservation(alignment, token
 
 
 def test_the_example_scores_the_model_beside_its_baselines(alignment):
-    figures = json.loads(python(ROOT / "examples/alignment_mlm.py", "msa", "--steps", 60).stdout)
+    figures = example("alignment_mlm.py", "msa", "--steps", 60)
     scores = figures["accuracy"]
     assert min(scores["with_alignment"], scores["consensus"]) > 0.6 > scores["without_alignment"]
 

@@ -56,7 +56,8 @@ def test_foreign_files_in_and_around_an_output_are_never_touched(kind):
         if draws.random() < 0.7:
             shutil.copytree("whole", out)
         folders = [out, *sorted(path for path in out.rglob("*") if path.is_dir())]
-        around, within = Path("area", name), draws.choice(folders) / name
+        around = Path("area", name)
+        within = draws.choice(folders) / name
         plant(around)
         if within.exists():
             run(*command, "-o", out, "--force")
@@ -139,7 +140,8 @@ def test_a_replaced_file_keeps_its_mode(mode):
     Path("out.tsv").touch()
     Path("out.tsv").chmod(mode)
     run("tokenize", "g.fa", *PLAIN, "-o", "out.tsv", "--force", umask=0o022)
-    assert Path("out.tsv").stat().st_mode & 0o777 == mode and Path("out.tsv").stat().st_size
+    assert Path("out.tsv").stat().st_mode & 0o777 == mode
+    assert Path("out.tsv").read_text() == run("tokenize", "g.fa", *PLAIN).stdout
 
 
 @pytest.mark.parametrize("name", ["x.gff", "x.bb", "x.mtx", "x.CSV", "x.parquet --format counts"])
@@ -177,13 +179,15 @@ def test_an_interrupt_leaves_what_was_there(sent):
 
 
 def test_an_interrupted_store_of_a_file_can_be_resumed():
-    command = ["tokenize", SLICE, "--select", "CTCF,SP1,KLF4", "--chunk-size", 2000, "-o", "out"]
+    command = ["tokenize", SLICE, "--chunk-size", 2000, "-o", "out"]
     with subprocess.Popen(
         [BINARY, *map(str, command), "--threads=1", "--engine=reference"]
     ) as slow:
         while not Path("out/ids-00000.npy").exists():
+            assert slow.poll() is None
             time.sleep(0.001)
         slow.terminate()
+    assert slow.returncode == -signal.SIGTERM and not Path("out/manifest.json").exists()
     assert not list(Path("out").glob(".*"))
     run(*command, "--resume")
     run(*command[:-1], "whole")

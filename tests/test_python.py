@@ -41,14 +41,16 @@ def rows(encoding):
     ],
 )
 def test_python_gives_what_the_command_does(keywords, flags):
-    tokenizer, bases = Tokenizer(**keywords), DNA[:900] + "NN" + DNA[900:2000]
+    tokenizer = Tokenizer(**keywords)
+    bases = DNA[:900] + "NN" + DNA[900:2000]
     for command, method in [("tokenize", tokenizer.encode), ("scan", tokenizer.scan)]:
         expected = table(command, "-", *flags.split(), stdin=f">s\n{bases}")
         assert list(rows(method(bases))) == [row[1:] for row in expected]
 
 
 def test_every_kind_of_input_gives_the_same_tokens(tokenizer):
-    text, expected = DNA[:300], tokenizer.encode(DNA[:300])
+    text = DNA[:300]
+    expected = tokenizer.encode(DNA[:300])
     array = np.frombuffer(text.encode(), np.uint8)
     kinds = [text.encode(), bytearray(text.encode()), memoryview(array), array, array.view("S1")]
     assert tokenizer.encode_batch(kinds) == [expected] * 5
@@ -88,7 +90,8 @@ def test_a_saved_tokenizer_is_the_commands_too(human):
     with pytest.warns(UserWarning, match="too short"):
         Tokenizer(motifs=Path("m.jaspar")).save("saved")
     run("tokenize", human, "--tokenizer", "saved", "--window", 500, "--details", "-o", "out")
-    store, loaded = pickle.loads(pickle.dumps(motiftok.Store("out"))), Tokenizer.load("saved")
+    store = pickle.loads(pickle.dumps(motiftok.Store("out")))
+    loaded = Tokenizer.load("saved")
     assert (
         loaded.vocabulary[-2:] == ["<TF:Ahr::Arnt>", "<TF:S>"]
         and store.tokenizer_hash == loaded.hash
@@ -99,7 +102,8 @@ def test_a_saved_tokenizer_is_the_commands_too(human):
 
 
 def test_the_gil_is_released(tokenizer):
-    bases, ticks = DNA * 40, []
+    bases = DNA * 40
+    ticks = []
     worker = threading.Thread(target=tokenizer.encode, args=[bases])
     worker.start()
     while worker.is_alive():
@@ -158,10 +162,12 @@ def test_a_length_limit_counts_special_tokens_and_cuts_only_when_asked(tokenizer
 
 @pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no", "nucleotide"])
 def test_no_visible_token_holds_a_chosen_base(variant):
-    masking, windows = Masking(seed=3), [DNA[at : at + 512] for at in range(0, 5120, 512)]
+    masking = Masking(seed=3)
+    windows = [DNA[at : at + 512] for at in range(0, 5120, 512)]
     batch = Tokenizer(variant=variant).encode_padded(
         windows, masking=masking, epoch=2, indices=range(7, 17)
     )
+    assert (batch["input_ids"] == 4).sum() > 50
     for index, ids, spans in zip(range(7, 17), batch["input_ids"], batch["spans"], strict=True):
         chosen = masking.chosen(512, epoch=2, index=index)
         assert [chosen[start:end].any() for start, end in spans] == (ids == 4).tolist()

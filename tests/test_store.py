@@ -11,16 +11,19 @@ from conftest import SLICE, column, contents, fasta, manifest, motifs, run, tabl
 
 def rows_of(store):
     vocabulary = json.loads(Path(store, "vocabulary.json").read_text())
-    ids, names = column(store, "ids").tolist(), column(store, "names").tobytes()
+    ids = column(store, "ids").tolist()
+    names = column(store, "names").tobytes()
     details = ["lengths", "patterns", "scores", "p_values"]
     hits = zip(*(column(store, name).tolist() for name in details), strict=True)
-    sequences, overlap = column(store, "sequences").tolist(), manifest(store)["mode"] == "overlap"
+    sequences = column(store, "sequences").tolist()
+    overlap = manifest(store)["mode"] == "overlap"
     ends = [row[5] for row in sequences[1:]] + [len(ids)]
     for (_, name_start, name_end, start, end, first, _, _), last in zip(
         sequences, ends, strict=True
     ):
         for token in ids[first:last]:
-            text, evidence = vocabulary["tokens"][token], ["."] * 4
+            text = vocabulary["tokens"][token]
+            evidence = ["."] * 4
             length = 1 if text == "[UNK]" else len(text)
             if token >= vocabulary["first_motif"]:
                 length, pattern, score, p = next(hits)

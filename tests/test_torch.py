@@ -1,14 +1,16 @@
 """Datasets, the collator and the loader."""
 
 import json
+import math
 import sys
 from itertools import islice
 from pathlib import Path
 
 import pytest
 import torch
-from conftest import FIXTURES, ROOT, SLICE, fasta, letters, python, run
+from conftest import FIXTURES, ROOT, SLICE, example, fasta, letters, run
 from torch.utils.data import DataLoader
+from transformers import BertForMaskedLM
 
 import motiftok
 from motiftok.torch import Collator, GenomeDataset, Loader, StoreDataset
@@ -42,7 +44,8 @@ def test_windows_and_regions_hold_the_genomes_bases(human):
 
 def test_shifts_and_strands_change_with_the_epoch_and_stay_in_the_record():
     Path("g.fa").write_text(fasta(DNA[:1000]))
-    windows, places = GenomeDataset("g.fa", 100, shift=20, reverse_complement=True), set()
+    windows = GenomeDataset("g.fa", 100, shift=20, reverse_complement=True)
+    places = set()
     for epoch in range(8):
         windows.set_epoch(epoch)
         for window in windows:
@@ -88,7 +91,8 @@ def test_a_store_of_chromosomes_is_cut_into_windows(human):
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_plain_data_loader_gives_the_same_batches(human, tokenizer, method):
-    windows, collator = GenomeDataset(human), Collator(tokenizer)
+    windows = GenomeDataset(human)
+    collator = Collator(tokenizer)
     plain = DataLoader(
         windows, 8, collate_fn=collator, num_workers=1, multiprocessing_context=method
     )
@@ -106,7 +110,8 @@ def test_a_run_resumed_in_its_second_epoch_repeats_nothing(human, tokenizer):
     whole = steps(start(), 24)
     assert whole[:8] != whole[8:16]
     for stop in [8, 11]:
-        first, second = start(), start(num_workers=2)
+        first = start()
+        second = start(num_workers=2)
         done = steps(first, stop)
         second.load_state_dict(json.loads(json.dumps(first.state_dict())))
         assert done + steps(second, 24 - stop) == whole
@@ -150,12 +155,23 @@ def test_a_fault_in_a_batch_reaches_the_caller(tokenizer):
         list(Loader(["ACGT", "AEGT"], Collator(tokenizer), 1))
 
 
-@pytest.mark.parametrize("launch", [python, torchrun])
-def test_the_pretraining_example_learns(launch):
-    done = launch(ROOT / "examples/pretrain.py", SLICE, "--smoke", "--steps", 40, "-o", "model")
-    figures = json.loads(done.stdout.splitlines()[-1])
-    assert figures["last_loss"] < figures["first_loss"] and 0 < figures["tokenizer_share"] < 1
-    assert Path("model/motiftok.bin").exists()
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_pretraining_example_learns_and_saves_what_it_learned(ranks):
+    arguments = [SLICE, "--smoke", "--steps", 40, "-o", "model"]
+    if ranks == 1:
+        figures = example("pretrain.py", *arguments)
+    else:
+        done = torchrun(ROOT / "examples/pretrain.py", *arguments)
+        figures = json.loads(done.stdout.splitlines()[-1])
+    tokenizer = motiftok.Tokenizer.load("model")
+    guessing = math.log(len(tokenizer.vocabulary))
+    assert figures["first_loss"] == pytest.approx(guessing, abs=0.1)
+    assert 0 < figures["tokenizer_share"] < 1
+
+    batch = next(iter(Loader(GenomeDataset(SLICE, 128), Collator(tokenizer), 32, seed=1)))
+    with torch.no_grad():
+        saved_loss = BertForMaskedLM.from_pretrained("model")(**batch).loss.item()
+    assert max(figures["last_loss"], saved_loss) < guessing - 0.3
 
 
 def test_a_shift_keeps_a_window_in_its_region():

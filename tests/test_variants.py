@@ -46,7 +46,8 @@ def test_a_vocabulary_from_elsewhere_splits_as_in_hugging_face(foreign_bpe, size
 
 def test_training_is_deterministic_and_says_that_it_samples():
     command = ["train-bpe", SLICE, "--vocab-size", 200, "--sample-bases", 20_000]
-    one, two = run(*command, "--threads", 1), run(*command, "--threads", 3)
+    one = run(*command, "--threads", 1)
+    two = run(*command, "--threads", 3)
     assert one.stdout == two.stdout
     assert len(json.loads(one.stdout)["model"]["vocab"]) == 200
     assert re.search(r"sample of 19\d{3} of the 210155 ", one.stderr)
@@ -84,21 +85,22 @@ def test_each_variant_is_the_same_saved_and_on_the_gpu(human, bpe, variant):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "cause"),
     [
-        "--variant motif-k7",
-        "--variant k6-no --mode overlap",
-        "--fallback bpe",
-        "--alpha 0.1 --relative-score 0.8",
-        "--relative-score 80",
+        ("--variant motif-k7", "no variant 'motif-k7'"),
+        ("--variant k6-no --mode overlap", "--mode contradicts"),
+        ("--fallback bpe", "needs --bpe"),
+        ("--alpha 0.1 --relative-score 0.8", "not both"),
+        ("--relative-score 80", "from 0 to 1"),
     ],
 )
-def test_flags_that_make_no_tokenizer_are_bad_usage(human, flags):
-    run("tokenize", human, *flags.split(), status=2)
+def test_flags_that_make_no_tokenizer_are_bad_usage(human, flags, cause):
+    assert cause in run("tokenize", human, *flags.split(), status=2).stderr
 
 
 def test_the_generic_layer_keeps_the_real_spans(human):
-    real, generic = table("tokenize", human), table("tokenize", human, "--motif-layer", "generic")
+    real = table("tokenize", human)
+    generic = table("tokenize", human, "--motif-layer", "generic")
     assert generic == [
         [*row[:3], "4105", "<MOTIF>", *row[5:]] if row[5] != "." else row for row in real
     ]
@@ -150,7 +152,8 @@ def test_the_default_library_has_the_figures_of_the_paper():
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
 def test_inspect_counts_what_the_table_shows(human, mode):
     run("tokenize", human, "--mode", mode, "--details", "-o", "out")
-    figures, rows = inspect("out"), table("tokenize", human, "--mode", mode)
+    figures = inspect("out")
+    rows = table("tokenize", human, "--mode", mode)
     hits = [row for row in rows if row[5] != "."]
     covered = {(row[0], base) for row in hits for base in range(int(row[1]), int(row[2]))}
     assert figures["coverage"] == len(covered) / 12_003

@@ -18,8 +18,11 @@ from dlpack import UNUSED, Borrowed, Managed, api, call, cuda, current_context
 
 OUT_OF_MEMORY = 2
 NON_BLOCKING = BLOCKING_SYNC = 1
-GLOBAL_MODE, RELAXED_MODE = 0, 2
-host_empty, host_to, host_from_dlpack = torch.empty, torch.Tensor.to, torch.from_dlpack
+GLOBAL_MODE = 0
+RELAXED_MODE = 2
+host_empty = torch.empty
+host_to = torch.Tensor.to
+host_from_dlpack = torch.from_dlpack
 this_thread = threading.local()
 
 
@@ -163,7 +166,9 @@ class Memory:
 
     def __init__(self, size, stream):
         self.address = None
-        self.size, self.stream, self.readers = max(size, 1), stream, set()
+        self.size = max(size, 1)
+        self.stream = stream
+        self.readers = set()
         self.address = self.reuse() or self.allocate()
         if self.address is None:
             empty_cache()
@@ -181,7 +186,8 @@ class Memory:
                     return address
 
     def allocate(self):
-        address, mode = c.c_void_p(), c.c_int(RELAXED_MODE)
+        address = c.c_void_p()
+        mode = c.c_int(RELAXED_MODE)
         # PyTorch allocates for a graph as it captures it.
         relax = is_capturing(self.stream)
         with on_device(self.stream.device):
@@ -229,7 +235,9 @@ class Tensor(torch.Tensor):
 
     def __new__(cls, shape, dtype, gpu, memory, address):
         tensor = cls._make_subclass(cls, host_empty(shape, dtype=dtype, device="meta"))
-        tensor.gpu, tensor.memory, tensor.address = gpu, memory, address
+        tensor.gpu = gpu
+        tensor.memory = memory
+        tensor.address = address
         return tensor
 
     def __getitem__(self, row):
@@ -323,7 +331,9 @@ def from_dlpack(array):
     return Tensor(array.shape, torch.int64, gpu, loan, loan.managed.data)
 
 
-torch.empty, torch.Tensor.to, torch.from_dlpack = empty, to, from_dlpack
+torch.empty = empty
+torch.Tensor.to = to
+torch.from_dlpack = from_dlpack
 vars(torch.cuda).update(
     CUDAGraph=Graph,
     Event=Event,
