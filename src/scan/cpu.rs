@@ -40,7 +40,8 @@ pub enum Isa {
     Portable,
 }
 
-type Run = fn(&mut BlockFilter, Pass);
+/// [`BlockFilter::run`] with the look-ups of one instruction set.
+type RunPass = fn(&mut BlockFilter, Pass);
 
 impl Isa {
     /// Fastest first.
@@ -61,18 +62,18 @@ impl Isa {
 
     /// Fails, with the reason, if this processor lacks the instructions.
     pub fn check(self) -> Result<()> {
-        self.filter().map(drop)
+        self.detect().map(drop)
     }
 
-    fn filter(self) -> Result<Run> {
+    fn detect(self) -> Result<RunPass> {
         let run = match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512 => avx512::detect(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => avx2::detect(),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon => Some(neon::run as Run),
-            Self::Portable => Some(portable::run as Run),
+            Self::Neon => Some(neon::run as RunPass),
+            Self::Portable => Some(portable::run as RunPass),
             _ => None,
         };
         let needs = match self {
@@ -86,17 +87,18 @@ impl Isa {
 
 pub struct Cpu(Arc<Shared>);
 
+/// What all the scanners of one engine read.
 struct Shared {
     library: Arc<Library>,
     isa: Isa,
-    run: Run,
-    /// By anchor length less one, each built when first needed.
+    run: RunPass,
+    /// The index for anchors of `n` bases is at `n - 1`. Each is built when it is first needed.
     indexes: [OnceLock<AnchorIndex>; MAX_ANCHOR],
 }
 
 impl Cpu {
     pub fn new(library: Arc<Library>, isa: Isa) -> Result<Self> {
-        let run = isa.filter()?;
+        let run = isa.detect()?;
         Ok(Self(Arc::new(Shared { library, isa, run, indexes: Default::default() })))
     }
 }
@@ -107,8 +109,8 @@ impl Engine for Cpu {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        let work = Work { shared: self.0.clone(), filter: BlockFilter::new() };
-        Ok(Box::new(CpuScanner { work, stretches: Vec::new(), best: vec![Hit::NONE; STRETCH] }))
+        let blocks = BlockScanner { shared: self.0.clone(), filter: BlockFilter::new() };
+        Ok(Box::new(CpuScanner { blocks, stretches: Vec::new(), best: vec![Hit::NONE; STRETCH] }))
     }
 
     fn batch_starts(&self) -> usize {
@@ -116,14 +118,16 @@ impl Engine for Cpu {
     }
 }
 
-struct Work {
+/// Scans one block at a time.
+struct BlockScanner {
     shared: Arc<Shared>,
     filter: BlockFilter,
 }
 
-impl Work {
-    /// Hands every hit that starts in `codes[first..]`, up to a block of them and below `starts`, to
-    /// `take`, until that returns `false`. Starts are counted from `first`.
+impl BlockScanner {
+    /// Scans the block of `codes` that begins at `first`, and hands its hits to `take` until that
+    /// returns `false`. The block ends after [`BLOCK_STARTS`] starts, or at `starts` if that comes
+    /// sooner. A hit's start is counted from `first`. Unless `distinct` is set, a hit may come twice.
     fn scan(
         &mut self,
         codes: &[u8],
@@ -138,28 +142,39 @@ impl Work {
         }
         let starts = BLOCK_STARTS.min(starts - first);
         let codes = &codes[first..codes.len().min(first + starts + MAX_COLUMNS - 1)];
-        // A longer anchor lists fewer patterns, but needs more positions to fill its vectors.
-        let anchor = ((codes.len() / 24).max(4).ilog(4) as usize).min(MAX_ANCHOR);
+        let anchor = anchor_length(codes.len());
         let index = indexes[anchor - 1].get_or_init(|| AnchorIndex::new(library, anchor));
         run(&mut self.filter, Pass { library, index, codes, starts, distinct, take });
     }
 }
 
-/// Starts whose best hits fit in the first-level cache.
+/// The anchor length for a block of so many bases. A longer anchor lists fewer patterns, but it
+/// spreads the positions over more words, and a word with few positions leaves its vectors half empty.
+fn anchor_length(bases: usize) -> usize {
+    const FEWEST_POSITIONS_PER_WORD: usize = 24;
+    let words = (bases / FEWEST_POSITIONS_PER_WORD).max(4);
+    (words.ilog(4) as usize).min(MAX_ANCHOR)
+}
+
+/// The starts in a *stretch*. The filter gives hits in no order, so the best of each start is picked
+/// a stretch at a time, in a table that fits the first-level cache.
 const STRETCH: usize = 2048;
 
 struct CpuScanner {
-    work: Work,
+    blocks: BlockScanner,
     /// A block's hits, by the stretch that they start in.
     stretches: Vec<Vec<Hit>>,
     /// The best hit of each start in a stretch. All are `Hit::NONE` between stretches.
     best: Vec<Hit>,
 }
 
-/// Moves the best hit of each start from `stretch` to `hits`, in order, and `distance` further on.
+/// Empties `stretch`, and appends the best hit of each of its starts to `hits`, in the order of the
+/// starts. It adds `distance` to each start.
 #[inline(always)]
 fn take_best(stretch: &mut Vec<Hit>, best: &mut [Hit], distance: usize, hits: &mut Vec<Hit>) {
-    let (best, mut taken) = (&mut best[..STRETCH], [0u64; STRETCH / 64]);
+    let best = &mut best[..STRETCH];
+    // A bit for each start that has a hit.
+    let mut taken = [0u64; STRETCH / 64];
     for hit in stretch.drain(..) {
         let start = hit.start() % STRETCH;
         best[start] = best[start].min(hit);
@@ -168,24 +183,30 @@ fn take_best(stretch: &mut Vec<Hit>, best: &mut [Hit], distance: usize, hits: &m
     for (best, mut bits) in best.as_chunks_mut::<64>().0.iter_mut().zip(taken) {
         hits.extend((0..bits.count_ones()).map(|_| {
             let slot = &mut best[bits.trailing_zeros() as usize % 64];
-            bits &= bits.wrapping_sub(1);
+            bits = without_lowest_bit(bits);
             std::mem::replace(slot, Hit::NONE).moved(distance)
         }));
     }
 }
 
+#[inline(always)]
+fn without_lowest_bit(bits: u64) -> u64 {
+    bits & bits.wrapping_sub(1)
+}
+
 impl Scanner for CpuScanner {
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         hits.clear();
-        let Self { work, stretches, best } = self;
+        let Self { blocks, stretches, best } = self;
         stretches.resize(BLOCK_STARTS.div_ceil(STRETCH), Vec::new());
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            work.scan(codes, first, starts, false, &mut |found| {
+            blocks.scan(codes, first, starts, false, &mut |found| {
                 for &hit in found {
                     let stretch = &mut stretches[hit.start() / STRETCH];
                     prefetch(stretch, stretch.len() + 8);
                     stretch.push(hit);
-                    // A loose threshold gives many hits a start, which must not pile up.
+                    // A loose threshold gives many hits at each start. To bound the memory, a long
+                    // list is cut down to its best hits, with the end of `hits` as scratch space.
                     if stretch.len() == 4 * STRETCH {
                         let before = hits.len();
                         take_best(stretch, best, 0, hits);
@@ -213,7 +234,7 @@ impl Scanner for CpuScanner {
     ) -> Result<bool> {
         hits.clear();
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            self.work.scan(codes, first, starts, true, &mut |found| {
+            self.blocks.scan(codes, first, starts, true, &mut |found| {
                 hits.extend(found.iter().map(|hit| hit.moved(first)));
                 hits.len() <= limit
             });

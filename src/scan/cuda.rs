@@ -32,10 +32,10 @@ use super::{Engine, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::Library;
 
-/// While one worker's kernel runs, another's copies and a third's host work can.
+/// While one worker's kernel runs, a second worker can copy, and a third can work on the host.
 const WORKERS_PER_GPU: usize = 3;
-/// No batch is larger, and an H100's is within 0.1% of this: a tile for each of its 264 blocks. More
-/// would spare driver calls, but the host's buffers would leave its caches.
+/// The most starts in a batch. This is within 0.1% of one tile for each of the 264 blocks that an H100
+/// runs at once. Larger batches would spare driver calls, but the host's buffers would not fit its caches.
 pub const LARGEST_BATCH: usize = 1 << 19;
 
 pub struct Cuda {
@@ -77,15 +77,16 @@ impl Cuda {
 impl Engine for Cuda {
     fn describe(&self) -> String {
         let names: Vec<&str> = self.team.gpus.iter().map(|gpu| &*gpu.device.name).collect();
-        let count = |same: &[&str]| match same.len() {
+        let counted = |same: &[&str]| match same.len() {
             1 => same[0].to_string(),
             count => format!("{count} x {}", same[0]),
         };
-        let names: Vec<String> = names.chunk_by(|a, b| a == b).map(count).collect();
+        let names: Vec<String> = names.chunk_by(|a, b| a == b).map(counted).collect();
         format!("cuda-{} on {}", self.team.kernel.name(), names.join(" and "))
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
+        // Scanners are dealt out to the GPUs in turn.
         let turn = self.scanners_made.fetch_add(1, Ordering::Relaxed);
         Ok(Box::new(CudaScanner::new(self.team.gpus[turn % self.team.gpus.len()].clone())?))
     }

@@ -15,7 +15,7 @@ pub trait Engine: Send + Sync {
     /// The engine's name, and the hardware that it uses.
     fn describe(&self) -> String;
 
-    /// Buffers for one more thread to scan with.
+    /// Makes a scanner for one more thread.
     fn scanner(&self) -> Result<Box<dyn Scanner>>;
 
     /// The number of starts in one call that this engine is fastest at.
@@ -37,7 +37,7 @@ pub trait Engine: Send + Sync {
     fn expect(&self, _bases: u64) {}
 }
 
-/// One thread's way into an engine.
+/// What one thread scans with: an engine's tables, and buffers of its own.
 ///
 /// Both calls look for hits that start in `codes[..starts]` and end within `codes`, and replace the
 /// content of `hits`. `starts` is at most [`Hit::MAX_STARTS`], and `codes` is at most
@@ -56,7 +56,7 @@ pub trait Scanner: Send {
         hits: &mut Vec<Hit>,
     ) -> Result<bool>;
 
-    /// What a device has spent on this scanner's calls since this was last asked.
+    /// The time that a GPU has spent on this scanner's scans since the last call of this method.
     fn take_device_time(&mut self) -> DeviceTime {
         DeviceTime::default()
     }

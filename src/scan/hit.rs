@@ -13,19 +13,23 @@ use crate::simd::{prefetch, vectorised};
 #[repr(transparent)]
 pub struct Hit(u64);
 
+const START_SHIFT: u32 = u16::BITS;
+const START_BITS: u32 = 22;
+const CLASS_SHIFT: u32 = START_SHIFT + START_BITS;
+
 impl Hit {
     /// The most starts in one scan.
-    pub const MAX_STARTS: usize = 1 << 22;
+    pub const MAX_STARTS: usize = 1 << START_BITS;
     /// Loses to every hit.
     pub const NONE: Self = Self(u64::MAX);
 
     pub fn new(class: u32, start: usize, pattern: u16) -> Self {
-        Self(u64::from(class) << 38 | (start as u64) << 16 | u64::from(pattern))
+        Self(u64::from(class) << CLASS_SHIFT | (start as u64) << START_SHIFT | u64::from(pattern))
     }
 
     /// The same hit, `distance` further on.
     pub fn moved(self, distance: usize) -> Self {
-        Self(self.0 + ((distance as u64) << 16))
+        Self(self.0 + ((distance as u64) << START_SHIFT))
     }
 
     pub fn with_class(self, class: u32) -> Self {
@@ -33,11 +37,11 @@ impl Hit {
     }
 
     pub fn class(self) -> u32 {
-        (self.0 >> 38) as u32
+        (self.0 >> CLASS_SHIFT) as u32
     }
 
     pub fn start(self) -> usize {
-        (self.0 >> 16) as usize % Self::MAX_STARTS
+        (self.0 >> START_SHIFT) as usize % Self::MAX_STARTS
     }
 
     pub fn pattern(self) -> u16 {
@@ -49,9 +53,10 @@ impl Hit {
         if hits.len() < 512 {
             return hits.sort_unstable_by_key(|&hit| (hit.start(), hit));
         }
-        // Two counting passes, and a comparison sort of the few hits that share a start.
-        let start_bits = hits.iter().fold(0, |used, hit| used | hit.start());
-        let bits = (usize::BITS - start_bits.leading_zeros()).div_ceil(2);
+        // This is a radix sort of two digits, each with half of the bits that the starts use. The few
+        // hits that share a start are then sorted by comparison.
+        let used_bits = hits.iter().fold(0, |used, hit| used | hit.start());
+        let bits = (usize::BITS - used_bits.leading_zeros()).div_ceil(2);
         spare.resize(hits.len(), Hit::NONE);
         for shift in [START_SHIFT, START_SHIFT + bits] {
             vectorised(
@@ -66,12 +71,13 @@ impl Hit {
     }
 }
 
-const START_SHIFT: u32 = 16;
-
+/// Copies `hits` to `sorted` in the order of the digit of `bits` bits at `shift`. Ties keep their order.
 #[inline(always)]
 fn counting_pass(hits: &[Hit], sorted: &mut [Hit], shift: u32, bits: u32) {
     const DIGITS: usize = 1 << 13;
-    let (mut cursors, mask) = ([0u32; DIGITS], ((1 << bits) - 1) % DIGITS);
+    let mut cursors = [0u32; DIGITS];
+    // The remainder changes nothing, but shows the compiler that every digit has a cursor.
+    let mask = ((1 << bits) - 1) % DIGITS;
     let digit = |hit: &Hit| (hit.0 >> shift) as usize & mask;
     hits.iter().for_each(|hit| cursors[digit(hit)] += 1);
     counts_to_offsets(&mut cursors[..=mask]);

@@ -1,7 +1,7 @@
 //! An engine that begins on the CPU, and moves to a faster one once that has started.
 //!
 //! Starting CUDA takes about as long as all the cores need for hundreds of megabases. Every engine
-//! gives the same hits, so the CPU takes batches meanwhile, and a small job never starts it.
+//! gives the same hits, so the CPU takes batches meanwhile, and a small job never starts CUDA.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
@@ -10,19 +10,21 @@ use super::{Engine, Hit, Scanner};
 use crate::error::Result;
 use crate::threads::lock;
 
-/// Gives the faster engine. It tells the user of a failure itself.
+/// Starts the faster engine. If that fails, it warns the user itself and returns `None`.
 pub type Start = Box<dyn FnOnce() -> Option<Box<dyn Engine>> + Send>;
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 
-enum Progress {
-    NotNeeded(Start),
+enum StartUp {
+    /// No job has yet been large enough to repay starting the faster engine.
+    Deferred(Start),
+    /// With the thread that starts the faster engine, unless that could not be spawned.
     Begun(Option<JoinHandle<()>>),
 }
 
 pub struct Joining {
     cpu: Box<dyn Engine>,
     faster: Arc<OnceLock<Box<dyn Engine>>>,
-    progress: Mutex<Progress>,
+    start_up: Mutex<StartUp>,
     /// The fewest bases still to scan that repay starting the faster engine.
     worthwhile: u64,
     warn: Warn,
@@ -30,8 +32,8 @@ pub struct Joining {
 
 impl Joining {
     pub fn new(cpu: Box<dyn Engine>, start: Start, worthwhile: u64, warn: Warn) -> Self {
-        let progress = Mutex::new(Progress::NotNeeded(start));
-        Self { cpu, faster: Arc::default(), progress, worthwhile, warn }
+        let start_up = Mutex::new(StartUp::Deferred(start));
+        Self { cpu, faster: Arc::default(), start_up, worthwhile, warn }
     }
 
     fn current(&self) -> &dyn Engine {
@@ -40,9 +42,9 @@ impl Joining {
 }
 
 impl Drop for Joining {
-    /// A driver may crash if the process ends while it is starting.
+    /// Waits for the start-up, because a driver may crash if the process ends while it is starting.
     fn drop(&mut self) {
-        if let Progress::Begun(thread) = &mut *lock(&self.progress) {
+        if let StartUp::Begun(thread) = &mut *lock(&self.start_up) {
             // A panic there has been printed, and the CPU has done the work.
             let _ = thread.take().map(JoinHandle::join);
         }
@@ -79,16 +81,19 @@ impl Engine for Joining {
         if bases < self.worthwhile {
             return;
         }
-        let mut progress = lock(&self.progress);
-        if let Progress::Begun(_) = *progress {
+        let mut start_up = lock(&self.start_up);
+        if let StartUp::Begun(_) = *start_up {
             return;
         }
-        if let Progress::NotNeeded(start) = std::mem::replace(&mut *progress, Progress::Begun(None))
-        {
+        if let StartUp::Deferred(start) = std::mem::replace(&mut *start_up, StartUp::Begun(None)) {
             let faster = self.faster.clone();
-            let work = move || drop(start().map(|engine| faster.set(engine)));
+            let work = move || {
+                if let Some(engine) = start() {
+                    faster.get_or_init(|| engine);
+                }
+            };
             match thread::Builder::new().spawn(work) {
-                Ok(thread) => *progress = Progress::Begun(Some(thread)),
+                Ok(thread) => *start_up = StartUp::Begun(Some(thread)),
                 Err(why) => (self.warn)(&format!("scanning on the CPU: {why}")),
             }
         }
@@ -103,7 +108,8 @@ struct JoiningScanner {
 }
 
 impl JoiningScanner {
-    /// This is done after a scan, because the batch in hand may be too large for the faster engine.
+    /// Changes to the faster engine, if that has started. This comes after a scan and not before it,
+    /// because a batch that was sized for the CPU may be too large for the faster engine.
     fn move_if_ready(&mut self) {
         let Some(faster) = self.awaited.take_if(|faster| faster.get().is_some()) else { return };
         match faster.wait().scanner() {

@@ -12,10 +12,12 @@ use crate::motif::Pattern;
 /// Deficits are estimated in this many steps of the budget.
 const STEPS: usize = 64;
 
+/// A word's place in a pattern, and the rule by which the word lists the pattern.
 pub struct Seed {
     /// The pattern's column where the word begins.
     pub column: usize,
-    /// The columns, all within the word, whose deficits may come to `budget`.
+    /// The word lists the pattern only if its deficits in these columns sum to at most `budget`.
+    /// They all lie within the word.
     pub counted: Range<usize>,
     pub budget: u32,
 }
@@ -23,12 +25,13 @@ pub struct Seed {
 pub struct SeedPlan {
     pub first: Seed,
     pub second: Option<Seed>,
-    /// About what a random word costs. At a price of one, that is how often it lists the pattern.
+    /// The estimated cost of one random word. If every price is one, this is the share of the words
+    /// that list the pattern.
     pub cost: f32,
 }
 
-/// What an engine can use, and what that costs it.
-pub struct Terms<'a> {
+/// The seeds that an engine can use, and what they cost it.
+pub struct SeedTerms<'a> {
     /// The bases in a word.
     pub length: usize,
     /// The columns where a word may begin.
@@ -39,44 +42,71 @@ pub struct Terms<'a> {
     pub surcharge: f32,
 }
 
+/// Columns that a seed could count.
+struct SeedChoice {
+    counted: Range<usize>,
+    /// For each step of the budget, the cost of a seed that is allowed that much.
+    costs: [f32; STEPS],
+}
+
+impl SeedChoice {
+    fn cost_with_whole_budget(&self) -> f32 {
+        self.costs[STEPS - 1]
+    }
+}
+
 impl SeedPlan {
-    pub fn new(pattern: &Pattern, terms: &Terms) -> Self {
-        let (columns, budget, length) = (pattern.deficits.len(), pattern.budget, terms.length);
-        let last = columns.saturating_sub(length);
-        let seed = |counted: &Range<usize>, budget| Seed {
-            column: counted.start.min(last),
-            counted: counted.clone(),
+    /// The cheapest plan, with one seed or with two.
+    pub fn new(pattern: &Pattern, terms: &SeedTerms) -> Self {
+        let columns = pattern.deficits.len();
+        let budget = pattern.budget;
+        // A word begins at its first counted column, unless it would then overhang the pattern's end.
+        let last_word_column = columns.saturating_sub(terms.length);
+        let word_column = |counted: &Range<usize>| counted.start.min(last_word_column);
+        let priced = |counted: Range<usize>| {
+            let price = (terms.price)(word_column(&counted));
+            let costs = shares_within(pattern, counted.clone()).map(|share| share * price);
+            SeedChoice { counted, costs }
+        };
+        let seed = |choice: &SeedChoice, budget| Seed {
+            column: word_column(&choice.counted),
+            counted: choice.counted.clone(),
             budget,
         };
-        let priced = |stretch: Range<usize>| {
-            let price = (terms.price)(stretch.start.min(last));
-            (shares_within(pattern, stretch.clone()).map(|share| share * price), stretch)
-        };
-        let words = terms.columns.clone().map(|start| start..columns.min(start + length));
-        let mut stretches: Vec<_> = words.map(priced).collect();
-        let (costs, stretch) = stretches
+
+        let words = terms.columns.clone().map(|start| start..columns.min(start + terms.length));
+        let mut choices: Vec<SeedChoice> = words.map(priced).collect();
+        let cheapest = choices
             .iter()
-            .min_by(|a, b| a.0[STEPS - 1].total_cmp(&b.0[STEPS - 1]))
+            .min_by(|a, b| a.cost_with_whole_budget().total_cmp(&b.cost_with_whole_budget()))
             .expect("the terms allow a word");
-        let mut best = Self { first: seed(stretch, budget), second: None, cost: costs[STEPS - 1] };
-        if last == 0 || budget == 0 || best.cost <= terms.surcharge {
+        let mut best = Self {
+            first: seed(cheapest, budget),
+            second: None,
+            cost: cheapest.cost_with_whole_budget(),
+        };
+        if last_word_column == 0 || budget == 0 || best.cost <= terms.surcharge {
             return best;
         }
 
-        // Words that overlap can still count stretches that do not.
-        let ends = (1..length).flat_map(|size| [0..size, columns - size..columns]);
-        stretches
-            .extend(ends.filter(|end| terms.columns.contains(&end.start.min(last))).map(priced));
-        for (first_costs, first) in stretches.iter().filter(|(_, first)| first.start < last) {
-            for (second_costs, second) in stretches.iter().filter(|(_, s)| first.end <= s.start) {
-                for (step, (a, b)) in
-                    (0..).zip(first_costs.iter().zip(second_costs[1..].iter().rev()))
-                {
-                    let cost = a + b + terms.surcharge;
+        // Two seeds must not count the same column. In a short pattern their words overlap, so a
+        // seed may also count just a few columns at either end of the pattern.
+        let ends = (1..terms.length).flat_map(|size| [0..size, columns - size..columns]);
+        choices.extend(ends.filter(|end| terms.columns.contains(&word_column(end))).map(priced));
+        for first in choices.iter().filter(|first| first.counted.start < last_word_column) {
+            for second in choices.iter().filter(|second| first.counted.end <= second.counted.start)
+            {
+                // Each step of the budget that the first seed gets is one that the second does not.
+                let splits = first.costs.iter().zip(second.costs[1..].iter().rev());
+                for (step, (first_cost, second_cost)) in (0..).zip(splits) {
+                    let cost = first_cost + second_cost + terms.surcharge;
                     if cost < best.cost {
-                        let own = budget * step / (STEPS as u32 - 1);
-                        let second = Some(seed(second, budget - own - 1));
-                        best = Self { first: seed(first, own), second, cost };
+                        let first_budget = budget * step / (STEPS as u32 - 1);
+                        best = Self {
+                            first: seed(first, first_budget),
+                            second: Some(seed(second, budget - first_budget - 1)),
+                            cost,
+                        };
                     }
                 }
             }
@@ -95,13 +125,11 @@ fn shares_within(pattern: &Pattern, columns: Range<usize>) -> [f32; STEPS] {
     for column in &pattern.deficits[columns] {
         let before = std::mem::replace(&mut shares, [0.0; STEPS]);
         for &deficit in column {
-            let steps = (deficit as f32 * (STEPS - 1) as f32 / pattern.budget.max(1) as f32).round()
-                as usize;
-            shares
-                .iter_mut()
-                .skip(steps)
-                .zip(before)
-                .for_each(|(share, before)| *share += before / 4.0);
+            let steps = deficit as f32 * (STEPS - 1) as f32 / pattern.budget.max(1) as f32;
+            // A quarter of the words have this base, which moves them up by its deficit.
+            for (share, before) in shares.iter_mut().skip(steps.round() as usize).zip(before) {
+                *share += before / 4.0;
+            }
         }
     }
     shares

@@ -6,28 +6,27 @@ use std::sync::Arc;
 use super::{Engine, Hit, Scanner};
 use crate::dna::UNKNOWN;
 use crate::error::Result;
-use crate::motif::Library;
+use crate::motif::{Library, MAX_COLUMNS};
 
 #[derive(Clone)]
 pub struct Reference(pub Arc<Library>);
 
 impl Reference {
     fn hits_at<'a>(&'a self, codes: &'a [u8], start: usize) -> impl Iterator<Item = Hit> + 'a {
+        let library = &*self.0;
         let window = &codes[start..];
-        let known =
-            window.iter().take(crate::motif::MAX_COLUMNS).take_while(|&&c| c != UNKNOWN).count();
+        let known = window.iter().take(MAX_COLUMNS).take_while(|&&code| code != UNKNOWN).count();
         let fitting =
-            self.0.patterns().iter().filter(move |pattern| pattern.deficits.len() <= known);
+            library.patterns().iter().filter(move |pattern| pattern.deficits.len() <= known);
         fitting.filter_map(move |pattern| {
             let cells = pattern.deficits.iter().zip(window);
-            let deficit: u32 = cells.map(|(column, &base)| column[usize::from(base & 3)]).sum();
-            (deficit <= pattern.budget).then(|| {
-                Hit::new(
-                    self.0.classes()[(pattern.first_class + deficit) as usize],
-                    start,
-                    pattern.id,
-                )
-            })
+            // A known code is below four. The mask only spares the bounds check.
+            let deficit: u32 = cells.map(|(column, &code)| column[usize::from(code & 3)]).sum();
+            if deficit > pattern.budget {
+                return None;
+            }
+            let class = library.classes()[(pattern.first_class + deficit) as usize];
+            Some(Hit::new(class, start, pattern.id))
         })
     }
 }

@@ -15,7 +15,9 @@ fn tuned(library: &Arc<Library>) -> Vec<Box<dyn Scanner>> {
 
 /// All hits in order, and the best of each start.
 pub fn scan(scanner: &mut dyn Scanner, codes: &[u8], starts: usize) -> (Vec<Hit>, Vec<Hit>) {
-    let (mut all, mut best) = (vec![Hit::NONE], vec![Hit::NONE]);
+    // A scan must replace what the vectors hold.
+    let mut all = vec![Hit::NONE];
+    let mut best = vec![Hit::NONE];
     assert!(scanner.all_hits(codes, starts, usize::MAX, &mut all).unwrap());
     scanner.best_hits(codes, starts, &mut best).unwrap();
     all.sort_unstable();
@@ -24,7 +26,8 @@ pub fn scan(scanner: &mut dyn Scanner, codes: &[u8], starts: usize) -> (Vec<Hit>
 
 #[test]
 fn every_instruction_set_equals_the_reference_on_human_dna() {
-    let (library, codes) = (jaspar(), &human()[40_000..66_000]);
+    let library = jaspar();
+    let codes = &human()[40_000..66_000];
     let expected = scan(&mut Reference(library.clone()), codes, codes.len());
     assert!(expected.0.len() > 5000);
     for mut scanner in tuned(&library) {
@@ -69,7 +72,8 @@ fn a_motif_slid_over_vector_and_block_edges_hits_once() {
 
 #[test]
 fn a_scan_reports_exactly_when_it_is_over_its_limit() {
-    let (library, codes) = (library(&[consensus("A", "AAAAAAAA")], 1e-4), vec![0; 9007]);
+    let library = library(&[consensus("A", "AAAAAAAA")], 1e-4);
+    let codes = vec![0; 9007];
     let mut scanners = tuned(&library);
     scanners.push(Box::new(Reference(library)));
     for mut scanner in scanners {

@@ -5,14 +5,14 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::Run;
+use super::RunPass;
 use super::filter::LookUps;
 use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Avx2;
 
-pub fn detect() -> Option<Run> {
+pub fn detect() -> Option<RunPass> {
     let present = crate::simd::has_avx2();
     present.then_some(|filter, pass| filter.run(Avx2, pass))
 }
@@ -45,8 +45,10 @@ impl LookUps for Avx2 {
                     *sum = _mm256_adds_epu8(*sum, _mm256_shuffle_epi8(table, half));
                 }
             }
-            let (limit, mut mask) = (_mm256_set1_epi8(limit as i8), 0);
+            let limit = _mm256_set1_epi8(limit as i8);
+            let mut mask = 0;
             for (half, sum) in sums.into_iter().enumerate() {
+                // AVX2 cannot order unsigned bytes, but `sum <= limit` if the larger is `limit`.
                 let within = _mm256_cmpeq_epi8(_mm256_max_epu8(sum, limit), limit);
                 mask |= u64::from(_mm256_movemask_epi8(within) as u32) << (32 * half);
             }

@@ -5,14 +5,14 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::Run;
+use super::RunPass;
 use super::filter::LookUps;
 use super::planes::Plane;
 
 #[derive(Clone, Copy)]
 struct Avx512;
 
-pub fn detect() -> Option<Run> {
+pub fn detect() -> Option<RunPass> {
     let present = super::avx2::detect().is_some()
         && is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")

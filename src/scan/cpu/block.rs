@@ -7,12 +7,13 @@ use crate::dna;
 use crate::motif::MAX_COLUMNS;
 use crate::simd::{opaque, prefetch, prefetch_whole};
 
-/// Unknown bases before position 0, so that any pattern can be laid over any anchor. Positions
-/// count them.
+/// So many unknown bases lie before the block's first, so that a pattern can be laid over any anchor
+/// without reading before the array. The position of `codes[i]` is therefore `PADDING + i`.
 pub const PADDING: usize = MAX_COLUMNS;
-/// Positions are below this, and are read modulo this, which spares the checks of bounds.
+/// Every position is below this. Taking it modulo this changes nothing, but it lets the compiler
+/// leave out the bounds checks.
 const POSITIONS: usize = 1 << 18;
-/// Starts in a block. More would fill the vectors better, but leave the second-level cache.
+/// Starts in a block. More would fill the vectors better, but would not fit the second-level cache.
 pub const BLOCK_STARTS: usize = POSITIONS - 8 * MAX_COLUMNS;
 /// The positions in a page. A word takes pages as it needs them, so sorting needs no counting pass.
 pub const PAGE: usize = 64;
@@ -21,9 +22,11 @@ pub const PAGE: usize = 64;
 #[repr(C, align(64))]
 struct Page([u32; PAGE]);
 
+/// Each word's positions lie in a chain of pages.
 pub struct SortedBlock {
     pub packed: BlockBases,
     pub has_unknown: bool,
+    /// The number of different words of the anchor's length.
     words: usize,
     pages: Vec<Page>,
     /// For each page, the next of the same word. Word `w` begins with page `w`.
@@ -45,8 +48,10 @@ impl SortedBlock {
         }
     }
 
+    /// Packs `codes`, and sorts their positions by the word of `anchor` bases that starts at each.
     #[inline(always)]
     pub fn load(&mut self, codes: &[u8], anchor: usize) {
+        // One number holds a group of 32 bases.
         let groups = PADDING / 32..(PADDING + codes.len() + 2 * MAX_COLUMNS).div_ceil(32);
         dna::pack(
             codes,
@@ -56,44 +61,49 @@ impl SortedBlock {
         self.has_unknown = memchr::memchr(dna::UNKNOWN, codes).is_some();
 
         self.words = 1 << (2 * anchor);
-        let mut used = self.words;
-        self.next.resize(self.next.len().max(used + codes.len() / PAGE + 1), 0);
+        let mut pages_used = self.words;
+        self.next.resize(self.next.len().max(pages_used + codes.len() / PAGE + 1), 0);
         self.pages.resize(self.next.len(), Page([0; PAGE]));
-        let (places, next, cursors) = (
-            bytemuck::must_cast_slice_mut::<_, u32>(&mut self.pages),
-            &mut self.next[..],
-            &mut *self.cursors,
-        );
+        let places: &mut [u32] = bytemuck::must_cast_slice_mut(&mut self.pages);
+        let next = &mut self.next[..];
+        let cursors = &mut *self.cursors;
         cursors.iter_mut().zip((0..).step_by(PAGE)).for_each(|(cursor, place)| *cursor = place);
-        let mask = (used - 1) % WORDS;
-        // Later bases of a word may be unknown, since a pattern can be shorter than the anchor.
+        // The remainder changes nothing, but shows the compiler that every word has a cursor.
+        let word_mask = (pages_used - 1) % WORDS;
+        // A position is left out only if its own base is unknown. Later bases of its word may be,
+        // since a pattern can be shorter than the anchor.
         for first in (32 * groups.start..32 * groups.end).step_by(16) {
-            let (mut bases, unknown) =
-                (self.packed.bases(first), self.packed.unknown(first) as u16);
-            macro_rules! file {
+            let mut bases = self.packed.bases(first);
+            let unknown = self.packed.unknown(first) as u16;
+            // Adds a position to the pages of the word that is in the lowest bits of `bases`.
+            macro_rules! add_to_word {
                 ($position:expr) => {{
-                    let cursor = &mut cursors[bases as usize & mask];
+                    let cursor = &mut cursors[bases as usize & word_mask];
                     let place = *cursor as usize;
                     // Stores wait for their cache lines one by one, but prefetches overlap.
                     prefetch(places, place + 1);
                     places[place] = $position as u32;
                     *cursor = place as u32 + 1;
                     if (place + 1).is_multiple_of(PAGE) {
-                        (next[place / PAGE], *cursor) = (used as u32, (used * PAGE) as u32);
-                        used += 1;
-                        (0..PAGE).step_by(16).for_each(|line| prefetch(places, used * PAGE + line));
+                        // The page is full, so the word takes the next free one.
+                        next[place / PAGE] = pages_used as u32;
+                        *cursor = (pages_used * PAGE) as u32;
+                        pages_used += 1;
+                        for line in (0..PAGE).step_by(16) {
+                            prefetch(places, pages_used * PAGE + line);
+                        }
                     }
                 }};
             }
             if unknown == 0 {
                 for position in first..first + 16 {
-                    file!(position);
+                    add_to_word!(position);
                     bases >>= 2;
                 }
             } else if unknown != u16::MAX {
                 for i in 0..16 {
                     if unknown >> i & 1 == 0 {
-                        file!(first + i);
+                        add_to_word!(first + i);
                     }
                     bases >>= 2;
                 }
@@ -101,7 +111,7 @@ impl SortedBlock {
         }
     }
 
-    /// Asks for up to `most` pages of a word to be brought into cache. There need be no such word.
+    /// Asks for up to `most` pages of a word to be brought into cache. A word past the last is ignored.
     #[inline(always)]
     pub fn prefetch(&self, word: usize, most: usize) {
         if word < self.words {
@@ -130,6 +140,7 @@ pub struct BlockBases {
     unknown: Box<PackedArray<u32>>,
 }
 
+/// An element for every 32 positions, and spare ones so that a wide read of the last stays in bounds.
 #[derive(bytemuck::Zeroable)]
 struct PackedArray<T>([T; POSITIONS / 32 + 4]);
 
@@ -142,7 +153,11 @@ impl BlockBases {
         u64::from_le_bytes(bytes_at(&self.bases.0, position % POSITIONS / 4)) >> (position % 4 * 2)
     }
 
-    /// For each position, the [`bases`](Self::bases) from `before` it on, a multiple of four.
+    /// For each position, writes the [`bases`](Self::bases) that begin `before` bases earlier. `before`
+    /// must be a multiple of four, which is a whole number of bytes.
+    ///
+    /// There are three loops: one finds the bytes, one loads them, and one shifts them. `black_box`
+    /// keeps the compiler from merging the loops, so that the first and the last use vectors.
     #[inline(always)]
     pub fn gather(&self, positions: &[u32; PAGE], before: usize, bases: &mut [u64]) {
         let mut bytes = [0; PAGE];

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::motif::{Library, Pattern};
-use crate::scan::plan::{Seed, SeedPlan, Terms};
+use crate::scan::plan::{Seed, SeedPlan, SeedTerms};
 
 /// The longest anchor. With a flank on either side it fills the 58 bits that one load of packed
 /// bases is sure to give.
@@ -35,7 +35,7 @@ pub struct Probe {
     pub quad: PlaneQuad,
     pub budget: u32,
     pub first_class: u32,
-    /// Where those of the others are in [`AnchorIndex::quads`].
+    /// Where the exact tables of its other planes are in [`AnchorIndex::quads`].
     pub more: Range<u32>,
     /// The pattern's place in the library's list, if it has columns beyond the flanks.
     pub overhanging: Option<u16>,
@@ -62,29 +62,45 @@ pub struct AnchorIndex {
     pub first_seeds: Vec<[u64; WORDS / 64]>,
 }
 
+/// What a [`Probe`] is built from.
+struct PlannedProbe<'a> {
+    placement: Placement<'a>,
+    seed: &'a Seed,
+    /// The pattern's place in the library's list.
+    pattern_index: u16,
+    /// As in [`Probe::first_seed`].
+    first_seed: Option<(u8, u16)>,
+}
+
 impl AnchorIndex {
     pub fn new(library: &Library, anchor: usize) -> Self {
         let plans: Vec<SeedPlan> =
             library.patterns().iter().map(|pattern| plan(library, pattern, anchor)).collect();
-        let (mut placements, mut first_seeds) = (Vec::new(), Vec::new());
+        let mut planned = Vec::new();
+        let mut first_seeds = Vec::new();
         for (index, (pattern, plan)) in library.patterns().iter().zip(&plans).enumerate() {
+            let pattern_index = index as u16;
             let first = Placement { pattern, anchor, offset: plan.first.column };
-            placements.push((first, &plan.first, index as u16, None));
+            planned.push(PlannedProbe {
+                placement: first,
+                seed: &plan.first,
+                pattern_index,
+                first_seed: None,
+            });
             if let Some(seed) = &plan.second {
                 let mut listed = [0; WORDS / 64];
                 first.each_word(&plan.first, |word, _| listed[word / 64] |= 1 << (word % 64));
-                let first_seed = Some((first.offset as u8, first_seeds.len() as u16));
-                placements.push((
-                    Placement { offset: seed.column, ..first },
+                planned.push(PlannedProbe {
+                    placement: Placement { offset: seed.column, ..first },
                     seed,
-                    index as u16,
-                    first_seed,
-                ));
+                    pattern_index,
+                    first_seed: Some((first.offset as u8, first_seeds.len() as u16)),
+                });
                 first_seeds.push(listed);
             }
         }
-        placements
-            .sort_by_key(|(placement, .., first)| (placement.planes().len(), first.is_some()));
+        // The filter has a loop for each number of planes, and takes the entries in that order.
+        planned.sort_by_key(|probe| (probe.placement.planes().len(), probe.first_seed.is_some()));
 
         let lists = vec![Vec::new(); 1 << (2 * anchor)];
         let mut index = Self {
@@ -95,22 +111,18 @@ impl AnchorIndex {
             quads: Vec::new(),
             first_seeds,
         };
-        for (placement, seed, pattern, first_seed) in placements {
-            index.add(placement, seed, pattern, first_seed);
+        for probe in planned {
+            index.add(probe);
         }
         index
     }
 
-    fn add(
-        &mut self,
-        placement: Placement,
-        seed: &Seed,
-        pattern: u16,
-        first_seed: Option<(u8, u16)>,
-    ) {
-        let (planes, &Pattern { budget, first_class, id, .. }) =
-            (placement.planes(), placement.pattern);
-        // Rounding down keeps every hit. A saturated sum, 255, is over every limit.
+    fn add(&mut self, probe: PlannedProbe) {
+        let PlannedProbe { placement, seed, pattern_index, first_seed } = probe;
+        let &Pattern { budget, first_class, id, .. } = placement.pattern;
+        let planes = placement.planes();
+        // Deficits are scaled so that the budget is at most 254, which puts a saturated sum, 255, over
+        // every limit. They are rounded down, so no hit is lost. The factor has 16 bits of fraction.
         let factor = (254 << 16) / u64::from(budget.max(1));
         let scale = |deficit: u32| ((u64::from(deficit) * factor) >> 16).min(255) as u8;
         placement.each_word(seed, |word, deficit| {
@@ -135,7 +147,7 @@ impl AnchorIndex {
             budget,
             first_class,
             more: more..self.quads.len() as u32,
-            overhanging: (placement.offset.max(placement.right()) > FLANK).then_some(pattern),
+            overhanging: (placement.offset.max(placement.right()) > FLANK).then_some(pattern_index),
             first_seed,
             id,
             offset: placement.offset as u8,
@@ -143,16 +155,21 @@ impl AnchorIndex {
     }
 }
 
-/// The seeds that take the fewest look-ups, among those that show the filter the most columns: a
-/// column that it cannot see costs many false survivors.
+/// Chooses the seeds that take the fewest look-ups. It considers only the places from which the flanks
+/// cover as many columns as they can, since a column that the filter cannot see costs many false survivors.
 fn plan(library: &Library, pattern: &Pattern, anchor: usize) -> SeedPlan {
-    // In look-ups of one plane: comparing and recording a vector, and rescoring a hit twice.
+    // The unit of cost is the look-up of one plane.
+    /// The cost of comparing a vector with its limit, and recording the outcome.
     const RECORDING: f32 = 3.0;
+    /// The cost of rescoring hits twice, at a rate of one hit a base.
     const RESCORING: f32 = 1500.0;
     let last = pattern.deficits.len().saturating_sub(anchor);
-    let (left_seen, right_seen) = (last.min(FLANK), last.saturating_sub(FLANK));
+    // The last offset from which the flank covers all columns to the left, and the first from which it
+    // covers all to the right.
+    let left_seen = last.min(FLANK);
+    let right_seen = last.saturating_sub(FLANK);
     let hit_rate = library.motif(pattern.id).tail[pattern.budget as usize] as f32;
-    let terms = Terms {
+    let terms = SeedTerms {
         length: anchor,
         columns: left_seen.min(right_seen)..=left_seen.max(right_seen),
         price: &|offset| Placement { pattern, anchor, offset }.planes().len() as f32 + RECORDING,
@@ -175,7 +192,8 @@ impl Placement<'_> {
         self.pattern.deficits.len().saturating_sub(self.offset + self.anchor)
     }
 
-    /// The planes that hold columns of the pattern; one that holds none, if the anchor covers it.
+    /// The planes that hold columns of the pattern. The filter needs at least one, so a pattern that
+    /// the anchor covers whole gets a plane that costs nothing.
     fn planes(&self) -> Range<usize> {
         let first = PLANES / 2 - self.offset.min(FLANK).div_ceil(2);
         first..(PLANES / 2 + self.right().min(FLANK).div_ceil(2)).max(first + 1)
@@ -187,35 +205,44 @@ impl Placement<'_> {
         column.and_then(|column| self.pattern.deficits.get(column)).copied().unwrap_or_default()
     }
 
+    /// The deficit of each pair of bases in a plane. A pair's first base is in its lowest bits.
     fn pair_deficits(&self, plane: usize) -> [u32; 16] {
+        // The planes of the right flank lie past the anchor.
         let skipped = if plane < PLANES / 2 { 0 } else { self.anchor };
         let distance = (2 * plane + skipped) as isize - FLANK as isize;
-        let (first, second) = (self.column(distance), self.column(distance + 1));
+        let first = self.column(distance);
+        let second = self.column(distance + 1);
         std::array::from_fn(|pair| first[pair & 3] + second[pair >> 2])
     }
 
     /// Gives `take` each word that the seed lists, with its deficit. A word's first base is in its
     /// lowest bits.
     fn each_word(&self, seed: &Seed, mut take: impl FnMut(usize, u32)) {
-        self.extend(seed, self.anchor, 0, [0; 2], &mut take);
+        self.extend(seed, self.anchor, WordEnd::default(), &mut take);
     }
 
-    /// `word` has its bases from `free` on, which cost the pattern and the seed what `spent` says.
-    fn extend(
-        &self,
-        seed: &Seed,
-        free: usize,
-        word: usize,
-        spent: [u32; 2],
-        take: &mut impl FnMut(usize, u32),
-    ) {
-        let Some(place) = free.checked_sub(1) else { return take(word, spent[0]) };
-        let counted = u32::from(seed.counted.contains(&(self.offset + place)));
+    /// Tries every way to put `missing` more bases before `end` that stays within both budgets.
+    fn extend(&self, seed: &Seed, missing: usize, end: WordEnd, take: &mut impl FnMut(usize, u32)) {
+        let Some(place) = missing.checked_sub(1) else { return take(end.bases, end.deficit) };
+        let is_counted = seed.counted.contains(&(self.offset + place));
         for (base, deficit) in self.column(place as isize).into_iter().enumerate() {
-            let spent = [spent[0] + deficit, spent[1] + counted * deficit];
-            if spent[0] <= self.pattern.budget && spent[1] <= seed.budget {
-                self.extend(seed, place, word << 2 | base, spent, take);
+            let longer = WordEnd {
+                bases: end.bases << 2 | base,
+                deficit: end.deficit + deficit,
+                counted_deficit: end.counted_deficit + if is_counted { deficit } else { 0 },
+            };
+            if longer.deficit <= self.pattern.budget && longer.counted_deficit <= seed.budget {
+                self.extend(seed, place, longer, take);
             }
         }
     }
+}
+
+/// The last bases of an anchor word, which is built from its end.
+#[derive(Clone, Copy, Default)]
+struct WordEnd {
+    bases: usize,
+    deficit: u32,
+    /// The part of the deficit that is in the columns which the seed counts.
+    counted_deficit: u32,
 }

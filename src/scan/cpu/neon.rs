@@ -26,14 +26,17 @@ impl LookUps for Neon {
         unsafe {
             let mut sums = [vdupq_n_u8(0); 4];
             for (table, plane) in tables.iter().zip(planes) {
-                let (table, quarters) = (vld1q_u8(table.as_ptr()), vld1q_u8_x4(plane.0.as_ptr()));
+                let table = vld1q_u8(table.as_ptr());
+                let quarters = vld1q_u8_x4(plane.0.as_ptr());
                 let quarters = [quarters.0, quarters.1, quarters.2, quarters.3];
                 for (sum, quarter) in sums.iter_mut().zip(quarters) {
                     *sum = vqaddq_u8(*sum, vqtbl1q_u8(table, quarter));
                 }
             }
-            // NEON has no mask move: give each lane its bit, and add neighbours until 64 bits remain.
-            let (limit, bits) = (vdupq_n_u8(limit), vld1q_u8(BITS.as_ptr()));
+            // NEON has no instruction that collects a bit from each lane. So each lane keeps one bit
+            // of a byte, and neighbours are added until 64 bits remain.
+            let limit = vdupq_n_u8(limit);
+            let bits = vld1q_u8(BITS.as_ptr());
             let [a, b, c, d] = sums.map(|sum| vandq_u8(vcleq_u8(sum, limit), bits));
             let fours = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
             vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)))

@@ -18,9 +18,12 @@ impl LookUps for Portable {
         planes: &[Plane; N],
         limit: u8,
     ) -> u64 {
-        (0..64).rev().fold(0, |mask, lane| {
+        let mut mask = 0;
+        for lane in (0..64).rev() {
             let look_up = |i: usize| u32::from(tables[i][usize::from(planes[i].0[lane] & 15)]);
-            mask << 1 | u64::from((0..N).map(look_up).sum::<u32>() <= limit.into())
-        })
+            let sum: u32 = (0..N).map(look_up).sum();
+            mask = mask << 1 | u64::from(sum <= limit.into());
+        }
+        mask
     }
 }

@@ -19,7 +19,7 @@ pub use self::thread::{CallersContext, enter};
 pub use self::thread::{allow_calls_during_capture, current_gpu};
 use crate::error::{Error, Result};
 
-/// What the embedded PTX needs: CUDA 12.0, and Turing or later.
+/// The embedded PTX needs CUDA 12.0, and a compute capability of 7.5, which is Turing's.
 const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_GPU: (i32, i32) = (7, 5);
 
@@ -42,7 +42,7 @@ pub fn driver_present() -> bool {
     loading::load() != Loaded::Nothing
 }
 
-/// The process that started the driver, if any has.
+/// The id of the process that started the driver, or zero if none has.
 static STARTER: AtomicU32 = AtomicU32::new(0);
 
 fn started_here() -> bool {
@@ -77,7 +77,8 @@ pub fn device_count() -> Result<usize> {
     unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
     // cudarc would panic at a call that an old driver lacks.
     if version < OLDEST_DRIVER {
-        let (major, minor) = (version / 1000, version % 1000 / 10);
+        let major = version / 1000;
+        let minor = version % 1000 / 10;
         return Err(Error::Device(format!(
             "the NVIDIA driver supports CUDA {major}.{minor}, but 12.0 is needed (driver 525 or later)"
         )));
@@ -93,6 +94,7 @@ pub fn device_names() -> Result<Vec<String>> {
     (0..device_count()?).map(name).collect()
 }
 
+/// A GPU's context, and what the driver says about its size.
 pub struct CudaDevice {
     pub context: Arc<CudaContext>,
     pub name: String,
@@ -229,7 +231,8 @@ pub struct Mirror {
 impl Mirror {
     pub fn new(stream: &Arc<CudaStream>, words: usize) -> Result<Self> {
         let device = Buffer::new(stream, 8 * words)?;
-        // SAFETY: any bits are valid words. Without flags, the memory is cached, as reading needs.
+        // SAFETY: any bits are valid words.
+        // With no flags the memory is not write-combined, which would make the host's reads slow.
         let host = unsafe { stream.context().alloc_pinned_with_flags(words, 0) }?;
         Ok(Self { device, host, outgrown: Vec::new() })
     }
@@ -253,13 +256,14 @@ impl Mirror {
     }
 
     pub fn host(&mut self) -> Result<&mut [u64]> {
-        // A worker's thread may be new, and its use of a GPU begins here or with an allocation.
+        // This may be a new thread's first use of the GPU, and then it has no context yet.
         enter(self.host.context())?;
         Ok(self.host.as_mut_slice()?)
     }
 
     pub fn upload(&mut self, words: usize) -> Result<()> {
-        let (stream, from) = (self.device.0.stream().clone(), &self.host.as_slice()?[..words]);
+        let stream = self.device.0.stream().clone();
+        let from = &self.host.as_slice()?[..words];
         Ok(stream.memcpy_htod(bytemuck::cast_slice::<u64, u8>(from), &mut self.device.0)?)
     }
 

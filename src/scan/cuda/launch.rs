@@ -14,8 +14,9 @@ use super::Tuning;
 use super::driver::{Buffer, CudaDevice, Mirror};
 use super::options::SeedFilter;
 use super::seeds::Seeds;
-use super::tables::Tables;
+use super::tables::LibraryTables;
 use super::waves::Waves;
+use crate::dna;
 use crate::error::{Error, Result};
 use crate::motif::MAX_COLUMNS;
 use crate::scan::Hit;
@@ -23,10 +24,12 @@ use crate::scan::Hit;
 const PTX: &str = include_str!("../../../kernels/motiftok.ptx");
 /// Covers a kernel's static shared memory, and what the driver keeps for each block.
 const SHARED_OVERHEAD: usize = 1280;
+/// The size of `Survivor` in kernels/seed.cuh.
+const SURVIVOR_BYTES: usize = 8;
 /// The kernels read this many bases past the last start.
 const OVERRUN: usize = 128;
 
-/// `Scan` in kernels/scan.cuh.
+/// The argument of a scan kernel. kernels/scan.cuh has the same struct, and describes its fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct ScanParameters {
@@ -48,9 +51,34 @@ struct ScanParameters {
 // SAFETY: `ScanParameters` is plain data with C's layout.
 unsafe impl DeviceRepr for ScanParameters {}
 
-/// The words of packed bases for a scan of `starts`. Half as many follow, which mark unknown bases.
-pub fn base_words(starts: usize) -> usize {
-    (starts + OVERRUN).next_multiple_of(64) / 32
+/// How the input of a scan lies in a buffer of 64-bit words. First come the bases, at two bits each,
+/// and then a bit for each base that tells whether it is unknown.
+#[derive(Clone, Copy)]
+pub struct InputLayout {
+    pub base_words: usize,
+}
+
+impl InputLayout {
+    pub fn new(starts: usize) -> Self {
+        Self { base_words: (starts + OVERRUN).next_multiple_of(64) / 32 }
+    }
+
+    /// The words of both parts together.
+    pub fn words(self) -> usize {
+        self.base_words + self.base_words / 2
+    }
+
+    /// The device address of the bits that mark unknown bases.
+    pub fn unknown_address(self, input: &Mirror) -> u64 {
+        input.address() + (self.base_words * size_of::<u64>()) as u64
+    }
+
+    /// Packs `codes` into the host's side of `input`, which must have room for them.
+    pub fn pack(self, codes: &[u8], input: &mut Mirror) -> Result<()> {
+        let (bases, unknown) = input.host()?[..self.words()].split_at_mut(self.base_words);
+        dna::pack(codes, bases, bytemuck::cast_slice_mut(unknown));
+        Ok(())
+    }
 }
 
 /// The words of shared memory in which `PairFilter` of kernels/filters.cuh keeps a tile's bases.
@@ -58,11 +86,12 @@ fn nibble_words(tile_starts: usize) -> usize {
     (tile_starts + MAX_COLUMNS) / 8 + 1
 }
 
+/// A GPU that holds the library's tables, with the kernel that scans them.
 pub struct Gpu {
     pub device: CudaDevice,
     pub module: Arc<CudaModule>,
     function: CudaFunction,
-    /// All but the fields that belong to one scan.
+    /// The parameters that every scan shares. A launch fills in the others.
     scan: ScanParameters,
     block_threads: u32,
     shared_bytes: u32,
@@ -76,23 +105,27 @@ impl Gpu {
     /// Without `seeds`, the kernel is the dense one.
     pub fn load(
         device: CudaDevice,
-        tables: &Tables,
+        tables: &LibraryTables,
         seeds: Option<&Seeds>,
         tuning: Tuning,
     ) -> Result<Self> {
         let Tuning { block_threads, tile_starts, .. } = tuning;
         let mut scan = ScanParameters {
-            pattern_count: tables.records.len() as u32,
+            pattern_count: tables.patterns.len() as u32,
             ..ScanParameters::zeroed()
         };
-        let (stream, mut records) = (device.context.new_stream()?, tables.records.clone());
-        seeds.inspect(|seeds| seeds.mark(&mut records));
+        let stream = device.context.new_stream()?;
+        let mut patterns = tables.patterns.clone();
+        if let Some(seeds) = seeds {
+            seeds.mark_second_seeds(&mut patterns);
+        }
         let mut buffers = vec![
-            Buffer::holding(&stream, &records)?,
+            Buffer::holding(&stream, &patterns)?,
             Buffer::holding(&stream, &tables.columns)?,
             Buffer::holding(&stream, tables.classes)?,
         ];
-        let mut shared_bytes = 8 * tile_starts;
+        // A block keeps the best hit of each start in its tile.
+        let mut shared_bytes = size_of::<Hit>() * tile_starts;
         if let Some(seeds) = seeds {
             buffers.push(Buffer::holding(&stream, &seeds.lists)?);
             buffers.push(Buffer::holding(&stream, &seeds.entries)?);
@@ -100,24 +133,23 @@ impl Gpu {
             buffers.push(Buffer::holding(&stream, &seeds.exact_quads)?);
             buffers.push(Buffer::holding(&stream, &seeds.quad_patterns)?);
             scan.seed_length = seeds.length as u32;
-            // Each warp queues two survivors a lane.
-            shared_bytes += 16 * block_threads;
+            // Each warp's queue has room for two survivors a lane.
+            shared_bytes += 2 * SURVIVOR_BYTES * block_threads;
             if tuning.filter == SeedFilter::Pairs {
-                shared_bytes += 4 * nibble_words(tile_starts);
+                shared_bytes += size_of::<u32>() * nibble_words(tile_starts);
             }
             let with_filter = shared_bytes + size_of_val(&*seeds.quads);
-            if tuning
-                .shared_filter
-                .unwrap_or(2 * (with_filter + SHARED_OVERHEAD) <= device.shared_per_multiprocessor)
-            {
-                (shared_bytes, scan.shared_quads) = (with_filter, seeds.quads.len() as u32);
+            let two_blocks_fit =
+                2 * (with_filter + SHARED_OVERHEAD) <= device.shared_per_multiprocessor;
+            if tuning.shared_filter.unwrap_or(two_blocks_fit) {
+                shared_bytes = with_filter;
+                scan.shared_quads = seeds.quads.len() as u32;
             }
         }
         stream.synchronize()?;
-        scan.tables
-            .iter_mut()
-            .zip(&buffers)
-            .for_each(|(address, buffer)| *address = buffer.address());
+        for (address, buffer) in scan.tables.iter_mut().zip(&buffers) {
+            *address = buffer.address();
+        }
 
         if shared_bytes + SHARED_OVERHEAD > device.shared_per_block {
             return Err(Error::Device(format!(
@@ -170,16 +202,17 @@ impl Gpu {
         starts: usize,
         best_only: bool,
     ) -> Result<()> {
-        let (words, tiles) = (base_words(starts), self.tiles(starts));
+        let layout = InputLayout::new(starts);
+        let tiles = self.tiles(starts);
         assert!(
             starts <= Hit::MAX_STARTS
-                && input.capacity() >= words + words / 2
+                && input.capacity() >= layout.words()
                 && directory.capacity() > tiles
         );
         directory.zero_first_word()?;
         let scan = ScanParameters {
             bases: input.address(),
-            unknown: input.address() + 8 * words as u64,
+            unknown: layout.unknown_address(input),
             directory: directory.address(),
             hits: hits.address(),
             capacity: hits.capacity() as u64,
@@ -193,8 +226,8 @@ impl Gpu {
             block_dim: (self.block_threads, 1, 1),
             shared_mem_bytes: self.shared_bytes,
         };
-        // SAFETY: the kernel takes one `ScanParameters`, and stays within the sizes asserted above. The buffers
-        // are freed in stream order, and the tables outlive every scanner.
+        // SAFETY: the kernel takes one `ScanParameters`, and stays within the sizes asserted above. The
+        // buffers are freed in stream order, and the tables outlive every scanner.
         unsafe { stream.launch_builder(&self.function).arg(&scan).launch(config) }?;
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Kernel {
 pub enum SeedFilter {
     /// Two columns with each look-up.
     Pairs,
-    /// One column with each. It takes more instructions, and stays until a GPU has timed both.
+    /// One column with each look-up. It takes more instructions, and is kept until a GPU has timed both.
     Columns,
 }
 
@@ -39,7 +39,7 @@ pub struct Options {
     pub threads: usize,
 }
 
-/// What `scripts/gpu-check` sweeps. It parses from a list such as `seed=9,block=256`.
+/// The settings that `scripts/gpu-check` varies in its search for the fastest. They parse from a list such as `seed=9,block=256`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tuning {
     /// By default, as long as the GPU's cache allows.

@@ -14,9 +14,11 @@ use crate::scan::{Cpu, Engine, Hit, Isa, Scanner, WRONG_RESULTS};
 pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
     let codes = probe(library);
     let scan = |scanner: &mut dyn Scanner| -> Result<[Vec<Hit>; 2]> {
-        let (mut best, mut all) = (Vec::new(), Vec::new());
+        let mut best = Vec::new();
+        let mut all = Vec::new();
         scanner.best_hits(&codes, codes.len(), &mut best)?;
         if !scanner.all_hits(&codes, codes.len(), 1 << 18, &mut all)? {
+            // Over the limit, which hits were found is not defined, so only the best are compared.
             all.clear();
         }
         all.sort_unstable();
@@ -34,14 +36,18 @@ pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
 
 /// More than two tiles of the library's best sites, with random and unknown bases among them.
 pub fn probe(library: &Library) -> Vec<u8> {
-    let (mut random, mut codes) = (SplitMix64::new(0), Vec::new());
+    let mut random = SplitMix64::new(0);
+    let mut codes = Vec::new();
     while codes.len() < 4200 {
         let site = library.patterns().get(random.below(library.patterns().len()));
-        let best =
+        // A column's best base is the first that has no deficit.
+        let best_base =
             |column: &[u32; 4]| column.iter().take_while(|&&deficit| deficit > 0).count() as u8;
-        codes.extend(site.iter().flat_map(|pattern| &pattern.deficits).map(best));
+        codes.extend(site.iter().flat_map(|pattern| &pattern.deficits).map(best_base));
         codes.extend((0..random.below(20)).map(|_| random.below(4) as u8));
-        codes.extend((random.below(4) == 0).then_some(UNKNOWN));
+        if random.below(4) == 0 {
+            codes.push(UNKNOWN);
+        }
     }
     codes
 }

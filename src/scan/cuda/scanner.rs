@@ -1,5 +1,6 @@
 //! One worker's stream and buffers: pack, upload, scan, download.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,13 +8,13 @@ use cudarc::driver::sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC;
 use cudarc::driver::{CudaEvent, CudaStream};
 
 use super::driver::Mirror;
-use super::launch::{Gpu, base_words};
-use crate::dna;
+use super::launch::{Gpu, InputLayout};
 use crate::error::Result;
 use crate::scan::{DeviceTime, Hit, Scanner};
 
 pub struct CudaScanner {
     input: Mirror,
+    /// The number of hits. In a scan for the best hits, a word for each tile follows.
     directory: Mirror,
     hits: Mirror,
     /// Marks between the steps. A wait for one sleeps, and leaves the core to another worker.
@@ -45,7 +46,8 @@ impl CudaScanner {
         const ENOUGH: Duration = Duration::from_millis(100);
         let count = self.scan(codes, codes.len(), best_only)?;
         self.hits.reserve(count)?;
-        let (mut repeats, mut took) = (1, self.take_device_time().kernels);
+        let mut repeats = 1;
+        let mut took = self.take_device_time().kernels;
         while took < ENOUGH {
             repeats *= 4;
             self.mark(0)?;
@@ -58,15 +60,15 @@ impl CudaScanner {
 
     /// Scans, and returns the number of hits, even if there was no room for them all.
     fn scan(&mut self, codes: &[u8], starts: usize, best_only: bool) -> Result<usize> {
-        let (words, tiles) = (base_words(starts), self.gpu.tiles(starts));
-        self.input.reserve(words + words / 2)?;
+        let layout = InputLayout::new(starts);
+        let tiles = self.gpu.tiles(starts);
+        self.input.reserve(layout.words())?;
         self.directory.reserve(1 + tiles)?;
         self.hits.reserve(starts)?;
-        let (bases, unknown) = self.input.host()?[..words + words / 2].split_at_mut(words);
-        dna::pack(codes, bases, bytemuck::cast_slice_mut(unknown));
+        layout.pack(codes, &mut self.input)?;
 
         self.mark(0)?;
-        self.input.upload(words + words / 2)?;
+        self.input.upload(layout.words())?;
         self.mark(1)?;
         self.launch(starts, best_only)?;
         self.mark(2)?;
@@ -109,6 +111,14 @@ impl CudaScanner {
     }
 }
 
+/// Reads a tile's word in the directory: where its hits begin in the upper half, and their number in
+/// the lower.
+fn hits_of_tile(word: u64) -> Range<usize> {
+    let first = (word >> 32) as usize;
+    let count = word as u32 as usize;
+    first..first + count
+}
+
 impl Scanner for CudaScanner {
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         let count = self.scan(codes, starts, true)?;
@@ -117,7 +127,7 @@ impl Scanner for CudaScanner {
         hits.clear();
         // Tiles finish in any order, and the directory says where each put its hits.
         for &tile in &self.directory.host()?[1..1 + self.gpu.tiles(starts)] {
-            hits.extend_from_slice(&found[(tile >> 32) as usize..][..tile as u32 as usize]);
+            hits.extend_from_slice(&found[hits_of_tile(tile)]);
         }
         Ok(())
     }

@@ -9,14 +9,14 @@ use super::tables::DevicePattern;
 use crate::error::{Error, Result};
 use crate::motif::{Library, Pattern};
 use crate::scan::counts_to_offsets;
-use crate::scan::plan::{Seed, SeedPlan, Terms};
+use crate::scan::plan::{Seed, SeedPlan, SeedTerms};
 
 pub const SEED_LENGTHS: RangeInclusive<usize> = 4..=12;
 /// The table is built in parts, by the last bases of its words, so that each part stays in cache.
 const PART_BASES: usize = 3;
 /// A larger table would take longer to build than it saves.
 const MAX_BYTES: usize = 256 << 20;
-/// `QUAD_BUDGET` in the kernel.
+/// Deficits are scaled so that every pattern has this budget, as kernels/filters.cuh expects.
 const QUAD_BUDGET: u64 = 254;
 
 /// Four columns of a pattern, each with a byte for A, C, G and T.
@@ -26,6 +26,7 @@ pub struct Seeds {
     pub length: usize,
     /// For each word, where its entries begin; then their total.
     pub lists: Vec<u32>,
+    /// As [`entry`] makes them.
     pub entries: Vec<u32>,
     /// Deficits on the scale of `QUAD_BUDGET`, rounded down.
     pub quads: Vec<ColumnQuad>,
@@ -48,27 +49,35 @@ impl Seeds {
     ) -> Result<Option<Self>> {
         // The default library's table takes 19 MB with 10 bases, and 7 MB with 9.
         let longest = if cache >= 40 << 20 { 10 } else { 9 };
-        let lengths = asked.map_or(*SEED_LENGTHS.start()..=longest, |length| length..=length);
+        let lengths = match asked {
+            Some(length) => length..=length,
+            None => *SEED_LENGTHS.start()..=longest,
+        };
         for length in lengths.rev() {
             let plan = |pattern: &Pattern| {
                 let columns = 0..=pattern.deficits.len().saturating_sub(length);
-                SeedPlan::new(pattern, &Terms { length, columns, price: &|_| 1.0, surcharge: 0.0 })
+                SeedPlan::new(
+                    pattern,
+                    &SeedTerms { length, columns, price: &|_| 1.0, surcharge: 0.0 },
+                )
             };
             let plans: Vec<SeedPlan> = library.patterns().par_iter().map(plan).collect();
             let per_word: f64 = plans.iter().map(|plan| f64::from(plan.cost)).sum();
             if !required && asked.is_none() && per_word > plans.len() as f64 / 4.0 {
                 return Ok(None);
             }
-            if 4.0 * (per_word + 1.0) * f64::from(1 << (2 * length)) <= room.min(MAX_BYTES) as f64 {
+            // Each word has its entries, and one number in `lists`.
+            let bytes_per_word = size_of::<u32>() as f64 * (per_word + 1.0);
+            if bytes_per_word * f64::from(1 << (2 * length)) <= room.min(MAX_BYTES) as f64 {
                 return Ok(Some(Self::new(library.patterns(), plans, length)));
             }
         }
-        match required || asked.is_some() {
-            true => Err(Error::Device(
+        if required || asked.is_some() {
+            return Err(Error::Device(
                 "the seed table is too large; use shorter seeds, or cuda-dense".into(),
-            )),
-            false => Ok(None),
+            ));
         }
+        Ok(None)
     }
 
     fn new(patterns: &[Pattern], plans: Vec<SeedPlan>, length: usize) -> Self {
@@ -77,8 +86,14 @@ impl Seeds {
         let mut quad_patterns = Vec::new();
         let mut seeds = Vec::new();
         for (index, (pattern, plan)) in patterns.iter().zip(&plans).enumerate() {
-            let entry = (quads.len() << 11 | (pattern.deficits.len().div_ceil(4) - 1) << 6) as u32;
-            seeds.extend(plan.seeds().map(|seed| (pattern, seed, entry | seed.column as u32)));
+            let quad_count = pattern.deficits.len().div_ceil(4);
+            for seed in plan.seeds() {
+                seeds.push(PatternSeed {
+                    pattern,
+                    seed,
+                    entry: entry(quads.len(), quad_count, seed.column),
+                });
+            }
             let scale = |deficit| {
                 (u64::from(deficit) * QUAD_BUDGET / u64::from(pattern.budget.max(1))).min(255) as u8
             };
@@ -96,11 +111,11 @@ impl Seeds {
             .into_par_iter()
             .map(|part| build_part(&seeds, length, part))
             .collect();
-        let (mut lists, mut entries) =
-            (vec![0], Vec::with_capacity(parts.iter().map(|part| part.1.len()).sum()));
-        for (ends, part) in parts {
-            lists.extend(ends.iter().map(|end| end + entries.len() as u32));
-            entries.extend(part);
+        let mut lists = vec![0];
+        let mut entries = Vec::with_capacity(parts.iter().map(|part| part.entries.len()).sum());
+        for part in parts {
+            lists.extend(part.list_ends.iter().map(|end| end + entries.len() as u32));
+            entries.extend(part.entries);
         }
         Self { length, lists, entries, quads, exact_quads, quad_patterns, plans }
     }
@@ -114,13 +129,13 @@ impl Seeds {
             + size_of_val(&*self.quad_patterns)
     }
 
-    /// Tells the records of patterns with two seeds how to avoid reporting a hit twice.
-    pub fn mark(&self, records: &mut [DevicePattern]) {
-        for (record, SeedPlan { first, second, .. }) in records.iter_mut().zip(&self.plans) {
+    /// Gives each pattern that has two seeds what the kernel needs to report a hit only once.
+    pub fn mark_second_seeds(&self, patterns: &mut [DevicePattern]) {
+        for (pattern, SeedPlan { first, second, .. }) in patterns.iter_mut().zip(&self.plans) {
             if let Some(second) = second {
-                record.second_seed = second.column as u8;
-                record.first_budget = first.budget;
-                record.first_columns = [first.counted.start as u32, first.counted.end as u32];
+                pattern.second_seed = second.column as u8;
+                pattern.first_budget = first.budget;
+                pattern.first_columns = [first.counted.start as u32, first.counted.end as u32];
             }
         }
     }
@@ -131,45 +146,84 @@ fn quad(columns: &[[u32; 4]], byte: impl Fn(u32) -> u8) -> ColumnQuad {
     std::array::from_fn(|index| columns.get(index).map_or([0; 4], |column| column.map(&byte)))
 }
 
-/// The entries of the words that end in the bases of `part`, and where each word's entries end.
-fn build_part(seeds: &[(&Pattern, &Seed, u32)], length: usize, part: u32) -> (Vec<u32>, Vec<u32>) {
-    let free = length - PART_BASES;
-    let (mut listed, mut words, mut longer) = (Vec::new(), Vec::new(), Vec::new());
-    for &(pattern, seed, entry) in seeds {
-        // Each is the end of a word, with what it leaves of the pattern's budget and of the seed's.
-        words.clear();
-        words.push((0, pattern.budget, seed.budget));
+/// Packs what the kernel needs to test a pattern: its first quad (21 bits), the distance from that to
+/// its last quad (5), and the column where the seed begins (6). kernels/filters.cuh unpacks it.
+fn entry(first_quad: usize, quad_count: usize, column: usize) -> u32 {
+    (first_quad << 11 | (quad_count - 1) << 6 | column) as u32
+}
+
+/// One seed of a pattern, with the entry that words list it by.
+struct PatternSeed<'a> {
+    pattern: &'a Pattern,
+    seed: &'a Seed,
+    entry: u32,
+}
+
+/// The last bases of a word, which is built from its end, and what they leave of the two budgets.
+struct WordSuffix {
+    bases: u32,
+    pattern_budget: u32,
+    seed_budget: u32,
+}
+
+/// The lists of the words that share their last [`PART_BASES`] bases.
+struct TablePart {
+    /// For each word, where its list ends in `entries`.
+    list_ends: Vec<u32>,
+    entries: Vec<u32>,
+}
+
+/// `last_bases` are the bases that all words of the part end in, the first in the lowest bits.
+fn build_part(seeds: &[PatternSeed], length: usize, last_bases: u32) -> TablePart {
+    let free_bases = length - PART_BASES;
+    let part_words = 1 << (2 * free_bases);
+    let mut listed = Vec::new();
+    let mut suffixes = Vec::new();
+    let mut longer = Vec::new();
+    for &PatternSeed { pattern, seed, entry } in seeds {
+        suffixes.clear();
+        suffixes.push(WordSuffix {
+            bases: 0,
+            pattern_budget: pattern.budget,
+            seed_budget: seed.budget,
+        });
         for place in (0..length).rev() {
             let deficits = pattern.deficits.get(seed.column + place).copied().unwrap_or_default();
-            let counted = u32::from(seed.counted.contains(&(seed.column + place)));
-            let bases = match place.checked_sub(free) {
-                Some(fixed) => part >> (2 * fixed) & 3..(part >> (2 * fixed) & 3) + 1,
+            let is_counted = seed.counted.contains(&(seed.column + place));
+            let bases = match place.checked_sub(free_bases) {
+                Some(fixed_place) => {
+                    let base = (last_bases >> (2 * fixed_place)) & 3;
+                    base..base + 1
+                }
                 None => 0..4,
             };
             longer.clear();
-            for &(word, whole, own) in &words {
+            for suffix in &suffixes {
                 longer.extend(bases.clone().filter_map(|base| {
                     let deficit = deficits[base as usize];
-                    Some((
-                        word << 2 | base,
-                        u32::checked_sub(whole, deficit)?,
-                        u32::checked_sub(own, counted * deficit)?,
-                    ))
+                    let counted_deficit = if is_counted { deficit } else { 0 };
+                    Some(WordSuffix {
+                        bases: suffix.bases << 2 | base,
+                        pattern_budget: suffix.pattern_budget.checked_sub(deficit)?,
+                        seed_budget: suffix.seed_budget.checked_sub(counted_deficit)?,
+                    })
                 }));
             }
-            std::mem::swap(&mut words, &mut longer);
+            std::mem::swap(&mut suffixes, &mut longer);
         }
-        listed.extend(words.iter().map(|&(word, ..)| (word % (1 << (2 * free)), entry)));
+        listed.extend(suffixes.iter().map(|word| (word.bases % part_words, entry)));
     }
 
-    let (mut cursors, mut entries) = (vec![0u32; 1 << (2 * free)], vec![0; listed.len()]);
+    // This is a counting sort by word. It leaves each cursor at the end of its word's list.
+    let mut cursors = vec![0u32; part_words as usize];
+    let mut entries = vec![0; listed.len()];
     listed.iter().for_each(|&(word, _)| cursors[word as usize] += 1);
     counts_to_offsets(&mut cursors);
     for (word, entry) in listed {
         entries[cursors[word as usize] as usize] = entry;
         cursors[word as usize] += 1;
     }
-    (cursors, entries)
+    TablePart { list_ends: cursors, entries }
 }
 
 #[cfg(test)]

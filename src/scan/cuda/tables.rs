@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::motif::Library;
 
-/// `Pattern` in kernels/scan.cuh.
+/// A pattern as the kernels read it. It mirrors `Pattern` in kernels/scan.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct DevicePattern {
@@ -13,24 +13,26 @@ pub struct DevicePattern {
     budget: u32,
     id: u16,
     length: u8,
-    /// The column of the second seed, and the budget and columns of the first.
+    /// The column where the second seed begins, or `u8::MAX` if there is only one seed.
     pub second_seed: u8,
+    /// The budget of the first seed, and the range of columns that it counts.
     pub first_budget: u32,
     pub first_columns: [u32; 2],
     unused: u32,
 }
 
-pub struct Tables<'a> {
-    pub records: Vec<DevicePattern>,
+pub struct LibraryTables<'a> {
+    pub patterns: Vec<DevicePattern>,
     pub columns: Vec<[u16; 4]>,
     pub classes: &'a [u32],
 }
 
-impl<'a> Tables<'a> {
+impl<'a> LibraryTables<'a> {
     pub fn new(library: &'a Library) -> Self {
-        let (mut records, mut columns) = (Vec::new(), Vec::new());
+        let mut patterns = Vec::new();
+        let mut columns = Vec::new();
         for pattern in library.patterns() {
-            records.push(DevicePattern {
+            patterns.push(DevicePattern {
                 first_column: columns.len() as u32,
                 first_class: pattern.first_class,
                 budget: pattern.budget,
@@ -43,11 +45,11 @@ impl<'a> Tables<'a> {
             columns
                 .extend(pattern.deficits.iter().map(|column| column.map(|deficit| deficit as u16)));
         }
-        Self { records, columns, classes: library.classes() }
+        Self { patterns, columns, classes: library.classes() }
     }
 
     /// The device memory that these take.
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.records) + size_of_val(&*self.columns) + size_of_val(self.classes)
+        size_of_val(&*self.patterns) + size_of_val(&*self.columns) + size_of_val(self.classes)
     }
 }

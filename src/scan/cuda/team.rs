@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::driver::CudaDevice;
 use super::launch::Gpu;
 use super::seeds::Seeds;
-use super::tables::Tables;
+use super::tables::LibraryTables;
 use super::{Kernel, LARGEST_BATCH, Options, WORKERS_PER_GPU, probe};
 use crate::error::{Error, Result};
 use crate::motif::Library;
@@ -30,7 +30,7 @@ pub struct Team {
     pub warnings: Vec<String>,
 }
 
-/// A GPU whose context could be had.
+/// A GPU that could be opened, and has not been tried yet.
 struct Candidate {
     ordinal: usize,
     device: CudaDevice,
@@ -88,11 +88,12 @@ impl Team {
 
 /// What the engine keeps in the memory of each GPU.
 struct Footprint<'a> {
-    tables: Tables<'a>,
+    tables: LibraryTables<'a>,
     seeds: Option<Seeds>,
     /// The largest batch that every worker has room for.
     most_starts: usize,
-    /// The free memory that a GPU must have. The one that this was made for has that much.
+    /// The free memory that a GPU must have. It is capped so that the GPU which this footprint was
+    /// sized for always qualifies.
     bytes: usize,
 }
 
@@ -100,7 +101,7 @@ impl<'a> Footprint<'a> {
     /// Gives at most a quarter of the device's free memory to seeds, and half to batches.
     fn new(device: &CudaDevice, library: &'a Library, options: &Options) -> Result<Self> {
         let free = device.free_memory;
-        let tables = Tables::new(library);
+        let tables = LibraryTables::new(library);
         let seeds = match options.kernel {
             Some(Kernel::Dense) => None,
             kernel => Seeds::choose(

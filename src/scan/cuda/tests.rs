@@ -22,7 +22,8 @@ const VARIANTS: [(Kernel, SeedFilter); 3] = [
     (Kernel::Seed, SeedFilter::Columns),
 ];
 
-/// Runs the calling test again in a process that has the simulated driver, and `test` there.
+/// Runs `test` where a driver is ready. If none is, it starts the calling test again in a process that
+/// has the simulated driver.
 pub fn with_driver(test: impl FnOnce()) {
     if std::env::var_os(READY).is_some() {
         return test();
@@ -31,8 +32,8 @@ pub fn with_driver(test: impl FnOnce()) {
     command.arg(std::env::current_exe().unwrap()).env(READY, "1");
     let output =
         command.args(["--exact", std::thread::current().name().unwrap()]).output().unwrap();
-    let (out, err) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let out = String::from_utf8_lossy(&output.stdout);
+    let err = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && out.contains(" 1 passed"), "{out}{err}");
 }
 
@@ -56,7 +57,8 @@ fn scanner(
 #[test]
 fn the_seed_kernel_equals_the_cpu_on_human_dna() {
     with_driver(|| {
-        let (library, codes) = (jaspar(), &human()[40_000..52_000]);
+        let library = jaspar();
+        let codes = &human()[40_000..52_000];
         let mut cpu = Cpu::new(library.clone(), Isa::best()).unwrap().scanner().unwrap();
         let expected = scan(&mut *cpu, codes, codes.len());
         assert!(expected.0.len() > 2000);
@@ -157,8 +159,8 @@ fn a_full_hit_buffer_is_retried_and_a_limit_is_reported_exactly() {
         let library =
             library(&["A", "B", "C", "D", "E"].map(|name| consensus(name, "AAAAAAAA")), 1e-4);
         for variant in VARIANTS {
-            let (mut gpu, mut hits) =
-                (scanner(&library, variant, "block=64,seed=6".parse().unwrap()), Vec::new());
+            let mut gpu = scanner(&library, variant, "block=64,seed=6".parse().unwrap());
+            let mut hits = Vec::new();
             for limit in [0, 9999, 10_000] {
                 assert_eq!(
                     gpu.all_hits(&[0; 2007], 2007, limit, &mut hits).unwrap(),

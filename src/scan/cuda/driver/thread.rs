@@ -14,7 +14,8 @@ thread_local! {
     static FORMER_MODE: Cell<Option<CaptureMode>> = const { Cell::new(None) };
 }
 
-/// Makes a context the thread's current one, for calls that no other library's graph may object to.
+/// Makes a context the thread's current one, and [allows](allow_calls_during_capture) the thread's
+/// calls while another library captures a graph.
 pub fn enter(context: &CudaContext) -> Result<()> {
     context.bind_to_thread()?;
     allow_calls_during_capture();
@@ -44,8 +45,8 @@ pub fn current_gpu() -> Option<usize> {
     unsafe { sys::cuCtxGetDevice(&mut device) }.result().ok().map(|()| device as usize)
 }
 
-/// Gives the thread back as it was, when it is dropped. PyTorch takes its current device from the
-/// thread's context, and our calls change that.
+/// Restores the thread's context and capture mode when it is dropped. PyTorch takes its current device
+/// from the thread's context, and our calls change that.
 pub struct CallersContext {
     /// It is null on a thread that has no context, and absent before the driver is started.
     context: Option<sys::CUcontext>,
@@ -64,10 +65,14 @@ impl CallersContext {
 
 impl Drop for CallersContext {
     fn drop(&mut self) {
-        if !self.was_relaxed {
-            FORMER_MODE.take().map(exchange_mode);
+        if !self.was_relaxed
+            && let Some(mode) = FORMER_MODE.take()
+        {
+            exchange_mode(mode);
         }
-        // SAFETY: the context was current on this thread, and its owner has not let go of it since.
-        self.context.map(|context| unsafe { result::ctx::set_current(context) });
+        if let Some(context) = self.context {
+            // SAFETY: the context was current on this thread, and its owner has not let go of it since.
+            let _ = unsafe { result::ctx::set_current(context) };
+        }
     }
 }
