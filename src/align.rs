@@ -24,7 +24,9 @@ pub const GAP: u8 = b'-';
 /// The cell for any letter.
 #[inline(always)]
 pub fn cell(letter: u8) -> u8 {
-    let upper = letter & 0xDF;
+    // Clearing this bit makes a letter upper case. With `|` in place of `||`, loops over this function
+    // have no branches, and compile to vector code.
+    let upper = letter & !0x20;
     let known = (upper == b'A') | (upper == b'C') | (upper == b'G') | (upper == b'T');
     if known {
         upper
@@ -40,7 +42,10 @@ pub fn cell(letter: u8) -> u8 {
 pub fn complement(letter: u8) -> u8 {
     match cell(letter) {
         GAP => GAP,
-        // C and G have this bit, and differ by 4. A and T differ by 0x15.
-        base => base ^ if base & 2 == 2 { 4 } else { 0x15 },
+        base => {
+            // Of the four letters, only C and G have this bit. A `match` would not compile to vector code.
+            let is_c_or_g = base & 2 == 2;
+            base ^ if is_c_or_g { b'C' ^ b'G' } else { b'A' ^ b'T' }
+        }
     }
 }

@@ -37,10 +37,14 @@ use crate::tokenizer::Tokenizer;
 const CHECKED_BASES: usize = 20_000;
 /// The most bases whose hits are recorded, to time the host without a scan.
 const RECORDED_BASES: u64 = 1 << 26;
+/// The most hits that are recorded, so that they fit in memory.
 const RECORDED_HITS: f64 = 1e8;
 /// A run is repeated this often, if there is time, and the median is reported.
 const REPEATS: usize = 7;
-const BATCH: (usize, usize) = (256, 512);
+/// The windows in one call of `encode_batch`, and the bases in each.
+const WINDOWS_PER_CALL: usize = 256;
+const WINDOW_BASES: usize = 512;
+const BASES_PER_CALL: usize = WINDOWS_PER_CALL * WINDOW_BASES;
 
 pub struct Bench {
     model: Arc<Model>,
@@ -50,8 +54,8 @@ pub struct Bench {
     input: BenchInput,
     /// About how long one engine may take.
     budget: Duration,
-    /// The store that the first engine to read the whole input made.
-    whole: Option<Manifest>,
+    /// The store of the first engine that got through the whole input. Later ones must make the same.
+    first_whole_store: Option<Manifest>,
 }
 
 impl Bench {
@@ -68,7 +72,7 @@ impl Bench {
             runtime,
             input: BenchInput::new(fasta)?,
             budget,
-            whole: None,
+            first_whole_store: None,
         })
     }
 
@@ -105,6 +109,7 @@ impl Bench {
         Ok(results)
     }
 
+    /// A runtime for each engine to time, and for each GPU that a CUDA engine can run on.
     fn contenders(&self) -> Vec<Runtime> {
         let gpus: Vec<Device> = match (self.runtime.device, device_names()) {
             (Device::Cpu, _) => Vec::new(),
@@ -139,12 +144,14 @@ impl Bench {
         loop {
             let (report, took, manifest) = self.tokenize(pipeline, limit)?;
             let whole = report.bases < limit;
-            if whole && *self.whole.get_or_insert_with(|| manifest.clone()) != manifest {
+            if whole && *self.first_whole_store.get_or_insert_with(|| manifest.clone()) != manifest
+            {
                 return Err(Error::Device(format!(
                     "{} made other tokens than the engines before it",
                     pipeline.engine.describe()
                 )));
             }
+            // How many times as much would fit in the time allowed.
             let growth = self.budget.as_secs_f64() / took.as_secs_f64();
             if whole || limit == most || growth < 2.0 {
                 // A run that takes a small part of the time allowed has only warmed up.
@@ -237,16 +244,17 @@ impl Bench {
 
     /// Batches of windows through the library's interface, on the engine that users get.
     fn time_batches(&self) -> Result<Option<Timing>> {
-        let letters = self.input.letters(64 * BATCH.0 * BATCH.1)?;
-        let windows: Vec<&[u8]> = letters.chunks_exact(BATCH.1).collect();
-        let Some(first) = windows.get(..BATCH.0) else { return Ok(None) };
+        let letters = self.input.letters(64 * BASES_PER_CALL)?;
+        let windows: Vec<&[u8]> = letters.chunks_exact(WINDOW_BASES).collect();
+        let Some(first) = windows.get(..WINDOWS_PER_CALL) else { return Ok(None) };
         let tokenizer = Tokenizer::start(self.model.clone(), &self.runtime)?;
         tokenizer.encode_batch(first)?;
         hardware::reset_peak_memory();
-        let (began, mut bases) = (Instant::now(), 0);
-        for batch in windows.chunks_exact(BATCH.0).cycle() {
-            black_box(tokenizer.encode_batch(batch)?);
-            bases += (BATCH.0 * BATCH.1) as u64;
+        let began = Instant::now();
+        let mut bases = 0;
+        for call in windows.chunks_exact(WINDOWS_PER_CALL).cycle() {
+            black_box(tokenizer.encode_batch(call)?);
+            bases += BASES_PER_CALL as u64;
             if began.elapsed() > self.budget / 3 {
                 break;
             }

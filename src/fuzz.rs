@@ -37,6 +37,7 @@ fn file(folder: &Path, name: &str, bytes: &[u8]) -> PathBuf {
     folder.join(name)
 }
 
+/// A BPE vocabulary, a background or a motif file, whichever the bytes parse as.
 fn motifs(bytes: &[u8], folder: &Path) -> Result<()> {
     let text = String::from_utf8_lossy(bytes);
     if let Ok(bpe) = Bpe::parse(&text) {
@@ -79,7 +80,8 @@ fn maf(bytes: &[u8], folder: &Path) -> Result<()> {
     })
 }
 
-/// The checksum is mended, so that what lies behind it is reached.
+/// A saved tokenizer. Its checksum is made to fit, or else nearly every input would be refused for that
+/// alone, and the rest of the reader would go untested.
 fn tokenizer(bytes: &[u8], folder: &Path) -> Result<()> {
     let mut bytes = bytes.to_vec();
     if let Some((head, payload)) = bytes.split_at_mut_checked(28) {
@@ -93,11 +95,13 @@ fn tokenizer(bytes: &[u8], folder: &Path) -> Result<()> {
         .map(|encoding| _ = encoding.tokens().count())
 }
 
-/// Every four bytes change one byte of a fixture: its file, its place, and its new value.
+/// A damaged copy of a store. The first byte chooses the fixture. Every four after it change one byte:
+/// they give its file, its place (in two bytes), and its new value.
 fn stores(bytes: &[u8], folder: &Path) -> Result<()> {
     let (&kind, changes) = bytes.split_first().unwrap_or((&0, &[]));
     let name = ["kmer.store", "bpe.store", "alignment.zarr"][usize::from(kind) % 3];
-    let (from, mut files) = (Path::new(FIXTURES).join(name), Vec::new());
+    let from = Path::new(FIXTURES).join(name);
+    let mut files = Vec::new();
     for part in ["", "chr1"].into_iter().filter(|part| from.join(part).is_dir()) {
         fs::create_dir_all(folder.join(part)).expect("the folder can be written");
         for entry in fs::read_dir(from.join(part)).into_iter().flatten().flatten() {
@@ -109,12 +113,14 @@ fn stores(bytes: &[u8], folder: &Path) -> Result<()> {
     }
     files.sort();
     for &[which, low, high, value] in changes.as_chunks().0 {
-        let (which, place) =
-            (usize::from(which) % files.len(), usize::from(u16::from_le_bytes([low, high])));
-        let length = files[which].1.len();
-        files[which].1[place % length] = value;
+        let which = usize::from(which) % files.len();
+        let (_, content) = &mut files[which];
+        let place = usize::from(u16::from_le_bytes([low, high])) % content.len();
+        content[place] = value;
     }
-    files.iter().for_each(|(name, bytes)| _ = file(folder, &name.to_string_lossy(), bytes));
+    for (name, content) in &files {
+        file(folder, &name.to_string_lossy(), content);
+    }
     if name.ends_with("zarr") {
         return Alignment::open(folder)?.read("chr1", 1..11, true).map(drop);
     }
@@ -136,8 +142,8 @@ mod tests {
             for seed in
                 fs::read_dir(format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
             {
-                let (good, mut random) =
-                    (fs::read(seed.unwrap().path()).unwrap(), SplitMix64::new(0));
+                let good = fs::read(seed.unwrap().path()).unwrap();
+                let mut random = SplitMix64::new(0);
                 assert!(run(name, &good), "{name}");
                 let refused = (0..150).filter(|_| {
                     let mut bytes = good.clone();

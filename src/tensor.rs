@@ -1,6 +1,8 @@
-//! Windows as padded tensors for a trainer, made on the host or on a GPU, with equal content.
+//! Sequences as padded tensors for a trainer, with a row for each sequence. [`TokenRows`] makes them on
+//! the host, and a [`TensorMaker`] makes the same on a GPU.
 
 mod cuda;
+mod parameters;
 mod pool;
 mod rows;
 #[cfg(test)]

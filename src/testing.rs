@@ -52,7 +52,8 @@ pub fn library(counts: &[Counts], alpha: f64) -> Arc<Library> {
 
 /// A tokenizer on the uniform background.
 pub fn model_with(counts: &[Counts], alpha: f64, mode: Mode, pieces: Pieces) -> Arc<Model> {
-    let (threshold, background) = (Threshold::Alpha(alpha), Background::uniform());
+    let threshold = Threshold::Alpha(alpha);
+    let background = Background::uniform();
     let choices = Choices { mode, threshold, background, motif_layer: MotifLayer::Real, seed: 0 };
     Model::from_parts(choices, pieces, Arc::into_inner(library(counts, alpha)).unwrap()).into()
 }

@@ -56,6 +56,7 @@ impl Archive {
         let zip = ZipArchive::from_file(file, &mut vec![0; RECOMMENDED_BUFFER_SIZE])
             .map_err(io::Error::other)?;
         let mut entries = Vec::new();
+        // The folders that hold a file of Zarr metadata.
         let mut described = BTreeSet::new();
         each_header(&zip, |header| {
             let name = header.file_path().as_bytes();
@@ -106,6 +107,7 @@ impl Archive {
                 )));
             }
         };
+        // The reader checks the CRC-32 only when it meets the end, so one more byte is asked for.
         let mut bytes = Vec::with_capacity(size as usize + 1);
         stored.verifying_reader(content).take(size + 1).read_to_end(&mut bytes)?;
         Ok(Some(bytes))
@@ -142,8 +144,8 @@ fn each_header(
         count += 1;
     }
     // An entry that went missing would otherwise read as a stretch of gaps.
-    match count < zip.entries_hint() {
-        true => Err(io::Error::other("the zip's directory lacks some of its entries")),
-        false => Ok(()),
+    if count < zip.entries_hint() {
+        return Err(io::Error::other("the zip's directory lacks some of its entries"));
     }
+    Ok(())
 }

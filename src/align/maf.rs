@@ -11,7 +11,7 @@ use crate::input::text::excerpt;
 use crate::simd::vectorised;
 
 const MAX_SPECIES: usize = 10_000;
-const MAX_BLOCK: usize = 1 << 29;
+const MAX_BLOCK_CELLS: usize = 1 << 29;
 /// Far past the longest chromosome known.
 const MAX_LENGTH: u64 = 1 << 40;
 const _: () = assert!(MAX_LENGTH < Place::LIMIT);
@@ -19,17 +19,26 @@ const _: () = assert!(MAX_LENGTH < Place::LIMIT);
 /// A block, seen from the reference's forward strand, without the columns where that has a gap.
 #[derive(Default)]
 pub struct MafBlock {
-    /// Of the reference's row.
+    /// The number of the line that has the reference's row.
     pub line: u64,
     pub chromosome: String,
     pub chromosome_length: u64,
     pub span: Range<u64>,
-    /// The first row of each species, with the number that [`Maf::species`] gives it.
+    /// The species of each row, by the number that [`Maf::species`] gives it. If a species has several
+    /// rows in the file, only the first is kept.
     rows: Vec<usize>,
+    /// The rows, one after another, each of `width` bytes.
     text: Vec<u8>,
     width: usize,
-    /// The reference's row, and whether that is on the minus strand.
-    reference: Option<(usize, bool)>,
+    reference: Option<ReferenceRow>,
+}
+
+#[derive(Clone, Copy)]
+struct ReferenceRow {
+    /// Its place among the block's rows.
+    index: usize,
+    /// Whether it is on the minus strand.
+    reverse: bool,
 }
 
 impl MafBlock {
@@ -44,19 +53,23 @@ impl MafBlock {
 
     pub fn reference(&self) -> &[u8] {
         self.rows()
-            .nth(self.reference.map_or(0, |(row, _)| row))
+            .nth(self.reference.map_or(0, |reference| reference.index))
             .map_or(&[], |(_, letters)| letters)
     }
 
-    fn orient(&mut self, (reference, reverse): (usize, bool)) {
+    /// Turns letters into cells, drops the columns where the reference has a gap, and puts every row
+    /// on the reference's forward strand.
+    fn orient(&mut self, reference: ReferenceRow) {
         let length = (self.span.end - self.span.start) as usize;
+        // The runs of columns to keep. With no gap in the reference, nothing has to move.
         let mut runs = Vec::new();
         if length < self.width {
+            let letters = &self.text[reference.index * self.width..][..self.width];
             let mut at = 0;
-            for run in
-                self.text[reference * self.width..][..self.width].split(|&letter| is_gap(letter))
-            {
-                runs.extend(Some(at..at + run.len()).filter(|run| !run.is_empty()));
+            for run in letters.split(|&letter| is_gap(letter)) {
+                if !run.is_empty() {
+                    runs.push(at..at + run.len());
+                }
                 at += run.len() + 1;
             }
         }
@@ -65,11 +78,12 @@ impl MafBlock {
             || self.text.iter_mut().for_each(|letter| *letter = cell(*letter)),
         );
         for row in self.text.chunks_mut(self.width) {
-            runs.iter().fold(0, |kept, run| {
+            let mut kept = 0;
+            for run in &runs {
                 row.copy_within(run.clone(), kept);
-                kept + run.len()
-            });
-            if reverse {
+                kept += run.len();
+            }
+            if reference.reverse {
                 row[..length].reverse();
                 row[..length].iter_mut().for_each(|letter| *letter = complement(*letter));
             }
@@ -81,9 +95,9 @@ fn is_gap(letter: u8) -> bool {
     (letter == b'-') | (letter == b'.')
 }
 
-/// The gaps and the letters of a row.
+/// The number of gaps in a row, and the number of letters.
 fn count_gaps_and_letters(text: &[u8]) -> (usize, usize) {
-    // Counts that fit a byte let the compiler use whole vectors.
+    // Counts that fit a byte let the compiler use whole_number vectors.
     let count = |piece: &[u8; 32]| {
         let gaps: u8 = piece.iter().map(|&letter| u8::from(is_gap(letter))).sum();
         let letters: u8 = piece.iter().map(|letter| u8::from(letter.is_ascii_alphabetic())).sum();
@@ -176,7 +190,10 @@ impl Maf {
                     }
                 }
                 Some(b"") => {
-                    in_block &= block.rows.is_empty();
+                    // A blank line ends a block, unless it comes before the block's first row.
+                    if !block.rows.is_empty() {
+                        in_block = false;
+                    }
                     continue;
                 }
                 Some(b"i" | b"e" | b"q" | b"track" | [b'#', ..]) => continue,
@@ -189,6 +206,7 @@ impl Maf {
         }
     }
 
+    /// Takes what follows the `s` of line `number`. The error is the cause, without its place.
     fn add_row(
         &mut self,
         mut line: &[u8],
@@ -196,10 +214,10 @@ impl Maf {
         number: u64,
         block: &mut MafBlock,
     ) -> Result<(), String> {
-        let [source, start, size, strand, total] = [(); 5].map(|()| next_word(&mut line));
+        let [source, start, size, strand, total] = std::array::from_fn(|_| next_word(&mut line));
         let text = line.trim_ascii_start();
         let (Some(start), Some(size), b"+" | b"-", Some(total), [_, ..]) =
-            (whole(start), whole(size), strand, whole(total), text)
+            (whole_number(start), whole_number(size), strand, whole_number(total), text)
         else {
             return Err("an s line needs a source, a start, a size, + or -, the source's size, and its text".into());
         };
@@ -215,16 +233,17 @@ impl Maf {
                 text.len(),
                 block.width
             ));
-        } else if block.text.len() > MAX_BLOCK || self.species.count() > MAX_SPECIES {
+        } else if block.text.len() > MAX_BLOCK_CELLS || self.species.count() > MAX_SPECIES {
             return Err(format!(
-                "the alignment is past the limits of {MAX_SPECIES} species, and {MAX_BLOCK} cells a block"
+                "the alignment is past the limits of {MAX_SPECIES} species, and {MAX_BLOCK_CELLS} cells a block"
             ));
         }
         let (species, chromosome) = self.species.of(source);
         let is_first = self.species.meet(species, self.blocks);
         let is_reference = species == 0 && is_first;
         if letters as u64 != size {
-            // Only the reference's size places anything, and UCSC publishes others that are wrong.
+            // Coordinates depend only on the reference's size. UCSC publishes files in which the sizes
+            // of other species are wrong, so those get a warning.
             if is_reference {
                 return Err(format!("the size is {size}, but the text has {letters} bases"));
             }
@@ -241,7 +260,7 @@ impl Maf {
             block.line = number;
             block.chromosome_length = total;
             block.span = first..first + size;
-            block.reference = Some((block.rows.len(), reverse));
+            block.reference = Some(ReferenceRow { index: block.rows.len(), reverse });
         }
         if is_first {
             block.rows.push(species);
@@ -251,19 +270,31 @@ impl Maf {
     }
 }
 
+/// Takes the next word off the line. It is empty only at the line's end.
 fn next_word<'a>(line: &mut &'a [u8]) -> &'a [u8] {
     let text = line.trim_ascii_start();
-    let word;
-    (word, *line) = text.split_at(
-        text.iter().position(|&byte| byte <= b' ').unwrap_or(text.len()).max(text.len().min(1)),
-    );
+    let length = match text.iter().position(|&byte| byte <= b' ') {
+        // A control character that is not white space is a word of its own, so that it is refused.
+        Some(0) => 1,
+        Some(length) => length,
+        None => text.len(),
+    };
+    let (word, rest) = text.split_at(length);
+    *line = rest;
     word
 }
 
-fn whole(word: &[u8]) -> Option<u64> {
-    let add = |number: u64, digit: &u8| {
-        (digit.is_ascii_digit() && number < MAX_LENGTH / 10)
-            .then(|| 10 * number + u64::from(digit - b'0'))
-    };
-    word.iter().try_fold(0, add).filter(|_| !word.is_empty())
+/// The value of a word of digits, if it is below about [`MAX_LENGTH`].
+fn whole_number(word: &[u8]) -> Option<u64> {
+    if word.is_empty() {
+        return None;
+    }
+    let mut number = 0;
+    for digit in word {
+        if !digit.is_ascii_digit() || number >= MAX_LENGTH / 10 {
+            return None;
+        }
+        number = 10 * number + u64::from(digit - b'0');
+    }
+    Some(number)
 }

@@ -30,7 +30,7 @@ pub struct AlignmentManifest {
     /// The CRC-32 of each array's small files, by their paths in the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksums: Option<BTreeMap<String, u32>>,
-    /// Of the fields above.
+    /// The CRC-32 of the fields above.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     crc32: Option<u32>,
 }
@@ -48,7 +48,7 @@ impl AlignmentManifest {
         }
     }
 
-    /// There is none if the attributes are another program's.
+    /// Returns `None` if another program wrote the attributes.
     pub fn parse(attributes: &Value) -> Result<Option<Self>, String> {
         if attributes["format"] != FORMAT {
             return Ok(None);
@@ -61,10 +61,10 @@ impl AlignmentManifest {
             Some(checksums) => manifest.finished(checksums.clone()),
             None => manifest.heading(),
         };
-        match manifest == expected {
-            true => Ok(Some(manifest)),
-            false => Err("it does not match its checksum".into()),
+        if manifest != expected {
+            return Err("it does not match its checksum".into());
         }
+        Ok(Some(manifest))
     }
 
     pub fn finished(&self, checksums: BTreeMap<String, u32>) -> Self {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 struct SpeciesEntry {
     name: String,
-    /// The last block that had the species, counted from 1.
+    /// The last block that had the species, counted from 1. It is zero if none has.
     last_block: u64,
     /// The first longer name that one of its sources may have meant: `D.yakuba` for `D`.
     longer_name: Option<Vec<u8>>,
@@ -47,7 +47,7 @@ impl Species {
         self.entries.iter().map(|entry| (&entry.name, entry.last_block > 0))
     }
 
-    /// The number of a source's species, and its chromosome. A source with no chromosome is both.
+    /// The number of a source's species, and its chromosome. A source with no dot names both.
     pub fn of<'a>(&mut self, source: &'a [u8]) -> (usize, &'a [u8]) {
         let length = memrchr_iter(b'.', source)
             .find(|&dot| self.named.contains(&source[..dot]))
@@ -64,15 +64,21 @@ impl Species {
 
     /// Notes that a block has a species, and tells whether this is its first row there.
     pub fn meet(&mut self, number: usize, block: u64) -> bool {
-        std::mem::replace(&mut self.entries[number].last_block, block) != block
+        let entry = &mut self.entries[number];
+        let is_first = entry.last_block != block;
+        entry.last_block = block;
+        is_first
     }
 
-    /// Tells of columns that seem to hold several species, or one under half of its name.
+    /// Warns if a column's name seems to have been cut at a dot, so that several species, such as
+    /// `D.yakuba` and `D.erecta`, were read as the one species `D`.
     pub fn warning(&self) -> Option<String> {
         let doubtful = self.entries[..self.columns].iter().filter_map(|entry| {
             let stem = format!("{}.", entry.name);
             let named = self.named.iter().filter(|name| name.starts_with(stem.as_bytes())).min();
-            Some((entry, entry.longer_name.as_ref()?, entry.second_longer_name.as_ref().or(named)?))
+            let first = entry.longer_name.as_ref()?;
+            let second = entry.second_longer_name.as_ref().or(named)?;
+            Some((entry, first, second))
         });
         let doubtful = Vec::from_iter(doubtful);
         let (entry, first, second) = doubtful.first()?;
@@ -85,6 +91,7 @@ impl Species {
         ))
     }
 
+    /// The number of a species, which is added if it is new.
     fn number(&mut self, name: &[u8]) -> usize {
         if let Some(&number) = self.numbers.get(name) {
             return number;

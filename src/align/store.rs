@@ -22,11 +22,12 @@ pub fn holds_alignment(path: &Path) -> bool {
         || [GROUP, ATTRIBUTES, FORMAT_3_METADATA].iter().any(|file| path.join(file).exists())
 }
 
-/// Threads may share it, and so may a forked process.
+/// An open alignment store. Threads may share it, and so may a forked process.
 pub struct Alignment {
     label: String,
-    /// Of the columns that are read. The first is the reference.
+    /// The species that are read. The first is the reference.
     pub species: Vec<String>,
+    /// For each of those, its column in the arrays.
     columns: Vec<usize>,
     /// In the order of their names.
     pub records: Vec<Record>,
@@ -53,6 +54,7 @@ impl Alignment {
             let own = attributes(&container, &format!("{name}/"))?;
             check_heading(&container, manifest.as_ref(), &name, &own)?;
             array.chunk_list = chunk_list(&container, manifest.as_ref(), &name)?;
+            // Some stores list their species with each array, and not with the group.
             if described["species"].is_null() {
                 described = own;
             }
@@ -68,6 +70,7 @@ impl Alignment {
         };
         let species = match serde_json::from_value::<Vec<String>>(described["species"].clone()) {
             Ok(names) if names.len() == count => names,
+            // A list that is one short leaves out the reference.
             Ok(names) if names.len() + 1 == count => {
                 let reference = described["reference"].as_str().unwrap_or("reference");
                 [vec![reference.into()], names].concat()
@@ -89,10 +92,8 @@ impl Alignment {
                 ))
             })
         };
-        let wanted: Vec<usize> = if chosen.is_empty() { &self.species } else { chosen }
-            .iter()
-            .map(find)
-            .collect::<Result<_>>()?;
+        let chosen = if chosen.is_empty() { &self.species } else { chosen };
+        let wanted: Vec<usize> = chosen.iter().map(find).collect::<Result<_>>()?;
         let excluded: Vec<usize> = excluded.iter().map(find).collect::<Result<_>>()?;
         let mut kept = vec![0];
         for place in wanted {
@@ -100,8 +101,8 @@ impl Alignment {
                 kept.push(place);
             }
         }
-        (self.species, self.columns) =
-            kept.iter().map(|&place| (self.species[place].clone(), self.columns[place])).unzip();
+        self.species = kept.iter().map(|&place| self.species[place].clone()).collect();
+        self.columns = kept.iter().map(|&place| self.columns[place]).collect();
         Ok(self)
     }
 
@@ -121,7 +122,8 @@ impl Alignment {
 
     /// The number of the record that holds a span.
     fn locate(&self, chromosome: &str, span: Range<u64>) -> Result<usize, String> {
-        // `Names` takes time to build, so it is asked only about what is not plainly right.
+        // `Names` knows other spellings and words the errors. It takes time to build, so an exact name
+        // with a span that fits goes without it.
         match self.records.binary_search_by(|record| (*record.name).cmp(chromosome)) {
             Ok(record) if span.start <= span.end && span.end <= self.records[record].length => {
                 Ok(record)
@@ -183,8 +185,9 @@ fn read_manifest(container: &Container, attributes: &Value) -> Result<Option<Ali
     Ok(Some(manifest))
 }
 
-/// Our arrays repeat the group's attributes. That gives away a group that has lost its own, and would
-/// otherwise pass for another program's, and it guards version 1, which has no checksums.
+/// Checks that an array of ours repeats the group's attributes. A group that had lost its attributes
+/// would otherwise pass for another program's, and go unchecked. For version 1, which has no checksums,
+/// this is the only check of the attributes.
 fn check_heading(
     container: &Container,
     manifest: Option<&AlignmentManifest>,

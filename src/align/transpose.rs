@@ -37,6 +37,7 @@ pub fn transpose(
 fn transposed_tile(mut tile: [u64; 8]) -> [u64; 8] {
     let mut swap = |side: usize, mask: u64, lines: [usize; 4]| {
         for line in lines {
+            // Applying the XOR of two values to each of them exchanges them.
             let difference = ((tile[line] >> (8 * side)) ^ tile[line + side]) & mask;
             tile[line] ^= difference << (8 * side);
             tile[line + side] ^= difference;

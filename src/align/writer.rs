@@ -31,7 +31,7 @@ use crate::input::text::excerpt;
 use crate::interrupt;
 use crate::threads::Threads;
 
-/// About the cells of the open chunks, for each thread. They should fit its cache.
+/// The open chunks hold about this many cells for each thread, so that they fit its cache.
 const OPEN_CELLS: usize = 1 << 18;
 
 /// Whether an output of this name is to be a zip file.
@@ -39,8 +39,13 @@ pub fn names_zip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
 }
 
-/// A chromosome's number, and a chunk's index in it.
-type Key = (usize, u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct ChunkKey {
+    /// The chromosome's number.
+    chromosome: usize,
+    /// The chunk's index in that chromosome.
+    index: u32,
+}
 
 struct OpenChunk {
     /// Species after species, as blocks bring them and as they are stored.
@@ -52,9 +57,9 @@ struct OpenChunk {
 }
 
 struct ChromosomeArray {
-    /// As the MAF spells it.
+    /// The name as the MAF spells it.
     name: String,
-    /// As the store does.
+    /// The name as the store spells it.
     array: String,
     length: u64,
     /// The chunks that the target has, by index.
@@ -72,11 +77,12 @@ pub struct AlignmentWriter {
     chromosomes: Vec<ChromosomeArray>,
     /// The number of each chromosome, by the name of its array.
     numbers: FxHashMap<String, usize>,
-    open: FxHashMap<Key, OpenChunk>,
+    open: FxHashMap<ChunkKey, OpenChunk>,
     /// The memory of closed chunks. If it were freed, the system would take it back and clear it.
     spare: Vec<Vec<u8>>,
-    /// The covered rows of the rare written chunks whose reference column does not show them.
-    with_unknown: FxHashMap<Key, [bool; CHUNK_ROWS]>,
+    /// When a chunk is read back, its covered rows are those where the reference has a base. That is
+    /// wrong for the rare chunk in which a block has an unknown base, so its rows are remembered here.
+    with_unknown: FxHashMap<ChunkKey, [bool; CHUNK_ROWS]>,
     /// The reference bases that blocks cover.
     pub covered: u64,
 }
@@ -93,9 +99,10 @@ impl AlignmentWriter {
         let label = path.display().to_string();
         let manifest = AlignmentManifest::new(species);
         let zipped = names_zip(path);
-        let target: Box<dyn WriteTarget> = match zipped {
-            true => Box::new(ZipTarget::create(path, replace)?),
-            false => Box::new(FolderTarget::create(path, replace, &manifest)?),
+        let target: Box<dyn WriteTarget> = if zipped {
+            Box::new(ZipTarget::create(path, replace)?)
+        } else {
+            Box::new(FolderTarget::create(path, replace, &manifest)?)
         };
         let compressors = (0..threads).map(|_| compressor(zipped)).collect::<io::Result<_>>();
         Ok(Self {
@@ -120,7 +127,8 @@ impl AlignmentWriter {
         let columns = self.manifest.species.len();
         let mut at = block.span.start;
         while at < block.span.end {
-            let chunk = self.chunk((chromosome, (at / CHUNK_ROWS as u64) as u32))?;
+            let index = (at / CHUNK_ROWS as u64) as u32;
+            let chunk = self.chunk(ChunkKey { chromosome, index })?;
             let first = (at % CHUNK_ROWS as u64) as usize;
             let end = CHUNK_ROWS.min(first + (block.span.end - at) as usize);
             let already_covered = chunk.covered[first];
@@ -174,7 +182,7 @@ impl AlignmentWriter {
         Ok(self.chromosomes.len() - 1)
     }
 
-    fn chunk(&mut self, key: Key) -> Result<&mut OpenChunk> {
+    fn chunk(&mut self, key: ChunkKey) -> Result<&mut OpenChunk> {
         if !self.open.contains_key(&key) {
             if self.open.len() * self.chunk_cells() > OPEN_CELLS * self.threads.count() {
                 self.flush()?;
@@ -190,7 +198,8 @@ impl AlignmentWriter {
     }
 
     /// A chunk as it was last written, or else all gaps.
-    fn load(&mut self, key @ (chromosome, index): Key) -> Result<OpenChunk> {
+    fn load(&mut self, key: ChunkKey) -> Result<OpenChunk> {
+        let ChunkKey { chromosome, index } = key;
         let mut cells = self.spare.pop().unwrap_or_else(|| vec![GAP; self.chunk_cells()]);
         let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
         match written.get(&index) {
@@ -211,8 +220,8 @@ impl AlignmentWriter {
         let mut changed = Vec::from_iter(self.open.iter().filter(|(_, chunk)| chunk.changed));
         changed.sort_unstable_by_key(|&(key, _)| key);
         let shares = changed.chunks(changed.len().div_ceil(self.compressors.len()).max(1));
-        let write = |compressor: &mut Compressor, &(&key, chunk): &(&Key, &OpenChunk)| {
-            let (chromosome, index) = key;
+        let write = |compressor: &mut Compressor, &(&key, chunk): &(&ChunkKey, &OpenChunk)| {
+            let ChunkKey { chromosome, index } = key;
             let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
             let encoded = compressor.compress(&chunk.cells).in_file(&self.label)?;
             let earlier = written.get(&index).copied();
@@ -223,13 +232,16 @@ impl AlignmentWriter {
             share.iter().map(|chunk| write(compressor, chunk)).collect::<Result<Vec<_>>>()
         });
         for share in receipts {
-            for ((chromosome, index), receipt) in share? {
+            for (ChunkKey { chromosome, index }, receipt) in share? {
                 self.chromosomes[chromosome].written.insert(index, receipt);
             }
         }
         for (key, chunk) in self.open.drain() {
             let rows = chunk.covered.iter().zip(&chunk.cells);
-            if rows.fold(false, |any, (&covered, &cell)| any | (covered & (cell == GAP))) {
+            // `any` would stop early, and so would not compile to vector code.
+            let has_unknown =
+                rows.fold(false, |any, (&covered, &cell)| any | (covered & (cell == GAP)));
+            if has_unknown {
                 self.with_unknown.insert(key, chunk.covered);
             }
             self.spare.push(chunk.cells);
@@ -260,9 +272,9 @@ impl AlignmentWriter {
                 codes.clear();
                 genome.read(record, start..end, false, &mut codes)?;
                 if codes.iter().any(|&code| code != dna::UNKNOWN) {
-                    self.chunk((chromosome, index))?.fill_reference(&codes).map_err(|row| {
-                        misfit(format!("they differ at {name}:{}", start + row as u64))
-                    })?;
+                    self.chunk(ChunkKey { chromosome, index })?.fill_reference(&codes).map_err(
+                        |row| misfit(format!("they differ at {name}:{}", start + row as u64)),
+                    )?;
                 }
             }
         }
@@ -315,7 +327,8 @@ fn known_rows(cells: &[u8]) -> [bool; CHUNK_ROWS] {
 
 fn compressor(zipped: bool) -> io::Result<Compressor<'static>> {
     let mut compressor = Compressor::new(1)?;
-    // Python's zarr knows nothing of our checksums, but it checks a zip's, or else a frame's.
+    // Python's zarr knows nothing of our checksums. It checks a zip's own, so only the chunks of a
+    // folder need a checksum in each zstd frame.
     compressor.set_parameter(CParameter::ChecksumFlag(!zipped))?;
     // With only four bases, shorter matches come by chance, and cost more than they save.
     compressor.set_parameter(CParameter::MinMatch(7))?;

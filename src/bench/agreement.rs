@@ -1,4 +1,4 @@
-//! Holding an engine against the reference.
+//! Checking that an engine gives the same tokens and hits as the reference engine.
 
 use std::sync::Arc;
 
@@ -26,13 +26,13 @@ impl Check {
     }
 
     pub fn run(&self, pipeline: &Pipeline) -> Result<()> {
-        match tokens_and_hits(pipeline, &self.letters)? == self.expected {
-            true => Ok(()),
-            false => Err(Error::Device(format!(
+        if tokens_and_hits(pipeline, &self.letters)? != self.expected {
+            return Err(Error::Device(format!(
                 "{} disagrees with the reference engine: {WRONG_RESULTS}",
                 pipeline.engine.describe()
-            ))),
+            )));
         }
+        Ok(())
     }
 }
 

@@ -35,17 +35,20 @@ impl fmt::Display for Hardware {
     }
 }
 
+/// The value of the first line of the form `name: value` in a file.
 fn field(path: &str, name: &str) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
     let (_, value) = text.lines().find(|line| line.starts_with(name))?.split_once(':')?;
     Some(value.trim().into())
 }
 
-/// Where this is not allowed, the peak goes on covering the whole process.
+/// Starts the peak afresh. Where the system forbids that, the peak covers the life of the process.
 pub fn reset_peak_memory() {
+    // To Linux, 5 means "reset the peak resident size".
     let _ = fs::write("/proc/self/clear_refs", "5");
 }
 
 pub fn peak_memory_mib() -> Option<u64> {
-    Some(field("/proc/self/status", "VmHWM")?.strip_suffix(" kB")?.parse::<u64>().ok()? / 1024)
+    let kib: u64 = field("/proc/self/status", "VmHWM")?.strip_suffix(" kB")?.parse().ok()?;
+    Some(kib / 1024)
 }

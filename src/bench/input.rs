@@ -11,12 +11,13 @@ use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Bases, Files, Place, ReadAhead, Sequences};
 
-/// The sample alone is over in a few milliseconds.
+/// One copy of the sample takes a few milliseconds, which is too short to time.
 const SAMPLE_COPIES: usize = 100;
 
 /// The bundled 210 kbp of hg38, as FASTA.
 pub fn sample() -> Vec<u8> {
-    let (file, mut text) = (include_bytes!("../../data/hg38_chr16_slice.fa.gz"), Vec::new());
+    let file = include_bytes!("../../data/hg38_chr16_slice.fa.gz");
+    let mut text = Vec::new();
     flate2::read::MultiGzDecoder::new(&file[..])
         .read_to_end(&mut text)
         .expect("the sample is whole");
@@ -61,14 +62,15 @@ impl BenchInput {
 
     /// The first bases, with the records run together.
     pub fn codes(&self, bases: usize) -> Result<Vec<u8>> {
-        let (mut excerpt, mut codes) = (self.open(bases as u64, 1)?, Vec::new());
+        let mut excerpt = self.open(bases as u64, 1)?;
+        let mut codes = Vec::new();
         while excerpt.advance()? {
             excerpt.read(u64::MAX, &mut |bases| codes.extend(bases))?;
         }
-        match codes.is_empty() {
-            true => Err(Error::Input(format!("{}: there is no known base to time", self.name))),
-            false => Ok(codes),
+        if codes.is_empty() {
+            return Err(Error::Input(format!("{}: there is no known base to time", self.name)));
         }
+        Ok(codes)
     }
 
     pub fn letters(&self, bases: usize) -> Result<Vec<u8>> {

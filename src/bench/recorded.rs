@@ -33,7 +33,8 @@ impl Engine for Recorded {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        let (cpu, recordings) = (self.cpu.scanner()?, self.recordings.clone());
+        let cpu = self.cpu.scanner()?;
+        let recordings = self.recordings.clone();
         Ok(Box::new(Player { cpu, recordings, bases: Vec::new(), unknown: Vec::new() }))
     }
 
@@ -50,7 +51,7 @@ struct Player {
 }
 
 impl Player {
-    /// Packs the bases, and returns what tells this call from any other.
+    /// Packs the bases, and returns a hash that identifies this call.
     fn key(&mut self, codes: &[u8], starts: usize, best_only: bool) -> u64 {
         self.bases.resize(codes.len().div_ceil(32), 0);
         self.unknown.resize(self.bases.len(), 0);
@@ -63,10 +64,11 @@ impl Player {
         key.finish()
     }
 
-    /// Tells whether there was a recording.
+    /// Copies the recorded hits, and returns whether there was a recording.
     fn replay(&self, key: u64, hits: &mut Vec<Hit>) -> bool {
-        let recorded = lock(&self.recordings).get(&key).cloned();
-        recorded.map(|recorded| recorded[..].clone_into(hits)).is_some()
+        let Some(recorded) = lock(&self.recordings).get(&key).cloned() else { return false };
+        recorded[..].clone_into(hits);
+        true
     }
 
     fn record(&self, key: u64, hits: &[Hit]) {

@@ -10,6 +10,7 @@ use crate::run::{InTurn, Report};
 use crate::scan::DeviceTime;
 use crate::token::Mode;
 
+/// In Mbp/s.
 pub fn rate(bases: u64, took: Duration) -> f64 {
     bases as f64 / 1e6 / took.as_secs_f64()
 }
@@ -21,12 +22,15 @@ pub struct Results {
     mode: Mode,
     threads: usize,
     engines: Vec<Timing>,
+    #[serde(skip)]
+    baseline_mbp_per_s: Option<f64>,
     /// With the scan replaced by its recorded results.
     pub host_only: Option<Timing>,
     /// 256 windows of 512 bases at a time, in memory.
     pub batches: Option<Timing>,
 }
 
+/// The figures of one engine, which are a row of the table.
 #[derive(Serialize)]
 pub struct Timing {
     engine: String,
@@ -35,7 +39,7 @@ pub struct Timing {
     /// End to end, without set-up.
     mbp_per_s: f64,
     pub device_resident_mbp_per_s: Option<f64>,
-    /// Over the CPU engine that this machine uses.
+    /// The rate, as a multiple of that of the processor's best CPU engine.
     speedup: Option<f64>,
     peak_memory_mib: Option<u64>,
     stage_seconds: Option<StageTimes>,
@@ -170,6 +174,7 @@ impl Results {
             mode,
             threads,
             engines: Vec::new(),
+            baseline_mbp_per_s: None,
             host_only: None,
             batches: None,
         }
@@ -177,10 +182,13 @@ impl Results {
 
     /// Speed-ups are relative to the `baseline`, which comes before any GPU.
     pub fn add(&mut self, row: Timing, baseline: bool) {
-        let known = self.engines.first().and_then(|first| Some(first.mbp_per_s / first.speedup?));
-        let base = if baseline { Some(row.mbp_per_s) } else { known };
+        if baseline {
+            self.baseline_mbp_per_s = Some(row.mbp_per_s);
+        }
         self.engines.push(row);
-        self.engines.iter_mut().for_each(|row| row.speedup = base.map(|base| row.mbp_per_s / base));
+        for row in &mut self.engines {
+            row.speedup = self.baseline_mbp_per_s.map(|baseline| row.mbp_per_s / baseline);
+        }
     }
 }
 
@@ -207,9 +215,9 @@ impl fmt::Display for Results {
         };
         for cells in &table {
             write!(formatter, "{:<1$}", cells[0], width(0))?;
-            (1..cells.len()).try_for_each(|column| {
-                write!(formatter, "  {:>1$}", cells[column], width(column))
-            })?;
+            for (column, cell) in cells.iter().enumerate().skip(1) {
+                write!(formatter, "  {cell:>0$}", width(column))?;
+            }
             writeln!(formatter)?;
         }
         if let Some(Timing { in_turn_seconds: Some(times), bound_mbp_per_s: Some(bound), .. }) =
@@ -226,11 +234,9 @@ impl fmt::Display for Results {
             "\nEvery engine agrees with the reference. Mbp/s is FASTA to store, without set-up; resident is\n\
              the kernel alone. Stages are in seconds, summed over the threads."
         )?;
-        match hardware.simulated {
-            true => {
-                write!(formatter, "\nThe driver is simulated: these are not the times of any GPU.")
-            }
-            false => Ok(()),
+        if hardware.simulated {
+            write!(formatter, "\nThe driver is simulated: these are not the times of any GPU.")?;
         }
+        Ok(())
     }
 }

@@ -20,39 +20,16 @@ impl Stages {
 
     /// The steps, with their names.
     pub fn all() -> Vec<(String, Step)> {
-        let mut steps: Vec<(String, Step)> = Vec::new();
-        let mut add = |name: &str, step| steps.push((name.into(), step));
-        add("set-up", Box::new(|| model().motif_ids.len()));
-        let (text, mut parsed) = (sample(), Parsed::default());
-        add(
-            "parse",
-            Box::new(move || {
-                parsed.parse(&text, false);
-                parsed.codes.len()
-            }),
-        );
-        let (codes, mut bases, mut unknown) = (batch().codes, vec![0; 1 << 13], vec![0; 1 << 13]);
-        add(
-            "pack",
-            Box::new(move || {
-                dna::pack(&codes, &mut bases, &mut unknown);
-                bases[0] as usize
-            }),
-        );
+        let mut steps: Vec<(String, Step)> = vec![
+            ("set-up".into(), Box::new(|| model().motif_ids.len())),
+            ("parse".into(), parse()),
+            ("pack".into(), pack()),
+        ];
         for isa in Isa::ALL.into_iter().filter(|isa| isa.check().is_ok()) {
-            let (mut scanner, batch, mut hits) = (scanner(isa), batch(), Vec::new());
-            add(
-                &format!("scan/{}", isa.name()),
-                Box::new(move || {
-                    scanner
-                        .best_hits(&batch.codes, batch.codes.len(), &mut hits)
-                        .expect("a CPU cannot fail");
-                    hits.len()
-                }),
-            );
+            steps.push((format!("scan/{}", isa.name()), scan(isa)));
         }
-        add("tokens/overlap", overlap());
-        add("tokens/non-overlap", non_overlap());
+        steps.push(("tokens/overlap".into(), overlap()));
+        steps.push(("tokens/non-overlap".into(), non_overlap()));
         steps
     }
 }
@@ -66,15 +43,48 @@ fn scanner(isa: Isa) -> Box<dyn Scanner> {
 }
 
 fn batch() -> Batch {
-    let (letters, mut batch) = (sample_letters(), Batch::default());
+    let letters = sample_letters();
+    let mut batch = Batch::default();
     Batcher::new(&mut InMemory::new(&[&letters]), 1, false)
         .fill(&mut batch, Hit::MAX_STARTS)
         .expect("the sample is DNA");
     batch
 }
 
+fn parse() -> Step {
+    let text = sample();
+    let mut parsed = Parsed::default();
+    Box::new(move || {
+        parsed.parse(&text, false);
+        parsed.codes.len()
+    })
+}
+
+fn pack() -> Step {
+    let codes = batch().codes;
+    let mut bases = vec![0; 1 << 13];
+    let mut unknown = vec![0; 1 << 13];
+    Box::new(move || {
+        dna::pack(&codes, &mut bases, &mut unknown);
+        bases[0] as usize
+    })
+}
+
+fn scan(isa: Isa) -> Step {
+    let mut scanner = scanner(isa);
+    let codes = batch().codes;
+    let mut hits = Vec::new();
+    Box::new(move || {
+        scanner.best_hits(&codes, codes.len(), &mut hits).expect("a CPU cannot fail");
+        hits.len()
+    })
+}
+
 fn overlap() -> Step {
-    let (model, batch, mut hits, mut tokens) = (model(), batch(), Vec::new(), Tokens::default());
+    let model = model();
+    let batch = batch();
+    let mut hits = Vec::new();
+    let mut tokens = Tokens::default();
     scanner(Isa::best())
         .best_hits(&batch.codes, batch.codes.len(), &mut hits)
         .expect("a CPU cannot fail");
@@ -90,8 +100,13 @@ fn overlap() -> Step {
 }
 
 fn non_overlap() -> Step {
-    let (model, batch, mut found, mut tokens) = (model(), batch(), Vec::new(), Tokens::default());
-    let (starts, mut hits, mut chunk) = (batch.codes.len(), Vec::new(), Chunk::default());
+    let model = model();
+    let batch = batch();
+    let starts = batch.codes.len();
+    let mut found = Vec::new();
+    let mut hits = Vec::new();
+    let mut chunk = Chunk::default();
+    let mut tokens = Tokens::default();
     scanner(Isa::best())
         .all_hits(&batch.codes, starts, usize::MAX, &mut found)
         .expect("a CPU cannot fail");

@@ -11,7 +11,7 @@ const OUTLINES: [&str; 4] = [
     "M0 0H100V18H61V100H39V18H0Z",
 ];
 
-/// Draws a motif, or its reverse complement, in a frame that two bits fill.
+/// Draws a motif, or its reverse complement. A column of two bits fills the frame's height.
 pub fn draw(
     canvas: &mut Canvas,
     motif: &Motif,
@@ -21,14 +21,19 @@ pub fn draw(
 ) {
     let step = width / motif.len() as f64;
     for (column, weights) in motif.weights.iter().enumerate() {
-        let odds = [0, 1, 2, 3]
+        // A weight is the log-odds against the background, in hundredths of a bit.
+        let frequencies = [0, 1, 2, 3]
             .map(|base| background.frequencies()[base] * (f64::from(weights[base]) / 100.0).exp2());
+        let total: f64 = frequencies.iter().sum();
         let mut shares = [0, 1, 2, 3].map(|base| {
-            (odds[base] / odds.iter().sum::<f64>(), if reverse { 3 - base } else { base })
+            let drawn_base = if reverse { 3 - base } else { base };
+            (frequencies[base] / total, drawn_base)
         });
+        // The rarest base is drawn first, at the bottom.
         shares.sort_by(|a, b| a.0.total_cmp(&b.0));
         let bits = 2.0 + shares.iter().map(|(share, _)| share * share.log2()).sum::<f64>();
-        let left = x + step * if reverse { motif.len() - 1 - column } else { column } as f64;
+        let drawn_column = if reverse { motif.len() - 1 - column } else { column };
+        let left = x + step * drawn_column as f64;
         let mut top = y + height;
         for (share, base) in shares {
             let tall = share * bits / 2.0 * height;

@@ -9,12 +9,13 @@ use crate::dna;
 use crate::token::{Encoding, Match, Mode, Model, Strand, Token, Vocabulary};
 
 pub const MAX_BASES: u64 = 2000;
-/// The width of a base, and of the captions on the left.
+/// The width of a base.
 const CELL: f64 = 11.0;
+/// The width of the captions on the left.
 const LEFT: f64 = 104.0;
 /// The rows for hits that lost. The weakest are left out, and counted.
 const LOST_LANES: usize = 14;
-/// From p = 1e-4 or more, by powers of ten, to 1e-8 or less.
+/// The colours of the arrows: from p = 1e-4 or more, by powers of ten, to 1e-8 or less.
 const SHADES: [&str; 5] = ["#9ec5e8", "#6ba3d6", "#3d7fbf", "#1f5799", "#0b2f66"];
 
 pub struct RegionView<'a> {
@@ -29,21 +30,27 @@ pub struct RegionView<'a> {
     pub aligned: Option<(Vec<u8>, Vec<String>)>,
 }
 
-/// Rows in which nothing overlaps.
+/// Rows in which nothing overlaps. Each lists the stretches of the x axis that are taken.
 #[derive(Default)]
 struct Lanes(Vec<Vec<(f64, f64)>>);
 
 impl Lanes {
-    /// The first of `most` lanes with room for a token and its label.
+    /// Puts a token and its label in the first lane that has room, unless that takes over `most` lanes.
     fn place(&mut self, token: &Token, label_width: f64, most: usize) -> Option<usize> {
-        let (from, to) =
-            (x_of(token.start), x_of(token.end).max(x_of(token.start) + label_width + 6.0));
+        let from = x_of(token.start);
+        let to = x_of(token.end).max(from + label_width + 6.0);
         let free = self
             .0
             .iter()
             .position(|lane| lane.iter().all(|&(start, end)| end <= from || to <= start));
-        let lane = free.or(Some(self.0.len()).filter(|&lane| lane < most))?;
-        self.0.resize(self.0.len().max(lane + 1), Vec::new());
+        let lane = match free {
+            Some(lane) => lane,
+            None if self.0.len() < most => {
+                self.0.push(Vec::new());
+                self.0.len() - 1
+            }
+            None => return None,
+        };
         self.0[lane].push((from, to));
         Some(lane)
     }
@@ -69,8 +76,10 @@ fn caption(canvas: &mut Canvas, y: f64, text: &str) {
 
 impl RegionView<'_> {
     pub fn draw(&self) -> Canvas {
-        let (mut canvas, bases) = (Canvas::default(), self.codes.len() as u64);
-        (canvas.width, canvas.height) = (x_of(bases) + 16.0, 44.0);
+        let bases = self.codes.len() as u64;
+        let mut canvas = Canvas::default();
+        canvas.width = x_of(bases) + 16.0;
+        canvas.height = 44.0;
         let title = format!(
             "{}:{}-{}, {} mode",
             short(self.name),
@@ -92,21 +101,20 @@ impl RegionView<'_> {
         const LANE: f64 = 54.0;
         let motifs: HashMap<&str, _> =
             self.model.library.motifs().iter().map(|motif| (&*motif.accession, motif)).collect();
-        let (mut lanes, mut placed) = (Lanes::default(), Vec::new());
+        let mut lanes = Lanes::default();
+        let mut placed = Vec::new();
         for (token, hit) in best_first(self.tokens) {
             let label = format!("{} {:.0e}", short(Vocabulary::name_in(token.text)), hit.p_value);
-            placed.extend(
-                lanes
-                    .place(&token, text_width(&label, 10.0), usize::MAX)
-                    .map(|lane| (token, hit, label, lane)),
-            );
+            if let Some(lane) = lanes.place(&token, text_width(&label, 10.0), usize::MAX) {
+                placed.push((token, hit, label, lane));
+            }
         }
         // The best lie nearest the bases.
         canvas.height += LANE * lanes.0.len().max(1) as f64;
         caption(canvas, canvas.height - 6.0, "motif tokens");
         for (token, hit, label, lane) in placed {
-            let (top, reverse) =
-                (canvas.height - LANE * (lane + 1) as f64, hit.strand == Strand::Reverse);
+            let top = canvas.height - LANE * (lane + 1) as f64;
+            let reverse = hit.strand == Strand::Reverse;
             canvas.text([x_of(token.start), top + 12.0], 10.0, INK, &label);
             logo::draw(
                 canvas,
@@ -120,7 +128,8 @@ impl RegionView<'_> {
         }
     }
 
-    /// In overlap mode a token's first base is marked, since all of them overlap.
+    /// Draws the tokens that are not motifs. In overlap mode they overlap each other, so only the first
+    /// base of each is marked.
     fn fallback(&self, canvas: &mut Canvas) {
         caption(canvas, canvas.height + 9.0, "other tokens");
         for token in self.tokens.tokens().filter(|token| token.hit.is_none()) {
@@ -168,20 +177,20 @@ impl RegionView<'_> {
                 &cells[token.start as usize * species.len()..],
                 species.len(),
             );
-            bands.extend(
-                found
-                    .enumerate()
-                    .skip(1)
-                    .filter(|(_, found)| *found)
-                    .map(|(column, _)| frame(&token, row_of(column), ROW - 1.0)),
-            );
+            // The first column is the reference, which has no row here.
+            for (column, is_conserved) in found.enumerate().skip(1) {
+                if is_conserved {
+                    bands.push(frame(&token, row_of(column), ROW - 1.0));
+                }
+            }
         }
         bands.into_iter().for_each(|band| canvas.rectangle(band, "#d6e8f7"));
         for (column, name) in species.iter().enumerate().skip(1) {
             let y = canvas.height + 10.0;
             caption(canvas, y, name);
             for ((row, &code), base) in cells.chunks(species.len()).zip(self.codes).zip(0..) {
-                let (x, theirs) = (x_of(base) + CELL / 2.0, dna::code(row[column]));
+                let x = x_of(base) + CELL / 2.0;
+                let theirs = dna::code(row[column]);
                 if theirs == code && code != dna::UNKNOWN {
                     canvas.rectangle([x - 1.0, y - 5.0, 2.0, 2.0], GREY);
                 } else if theirs != dna::UNKNOWN {
@@ -208,7 +217,8 @@ impl RegionView<'_> {
         const LANE: f64 = 13.0;
         let winners: HashMap<u64, _> =
             self.tokens.tokens().map(|token| (token.start, token.hit)).collect();
-        let (mut lanes, mut hidden) = (Lanes::default(), 0);
+        let mut lanes = Lanes::default();
+        let mut hidden = 0;
         caption(canvas, canvas.height + 9.0, "lost hits");
         for (token, hit) in best_first(self.hits)
             .into_iter()

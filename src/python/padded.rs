@@ -1,4 +1,4 @@
-//! Padded batches to and from Python.
+//! Padded tensors to and from Python.
 
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -25,7 +25,7 @@ impl From<MaskingFields> for Masking {
     }
 }
 
-/// `_Request` in python/motiftok/_tokenizer.py.
+/// How to pad and mask. It mirrors `_Request` in python/motiftok/_tokenizer.py.
 #[derive(FromPyObject)]
 pub struct Request {
     max_length: Option<usize>,
@@ -64,19 +64,19 @@ pub fn field_name(field: Field) -> &'static str {
 }
 
 pub fn arrays(py: Python, padded: Padded) -> PyResult<Bound<PyDict>> {
-    let (Padded { rows, width, input_ids, attention_mask, spans, labels }, batch) =
-        (padded, PyDict::new(py));
+    let Padded { rows, width, input_ids, attention_mask, spans, labels } = padded;
+    let tensors = PyDict::new(py);
     for (name, values) in [
         ("input_ids", Some(input_ids)),
         ("attention_mask", Some(attention_mask)),
         ("labels", labels),
     ] {
         if let Some(values) = values {
-            batch.set_item(name, PyArray1::from_vec(py, values).reshape([rows, width])?)?;
+            tensors.set_item(name, PyArray1::from_vec(py, values).reshape([rows, width])?)?;
         }
     }
-    batch.set_item("spans", PyArray1::from_vec(py, spans).reshape([rows, width, 2])?)?;
-    Ok(batch)
+    tensors.set_item("spans", PyArray1::from_vec(py, spans).reshape([rows, width, 2])?)?;
+    Ok(tensors)
 }
 
 /// Pads tokens that exist already. Each is an id, a start and an end.
@@ -93,15 +93,14 @@ pub fn pad<'py>(
     let mut rows = TokenRows::default();
     for row in &tokens {
         rows.begin_row();
-        row.as_slice()?
-            .as_chunks()
-            .0
-            .iter()
-            .try_for_each(|&[id, start, end]| rows.push(id, start.into(), end.into()))?;
+        for &[id, start, end] in row.as_slice()?.as_chunks().0 {
+            rows.push(id, start.into(), end.into())?;
+        }
     }
     arrays(py, detached(py, || rows.pad(&request.padding(vocabulary)?))?)
 }
 
+/// For each base of one sequence, whether masking chooses it.
 #[pyfunction]
 pub fn chosen(
     py: Python,

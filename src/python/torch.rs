@@ -9,21 +9,21 @@ use super::padded::field_name;
 use crate::scan::cuda::driver;
 use crate::tensor::{Destination, Field, Shape};
 
-/// Adds empty tensors to `batch`, which must keep them until the kernel that writes them is queued.
+/// Fills the dict with empty tensors. It must keep them until the kernel that writes them is queued.
 ///
 /// They belong to PyTorch's current stream on that GPU. So a kernel on that stream may write them at
 /// once, even if their memory was last used by work that is still queued there.
-pub fn allocate(batch: &Bound<PyDict>, gpu: usize, shape: Shape) -> PyResult<Destination> {
-    let torch = batch.py().import("torch")?;
+pub fn allocate(tensors: &Bound<PyDict>, gpu: usize, shape: Shape) -> PyResult<Destination> {
+    let torch = tensors.py().import("torch")?;
     let device = format!("cuda:{gpu}");
-    let options = PyDict::new(batch.py());
+    let options = PyDict::new(tensors.py());
     options.set_item("dtype", torch.getattr("int64")?)?;
     options.set_item("device", &device)?;
     let mut addresses = [0; 4];
     for field in Field::ALL.into_iter().filter(|&field| shape.has(field)) {
         let tensor = torch.call_method("empty", (shape.sizes(field),), Some(&options))?;
         addresses[field as usize] = tensor.call_method0("data_ptr")?.extract()?;
-        batch.set_item(field_name(field), tensor)?;
+        tensors.set_item(field_name(field), tensor)?;
     }
     let stream = torch.getattr("cuda")?.call_method1("current_stream", (&device,))?;
     let stream = stream.getattr("cuda_stream")?.extract()?;

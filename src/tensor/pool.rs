@@ -2,7 +2,7 @@
 //!
 //! A borrower lets go of a tensor on the host while its kernels may still be reading it, on streams
 //! that we cannot see. So the memory is only *retired*, and is used again after the whole device has
-//! been waited for. That wait is shared among many batches. A caller that allocates the tensors
+//! been waited for. That wait is shared among many calls. A caller that allocates the tensors
 //! itself has no need of any of this.
 #![allow(unsafe_code)]
 
@@ -17,8 +17,8 @@ use crate::error::Result;
 use crate::scan::cuda::driver::{self, CallersContext};
 use crate::threads::lock;
 
-/// The device is waited for when so many blocks, or bytes, are retired.
-const RETIRED_BLOCKS: usize = 32;
+/// The device is waited for when so many allocations, or bytes, are retired.
+const RETIRED_ALLOCATIONS: usize = 32;
 const RETIRED_BYTES: usize = 256 << 20;
 
 /// A value that may own CUDA objects. A forked process cannot use or free those, and leaks them.
@@ -47,7 +47,7 @@ impl<T> Drop for ProcessBound<T> {
     }
 }
 
-/// The memory of one batch. It does not come from a stream's memory pool, because other GPUs cannot
+/// The memory of all fields. It does not come from a stream's memory pool, because other GPUs cannot
 /// reach that, and PyTorch copies between GPUs as if they could.
 struct Allocation {
     address: u64,
@@ -68,7 +68,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // A device that has failed frees nothing, and its next use reports the failure.
         if driver::enter(&self.context).is_ok() {
-            // SAFETY: the pool drops a block only after it has waited for all work on it.
+            // SAFETY: the pool drops an allocation only after it has waited for all work on it.
             let _ = unsafe { result::free_sync(self.address) };
         }
     }
@@ -77,8 +77,9 @@ impl Drop for Allocation {
 pub struct Pool {
     /// The stream that writes the tensors.
     stream: Arc<CudaStream>,
-    /// Blocks that no other stream can be using.
+    /// Allocations that no other stream can be using.
     idle: Mutex<Vec<Allocation>>,
+    /// Allocations that a borrower's kernels may still be reading.
     retired: Mutex<Vec<Allocation>>,
 }
 
@@ -92,14 +93,15 @@ impl Pool {
             self.reclaim()?;
         }
         let mut idle = lock(&self.idle);
-        let fitting = idle.iter().position(|block| (bytes..=4 * bytes).contains(&block.bytes));
+        let fitting =
+            idle.iter().position(|allocation| (bytes..=4 * bytes).contains(&allocation.bytes));
         if let Some(fitting) = fitting {
             return Ok(idle.swap_remove(fitting));
         }
         drop(idle);
         let allocate = || Allocation::new(self.stream.context(), bytes.next_power_of_two());
         allocate().or_else(|_| {
-            // The memory that is lacking may be in our own blocks.
+            // The memory that is lacking may be in our own allocations.
             self.reclaim()?;
             lock(&self.idle).clear();
             allocate()
@@ -108,11 +110,11 @@ impl Pool {
 
     fn enough_is_retired(&self) -> bool {
         let retired = lock(&self.retired);
-        let bytes: usize = retired.iter().map(|block| block.bytes).sum();
-        retired.len() >= RETIRED_BLOCKS || bytes >= RETIRED_BYTES
+        let bytes: usize = retired.iter().map(|allocation| allocation.bytes).sum();
+        retired.len() >= RETIRED_ALLOCATIONS || bytes >= RETIRED_BYTES
     }
 
-    /// Frees the idle blocks, and makes the retired ones idle.
+    /// Frees the idle allocations, and makes the retired ones idle.
     fn reclaim(&self) -> Result<()> {
         let retired = std::mem::take(&mut *lock(&self.retired));
         let waited = if retired.is_empty() {
@@ -135,7 +137,7 @@ impl Drop for Pool {
     }
 }
 
-/// In the order in which they lie.
+/// One of the tensors. They lie in an allocation in this order.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Field {
     InputIds,
@@ -148,7 +150,7 @@ impl Field {
     pub const ALL: [Self; 4] = [Self::InputIds, Self::AttentionMask, Self::Labels, Self::Spans];
 }
 
-/// The size of a batch's tensors.
+/// The size of the tensors.
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub rows: usize,
@@ -170,16 +172,16 @@ impl Shape {
         }
     }
 
-    /// From one field of a block to the next. DLPack asks for this alignment.
+    /// The distance from one field to the next. DLPack asks for this alignment.
     fn field_bytes(self) -> usize {
         (8 * self.rows * self.width).max(1).next_multiple_of(256)
     }
 }
 
-/// A [`Padded`] batch on a device.
+/// The tensors of a [`Padded`], in a GPU's memory.
 pub struct DeviceTensors {
     pub shape: Shape,
-    block: Option<Allocation>,
+    allocation: Option<Allocation>,
     lent: AtomicBool,
     /// Recorded after the kernel that writes the tensors.
     pub(super) ready: CudaEvent,
@@ -189,13 +191,13 @@ pub struct DeviceTensors {
 impl DeviceTensors {
     pub(super) fn new(pool: &Arc<Pool>, shape: Shape) -> Result<Self> {
         let ready = pool.stream.context().new_event(None)?;
-        // The spans take the room of two fields.
-        let block = Some(pool.take(5 * shape.field_bytes())?);
-        Ok(Self { shape, block, lent: AtomicBool::new(false), ready, pool: pool.clone() })
+        // The spans, which come last, take the room of two fields.
+        let allocation = Some(pool.take((Field::ALL.len() + 1) * shape.field_bytes())?);
+        Ok(Self { shape, allocation, lent: AtomicBool::new(false), ready, pool: pool.clone() })
     }
 
     pub(super) fn address(&self, field: Field) -> u64 {
-        let first = self.block.as_ref().map_or(0, |block| block.address);
+        let first = self.allocation.as_ref().map_or(0, |allocation| allocation.address);
         first + (field as usize * self.shape.field_bytes()) as u64
     }
 
@@ -227,7 +229,7 @@ impl DeviceTensors {
 
     pub fn read(&self, field: Field) -> Result<Vec<i64>> {
         let count = self.shape.sizes(field).iter().product();
-        // SAFETY: the block has this much room for the field.
+        // SAFETY: the allocation has this much room for the field.
         unsafe { driver::read(&self.pool.stream, self.address(field), count) }
     }
 
@@ -245,7 +247,7 @@ impl DeviceTensors {
 
 impl Drop for DeviceTensors {
     fn drop(&mut self) {
-        let blocks = if *self.lent.get_mut() { &self.pool.retired } else { &self.pool.idle };
-        lock(blocks).extend(self.block.take());
+        let allocations = if *self.lent.get_mut() { &self.pool.retired } else { &self.pool.idle };
+        lock(allocations).extend(self.allocation.take());
     }
 }

@@ -1,4 +1,6 @@
-//! The tokens of a batch, and their padding on the host. This defines what the kernels must give.
+//! Rows of tokens, and their padding on the host. This defines what the kernels must give.
+
+use std::cmp::Reverse;
 
 use crate::error::{Error, Result};
 use crate::memory;
@@ -6,31 +8,39 @@ use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
 use crate::token::vocabulary::{CLS, SEP};
 use crate::token::{IGNORED, Rule, Tokens, Vocabulary};
 
-/// The most bases in a row, and cells in a tensor.
-const MAX_BASES: u64 = (1 << 24) - 1;
+// A token is packed into one number: its id, its length and its start, from the top down. The kernels
+// use the same bits.
+const ID_BITS: u32 = 24;
+const LENGTH_BITS: u32 = 16;
+const START_BITS: u32 = 24;
+
+/// The most bases in a row.
+const MAX_BASES: u64 = (1 << START_BITS) - 1;
+/// The most cells in a tensor.
 const MAX_CELLS: usize = 1 << 30;
 
 #[derive(Clone, Default)]
 pub struct Padding {
-    /// It counts the special tokens.
+    /// The most tokens in a row, special ones included.
     pub max_length: Option<usize>,
     pub truncate: bool,
     /// Whether to pad to `max_length`, and not to the longest row.
     pub full: bool,
     /// Whether `[CLS]` and `[SEP]` surround each row.
     pub specials: bool,
-    /// With each row's index.
+    /// The rule, and for each row the index that its random draws depend on.
     pub masking: Option<(Rule, Vec<u64>)>,
 }
 
 impl Padding {
     /// The tensors' width, for rows with these numbers of tokens.
     pub fn width(&self, counts: impl ExactSizeIterator<Item = usize>) -> Result<usize> {
-        let (rows, extra) = (counts.len(), 2 * usize::from(self.specials));
-        let (longest, row) = counts
-            .zip(0..)
-            .max_by_key(|&(count, row)| (count, -row))
-            .map_or((extra, 0), |(count, row)| (count + extra, row));
+        let rows = counts.len();
+        let extra = if self.specials { 2 } else { 0 };
+        // An error names the first of the longest rows.
+        let (row, most_tokens) =
+            counts.enumerate().min_by_key(|&(_, count)| Reverse(count)).unwrap_or_default();
+        let longest = most_tokens + extra;
         let refuse = |why: &str| Err(Error::Setting(why.into()));
         let width = match self.max_length {
             _ if self.masking.as_ref().is_some_and(|(_, indices)| indices.len() != rows) => {
@@ -49,18 +59,13 @@ impl Padding {
                      nothing is cut unless truncation is asked for"
                 )));
             }
-            Some(limit) => {
-                if self.full {
-                    limit
-                } else {
-                    limit.min(longest)
-                }
-            }
+            Some(limit) if self.full => limit,
+            Some(limit) => limit.min(longest),
         };
-        match rows.saturating_mul(width) <= MAX_CELLS {
-            true => Ok(width),
-            false => Err(Error::Input(format!("a padded batch holds at most {MAX_CELLS} tokens"))),
+        if rows.saturating_mul(width) > MAX_CELLS {
+            return Err(Error::Input(format!("a padded batch holds at most {MAX_CELLS} tokens")));
         }
+        Ok(width)
     }
 }
 
@@ -75,21 +80,33 @@ pub struct Padded {
     pub labels: Option<Vec<i64>>,
 }
 
+/// The tokens of several sequences, before they are padded.
 #[derive(Default)]
 pub struct TokenRows {
-    /// As `pack` makes them.
+    /// As [`pack`] makes them.
     tokens: Vec<u64>,
+    /// Where each row begins in `tokens`.
     firsts: Vec<usize>,
 }
 
-/// An id of 24 bits, a length of 16 and a start of 24.
 fn pack(id: u32, start: u64, end: u64) -> u64 {
-    u64::from(id) << 40 | (end - start) << 24 | start
+    u64::from(id) << (LENGTH_BITS + START_BITS) | (end - start) << START_BITS | start
+}
+
+fn id_of(token: u64) -> i64 {
+    (token >> (LENGTH_BITS + START_BITS)) as i64
+}
+
+fn span_of(token: u64) -> [i64; 2] {
+    let start = token % (1 << START_BITS);
+    let length = (token >> START_BITS) % (1 << LENGTH_BITS);
+    [start as i64, (start + length) as i64]
 }
 
 impl TokenRows {
     pub fn tokenize(pipeline: &Pipeline, sequences: &[&[u8]]) -> Result<Self> {
-        let mut sink = Collector { vocabulary: &pipeline.model.vocabulary, rows: Self::default() };
+        let mut sink =
+            RowCollector { vocabulary: &pipeline.model.vocabulary, rows: Self::default() };
         let bases: usize = sequences.iter().map(|sequence| sequence.len()).sum();
         memory::check_room(bases * size_of::<u64>())?;
         sink.rows.tokens.reserve(bases);
@@ -102,7 +119,7 @@ impl TokenRows {
 
     #[inline]
     pub fn push(&mut self, id: u32, start: u64, end: u64) -> Result<()> {
-        if start > end || end > MAX_BASES || end - start >= 1 << 16 || id >= 1 << 24 {
+        if start > end || end > MAX_BASES || end - start >= 1 << LENGTH_BITS || id >= 1 << ID_BITS {
             return Err(Error::Input(format!(
                 "the token {id} at {start}..{end} is out of range; a row of a padded batch holds at most {MAX_BASES} bases"
             )));
@@ -113,40 +130,45 @@ impl TokenRows {
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u64]> {
         (0..self.firsts.len()).map(|row| {
-            &self.tokens[self.firsts[row]..*self.firsts.get(row + 1).unwrap_or(&self.tokens.len())]
+            let end = self.firsts.get(row + 1).copied().unwrap_or(self.tokens.len());
+            &self.tokens[self.firsts[row]..end]
         })
     }
 
     pub fn pad(&self, padding: &Padding) -> Result<Padded> {
-        let (rows, width, extra) = (
-            self.firsts.len(),
-            padding.width(self.iter().map(<[u64]>::len))?,
-            usize::from(padding.specials),
-        );
+        let rows = self.firsts.len();
+        let width = padding.width(self.iter().map(<[u64]>::len))?;
+        // The special tokens on each side of a row.
+        let margin = usize::from(padding.specials);
+        // A cell has an id, a mask, the two ends of a span, and perhaps a label.
         let numbers_per_cell = 4 + usize::from(padding.masking.is_some());
         memory::check_room(rows * width * numbers_per_cell * size_of::<i64>())?;
-        let (mut input_ids, mut attention_mask, mut spans) =
-            (vec![0; rows * width], vec![0; rows * width], vec![[0; 2]; rows * width]);
+        let mut input_ids = vec![0; rows * width];
+        let mut attention_mask = vec![0; rows * width];
+        let mut spans = vec![[0; 2]; rows * width];
         let mut labels = padding.masking.as_ref().map(|_| vec![IGNORED; rows * width]);
         for (row, tokens) in self.iter().enumerate() {
-            let tokens = &tokens[..tokens.len().min(width - 2 * extra)];
-            let cells = row * width + extra..row * width + extra + tokens.len();
-            attention_mask[cells.start - extra..cells.end + extra].fill(1);
+            let tokens = &tokens[..tokens.len().min(width - 2 * margin)];
+            let first = row * width + margin;
+            let cells = first..first + tokens.len();
+            attention_mask[cells.start - margin..cells.end + margin].fill(1);
             if padding.specials {
-                (input_ids[cells.start - 1], input_ids[cells.end]) = (CLS.into(), SEP.into());
+                input_ids[cells.start - 1] = CLS.into();
+                input_ids[cells.end] = SEP.into();
             }
             for ((&token, id), span) in
                 tokens.iter().zip(&mut input_ids[cells.clone()]).zip(&mut spans[cells.clone()])
             {
-                let (token, start) = (token as i64, token as i64 & 0xFF_FFFF);
-                (*id, *span) = (token >> 40 & 0xFF_FFFF, [start, start + (token >> 24 & 0xFFFF)]);
+                *id = id_of(token);
+                *span = span_of(token);
             }
             if let (Some((rule, indices)), Some(labels)) = (&padding.masking, &mut labels) {
                 let draws = rule.draws(indices[row]);
                 for (cell, place) in cells.zip(0..) {
                     let [start, end] = spans[cell].map(|at| at as u64);
                     let (id, label) = draws.mask(input_ids[cell] as u32, start, end, place);
-                    (input_ids[cell], labels[cell]) = (id.into(), label);
+                    input_ids[cell] = id.into();
+                    labels[cell] = label;
                 }
             }
         }
@@ -154,12 +176,12 @@ impl TokenRows {
     }
 }
 
-struct Collector<'a> {
+struct RowCollector<'a> {
     vocabulary: &'a Vocabulary,
     rows: TokenRows,
 }
 
-impl Sink for Collector<'_> {
+impl Sink for RowCollector<'_> {
     fn renderer(&self) -> Renderer {
         Renderer::none(false)
     }

@@ -1,4 +1,4 @@
-//! The kernels' batches against the host's.
+//! The kernels' tensors against the host's.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::token::{Masking, Mode, Model};
 struct HostAndGpu {
     cpu: Pipeline,
     gpu: Pipeline,
-    batcher: TensorMaker,
+    maker: TensorMaker,
 }
 
 impl HostAndGpu {
@@ -33,11 +33,11 @@ impl HostAndGpu {
             None,
         );
         let cpu = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
-        let batcher = TensorMaker::new(&gpu, gpu.engine.gpus()[0].clone()).unwrap();
-        Self { cpu: Pipeline::new(model, cpu, 1, None), gpu, batcher }
+        let maker = TensorMaker::new(&gpu, gpu.engine.gpus()[0].clone()).unwrap();
+        Self { cpu: Pipeline::new(model, cpu, 1, None), gpu, maker }
     }
 
-    /// The batch from the host, from the kernels, and from the kernels with the letters on the device.
+    /// The tensors from the host, from the kernels, and from the kernels with the letters on the device.
     fn run(&self, sequences: &[Vec<u8>], padding: &Padding) -> [Result<Padded, String>; 3] {
         let sequences: Vec<&[u8]> = sequences.iter().map(Vec::as_slice).collect();
         let width = sequences.iter().map(|letters| letters.len()).max().unwrap_or(0);
@@ -49,7 +49,7 @@ impl HostAndGpu {
         // SAFETY: the buffer holds these rows, and outlives their use.
         let letters =
             unsafe { DeviceLetters::new(buffer.address(), sequences.len(), width, width + 3) };
-        let in_kernels = |windows| self.batcher.run(&self.gpu, &windows, padding)?.to_host();
+        let in_kernels = |rows| self.maker.run(&self.gpu, &rows, padding)?.to_host();
         let host = TokenRows::tokenize(&self.cpu, &sequences).and_then(|rows| rows.pad(padding));
         [host, in_kernels(LetterRows::Host(&sequences)), in_kernels(LetterRows::Device(letters))]
             .map(|made| made.map_err(|error| error.to_string()))
@@ -57,7 +57,7 @@ impl HostAndGpu {
 }
 
 #[test]
-fn cuda_batches_equal_the_hosts_on_random_cases() {
+fn cuda_tensors_equal_the_hosts_on_random_cases() {
     with_driver(|| {
         for seed in 0..24 {
             let random = &mut SplitMix64::new(seed);

@@ -40,6 +40,7 @@ pub fn foreign_in_folder(folder: &Path) -> io::Result<Option<PathBuf>> {
     Ok(None)
 }
 
+/// The first path in an array's folder that is not ours, or the folder itself if the array is not.
 /// There is no manifest if a run of version 1 was killed, since that wrote its attributes last.
 fn foreign_in_array(
     array: &FolderEntry,
@@ -64,7 +65,8 @@ fn foreign_in_array(
             columns.is_some_and(|count| is_our_frame(&first_bytes(path, START), count * CHUNK_ROWS))
         }
     };
-    // `FolderEntry` would hide the names of bookkeeping, of which an array has none.
+    // `FolderEntry::all_in` would pass over our own bookkeeping files. An array's folder has none,
+    // so here a file with such a name is foreign.
     for entry in fs::read_dir(&array.path)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -84,7 +86,8 @@ fn foreign_in_array(
     Ok(None)
 }
 
-/// Zarr's own writers lay the same metadata out in other ways, so the bytes tell ours.
+/// The number of columns, if we wrote this metadata. Zarr's own writers lay the same fields out in
+/// other ways, so comparing the bytes is enough to tell.
 fn columns_of_our_array(metadata: &[u8]) -> Option<usize> {
     let mut fields: Value = serde_json::from_slice(metadata).ok()?;
     let shape = fields.get_mut("shape")?.take();
@@ -143,7 +146,8 @@ pub fn refusal_for_zip(path: &Path) -> io::Result<Option<String>> {
     }))
 }
 
-/// Attributes that the user has added to are no longer ours alone.
+/// The manifest, if these are exactly the bytes that we write for it. Attributes that the user has
+/// added to are no longer ours to replace.
 fn our_manifest(bytes: &[u8]) -> Option<AlignmentManifest> {
     let manifest = AlignmentManifest::parse(&serde_json::from_slice(bytes).ok()?).ok()??;
     (manifest.to_bytes() == bytes).then_some(manifest)

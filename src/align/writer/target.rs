@@ -21,14 +21,15 @@ impl Receipt {
     }
 
     pub fn check(&self, encoded: &[u8]) -> io::Result<()> {
-        match crc32fast::hash(encoded) == self.crc32 {
-            true => Ok(()),
-            false => Err(io::Error::other("a chunk has changed since it was written")),
+        if crc32fast::hash(encoded) != self.crc32 {
+            return Err(io::Error::other("a chunk has changed since it was written"));
         }
+        Ok(())
     }
 }
 
-/// Dropping a target before it is finished brings back what was there.
+/// A folder or a zip that is being written. If it is dropped before it is finished, what was at its
+/// path before comes back.
 pub trait WriteTarget: Sync {
     fn begin_array(&mut self, array: &str, metadata: &[u8]) -> Result<()>;
 

@@ -47,7 +47,7 @@ impl Fields {
 
 pub struct ZipWriter<W> {
     output: W,
-    /// Of the next entry.
+    /// Where the next entry will begin.
     offset: u64,
     entries: u64,
     directory: BufWriter<File>,
@@ -76,10 +76,11 @@ impl<W: Write> ZipWriter<W> {
             .bytes(&shared.0)
             .u16(0) // No extra field.
             .bytes(name.as_bytes());
-        let wide_offset = match self.offset < u32::MAX.into() {
-            true => Fields::new(),
-            // The tag of the 64-bit extra field, and its length.
-            false => Fields::new().u16(1).u16(8).u64(self.offset),
+        let wide_offset = if self.offset < u32::MAX.into() {
+            Fields::new()
+        } else {
+            // The tag of the 64-bit extra field, its length, and its value.
+            Fields::new().u16(1).u16(8).u64(self.offset)
         };
         let listing = Fields::new()
             .bytes(b"PK\x01\x02")

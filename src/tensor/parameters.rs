@@ -1,0 +1,115 @@
+//! What the kernels of kernels/rows.cuh read, laid out as they expect it.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use cudarc::driver::DeviceRepr;
+
+use crate::dna;
+use crate::token::vocabulary::FIRST_BASE;
+use crate::token::{Model, Rule};
+
+/// The argument of each kernel. kernels/rows.cuh has the same struct, and describes its fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct RowParameters {
+    pub bases: u64,
+    pub unknown: u64,
+    pub letters: u64,
+    pub letter_pitch: u64,
+    pub facts: u64,
+    pub hit_count: u64,
+    pub hits: u64,
+    pub hit_capacity: u64,
+    pub heads: u64,
+    pub next: u64,
+    pub owners: u64,
+    pub marks: u64,
+    pub tokens: u64,
+    pub motifs: u64,
+    pub trie: u64,
+    /// By `Field`.
+    pub tensors: [u64; 4],
+    pub rule: Rule,
+    pub rows: u32,
+    pub pitch: u32,
+    pub packed_words: u32,
+    pub k: u32,
+    pub overlap: u32,
+    pub width: u32,
+    pub specials: u32,
+    pub unused: u32,
+}
+
+// SAFETY: `RowParameters` is plain data with C's layout.
+unsafe impl DeviceRepr for RowParameters {}
+
+/// Where things are among the *facts*, the numbers that the host and the kernels tell each other.
+/// They share one buffer, so that one copy moves them all.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub rows: usize,
+}
+
+impl Facts {
+    /// What every fact begins as. The kernels lower it with atomic minima.
+    pub const UNSET: u64 = u64::MAX;
+    /// The place of the report on the first letter that is no base.
+    pub const BAD_LETTER: usize = 0;
+
+    pub fn base_counts(self) -> Range<usize> {
+        self.array_after(Self::BAD_LETTER + 1)
+    }
+
+    pub fn token_counts(self) -> Range<usize> {
+        self.array_after(self.base_counts().end)
+    }
+
+    /// For each row, the index that the random draws of its masking depend on.
+    pub fn indices(self) -> Range<usize> {
+        self.array_after(self.token_counts().end)
+    }
+
+    pub fn words(self) -> usize {
+        self.indices().end
+    }
+
+    fn array_after(self, words: usize) -> Range<usize> {
+        words..words + self.rows
+    }
+}
+
+/// For each matrix, the id of its token, with its length in the lowest byte.
+pub fn motif_table(model: &Model) -> Vec<u32> {
+    let lengths = model.library.motifs().iter().map(|motif| motif.len() as u32);
+    model.motif_ids.iter().zip(lengths).map(|(id, length)| id << 8 | length).collect()
+}
+
+/// A node of the trie of BPE pieces. It mirrors `DeviceNode` in kernels/rows.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct DeviceNode {
+    /// Zero where there is no child. Node 0 is the root, which is no node's child.
+    children: [u32; 4],
+    /// The piece that ends here, or zero if none does.
+    id: u32,
+}
+
+/// The trie of the four bases and of the `pieces`, whose ids follow those of the bases.
+pub fn trie(pieces: &[String]) -> Vec<DeviceNode> {
+    let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
+    let mut nodes = vec![DeviceNode::zeroed()];
+    for (spelling, id) in spellings.zip(FIRST_BASE..) {
+        let mut node = 0;
+        for code in spelling.bytes().map(|letter| usize::from(dna::code(letter))) {
+            if nodes[node].children[code] == 0 {
+                nodes[node].children[code] = nodes.len() as u32;
+                nodes.push(DeviceNode::zeroed());
+            }
+            node = nodes[node].children[code] as usize;
+        }
+        nodes[node].id = id;
+    }
+    nodes
+}
