@@ -35,7 +35,7 @@ __device__ inline u32 lane() { return threadIdx.x % WARP; }
 __device__ inline u32 warp() { return threadIdx.x / WARP; }
 
 // Bases as `dna::pack` lays them out. Both arrays go on for 128 bases after the last start.
-struct Packed {
+struct PackedBases {
     const u32* bases;
     const u32* unknown;
 
@@ -75,6 +75,7 @@ __device__ inline u32 block_sum_before(u32 value, u32& total) {
     u32 running = warp_running_sum(value);
     if (lane() == WARP - 1) warp_sums[warp()] = running;
     __syncthreads();
+    // Every warp works out the running sum of all the warps' sums, with a lane for each.
     u32 warps = warp_running_sum(lane() < blockDim.x / WARP ? warp_sums[lane()] : 0);
     total = __shfl_sync(ALL_LANES, warps, WARP - 1);
     return __shfl_sync(ALL_LANES, warps, warp()) - warp_sums[warp()] + running - value;

@@ -1,6 +1,6 @@
 // Every pattern at every start. A thread takes a start, so a warp reads each column once.
 
-extern "C" __global__ void __launch_bounds__(1024, 1) scan_dense(const Scan scan) {
+extern "C" __global__ void __launch_bounds__(1024, 1) scan_dense(const ScanParameters scan) {
     for (Tile tile(scan, reinterpret_cast<u64*>(dynamic_shared())); tile.exists(); tile.advance()) {
         for (u32 start = tile.first + threadIdx.x; start < tile.end; start += blockDim.x) {
             u32 known = scan.input.known_run(start);

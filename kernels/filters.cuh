@@ -13,12 +13,12 @@ __device__ inline u32 entry_column(u32 entry) { return entry & 63; }
 // Every pattern's budget, on the scale of its quads.
 constexpr u32 QUAD_BUDGET = 254;
 
-__device__ inline Pattern entry_pattern(const Scan& scan, u32 entry) {
+__device__ inline Pattern entry_pattern(const ScanParameters& scan, u32 entry) {
     return scan.patterns[__ldg(scan.quad_patterns + entry_quad(entry))];
 }
 
 // Whether this entry is a pattern's second seed, and the first has listed the same window.
-__device__ inline bool is_repeat(const Scan& scan, const Pattern& pattern, u32 entry, u32 start) {
+__device__ inline bool is_repeat(const ScanParameters& scan, const Pattern& pattern, u32 entry, u32 start) {
     if (entry_column(entry) != pattern.second_seed) return false;
     return deficit(scan, pattern.first_column, start, pattern.first_begin, pattern.first_end) <= pattern.first_budget;
 }
@@ -29,7 +29,7 @@ __device__ inline bool is_repeat(const Scan& scan, const Pattern& pattern, u32 e
 // say: 0 to 3 from the first word, and 4 to 7 from the second. So the block keeps its tile's bases in
 // shared memory as nibbles. With 4 added to every other one, they are the selector for two columns.
 struct PairFilter {
-    const Scan& scan;
+    const ScanParameters& scan;
     const uint4* shared_quads;
     // Eight bases a word, from the tile's first start to the end of its last window.
     u32* nibbles;
@@ -38,7 +38,7 @@ struct PairFilter {
     __device__ void prepare(const Tile& tile) const {
         // Other warps may still be reading the last tile's bases.
         __syncthreads();
-        // `nibble_words` in src/scan/cuda/launch.rs.
+        // `nibble_words` in src/scan/cuda/launch.rs makes room for this many.
         u32 words = (tile.end - tile.first + MAX_COLUMNS) / 8 + 1;
         for (u32 i = threadIdx.x; i < words; i += blockDim.x) {
             nibbles[i] = to_nibbles(scan.input.sixteen(tile.first + 8 * i));
@@ -88,7 +88,8 @@ struct PairFilter {
         return (bases | bases << 2) & 0x33333333;
     }
 
-    // Each look-up gives two bytes of use and two of none, and the dot product's weights tell them apart.
+    // Only two of a look-up's four bytes belong to the columns that it was given. The dot product
+    // weighs those with one, and the others with zero.
     __device__ static u32 add_quad(u32 sum, uint4 quad, u32 selector) {
         sum = dot_bytes(permute_bytes(quad.x, quad.y, selector), 0x00000101u, sum);
         return dot_bytes(permute_bytes(quad.z, quad.w, selector), 0x01010000u, sum);
@@ -125,9 +126,9 @@ struct PairFilter {
 };
 
 // Looks up one column at a time, in the packed bases. It takes more instructions, and
-// stays until a GPU has timed it against `PairFilter`.
+// is kept until a GPU has timed it against `PairFilter`.
 struct ColumnFilter {
-    const Scan& scan;
+    const ScanParameters& scan;
     // In shared or in global memory.
     const uint4* quads;
 

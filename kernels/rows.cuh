@@ -1,41 +1,45 @@
-// A batch of windows from letters to padded tensors, with no step on the host.
+// Turns rows of letters into padded tensors, with no step on the host.
 //
 // Row r lies at the positions from r * pitch on, and an unknown base follows it. pack_rows makes
 // the packed bases, a scan kernel finds their hits, link_hits lists those by start, tokenize_rows
 // gives each row its tokens, and pad_rows writes the tensors.
 
-// `Node` in src/tensor/cuda.rs: a trie of the BPE pieces. Node 0 is the root, and no node's child.
-struct Node {
+// A node of the trie of BPE pieces. src/tensor/parameters.rs describes it.
+struct DeviceNode {
     u32 children[4];
     u32 id;
 };
 
-// `Rule` in src/token/mask.rs. Without masking, `tile` is zero.
+// It mirrors `Rule` in src/token/mask.rs. Without masking, `tile` is zero.
 struct Rule {
     u64 key, tile, chosen, kept, kept_or_random, ordinary;
 };
 
-// `Parameters` in src/tensor/cuda.rs.
-struct Rows {
-    Packed input;
+// It mirrors the struct of this name in src/tensor/parameters.rs.
+struct RowParameters {
+    PackedBases input;
     // Zeros pad a row of letters.
     const u8* letters;
     u64 letter_pitch;
-    // The first letter that is no base; then for each row its bases, its tokens, and its index.
+    // The first letter that is no base; then each row's number of bases, its number of tokens, and
+    // the index of its masking. `Facts` in src/tensor/parameters.rs has the same layout.
     u64* facts;
     const u64* hit_count;
     u64* hits;
     u64 hit_capacity;
-    // For each position its first hit, and for each hit the next, counted from 1.
+    // Linked lists of the hits: for each position its first hit, and for each hit the next. Hits are
+    // counted from 1, and zero ends a list.
     u32* heads;
     u32* next;
-    // For each position: the best live hit over it, and the kept one; and the rows' tokens.
+    // For each position, the best hit that covers it, among those that are not yet kept or dropped.
     u64* owners;
+    // For each position, the token of a kept hit that starts there, or `COVERED`, or else zero.
     u64* marks;
+    // Each row's tokens, from the row's first position on.
     u64* tokens;
     // For each matrix, its token << 8 | its length.
     const u32* motifs;
-    const Node* trie;
+    const DeviceNode* trie;
     long long* input_ids;
     long long* attention_mask;
     long long* labels;
@@ -53,9 +57,14 @@ struct Rows {
     __device__ u32 motif(u64 hit) const { return __ldg(motifs + (u32(hit) & 0xFFFF) / 2); }
 };
 
+// The fixed ids of src/token/vocabulary.rs.
 constexpr u32 PAD = 0, UNK = 1, CLS = 2, SEP = 3, MASK = 4, FIRST_BASE = 5, FIRST_PIECE = 9;
 // In `marks`, a base of a kept hit after its first. Every token is a larger number.
 constexpr u64 COVERED = 1;
+
+// The codes for a letter that stands for an unknown base, and for a byte that is no letter of DNA.
+constexpr u32 UNKNOWN = 4;
+constexpr u32 INVALID = 5;
 
 // As `pack` in src/tensor/rows.rs.
 __device__ inline u64 token(u32 id, u32 start, u32 length) { return u64(id) << 40 | u64(length) << 24 | start; }
@@ -63,14 +72,16 @@ __device__ inline u32 start_of(u64 hit) { return u32(hit >> 16) & 0x3FFFFF; }
 __device__ inline u32 first_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline u32 all_threads() { return gridDim.x * blockDim.x; }
 
-// 0 to 3 for a base, 4 for an unknown one, and 5 for any other byte.
+// 0 to 3 for a base, or else `UNKNOWN` or `INVALID`.
 __device__ inline u32 code_of(u32 letter) {
     // A bit for each of B, D, H, K, M, N, R, S, V, W, X and Y.
     constexpr u32 UNKNOWN_LETTERS = 0x1E6348A;
+    // The letter's place in the alphabet, in either case.
     u32 place = (letter & 0xDF) - 'A';
-    if (place >= 26) return letter == '-' ? 4 : 5;
-    if (UNKNOWN_LETTERS >> place & 1) return 4;
-    return place == 0 ? 0 : place == 2 ? 1 : place == 6 ? 2 : place == 19 || place == 20 ? 3 : 5;
+    if (place >= 26) return letter == '-' ? UNKNOWN : INVALID;
+    if (UNKNOWN_LETTERS >> place & 1) return UNKNOWN;
+    constexpr u32 A = 0, C = 'C' - 'A', G = 'G' - 'A', T = 'T' - 'A', U = 'U' - 'A';
+    return place == A ? 0 : place == C ? 1 : place == G ? 2 : place == T || place == U ? 3 : INVALID;
 }
 
 // Moves each of sixteen bits to twice its place.
@@ -81,19 +92,26 @@ __device__ inline u32 spread(u32 bits) {
     return (bits | bits << 1) & 0x55555555;
 }
 
-extern "C" __global__ void pack_rows(const Rows rows) {
+extern "C" __global__ void pack_rows(const RowParameters rows) {
     for (u32 position = first_thread(); position < 32 * rows.packed_words; position += all_threads()) {
-        u32 row = position / rows.pitch, column = position % rows.pitch, code = 4;
+        u32 row = position / rows.pitch;
+        u32 column = position % rows.pitch;
+        u32 code = UNKNOWN;
         if (row < rows.rows) {
             const u8* letters = rows.letters + row * rows.letter_pitch;
             u32 letter = column + 1 < rows.pitch ? letters[column] : 0;
-            bool open = column == 0 || letters[column - 1];
-            if (letter) code = open ? code_of(letter) : 5;
-            if (!letter && open) atomicMin(&rows.bases_of(row), u64(column));
-            if (code == 5) atomicMin(rows.facts, u64(position) << 8 | (open ? letter : 0));
+            // A row ends at its first zero, and no letter may follow a zero.
+            bool may_be_letter = column == 0 || letters[column - 1];
+            if (letter) code = may_be_letter ? code_of(letter) : INVALID;
+            if (!letter && may_be_letter) atomicMin(&rows.bases_of(row), u64(column));
+            if (code == INVALID) atomicMin(rows.facts, u64(position) << 8 | (may_be_letter ? letter : 0));
         }
-        u32 low = __ballot_sync(ALL_LANES, code < 4 && code & 1), high = __ballot_sync(ALL_LANES, code < 4 && code & 2);
-        u32 unknown = __ballot_sync(ALL_LANES, code >= 4), shift = lane() & 16;
+        // The warp collects the lower and the upper bits of its 32 codes. The first lane of each half
+        // then interleaves sixteen of each.
+        u32 low = __ballot_sync(ALL_LANES, code < UNKNOWN && code & 1);
+        u32 high = __ballot_sync(ALL_LANES, code < UNKNOWN && code & 2);
+        u32 unknown = __ballot_sync(ALL_LANES, code >= UNKNOWN);
+        u32 shift = lane() & 16;
         if (lane() % 16 == 0) {
             const_cast<u32*>(rows.input.bases)[position / 16] = spread(low >> shift & 0xFFFF) | spread(high >> shift & 0xFFFF) << 1;
         }
@@ -101,23 +119,25 @@ extern "C" __global__ void pack_rows(const Rows rows) {
     }
 }
 
-extern "C" __global__ void link_hits(const Rows rows) {
+extern "C" __global__ void link_hits(const RowParameters rows) {
     u32 count = u32(min(*rows.hit_count, rows.hit_capacity));
     for (u32 hit = first_thread(); hit < count; hit += all_threads()) {
         rows.next[hit] = atomicExch(rows.heads + start_of(rows.hits[hit]), hit + 1);
     }
 }
 
-// One row, which a block works on. Its bases count from its first.
+// One row, which a whole block works on. An index `i` counts from the row's first base.
 struct Row {
-    const Rows& rows;
+    const RowParameters& rows;
     u32 first, length;
 
     __device__ u64 motif_token(u64 hit, u32 i) const { return token(rows.motif(hit) >> 8, i, rows.motif(hit) & 255); }
 
     // The k-mer at `i` if it has that much `room`, or else the base.
     __device__ u64 kmer(u32 i, u32 room) const {
-        u32 k = room < rows.k ? 1 : rows.k, word = 0, bases = rows.input.sixteen(first + i);
+        u32 k = room < rows.k ? 1 : rows.k;
+        u32 word = 0;
+        u32 bases = rows.input.sixteen(first + i);
         for (u32 j = 0; j < k; ++j, bases >>= 2) word = word << 2 | (bases & 3);
         return token((k == 1 ? FIRST_BASE : FIRST_PIECE) + word, i, k);
     }
@@ -134,6 +154,7 @@ struct Row {
         return longest;
     }
 
+    // Makes the tokens of overlap mode, and returns their number.
     __device__ u32 overlapping() const {
         for (u32 i = threadIdx.x; i < length; i += blockDim.x) {
             u32 best = rows.heads[first + i];
@@ -147,7 +168,8 @@ struct Row {
         bool live = false;
         for (u32 at = first + threadIdx.x; at < first + length; at += blockDim.x) {
             for (u32 link = rows.heads[at]; link; link = rows.next[link - 1]) {
-                u64 hit = rows.hits[link - 1], taken = 0;
+                u64 hit = rows.hits[link - 1];
+                u64 taken = 0;
                 if (hit == NO_HIT) continue;
                 u32 end = at + (rows.motif(hit) & 255);
                 for (u32 base = at; base < end; ++base) taken |= rows.marks[base];
@@ -165,7 +187,8 @@ struct Row {
         for (u32 at = first + threadIdx.x; at < first + length; at += blockDim.x) {
             u64 hit = rows.owners[at];
             if (hit == NO_HIT || start_of(hit) != at) continue;
-            u32 end = at + (rows.motif(hit) & 255), base = at;
+            u32 end = at + (rows.motif(hit) & 255);
+            u32 base = at;
             while (base < end && rows.owners[base] == hit) ++base;
             if (base < end) continue;
             rows.marks[at] = motif_token(hit, at - first);
@@ -175,7 +198,8 @@ struct Row {
 
     __device__ bool is_free(u32 i) const { return i < length && !rows.marks[first + i] && rows.input.is_known(first + i); }
 
-    // The thread at the start of each free run tiles it. The tokens go where the owners were.
+    // The thread at the start of each run of free bases cuts it into k-mers.
+    // The tokens go where the owners were.
     __device__ void fill_gaps() const {
         for (u32 i = threadIdx.x; i < length; i += blockDim.x) {
             if (!rows.input.is_known(first + i)) rows.owners[first + i] = token(UNK, i, 1);
@@ -186,6 +210,8 @@ struct Row {
         }
     }
 
+    // Makes the tokens of non-overlap mode, and returns their number. Each round keeps some hits and
+    // drops those that they overlap, until no hit is left.
     __device__ u32 tiled() const {
         for (u32 i = threadIdx.x; i < length; i += blockDim.x) rows.marks[first + i] = 0;
         for (u32 live = 1; live;) {
@@ -197,10 +223,12 @@ struct Row {
         }
         fill_gaps();
         u32 count = 0;
+        // The tokens are gathered in order. Every thread takes every step, since the steps have barriers.
         for (u32 i = threadIdx.x; i - threadIdx.x < length; i += blockDim.x) {
             __syncthreads();
             u64 found = i >= length ? NO_HIT : rows.marks[first + i] > COVERED ? rows.marks[first + i] : rows.owners[first + i];
-            u32 total, before = block_sum_before(found != NO_HIT, total);
+            u32 total;
+            u32 before = block_sum_before(found != NO_HIT, total);
             if (found != NO_HIT) rows.tokens[first + count + before] = found;
             count += total;
         }
@@ -208,7 +236,7 @@ struct Row {
     }
 };
 
-extern "C" __global__ void tokenize_rows(const Rows rows) {
+extern "C" __global__ void tokenize_rows(const RowParameters rows) {
     for (u32 index = blockIdx.x; index < rows.rows; index += gridDim.x) {
         const Row row{rows, index * rows.pitch, u32(rows.bases_of(index))};
         u32 count = rows.overlap ? row.overlapping() : row.tiled();
@@ -226,8 +254,11 @@ __device__ inline u64 draw(u64 key, u64 counter) {
 
 // As `Draws::mask` in src/token/mask.rs. Returns whether the token is masked, and changes its id.
 __device__ inline bool mask(const Rule& rule, u64 index, u32 start, u32 end, u32 place, u32& id) {
-    u64 sequence = draw(rule.key, index), phase = (draw(sequence, 0) >> 32) * rule.tile >> 32;
-    u64 tiles = draw(sequence, 1), tile = (start + phase) / rule.tile;
+    u64 sequence = draw(rule.key, index);
+    u64 phase = (draw(sequence, 0) >> 32) * rule.tile >> 32;
+    u64 tiles = draw(sequence, 1);
+    u64 tile = (start + phase) / rule.tile;
+    // The token is masked if any tile that it touches is chosen.
     while (tile * rule.tile < end + phase && draw(tiles, tile) >> 32 >= rule.chosen) ++tile;
     if (tile * rule.tile >= end + phase) return false;
     u64 fate = draw(draw(sequence, 2), place);
@@ -235,14 +266,22 @@ __device__ inline bool mask(const Rule& rule, u64 index, u32 start, u32 end, u32
     return true;
 }
 
-extern "C" __global__ void pad_rows(const Rows rows) {
+extern "C" __global__ void pad_rows(const RowParameters rows) {
     for (u32 cell = first_thread(); cell < rows.rows * rows.width; cell += all_threads()) {
-        u32 row = cell / rows.width, column = cell % rows.width, place = column - rows.specials;
-        u32 count = min(u32(rows.tokens_of(row)), rows.width - 2 * rows.specials), id = PAD, start = 0, end = 0;
+        u32 row = cell / rows.width;
+        u32 column = cell % rows.width;
+        // For [CLS] this wraps round, and so is past every token.
+        u32 place = column - rows.specials;
+        u32 count = min(u32(rows.tokens_of(row)), rows.width - 2 * rows.specials);
+        u32 id = PAD;
+        u32 start = 0;
+        u32 end = 0;
         long long label = -100;
         if (place < count) {
             u64 found = rows.tokens[row * rows.pitch + place];
-            id = u32(found >> 40), start = u32(found) & 0xFFFFFF, end = start + (u32(found >> 24) & 0xFFFF);
+            id = u32(found >> 40);
+            start = u32(found) & 0xFFFFFF;
+            end = start + (u32(found >> 24) & 0xFFFF);
             if (rows.rule.tile && id >= FIRST_BASE && mask(rows.rule, rows.index_of(row), start, end, place, id)) label = found >> 40;
         } else if (rows.specials) {
             id = column == 0 ? CLS : place == count ? SEP : PAD;

@@ -1,4 +1,4 @@
-// Two steps that lose nothing, in front of the exact score.
+// The seed kernel. Its first two steps rule out most patterns cheaply, and never rule out a hit.
 //
 // 1. The word at a position lists the patterns that it leaves possible (src/scan/cuda/seeds.rs).
 //    A warp takes 32 positions, and deals their lists' entries out evenly among its lanes.
@@ -14,14 +14,14 @@ struct alignas(8) Survivor {
 
 // The parts of a block's dynamic shared memory, which src/scan/cuda/launch.rs sizes.
 struct SeedMemory {
-    // This warp's.
+    // The queue of the thread's own warp.
     Survivor* queue;
     uint4* quads;
     u64* best;
     u32* nibbles;
 
     // Also copies the quads. The block must pass a barrier before it reads them.
-    __device__ explicit SeedMemory(const Scan& scan) {
+    __device__ explicit SeedMemory(const ScanParameters& scan) {
         Survivor* queues = reinterpret_cast<Survivor*>(dynamic_shared());
         queue = queues + QUEUE * warp();
         quads = reinterpret_cast<uint4*>(queues + QUEUE * (blockDim.x / WARP));
@@ -41,7 +41,7 @@ __device__ inline u32 owner_of(u32 item, u32 running) {
 }
 
 template <class Filter>
-__device__ inline void scan_tile(const Scan& scan, const Tile& tile, const Filter& filter, Survivor* queue) {
+__device__ inline void scan_tile(const ScanParameters& scan, const Tile& tile, const Filter& filter, Survivor* queue) {
     auto rescore = [&](Survivor survivor) { filter.rescore(tile, survivor.entry, survivor.start); };
     filter.prepare(tile);
     u32 queued = 0;
@@ -58,7 +58,8 @@ __device__ inline void scan_tile(const Scan& scan, const Tile& tile, const Filte
         }
         u32 running = warp_running_sum(count);
         u32 total = __shfl_sync(ALL_LANES, running, WARP - 1);
-        // What turns the number of one of this lane's entries into its place in the table.
+        // The warp numbers all its entries from zero. Adding this to the number of one of this lane's
+        // entries gives its place in the table.
         u32 shift = begin - (running - count);
         for (u32 dealt = 0; dealt < total; dealt += WARP) {
             u32 item = dealt + lane();
@@ -74,6 +75,7 @@ __device__ inline void scan_tile(const Scan& scan, const Tile& tile, const Filte
 
             bool survives = rough <= QUAD_BUDGET;
             u32 survivors = __ballot_sync(ALL_LANES, survives);
+            // A survivor's place in the queue follows those of the lower lanes.
             if (survives) queue[queued + __popc(survivors & ((1u << lane()) - 1))] = {start, entry};
             queued += __popc(survivors);
             if (queued >= WARP) {
@@ -87,13 +89,13 @@ __device__ inline void scan_tile(const Scan& scan, const Tile& tile, const Filte
     if (lane() < queued) rescore(queue[lane()]);
 }
 
-extern "C" __global__ void __launch_bounds__(1024, 1) scan_seed(const Scan scan) {
+extern "C" __global__ void __launch_bounds__(1024, 1) scan_seed(const ScanParameters scan) {
     const SeedMemory memory(scan);
     const PairFilter filter{scan, memory.quads, memory.nibbles};
     for (Tile tile(scan, memory.best); tile.exists(); tile.advance()) scan_tile(scan, tile, filter, memory.queue);
 }
 
-extern "C" __global__ void __launch_bounds__(1024, 1) scan_seed_columns(const Scan scan) {
+extern "C" __global__ void __launch_bounds__(1024, 1) scan_seed_columns(const ScanParameters scan) {
     const SeedMemory memory(scan);
     const ColumnFilter filter{scan, scan.shared_quads ? memory.quads : scan.quads};
     for (Tile tile(scan, memory.best); tile.exists(); tile.advance()) scan_tile(scan, tile, filter, memory.queue);

@@ -1,131 +1,31 @@
 // A libcuda.so.1 for tests: the driver calls that motiftok makes, on host memory.
 //
 // It is as unhelpful as the CUDA documentation allows. Fresh memory holds rubbish, and a stream does
-// nothing until something waits for it. docs/gpu.md lists the environment variables.
+// nothing until something waits for it. streams.h has that model, and this file has memory,
+// kernels and the calls themselves.
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "kernels.h"
+#include "settings.h"
+#include "streams.h"
 #include "threads.h"
 
 namespace {
-
-enum Result {
-    SUCCESS = 0,
-    INVALID_VALUE = 1,
-    OUT_OF_MEMORY = 2,
-    NOT_INITIALIZED = 3,
-    DEVICE_UNAVAILABLE = 46,
-    NO_DEVICE = 100,
-    INVALID_DEVICE = 101,
-    INVALID_CONTEXT = 201,
-    INVALID_HANDLE = 400,
-    NOT_FOUND = 500,
-    NOT_READY = 600,
-    ILLEGAL_ADDRESS = 700,
-    LAUNCH_FAILED = 719,
-    NOT_SUPPORTED = 801,
-    CAPTURE_UNSUPPORTED = 900,
-    CAPTURE_INVALIDATED = 901,
-    CAPTURE_ISOLATION = 905,
-};
-
-const char* setting_text(const char* name) { return std::getenv((std::string("MOTIFTOK_SIM_") + name).c_str()); }
-
-long setting(const char* name, long otherwise) {
-    const char* text = setting_text(name);
-    return text ? std::atol(text) : otherwise;
-}
-
-// The setting is one value for all devices, or a comma list with a value for each.
-long device_setting(const char* name, int device, long otherwise) {
-    const char* text = setting_text(name);
-    long commas = text ? std::count(text, text + std::strlen(text), ',') : 0;
-    if (commas == 0) return setting(name, otherwise);
-    if (commas + 1 != setting("DEVICES", 1)) {
-        std::fprintf(stderr, "MOTIFTOK_SIM_%s needs one value, or one for each of MOTIFTOK_SIM_DEVICES\n", name);
-        std::_Exit(2);
-    }
-    for (int skipped = 0; skipped < device; ++skipped) text = std::strchr(text, ',') + 1;
-    return std::atol(text);
-}
-
-struct Context;
-
-using Work = std::deque<std::function<void()>>;
-
-struct Stream {
-    Context* context;
-    Work work;
-    // Lower is more urgent. It is counted, and changes no order.
-    int priority = 0;
-    uint64_t done = 0;
-
-    uint64_t queued() const { return done + work.size(); }
-
-    void run_to(uint64_t count) {
-        while (done < count) {
-            auto next = std::move(work.front());
-            work.pop_front();
-            ++done;
-            next();
-        }
-    }
-};
-
-// A device, and its primary context. By default it has an H100's shape, with less memory.
-struct Context {
-    explicit Context(int device) : device(device) {}
-
-    const int device;
-    const long capability = device_setting("CAPABILITY", device, 90);
-    const long multiprocessors = device_setting("MULTIPROCESSORS", device, 132);
-    const size_t memory = device_setting("MEMORY_MIB", device, 8192) << 20;
-    const size_t shared = device_setting("SHARED_KIB", device, 227) << 10;
-    const bool has_pools = device_setting("POOLS", device, 1);
-    // Another process has the device to itself.
-    const bool busy = device_setting("BUSY", device, 0);
-    const long fault_at_launch = device_setting("FAULT_AT_LAUNCH", device, 0);
-    const bool wrong_results = device_setting("WRONG_RESULTS", device, 0);
-
-    bool ever_retained = false;
-    size_t used = 0;
-    long launches = 0;
-    // A kernel's fault stays with its context.
-    Result fault = SUCCESS;
-    Stream legacy{this, {}};
-    std::set<Stream*> streams{&legacy};
-
-    void finish() {
-        for (Stream* stream : streams) stream->run_to(stream->queued());
-    }
-};
-
-using Time = std::chrono::steady_clock::time_point;
-
-struct Event {
-    unsigned flags;
-    Stream* stream = nullptr;
-    uint64_t place = 0;
-    std::shared_ptr<Time> time;
-};
 
 struct Function {
     const Kernel* kernel;
@@ -145,17 +45,6 @@ struct Allocation {
     bool from_pool;
 };
 
-enum CaptureMode { GLOBAL, THREAD_LOCAL, RELAXED };
-
-// A graph that is being captured. There is at most one, and it has one stream.
-struct Capture {
-    Stream* stream;
-    CaptureMode mode;
-    std::thread::id thread;
-    Work work;
-    bool ruined;
-};
-
 std::deque<Context>& make_contexts() {
     auto& made = *new std::deque<Context>;
     for (int device = 0; device < setting("DEVICES", 1); ++device) made.emplace_back(device);
@@ -167,12 +56,9 @@ std::mutex& mutex = *new std::mutex;
 auto& contexts = make_contexts();
 auto& allocations = *new std::map<char*, Allocation>;
 std::atomic<bool> init_called, init_finished;
-Capture* capture;
 long allocation_count, urgent_launches;
 // Calls that wait for the whole device, or may; and waits that keep a core busy.
 long device_waits, spinning_waits;
-thread_local Context* current;
-thread_local CaptureMode capture_mode = GLOBAL;
 
 void append(std::string& list, long value) { list += (list.empty() ? "" : ", ") + std::to_string(value); }
 
@@ -222,34 +108,6 @@ Result release(char* address) {
     allocations.erase(found);
     std::free(address);
     return SUCCESS;
-}
-
-// 0, 1 and 2 are the default streams.
-Stream& resolve(Stream* stream) { return uintptr_t(stream) <= 2 ? current->legacy : *stream; }
-
-bool is_capturing(Stream* stream) { return capture && capture->stream == &resolve(stream); }
-
-Result ruin_capture(Result why) {
-    capture->ruined = true;
-    return why;
-}
-
-// Whether a capture forbids this thread the calls that CUDA calls potentially unsafe. It publishes
-// no list of them, so here they are all that wait, query, allocate, free, load or unload.
-bool capture_forbids() {
-    if (!capture || capture_mode == RELAXED || capture->mode == RELAXED) return false;
-    return capture->thread == std::this_thread::get_id() || (capture_mode == GLOBAL && capture->mode == GLOBAL);
-}
-
-Result enqueue(Stream* stream, std::function<void()> work) {
-    if (resolve(stream).context != current) return INVALID_HANDLE;
-    (is_capturing(stream) ? capture->work : resolve(stream).work).push_back(std::move(work));
-    return SUCCESS;
-}
-
-Result finish(Stream& stream) {
-    stream.run_to(stream.queued());
-    return stream.context->fault;
 }
 
 template <class T, class Value>
@@ -413,7 +271,9 @@ CALL cuStreamBeginCapture_v2(Stream* stream, CaptureMode mode) {
 
 CALL cuStreamIsCapturing(Stream* stream, int* status) {
     IN_CONTEXT;
-    return answer(status, !is_capturing(stream) ? 0 : capture->ruined ? 2 : 1);
+    enum { NONE, ACTIVE, INVALIDATED };
+    if (!is_capturing(stream)) return answer(status, NONE);
+    return answer(status, capture->ruined ? INVALIDATED : ACTIVE);
 }
 
 // The graph can be launched as it is, with no step to instantiate it.
@@ -447,7 +307,7 @@ CALL cuEventRecord(Event* event, Stream* stream) {
     return enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
 }
 
-// Asking makes no stream move.
+// Unlike a wait, a query runs none of a stream's work.
 CALL cuEventQuery(Event* event) {
     LOCK;
     UNSAFE_IN_CAPTURE;
@@ -492,7 +352,7 @@ CALL cuMemAllocAsync(char** address, size_t bytes, Stream*) {
     return allocate(address, bytes, current, true);
 }
 
-// Freed at the first chance, so that a use by another stream shows.
+// The memory is freed as early as CUDA allows, so that a later use by another stream is caught.
 CALL cuMemFreeAsync(char* address, Stream* stream) {
     IN_CONTEXT;
     if (!current->has_pools) return NOT_SUPPORTED;
@@ -542,11 +402,14 @@ CALL cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t bytes, Stream* stre
 CALL cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t bytes, Stream* stream) {
     IN_CONTEXT;
     if (!on_device(from, bytes)) return INVALID_VALUE;
-    Result queued = enqueue(stream, [=, context = current] {
+    Result failure = enqueue(stream, [=, context = current] {
         std::memcpy(to, from, bytes);
         if (bytes > 256 && context->wrong_results) to[0] ^= 1;
     });
-    return queued || allocation_of(to, bytes) ? queued : finish(resolve(stream));
+    if (failure) return failure;
+    // A copy to pageable memory waits for the stream, and one to pinned memory does not.
+    bool is_pinned = allocation_of(to, bytes);
+    return is_pinned ? SUCCESS : finish(resolve(stream));
 }
 
 CALL cuModuleLoadData(Module** module, const char* ptx) {
@@ -583,7 +446,8 @@ CALL cuFuncSetAttribute(Function* function, int attribute, int value) {
 
 CALL cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, Function* function, int, size_t shared, unsigned) {
     IN_CONTEXT;
-    return answer(blocks, shared > function->shared_limit ? 0 : 2 * shared < current->shared ? 2 : 1);
+    if (shared > function->shared_limit) return answer(blocks, 0);
+    return answer(blocks, 2 * shared < current->shared ? 2 : 1);
 }
 
 CALL cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
@@ -599,6 +463,7 @@ CALL cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsign
     std::memcpy(parameters.data(), arguments[0], function->kernel->parameter_bytes);
     return enqueue(stream, [=, context = current, kernel = function->kernel] {
         if (++context->launches == context->fault_at_launch) context->fault = ILLEGAL_ADDRESS;
+        // Any word of the parameters that points into memory which is not this device's is a fault.
         for (char* word : parameters) {
             const Allocation* allocation = allocation_of(word, 1);
             if (allocation && allocation->context != context) context->fault = ILLEGAL_ADDRESS;

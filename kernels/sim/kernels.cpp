@@ -98,9 +98,13 @@ static T atomicMin(T* address, T value) {
     Kernel{#name, sizeof(Parameters), [](const void* bytes) { name(*static_cast<const Parameters*>(bytes)); }}
 
 static const Kernel KERNELS[] = {
-    KERNEL(scan_dense, Scan), KERNEL(scan_seed, Scan), KERNEL(scan_seed_columns, Scan),
-    KERNEL(pack_rows, Rows),  KERNEL(link_hits, Rows), KERNEL(tokenize_rows, Rows),
-    KERNEL(pad_rows, Rows),
+    KERNEL(scan_dense, ScanParameters),
+    KERNEL(scan_seed, ScanParameters),
+    KERNEL(scan_seed_columns, ScanParameters),
+    KERNEL(pack_rows, RowParameters),
+    KERNEL(link_hits, RowParameters),
+    KERNEL(tokenize_rows, RowParameters),
+    KERNEL(pad_rows, RowParameters),
 };
 
 // Runs a whole block of a kernel's machine code: `run_block` in kernels/sass/block.cpp.

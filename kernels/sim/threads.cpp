@@ -1,4 +1,4 @@
-// Compiled without instrumentation: it tells the sanitizers of each switch and barrier itself.
+// Runs GPU threads as fibers. This file is compiled without instrumentation, and tells the sanitizers of each switch and barrier itself.
 
 #include "threads.h"
 
@@ -24,7 +24,8 @@
 
 namespace {
 
-constexpr unsigned WARP = 32, MAX_THREADS = 1024;
+constexpr unsigned WARP = 32;
+constexpr unsigned MAX_THREADS = 1024;
 constexpr size_t STACK = 128 << 10;
 
 enum class Stop { Exchange, WarpBarrier, BlockBarrier, End };
@@ -37,13 +38,17 @@ struct Fiber {
     Stop stop;
 };
 
-Fiber host, fibers[MAX_THREADS];
-unsigned fiber_count, thread, block;
+Fiber host;
+Fiber fibers[MAX_THREADS];
+unsigned fiber_count;
+// The thread that is running, and its block.
+unsigned thread, block;
 const Launch* running;
 void* shared;
 // What the lanes of the running warp give in this round, and gave in the last.
 uint32_t giving[WARP], given[WARP];
-// Addresses that stand for the orders that barriers make. Each has two, used in turn, so that a
+// ThreadSanitizer orders threads that release and acquire the same address, and these are the addresses
+// that stand for launches and barriers. Each barrier has two, which are used in turn, so that a
 // thread that has run ahead to the next barrier does not order itself before a slower one.
 [[maybe_unused]] char launch_order, end_order, block_order[2], warp_order[2][MAX_THREADS / WARP];
 [[maybe_unused]] unsigned block_turn, warp_turn[MAX_THREADS / WARP];
