@@ -54,12 +54,11 @@ def convert(path: Path, reference: str, name: str, *flags: str) -> Path:
 
 
 def matrices(blocks: Iterator[Rows]) -> int:
-    """Each block's cells, which are neither placed nor written."""
+    """Makes each block's matrix and counts the cells. Unlike motiftok, it writes no store."""
     cells = 0
     for rows in blocks:
-        letters = np.frombuffer(
-            "".join(text for _, text in rows).upper().encode(), np.uint8
-        ).reshape(len(rows), -1)
+        joined = "".join(text for _, text in rows).upper().encode()
+        letters = np.frombuffer(joined, np.uint8).reshape(len(rows), -1)
         cells += letters[:, letters[0] != ord("-")].T.copy().size
     return cells
 
@@ -90,6 +89,7 @@ def time_windows(path: Path, reference: str, species: list[str]) -> None:
     with zipfile.ZipFile(stores["a zip"]) as archive:
         chunks = [Path(name) for name in archive.namelist() if name.endswith(".0")]
     random = np.random.RandomState(0)
+    # Each window ends in a chunk that holds something, and most begin in the chunk before it.
     places = [
         (chunks[at].parent.name, max(0, 512 * int(chunks[at].stem) - random.randint(1, 512)))
         for at in random.randint(len(chunks), size=WINDOWS)
@@ -113,12 +113,10 @@ def main() -> None:
     arguments = parser.parse_args()
     reference = arguments.reference
     # Only s lines hold bases, and each of the other readers refuses some of the rest.
+    original = gzip.decompress(arguments.maf.read_bytes()).decode()
     lines = [
-        line
-        for line in gzip.decompress(arguments.maf.read_bytes()).decode().splitlines(True)
-        if line[0] in "as\n"
+        line.replace("\t", " ") for line in original.splitlines(keepends=True) if line[0] in "as\n"
     ]
-    lines = [line.replace("\t", " ") for line in lines]
     text = "".join(lines)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "copies.maf")

@@ -11,7 +11,8 @@ from statistics import median
 
 import motiftok
 
-ROWS, WINDOW = 256, 512
+ROWS = 256
+WINDOW = 512
 
 
 def main() -> None:
@@ -20,9 +21,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     with arguments.fasta.open() as file:
-        bases = "".join(line.strip() for line in file if line[0] != ">").lstrip("N")[
-            : 64 * ROWS * WINDOW
-        ]
+        bases = "".join(line.strip() for line in file if line[0] != ">").lstrip("N")
+    bases = bases[: 64 * ROWS * WINDOW]
     windows = [bases[at : at + WINDOW] for at in range(0, len(bases) - WINDOW + 1, WINDOW)]
     batches = [windows[at : at + ROWS] for at in range(0, len(windows) - ROWS + 1, ROWS)]
     tokenizer = motiftok.Tokenizer(device=arguments.device, threads=1)

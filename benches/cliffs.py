@@ -33,7 +33,10 @@ def main() -> None:
         ("ten times as much", [genome] * 10, []),
         ("alpha 1e-3", [genome], ["--alpha", "1e-3"]),
         *((path.name, [genome], ["--motifs", str(path)]) for path in arguments.motifs),
-        *((f"({u})n", [u * (BASES // len(u))], []) for u in ["A", "CA", "CGG", "GGAAT", "N"]),
+        *(
+            (f"({unit})n", [unit * (BASES // len(unit))], [])
+            for unit in ["A", "CA", "CGG", "GGAAT", "N"]
+        ),
         ("10 N in every 100", [re.sub("(.{90}).{10}", r"\1" + "N" * 10, genome)], []),
         ("a million records of 50", (known[i : i + 50] for i in range(0, 50_000_000, 50)), []),
     ]

@@ -32,7 +32,7 @@ def known_bases(fasta: Path) -> str:
 
 
 def process_rate(fasta: Path, flags: list[str], threads: int = 1) -> float:
-    """The whole process, from FASTA to a store."""
+    """The Mbp/s of the whole process, from FASTA to a store."""
     with tempfile.TemporaryDirectory() as store:
         began = time.perf_counter()
         motiftok("tokenize", fasta, "-o", store, *flags, threads=threads)
@@ -46,7 +46,7 @@ def batch_rate(fasta: Path) -> float:
 
 
 def peer_rate(count: CountHits, bases: str) -> float:
-    """The scan alone."""
+    """The Mbp/s of another scanner, without its set-up or any reading and writing."""
     began = time.perf_counter()
     count(bases)
     return len(bases) / (time.perf_counter() - began) / 1e6
@@ -93,11 +93,13 @@ def main() -> None:
     timers[two_threads] = partial(process_rate, fasta, [], threads=2)
 
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(arguments.rounds)]
-    rates = {name: median(rates[name] for rates in rounds) for name in timers}
+    samples = {name: [one_round[name] for one_round in rounds] for name in timers}
+    rates = {name: median(values) for name, values in samples.items()}
     fastest = max(SCANNERS, key=rates.__getitem__)
     print(f"| | Mbp/s | Range | Times {fastest} |\n|---|---|---|---|")
     for name, rate in rates.items():
-        low, high = (pick(rates[name] for rates in rounds) for pick in (min, max))
+        low = min(samples[name])
+        high = max(samples[name])
         print(f"| {name} | {rate:.3g} | {low:.3g} to {high:.3g} | {rate / rates[fastest]:.3g} |")
     print(f"\nHits in the first {len(sample)} bases: {hits}")
     if arguments.plot:

@@ -13,14 +13,16 @@ Hits = dict[tuple[str, int, str], float]
 
 
 def fimo_hits(bases: str) -> Hits:
-    alphabet, sequences = meme.Alphabet.dna(), [meme.Sequence(bases, name=b"input")]
-    null, hits = meme.Background(alphabet, meme.Array(BACKGROUND)), {}
+    alphabet = meme.Alphabet.dna()
+    sequences = [meme.Sequence(bases, name=b"input")]
+    null = meme.Background(alphabet, meme.Array(BACKGROUND))
+    hits = {}
+    # In JASPAR's format, a matrix is a header and four rows.
     accessions = [header[1:].split()[0] for header in LIBRARY.read_text().splitlines()[::5]]
     for accession, matrix in zip(accessions, probabilities(), strict=True):
         motif = meme.Motif(alphabet, frequencies=meme.Matrix(matrix.T.tolist()))
-        for found in (
-            FIMO(threshold=1.5 * ALPHA).score_motif(motif, sequences, null).matched_elements
-        ):
+        scored = FIMO(threshold=1.5 * ALPHA).score_motif(motif, sequences, null)
+        for found in scored.matched_elements:
             hits[accession, min(found.start, found.stop), found.strand] = found.pvalue
     return hits
 
@@ -39,7 +41,7 @@ def main() -> None:
     parser.add_argument("--bases", type=int, default=100_000)
     arguments = parser.parse_args()
     bases = known_bases(arguments.fasta)[: arguments.bases]
-    # Both scan a little past alpha, so that a hit of one alone has the other's p-value too.
+    # Both scan a little past alpha, so that where only one has a hit, the other's p-value is known.
     both = our_hits(bases), fimo_hits(bases)
     ours, theirs = ({hit for hit, p in hits.items() if p <= ALPHA} for hits in both)
     print(f"motiftok {len(ours)}, FIMO {len(theirs)}, both {len(ours & theirs)}")

@@ -28,6 +28,7 @@ def patterns() -> Iterator[tuple[Matrix, float]]:
     """motiftok's weights for each strand, with a threshold just below its lowest passing score."""
     for matrix in probabilities():
         weights = np.rint(100 * np.log2(matrix.T / BACKGROUND))
+        # The chance of each total deficit, for a random word of the background.
         chances = np.ones(1)
         for column in weights:
             deficits = (column.max() - column).astype(int)
@@ -40,8 +41,9 @@ def patterns() -> Iterator[tuple[Matrix, float]]:
 def moods() -> CountHits:
     from MOODS.scan import Scanner
 
-    scanner, both = Scanner(7), list(patterns())
-    scanner.set_motifs([m.tolist() for m, _ in both], BACKGROUND, [least for _, least in both])
+    scanner = Scanner(7)
+    matrices, thresholds = zip(*patterns(), strict=True)
+    scanner.set_motifs([matrix.tolist() for matrix in matrices], BACKGROUND, list(thresholds))
     return lambda bases: sum(len(hits) for hits in scanner.scan(bases))
 
 
@@ -82,14 +84,15 @@ def fimo() -> CountHits:
     library = [meme.Motif(alphabet, frequencies=meme.Matrix(m.T.tolist())) for m in probabilities()]
 
     def count(bases: str) -> int:
-        search, sequences = FIMO(threshold=ALPHA), [meme.Sequence(bases, name=b"input")]
+        search = FIMO(threshold=ALPHA)
+        sequences = [meme.Sequence(bases, name=b"input")]
         found = (search.score_motif(motif, sequences, null) for motif in library)
         return sum(len(pattern.matched_elements) for pattern in found)
 
     return count
 
 
-# With the bases that each gets through in a few seconds.
+# Each scanner's set-up, and the number of bases that it gets through in a few seconds.
 SCANNERS: dict[str, tuple[Callable[[], CountHits], int]] = {
     "FIMO": (fimo, 25_000),
     "MOODS": (moods, 1_000_000),

@@ -26,7 +26,9 @@ def aligned_windows(alignment: motiftok.Alignment, size: int, most: int) -> list
         for start in range(0, length, 512 * size):
             cells = alignment.window(name, start, min(length, start + 512 * size))
             known = cells != ord("-")
-            for at in range(0, len(cells) - size + 1, size) if known.any() else []:
+            if not known.any():
+                continue
+            for at in range(0, len(cells) - size + 1, size):
                 if known[at : at + size, 0].all() and known[at : at + size, 1:].any():
                     windows.append(cells[at : at + size].copy())
             if len(windows) >= most:
@@ -48,10 +50,8 @@ def main() -> None:
         raise motiftok.InputError(f"{arguments.store} has too few aligned windows")
     # Every fifth stretch of windows is held out.
     stretch = min(16, len(windows) // 5)
-    train, test = (
-        [w for at, w in enumerate(windows) if (at // stretch % 5 == 4) == held]
-        for held in [False, True]
-    )
+    train = [window for at, window in enumerate(windows) if at // stretch % 5 != 4]
+    test = [window for at, window in enumerate(windows) if at // stretch % 5 == 4]
 
     collator = AlignmentCollator(masking=motiftok.Masking(tile=1), device=DEVICE)
     test_batches = list(Loader(test, collator, 256, shuffle=False))
@@ -65,7 +65,9 @@ def main() -> None:
         labels = torch.cat([batch["labels"] for batch in test_batches])
         return float((torch.cat(guesses) == labels)[labels >= 0].float().mean())
 
-    width = 64 * (5 * (1 + len(alignment.species)) // 64 + 1)
+    # The model must be wider than its input, so this takes the next multiple of 64.
+    input_width = 5 * (1 + len(alignment.species))
+    width = 64 * (input_width // 64 + 1)
     config = gpn_config(
         hidden_size=width, intermediate_size=width, num_hidden_layers=2, num_attention_heads=4
     )
@@ -78,21 +80,19 @@ def main() -> None:
         with torch.no_grad():
             batches = Loader(test, collate, 256, shuffle=False)
             scores[name] = accuracy([model.eval()(**batch).logits.argmax(-1) for batch in batches])
+    # The consensus guesses the base that most of the other species have.
     votes = [
         batch["aux_features"].unflatten(-1, (-1, 5))[..., :4].sum(-2) for batch in test_batches
     ]
     scores["consensus"] = accuracy([BASE_IDS.to(DEVICE)[vote.argmax(-1)] for vote in votes])
     masked = sum(int((batch["labels"] >= 0).sum()) for batch in test_batches)
-    print(
-        json.dumps(
-            {
-                "accuracy": scores,
-                "masked_bases": masked,
-                "species": len(alignment.species),
-                "training_windows": len(train),
-            }
-        )
-    )
+    results = {
+        "accuracy": scores,
+        "masked_bases": masked,
+        "species": len(alignment.species),
+        "training_windows": len(train),
+    }
+    print(json.dumps(results))
 
 
 if __name__ == "__main__":

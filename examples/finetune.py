@@ -10,6 +10,13 @@ from motiftok.torch import GenomeDataset
 from motiftok.train import read_labelled
 
 
+def split_path(folder: Path, split: str) -> Path:
+    """The split's plain file, or its gzipped one if there is only that."""
+    plain = folder / f"{split}.csv"
+    gzipped = folder / f"{split}.csv.gz"
+    return gzipped if gzipped.exists() and not plain.exists() else plain
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -24,20 +31,16 @@ def main() -> None:
     )
     parser.add_argument("--bpe", type=Path, help="a tokenizer.json, for the BPE variants")
     arguments = study.parse_arguments(parser)
-    paths = (arguments.folder / f"{split}.csv" for split in ["train", "dev", "test"])
     splits = [
-        read_labelled(
-            packed if (packed := Path(f"{path}.gz")).exists() and not path.exists() else path
-        )
-        for path in paths
+        read_labelled(split_path(arguments.folder, split)) for split in ["train", "dev", "test"]
     ]
     tokenizers = {
         name: motiftok.Tokenizer(variant=name, bpe=arguments.bpe, device=study.DEVICE)
         for name in arguments.variants
     }
-    windows = arguments.genome and GenomeDataset(
-        arguments.genome, arguments.pretrain_window, max_unknown=0.05
-    )
+    windows = None
+    if arguments.genome:
+        windows = GenomeDataset(arguments.genome, arguments.pretrain_window, max_unknown=0.05)
     study.run(tokenizers, windows, splits, arguments)
 
 

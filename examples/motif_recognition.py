@@ -21,9 +21,12 @@ BASES = np.array(list("ACGT"))
 
 
 def draw_site(counts: NDArray[np.float64], random: np.random.RandomState) -> NDArray[np.str_]:
+    """Draws each base by its column's counts, and puts the site on a random strand."""
     bounds = np.cumsum(counts + 1e-9, axis=1)
-    codes = (random.rand(len(counts), 1) * bounds[:, -1:] > bounds).sum(axis=1)
-    return BASES[codes if random.rand() < 0.5 else 3 - codes[::-1]]
+    draws = random.rand(len(counts), 1) * bounds[:, -1:]
+    codes = (draws > bounds).sum(axis=1)
+    reverse_complement = 3 - codes[::-1]
+    return BASES[codes if random.rand() < 0.5 else reverse_complement]
 
 
 def make_splits(
@@ -33,8 +36,9 @@ def make_splits(
     length: int,
 ) -> list[Labelled]:
     """Matrices and windows are shared among the splits in proportion to their `sizes`."""
-    random, edges = np.random.RandomState(0), np.cumsum(sizes)[:-1] / sum(sizes)
-    # One that is listed twice must not end up in two splits.
+    random = np.random.RandomState(0)
+    edges = np.cumsum(sizes)[:-1] / sum(sizes)
+    # A matrix that is listed twice must not end up in two splits.
     matrices = list(
         {matrix.tobytes(): matrix for matrix in matrices if len(matrix) <= length}.values()
     )

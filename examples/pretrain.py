@@ -89,16 +89,13 @@ def main() -> None:
     if distributed.is_initialized():
         distributed.destroy_process_group()
     if leader:
-        print(
-            json.dumps(
-                {
-                    "first_loss": losses[0],
-                    "last_loss": fmean(losses[-10:]),
-                    "tokenizer_share": share,
-                    "engine": tokenizer.engine,
-                }
-            )
-        )
+        results = {
+            "first_loss": losses[0],
+            "last_loss": fmean(losses[-10:]),
+            "tokenizer_share": share,
+            "engine": tokenizer.engine,
+        }
+        print(json.dumps(results))
 
 
 if __name__ == "__main__":

@@ -61,11 +61,42 @@ def parse_arguments(
 def start_from_frequencies(
     model: BertForMaskedLM, tokenizer: motiftok.Tokenizer, windows: GenomeDataset
 ) -> None:
-    """Sets the output's bias. A short run would otherwise learn these by ignoring its input."""
+    """Sets the output's bias to the tokens' log frequencies.
+
+    A short run would otherwise spend its steps on learning those, and learn to ignore its input.
+    """
     sample = [windows[index].data for index in range(0, len(windows), 1 + len(windows) // 5000)]
     ids = torch.cat([torch.from_numpy(tokens.ids) for tokens in tokenizer.encode_batch(sample)])
     counts = torch.bincount(ids, minlength=len(tokenizer.vocabulary)) + 1
     model.cls.predictions.decoder.bias.data.copy_((counts / counts.sum()).log())
+
+
+def base_model(
+    name: str,
+    tokenizer: motiftok.Tokenizer,
+    windows: GenomeDataset | None,
+    max_length: int,
+    budget: argparse.Namespace,
+) -> BertForMaskedLM:
+    """A new model, which is pretrained on `windows` if there are any."""
+    torch.manual_seed(0)
+    config = bert_config(
+        tokenizer,
+        layers=budget.layers,
+        width=budget.width,
+        max_length=max_length,
+        dropout=budget.dropout,
+    )
+    model: BertForMaskedLM = BertForMaskedLM(config).to(DEVICE)
+    if windows is not None and budget.pretrain_steps > 0:
+        start_from_frequencies(model, tokenizer, windows)
+        loader = Loader(windows, Collator(tokenizer), budget.pretrain_batch, device=DEVICE)
+        losses = pretrain(model, loader, budget.pretrain_steps, 5e-4)
+        print(
+            f"{name}: pretrained from a loss of {losses[0]:.2f} to {fmean(losses[-50:]):.2f}",
+            file=sys.stderr,
+        )
+    return model
 
 
 def run(
@@ -76,9 +107,9 @@ def run(
 ) -> None:
     """Pretrains on `windows`, if there are any, fine-tunes each seed, and prints the scores as JSON."""
     train, validation, test = splits
-    length = 2 + max(
-        budget.pretrain_window, *(len(sequence) for split in splits for sequence in split.sequences)
-    )
+    longest = max(len(sequence) for split in splits for sequence in split.sequences)
+    # [CLS] and [SEP] take a position each.
+    max_length = 2 + max(budget.pretrain_window, longest)
     shown = test.sequences[: budget.interpret]
     predictions: dict[str, list[Any]] = {}
     figures: dict[str, dict[str, list[float]]] = {
@@ -87,24 +118,7 @@ def run(
         "occlusion_drop": {},
     }
     for name, tokenizer in tokenizers.items():
-        torch.manual_seed(0)
-        base = BertForMaskedLM(
-            bert_config(
-                tokenizer,
-                layers=budget.layers,
-                width=budget.width,
-                max_length=length,
-                dropout=budget.dropout,
-            )
-        ).to(DEVICE)
-        if windows is not None and budget.pretrain_steps > 0:
-            start_from_frequencies(base, tokenizer, windows)
-            loader = Loader(windows, Collator(tokenizer), budget.pretrain_batch, device=DEVICE)
-            losses = pretrain(base, loader, budget.pretrain_steps, 5e-4)
-            print(
-                f"{name}: pretrained from a loss of {losses[0]:.2f} to {fmean(losses[-50:]):.2f}",
-                file=sys.stderr,
-            )
+        base = base_model(name, tokenizer, windows, max_length, budget)
         for seed in budget.seeds:
             model = finetune(
                 base,
@@ -120,7 +134,8 @@ def run(
                     validation.labels, predict(model, tokenizer, validation.sequences)
                 )
             }
-            if any(map(len, tokenizer.scan_batch(shown))):
+            has_motif_hits = any(len(hits) > 0 for hits in tokenizer.scan_batch(shown))
+            if has_motif_hits:
                 found["enrichment"] = interpret.enrichment(
                     interpret.attribute(model, tokenizer, sequence) for sequence in shown
                 )

@@ -129,7 +129,8 @@ def count(
 ) -> dict[str, Tallies]:
     """The tallies for each base, in each mode. Exits if the output differs from the CPU's."""
     bases = sum(map(len, windows))
-    # Less than a batch gets a part of the GPU, so that its tiles are as large as a genome's.
+    # A sample that is smaller than a batch gets only some of the multiprocessors, so that its tiles
+    # are as large as a genome's would be. An unknown base follows each window.
     starts = bases + len(windows)
     multiprocessors = min(MULTIPROCESSORS, math.ceil(starts / STARTS_PER_MULTIPROCESSOR))
     # One thread takes the batches in order, so that every run makes the same launches.
@@ -149,7 +150,10 @@ def count(
         if contents(found) != contents(expected):
             sys.exit(f"in {mode} mode, the machine code's store differs from the CPU's")
         counts[mode] = {
-            field: [(a - b) / bases for a, b in zip(tallies[field], start_up[field], strict=True)]
+            field: [
+                (total - fixed) / bases
+                for total, fixed in zip(tallies[field], start_up[field], strict=True)
+            ]
             for field in FIELDS
         }
     return counts

@@ -76,9 +76,9 @@ def run_step(step: Step, workbench: Workbench, report: Path, deadline: float) ->
 
 def table(heading: tuple[str, str], rows: dict[str, str]) -> str:
     def line(cells: tuple[str, str]) -> str:
-        return (
-            "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
-        )
+        # A cell of a Markdown table can hold neither a line break nor a bare bar.
+        escaped = [" ".join(cell.split()).replace("|", "\\|") for cell in cells]
+        return "| " + " | ".join(escaped) + " |"
 
     return "\n".join([line(heading), "|---|---|", *map(line, rows.items())])
 
@@ -118,6 +118,7 @@ def main() -> int:
         )
         try:
             for step in arguments.steps:
+                # This is the verdict that stays on disk if the script is killed during the step.
                 verdicts[step.name] = "FAILED: interrupted"
                 publish(workbench, verdicts, reports, arguments.output)
                 report = reports / f"{step.name}.txt"

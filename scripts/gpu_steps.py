@@ -1,4 +1,4 @@
-"""The steps of the GPU check, most valuable first."""
+"""The steps of the GPU check, most valuable first. Each one's docstring is its line in --help."""
 
 import filecmp
 import json
@@ -95,7 +95,7 @@ def time_whole_genome(bench: Workbench, genome: Path, device: str) -> tuple[list
 
 
 def compare_devices(bench: Workbench, genome: Path, kind: str) -> None:
-    # The input's own way to the disk must not slow the timed runs.
+    # The input has just been written. It is flushed now, so that this does not slow the timed runs.
     with genome.open("rb") as file:
         os.fsync(file.fileno())
     manifests = []

@@ -41,8 +41,10 @@ class Trial:
         self.cpu = self.cpus["overlap"]
         self.gpu = self.gpus["overlap"]
         self.simulated = "Simulated" in self.gpu.engine
-        self.rows, self.bases = (2, 64) if self.simulated else (256, 512)
+        self.rows = 2 if self.simulated else 256
+        self.bases = 64 if self.simulated else 512
         dataset = GenomeDataset(genome, self.bases, max_unknown=0.05)
+        # A prime stride spreads the windows over the genome.
         spread = (dataset[at * 997 % len(dataset)].data for at in range(2 * BATCHES * self.rows))
         whole = [letters for letters in spread if len(letters) == self.bases]
         self.sequences = whole[: BATCHES * self.rows]
@@ -51,7 +53,7 @@ class Trial:
         self.expected = [Collator(self.cpu)(batch) for batch in self.batches]
 
     def loader(self, collator: Callable[[list[Window]], Batch], **options: Any) -> Loader:
-        """It gives the batches of `expected`."""
+        """A loader whose batches should equal `expected`."""
         return Loader(self.sequences, collator, self.rows, shuffle=False, **options)
 
 

@@ -22,6 +22,8 @@ from typing import Any, TextIO
 
 # What ncu and compute-sanitizer print on a machine that bars them.
 NOT_ALLOWED = ["ERR_NVGPUCTRPERM", "Failed to initialize the profiler", "Device not supported"]
+# The magic number and the method; no flags, time or extra flags; and Unix as the system.
+GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\x03"
 
 
 class Failed(Exception):
@@ -165,7 +167,7 @@ class Workbench:
         path = self.scratch / "whole.fa.gz"
         crc = 0
         with path.open("wb") as file:
-            file.write(b"\x1f\x8b\x08\0\0\0\0\0\0\x03")
+            file.write(GZIP_HEADER)
             for _ in range(self.copies):
                 file.write(blocks)
                 crc = zlib.crc32(self.text, crc)

@@ -167,7 +167,11 @@ def assign_wide(operand: str, result: str) -> str:
 
 
 def add(operands: list[str], terms: list[str]) -> str:
-    """Sums `terms` and the predicates that end the operands. Those after the first operand get the carries."""
+    """Adds up `terms`, with carries.
+
+    The operands are the destination, the predicates that get the carries out, the numbers, and the
+    predicates that bring carries in.
+    """
     destination, *others = operands
     sources = [index for index, operand in enumerate(others) if not is_predicate(operand)]
     carries_out = others[: sources[0]]
@@ -288,7 +292,7 @@ def shuffle(source_lane: str, destination: str, source: str) -> str:
 
 
 def body(instruction: Instruction) -> str:
-    """What the whole warp does for an instruction that does not steer."""
+    """What the whole warp does for an instruction that is no branch or barrier."""
     match instruction.opcode, instruction.operands:
         case "SHFL.IDX", ["PT", destination, source, index, "0x1f"]:
             return shuffle(f"{value(index)} % WARP", destination, source)

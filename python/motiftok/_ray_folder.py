@@ -80,7 +80,8 @@ def earlier_job(folder: Path) -> Job | None:
         raise FileExistsError(f"{folder} is a file, but the output is a folder")
     job = _read_job(folder / JOB)
     if job is None:
-        # With no record nothing is ours. What stands in the record's place is the first to name.
+        # Without a sound record of a job, no file is ours. If something has the record's name, the
+        # error names that, since it is the likely cause.
         foreign = min(folder.iterdir(), key=lambda path: (path.name != JOB, path), default=None)
     else:
         foreign = next(_foreign(folder, job), None)

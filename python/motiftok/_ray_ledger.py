@@ -19,6 +19,7 @@ class Ledger:
     def __init__(self, most_tries: int) -> None:
         self._most_tries = most_tries
         self._tries: Counter[Task] = Counter()
+        # This is None once the job has ended.
         self._actors: list[Any] | None = []
 
     def enrol(self, actor: Any) -> None:

@@ -1,7 +1,7 @@
 """A tokenizer for transformers 5."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,8 @@ class MotifTokenizer(PythonBackend):
 
     vocab_files_names = {"vocab_file": PRETRAINED_FILE, "saved_file": SAVED_FILE}
     model_input_names = ["input_ids", "attention_mask"]
-    # This lets AutoTokenizer find the class, and keeps it from guessing another without motiftok.
+    # This lets AutoTokenizer find the class. Where motiftok is not installed, loading then fails,
+    # and does not fall back on some other tokenizer.
     _auto_map = {"AutoTokenizer": [f"{_MODULE}.MotifTokenizer", None]}
 
     def __init__(self, tokenizer: Tokenizer | None = None, **options: Any) -> None:
@@ -88,6 +89,7 @@ class MotifTokenizer(PythonBackend):
         if len(self) > self.vocab_size:
             added = _file(save_directory, filename_prefix, "added_tokens.json")
             _check_replaceable(added, lambda content: _lists_added_tokens(config, content))
+        # The base class writes other files first, so a refusal has to come before it begins.
         self._claim_vocabulary_files(save_directory, filename_prefix)
         return super().save_pretrained(
             save_directory, legacy_format, filename_prefix, *arguments, **options
@@ -104,6 +106,7 @@ class MotifTokenizer(PythonBackend):
     def _claim_vocabulary_files(
         self, folder: _tokenizer.Path, prefix: str | None
     ) -> tuple[Path, Path]:
+        """Checks that the tokenizer's file and its module may be written, and returns their paths."""
         model = _file(folder, prefix, PRETRAINED_FILE)
         module = Path(folder, f"{_MODULE}.py")
         _check_replaceable(model, lambda content: content.startswith(_MAGIC))
@@ -119,54 +122,56 @@ class MotifTokenizer(PythonBackend):
     def _encode_plus(self, text: Any, text_pair: Any = None, **options: Any) -> BatchEncoding:
         """Tokenizes all the texts at once, and leaves truncation and padding to the base class.
 
-        That is given a negative number in place of each token, so its spans can be found again.
+        The base class works on ids alone, and would lose the spans. So it is given a placeholder for
+        each token, and afterwards the placeholders that are left are looked up in a table.
         """
-        offsets, tensors = (
-            options.pop("return_offsets_mapping", False),
-            options.pop("return_tensors", None),
-        )
+        wants_offsets = options.pop("return_offsets_mapping", False)
+        tensor_type = options.pop("return_tensors", None)
+        # For a batch, the base class calls this method again with each text's placeholders.
         if options.pop("_numbered", False):
             return super()._encode_plus(text, text_pair, **options)
         for side in (text, text_pair):
             refuse_mapping(side, "a batch is a list of sequences")
         single = isinstance(text, str)
         sides = [[side] if single else list(side) for side in (text, text_pair) if side is not None]
-        if not all(isinstance(item, str) for side in sides for item in side) or options.get(
-            "is_split_into_words"
-        ):
+        texts = [item for side in sides for item in side]
+        all_are_strings = all(isinstance(item, str) for item in texts)
+        if not all_are_strings or options.get("is_split_into_words"):
             raise SettingError(
                 "give a sequence or a list of them, each as one str, and pairs as text_pair"
             )
         if options.get("return_overflowing_tokens") and not single:
             raise SettingError("overflowing tokens are returned for one sequence at a time")
-        tokens = self._tokens([item for side in sides for item in side])
-        ends = np.cumsum([len(rows) for rows in tokens]).tolist()
-        numbered = iter(
-            list(range(len(rows) - end - 1, -end - 1, -1)) or ""
-            for rows, end in zip(tokens, ends, strict=True)
-        )
-        inputs = [[next(numbered) for _ in side] for side in sides]
+        tokens = self._tokens(texts)
+        placeholders = _placeholders(tokens)
+        inputs = [[next(placeholders) for _ in side] for side in sides]
         done = super()._encode_plus(
             *(side[0] if single else side for side in inputs), **options, _numbered=True
         )
 
+        # Row n is the token of the placeholder -n. Row 0 gives special tokens an empty span.
         table = np.concatenate([np.zeros((1, 3), np.int64), *tokens])
         result = {name: [values] if single else values for name, values in done.items()}
         for name in {"input_ids", "overflowing_tokens"} & result.keys():
             rows = [np.array(row, np.int64) for row in result[name]]
+            found = [table[np.where(row < 0, -row, 0)] for row in rows]
             result[name] = [
-                np.where(row < 0, table[(-row).clip(0), 0], row).tolist() for row in rows
+                np.where(row < 0, row_tokens[..., 0], row).tolist()
+                for row, row_tokens in zip(rows, found, strict=True)
             ]
-            if offsets and name == "input_ids":
+            if wants_offsets and name == "input_ids":
                 result["offset_mapping"] = [
-                    list(map(tuple, table[(-row).clip(0), 1:].tolist())) for row in rows
+                    list(map(tuple, row_tokens[..., 1:].tolist())) for row_tokens in found
                 ]
-        if single and tensors is None:
+        if single and tensor_type is None:
             result = {name: values[0] for name, values in result.items()}
-        return BatchEncoding(result, tensor_type=tensors)
+        return BatchEncoding(result, tensor_type=tensor_type)
 
     def _tokens(self, texts: Sequence[str]) -> list[Any]:
-        """For each text, rows of an id, a start and an end. Added tokens such as [MASK] part its bases."""
+        """For each text, rows of an id, a start and an end.
+
+        A text is first split at added tokens such as [MASK], so no token spans one of those.
+        """
         added = self.added_tokens_encoder
         pieces = [
             self.tokens_trie.split(text) if any(token in text for token in added) else [text]
@@ -179,17 +184,27 @@ class MotifTokenizer(PythonBackend):
         )
         result = []
         for parts in pieces:
-            rows, at = [], 0
+            rows = []
+            at = 0
             for piece in parts:
-                found = (
-                    np.array([[added[piece], 0, len(piece)]])
-                    if piece in added
-                    else _rows(next(encodings), piece)
-                )
+                if piece in added:
+                    found = np.array([[added[piece], 0, len(piece)]])
+                else:
+                    found = _rows(next(encodings), piece)
                 rows.append(found + [0, at, at])
                 at += len(piece)
             result.append(np.concatenate(rows))
         return result
+
+
+def _placeholders(tokens: Sequence[Any]) -> Iterator[list[int] | str]:
+    """Numbers the tokens of all texts -1, -2 and so on, which no real id can be mistaken for."""
+    used = 0
+    for rows in tokens:
+        numbers = list(range(-used - 1, -used - len(rows) - 1, -1))
+        used += len(rows)
+        # The base class refuses an empty list, but takes an empty text.
+        yield numbers or ""
 
 
 def _file(folder: _tokenizer.Path, prefix: str | None, name: str) -> Path:
@@ -223,6 +238,7 @@ def _lists_added_tokens(config_file: Path, content: bytes) -> bool:
 
 
 def _rows(encoding: Encoding, text: str) -> Any:
+    """Each token's id, and its span in the text. An encoding's own spans skip white space."""
     places = np.flatnonzero(np.frombuffer(text.encode("utf-32-le"), np.uint32) > ord(" "))
     return np.stack([encoding.ids, places[encoding.starts], places[encoding.ends - 1] + 1], axis=1)
 

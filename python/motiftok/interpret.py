@@ -33,7 +33,8 @@ class Attribution:
 
     def by_base(self) -> NDArray[np.float64]:
         """Each token's score is spread evenly over its bases, so the total stays."""
-        starts, ends = self.encoding.starts, self.encoding.ends
+        starts = self.encoding.starts
+        ends = self.encoding.ends
         bases = np.zeros(ends.max(initial=0))
         for start, end, score in zip(starts, ends, self.scores, strict=True):
             bases[start:end] += score / (end - start)
@@ -42,15 +43,15 @@ class Attribution:
     def by_tf(self) -> dict[str, float]:
         """The sum for each TF, largest first."""
         sums: dict[str, float] = defaultdict(float)
-        for token, score in zip(
-            np.array(self.encoding.tokens)[self.is_motif], self.scores[self.is_motif], strict=True
-        ):
+        motif_tokens = np.array(self.encoding.tokens)[self.is_motif]
+        for token, score in zip(motif_tokens, self.scores[self.is_motif], strict=True):
             sums[_name(str(token))] += float(score)
         return dict(sorted(sums.items(), key=lambda item: -item[1]))
 
 
 def _name(token: str) -> str:
-    return token[4:-1] if token.startswith("<TF:") else token
+    """The TF's name in a motif token. Any other token is returned as it is."""
+    return token[len("<TF:") : -len(">")] if token.startswith("<TF:") else token
 
 
 @contextmanager
@@ -72,7 +73,7 @@ def _inputs(
 
 
 def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """A model with one logit is taken as two classes."""
+    """A single logit becomes two, whose softmax is its sigmoid."""
     logits: torch.Tensor = model(input_ids=ids, attention_mask=mask).logits
     return torch.cat([-logits, logits], -1) / 2 if logits.shape[-1] == 1 else logits
 
@@ -88,6 +89,7 @@ def attribute(
     """Integrated gradients at the token embeddings, from all [MASK]. By default, for the predicted class."""
     ids, mask = _inputs(model, tokenizer, [sequence])
     baseline = ids.clone()
+    # [CLS] and [SEP] stay as they are, and get no score.
     baseline[:, 1:-1] = MASK
     with _evaluating(model):
         target = int(_logits(model, ids, mask).argmax()) if target is None else target
@@ -102,17 +104,17 @@ def attribute(
             n_steps=steps,
             internal_batch_size=32,
         )
-    return Attribution(
-        tokenizer.encode(sequence), scores[0, 1:-1].sum(-1).detach().cpu().double().numpy(), target
-    )
+    token_scores = scores[0, 1:-1].sum(-1).detach().cpu().double().numpy()
+    return Attribution(tokenizer.encode(sequence), token_scores, target)
 
 
 def enrichment(attributions: Iterable[Attribution]) -> float:
     """The mean absolute score of motif tokens, over that of all tokens. At 1 they get just their share."""
-    pairs = [(np.abs(attribution.scores), attribution.is_motif) for attribution in attributions]
-    if not any(is_motif.any() for _, is_motif in pairs):
+    attributions = list(attributions)
+    if not any(attribution.is_motif.any() for attribution in attributions):
         raise InputError("enrichment needs at least one motif token")
-    sizes, is_motif = (np.concatenate(column) for column in zip(*pairs, strict=True))
+    sizes = np.concatenate([np.abs(attribution.scores) for attribution in attributions])
+    is_motif = np.concatenate([attribution.is_motif for attribution in attributions])
     return float(sizes[is_motif].mean() / sizes.mean())
 
 
@@ -140,9 +142,8 @@ def occlusion(
             ids, mask = _inputs(model, tokenizer, sequences[at : at + batch_size])
             before, predicted = _logits(model, ids, mask).softmax(-1).max(-1, keepdim=True)
             occluded = ids.masked_fill(torch.isin(ids, ids.new_tensor(hidden)), MASK)
-            drops += (before - _logits(model, occluded, mask).softmax(-1).gather(-1, predicted))[
-                :, 0
-            ].tolist()
+            after = _logits(model, occluded, mask).softmax(-1).gather(-1, predicted)
+            drops += (before - after)[:, 0].tolist()
     return np.array(drops)
 
 
@@ -150,8 +151,11 @@ def plot(attribution: Attribution, path: Path | None = None) -> Any:
     """Draws each token over its span at the height of its score, and the bases' scores below. Returns the figure."""
     from matplotlib.figure import Figure
 
-    encoding, scores, is_motif = attribution.encoding, attribution.scores, attribution.is_motif
-    starts, ends, tokens = encoding.starts, encoding.ends, encoding.tokens
+    scores = attribution.scores
+    is_motif = attribution.is_motif
+    starts = attribution.encoding.starts
+    ends = attribution.encoding.ends
+    tokens = attribution.encoding.tokens
     figure = Figure(figsize=(10, 4.5), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     for chosen, label, colour, width in [

@@ -19,7 +19,7 @@ from ._ray_ledger import Ledger
 
 __all__ = ["tokenize"]
 
-# By default, a larger machine gets several actors.
+# The most cores that an actor takes by default. A machine with more gets several actors.
 _MOST_CORES = 8
 
 
@@ -35,7 +35,7 @@ class _Actor:
     def __init__(self, tokenizer: Any, ledger: Any, pool: _Pool, job: Job, output: Path) -> None:
         ray.get(ledger.enrol.remote(ray.get_runtime_context().current_actor))
         self._ledger = ledger
-        self._shared = tokenizer
+        self._tokenizer_reference = tokenizer[0]
         self._pool = pool
         self._job = job
         self._output = output
@@ -49,10 +49,13 @@ class _Actor:
         return tasks
 
     def _write(self, genome: int, shard: int) -> None:
-        # The engine starts within a try, so that one which kills its worker is counted too.
+        # The engine starts here, and not in the constructor. If starting it kills the worker, that
+        # then counts as one of the task's tries, and is not repeated for ever.
         if self._tokenizer is None:
             device = "cuda" if self._pool.gpus else "cpu"
-            self._tokenizer = ray.get(self._shared[0]).to(device, threads=self._pool.cores)
+            self._tokenizer = ray.get(self._tokenizer_reference).to(
+                device, threads=self._pool.cores
+            )
         path = self._job["genomes"][genome]["path"]
         part = part_path(self._output, genome, shard)
         window = self._job["window"]
@@ -149,6 +152,7 @@ def _plan_pool(actors: int | None, cores: int | None, gpus: bool | None) -> _Poo
     nodes = [node for node in nodes if node.get("GPU" if with_gpus else "CPU")]
 
     def room(cores_each: int) -> int:
+        """How many actors of this size the cluster holds."""
         fitting = (
             min(node.get("CPU", 0) // cores_each, node["GPU"] if with_gpus else math.inf)
             for node in nodes
@@ -158,6 +162,7 @@ def _plan_pool(actors: int | None, cores: int | None, gpus: bool | None) -> _Poo
     if cores is None:
         shares = (node.get("CPU", 0) // (node["GPU"] if with_gpus else 1) for node in nodes)
         cores = max(1, int(min([_MOST_CORES, *shares])))
+        # Smaller actors make room for as many as were asked for, or as many as can fit.
         while actors is not None and cores > 1 and room(cores) < min(actors, room(1)):
             cores -= 1
     if actors is None and room(cores) == 0:

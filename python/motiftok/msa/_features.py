@@ -12,10 +12,12 @@ from .._errors import InputError
 from .._stores import Alignment
 from .._tokenizer import IGNORED, Masking, Path, Tokenizer, refuse_mapping
 from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
-from ..torch._datasets import RecordWindows, Window
+from ..torch._datasets import Augmentation, RecordWindows, Window
 from ..torch._labels import given_labels
 
+# The order of the one-hot features of each species.
 ORDER = b"ATCG-"
+# For each byte, its cell: a base in upper case, or else a gap.
 _CELLS = np.full(256, ord("-"), np.uint8)
 _CELLS[list(b"ACGTUacgtu")] = list(b"ACGTTACGTT")
 
@@ -42,7 +44,7 @@ class AlignmentDataset(RecordWindows):
             regions,
             stranded,
             chromosomes,
-            (shift, reverse_complement, seed),
+            Augmentation(shift, reverse_complement, seed),
         )
 
     def item(self, index: int, epoch: int) -> Window:
@@ -56,6 +58,7 @@ def _nucleotides() -> Tokenizer:
 
 
 def _matrix(data: Any) -> NDArray[np.uint8]:
+    """An item's cells, with a row for each base and a column for each species."""
     if isinstance(data, Mapping):
         refuse_mapping(data["species_sequences"], "species_sequences is a list of sequences")
         rows = [data["human_sequence"], *data["species_sequences"]]
@@ -63,11 +66,8 @@ def _matrix(data: Any) -> NDArray[np.uint8]:
             raise InputError(
                 f"species {wrong[0] - 1} has {len(rows[wrong[0]])} bases, and the reference {len(rows[0])}"
             )
-        data = (
-            np.frombuffer("".join(rows).encode("ascii", "replace"), np.uint8)
-            .reshape(len(rows), len(rows[0]))
-            .T
-        )
+        letters = np.frombuffer("".join(rows).encode("ascii", "replace"), np.uint8)
+        data = letters.reshape(len(rows), len(rows[0])).T
     data = np.asarray(data)
     if data.ndim != 2 or data.dtype.itemsize != 1 or data.shape[1] == 0:
         raise InputError(
@@ -99,7 +99,8 @@ class AlignmentCollator:
         self._collate = Collator(
             self._tokenizer, masking, special_tokens=special_tokens, spans=True
         )
-        self._device, self._special_tokens = device, special_tokens
+        self._device = device
+        self._special_tokens = special_tokens
 
     def __call__(self, items: Sequence[Any]) -> dict[str, torch.Tensor]:
         windows = as_windows(items)
@@ -107,34 +108,22 @@ class AlignmentCollator:
         if len({matrix.shape[1] for matrix in matrices}) > 1:
             raise InputError("the windows of a batch differ in their number of species")
         references = [
-            Window(matrix[:, 0], w.index, w.epoch)
-            for matrix, w in zip(matrices, windows, strict=True)
+            Window(matrix[:, 0], window.index, window.epoch)
+            for matrix, window in zip(matrices, windows, strict=True)
         ]
         batch = {
             name: tensor.to(self._device) for name, tensor in self._collate(references).items()
         }
         starts, ends = batch.pop("spans").unbind(-1)
-        masked = (
-            batch["labels"] != IGNORED
-            if "labels" in batch
-            else torch.zeros_like(starts, dtype=torch.bool)
-        )
-        ends = torch.where(masked, starts + 1, ends)
-
-        # A row of padding comes first, so that running sums begin at zero.
-        cells = self._padded([matrix[:, 1:] for matrix in matrices], 1, 1 + max(map(len, matrices)))
-        one_hot = (
-            cells[..., None] == torch.tensor(list(ORDER), dtype=torch.uint8, device=self._device)
-        ).flatten(2)
-        rows = torch.arange(len(matrices), device=self._device)[:, None]
-        if len(self._tokenizer.vocabulary) == len(_nucleotides().vocabulary):
-            batch["aux_features"] = one_hot[rows, ends].float()
+        if "labels" in batch:
+            masked = batch["labels"] != IGNORED
         else:
-            sums = one_hot.cumsum(1, dtype=torch.int32)
-            batch["aux_features"] = (sums[rows, ends] - sums[rows, starts]) / (ends - starts).clamp(
-                min=1
-            )[..., None]
-        if self._tokenizer.first_motif_id < len(self._tokenizer.vocabulary):
+            masked = torch.zeros_like(starts, dtype=torch.bool)
+        # A masked token is cut down to its first base, so that its features do not show its length.
+        ends = torch.where(masked, starts + 1, ends)
+        batch["aux_features"] = self._mean_features(matrices, starts, ends)
+        has_motif_tokens = self._tokenizer.first_motif_id < len(self._tokenizer.vocabulary)
+        if has_motif_tokens:
             sites = self._padded(
                 self._tokenizer._native.conserved(matrices),
                 int(self._special_tokens),
@@ -147,7 +136,25 @@ class AlignmentCollator:
             batch |= given_labels(items, batch["attention_mask"], self._special_tokens)
         return batch
 
+    def _mean_features(
+        self, matrices: Sequence[NDArray[np.uint8]], starts: torch.Tensor, ends: torch.Tensor
+    ) -> torch.Tensor:
+        """The other species' one-hot cells, averaged over each span. An empty span gets zeros."""
+        # A row of padding comes first, so that running sums begin at zero.
+        cells = self._padded([matrix[:, 1:] for matrix in matrices], 1, 1 + max(map(len, matrices)))
+        order = torch.tensor(list(ORDER), dtype=torch.uint8, device=self._device)
+        one_hot = (cells[..., None] == order).flatten(2)
+        rows = torch.arange(len(matrices), device=self._device)[:, None]
+        tokens_are_bases = len(self._tokenizer.vocabulary) == len(_nucleotides().vocabulary)
+        if tokens_are_bases:
+            # After the padding, a base's row is the end of its span.
+            return one_hot[rows, ends].float()
+        sums = one_hot.cumsum(1, dtype=torch.int32)
+        lengths = (ends - starts).clamp(min=1)
+        return (sums[rows, ends] - sums[rows, starts]) / lengths[..., None]
+
     def _padded(self, arrays: Sequence[NDArray[Any]], first: int, width: int) -> torch.Tensor:
+        """Stacks the arrays on the device. Each gets `width` rows, with its own from `first` on."""
         padded = np.zeros((len(arrays), width, arrays[0].shape[1]), arrays[0].dtype)
         for row, array in zip(padded, arrays, strict=True):
             row[first : first + len(array)] = array

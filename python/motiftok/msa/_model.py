@@ -36,7 +36,10 @@ class GPNEmbedding(nn.Module):
 
 
 class GPNConfig(ModernBertConfig):
-    """Under ModernBERT's own type, the Auto classes would load a model that ignores the alignment."""
+    """ModernBERT's settings, as a model type of their own.
+
+    Under ModernBERT's type, the Auto classes would load a model that ignores the alignment.
+    """
 
     model_type = "motiftok-gpn"
 
@@ -73,7 +76,8 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
     ) -> Any:
         if "conserved" in options:
             raise SettingError("GPNForMaskedLM takes single bases, not motif tokens")
-        # Distributed training expects a gradient for every parameter.
+        # The token embeddings play no part, but distributed training expects a gradient for every
+        # parameter. Adding zero times one of them gives them one.
         unused = 0 * self.get_input_embeddings().weight[0, 0]
         embedded = self.gpn_embedding(input_ids, aux_features).to(self.dtype) + unused
         return super().forward(

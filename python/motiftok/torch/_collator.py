@@ -49,7 +49,8 @@ class Collator:
         spans: bool = False,
     ) -> None:
         # Trainer would take an attribute named `tokenizer` for one of its own, and try to save it.
-        self._given, self._spans = tokenizer, spans
+        self._given = tokenizer
+        self._spans = spans
         self._request = _Request(
             max_length, truncation, pad_to_max_length, special_tokens, masking, 0, []
         )
@@ -103,6 +104,7 @@ class Collator:
         return self._given
 
     def _content(self, data: Any) -> Any:
+        """An item's sequence, or its `StoredTokens` if it is tokenized already."""
         if not isinstance(data, Mapping):
             return data
         needs_spans = self._request.masking is not None or self._spans

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,12 @@ from .._keywords import naming_keywords
 from .._stores import Location, Store
 from .._tokenizer import Path
 from ._epochs import FollowsEpochs
+
+# Which draws of a window's random key decide what. Masking takes the first three.
+_SHIFT_DRAW = 3
+_STRAND_DRAW = 4
+# The windows whose unknown bases are counted in one call.
+_WINDOWS_PER_COUNT = 65_536
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,19 @@ class Window:
 
 @dataclass(frozen=True)
 class StoredTokens:
-    """Rows of an id, a start and an end, from a tokenizer with so many tokens, and its hash if known."""
+    """Tokens that were made earlier, as rows of an id, a start and an end."""
 
     rows: NDArray[np.uint32]
     vocabulary_size: int
     tokenizer_hash: str | None = None
+
+
+class Augmentation(NamedTuple):
+    """How a window varies from one epoch to the next."""
+
+    shift: int
+    reverse_complement: bool
+    seed: int
 
 
 class Windows(FollowsEpochs, Dataset[Window]):
@@ -47,10 +61,14 @@ class Windows(FollowsEpochs, Dataset[Window]):
             return
         if window < 1:
             raise SettingError("a window needs at least one base")
-        counts = -((self._spans[:, 1] - self._spans[:, 2]) // window)
+        lengths = self._spans[:, 2] - self._spans[:, 1]
+        # A span's last window may be short.
+        counts = lengths // window + (lengths % window > 0)
         record, start, end, reverse = np.repeat(self._spans, counts, axis=0).T
         self._bounds = np.stack([start, end], axis=1)
-        offset = window * (np.arange(len(record)) - np.repeat(counts.cumsum() - counts, counts))
+        windows_before_span = np.repeat(counts.cumsum() - counts, counts)
+        offset = window * (np.arange(len(record)) - windows_before_span)
+        # On the minus strand, windows are cut from the span's end.
         first = np.where(reverse, end - offset - window, start + offset)
         self._spans = np.stack(
             [record, first.clip(start, None), (first + window).clip(None, end), reverse], axis=1
@@ -60,6 +78,7 @@ class Windows(FollowsEpochs, Dataset[Window]):
         return len(self._spans)
 
     def __getitem__(self, index: int) -> Window:
+        # Indexing a range resolves a negative index, and refuses one that is out of bounds.
         return self.item(range(len(self))[index], self._current_epoch())
 
     def item(self, index: int, epoch: int) -> Window:
@@ -77,35 +96,36 @@ class RecordWindows(Windows):
         regions: Path | None,
         stranded: bool,
         chromosomes: Sequence[str] | None,
-        augmentation: tuple[int, bool, int],
+        augmentation: Augmentation,
     ) -> None:
-        self._records, self._augmentation = source.records(), augmentation
-        if augmentation[0] < 0:
+        self._records = source.records()
+        self._augmentation = augmentation
+        if augmentation.shift < 0:
             raise SettingError("shift cannot be negative")
         if isinstance(chromosomes, str):
             chromosomes = [chromosomes]
-        wanted = set(
-            range(len(self._records))
-            if chromosomes is None
-            else _native.find_records(self._records, list(chromosomes))
-        )
+        if chromosomes is None:
+            wanted = set(range(len(self._records)))
+        else:
+            wanted = set(_native.find_records(self._records, list(chromosomes)))
         whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
         with naming_keywords(regions=regions, stranded=bool(stranded)):
             spans = whole if regions is None else source.regions(regions, stranded)
         super().__init__([span for span in spans if span[0] in wanted], window)
 
     def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
+        """The number of a window's record, and where the window lies in this epoch."""
         record, start, end, reverse = self._spans[index].tolist()
         lowest, highest = self._bounds[index].tolist()
         name, _ = self._records[record]
-        shift, turn, seed = self._augmentation
-        # Masking takes this key's first three draws.
+        shift, reverse_complement, seed = self._augmentation
         key = _native.draw(_native.draw(seed, epoch), index)
-        moved = min(
-            max(_native.draw(key, 3) % (2 * shift + 1) - shift, lowest - start), highest - end
-        )
-        reverse ^= turn and _native.draw(key, 4) >> 63
-        return record, Location(name, start + moved, end + moved, "+-"[reverse])
+        drawn_shift = _native.draw(key, _SHIFT_DRAW) % (2 * shift + 1) - shift
+        moved = min(max(drawn_shift, lowest - start), highest - end)
+        # The top bit of a draw is set half of the time.
+        if reverse_complement and _native.draw(key, _STRAND_DRAW) >> 63:
+            reverse = not reverse
+        return record, Location(name, start + moved, end + moved, "-" if reverse else "+")
 
 
 class GenomeDataset(RecordWindows):
@@ -134,16 +154,13 @@ class GenomeDataset(RecordWindows):
         self._source = (os.path.abspath(path), skip_masked)
         with naming_keywords(path=path, skip_masked=bool(skip_masked)):
             self._genome = _native.Genome(path, skip_masked)
-        super().__init__(
-            self._genome, window, regions, stranded, chromosomes, (shift, reverse_complement, seed)
-        )
+        augmentation = Augmentation(shift, reverse_complement, seed)
+        super().__init__(self._genome, window, regions, stranded, chromosomes, augmentation)
         if max_unknown < 1:
-            parts = np.array_split(self._spans, 1 + len(self) // 65_536)
-            unknown = [
-                n
-                for part in parts
-                for n in self._genome.unknown([(r, a, b, False) for r, a, b, _ in part.tolist()])
-            ]
+            unknown: list[int] = []
+            for part in np.array_split(self._spans, 1 + len(self) // _WINDOWS_PER_COUNT):
+                spans = [(record, start, end, False) for record, start, end, _ in part.tolist()]
+                unknown.extend(self._genome.unknown(spans))
             kept = np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])
             self._spans = self._spans[kept]
             self._bounds = self._bounds[kept]
@@ -156,9 +173,8 @@ class GenomeDataset(RecordWindows):
 
     def item(self, index: int, epoch: int) -> Window:
         record, at = self._locate(index, epoch)
-        return Window(
-            self._genome.read([(record, at.start, at.end, at.strand == "-")])[0], index, epoch, at
-        )
+        [letters] = self._genome.read([(record, at.start, at.end, at.strand == "-")])
+        return Window(letters, index, epoch, at)
 
 
 class StoreDataset(Windows):
@@ -167,13 +183,15 @@ class StoreDataset(Windows):
     def __init__(self, path: Path, window: int | None = None) -> None:
         self.store = Store(path)
         lengths = self.store._native.lengths()
-        super().__init__(
-            np.stack([np.arange(len(lengths)), 0 * lengths, lengths, 0 * lengths], axis=1), window
-        )
+        zeros = np.zeros_like(lengths)
+        # Each sequence is one span, from its start to its end, on the plus strand.
+        super().__init__(np.stack([np.arange(len(lengths)), zeros, lengths, zeros], axis=1), window)
 
     def item(self, index: int, epoch: int) -> Window:
         sequence, start, end, _ = self._spans[index].tolist()
-        tokens, whole = self.store.window(sequence, start, end), self.store.location(sequence)
+        tokens = self.store.window(sequence, start, end)
+        whole = self.store.location(sequence)
+        # The store gives spans on the genome. An item's count from the first base that is read.
         if whole.strand == "+":
             at = whole._replace(start=whole.start + start, end=whole.start + end)
             spans = tokens.starts - at.start, tokens.ends - at.start

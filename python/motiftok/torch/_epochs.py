@@ -21,6 +21,8 @@ from torch.utils.data import DataLoader, Dataset
 
 
 class _Pass(NamedTuple):
+    """One iteration over a loader."""
+
     epoch: int
     overrides_set_epoch: bool
 
@@ -31,6 +33,7 @@ _FEW_MEMBERS = 64
 
 
 def _within(current: _Pass, read: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls `read` with `current` as the pass that datasets see."""
     token = _CURRENT_PASS.set(current)
     try:
         return read(*arguments)
@@ -84,7 +87,8 @@ def _followers(dataset: object) -> list[FollowsEpochs]:
             found.append(value)
         elif isinstance(value, list | tuple | dict):
             members = value.values() if isinstance(value, dict) else value
-            # A list of millions of indices or sequences shows what it is by its first member.
+            # A long list may hold millions of indices or sequences, so it is searched only if its
+            # first member is a dataset.
             if len(members) <= _FEW_MEMBERS or isinstance(next(iter(members)), Dataset):
                 waiting.extend(members)
         elif _may_wrap(value):
@@ -93,7 +97,10 @@ def _followers(dataset: object) -> list[FollowsEpochs]:
 
 
 def _accelerates_epoch(loader: DataLoader[Any]) -> int | None:
-    """accelerate's loader holds PyTorch's, which has no link back. So it is sought among the callers."""
+    """The epoch that accelerate has counted, if one of its loaders is running this one.
+
+    accelerate's loader holds PyTorch's, which has no link back, so it is sought on the call stack.
+    """
     frame = inspect.currentframe()
     while frame is not None:
         if frame.f_code.co_name == "__iter__":
@@ -128,12 +135,14 @@ def _begin_pass(loader: DataLoader[Any], datasets: list[FollowsEpochs], history:
     epoch = _accelerates_epoch(loader)
     if epoch is None:
         told = _samplers_epoch(loader)
-        # A sampler that nobody tells stays at epoch 0, which must not freeze the masks.
+        # If nobody calls a sampler's `set_epoch`, it stays at 0, and the masks would never change.
+        # So its epoch counts only when it differs from that of the last pass.
         is_news = told != history.samplers_epoch
         epoch = told if told is not None and is_news else history.next_epoch
         history.samplers_epoch = told
     elif hasattr(loader.dataset, "set_epoch"):
-        # accelerate makes this call in some epochs only, so it must not fix the epoch for others.
+        # accelerate calls `set_epoch` in some epochs only. What it set is forgotten here, since it
+        # would otherwise hold for the other epochs too.
         for dataset in datasets:
             dataset._epoch = None
     history.next_epoch = epoch + 1
@@ -193,8 +202,9 @@ def _iter(loader: DataLoader[Any]) -> Any:
         _begin_worker, datasets, history.workers_epochs, users_function
     )
     try:
-        # Starting workers draws their seed from the model's random numbers. Persistent ones start
-        # in other epochs in a resumed run than in an unbroken one, whose dropout would then differ.
+        # Starting workers takes a draw from the random numbers that the model uses. Persistent
+        # workers start once a run, so a resumed run would draw at another step than an unbroken one,
+        # and get other dropout. Forking the generator hides the draw.
         with torch.random.fork_rng(devices=[], enabled=loader.persistent_workers):
             return _pytorchs_iter(loader)
     finally:

@@ -16,6 +16,11 @@ def is_content(ids: Any) -> NDArray[np.bool_]:
     return ~np.isin(ids, [PAD, CLS, SEP])
 
 
+def _is_numeric(array: NDArray[Any]) -> bool:
+    """Whether it holds booleans, integers or floats."""
+    return array.dtype.kind in "biuf"
+
+
 def _labels(item: Any) -> NDArray[Any] | None:
     if not isinstance(item, Mapping):
         return None
@@ -23,7 +28,7 @@ def _labels(item: Any) -> NDArray[Any] | None:
         return np.asarray(item["labels"])
     # Hugging Face's collators take this name too. But a table may use it for a text, such as a name.
     label = np.asarray(item.get("label"))
-    return label if label.dtype.kind in "biuf" else None
+    return label if _is_numeric(label) else None
 
 
 def _by_token(item: Any, labels: NDArray[Any], count: int, specials: int) -> NDArray[Any] | None:
@@ -45,7 +50,7 @@ def given_labels(
     labels = [found for item in items if (found := _labels(item)) is not None]
     if not labels:
         return {}
-    if len(labels) < len(items) or any(found.dtype.kind not in "biuf" for found in labels):
+    if len(labels) < len(items) or not all(map(_is_numeric, labels)):
         raise InputError("every item of a batch needs `labels`, as numbers, if any has them")
     stacked = _padded_by_token(items, labels, attention_mask, int(special_tokens))
     if stacked is None:
@@ -59,7 +64,8 @@ def given_labels(
 def _padded_by_token(
     items: Sequence[Any], labels: list[NDArray[Any]], attention_mask: torch.Tensor, specials: int
 ) -> NDArray[np.int64] | None:
-    # Counting the tokens would wait for the GPU, which labels of whole sequences have no need of.
+    """The labels in the shape of the batch, or None unless every item has one for each token."""
+    # Counting the tokens waits for the GPU, so a single label for each sequence is ruled out first.
     if labels[0].ndim != 1:
         return None
     counts = (attention_mask.sum(1) - 2 * specials).tolist()

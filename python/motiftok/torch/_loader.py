@@ -1,5 +1,6 @@
 """Batches for each rank, made ahead of their use, in an order that can be resumed."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -18,6 +19,9 @@ from ._datasets import Window
 from ._epochs import item_in_epoch
 from ._streams import Batch, Handover, Queued
 
+# In a saved state, this is the seed of a loader that does not shuffle.
+_UNSHUFFLED = -1
+
 
 class _Indexed(Protocol):
     def __len__(self) -> int: ...
@@ -26,8 +30,11 @@ class _Indexed(Protocol):
 
 
 class _Epoch(Dataset[Window]):
+    """A dataset as it is in one epoch, with every item as a `Window`."""
+
     def __init__(self, dataset: Any, epoch: int) -> None:
-        # Inside a function, the dataset is hidden from the reader's own count of epochs.
+        # `DataLoader` would set the epoch of any dataset of ours that it finds among the attributes
+        # (see _epochs.py). It does not look inside a `partial`.
         self._item = partial(item_in_epoch, dataset, epoch=epoch)
         self._epoch = epoch
 
@@ -63,11 +70,13 @@ class Loader:
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        group = distributed.is_available() and distributed.is_initialized()
-        self._rank = (distributed.get_rank() if group else 0) if rank is None else rank
-        self._ranks = (
-            (distributed.get_world_size() if group else 1) if world_size is None else world_size
-        )
+        is_distributed = distributed.is_available() and distributed.is_initialized()
+        if rank is None:
+            rank = distributed.get_rank() if is_distributed else 0
+        if world_size is None:
+            world_size = distributed.get_world_size() if is_distributed else 1
+        self._rank = rank
+        self._ranks = world_size
         if batch_size < 1 or prefetch < 0 or not 0 <= self._rank < self._ranks <= len(dataset):
             raise SettingError(
                 f"cannot give rank {self._rank} of {self._ranks} batches of {batch_size}, "
@@ -75,17 +84,23 @@ class Loader:
             )
         if not 0 <= seed < 1 << 32:
             raise SettingError("the seed must be from 0 to 2**32 - 1")
-        self._dataset, self._collator, self._batch_size = dataset, collator, batch_size
-        self._num_workers, self._prefetch = num_workers, prefetch
+        self._dataset = dataset
+        self._collator = collator
+        self._batch_size = batch_size
+        self._num_workers = num_workers
+        self._prefetch = prefetch
         self._handover = Handover(device)
-        self._order = {"windows": len(dataset), "seed": seed if shuffle else -1}
-        self._epoch = self._used = 0
+        self._order = {"windows": len(dataset), "seed": seed if shuffle else _UNSHUFFLED}
+        self._epoch = 0
+        # The windows of this epoch that all ranks together have handed out.
+        self._used = 0
         self.collate_seconds = 0.0
         """The time that collating has taken so far, on its own thread."""
 
     def __len__(self) -> int:
         """The steps of a whole epoch."""
-        return -(len(self._dataset) // self._ranks // -self._batch_size)
+        windows_per_rank = len(self._dataset) // self._ranks
+        return math.ceil(windows_per_rank / self._batch_size)
 
     def state_dict(self) -> dict[str, int]:
         """The place after the last batch handed out. It is the same on every rank."""
@@ -95,13 +110,16 @@ class Loader:
         """Goes on from a saved place, with any batch size and number of ranks or workers."""
         if any(state[key] != value for key, value in self._order.items()):
             raise SettingError("the state is of a loader with another dataset, seed or order")
-        self._epoch, self._used = state["epoch"], state["used"]
+        self._epoch = state["epoch"]
+        self._used = state["used"]
+        # With more ranks than before, too few windows may be left for another step.
         self._advance(0)
 
     def _advance(self, windows: int) -> None:
         self._used += windows * self._ranks
         if len(self._dataset) - self._used < self._ranks:
-            self._epoch, self._used = self._epoch + 1, 0
+            self._epoch += 1
+            self._used = 0
 
     def _indices(self) -> Iterator[list[int]]:
         order = np.arange(len(self._dataset))

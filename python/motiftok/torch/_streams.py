@@ -43,7 +43,10 @@ def _on_gpus(batch: Batch) -> list[torch.Tensor]:
 
 
 class Handover:
-    """The side of the loader's thread. Without a device, tensors stay where the collator put them."""
+    """What the loader's thread does to hand a batch over.
+
+    Without a device, tensors stay where the collator put them.
+    """
 
     def __init__(self, device: torch.device | str | None) -> None:
         self._device = None if device is None else torch.device(device)
@@ -59,7 +62,10 @@ class Handover:
         return torch.cuda.current_device() if torch.cuda.is_initialized() else 0
 
     def begin_thread(self, callers_gpu: int) -> None:
-        """Sets up a new thread for good. Going back to GPU 0 would make PyTorch open that GPU."""
+        """Sets a new thread's GPU and stream.
+
+        They are never restored, because going back to GPU 0 would make PyTorch open that GPU.
+        """
         if self._stream is not None:
             torch.cuda.set_device(self._stream.device)
             torch.cuda.set_stream(self._stream)

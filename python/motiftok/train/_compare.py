@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
     """The mean F1 of the classes that either side has. With a row of predictions for each seed, the mean of theirs."""
-    truth, scores = np.asarray(labels), []
+    truth = np.asarray(labels)
+    scores = []
     for guess in np.atleast_2d(predictions):
         classes = max(truth.max(), guess.max()) + 1
         sizes = np.bincount(truth, minlength=classes) + np.bincount(guess, minlength=classes)
         right = np.bincount(truth[truth == guess], minlength=classes)
+        # A class's F1 is twice its right guesses, over its labels and guesses together.
         scores.append(np.mean(2 * right[sizes > 0] / sizes[sizes > 0]))
     return float(np.mean(scores))
 
@@ -25,14 +27,14 @@ def paired_bootstrap(
 
     Each draw resamples the examples, and the seeds if predictions have a row for each, alike for both.
     """
-    truth, both, random = (
-        np.asarray(labels),
-        np.array([np.atleast_2d(first), np.atleast_2d(second)]),
-        np.random.RandomState(seed),
-    )
+    truth = np.asarray(labels)
+    both = np.array([np.atleast_2d(first), np.atleast_2d(second)])
+    _, seed_count, example_count = both.shape
+    random = np.random.RandomState(seed)
     differences = []
     for _ in range(draws):
-        seeds, examples = (random.randint(size, size=size) for size in both.shape[1:])
+        seeds = random.randint(seed_count, size=seed_count)
+        examples = random.randint(example_count, size=example_count)
         one, other = (macro_f1(truth[examples], guesses[seeds][:, examples]) for guesses in both)
         differences.append(one - other)
     low, high = np.quantile(differences, [0.025, 0.975])

@@ -24,12 +24,16 @@ class Labelled(NamedTuple):
     labels: list[int]
 
 
+def _is_label(text: str) -> bool:
+    # The length is checked first, because `int` raises an error on thousands of digits.
+    return text.isdecimal() and len(text) < 9 and int(text) <= _MAX_LABEL
+
+
 def read_labelled(path: Path) -> Labelled:
     """Reads GUE's CSV, plain or `.gz`: a `sequence` column, and a `label` column of numbers from 0."""
     data = Labelled([], [])
-    with (gzip.open if str(path).endswith(".gz") else open)(
-        path, "rt", encoding="utf-8-sig", errors="replace", newline=""
-    ) as file:
+    open_file = gzip.open if str(path).endswith(".gz") else open
+    with open_file(path, "rt", encoding="utf-8-sig", errors="replace", newline="") as file:
         reader = csv.reader(file, skipinitialspace=True)
         rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
         try:
@@ -40,10 +44,9 @@ def read_labelled(path: Path) -> Labelled:
                 )
             for row in rows:
                 cells = dict(zip(header, row, strict=False))
-                sequence, label = cells.get("sequence", ""), cells.get("label", "")
-                if not (
-                    sequence and label.isdecimal() and len(label) < 9 and int(label) <= _MAX_LABEL
-                ):
+                sequence = cells.get("sequence", "")
+                label = cells.get("label", "")
+                if not sequence or not _is_label(label):
                     raise InputError(
                         f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}"
                     )
@@ -73,15 +76,15 @@ def finetune(
     """Trains a classifier that starts from a copy of `pretrained`, on that model's device."""
     torch.manual_seed(seed)
     config = copy.deepcopy(pretrained.config)
+    # There are at least two classes, since transformers would take one for a regression.
     config.num_labels = max(1, *train.labels) + 1
     model = BertForSequenceClassification(config)
     model.bert.load_state_dict(pretrained.bert.state_dict(), strict=False)
     tokenize = Collator(tokenizer, None, max_length=config.max_position_embeddings)
 
     def collate(windows: list[Window]) -> Batch:
-        return tokenize(windows) | {
-            "labels": torch.tensor([train.labels[window.index] for window in windows])
-        }
+        labels = torch.tensor([train.labels[window.index] for window in windows])
+        return tokenize(windows) | {"labels": labels}
 
     loader = Loader(train.sequences, collate, batch_size, seed=seed, device=pretrained.device)
     optimize(model.to(pretrained.device), loader, epochs * len(loader), learning_rate)

@@ -92,10 +92,9 @@ class _MaskedOnly(nn.Module):
     def forward(self, labels: torch.Tensor, **inputs: torch.Tensor) -> Batch:
         masked = labels != IGNORED
         logits = self.model.cls(self.model.bert(**inputs).last_hidden_state[masked])
-        return {
-            "loss": nn.functional.cross_entropy(logits, labels[masked], reduction="sum")
-            / masked.sum().clamp(min=1)
-        }
+        total = nn.functional.cross_entropy(logits, labels[masked], reduction="sum")
+        # A batch with no masked token has a loss of zero, where a plain mean would be NaN.
+        return {"loss": total / masked.sum().clamp(min=1)}
 
 
 def pretrain(
