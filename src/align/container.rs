@@ -1,4 +1,8 @@
 //! Where the files of a Zarr group lie: in a folder, or in a zip.
+//!
+//! zarrs' own stores are not used. zarrs_filesystem and zarrs_zip add 26 crates to the build. The
+//! first keeps a lock for every file that it has read, and GPN's stores have millions of files. The
+//! second does not check the CRC of an entry that is stored uncompressed, as chunks are.
 
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -10,7 +14,7 @@ use serde_json::Value;
 use super::archive::{Archive, is_zip};
 use crate::error::{Error, InFile, Result};
 
-enum Kind {
+enum Location {
     /// The path is absolute, or every chunk would seem absent once the process changed its folder.
     Folder(PathBuf),
     Zip(Box<Archive>),
@@ -18,15 +22,16 @@ enum Kind {
 
 /// Files are named by their paths in the group, such as `chr1/.zarray`.
 pub struct Container {
+    /// The group's path, as messages give it.
     pub label: String,
-    kind: Kind,
+    location: Location,
 }
 
 impl Container {
     pub fn open(path: &Path) -> Result<Self> {
         let label = path.display().to_string();
-        let kind = if path.metadata().in_file(&label)?.is_dir() {
-            Kind::Folder(std::path::absolute(path).in_file(&label)?)
+        let location = if path.metadata().in_file(&label)?.is_dir() {
+            Location::Folder(std::path::absolute(path).in_file(&label)?)
         } else {
             let file = File::open(path).in_file(&label)?;
             if !is_zip(path) {
@@ -37,9 +42,9 @@ impl Container {
             let archive = Archive::open(file).map_err(|error| {
                 Error::Damaged(format!("{label}: the zip file is damaged or cut short ({error})"))
             })?;
-            Kind::Zip(archive.into())
+            Location::Zip(archive.into())
         };
-        Ok(Self { label, kind })
+        Ok(Self { label, location })
     }
 
     /// The folders that may hold arrays, in order.
@@ -55,20 +60,20 @@ impl Container {
             names.sort();
             Ok(names)
         };
-        match &self.kind {
-            Kind::Folder(root) => list(root).in_file(&self.label),
-            Kind::Zip(archive) => Ok(archive.folders.clone()),
+        match &self.location {
+            Location::Folder(root) => list(root).in_file(&self.label),
+            Location::Zip(archive) => Ok(archive.folders.clone()),
         }
     }
 
     /// There is none if the file does not exist.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        match &self.kind {
-            Kind::Folder(root) => match fs::read(root.join(path)) {
+        match &self.location {
+            Location::Folder(root) => match fs::read(root.join(path)) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
                 bytes => bytes.map(Some).in_file(format_args!("{}/{path}", self.label)),
             },
-            Kind::Zip(archive) => archive.read(path).map_err(|error| self.damaged(path, error)),
+            Location::Zip(archive) => archive.read(path).map_err(|error| self.damaged(path, error)),
         }
     }
 

@@ -1,4 +1,8 @@
-//! The numbers of the token table. `format!` would take longer than the scan.
+//! The numbers of the token table.
+//!
+//! itoa prints the integers. A p-value takes 19 ns here, 41 ns with lexical-write-float and 161 ns with
+//! `core::fmt`. lexical also rounds twice: it prints 1.2345675e-5 as 1.234568e-5, where C's `printf`
+//! and `core::fmt` have 1.234567e-5.
 
 pub fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
@@ -9,35 +13,58 @@ pub fn score(hundredths: i32, out: &mut Vec<u8>) {
     if hundredths < 0 {
         out.push(b'-');
     }
-    let size = hundredths.unsigned_abs();
-    integer(size / 100, out);
-    out.extend([b'.', b'0' + (size / 10 % 10) as u8, b'0' + (size % 10) as u8]);
+    let magnitude = hundredths.unsigned_abs();
+    integer(magnitude / 100, out);
+    out.extend([b'.', last_digit(magnitude / 10), last_digit(magnitude)]);
+}
+
+fn last_digit(value: u32) -> u8 {
+    b'0' + (value % 10) as u8
 }
 
 /// Seven significant digits, as C's `%.6e` gives them.
 pub fn p_value(p: f64, out: &mut Vec<u8>) {
-    // The binary exponent times log10(2), rounded down, is the decimal exponent or one below it.
-    let mut exponent = (((p.to_bits() >> 52) as i32 - 1023) * 78_913) >> 18;
-    let mut scaled = p * 10f64.powi(6 - exponent);
-    if scaled >= 1e7 {
-        (exponent, scaled) = (exponent + 1, scaled / 10.0);
+    let Some((digits, exponent)) = seven_digits(p) else {
+        return out.extend(p_value_text(p).bytes());
+    };
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(digits).as_bytes();
+    out.extend([digits[0], b'.']);
+    out.extend_from_slice(&digits[1..]);
+    out.extend(if exponent < 0 { b"e-" } else { b"e+" });
+    if exponent.abs() < 10 {
+        out.push(b'0');
     }
-    let digits = (scaled + 0.5) as u32;
-    // Scaling is not exact, so a value near a tie or a power of ten is left to the exact formatter.
-    if (1_000_001..9_999_999).contains(&digits) && (scaled - f64::from(digits)).abs() < 0.4999 {
-        let first = out.len();
-        out.push(0);
-        integer(digits, out);
-        (out[first], out[first + 1]) = (out[first + 1], b'.');
-        out.extend(if exponent < 0 { b"e-" } else { b"e+" });
-        if exponent.abs() < 10 {
-            out.push(b'0');
-        }
-        return integer(exponent.abs(), out);
-    }
-    out.extend(p_value_text(p).bytes());
+    integer(exponent.abs(), out);
 }
 
+/// The seven leading digits of `p`, rounded, and its decimal exponent. Scaling is not exact, so there
+/// are none for a value near a tie or a power of ten.
+fn seven_digits(p: f64) -> Option<(u32, i32)> {
+    let mut exponent = estimate_decimal_exponent(p);
+    let mut scaled = p * 10f64.powi(6 - exponent);
+    if scaled >= 1e7 {
+        exponent += 1;
+        scaled /= 10.0;
+    }
+    let digits = (scaled + 0.5) as u32;
+    let is_near_tie = (scaled - f64::from(digits)).abs() >= 0.4999;
+    let is_near_power = !(1_000_001..9_999_999).contains(&digits);
+    (!is_near_tie && !is_near_power).then_some((digits, exponent))
+}
+
+/// The decimal exponent of a positive number, or one below it: the binary exponent times log10(2),
+/// rounded down.
+fn estimate_decimal_exponent(value: f64) -> i32 {
+    const MANTISSA_BITS: u32 = 52;
+    const EXPONENT_BIAS: i32 = 1023;
+    /// log10(2) as a fraction, which spares the conversions to a float and back.
+    const LOG10_2: (i32, i32) = (78_913, 1 << 18);
+    let binary_exponent = (value.to_bits() >> MANTISSA_BITS) as i32 - EXPONENT_BIAS;
+    (binary_exponent * LOG10_2.0).div_euclid(LOG10_2.1)
+}
+
+/// The text that `p_value` writes, by the standard library's exact and slower method.
 pub fn p_value_text(p: f64) -> String {
     let text = format!("{p:.6e}");
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
