@@ -3,6 +3,7 @@
 mod canvas;
 mod frequencies;
 mod logo;
+mod raster;
 mod region;
 
 pub use canvas::Canvas;

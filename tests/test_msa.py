@@ -201,6 +201,8 @@ def test_species_can_be_chosen_and_a_genome_fills_the_reference():
         {"zarr_format": 2, "order": "F", "chunks": (7, 5), "compressors": None},
         {"zarr_format": 2, "compressors": None},
         {"zarr_format": 3},
+        {"zarr_format": 3, "filters": [zarr.codecs.TransposeCodec(order=(1, 0))]},
+        {"zarr_format": 3, "filters": [zarr.codecs.TransposeCodec(order=(0, 1))]},
     ],
 )
 @pytest.mark.filterwarnings("ignore:The data type")

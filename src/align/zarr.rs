@@ -1,9 +1,10 @@
 //! Reading one chromosome's Zarr array.
 //!
-//! zarrs reads the metadata, names the chunks and decodes them. The files are fetched here, so that
-//! each can be held to its checksum. zarrs has no type for one-byte strings, so it is told that they
-//! are bytes.
+//! zarrs reads the metadata, names the chunks and decodes them. The files come from a `Container`, so
+//! that each can be held to its checksum. zarrs has no type for one-byte strings, so it is told that
+//! they are bytes.
 
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +21,9 @@ use crate::interrupt;
 
 /// The file that describes a group or an array in Zarr format 3.
 pub const FORMAT_3_METADATA: &str = "zarr.json";
+const MAX_ROWS: u64 = (1 << 40) - 1;
+const MAX_COLUMNS: u64 = (1 << 16) - 1;
+/// The most cells in a chunk.
 const MAX_CHUNK: u64 = 1 << 28;
 
 pub struct ZarrArray {
@@ -53,30 +57,27 @@ impl ZarrArray {
 
     fn new(container: Arc<Container>, name: &str, mut metadata: Value) -> Result<Self, String> {
         let is_format_2 = metadata["zarr_format"] == 2;
-        let (key, byte) = if is_format_2 { ("dtype", "|u1") } else { ("data_type", "uint8") };
-        let kind = &metadata[key];
-        if !(kind == "|S1" || kind == byte || kind["configuration"]["length_bytes"] == 1) {
+        let (type_key, byte_type) =
+            if is_format_2 { ("dtype", "|u1") } else { ("data_type", "uint8") };
+        let kind = &metadata[type_key];
+        if !(kind == "|S1" || kind == byte_type || kind["configuration"]["length_bytes"] == 1) {
             return Err(format!("its type is {kind}, and not one byte a cell"));
         }
-        metadata[key] = byte.into();
+        metadata[type_key] = byte_type.into();
         metadata["fill_value"] = GAP.into();
-        // zarrs would turn a whole chunk, and slowly. Only the rows that are read get turned here.
-        let by_column = is_format_2 && metadata["order"] == "F";
-        if by_column {
-            metadata["order"] = "C".into();
-        }
-        let chunk = metadata
+        let by_column = take_transposition(&mut metadata);
+        let chunk_shape = metadata
             .get("chunks")
             .unwrap_or(&metadata["chunk_grid"]["configuration"]["chunk_shape"]);
-        let pair = |value: &Value| serde_json::from_value::<[u64; 2]>(value.clone()).ok();
-        let (
-            Some([rows @ ..=0xFF_FFFF_FFFF, columns @ 1..=0xFFFF]),
-            Some(chunk @ [1..=MAX_CHUNK, 1..=0xFFFF]),
-        ) = (pair(&metadata["shape"]), pair(chunk))
-        else {
-            return Err("its shape is not bases by species".into());
+        let wrong_shape = "its shape is not bases by species";
+        let Some([rows @ ..=MAX_ROWS, columns @ 1..=MAX_COLUMNS]) = pair(&metadata["shape"]) else {
+            return Err(wrong_shape.into());
         };
-        if chunk[0] * chunk[1] > MAX_CHUNK {
+        let Some([chunk_rows @ 1..=MAX_CHUNK, chunk_columns @ 1..=MAX_COLUMNS]) = pair(chunk_shape)
+        else {
+            return Err(wrong_shape.into());
+        };
+        if chunk_rows * chunk_columns > MAX_CHUNK {
             return Err(format!("its chunks are over the limit of {MAX_CHUNK} cells"));
         }
         let metadata = serde_json::from_value(metadata).map_err(|error| error.to_string())?;
@@ -88,9 +89,9 @@ impl ZarrArray {
             array,
             rows,
             columns: columns as usize,
-            chunk_shape: chunk.iter().filter_map(|&size| size.try_into().ok()).collect(),
-            chunk_rows: chunk[0] as usize,
-            chunk_columns: chunk[1] as usize,
+            chunk_shape: [chunk_rows, chunk_columns].into_iter().filter_map(NonZero::new).collect(),
+            chunk_rows: chunk_rows as usize,
+            chunk_columns: chunk_columns as usize,
             by_column,
             chunk_list: None,
         })
@@ -104,8 +105,8 @@ impl ZarrArray {
             let index = at / self.chunk_rows as u64;
             let skipped = (at % self.chunk_rows as u64) as usize;
             let rows = (self.chunk_rows - skipped).min((span.end - at) as usize);
-            for (first_column, part) in self.parts() {
-                let Some(chunk) = self.chunk([index, part])? else { continue };
+            for (first_column, group) in self.column_groups() {
+                let Some(chunk) = self.chunk([index, group])? else { continue };
                 let columns = self.chunk_columns.min(self.columns - first_column);
                 let to = &mut letters[(at - span.start) as usize * self.columns + first_column..];
                 if self.by_column {
@@ -133,10 +134,10 @@ impl ZarrArray {
         let mut count = 0;
         for index in 0..self.rows.div_ceil(self.chunk_rows as u64) {
             interrupt::check()?;
-            for (_, part) in self.parts() {
+            for (_, group) in self.column_groups() {
                 let found = match self.chunk_list {
-                    Some(_) => self.encoded([index, part])?,
-                    None => self.chunk([index, part])?,
+                    Some(_) => self.encoded([index, group])?,
+                    None => self.chunk([index, group])?,
                 };
                 count += u64::from(found.is_some());
             }
@@ -144,8 +145,8 @@ impl ZarrArray {
         Ok(count)
     }
 
-    /// For each of the chunks that lie side by side: its first column, and its place among them.
-    fn parts(&self) -> impl Iterator<Item = (usize, u64)> {
+    /// A store may split its columns over several chunks. For each: its first column, and its number.
+    fn column_groups(&self) -> impl Iterator<Item = (usize, u64)> {
         (0..self.columns).step_by(self.chunk_columns).zip(0..)
     }
 
@@ -182,4 +183,32 @@ impl ZarrArray {
             false => Err(damaged("the chunk has the wrong size".into())),
         }
     }
+}
+
+fn pair(value: &Value) -> Option<[u64; 2]> {
+    serde_json::from_value(value.clone()).ok()
+}
+
+/// Returns whether chunks are stored column after column, and takes that out of the metadata. zarrs
+/// would transpose each chunk whole, whereas `ZarrArray::read` transposes only the rows that it needs.
+fn take_transposition(metadata: &mut Value) -> bool {
+    if metadata["zarr_format"] == 2 {
+        let by_column = metadata["order"] == "F";
+        if by_column {
+            metadata["order"] = "C".into();
+        }
+        return by_column;
+    }
+    let Some(Value::Array(codecs)) = metadata.get_mut("codecs") else { return false };
+    let mut by_column = false;
+    while let Some(codec) = codecs.first().filter(|codec| codec["name"] == "transpose") {
+        match pair(&codec["configuration"]["order"]) {
+            Some([0, 1]) => {}
+            Some([1, 0]) => by_column = !by_column,
+            // zarrs refuses the codec that is left.
+            _ => break,
+        }
+        codecs.remove(0);
+    }
+    by_column
 }

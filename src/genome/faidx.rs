@@ -1,6 +1,11 @@
 //! FASTA through the indexes that samtools makes: `.fai`, and for bgzip `.gzi` too.
+//!
+//! noodles reads the `.gzi` and inflates blocks, but noodles-fasta is not used. Its query searches the
+//! names one by one, which takes 137 µs among 100,000 records. It returns wrong bases, and no error, if
+//! the file was wrapped anew after it was indexed. And it refuses an index that gives an empty record
+//! lines of no bases.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -14,80 +19,84 @@ use super::sequences::Record;
 use crate::input::text;
 use crate::input::{GZIP_MAGIC, bgzf};
 
-struct Layout {
+/// Where a record's bases lie in the text of the file.
+struct RecordLayout {
+    /// The byte of the first base.
     offset: u64,
     line_bases: u64,
+    /// With the line's ending.
     line_bytes: u64,
 }
 
-impl Layout {
+impl RecordLayout {
     fn byte_of(&self, base: u64) -> u64 {
         self.offset + base / self.line_bases * self.line_bytes + base % self.line_bases
     }
 
-    /// One past the byte of the base before `base`.
-    fn end_of(&self, base: u64) -> u64 {
-        base.checked_sub(1).map_or(self.offset, |last| self.byte_of(last) + 1)
+    /// Where the text of the first `bases` bases ends.
+    fn end_of(&self, bases: u64) -> u64 {
+        bases.checked_sub(1).map_or(self.offset, |last| self.byte_of(last) + 1)
     }
 }
 
+/// Where a bgzip block begins.
+struct BlockStart {
+    in_file: u64,
+    in_text: u64,
+}
+
+#[derive(Clone)]
+struct InflatedBlock {
+    index: usize,
+    text: Arc<Vec<u8>>,
+}
+
+/// A FASTA file that is read at any place. An index may be stale, so every read is checked against it.
 pub struct Faidx {
     file: Handle,
-    size: u64,
-    layouts: Vec<Layout>,
+    file_size: u64,
+    layouts: Vec<RecordLayout>,
     /// For each record, whether it was found to lie where the index says.
     checked: Vec<AtomicBool>,
     skip_masked: bool,
-    /// For bgzip: where each block begins, in the file and in the text.
-    blocks: Vec<[u64; 2]>,
-    /// The block read last, and its text. It is never waited for, so a fork cannot leave it locked.
-    recent: Mutex<Option<(usize, Arc<Vec<u8>>)>>,
+    /// Empty unless the file is bgzip.
+    blocks: Vec<BlockStart>,
+    /// The block read last. The lock is never waited for, so one that is held at a fork does no harm.
+    recent: Mutex<Option<InflatedBlock>>,
 }
 
 impl Faidx {
     /// There is none if an index is missing, or does not fit the file.
     pub fn open(path: &Path, skip_masked: bool, keep_open: bool) -> Option<(Vec<Record>, Self)> {
-        let (mut records, mut layouts) = (Vec::new(), Vec::new());
-        for (_, line) in
-            text::lines(&text::read_up_to(&path.with_added_extension("fai"), 1024).ok()?)
-        {
-            let (name, numbers) = line.split_once('\t')?;
-            let numbers = numbers
-                .split('\t')
-                .map(|number| number.parse().ok().filter(|&number: &u64| number < 1 << 40));
-            let [length, offset, line_bases, line_bytes] =
-                numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-            line_bytes.checked_sub(line_bases).filter(|&line_end| line_end < 1 << 8)?;
-            records.push(Record { name: name.into(), length });
-            layouts.push(Layout { offset, line_bases: line_bases.max(1), line_bytes });
-        }
-        let (file, mut magic, mut blocks) = (File::open(path).ok()?, [0; 2], Vec::new());
+        const MAX_INDEX_MEBIBYTES: u64 = 1024;
+        let fai = text::read_up_to(&path.with_added_extension("fai"), MAX_INDEX_MEBIBYTES).ok()?;
+        let (records, layouts): (Vec<_>, Vec<_>) =
+            text::lines(&fai).map(|(_, line)| parse_fai_line(line)).collect::<Option<_>>()?;
+        let file = File::open(path).ok()?;
+        let mut magic = [0; 2];
         file.read_exact_at(&mut magic, 0).ok()?;
-        if magic == GZIP_MAGIC {
-            let index = fs::read(path.with_added_extension("gzi")).ok()?;
-            blocks.push([0, 0]);
-            blocks.extend(
-                index
-                    .get(8..)?
-                    .as_chunks::<16>()
-                    .0
-                    .iter()
-                    .map(|&pair| bytemuck::cast::<_, [u64; 2]>(pair)),
-            );
-        }
-        let size = file.metadata().ok()?.len();
-        let file = Handle::new(file, path, keep_open);
-        let checked = records.iter().map(|_| AtomicBool::new(false)).collect();
-        let faidx =
-            Self { file, size, layouts, checked, skip_masked, blocks, recent: Mutex::default() };
+        let blocks = match magic {
+            GZIP_MAGIC => read_gzi(&path.with_added_extension("gzi")).ok()?,
+            _ => Vec::new(),
+        };
+        let faidx = Self {
+            file_size: file.metadata().ok()?.len(),
+            file: Handle::new(file, path, keep_open),
+            layouts,
+            checked: records.iter().map(|_| AtomicBool::new(false)).collect(),
+            skip_masked,
+            blocks,
+            recent: Mutex::default(),
+        };
         faidx.fits(&records).then_some((records, faidx))
     }
 
     /// Whether the index fits a sample of the records. Each of the others is checked when it is read.
     fn fits(&self, records: &[Record]) -> bool {
+        const SAMPLE: usize = 256;
         let Some(last) = records.len().checked_sub(1) else { return false };
         (0..last)
-            .step_by(1 + last / 256)
+            .step_by(1 + last / SAMPLE)
             .chain([last])
             .all(|index| self.fits_record(records, index))
     }
@@ -97,37 +106,46 @@ impl Faidx {
         if self.checked[index].load(Ordering::Relaxed) {
             return true;
         }
-        let Record { name, length } = &records[index];
-        let layout = &self.layouts[index];
-        let text = |bytes: Range<u64>| {
-            self.text(bytes.start..bytes.end.min(bytes.start + MAX_HEADER as u64)).ok()
-        };
-        let end_of = |index: usize| self.layouts[index].end_of(records[index].length);
-        let has_header = || {
-            // Before it may lie a record that samtools left out, for having an earlier one's name.
-            let earliest = layout.offset.saturating_sub(MAX_HEADER as u64);
-            let before = text(index.checked_sub(1).map_or(0, end_of).max(earliest)..layout.offset)?;
-            let mut lines =
-                before.strip_suffix(b"\n")?.trim_ascii_end().rsplit(|&byte| byte == b'\n');
-            Some(record_name(unpadded(lines.next()?).strip_prefix(b">")?).ok()? == *name)
-        };
-        let has_end = || {
-            let next = self.layouts.get(index + 1).map(|next| next.offset);
-            let ending = text(end_of(index).saturating_sub(1)..next.unwrap_or(u64::MAX))?;
-            let (last, after) = ending.split_first()?;
-            let is_followed = next.is_some() && unpadded(after).starts_with(b">");
-            Some(
-                (*length == 0 || last.is_ascii_graphic())
-                    && (is_followed || unpadded(after).is_empty()),
-            )
-        };
-        let has_lines = || {
-            let near_first_end = layout.line_bases - 1..(layout.line_bases + 1).min(*length);
-            near_first_end.is_empty() || matches!(self.bases(layout, near_first_end), Ok(Some(_)))
-        };
-        let fits = has_header() == Some(true) && has_end() == Some(true) && has_lines();
+        let fits = self.has_header(records, index) == Some(true)
+            && self.has_end(records, index) == Some(true)
+            && self.has_first_line(&self.layouts[index], records[index].length);
         self.checked[index].store(fits, Ordering::Relaxed);
         fits
+    }
+
+    /// Whether the line before a record's bases is a header with its name. None means no, too.
+    fn has_header(&self, records: &[Record], index: usize) -> Option<bool> {
+        let first_base = self.layouts[index].offset;
+        let previous_end = index.checked_sub(1).map_or(0, |previous| self.end(records, previous));
+        // samtools leaves out a record whose name is taken, so the previous end may be far away.
+        let start = previous_end.max(first_base.saturating_sub(MAX_HEADER as u64));
+        let before = self.short_text(start..first_base)?;
+        let lines = before.strip_suffix(b"\n")?.trim_ascii_end();
+        let header = lines.rsplit(|&byte| byte == b'\n').next()?;
+        let name = record_name(unpadded(header).strip_prefix(b">")?).ok()?;
+        Some(name == records[index].name)
+    }
+
+    /// Whether a record ends with a letter, and only blanks or a header follow. None means no, too.
+    fn has_end(&self, records: &[Record], index: usize) -> Option<bool> {
+        let last_base = self.end(records, index).saturating_sub(1);
+        let next_record = self.layouts.get(index + 1).map(|next| next.offset);
+        let ending = self.short_text(last_base..next_record.unwrap_or(u64::MAX))?;
+        let (last, after) = ending.split_first()?;
+        let ends_with_letter = records[index].length == 0 || last.is_ascii_graphic();
+        let header_follows = next_record.is_some() && unpadded(after).starts_with(b">");
+        Some(ends_with_letter && (header_follows || unpadded(after).is_empty()))
+    }
+
+    /// Whether the first line of a record of `length` bases ends where the layout says.
+    fn has_first_line(&self, layout: &RecordLayout, length: u64) -> bool {
+        let around_line_end = layout.line_bases - 1..(layout.line_bases + 1).min(length);
+        around_line_end.is_empty() || matches!(self.bases(layout, around_line_end), Ok(Some(_)))
+    }
+
+    /// The byte after a record's last base.
+    fn end(&self, records: &[Record], index: usize) -> u64 {
+        self.layouts[index].end_of(records[index].length)
     }
 
     /// Appends the codes of a span within a record.
@@ -155,63 +173,92 @@ impl Faidx {
     }
 
     /// The text of a span that is not empty, if the lines that it lies on begin where the index says.
-    fn bases(&self, layout: &Layout, span: Range<u64>) -> io::Result<Option<Vec<u8>>> {
-        // A line that is longer is not worth reading from its start.
+    fn bases(&self, layout: &RecordLayout, span: Range<u64>) -> io::Result<Option<Vec<u8>>> {
+        // The read begins at the newline before the span's first line, unless that is further away.
         const LONGEST_LEAD: u64 = 1 << 10;
         let column = span.start % layout.line_bases;
         let lead = if column <= LONGEST_LEAD { column + 1 } else { 0 };
         let Some(start) = layout.byte_of(span.start).checked_sub(lead) else { return Ok(None) };
         let mut text = self.text(start..layout.end_of(span.end))?;
-        let first_line_end = if lead > 0 { 0 } else { layout.line_bytes - column - 1 };
-        let expected =
-            (first_line_end as usize..text.len()).step_by(layout.line_bytes.max(1) as usize);
-        let fits = text.len() as u64 > lead && memchr::memchr_iter(b'\n', &text).eq(expected);
+        let first_newline = if lead > 0 { 0 } else { layout.line_bytes - column - 1 };
+        let newlines =
+            (first_newline as usize..text.len()).step_by(layout.line_bytes.max(1) as usize);
+        let fits = text.len() as u64 > lead && memchr::memchr_iter(b'\n', &text).eq(newlines);
         Ok(fits.then(|| text.split_off(lead as usize)))
     }
 
-    /// As much of a range of the text as there is.
+    /// The start of a range of the text: at most as much as a header may take.
+    fn short_text(&self, bytes: Range<u64>) -> Option<Vec<u8>> {
+        self.text(bytes.start..bytes.end.min(bytes.start + MAX_HEADER as u64)).ok()
+    }
+
+    /// A range of the text, cut short where the file ends.
     fn text(&self, bytes: Range<u64>) -> io::Result<Vec<u8>> {
         let length = bytes.end.saturating_sub(bytes.start) as usize;
         if self.blocks.is_empty() {
-            return self.raw(bytes.start, length);
+            return self.file_bytes(bytes.start, length);
         }
+        let blocks_begun = self.blocks.partition_point(|block| block.in_text <= bytes.start);
         let mut text = Vec::with_capacity(length);
-        for block in
-            self.blocks.partition_point(|&[_, start]| start <= bytes.start).saturating_sub(1)
-                ..self.blocks.len()
-        {
-            if text.len() == length {
+        for index in blocks_begun.saturating_sub(1)..self.blocks.len() {
+            let missing = length - text.len();
+            if missing == 0 {
                 break;
             }
-            let (skipped, whole) = (
-                (bytes.start + text.len() as u64).checked_sub(self.blocks[block][1]),
-                self.block(block)?,
-            );
-            let rest = skipped
-                .and_then(|skipped| whole.get(skipped as usize..))
+            let block_text = self.block_text(index)?;
+            let next_byte = bytes.start + text.len() as u64;
+            let rest = next_byte
+                .checked_sub(self.blocks[index].in_text)
+                .and_then(|skipped| block_text.get(skipped as usize..))
                 .ok_or(ErrorKind::InvalidData)?;
-            text.extend(&rest[..rest.len().min(length - text.len())]);
+            text.extend(&rest[..rest.len().min(missing)]);
         }
         Ok(text)
     }
 
-    fn raw(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length.min(self.size.saturating_sub(offset) as usize)];
-        self.file.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    /// Bytes as they are on disk, cut short where the file ends.
+    fn file_bytes(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length.min(self.file_size.saturating_sub(offset) as usize)];
+        self.file.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
     }
 
-    fn block(&self, block: usize) -> io::Result<Arc<Vec<u8>>> {
+    fn block_text(&self, index: usize) -> io::Result<Arc<Vec<u8>>> {
         let recent = self.recent.try_lock().ok().and_then(|recent| recent.clone());
-        if let Some((_, text)) = recent.filter(|&(recent, _)| recent == block) {
-            return Ok(text);
+        if let Some(recent) = recent.filter(|recent| recent.index == index) {
+            return Ok(recent.text);
         }
+        let bytes = self.file_bytes(self.blocks[index].in_file, bgzf::MAX_TEXT)?;
         let mut text = Vec::new();
-        let bytes = self.raw(self.blocks[block][0], bgzf::MAX_TEXT)?;
         bgzf::inflate(bgzf::first_block(&bytes)?, &mut text)?;
         let text = Arc::new(text);
         if let Ok(mut recent) = self.recent.try_lock() {
-            *recent = Some((block, text.clone()));
+            *recent = Some(InflatedBlock { index, text: text.clone() });
         }
         Ok(text)
     }
+}
+
+/// There is none unless the line has a name and four plausible numbers.
+fn parse_fai_line(line: &str) -> Option<(Record, RecordLayout)> {
+    // Within these limits, the arithmetic of a layout cannot overflow.
+    const NUMBER_LIMIT: u64 = 1 << 40;
+    const LINE_ENDING_LIMIT: u64 = 1 << 8;
+    let (name, fields) = line.split_once('\t')?;
+    let number = |field: &str| field.parse().ok().filter(|&number| number < NUMBER_LIMIT);
+    let numbers: Vec<u64> = fields.split('\t').map(number).collect::<Option<_>>()?;
+    let [length, offset, line_bases, line_bytes] = numbers.try_into().ok()?;
+    if line_bytes.checked_sub(line_bases)? >= LINE_ENDING_LIMIT {
+        return None;
+    }
+    // An empty record may have lines of no bases, and a layout divides by their number.
+    let layout = RecordLayout { offset, line_bases: line_bases.max(1), line_bytes };
+    Some((Record { name: name.into(), length }, layout))
+}
+
+fn read_gzi(path: &Path) -> io::Result<Vec<BlockStart>> {
+    let index = noodles_bgzf::gzi::fs::read(path)?;
+    // The index leaves out the first block.
+    let starts = [(0, 0)].iter().chain(index.as_ref());
+    Ok(starts.map(|&(in_file, in_text)| BlockStart { in_file, in_text }).collect())
 }

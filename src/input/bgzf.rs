@@ -1,17 +1,20 @@
-//! The blocks of a bgzip file: gzip members that are small, and say how small.
+//! The blocks of a bgzip file. Each is a gzip member of at most 64 KiB, whose header gives its size.
+//!
+//! noodles inflates and checks the blocks. Their bounds are found here, so that one worker can claim
+//! some blocks by their headers alone, and inflate them while another claims the next.
 
-use std::io::{self, ErrorKind, Read};
-
-use flate2::bufread::GzDecoder;
+use std::io::{self, BufRead, ErrorKind};
 
 /// The most bytes in a block, and in its text.
 pub const MAX_TEXT: usize = 1 << 16;
+/// The bytes in a block's header.
 pub const HEADER: usize = 18;
-/// The CRC of the text, and its length.
+/// The bytes after a block's data: the CRC of the text, and its length.
 const TRAILER: usize = 8;
 
 /// The size of the block that `bytes` begin with, if they begin with a block's header.
 pub fn block_size(bytes: &[u8]) -> Option<usize> {
+    // A gzip header with one extra field, named BC, which holds the block's size less one.
     let [0x1F, 0x8B, 8, 4, _, _, _, _, _, _, 6, 0, b'B', b'C', 2, 0, low, high, ..] = *bytes else {
         return None;
     };
@@ -26,24 +29,16 @@ pub fn first_block(bytes: &[u8]) -> io::Result<&[u8]> {
 }
 
 /// Replaces `text` by that of some whole blocks.
-pub fn inflate(mut blocks: &[u8], text: &mut Vec<u8>) -> io::Result<()> {
-    let damaged = |why| Err(io::Error::new(ErrorKind::InvalidInput, why));
+pub fn inflate(blocks: &[u8], text: &mut Vec<u8>) -> io::Result<()> {
     text.clear();
-    while !blocks.is_empty() {
-        let block = first_block(blocks)?;
-        blocks = &blocks[block.len()..];
-        let length = u32::from_le_bytes(*block.last_chunk().expect("a block has a trailer"));
-        if length as usize > MAX_TEXT {
-            return damaged("a bgzip block is too large");
+    let mut reader = noodles_bgzf::io::Reader::new(blocks);
+    loop {
+        let block_text = reader.fill_buf()?;
+        if block_text.is_empty() {
+            return Ok(());
         }
-        let start = text.len();
-        text.resize(start + length as usize, 0);
-        let mut decoder = GzDecoder::new(block);
-        decoder.read_exact(&mut text[start..])?;
-        // Reading past the end is what makes the decoder check the CRC.
-        if decoder.read(&mut [0])? > 0 {
-            return damaged("a bgzip block has the wrong length");
-        }
+        text.extend_from_slice(block_text);
+        let length = block_text.len();
+        reader.consume(length);
     }
-    Ok(())
 }

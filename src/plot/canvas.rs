@@ -1,8 +1,8 @@
-//! SVG, written shape by shape.
+//! A picture as a list of shapes, which is written as SVG or painted as PNG.
 
-use std::fmt::Write;
+use std::fmt;
 
-use resvg::{tiny_skia, usvg};
+use super::raster;
 
 pub const INK: &str = "#202124";
 pub const GREY: &str = "#80868b";
@@ -11,52 +11,87 @@ pub const BASE_COLOURS: [&str; 5] = ["#109648", "#255c99", "#e09f00", "#d62839",
 /// The width of a letter in a monospaced font, as a share of its size.
 pub const LETTER_WIDTH: f64 = 0.61;
 
+/// Lengths are in pixels, from the top left corner. A frame is x, y, width and height, and a `path`
+/// is in SVG's notation.
+pub(super) enum Figure {
+    Rectangle {
+        frame: [f64; 4],
+    },
+    /// A shape with a white border, which parts it from its neighbours.
+    Bordered {
+        path: String,
+    },
+    /// A shape that is stretched by `scale` and then moved to `corner`. It may have holes.
+    Stretched {
+        path: &'static str,
+        scale: [f64; 2],
+        corner: [f64; 2],
+    },
+    /// `start` is the left end of the line that the letters stand on.
+    Text {
+        start: [f64; 2],
+        size: f64,
+        text: String,
+    },
+}
+
+pub(super) struct ColouredFigure {
+    pub figure: Figure,
+    /// In SVG's notation.
+    pub colour: &'static str,
+}
+
 #[derive(Default)]
 pub struct Canvas {
-    body: String,
+    /// Later figures cover earlier ones.
+    figures: Vec<ColouredFigure>,
     pub width: f64,
     pub height: f64,
 }
 
 impl Canvas {
-    pub fn add(&mut self, element: std::fmt::Arguments) {
-        writeln!(self.body, "{element}").expect("writing to memory cannot fail");
+    fn add(&mut self, figure: Figure, colour: &'static str) {
+        self.figures.push(ColouredFigure { figure, colour });
     }
 
-    pub fn rectangle(&mut self, [x, y, width, height]: [f64; 4], colour: &str) {
-        self.add(format_args!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{colour}"/>"#));
+    pub fn rectangle(&mut self, frame: [f64; 4], colour: &'static str) {
+        self.add(Figure::Rectangle { frame }, colour);
     }
 
     /// A bar that points right, or else left.
-    pub fn arrow(&mut self, [x, y, width, height]: [f64; 4], right: bool, colour: &str) {
+    pub fn arrow(&mut self, [x, y, width, height]: [f64; 4], right: bool, colour: &'static str) {
         let point = (height / 2.0).min(width);
         let (tail, neck, tip) =
             if right { (x, x + width - point, x + width) } else { (x + width, x + point, x) };
-        let (middle, bottom) = (y + height / 2.0, y + height);
-        self.add(format_args!(r#"<path d="M{tail:.1} {y:.1}H{neck:.1}L{tip:.1} {middle:.1}L{neck:.1} {bottom:.1}H{tail:.1}Z" fill="{colour}" stroke="white"/>"#));
+        let middle = y + height / 2.0;
+        let bottom = y + height;
+        let path = format!(
+            "M{tail:.1} {y:.1}H{neck:.1}L{tip:.1} {middle:.1}L{neck:.1} {bottom:.1}H{tail:.1}Z"
+        );
+        self.add(Figure::Bordered { path }, colour);
+    }
+
+    /// Stretches an SVG path, which lies in a box of 100 by 100, to fill a frame.
+    pub fn outline(
+        &mut self,
+        [x, y, width, height]: [f64; 4],
+        path: &'static str,
+        colour: &'static str,
+    ) {
+        let scale = [width / 100.0, height / 100.0];
+        self.add(Figure::Stretched { path, scale, corner: [x, y] }, colour);
     }
 
     /// Text that begins at `x`, on the line `y`. The picture widens to hold it.
-    pub fn text(&mut self, [x, y]: [f64; 2], size: f64, colour: &str, text: &str) {
+    pub fn text(&mut self, [x, y]: [f64; 2], size: f64, colour: &'static str, text: &str) {
         self.width = self.width.max(x + text_width(text, size) + size);
-        let mut escaped = String::new();
-        for letter in text.chars() {
-            match letter {
-                '&' => escaped.push_str("&amp;"),
-                '<' => escaped.push_str("&lt;"),
-                '>' => escaped.push_str("&gt;"),
-                // XML has no way to write these.
-                '\0'..' ' | '\u{FFFE}' | '\u{FFFF}' => escaped.push(char::REPLACEMENT_CHARACTER),
-                _ => escaped.push(letter),
-            }
-        }
-        self.add(format_args!(
-            r#"<text x="{x:.1}" y="{y:.1}" font-size="{size}" fill="{colour}">{escaped}</text>"#
-        ));
+        let text = text.replace(is_illegal_in_xml, "\u{FFFD}");
+        self.add(Figure::Text { start: [x, y], size, text }, colour);
     }
 
     pub fn svg(&self) -> String {
-        let Self { body, width, height } = self;
+        let Self { figures, width, height } = self;
+        let body: String = figures.iter().map(|figure| format!("{figure}\n")).collect();
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.0}\" height=\"{height:.0}\" \
              viewBox=\"0 0 {width:.0} {height:.0}\" font-family=\"Hack, Menlo, Consolas, monospace\">\n\
@@ -64,28 +99,40 @@ impl Canvas {
         )
     }
 
-    /// The font is built in, so that the picture is the same on a server that has none.
     pub fn png(&self) -> Vec<u8> {
-        const MOST_PIXELS: f64 = 4e7;
-        let font = &usvg::FontdbResolver::new(|| {
-            let mut fonts = usvg::fontdb::Database::new();
-            fonts.load_font_data(epaint_default_fonts::HACK_REGULAR.into());
-            fonts
-        });
-        let resolvers = usvg::Resolvers { font, ..usvg::Resolvers::default() };
-        let tree = usvg::Tree::from_str(&self.svg(), &usvg::Options::default(), &resolvers)
-            .expect("the SVG is well formed");
-        let scale = (MOST_PIXELS / (self.width * self.height)).sqrt().min(1.5);
-        let mut pixels =
-            tiny_skia::Pixmap::new((self.width * scale) as u32, (self.height * scale) as u32)
-                .expect("the picture has an area");
-        resvg::render(
-            &tree,
-            tiny_skia::Transform::from_scale(scale as f32, scale as f32),
-            &mut pixels.as_mut(),
-        );
-        pixels.encode_png().expect("writing to memory cannot fail")
+        raster::png(&self.figures, self.width, self.height)
     }
+}
+
+/// The figure as an element of SVG.
+impl fmt::Display for ColouredFigure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let colour = self.colour;
+        match &self.figure {
+            Figure::Rectangle { frame: [x, y, width, height] } => write!(
+                out,
+                r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{colour}"/>"#
+            ),
+            Figure::Bordered { path } => {
+                write!(out, r#"<path d="{path}" fill="{colour}" stroke="white"/>"#)
+            }
+            Figure::Stretched { path, scale: [across, down], corner: [x, y] } => write!(
+                out,
+                r#"<path transform="matrix({across:.4} 0 0 {down:.4} {x:.1} {y:.1})" d="{path}" fill="{colour}" fill-rule="evenodd"/>"#
+            ),
+            Figure::Text { start: [x, y], size, text } => {
+                let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                write!(
+                    out,
+                    r#"<text x="{x:.1}" y="{y:.1}" font-size="{size}" fill="{colour}">{escaped}</text>"#
+                )
+            }
+        }
+    }
+}
+
+fn is_illegal_in_xml(letter: char) -> bool {
+    matches!(letter, '\0'..' ' | '\u{FFFE}' | '\u{FFFF}')
 }
 
 pub fn text_width(text: &str, size: f64) -> f64 {
@@ -94,5 +141,9 @@ pub fn text_width(text: &str, size: f64) -> f64 {
 
 /// A name cut to a length that leaves room for the picture.
 pub fn short(name: &str) -> String {
-    name.chars().take(40).chain(name.chars().nth(40).map(|_| '…')).collect()
+    const MOST_LETTERS: usize = 40;
+    match name.char_indices().nth(MOST_LETTERS) {
+        Some((cut, _)) => format!("{}…", &name[..cut]),
+        None => name.into(),
+    }
 }

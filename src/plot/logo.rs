@@ -39,10 +39,7 @@ pub fn draw(
             let tall = share * bits / 2.0 * height;
             top -= tall;
             if tall > 0.4 {
-                canvas.add(format_args!(
-                    r#"<path transform="matrix({:.4} 0 0 {:.4} {left:.1} {top:.1})" d="{}" fill="{}" fill-rule="evenodd"/>"#,
-                    (step - 1.0) / 100.0, tall / 100.0, OUTLINES[base], BASE_COLOURS[base]
-                ));
+                canvas.outline([left, top, step - 1.0, tall], OUTLINES[base], BASE_COLOURS[base]);
             }
         }
     }

@@ -1,67 +1,30 @@
 //! Device tensors to and from other libraries, by DLPack, with no copy.
+//!
+//! dlpark makes and reads the capsules. Both ways use the unversioned kind, which every version of
+//! DLPack knows.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_void};
-use std::ptr::NonNull;
+use std::ffi::c_void;
 use std::sync::Arc;
 
+use dlpark::TensorRef;
+use dlpark::ffi::{DLDataType, DLDevice, DLDeviceType, DLManagedTensor};
+use dlpark::metadata::Dynamic;
+use dlpark::python::from_dlpack;
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use pyo3::exceptions::PyBufferError;
-use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
 use super::detached;
 use super::padded::field_name;
 use crate::error::{Error, Result};
 use crate::tensor::{DeviceLetters, DeviceTensors, Field, ProcessBound};
 
-/// The name of a capsule that no consumer has taken.
-const UNUSED: &CStr = c"dltensor";
-const CUDA: i32 = 2;
-/// A code, bits and lanes.
-const INT64: (u8, u8, u16) = (0, 64, 1);
+/// DLPack's number for CUDA's legacy default stream, which a consumer means if it names none.
 const LEGACY_STREAM: usize = 1;
-
-/// `DLManagedTensor`, which every version of DLPack reads.
-#[repr(C)]
-struct Managed {
-    data: *mut c_void,
-    device_type: i32,
-    device_id: i32,
-    dimensions: i32,
-    code: u8,
-    bits: u8,
-    lanes: u16,
-    shape: *const i64,
-    strides: *const i64,
-    byte_offset: u64,
-    context: *mut c_void,
-    deleter: Option<unsafe extern "C" fn(*mut Managed)>,
-}
-
-/// What a consumer owns. It begins with what the consumer sees.
-#[repr(C)]
-struct Loan {
-    managed: Managed,
-    shape: [i64; 3],
-    strides: [i64; 3],
-    _batch: Arc<ProcessBound<DeviceTensors>>,
-}
-
-unsafe extern "C" fn end_loan(managed: *mut Managed) {
-    // SAFETY: `managed` begins a boxed `Loan`, and DLPack calls a deleter once.
-    drop(unsafe { Box::from_raw(managed.cast::<Loan>()) });
-}
-
-unsafe extern "C" fn drop_capsule(capsule: *mut ffi::PyObject) {
-    // SAFETY: Python passes a live capsule. A consumer renames it, and then ends the loan itself.
-    unsafe {
-        if ffi::PyCapsule_IsValid(capsule, UNUSED.as_ptr()) == 1 {
-            end_loan(ffi::PyCapsule_GetPointer(capsule, UNUSED.as_ptr()).cast());
-        }
-    }
-}
+/// What a consumer passes as its stream if it wants no synchronization.
+const NO_STREAM: isize = -1;
 
 /// An int64 tensor in GPU memory. `torch.from_dlpack` takes it with no copy.
 #[pyclass(frozen, module = "motiftok")]
@@ -86,6 +49,10 @@ impl DeviceArray {
             .ok_or(Error::Device("a forked process cannot use its parent's GPU tensors".into()))
     }
 
+    fn device(&self) -> Result<DLDevice> {
+        Ok(DLDevice::cuda(self.batch()?.ordinal() as i32))
+    }
+
     fn sizes(&self) -> Result<Vec<usize>> {
         Ok(self.batch()?.shape.sizes(self.field))
     }
@@ -104,8 +71,8 @@ impl DeviceArray {
             .reshape(self.sizes()?)
     }
 
-    fn __dlpack_device__(&self) -> Result<(i32, i32)> {
-        Ok((CUDA, self.batch()?.ordinal() as i32))
+    fn __dlpack_device__(&self) -> Result<(u32, i32)> {
+        Ok(self.device()?.into())
     }
 
     #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
@@ -114,51 +81,33 @@ impl DeviceArray {
         py: Python<'py>,
         stream: Option<isize>,
         max_version: Option<(u32, u32)>,
-        dl_device: Option<(i32, i32)>,
+        dl_device: Option<(u32, i32)>,
         copy: Option<bool>,
-    ) -> PyResult<Bound<'py, PyCapsule>> {
-        let (_, batch, device) = (max_version, self.batch()?, self.__dlpack_device__()?);
-        if copy == Some(true) || dl_device.is_some_and(|asked| asked != device) {
+    ) -> PyResult<Bound<'py, PyAny>> {
+        // A consumer of any version takes an unversioned capsule.
+        let _ = max_version;
+        let batch = self.batch()?;
+        let device = self.device()?;
+        if copy == Some(true) || dl_device.is_some_and(|asked| asked != device.into()) {
             return Err(PyBufferError::new_err(
                 "this tensor is lent where it lies; .numpy() copies it to the host",
             ));
         }
-        if stream != Some(-1) {
+        if stream != Some(NO_STREAM) {
             let stream = stream.map_or(LEGACY_STREAM, |stream| stream as usize);
             // SAFETY: by the protocol, the consumer passes a live stream.
             detached(py, || unsafe { batch.order_before(stream) })?;
         }
-        let (last, (code, bits, lanes)) = (if self.field == Field::Spans { 2 } else { 1 }, INT64);
-        let loan = Box::into_raw(Box::new(Loan {
-            managed: Managed {
-                data: batch.lend(self.field) as *mut c_void,
-                device_type: device.0,
-                device_id: device.1,
-                dimensions: 1 + last as i32,
-                code,
-                bits,
-                lanes,
-                shape: std::ptr::null(),
-                strides: std::ptr::null(),
-                byte_offset: 0,
-                context: std::ptr::null_mut(),
-                deleter: Some(end_loan),
-            },
-            shape: [batch.shape.rows as i64, batch.shape.width as i64, last],
-            strides: [batch.shape.width as i64 * last, last, 1],
-            _batch: self.batch.clone(),
-        }));
-        // SAFETY: the loan is live and stays in its place until the capsule or its consumer ends it.
-        unsafe {
-            (*loan).managed.shape = (&raw const (*loan).shape).cast();
-            (*loan).managed.strides = (&raw const (*loan).strides).cast();
-            PyCapsule::new_with_pointer_and_destructor(
-                py,
-                NonNull::new_unchecked(loan).cast(),
-                UNUSED,
-                Some(drop_capsule),
-            )
-        }
+        // The consumer's tensor holds a share of the batch, which keeps its memory from being reused.
+        let mut tensor = Dynamic::compact(self.sizes()?)
+            .initialize_as::<DLManagedTensor>(self.batch.clone())
+            .map_err(|error| PyBufferError::new_err(error.to_string()))?;
+        tensor
+            .set_data(batch.lend(self.field) as *mut c_void)
+            .set_device(device)
+            .set_dtype(DLDataType::I64);
+        // SAFETY: the field is a compact int64 array of these sizes, and lives as long as the batch.
+        unsafe { tensor.finish() }.into_pyobject(py)
     }
 }
 
@@ -168,42 +117,33 @@ pub fn with_letters<T>(
     stream: usize,
     read: impl FnOnce(DeviceLetters) -> PyResult<T>,
 ) -> PyResult<T> {
-    // The capsule is left unused, so it keeps the tensor alive, and frees it when it is dropped.
-    let capsule = tensor
-        .call_method("__dlpack__", (), Some(&[("stream", stream)].into_py_dict(tensor.py())?))?
-        .cast_into::<PyCapsule>()?;
-    // SAFETY: a capsule of this name holds a `DLManagedTensor`.
-    let managed = unsafe { capsule.pointer_checked(Some(UNUSED))?.cast::<Managed>().as_ref() };
-    let refuse = || {
-        Err(Error::Input(
+    // dlpark would pass `max_version` too, which older producers refuse.
+    let keywords = [("stream", stream)].into_py_dict(tensor.py())?;
+    let capsule = tensor.call_method("__dlpack__", (), Some(&keywords))?;
+    // The producer keeps the tensor's memory until this is dropped.
+    let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
+    let refusal = || {
+        Error::Input(
             "windows on a GPU must be a uint8 tensor of rows of letters, each row contiguous"
                 .into(),
         )
-        .into())
     };
-    if managed.device_type != CUDA
-        || managed.dimensions != 2
-        || managed.bits != 8
-        || managed.code > 1
-        || managed.lanes != 1
-    {
-        return refuse();
+    let tensor = imported.validate().map_err(|_| refusal())?;
+    let [rows, width, pitch] = rows_of_letters(&tensor).ok_or_else(refusal)?;
+    let address = tensor.data_ptr() as u64 + tensor.byte_offset();
+    // SAFETY: the producer holds these bytes while `imported` lives, and has ordered our stream after them.
+    read(unsafe { DeviceLetters::new(address, rows, width, pitch) })
+}
+
+/// The number of rows, their width, and the bytes from one row to the next. There are none unless the
+/// tensor is a matrix of bytes on a GPU, with each row contiguous.
+fn rows_of_letters(tensor: &TensorRef) -> Option<[usize; 3]> {
+    let has_bytes = tensor.dtype().is::<u8>() || tensor.dtype().is::<i8>();
+    if tensor.device().device_type != DLDeviceType::CUDA || !has_bytes {
+        return None;
     }
-    // SAFETY: the shape, and the strides if there are any, have a number for each dimension.
-    let ([rows, width], strides) = unsafe {
-        (managed.shape.cast::<[i64; 2]>().read(), managed.strides.cast::<[i64; 2]>().as_ref())
-    };
-    let [pitch, step] = strides.copied().unwrap_or([width, 1]);
-    if pitch < 0 || (step != 1 && width > 1) {
-        return refuse();
-    }
-    // SAFETY: the producer holds these bytes while the capsule lives, and has ordered our stream after them.
-    read(unsafe {
-        DeviceLetters::new(
-            managed.data as u64 + managed.byte_offset,
-            rows as usize,
-            width as usize,
-            pitch as usize,
-        )
-    })
+    let &[rows, width] = tensor.shape() else { return None };
+    let &[pitch, step] = tensor.strides().unwrap_or(&[width, 1]) else { return None };
+    let is_contiguous = step == 1 || width <= 1;
+    (is_contiguous && pitch >= 0).then_some([rows as usize, width as usize, pitch as usize])
 }
