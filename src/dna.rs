@@ -4,7 +4,7 @@ use crate::simd::vectorised;
 
 /// The letters of the four bases, and of [`UNKNOWN`].
 pub const LETTERS: [u8; 5] = *b"ACGTN";
-/// N, the other IUPAC codes, X and `-`. One also separates the sequences of a batch.
+/// The code of N, the other IUPAC letters, X and `-`. It also separates the sequences of a batch.
 pub const UNKNOWN: u8 = 4;
 /// What [`code`] gives for white space.
 pub const BLANK: u8 = 5;
@@ -50,20 +50,26 @@ pub fn letters(codes: &[u8]) -> Vec<u8> {
 /// Turns letters into codes in place, and tells whether all were A, C, G, T or N. If not, the
 /// result is of no use. Arithmetic stands in for the table of [`code`], so that the loop vectorises.
 pub fn encode_common(letters: &mut [u8]) -> bool {
+    const LOWER_CASE_BIT: u8 = 0x20;
     vectorised(
         #[inline(always)]
         || {
-            let mut odd = 0;
+            // This stays zero while every letter equals one of the five.
+            let mut mismatches = 0;
             for letter in letters {
-                let upper = *letter & 0xDF;
-                odd |= (upper ^ b'A')
+                let upper = *letter & !LOWER_CASE_BIT;
+                mismatches |= (upper ^ b'A')
                     .min(upper ^ b'C')
                     .min(upper ^ b'G')
                     .min(upper ^ b'T')
                     .min(upper ^ b'N');
-                *letter = (upper >> 1 ^ upper >> 2) & 3 | upper >> 1 & UNKNOWN;
+                // In ASCII, bits 1 to 3 tell the five letters apart. `base` is 0 to 3 for A, C, G
+                // and T, and 0 for N, which is the only one with bit 3 set.
+                let base = ((upper >> 1) ^ (upper >> 2)) & 3;
+                let unknown = (upper >> 1) & UNKNOWN;
+                *letter = base | unknown;
             }
-            odd == 0
+            mismatches == 0
         },
     )
 }
@@ -77,7 +83,8 @@ pub fn pack(codes: &[u8], bases: &mut [u64], unknown: &mut [u32]) {
     vectorised(
         #[inline(always)]
         || {
-            // Unknown bases are rare, and without them the loop is simple enough to vectorise.
+            // Unknown bases are rare, and without them the loop is simple enough to vectorise. So
+            // each group is packed as if it had none, and packed again if it turns out to have one.
             for ((codes, bases), unknown) in
                 whole.chunks(8).zip(bases.chunks_mut(8)).zip(unknown.chunks_mut(8))
             {
@@ -91,13 +98,13 @@ pub fn pack(codes: &[u8], bases: &mut [u64], unknown: &mut [u32]) {
                 for (packed, four) in
                     bytemuck::must_cast_slice_mut::<_, u8>(bases).iter_mut().zip(fours)
                 {
-                    *packed = (four.wrapping_mul(0x0104_1040) >> 24) as u8;
+                    *packed = pack_four_known(four);
                     seen |= four;
                 }
                 unknown.fill(0);
                 if seen & u32::from_le_bytes([UNKNOWN; 4]) != 0 {
                     for ((codes, bases), unknown) in codes.iter().zip(bases).zip(unknown) {
-                        (*bases, *unknown) = pack_word(codes);
+                        (*bases, *unknown) = pack_32(codes);
                     }
                 }
             }
@@ -108,14 +115,24 @@ pub fn pack(codes: &[u8], bases: &mut [u64], unknown: &mut [u32]) {
     if !rest.is_empty() {
         let mut last = [UNKNOWN; 32];
         last[..rest.len()].copy_from_slice(rest);
-        (bases[whole.len()], unknown[whole.len()]) = pack_word(&last);
+        (bases[whole.len()], unknown[whole.len()]) = pack_32(&last);
     }
 }
 
+/// Packs the codes of four known bases, given as little-endian bytes, with the first in the lowest
+/// bits.
 #[inline(always)]
-fn pack_word(codes: &[u8; 32]) -> (u64, u32) {
+fn pack_four_known(four: u32) -> u8 {
+    // The product adds four shifted copies, each of which puts one code into the top byte.
+    (four.wrapping_mul(0x0104_1040) >> 24) as u8
+}
+
+/// Packs 32 codes into one element of each of the two slices of [`pack`].
+#[inline(always)]
+fn pack_32(codes: &[u8; 32]) -> (u64, u32) {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let (mut bases, mut unknown) = (0, 0);
+    let mut bases = 0;
+    let mut unknown = 0;
     for (i, eight) in codes.as_chunks::<8>().0.iter().enumerate() {
         let eight = u64::from_le_bytes(*eight);
         // Each product moves the low bits of every byte next to each other, with no carries.
@@ -147,7 +164,8 @@ mod tests {
         let mut random = SplitMix64::new(1);
         for length in 0..100 {
             let codes: Vec<u8> = (0..length).map(|_| random.below(5) as u8).collect();
-            let (mut bases, mut unknown) = ([7; 4], [7; 4]);
+            let mut bases = [7; 4];
+            let mut unknown = [7; 4];
             pack(&codes, &mut bases, &mut unknown);
             for i in 0..128 {
                 let read = (bases[i / 32] >> (i % 32 * 2) & 3) as u8

@@ -1,11 +1,20 @@
-//! Sequences in: files are read as a stream of [`Sequences`], which adapters cut or filter, and a
-//! [`Batcher`] packs into [`Batch`]es of bounded size. No step holds a whole record.
+//! From sequence files to batches of base codes. No step holds a whole record in memory.
+//!
+//! 1. [`Files`] reads FASTA, FASTQ and 2bit as a stream of [`Sequences`]. A [`Genome`] can instead
+//!    be read at any coordinate, for the regions of a BED file.
+//! 2. Adapters cut or filter that stream: [`Windows`] and [`Shard`].
+//! 3. A [`Batcher`] packs the stream into [`Batch`]es of bounded size.
+//!
+//! A *record* is a named entry of a file, such as a chromosome. A *sequence* is what is tokenized
+//! on its own: a whole record, a window or a region. A *segment* is the part of a sequence that
+//! lies in one batch. A *code* is a base as a small number; see [`crate::dna`].
 
 mod bases;
 mod batch;
 mod batcher;
 mod bed;
 mod blocks;
+mod duplicates;
 mod faidx;
 mod fasta;
 mod fastq;
@@ -20,7 +29,6 @@ mod packed;
 mod parse;
 mod place;
 mod regions;
-mod repeats;
 mod sequences;
 mod shard;
 mod source;

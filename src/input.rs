@@ -1,4 +1,5 @@
-//! Files in, as bytes. Every input, compressed or not, is opened by [`open`].
+//! From plain and compressed files to their bytes. Every input, compressed or not, is opened by
+//! [`open`].
 
 pub mod bgzf;
 mod bytes;
@@ -25,8 +26,9 @@ pub fn label(path: &Path) -> String {
     if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
 }
 
-/// Opens a plain, gzip, bgzip or zstd file, or `-` for standard input. `taken` grows by the bytes that
-/// are read from it. Ordinary gzip is inflated on up to `threads`.
+/// Opens a plain, gzip, bgzip or zstd file, or `-` for standard input. The number of bytes read
+/// from it is added to `taken`, to show progress. Ordinary gzip is inflated on up to this many
+/// `threads`.
 pub fn open(path: &Path, taken: Arc<AtomicU64>, threads: usize) -> Result<Bytes> {
     let open = || {
         if is_stdin(path) {
@@ -34,9 +36,11 @@ pub fn open(path: &Path, taken: Arc<AtomicU64>, threads: usize) -> Result<Bytes>
             return Bytes::of_stream(file, taken);
         }
         let file = File::open(path)?;
-        match file.metadata()? {
-            metadata if metadata.is_file() => Bytes::of_file(file, metadata.len(), taken, threads),
-            _ => Bytes::of_stream(file, taken),
+        let metadata = file.metadata()?;
+        if metadata.is_file() {
+            Bytes::of_file(file, metadata.len(), taken, threads)
+        } else {
+            Bytes::of_stream(file, taken)
         }
     };
     open().in_file(label(path))

@@ -17,7 +17,8 @@ impl SplitMix64 {
         z ^ z >> 31
     }
 
-    /// Draw number `counter`, from 0, of the generator seeded with `key`.
+    /// The value that a generator seeded with `key` gives after `counter` earlier ones. It takes
+    /// constant time, so draws can be made in any order.
     pub fn draw(key: u64, counter: u64) -> u64 {
         Self(key.wrapping_add(counter.wrapping_mul(Self::GAMMA))).next()
     }

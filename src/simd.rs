@@ -41,12 +41,13 @@ fn prefetch_at(address: *const u8) {
     let _ = address;
 }
 
-/// Keeps the load of `value` from becoming a gather, which many processors' microcode has made slow.
+/// Returns `value`, but hides from the compiler where it came from. That stops it from merging the
+/// loads of several such values into a gather instruction, which is slow on many processors.
 #[inline(always)]
 #[allow(unused_mut)]
 pub fn opaque(mut value: u64) -> u64 {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: there is no instruction.
+    // SAFETY: the assembly is only a comment, so nothing is executed.
     unsafe {
         std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
     }
@@ -56,6 +57,9 @@ pub fn opaque(mut value: u64) -> u64 {
 /// [`prefetch`] for an item of several cache lines.
 #[inline(always)]
 pub fn prefetch_whole<T>(items: &[T], index: usize) {
+    const CACHE_LINE: usize = 64;
     let first = items.as_ptr().wrapping_add(index).cast::<u8>();
-    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_at(first.wrapping_add(offset)));
+    (0..size_of::<T>())
+        .step_by(CACHE_LINE)
+        .for_each(|offset| prefetch_at(first.wrapping_add(offset)));
 }

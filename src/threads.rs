@@ -25,7 +25,7 @@ impl Threads {
         self.0.install(work)
     }
 
-    /// Maps `items` in parallel, or on the calling thread if that is all there is.
+    /// Maps `items` in parallel, or on the calling thread if there is only one thread or one item.
     pub fn map<I: Send, T: Send>(
         &self,
         items: Vec<I>,
@@ -38,7 +38,8 @@ impl Threads {
     }
 }
 
-/// Locks a value that a panic cannot leave half changed.
+/// Locks a mutex even if a thread panicked while it held it. Use this only for a value that a panic
+/// cannot leave half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

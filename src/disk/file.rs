@@ -9,24 +9,28 @@ use std::sync::{Mutex, MutexGuard};
 
 use tempfile::TempPath;
 
-use super::ownership::{PARTIAL, refuse};
+use super::ownership::{PARTIAL_PREFIX, PARTIAL_SUFFIX, refuse};
 use crate::error::{InFile, Result};
 use crate::threads::lock;
 
+const STDOUT: u32 = 1;
+const STDERR: u32 = 2;
+
 pub(super) const EXISTS: &str = "the output already exists; --force replaces it";
 
-/// The files that are not whole yet.
+/// The temporary files of all outputs that are not whole yet.
 static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// For a process that is about to die without unwinding. No more are made while the result is held.
+/// Removes the temporary files, for a process that is about to exit without unwinding. No thread
+/// can make another while the returned guard is held.
 pub fn remove_partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
     let paths = lock(&PARTIAL_FILES);
-    // One that has just got its name is gone already.
+    // Errors are ignored, since a file may have just been renamed to its final name.
     paths.iter().for_each(|path| drop(fs::remove_file(path)));
     paths
 }
 
-/// Keeps a file on that list.
+/// Takes a path off [`PARTIAL_FILES`] when it is dropped.
 struct Listed(PathBuf);
 
 impl Drop for Listed {
@@ -39,14 +43,14 @@ impl Drop for Listed {
 /// to replace.
 pub fn is_stream(path: &Path) -> bool {
     descriptor(path).is_some()
-        || path.metadata().is_ok_and(|kind| !kind.is_file() && !kind.is_dir())
+        || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// The descriptor that `-`, `/dev/stdout`, `/dev/fd/3` or a link to such a path stands for.
 fn descriptor(path: &Path) -> Option<u32> {
     const MOST_LINKS: usize = 8;
     if path == Path::new("-") {
-        return Some(1);
+        return Some(STDOUT);
     }
     let follow = |path: &PathBuf| Some(parent(path).join(path.read_link().ok()?));
     let links = std::iter::successors(Some(path.to_path_buf()), follow).take(MOST_LINKS);
@@ -56,7 +60,8 @@ fn descriptor(path: &Path) -> Option<u32> {
     links.next()?.file_name()?.to_str()?.parse().ok().filter(|&number| number > 0)
 }
 
-/// Closes a file. Network file systems report a full disk only here, and dropping would hide that.
+/// Closes a file. Network file systems report a full disk only here, and dropping the file would
+/// hide that error.
 pub fn close(file: File) -> io::Result<()> {
     Ok(nix::unistd::close(file)?)
 }
@@ -72,6 +77,7 @@ pub struct OutputFile {
     staged: Option<Staged>,
 }
 
+/// A temporary file, and the name that it gets when it is whole.
 struct Staged {
     temporary: TempPath,
     /// The final name, and whether a file of that name may be replaced.
@@ -85,12 +91,12 @@ impl OutputFile {
     pub fn create(path: &Path, replace: bool) -> Result<Self> {
         if is_stream(path) {
             let label = match descriptor(path) {
-                Some(1) => "standard output".to_string(),
+                Some(STDOUT) => "standard output".to_string(),
                 _ => path.display().to_string(),
             };
             let file = match descriptor(path) {
-                Some(1) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
-                Some(2) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+                Some(STDOUT) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+                Some(STDERR) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
                 _ => File::options().append(true).open(path),
             };
             return Ok(Self { file: file.in_file(&label)?, label, staged: None });
@@ -102,21 +108,25 @@ impl OutputFile {
         if !replace && path.symlink_metadata().is_ok() {
             return refuse(path, EXISTS);
         }
-        // Replacing goes through a link, as writing would.
+        // If the path is a symbolic link, replace the file that it points to, as a plain write
+        // would.
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         fs::create_dir_all(parent(&path)).in_file(&label)?;
         let replaced_mode = path.metadata().ok().map(|replaced| replaced.permissions());
         let mode = replaced_mode.clone().unwrap_or(Permissions::from_mode(0o666));
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PARTIAL[0]).suffix(PARTIAL[1]).permissions(mode);
+        builder.prefix(PARTIAL_PREFIX).suffix(PARTIAL_SUFFIX).permissions(mode);
 
         let mut partial_files = lock(&PARTIAL_FILES);
         let (file, temporary) = builder.tempfile_in(parent(&path)).in_file(&label)?.into_parts();
         partial_files.push(temporary.to_path_buf());
         drop(partial_files);
         let _listed = Listed(temporary.to_path_buf());
-        // The umask has taken from the mode. A file system that has no modes refuses, which is no loss.
-        replaced_mode.map(|mode| file.set_permissions(mode));
+        // The umask may have cleared bits of the replaced file's mode, so set it again. That fails
+        // on a file system without modes, where it does not matter.
+        if let Some(mode) = replaced_mode {
+            let _ = file.set_permissions(mode);
+        }
         Ok(Self { file, label, staged: Some(Staged { temporary, path, replace, _listed }) })
     }
 

@@ -13,8 +13,10 @@ use crate::interrupt;
 pub struct Folder {
     path: PathBuf,
     kind: FolderKind,
+    /// Whether this run made the folder.
     created: bool,
-    undo: bool,
+    restore_on_drop: bool,
+    /// Keeps other runs out of the folder.
     _lock: File,
 }
 
@@ -27,7 +29,7 @@ impl Folder {
             return refuse(path, EXISTS);
         }
         folder.set_aside(&entries).in_file(path.display())?;
-        folder.undo = true;
+        folder.restore_on_drop = true;
         Ok(folder)
     }
 
@@ -45,7 +47,7 @@ impl Folder {
             return refuse(path, "another run is writing here");
         }
         kind.check(path)?;
-        Ok(Self { path: path.into(), kind, created, undo: false, _lock: lock })
+        Ok(Self { path: path.into(), kind, created, restore_on_drop: false, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -54,17 +56,20 @@ impl Folder {
 
     /// Leaves the unfinished content for a later run, unless there is a whole output to bring back.
     pub fn keep(&mut self) {
-        self.undo &= self.path.join(REPLACED).exists();
+        self.restore_on_drop &= self.path.join(REPLACED).exists();
     }
 
+    /// Makes the new content final, and removes the output that it replaces.
     pub fn finish(mut self) -> Result<()> {
-        self.undo = false;
+        self.restore_on_drop = false;
         self.remove_from(&self.path, is_bookkeeping).in_file(self.path.display())
     }
 
+    /// Moves the old content into [`REPLACED`], where it stays until the new output is whole.
     fn set_aside(&self, entries: &[FolderEntry]) -> io::Result<()> {
         let replaced = self.path.join(REPLACED);
-        // An unfinished run has already set the last whole output aside.
+        // If an unfinished run has already set the last whole output aside, keep that one, and
+        // remove what the unfinished run wrote.
         if replaced.exists() {
             return self.remove_from(&self.path, |name| !is_bookkeeping(name));
         }
@@ -74,8 +79,9 @@ impl Folder {
         entries.iter().try_for_each(|entry| fs::rename(&entry.path, replaced.join(&entry.name)))
     }
 
+    /// Removes what this run wrote, and brings back what it set aside.
     fn restore(&self) -> io::Result<()> {
-        // If somebody has put a file here meanwhile, all stays as it is.
+        // If somebody has put a file here meanwhile, change nothing, so as not to remove it.
         if (self.kind.foreign)(&self.path)?.is_some() {
             return Ok(());
         }
@@ -119,8 +125,8 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        if self.undo {
-            // The failure that led here is the one to report.
+        if self.restore_on_drop {
+            // An error here is dropped, because the user needs to see the one that stopped the run.
             let _ = self.restore();
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! - An input is never replaced, nor a folder that holds one.
 //! - A folder is replaced or resumed only if we can show that we wrote all that is in it. A file's
-//!   name alone shows nothing: its content must, or a record of ours that lists it.
+//!   name alone shows nothing: the proof is its content, or a file of ours that lists it.
 //! - Any other file is replaced only if the user named that very file, and asked for it.
 
 use std::fs::{self, File, Metadata};
@@ -12,22 +12,26 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, InFile, Result};
 
-/// Around the random part of the name of a file that is not whole yet.
-pub(super) const PARTIAL: [&str; 2] = [".motiftok-", ".partial"];
+/// A file that is not whole yet has a name of six random letters between these.
+pub(super) const PARTIAL_PREFIX: &str = ".motiftok-";
+pub(super) const PARTIAL_SUFFIX: &str = ".partial";
 /// Where the content of a folder that is being replaced waits until the new output is whole.
 pub(super) const REPLACED: &str = ".replaced";
 
+/// The error for an output that may not be written at `path`.
 pub fn refuse<T>(path: &Path, why: &str) -> Result<T> {
     Err(io::Error::new(ErrorKind::AlreadyExists, why)).in_file(path.display())
 }
 
-/// Whether an entry of a folder is one that [`FolderKind::check`] judges itself.
+/// Whether a name is that of a temporary file, or of the folder of replaced content. These can be
+/// in any kind of folder, so [`FolderKind::first_foreign`] checks them, and `foreign` need not.
 pub fn is_bookkeeping(name: &str) -> bool {
     name == REPLACED || is_partial(name)
 }
 
 pub(super) fn is_partial(name: &str) -> bool {
-    let random = name.strip_prefix(PARTIAL[0]).and_then(|rest| rest.strip_suffix(PARTIAL[1]));
+    let random =
+        name.strip_prefix(PARTIAL_PREFIX).and_then(|rest| rest.strip_suffix(PARTIAL_SUFFIX));
     random.is_some_and(|random| random.len() == 6)
 }
 
@@ -35,7 +39,7 @@ pub(super) fn is_partial(name: &str) -> bool {
 #[derive(Clone, Copy)]
 pub struct FolderKind {
     pub name: &'static str,
-    /// The first path in such a folder, at any depth, that we cannot show that we wrote.
+    /// Finds the first path in such a folder, at any depth, that we cannot show that we wrote.
     pub foreign: fn(&Path) -> io::Result<Option<PathBuf>>,
     /// The names of the files, at any depth, whose content shows that we wrote the others. They are
     /// removed last, in this order, so that what a killed run leaves can still be shown to be ours.
@@ -64,7 +68,8 @@ impl FolderKind {
         refuse(path, &why)
     }
 
-    /// As `foreign`, but it also looks at what an unfinished run has set aside.
+    /// Like `foreign`, but it also checks temporary files, and what an unfinished run has set
+    /// aside.
     pub fn first_foreign(&self, folder: &Path) -> io::Result<Option<PathBuf>> {
         if let Some(foreign) = (self.foreign)(folder)? {
             return Ok(Some(foreign));
@@ -85,7 +90,8 @@ impl FolderKind {
     }
 }
 
-/// An entry of an output folder. A link is neither a file nor a folder: we write none.
+/// An entry of an output folder. A symbolic link counts as neither a file nor a folder, because we
+/// never write one.
 pub struct FolderEntry {
     pub name: String,
     pub path: PathBuf,
@@ -94,7 +100,8 @@ pub struct FolderEntry {
 }
 
 impl FolderEntry {
-    /// All but the bookkeeping, by name.
+    /// The entries of a folder in the order of their names, except those that pass
+    /// [`is_bookkeeping`].
     pub fn all_in(folder: &Path) -> io::Result<Vec<Self>> {
         let mut entries = Vec::new();
         for entry in fs::read_dir(folder)? {
@@ -136,6 +143,7 @@ pub fn protect_inputs(output: &Path, inputs: &[PathBuf]) -> Result<()> {
         outer.is_some() && inner.ancestors().any(|folder| identity(folder) == outer)
     };
     let Some(existing) = resolve(output, "/dev/stdout") else { return Ok(()) };
+    // The shell may send standard output into an input folder, and that replaces nothing there.
     let named = output != Path::new("-");
     for input in inputs {
         let Some(found) = resolve(input, "/dev/stdin") else { continue };

@@ -1,4 +1,5 @@
-//! Bases that a source hands out, without copying or decoding them.
+//! A reference to the next bases of a stream. Making one copies and decodes nothing, so that work
+//! can be left to another thread.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,18 +8,18 @@ use super::blocks::FastaBlock;
 use super::{Genome, Region};
 
 pub enum Bases<'a> {
-    /// Codes that last only until the source is used again.
-    Lent(&'a [u8]),
-    /// Some of the codes of a block of FASTA.
+    /// Codes in the stream's own buffer. They must be copied before the stream is used again.
+    Borrowed(&'a [u8]),
+    /// A range of the codes of a parsed block of FASTA, which can outlive the stream.
     Parsed(&'a Arc<FastaBlock>, Range<usize>),
-    /// Bases that are still in their file.
+    /// Bases that have not been read from their file yet.
     Unread(&'a Arc<Genome>, Region),
 }
 
 impl Bases<'_> {
     pub fn len(&self) -> usize {
         match self {
-            Self::Lent(codes) => codes.len(),
+            Self::Borrowed(codes) => codes.len(),
             Self::Parsed(_, span) => span.len(),
             Self::Unread(_, region) => region.len() as usize,
         }
@@ -28,7 +29,7 @@ impl Bases<'_> {
     pub fn first(self, count: u64) -> Self {
         let count = count.min(self.len() as u64) as usize;
         match self {
-            Self::Lent(codes) => Self::Lent(&codes[..count]),
+            Self::Borrowed(codes) => Self::Borrowed(&codes[..count]),
             Self::Parsed(block, span) => Self::Parsed(block, span.start..span.start + count),
             Self::Unread(genome, region) => {
                 Self::Unread(genome, region.split_after(count as u64).0)
@@ -40,7 +41,7 @@ impl Bases<'_> {
     pub fn last(self, count: usize) -> Self {
         let skipped = self.len().saturating_sub(count);
         match self {
-            Self::Lent(codes) => Self::Lent(&codes[skipped..]),
+            Self::Borrowed(codes) => Self::Borrowed(&codes[skipped..]),
             Self::Parsed(block, span) => Self::Parsed(block, span.start + skipped..span.end),
             Self::Unread(genome, region) => {
                 Self::Unread(genome, region.split_after(skipped as u64).1)

@@ -1,5 +1,5 @@
-//! Sequences packed end to end. An unknown base follows each, so that no hit or piece can span two,
-//! and engines need not know where they meet.
+//! Sequences packed end to end. Each is followed by an unknown base, the *separator*, so that no
+//! hit or piece can span two sequences, and engines need not know where they meet.
 
 use std::ops::Range;
 
@@ -10,13 +10,14 @@ use super::{Place, Position};
 pub struct Segment<'a> {
     /// The place of its first base.
     pub place: Place<'a>,
-    /// Where its codes are.
+    /// Its range of the batch's codes.
     pub span: Range<usize>,
-    /// Whether the sequence begins here.
+    /// Whether the sequence begins with this segment. If not, it continues from the batch before.
     pub opens: bool,
 }
 
-/// A [`Segment`] whose name is a range of the batch's names.
+/// A [`Segment`] as an [`Outline`] stores it. Its name is a range of the outline's `names`, so that
+/// a segment costs no allocation.
 struct SegmentEntry {
     input: u32,
     name: Range<usize>,
@@ -41,7 +42,8 @@ impl Outline {
         self.length = 0;
     }
 
-    /// The segments, cut to `range`. An empty sequence lies where its separator does.
+    /// The segments, cut to `range`. An empty sequence is included if its separator is in the
+    /// range.
     pub fn segments(&self, range: Range<usize>) -> impl Iterator<Item = Segment<'_>> {
         let first = self.entries.partition_point(|entry| entry.span.end < range.start);
         let entries =
@@ -56,8 +58,7 @@ impl Outline {
         })
     }
 
-    /// The number of segments.
-    pub fn count(&self) -> usize {
+    pub fn segment_count(&self) -> usize {
         self.entries.len()
     }
 
@@ -66,7 +67,8 @@ impl Outline {
         self.entries.iter().map(|entry| entry.span.clone())
     }
 
-    /// Appends `range` of an outline that goes on where this one ends.
+    /// Appends `range` of `other`. That range must continue the stream from where this outline
+    /// ends.
     pub fn append(&mut self, other: &Self, range: Range<usize>) {
         let before = self.length;
         for Segment { place, span, opens } in other.segments(range.clone()) {
@@ -98,6 +100,7 @@ impl Outline {
     }
 }
 
+/// The codes that one worker scans at a time, and the sequences that they come from.
 #[derive(Default)]
 pub struct Batch {
     pub codes: Vec<u8>,
@@ -115,7 +118,7 @@ impl Batch {
         self.outline.segments(range)
     }
 
-    /// Appends `range` of a batch that goes on where this one ends.
+    /// Appends `range` of `other`. That range must continue the stream from where this batch ends.
     pub fn append(&mut self, other: &Self, range: Range<usize>) {
         self.outline.append(&other.outline, range.clone());
         self.codes.extend_from_slice(&other.codes[range]);

@@ -1,5 +1,10 @@
-//! Cutting a stream of sequences into batches, in two steps. Workers take turns to make a [`Claim`],
-//! which only says where a batch's bases are. Each then fetches its own, while others do the same.
+//! Cutting a stream of sequences into batches, in two steps. Workers take turns to make a
+//! [`Claim`], which only says where a batch's bases are. Each then fetches its bases, in parallel
+//! with the others.
+//!
+//! The *starts* of a batch are its first codes, at which its hits and tokens may start. The codes
+//! after them are *lookahead*: they let a hit reach past the last start, and they begin the next
+//! batch too.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,9 +15,9 @@ use super::{Bases, Batch, Genome, ReadAhead, Region, Sequences};
 use crate::dna::UNKNOWN;
 use crate::error::Result;
 
-/// [`Bases`] that last after the source has moved on.
+/// The owned form of [`Bases`], which stays valid after the stream has moved on.
 enum Stretch {
-    /// Some of the claim's own codes.
+    /// A range of the claim's `copied` codes.
     Copied(Range<usize>),
     Parsed(Arc<FastaBlock>, Range<usize>),
     Unread(Arc<Genome>, Region),
@@ -30,7 +35,8 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Replaces the content of `batch`, and leaves the claim empty.
+    /// Replaces the content of `batch` by the claimed bases, with their separators. The claim is
+    /// left empty.
     pub fn fetch(&mut self, batch: &mut Batch) -> Result<()> {
         std::mem::swap(&mut batch.outline, &mut self.outline);
         batch.codes.clear();
@@ -48,6 +54,7 @@ impl Claim {
             };
             while !codes.is_empty() {
                 if batch.codes.len() == span_end {
+                    // This segment is full. Add its separator, and move to the next segment.
                     let span = spans.next().expect("every base has a segment");
                     batch.codes.resize(span.start, UNKNOWN);
                     span_end = span.end;
@@ -68,14 +75,14 @@ impl Claim {
         self.copied.clear();
     }
 
-    /// Adds bases, to the last stretch if they go on where that ends.
+    /// Adds bases. If they directly follow the last stretch, that is extended.
     fn add(&mut self, bases: Bases) {
         match (bases, self.stretches.last_mut()) {
-            (Bases::Lent(codes), Some(Stretch::Copied(span))) => {
+            (Bases::Borrowed(codes), Some(Stretch::Copied(span))) => {
                 self.copied.extend_from_slice(codes);
                 span.end = self.copied.len();
             }
-            (Bases::Lent(codes), _) => {
+            (Bases::Borrowed(codes), _) => {
                 let start = self.copied.len();
                 self.copied.extend_from_slice(codes);
                 self.stretches.push(Stretch::Copied(start..self.copied.len()));
@@ -102,14 +109,14 @@ impl Claim {
 
     fn bases_of<'a>(&'a self, stretch: &'a Stretch) -> Bases<'a> {
         match stretch {
-            Stretch::Copied(span) => Bases::Lent(&self.copied[span.clone()]),
+            Stretch::Copied(span) => Bases::Borrowed(&self.copied[span.clone()]),
             Stretch::Parsed(block, span) => Bases::Parsed(block, span.clone()),
             Stretch::Unread(genome, region) => Bases::Unread(genome, region.clone()),
         }
     }
 
-    /// Replaces this claim by what `other` has from the code `start` on.
-    fn copy_end(&mut self, other: &Self, start: usize) {
+    /// Replaces this claim by the part of `other` that lies from the offset `start` on.
+    fn copy_from(&mut self, other: &Self, start: usize) {
         self.clear();
         self.outline.append(&other.outline, start..other.outline.length);
         let mut missing: usize = self.outline.spans().map(|span| span.len()).sum();
@@ -126,39 +133,45 @@ impl Claim {
     }
 }
 
+/// Hands out the claims for a stream, in order.
 pub struct Batcher<'a> {
     source: &'a mut dyn Sequences,
     lookahead: usize,
-    /// What was claimed past the last batch's starts, and so begins the next.
-    ahead: Claim,
+    /// The lookahead of the last batch, with which the next batch begins.
+    carried: Claim,
+    /// Whether the stream is within a sequence whose separator has not been added yet.
     in_sequence: bool,
     ended: bool,
 }
 
 impl<'a> Batcher<'a> {
-    /// Every start of a batch is followed by `lookahead` codes, which is at least one, or by the
-    /// input's end. If `resumed`, the source is within a sequence that an earlier run began.
+    /// A batch has `lookahead` codes after its last start, unless its last sequence ends sooner.
+    /// `lookahead` is at least one. If `resumed`, `source` is within a sequence that an earlier run
+    /// began.
     pub fn new(source: &'a mut dyn Sequences, lookahead: usize, resumed: bool) -> Self {
-        Self { source, lookahead, ahead: Claim::default(), in_sequence: resumed, ended: false }
+        Self { source, lookahead, carried: Claim::default(), in_sequence: resumed, ended: false }
     }
 
     pub fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
         self.source.read_ahead()
     }
 
-    /// Claims the next batch, and returns the number of its starts: at most `size`, and none at the end.
+    /// Claims the next batch, and returns the number of its starts. That is at most `size`, and is
+    /// zero only at the end of the stream.
     pub fn claim(&mut self, claim: &mut Claim, size: usize) -> Result<usize> {
-        // Keeps the rows and names of a batch of very short records within bounds.
-        const MAX_NAMES: usize = 4 << 20;
+        // These limits bound the memory of a batch of very short records.
+        const MAX_NAME_BYTES: usize = 4 << 20;
         const MAX_SEGMENTS: usize = 1 << 15;
-        claim.copy_end(&self.ahead, 0);
+        claim.copy_from(&self.carried, 0);
         if claim.outline.length == 0 && self.in_sequence {
             claim.outline.begin_segment(self.source.place(), false);
         }
         let target = size + self.lookahead;
         while claim.outline.length < target && !self.ended {
             if !self.in_sequence {
-                if claim.outline.names.len() > MAX_NAMES || claim.outline.count() >= MAX_SEGMENTS {
+                if claim.outline.names.len() > MAX_NAME_BYTES
+                    || claim.outline.segment_count() >= MAX_SEGMENTS
+                {
                     break;
                 }
                 self.ended = !self.source.advance()?;
@@ -176,12 +189,12 @@ impl<'a> Batcher<'a> {
                 claim.outline.extend_segment(count);
                 self.source.consume(count);
             } else {
-                // The separator.
+                // The sequence has ended, so leave room for its separator.
                 claim.outline.length += 1;
             }
         }
         let starts = size.min(claim.outline.length);
-        self.ahead.copy_end(claim, starts);
+        self.carried.copy_from(claim, starts);
         Ok(starts)
     }
 

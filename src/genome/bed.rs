@@ -1,4 +1,4 @@
-//! BED files, also as R and pandas write them.
+//! BED files, and the tables of regions that R and pandas write in their place.
 
 use std::path::Path;
 
@@ -7,7 +7,8 @@ use super::{Names, Region};
 use crate::error::{Error, Result};
 use crate::input::{self, text};
 
-/// What the second and third columns are called in a row of column names, less case and punctuation.
+/// What the second and third columns are called in a row of column names, in lower case and without
+/// punctuation.
 const START_AND_END: [[&str; 2]; 8] = [
     ["start", "end"],
     ["start", "stop"],
@@ -22,20 +23,21 @@ const START_AND_END: [[&str; 2]; 8] = [
 impl Names<'_> {
     /// `-` is standard input. Without `stranded`, every region is on the forward strand.
     pub fn read_bed(&self, path: &Path, stranded: bool) -> Result<Vec<Region>> {
-        let text = text::read_up_to(path, 1024)?;
+        const MAX_MEBIBYTES: u64 = 1024;
+        let text = text::read_up_to(path, MAX_MEBIBYTES)?;
         let mut regions = Vec::new();
-        let mut named_columns = None;
+        let mut header_width = None;
         for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
             let mut cells = cells(line);
             if is_for_a_browser(&cells) {
                 continue;
             }
-            if regions.is_empty() && self.names_columns(&cells) {
-                named_columns = Some(cells.len());
+            if regions.is_empty() && self.is_header_row(&cells) {
+                header_width = Some(cells.len());
                 continue;
             }
             // R and pandas can put a label before each row, and give its column no name.
-            let has_one_more = named_columns.is_some_and(|named| cells.len() == named + 1);
+            let has_one_more = header_width.is_some_and(|named| cells.len() == named + 1);
             if has_one_more && coordinate(cells[3]).is_ok() {
                 cells.remove(0);
             }
@@ -46,8 +48,9 @@ impl Names<'_> {
         Ok(regions)
     }
 
-    /// pandas numbers the columns that have no names.
-    fn names_columns(&self, cells: &[&str]) -> bool {
+    /// Whether a row holds the names of the columns. pandas writes 0, 1, 2 for columns that have
+    /// none.
+    fn is_header_row(&self, cells: &[&str]) -> bool {
         let plain = |cell: &str| cell.to_ascii_lowercase().replace(['_', '.', ' '], "");
         match cells {
             ["0", "1", "2", ..] => !self.has("0"),
@@ -76,31 +79,32 @@ impl Names<'_> {
     }
 }
 
-/// The cells of a line, without their quotes. Where tabs, commas or semicolons part them, a cell such
-/// as the region's own name may hold spaces, or be empty.
+/// The cells of a line, without their quotes. If tabs, commas or semicolons separate them, a cell
+/// such as the region's own name may hold spaces, or be empty.
 fn cells(line: &str) -> Vec<&str> {
-    let parted_by = |separators: &[char]| -> Vec<&str> {
+    let split_by = |separators: &[char]| -> Vec<&str> {
         // A lone quote is part of a name, as in 5"UTR.
         let has_quoted_cells = line.matches('"').count().is_multiple_of(2);
         let mut in_quotes = false;
-        let parts = move |letter: char| {
+        let is_separator = move |letter: char| {
             in_quotes ^= letter == '"' && has_quoted_cells;
             !in_quotes && separators.contains(&letter)
         };
-        line.split(parts).map(|cell| cell.trim().trim_matches('"')).collect()
+        line.split(is_separator).map(|cell| cell.trim().trim_matches('"')).collect()
     };
     let is_one_word = |cell: &&str| !cell.is_empty() && !cell.contains(char::is_whitespace);
     let begins_well =
         |cells: &Vec<&str>| cells.get(..3).is_some_and(|first| first.iter().all(is_one_word));
-    let mut tables = ['\t', ',', ';'].into_iter().map(|separator| parted_by(&[separator]));
-    tables.find(begins_well).unwrap_or_else(|| {
-        let mut words = parted_by(&[' ', '\t']);
+    let mut attempts = ['\t', ',', ';'].into_iter().map(|separator| split_by(&[separator]));
+    attempts.find(begins_well).unwrap_or_else(|| {
+        let mut words = split_by(&[' ', '\t']);
         words.retain(|word| !word.is_empty());
         words
     })
 }
 
-/// A line of settings begins with `track` or `browser`, but so does a region on a record of that name.
+/// Whether a line holds settings for a genome browser. Those begin with `track` or `browser`. So
+/// does a region on a record of that name, but that has a coordinate next.
 fn is_for_a_browser(cells: &[&str]) -> bool {
     let has_coordinate = cells.get(1).is_some_and(|cell| coordinate(cell).is_ok());
     matches!(cells.first(), Some(&("track" | "browser"))) && !has_coordinate

@@ -1,7 +1,9 @@
 //! The blocks of a FASTA file, which any thread can read and parse ahead of their use.
 //!
-//! A block begins and ends anywhere, even within a header. So a thread parses only its *body*, and
-//! the reader that takes the blocks in order parses the few bytes between one body and the next.
+//! A block is a fixed amount of the file's text, so it may begin and end anywhere, even within a
+//! header. A thread therefore parses only the block's *body*, which leaves out the first line and
+//! anything unfinished at the end. The reader, [`Fasta`](super::fasta::Fasta), takes the blocks in
+//! order, and parses the few bytes between one body and the next.
 
 use std::io;
 use std::ops::Range;
@@ -16,6 +18,7 @@ use super::parse::{Cut, Parsed};
 use crate::input::{Bytes, PORTION, Portion};
 use crate::threads::{Threads, lock};
 
+/// The buffers of dropped blocks, kept for the next ones.
 type Spares = Arc<Mutex<Vec<(Vec<u8>, Parsed)>>>;
 
 #[derive(Default)]
@@ -23,8 +26,9 @@ pub struct FastaBlock {
     pub text: Vec<u8>,
     /// The part of the text that `parsed` holds.
     pub body: Range<usize>,
-    /// Whether the body begins within a long line. That the line is one of bases is then a guess.
-    pub guessed: bool,
+    /// Whether the first line was so long that the body begins within it. The line was then assumed
+    /// to hold bases, and the reader must check that it is not a header.
+    pub assumed_bases: bool,
     /// Whether the body ends within a line of bases.
     pub ends_mid_line: bool,
     pub parsed: Parsed,
@@ -33,7 +37,7 @@ pub struct FastaBlock {
 }
 
 impl FastaBlock {
-    /// A block of text that the reader parses itself.
+    /// Parses all of `text`. The reader uses this for the text between two bodies.
     pub fn whole(text: &[u8], mid_line: bool, skip_masked: bool) -> Self {
         let mut block = Self::default();
         block.parsed.skip_masked = skip_masked;
@@ -51,11 +55,11 @@ impl FastaBlock {
             Some(at) => at + 1,
             None => head.len(),
         };
-        self.guessed = line_end.is_none();
-        let cut = Cut::near_end(&text[start..], self.guessed);
+        self.assumed_bases = line_end.is_none();
+        let cut = Cut::near_end(&text[start..], self.assumed_bases);
         self.body = start..start + cut.length;
         self.ends_mid_line = cut.mid_line;
-        self.parsed.parse(&text[self.body.clone()], self.guessed);
+        self.parsed.parse(&text[self.body.clone()], self.assumed_bases);
     }
 }
 
@@ -67,7 +71,7 @@ impl Drop for FastaBlock {
     }
 }
 
-/// A block that some thread is working on. It gives nothing at the file's end.
+/// Delivers a block once some thread has parsed it, or `None` if the file has ended.
 type Promise = Receiver<io::Result<Option<FastaBlock>>>;
 
 /// The part of the file that no thread has claimed.
@@ -78,22 +82,24 @@ struct Unclaimed {
 
 /// Lets any thread parse the next blocks of a file.
 pub struct ReadAhead {
-    /// Empty after the file's end, or a failure.
+    /// `None` once the file has ended, or reading it has failed.
     unclaimed: Mutex<Option<Unclaimed>>,
-    /// The blocks that are claimed, and that the reader has not taken.
+    /// The number of blocks that are claimed, and that the reader has not taken.
     waiting: AtomicUsize,
-    /// Whether a block has a fault, which a wait for more of a pipe must not hold back.
+    /// Whether a block has a syntax fault. Reading ahead then stops, because waiting for more of a
+    /// slow pipe would delay the error message.
     met_fault: AtomicBool,
     spares: Spares,
     skip_masked: bool,
 }
 
 impl ReadAhead {
-    /// Parses blocks until about `bases` wait for the reader. Returns the time spent on claims, which
-    /// only one thread can make at a time.
+    /// Parses blocks until about this many `bases` are ready for the reader. Returns the time spent
+    /// on claiming blocks, which only one thread can do at a time.
     pub fn top_up(&self, bases: usize) -> Duration {
         let mut claiming = Duration::ZERO;
-        // Whoever holds the lock is doing the same, and may be slow: it may be inflating.
+        // If the lock is taken, another thread is reading ahead already. That thread may be slow,
+        // as when it inflates gzip, so this one gives up and does not wait.
         while self.waiting.load(Ordering::Relaxed) * PORTION < bases
             && !self.met_fault.load(Ordering::Relaxed)
             && let Ok(unclaimed) = self.unclaimed.try_lock()
@@ -104,8 +110,8 @@ impl ReadAhead {
         claiming
     }
 
-    /// Claims a block, lets go of the lock, and parses it. Returns the time that the claim took, or
-    /// nothing if all is claimed.
+    /// Claims a block, releases the lock, and parses the block. Returns the time that the claim
+    /// took, or `None` if there is nothing left to claim.
     fn parse_next(&self, mut guard: MutexGuard<Option<Unclaimed>>) -> Option<Duration> {
         let began = Instant::now();
         let unclaimed = guard.as_mut()?;
@@ -128,12 +134,12 @@ impl ReadAhead {
             let Some(portion) = portion else { return Ok(None) };
             portion.load(&mut block.text)?;
             block.parse_body();
-            if block.parsed.fault.is_some() && !block.guessed {
+            if block.parsed.fault.is_some() && !block.assumed_bases {
                 self.met_fault.store(true, Ordering::Relaxed);
             }
             Ok(Some(block))
         };
-        // A reader that has stopped early wants nothing more.
+        // Sending fails only if the reader has stopped early, and then the block is not needed.
         let _ = fulfil.send(claim.and_then(finish));
         Some(took)
     }
@@ -144,8 +150,9 @@ pub struct FastaBlocks {
     pub ahead: Arc<ReadAhead>,
     promises: Receiver<Promise>,
     threads: Arc<Threads>,
-    /// How many blocks to parse at once when nobody has read ahead. It grows, for small files' sake.
-    wave: usize,
+    /// How many blocks to parse at once when no worker has read ahead. It starts at one and
+    /// doubles, so that a small file does not pay for waking threads.
+    blocks_at_once: usize,
 }
 
 impl FastaBlocks {
@@ -158,16 +165,18 @@ impl FastaBlocks {
             spares: Spares::default(),
             skip_masked,
         };
-        Self { ahead: ahead.into(), promises, threads, wave: 1 }
+        Self { ahead: ahead.into(), promises, threads, blocks_at_once: 1 }
     }
 
     pub fn next(&mut self) -> io::Result<Option<FastaBlock>> {
         let ahead = &*self.ahead;
         if ahead.waiting.load(Ordering::Relaxed) == 0 {
-            self.threads.map(vec![(); self.wave], |()| ahead.parse_next(lock(&ahead.unclaimed)));
-            // Waking threads takes time, so several get more each than one does.
+            self.threads
+                .map(vec![(); self.blocks_at_once], |()| ahead.parse_next(lock(&ahead.unclaimed)));
+            // With several threads, each gets two blocks, to make up for the time that waking it
+            // takes.
             let largest = if self.threads.count() == 1 { 1 } else { 2 * self.threads.count() };
-            self.wave = (2 * self.wave).min(largest).min(64);
+            self.blocks_at_once = (2 * self.blocks_at_once).min(largest).min(64);
         }
         let stopped = |_| io::Error::other("reading has stopped");
         let promise = self.promises.recv().map_err(stopped)?;

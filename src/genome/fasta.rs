@@ -1,11 +1,12 @@
-//! One FASTA file as a stream of records. Its [`FastaBlocks`] come parsed, but for the text where two meet.
+//! One FASTA file as a stream of records. Its [`FastaBlocks`] arrive already parsed, except for the
+//! text where two of them meet, which is parsed here.
 
 use std::sync::Arc;
 
 use super::blocks::{FastaBlock, FastaBlocks};
+use super::duplicates::DuplicateFinder;
 use super::parse::{Cut, MAX_HEADER, SyntaxFault};
-use super::repeats::RepeatFinder;
-use super::sequences::Records;
+use super::sequences::RecordReader;
 use super::{Bases, ReadAhead};
 use crate::error::{Error, InFile, Result};
 use crate::input::{Bytes, PORTION};
@@ -16,21 +17,22 @@ pub struct Fasta {
     label: String,
     blocks: FastaBlocks,
     skip_masked: bool,
-    /// The text after the last that was parsed, and whether it begins within a line of bases.
+    /// The text between the bodies of two blocks, until it can be parsed.
     unparsed: Vec<u8>,
+    /// Whether `unparsed` begins within a line of bases.
     mid_line: bool,
-    /// The block being read, and its next code and header.
+    /// The block being read, and the indices of its next code and its next header.
     block: Arc<FastaBlock>,
-    code: usize,
-    header: usize,
-    /// The block that follows, while the text before its body is read.
+    next_code: usize,
+    next_header: usize,
+    /// A parsed block that must wait until the text before its body has been read.
     following: Option<FastaBlock>,
     /// Whether the block being read is the last.
     ended: bool,
     lines_before_block: u64,
-    /// Empty before the first record.
+    /// The current record's name. It is empty until the first header has been read.
     name: String,
-    repeats: RepeatFinder,
+    duplicates: DuplicateFinder,
 }
 
 impl Fasta {
@@ -39,7 +41,7 @@ impl Fasta {
         bytes: Bytes,
         threads: Arc<Threads>,
         skip_masked: bool,
-        repeats: RepeatFinder,
+        duplicates: DuplicateFinder,
     ) -> Self {
         Self {
             label,
@@ -48,18 +50,18 @@ impl Fasta {
             unparsed: Vec::new(),
             mid_line: false,
             block: Arc::default(),
-            code: 0,
-            header: 0,
+            next_code: 0,
+            next_header: 0,
             following: None,
             ended: false,
             lines_before_block: 0,
             name: String::new(),
-            repeats,
+            duplicates,
         }
     }
 }
 
-impl Records for Fasta {
+impl RecordReader for Fasta {
     fn name(&self) -> &str {
         &self.name
     }
@@ -72,33 +74,36 @@ impl Records for Fasta {
             self.consume(count);
         }
         let parsed = &self.block.parsed;
-        let Some((_, name)) = parsed.headers.get(self.header) else {
-            return match self.name.is_empty() {
-                true => {
-                    Err(Error::Input(format!("{}: the input holds no FASTA record", self.label)))
-                }
-                false => Ok(false),
-            };
+        let Some(header) = parsed.headers.get(self.next_header) else {
+            if self.name.is_empty() {
+                return Err(Error::Input(format!(
+                    "{}: the input holds no FASTA record",
+                    self.label
+                )));
+            }
+            return Ok(false);
         };
-        parsed.names[name.clone()].clone_into(&mut self.name);
-        self.repeats.add(&self.name, &self.label);
-        self.header += 1;
+        parsed.names[header.name.clone()].clone_into(&mut self.name);
+        self.duplicates.add(&self.name, &self.label);
+        self.next_header += 1;
         Ok(true)
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
         let end = self.end_of_bases()?;
-        Ok(&self.block.parsed.codes[self.code..end])
+        Ok(&self.block.parsed.codes[self.next_code..end])
     }
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
         let end = self.end_of_bases()?;
         let codes = &self.block.parsed.codes;
-        // A batch keeps the blocks that it refers to, and would need very many that hold few bases.
-        Ok(match codes.len() < PORTION / 8 {
-            true => Bases::Lent(&codes[self.code..end]),
-            false => Bases::Parsed(&self.block, self.code..end),
-        })
+        // A claim keeps alive every block that it refers to. If blocks hold few bases, that would
+        // be very many, so the bases of such a block are copied instead.
+        if codes.len() < PORTION / 8 {
+            Ok(Bases::Borrowed(&codes[self.next_code..end]))
+        } else {
+            Ok(Bases::Parsed(&self.block, self.next_code..end))
+        }
     }
 
     fn read_ahead(&self) -> Option<Arc<ReadAhead>> {
@@ -106,34 +111,37 @@ impl Records for Fasta {
     }
 
     fn consume(&mut self, count: usize) {
-        self.code += count;
+        self.next_code += count;
     }
 }
 
 impl Fasta {
-    /// Moves on to a block that has more of this record or its end, and returns where its codes end.
+    /// Moves on until the current block has more of this record's bases, or the record has ended.
+    /// Returns where the record's codes end in that block.
     fn end_of_bases(&mut self) -> Result<usize> {
         loop {
             let parsed = &self.block.parsed;
-            if let Some((codes_before, _)) = parsed.headers.get(self.header) {
-                return Ok(*codes_before);
+            if let Some(header) = parsed.headers.get(self.next_header) {
+                return Ok(header.codes_before);
             }
-            if self.code < parsed.codes.len() {
+            if self.next_code < parsed.codes.len() {
                 return Ok(parsed.codes.len());
             }
             if let Some(fault) = &parsed.fault {
                 return Err(self.describe(fault));
             }
             if self.ended {
-                return Ok(self.code);
+                return Ok(self.next_code);
             }
             self.lines_before_block += parsed.lines;
             self.block = self.next_block()?.into();
-            self.code = 0;
-            self.header = 0;
+            self.next_code = 0;
+            self.next_header = 0;
         }
     }
 
+    /// The next parsed text, in the file's order: either a block's body, or the text between two
+    /// bodies.
     fn next_block(&mut self) -> Result<FastaBlock> {
         if let Some(block) = self.following.take() {
             self.unparsed.extend_from_slice(&block.text[block.body.end..]);
@@ -147,23 +155,26 @@ impl Fasta {
         };
         self.unparsed.extend_from_slice(&block.text[..block.body.start]);
         let within_bases = Cut { length: self.unparsed.len(), mid_line: true };
-        let guessed_wrong =
-            block.guessed && Cut::near_end(&self.unparsed, self.mid_line) != within_bases;
-        if !guessed_wrong && !block.body.is_empty() {
+        let assumption_failed =
+            block.assumed_bases && Cut::near_end(&self.unparsed, self.mid_line) != within_bases;
+        if !assumption_failed && !block.body.is_empty() {
             self.following = Some(block);
             return Ok(self.parse(self.unparsed.len()));
         }
 
+        // The body is empty, or was parsed on a wrong assumption, so the whole block is parsed
+        // here.
         self.unparsed.extend_from_slice(&block.text[block.body.start..]);
         let cut = Cut::near_end(&self.unparsed, self.mid_line);
-        // What is left is a header. One that is too long is parsed now, to have it refused.
+        // After the cut there may be an unfinished header. If that is already far over the limit,
+        // it is parsed now, which reports the error before it can fill the memory.
         let too_long = self.unparsed.len() - cut.length > 2 * MAX_HEADER;
         let block = self.parse(if too_long { self.unparsed.len() } else { cut.length });
         self.mid_line = cut.mid_line;
         Ok(block)
     }
 
-    /// Takes the first `length` bytes of the unparsed text.
+    /// Parses the first `length` bytes of the unparsed text, and removes them from it.
     fn parse(&mut self, length: usize) -> FastaBlock {
         let block = FastaBlock::whole(&self.unparsed[..length], self.mid_line, self.skip_masked);
         self.unparsed.drain(..length);

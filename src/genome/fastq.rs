@@ -2,15 +2,16 @@
 
 use super::lines::Lines;
 use super::parse::{SyntaxFault, append_bases, record_name};
-use super::sequences::Records;
+use super::sequences::RecordReader;
 use crate::error::Result;
 
 pub struct Fastq {
     lines: Lines,
     skip_masked: bool,
     name: String,
-    /// Until the `+` line: the number of this record's bases so far.
+    /// The number of this record's bases so far. It is `None` once the `+` line has ended them.
     length: Option<usize>,
+    /// The codes of the last line of bases, and how many of them the caller has consumed.
     codes: Vec<u8>,
     consumed: usize,
 }
@@ -27,24 +28,25 @@ impl Fastq {
         }
     }
 
-    fn pass_qualities(&mut self, bases: usize) -> Result<()> {
+    /// Qualities may begin with `@` or `+`, so only their number shows where they end.
+    fn skip_qualities(&mut self, bases: usize) -> Result<()> {
         let mut qualities = 0;
         while qualities < bases
             && let Some(line) = self.lines.next()?
         {
             qualities += line.len();
         }
-        match qualities == bases {
-            true => Ok(()),
-            false => Err(self.lines.fault(format!(
+        if qualities != bases {
+            return Err(self.lines.fault(format!(
                 "record {}: its {bases} bases do not have as many qualities",
                 self.name
-            ))),
+            )));
         }
+        Ok(())
     }
 }
 
-impl Records for Fastq {
+impl RecordReader for Fastq {
     fn advance(&mut self) -> Result<bool> {
         while let count @ 1.. = self.bases()?.len() {
             self.consume(count);
@@ -55,7 +57,8 @@ impl Records for Fastq {
                 Some([]) => {}
                 Some([b'@', header @ ..]) => match record_name(header) {
                     Ok(name) => {
-                        (self.name, self.length) = (name.into(), Some(0));
+                        self.name = name.into();
+                        self.length = Some(0);
                         return Ok(true);
                     }
                     Err(fault) => break fault.describe(&self.name),
@@ -88,7 +91,7 @@ impl Records for Fastq {
                         self.name
                     )));
                 }
-                Some([b'+', ..]) => self.pass_qualities(length)?,
+                Some([b'+', ..]) => self.skip_qualities(length)?,
                 Some(line) => {
                     let appended = append_bases(line, self.skip_masked, &mut self.codes)
                         .map_err(|at| SyntaxFault::Letter(line[at]));

@@ -5,25 +5,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::duplicates::{DuplicateFinder, Duplicates};
 use super::fasta::Fasta;
 use super::fastq::Fastq;
 use super::lines::Lines;
 use super::packed::is_two_bit;
 use super::parse::unpadded;
 use super::regions::Regions;
-use super::repeats::{RepeatFinder, Repeats};
-use super::sequences::Records;
+use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
 use crate::input::{self, is_stdin};
 use crate::threads::Threads;
 
+/// The records of several files, as one stream. Each file's format is recognised from its content.
 pub struct Files {
     paths: Vec<PathBuf>,
     skip_masked: bool,
-    /// The number of files opened, the last of which gives `records`.
+    /// The number of files opened so far. `records` reads the last of them.
     opened: usize,
-    records: Option<Box<dyn Records>>,
+    records: Option<Box<dyn RecordReader>>,
     position: Position,
     threads: Arc<Threads>,
     meter: ReadMeter,
@@ -47,7 +48,7 @@ impl Files {
             meter: ReadMeter {
                 total: sizes.into_iter().sum(),
                 taken: Arc::default(),
-                repeats: Arc::default(),
+                duplicates: Arc::default(),
             },
         })
     }
@@ -64,7 +65,7 @@ impl Files {
         Ok(true)
     }
 
-    fn open_file(&self, path: &Path) -> Result<Box<dyn Records>> {
+    fn open_file(&self, path: &Path) -> Result<Box<dyn RecordReader>> {
         let taken = self.meter.taken.clone();
         let threads = self.threads.clone();
         let label = input::label(path);
@@ -81,32 +82,34 @@ impl Files {
         } else if unpadded(start).starts_with(b"@") {
             Box::new(Fastq::new(Lines::new(label, bytes, threads), self.skip_masked))
         } else {
-            let repeats = RepeatFinder::new(self.meter.repeats.clone());
-            Box::new(Fasta::new(label, bytes, threads, self.skip_masked, repeats))
+            let duplicates = DuplicateFinder::new(self.meter.duplicates.clone());
+            Box::new(Fasta::new(label, bytes, threads, self.skip_masked, duplicates))
         })
     }
 }
 
-/// How far reading has come, in the files' own bytes, and what it has found amiss.
+/// Lets other threads see how far reading has come, and any warning about the input. Progress is
+/// counted in bytes of the files as they are stored, so before they are decompressed.
 #[derive(Clone)]
 pub struct ReadMeter {
-    /// Unknown if an input is a stream.
+    /// The bytes in all the files. It is unknown if an input is a pipe.
     pub total: Option<u64>,
     pub(super) taken: Arc<AtomicU64>,
-    repeats: Arc<Repeats>,
+    duplicates: Arc<Duplicates>,
 }
 
 impl ReadMeter {
+    /// The bytes read so far.
     pub fn taken(&self) -> u64 {
         self.taken.load(Ordering::Relaxed)
     }
 
     pub fn warning(&self) -> Option<String> {
-        self.repeats.warning()
+        self.duplicates.warning()
     }
 
-    /// A guess at the bases still to come, when `done` have been dealt with. A stream is taken to be
-    /// half over.
+    /// A guess at the bases still to come, when `done` have been dealt with. The size of a pipe is
+    /// unknown, so it is assumed to hold as many again.
     pub fn bases_left(&self, done: u64) -> u64 {
         let Some(total) = self.total else { return done };
         let taken = self.taken();
@@ -115,7 +118,7 @@ impl ReadMeter {
     }
 }
 
-/// Whether a file begins as one of sequences does.
+/// Whether a file begins as FASTA, FASTQ or 2bit does.
 pub fn holds_sequences(path: &Path) -> Result<bool> {
     if !path.is_file() {
         return Ok(false);
@@ -125,15 +128,16 @@ pub fn holds_sequences(path: &Path) -> Result<bool> {
     Ok(is_two_bit(start) || matches!(unpadded(start), [b'>' | b'@', ..]))
 }
 
+/// The size of a regular file, or `None` for a pipe or a device.
 fn file_size(path: &Path) -> Result<Option<u64>> {
     if is_stdin(path) {
         return Ok(None);
     }
-    let size = path.metadata().and_then(|metadata| match metadata.is_dir() {
-        true => Err(io::Error::from(ErrorKind::IsADirectory)),
-        false => Ok(metadata.is_file().then_some(metadata.len())),
-    });
-    size.in_file(path.display())
+    let metadata = path.metadata().in_file(path.display())?;
+    if metadata.is_dir() {
+        return Err(io::Error::from(ErrorKind::IsADirectory)).in_file(path.display());
+    }
+    Ok(metadata.is_file().then_some(metadata.len()))
 }
 
 impl Sequences for Files {
@@ -161,7 +165,7 @@ impl Sequences for Files {
     }
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        self.records.as_mut().map_or(Ok(Bases::Lent(&[])), |records| records.locate_bases())
+        self.records.as_mut().map_or(Ok(Bases::Borrowed(&[])), |records| records.locate_bases())
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {

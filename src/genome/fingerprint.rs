@@ -19,7 +19,7 @@ use crate::threads::Threads;
 /// A fingerprint that a thread may still be working out. Dropping it stops that thread.
 #[derive(Default)]
 pub struct Fingerprint {
-    /// It is set to nothing if a file could not be read.
+    /// Unset while the thread works, and then set to `None` if a file could not be read.
     value: Arc<OnceLock<Option<String>>>,
     unwanted: Arc<AtomicBool>,
 }
@@ -36,6 +36,7 @@ impl Fingerprint {
         self.value.get()?.as_deref()
     }
 
+    /// Waits for the value. There is none if a file could not be read.
     pub fn wait(&self) -> Option<&str> {
         self.value.wait().as_deref()
     }
@@ -50,12 +51,12 @@ impl Drop for Fingerprint {
 impl Source {
     /// Fails if an input is a stream, which `purpose` could not read twice.
     pub fn require_files(&self, purpose: &str) -> Result<()> {
-        match self.has_only_files()? {
-            true => Ok(()),
-            false => Err(Error::Setting(format!(
-                "{purpose} reads its input again, so it needs files, not a pipe"
-            ))),
+        if self.has_only_files()? {
+            return Ok(());
         }
+        Err(Error::Setting(format!(
+            "{purpose} reads its input again, so it needs files, not a pipe"
+        )))
     }
 
     /// The fingerprint, for a `purpose` that cannot begin without it.
@@ -64,7 +65,8 @@ impl Source {
         self.hash(threads, &AtomicBool::new(false))
     }
 
-    /// Works out the fingerprint on a thread of its own. A stream has none.
+    /// Starts to work out the fingerprint on a thread of its own. There is none if an input is a
+    /// pipe.
     pub fn begin_fingerprint(&self) -> Result<Option<Fingerprint>> {
         if !self.has_only_files()? {
             return Ok(None);
@@ -73,7 +75,7 @@ impl Source {
         let source = self.clone();
         let value = fingerprint.value.clone();
         let unwanted = fingerprint.unwanted.clone();
-        // The run reads the same files, and reports a failure to read them.
+        // An error can be dropped here, because the run reads the same files and will report it.
         let work = move || value.set(source.hash(1, &unwanted).ok());
         thread::Builder::new().spawn(work).in_file("starting threads")?;
         Ok(Some(fingerprint))
@@ -92,7 +94,8 @@ impl Source {
         Ok(true)
     }
 
-    /// Stores keep this value, so it must never change. It stops early once it is `unwanted`.
+    /// Stores keep this value, so the way it is computed must never change. Setting `unwanted`
+    /// stops the work early, with an error.
     fn hash(&self, threads: usize, unwanted: &AtomicBool) -> Result<String> {
         const BLOCK: u64 = 1 << 18;
         let threads = Threads::new(threads)?;
@@ -104,14 +107,16 @@ impl Source {
             let file = File::open(path).in_file(&label)?;
             let size = file.metadata().in_file(&label)?.len();
             hash.update(&size.to_le_bytes());
-            for block in threads.map((0..size).step_by(BLOCK as usize).collect(), |at| {
+            let hash_block = |at: u64| {
                 if unwanted.load(Ordering::Relaxed) || interrupt::check().is_err() {
                     return Err(std::io::ErrorKind::Interrupted.into());
                 }
                 let mut bytes = vec![0; BLOCK.min(size - at) as usize];
                 file.read_exact_at(&mut bytes, at).map(|()| xxh3_128(&bytes))
-            }) {
-                hash.update(&block.in_file(&label)?.to_le_bytes());
+            };
+            let offsets = (0..size).step_by(BLOCK as usize).collect();
+            for block_hash in threads.map(offsets, hash_block) {
+                hash.update(&block_hash.in_file(&label)?.to_le_bytes());
             }
         }
         Ok(format!("{:032x}", hash.digest128()))

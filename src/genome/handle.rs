@@ -1,4 +1,5 @@
-//! A file that is read at many places. A run may have more of these than a process may keep open.
+//! A file that is read at any offset. A run may have more such files than a process may keep open,
+//! so some are opened again for each read.
 
 use std::fs::File;
 use std::io;

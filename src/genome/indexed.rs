@@ -1,4 +1,4 @@
-//! A sequence file that can be read at any place.
+//! A sequence file that can be read at any coordinate.
 
 use std::fs::File;
 use std::ops::Range;
@@ -18,7 +18,8 @@ enum Access {
     Faidx(Faidx),
 }
 
-/// Threads may share it, and so may a forked process.
+/// The records of one file, with a way to read any span of them. Reading keeps no file position, so
+/// threads may share it, and so may a forked process.
 pub struct Genome {
     pub label: String,
     pub records: Vec<Record>,
@@ -41,11 +42,12 @@ impl Genome {
         paths.iter().enumerate().map(open).collect()
     }
 
-    /// A file of sequences, and the indexes that it may have.
+    /// The path of a sequence file, and those of the indexes that may lie beside it.
     pub fn files_of(path: &Path) -> [PathBuf; 3] {
         [path.into(), path.with_added_extension("fai"), path.with_added_extension("gzi")]
     }
 
+    /// Opens one of several files. Those that must be copied share the temporary file in `copies`.
     fn open_among(
         path: &Path,
         skip_masked: bool,

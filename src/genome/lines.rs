@@ -17,11 +17,12 @@ pub struct Lines {
     pub label: String,
     bytes: Bytes,
     threads: Arc<Threads>,
-    /// What is left to read lies from `at` on.
+    /// The buffered text. The lines that have not been returned yet begin at `at`.
     text: Vec<u8>,
     at: usize,
+    /// Whether the last line ended with CR, so that an LF after it belongs to the same line end.
     after_return: bool,
-    /// Of the last line given.
+    /// The number of the last line returned, from 1.
     pub number: u64,
 }
 
@@ -48,10 +49,13 @@ impl Lines {
                 break self.at + searched + end;
             } else {
                 searched = rest.len();
-                match (self.refill()?, searched) {
-                    (0, 0) => return Ok(None),
-                    (0, _) => break self.text.len(),
-                    _ => {}
+                let file_has_ended = self.refill()? == 0;
+                if file_has_ended && searched == 0 {
+                    return Ok(None);
+                }
+                if file_has_ended {
+                    // The last line has no line end.
+                    break self.text.len();
                 }
             }
         };
@@ -61,10 +65,12 @@ impl Lines {
         Ok(Some(unpadded(&self.text[start..end]).trim_ascii_end()))
     }
 
+    /// An error at the last line returned.
     pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
         Error::at_line(&self.label, self.number, cause)
     }
 
+    /// Drops the lines that were returned, reads more text, and returns how many bytes it added.
     fn refill(&mut self) -> Result<usize> {
         interrupt::check()?;
         self.text.drain(..self.at);

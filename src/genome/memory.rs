@@ -4,8 +4,8 @@ use super::parse::{append_bases, describe_letter};
 use super::{Place, Position, Sequences};
 use crate::error::{Error, Result};
 
-/// Letters that are turned into codes at a time.
-const PIECE: usize = 1 << 16;
+/// The most letters that are turned into codes at a time.
+const LETTERS_PER_STEP: usize = 1 << 16;
 
 pub fn bad_letter(sequence: usize, at: usize, letter: u8) -> Error {
     Error::Input(format!("sequence {sequence}, at index {at}: {}", describe_letter(letter)))
@@ -14,6 +14,7 @@ pub fn bad_letter(sequence: usize, at: usize, letter: u8) -> Error {
 /// Nameless sequences. White space in them is skipped, as it is in a file.
 pub struct InMemory<'a> {
     sequences: &'a [&'a [u8]],
+    /// The number of sequences begun. The last of those is the current one.
     begun: usize,
     /// How many of this sequence's letters have been turned into codes.
     letters_read: usize,
@@ -41,7 +42,9 @@ impl Sequences for InMemory<'_> {
         self.consumed = self.codes.len();
         self.position = Position::START;
         let another = self.begun < self.sequences.len();
-        self.begun += usize::from(another);
+        if another {
+            self.begun += 1;
+        }
         Ok(another)
     }
 
@@ -52,12 +55,13 @@ impl Sequences for InMemory<'_> {
     fn bases(&mut self) -> Result<&[u8]> {
         let letters = self.sequences[self.begun - 1];
         while self.consumed == self.codes.len() && self.letters_read < letters.len() {
-            let piece = &letters[self.letters_read..letters.len().min(self.letters_read + PIECE)];
+            let end = letters.len().min(self.letters_read + LETTERS_PER_STEP);
+            let step = &letters[self.letters_read..end];
             self.codes.clear();
             self.consumed = 0;
-            append_bases(piece, false, &mut self.codes)
-                .map_err(|at| bad_letter(self.begun - 1, self.letters_read + at, piece[at]))?;
-            self.letters_read += piece.len();
+            append_bases(step, false, &mut self.codes)
+                .map_err(|at| bad_letter(self.begun - 1, self.letters_read + at, step[at]))?;
+            self.letters_read += step.len();
         }
         Ok(&self.codes[self.consumed..])
     }

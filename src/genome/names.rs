@@ -1,4 +1,4 @@
-//! Finding a record by name, also where another file spells that differently.
+//! Regions, and finding their records by name, even if one file says `chr20` and another says `20`.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,6 +7,7 @@ use super::sequences::Record;
 use crate::error::{Error, Result};
 use crate::input::text::excerpt;
 
+/// A span of one record, and the strand on which it is read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region {
     /// Which file, and which of its records.
@@ -14,7 +15,8 @@ pub struct Region {
     pub record: usize,
     pub span: Range<u64>,
     pub reverse: bool,
-    /// Which other spelling of the record's name it was asked for by, if any.
+    /// If the user spelt the record's name differently, the index of that spelling among
+    /// [`other_spellings`]. Output uses the user's spelling.
     pub spelling: Option<u8>,
 }
 
@@ -37,22 +39,25 @@ impl Region {
         self.span.end - self.span.start
     }
 
-    /// The first `count` bases as the region is read, or all if there are fewer, and the rest.
+    /// Splits the region in two after `count` bases, or after all if there are fewer. On the minus
+    /// strand the first bases are those with the highest coordinates.
     pub fn split_after(&self, count: u64) -> (Self, Self) {
         let Range { start, end } = self.span;
         let count = count.min(self.len());
         let part = |span| Self { span, ..*self };
-        match self.reverse {
-            true => (part(end - count..end), part(start..end - count)),
-            false => (part(start..start + count), part(start + count..end)),
+        if self.reverse {
+            (part(end - count..end), part(start..end - count))
+        } else {
+            (part(start..start + count), part(start + count..end))
         }
     }
 
-    /// Whether reading this region goes on where reading `other` ends.
+    /// Whether this region begins exactly where `other` ends, in reading order.
     pub fn follows(&self, other: &Self) -> bool {
-        let touches = match self.reverse {
-            true => self.span.end == other.span.start,
-            false => self.span.start == other.span.end,
+        let touches = if self.reverse {
+            self.span.end == other.span.start
+        } else {
+            self.span.start == other.span.end
         };
         touches
             && (self.input, self.record, self.reverse) == (other.input, other.record, other.reverse)
@@ -62,19 +67,20 @@ impl Region {
 /// Finds records by name.
 pub struct Names<'a> {
     inputs: Vec<&'a [Record]>,
-    /// None for a name that several records have.
-    places: HashMap<&'a str, Option<(u32, usize)>>,
+    /// For each name, the indices of its input and its record, or `None` if several records have
+    /// it.
+    by_name: HashMap<&'a str, Option<(u32, usize)>>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(inputs: impl IntoIterator<Item = &'a [Record]>) -> Self {
-        let mut names = Self { inputs: Vec::from_iter(inputs), places: HashMap::new() };
+        let mut names = Self { inputs: Vec::from_iter(inputs), by_name: HashMap::new() };
         for (records, input) in names.inputs.iter().zip(0..) {
             for (index, record) in records.iter().enumerate() {
                 names
-                    .places
+                    .by_name
                     .entry(&record.name)
-                    .and_modify(|place| *place = None)
+                    .and_modify(|indices| *indices = None)
                     .or_insert(Some((input, index)));
             }
         }
@@ -95,9 +101,9 @@ impl<'a> Names<'a> {
         })
     }
 
-    /// A name that a record has exactly always finds that one.
+    /// The records' own spelling of `name`. An exact match is preferred to any other spelling.
     fn find(&self, name: &str) -> Option<&'a str> {
-        let exactly = |name: &str| self.places.get_key_value(name).map(|(name, _)| *name);
+        let exactly = |name: &str| self.by_name.get_key_value(name).map(|(name, _)| *name);
         exactly(name).or_else(|| other_spellings(name).iter().find_map(|other| exactly(other)))
     }
 
@@ -109,12 +115,13 @@ impl<'a> Names<'a> {
         reverse: bool,
     ) -> Result<Region, String> {
         let found = self.own_name(name)?;
-        let place = self.places[found];
-        let (input, record) = place.ok_or_else(|| format!("several records are named {found}"))?;
-        let spelling = (found != name)
-            .then(|| other_spellings(found).iter().position(|other| other == name))
-            .flatten()
-            .map(|spelling| spelling as u8);
+        let (input, record) =
+            self.by_name[found].ok_or_else(|| format!("several records are named {found}"))?;
+        let spelling = if found == name {
+            None
+        } else {
+            other_spellings(found).iter().position(|other| other == name).map(|index| index as u8)
+        };
         let length = self.inputs[input as usize][record].length;
         match span.unwrap_or(0..length) {
             Range { start, end } if start > end => {
@@ -127,11 +134,12 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// `name` or `name:start-end`.
+    /// Reads a region as a user types it: `name`, or `name:start-end`.
     pub fn typed(&self, text: &str) -> Result<Region> {
         let split =
             text.rsplit_once(':').and_then(|(name, span)| Some((name, span.split_once('-')?)));
         let number = |text: &str| coordinate(text.replace(',', "").trim());
+        // A record may itself have a name such as `chr1:100-200`.
         let region = match split.filter(|_| !self.has(text)) {
             Some((name, (start, end))) => number(start)
                 .and_then(|start| self.region(name.trim(), Some(start..number(end)?), false)),

@@ -14,24 +14,34 @@ use crate::dna::UNKNOWN;
 use crate::error::{InFile, Result};
 
 const SIGNATURE: u32 = 0x1A41_2743;
-/// The codes of 2bit's T, C, A and G, and the other way.
+/// 2bit numbers the bases T, C, A, G. These are our codes for those.
 const CODES: [u8; 4] = [3, 1, 0, 2];
+/// The 2bit number of each of our codes. An unknown base is stored as T, and listed apart.
 const BITS: [u8; 5] = [2, 1, 3, 0, 0];
 
 pub struct PackedRecords {
     file: Handle,
-    /// For each record: where its bases lie, and those that read as unknown, in order and apart.
-    layouts: Vec<(u64, Vec<Range<u64>>)>,
+    layouts: Vec<RecordLayout>,
+}
+
+/// How one record is stored.
+struct RecordLayout {
+    /// The offset in the file of its first four bases.
+    offset: u64,
+    /// The stretches that read as unknown. They are in order, and do not touch.
+    unknown: Vec<Range<u64>>,
 }
 
 pub fn is_two_bit(start: &[u8]) -> bool {
     start.starts_with(&SIGNATURE.to_le_bytes()) || start.starts_with(&SIGNATURE.to_be_bytes())
 }
 
+/// Reads the 32-bit integers of a 2bit file, in that file's byte order.
 struct IntegerReader<'a> {
     reader: BufReader<&'a File>,
-    swapped: bool,
-    /// The bytes that the lists of stretches can still take, were the file nothing else.
+    big_endian: bool,
+    /// The file's size, minus that of the lists of stretches read so far. A damaged count that
+    /// exceeds this is refused before any memory is set aside for it.
     room: u64,
 }
 
@@ -39,9 +49,18 @@ impl IntegerReader<'_> {
     fn next(&mut self) -> io::Result<u64> {
         let mut bytes = [0; 4];
         self.reader.read_exact(&mut bytes)?;
-        Ok(if self.swapped { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }.into())
+        Ok(if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }
+            .into())
     }
 
+    fn next_64_bits(&mut self) -> io::Result<u64> {
+        let first = self.next()?;
+        let second = self.next()?;
+        Ok(if self.big_endian { first << 32 | second } else { second << 32 | first })
+    }
+
+    /// Reads a list of stretches: a count, all the starts, and then all the lengths. Unless the
+    /// list is `wanted`, it is skipped.
     fn stretches(&mut self, wanted: bool) -> io::Result<Vec<Range<u64>>> {
         let count = self.next()?;
         self.room = self.room.checked_sub(8 * count).ok_or(ErrorKind::UnexpectedEof)?;
@@ -73,55 +92,55 @@ impl PackedRecords {
         }
     }
 
-    #[allow(clippy::type_complexity)]
     fn read_layouts(
         file: &File,
         skip_masked: bool,
-    ) -> io::Result<(Vec<Record>, Vec<(u64, Vec<Range<u64>>)>)> {
+    ) -> io::Result<(Vec<Record>, Vec<RecordLayout>)> {
         let size = file.metadata()?.len();
-        let mut words = IntegerReader { reader: BufReader::new(file), swapped: false, room: size };
-        words.reader.rewind()?;
-        words.swapped = words.next()? != u64::from(SIGNATURE);
-        let (version, count, _reserved) = (words.next()?, words.next()?, words.next()?);
+        let mut integers =
+            IntegerReader { reader: BufReader::new(file), big_endian: false, room: size };
+        integers.reader.rewind()?;
+        integers.big_endian = integers.next()? != u64::from(SIGNATURE);
+        let version = integers.next()?;
+        let count = integers.next()?;
+        let _reserved = integers.next()?;
         if version > 1 {
             return Err(io::Error::other(format!("2bit version {version} is unknown")));
         }
         let mut entries = Vec::new();
         for _ in 0..count {
             let mut length = [0];
-            words.reader.read_exact(&mut length)?;
+            integers.reader.read_exact(&mut length)?;
             let mut name = vec![0; length[0].into()];
-            words.reader.read_exact(&mut name)?;
-            // Version 1 has offsets of 64 bits.
-            let offset = match (words.next()?, version, words.swapped) {
-                (offset, 0, _) => offset,
-                (high, _, true) => high << 32 | words.next()?,
-                (low, _, false) => words.next()? << 32 | low,
-            };
+            integers.reader.read_exact(&mut name)?;
+            let offset = if version == 0 { integers.next()? } else { integers.next_64_bits()? };
             let name = super::parse::record_name(&name).map_err(|_| ErrorKind::InvalidInput)?;
             entries.push((name.into_owned(), offset));
         }
-        let (mut records, mut layouts) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut layouts = Vec::new();
         for (name, offset) in entries {
-            words.reader.seek(SeekFrom::Start(offset))?;
-            let length = words.next()?;
-            let mut stretches = words.stretches(true)?;
-            stretches.extend(words.stretches(skip_masked)?);
-            let first = words.reader.stream_position()? + 4;
-            if first + length.div_ceil(4) > size {
+            integers.reader.seek(SeekFrom::Start(offset))?;
+            let length = integers.next()?;
+            // The stretches of N come first, then the soft-masked ones, and then four reserved
+            // bytes.
+            let mut stretches = integers.stretches(true)?;
+            stretches.extend(integers.stretches(skip_masked)?);
+            let bases_offset = integers.reader.stream_position()? + 4;
+            if bases_offset + length.div_ceil(4) > size {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
             stretches.sort_by_key(|stretch| stretch.start);
             let mut unknown = Vec::new();
             stretches.into_iter().for_each(|stretch| add_stretch(&mut unknown, stretch));
             records.push(Record { name, length });
-            layouts.push((first, unknown));
+            layouts.push(RecordLayout { offset: bases_offset, unknown });
         }
         Ok((records, layouts))
     }
 
-    /// Appends all that `source` gives to a file that has no name, and goes with the process. Several
-    /// copies can share one, which the first makes.
+    /// Packs all of `source` into a temporary file, which the system deletes when the process ends.
+    /// The first copy creates that file in `shared`, and later copies append to it.
     pub fn copy(
         source: &mut dyn Sequences,
         shared: &mut Option<Arc<File>>,
@@ -131,11 +150,14 @@ impl PackedRecords {
             Some(file) => file.clone(),
             None => shared.insert(tempfile::tempfile().in_file(LABEL)?.into()).clone(),
         };
-        let (mut records, mut layouts, mut codes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut layouts = Vec::new();
+        let mut codes = Vec::new();
         let mut offset = (&*file).stream_position().in_file(LABEL)?;
         let mut out = BufWriter::new(&*file);
         while source.advance()? {
-            let (mut length, mut unknown) = (0, Vec::new());
+            let mut length = 0;
+            let mut unknown = Vec::new();
             while let count @ 1.. =
                 source.read(1 << 16, &mut |bases| codes.extend_from_slice(bases))?
             {
@@ -143,16 +165,14 @@ impl PackedRecords {
                     add_stretch(&mut unknown, at..at + 1);
                 }
                 codes.resize(codes.len().next_multiple_of(4), UNKNOWN);
-                let byte = |four: &[u8; 4]| {
-                    four.iter().fold(0, |byte, &code| byte << 2 | BITS[usize::from(code)])
-                };
-                out.write_all(&Vec::from_iter(codes.as_chunks().0.iter().map(byte)))
+
+                out.write_all(&Vec::from_iter(codes.as_chunks().0.iter().map(pack_four)))
                     .in_file(LABEL)?;
                 codes.clear();
                 length += count;
             }
             records.push(Record { name: source.place().name.into(), length });
-            layouts.push((offset, unknown));
+            layouts.push(RecordLayout { offset, unknown });
             offset += length.div_ceil(4);
         }
         out.into_inner().map_err(io::Error::from).in_file(LABEL)?;
@@ -161,24 +181,30 @@ impl PackedRecords {
 
     /// Appends the codes of a span within a record.
     pub fn read(&self, record: usize, span: Range<u64>, codes: &mut Vec<u8>) -> io::Result<()> {
-        let (offset, unknown) = &self.layouts[record];
+        let RecordLayout { offset, unknown } = &self.layouts[record];
         let mut bytes = vec![0; (span.end.div_ceil(4) - span.start / 4) as usize];
         self.file.read_exact_at(&mut bytes, offset + span.start / 4)?;
-        let fours: Vec<[u8; 4]> = bytes
-            .iter()
-            .map(|byte| [6, 4, 2, 0].map(|shift| CODES[usize::from(byte >> shift & 3)]))
-            .collect();
+        let fours: Vec<[u8; 4]> = bytes.iter().copied().map(unpack_four).collect();
         let first = codes.len();
         codes.extend(
             &fours.as_flattened()[(span.start % 4) as usize..][..(span.end - span.start) as usize],
         );
         let later = &unknown[unknown.partition_point(|stretch| stretch.end <= span.start)..];
         for stretch in later.iter().take_while(|stretch| stretch.start < span.end) {
-            let place = |at: u64| first + (at.clamp(span.start, span.end) - span.start) as usize;
-            codes[place(stretch.start)..place(stretch.end)].fill(UNKNOWN);
+            let index_of = |at: u64| first + (at.clamp(span.start, span.end) - span.start) as usize;
+            codes[index_of(stretch.start)..index_of(stretch.end)].fill(UNKNOWN);
         }
         Ok(())
     }
+}
+
+/// Four codes as one byte of 2bit, with the first base in the highest bits.
+fn pack_four(codes: &[u8; 4]) -> u8 {
+    codes.iter().fold(0, |byte, &code| byte << 2 | BITS[usize::from(code)])
+}
+
+fn unpack_four(byte: u8) -> [u8; 4] {
+    [6, 4, 2, 0].map(|shift| CODES[usize::from(byte >> shift & 3)])
 }
 
 /// Adds a stretch that begins no earlier than the last, and joins the two if they touch.

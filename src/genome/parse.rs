@@ -1,4 +1,5 @@
-//! FASTA text to codes, a block at a time. Blocks are independent, so threads can share them out.
+//! FASTA text to codes, a block at a time. Blocks are independent, so threads can parse them in
+//! parallel.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -17,15 +18,25 @@ pub struct Parsed {
     /// Whether lower-case bases read as unknown.
     pub skip_masked: bool,
     pub codes: Vec<u8>,
-    /// For each header, the number of codes before it, and its name's place in `names`.
-    pub headers: Vec<(usize, Range<usize>)>,
+    pub headers: Vec<Header>,
+    /// The records' names, end to end.
     pub names: String,
     /// The number of line ends.
     pub lines: u64,
     pub fault: Option<SyntaxFault>,
 }
 
+/// A header line in a block of text.
+pub struct Header {
+    /// The number of the block's codes that come before it.
+    pub codes_before: usize,
+    /// The record's name, as a range of the block's `names`.
+    pub name: Range<usize>,
+}
+
+/// What can be wrong with the text of a FASTA or FASTQ file.
 pub enum SyntaxFault {
+    /// A byte among the bases that is no base.
     Letter(u8),
     NoName,
     LongName,
@@ -41,8 +52,8 @@ pub struct Cut {
 }
 
 impl Cut {
-    /// The last place in `text` that splits no header, byte-order mark or CRLF. `mid_line` is whether
-    /// the text begins within a line of bases.
+    /// The last cut in `text` that splits no header, byte-order mark or CRLF. `mid_line` says
+    /// whether the text begins within a line of bases.
     pub fn near_end(text: &[u8], mid_line: bool) -> Self {
         let unfinished = [b"\r", &BYTE_ORDER_MARK[..1], &BYTE_ORDER_MARK[..2]];
         let text = unfinished.iter().find_map(|end| text.strip_suffix(*end)).unwrap_or(text);
@@ -57,13 +68,15 @@ impl Cut {
     }
 }
 
-/// Spaces, tabs and a byte-order mark may stand before a header's mark.
+/// Spaces, tabs and a byte-order mark may come before the `>` of a header. Any byte that is not
+/// ASCII is taken to be part of a byte-order mark.
 fn is_not_padding(byte: u8) -> bool {
     byte.is_ascii() && !b" \t".contains(&byte)
 }
 
 impl Parsed {
-    /// `text` holds no part of a header without the rest. It may begin within a line of bases.
+    /// Replaces the content by that of `text`, in which every header must be whole. `mid_line` says
+    /// whether the text begins within a line of bases.
     pub fn parse(&mut self, text: &[u8], mid_line: bool) {
         self.codes.clear();
         self.headers.clear();
@@ -73,10 +86,15 @@ impl Parsed {
             Err((at, fault)) => (at, Some(fault)),
         };
         let count = |end_of_line| memchr_iter(end_of_line, &text[..end]).count() as u64;
-        self.lines = Some(count(b'\n')).filter(|&lines| lines > 0).unwrap_or_else(|| count(b'\r'));
+        self.lines = match count(b'\n') {
+            // Old Mac files end their lines with CR alone.
+            0 => count(b'\r'),
+            line_feeds => line_feeds,
+        };
         self.fault = fault;
     }
 
+    /// Fails with the offset of the first fault, and that fault.
     fn read_records(&mut self, text: &[u8], mid_line: bool) -> Result<(), (usize, SyntaxFault)> {
         let mut at = 0;
         loop {
@@ -86,17 +104,23 @@ impl Parsed {
             if mark == text.len() {
                 return Ok(());
             }
-            let before = text[..mark].iter().rfind(|&&byte| is_not_padding(byte));
-            if before.map_or(mid_line, |byte| !b"\r\n".contains(byte)) {
+            let begins_its_line = match text[..mark].iter().rfind(|&&byte| is_not_padding(byte)) {
+                Some(byte) => b"\r\n".contains(byte),
+                None => !mid_line,
+            };
+            if !begins_its_line {
                 return Err((mark, SyntaxFault::Letter(b'>')));
             }
             at = memchr2(b'\n', b'\r', &text[mark..]).map_or(text.len(), |end| mark + end);
             if at - mark > MAX_HEADER {
                 return Err((mark, SyntaxFault::LongHeader));
             }
-            let first = self.names.len();
+            let name_start = self.names.len();
             self.names.push_str(&record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
-            self.headers.push((self.codes.len(), first..self.names.len()));
+            self.headers.push(Header {
+                codes_before: self.codes.len(),
+                name: name_start..self.names.len(),
+            });
         }
     }
 }
@@ -112,7 +136,7 @@ impl SyntaxFault {
     }
 }
 
-/// The first word of a header, after its mark.
+/// The first word of a header, which is given without its `>` or `@`.
 pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, SyntaxFault> {
     match header.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default() {
         [] => Err(SyntaxFault::NoName),
@@ -121,31 +145,36 @@ pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, SyntaxFault> {
     }
 }
 
-/// `text`, less a byte-order mark and white space at its start.
+/// `text` without a byte-order mark and white space at its start.
 pub fn unpadded(text: &[u8]) -> &[u8] {
     text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start()
 }
 
-/// Appends the codes of `text`, less its white space. Fails with the index of a byte that is not DNA.
+/// Appends the codes of `text`, skipping white space. Fails with the index of a byte that is not
+/// DNA.
 pub fn append_bases(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Result<(), usize> {
-    // Small enough to stay in the first-level cache, and for one odd letter to cost little.
-    const PIECE: usize = 8192;
+    // The text is taken in steps. A step stays in the first-level cache, and a rare letter sends
+    // only its own step down the slow path.
+    const STEP: usize = 8192;
     let mut at = 0;
     while at < text.len() {
-        let (end, kept) = (text.len().min(at + PIECE), codes.len());
+        let end = text.len().min(at + STEP);
+        let first_new = codes.len();
+        // The fast path copies the letters, and turns them into codes in place.
         join_lines(&text[at..end], codes);
         if skip_masked {
             let masked =
                 |letter| (letter == b'a') | (letter == b'c') | (letter == b'g') | (letter == b't');
-            codes[kept..]
+            codes[first_new..]
                 .iter_mut()
                 .for_each(|letter| *letter = if masked(*letter) { b'N' } else { *letter });
         }
-        if dna::encode_common(&mut codes[kept..]) {
+        if dna::encode_common(&mut codes[first_new..]) {
             at = end;
             continue;
         }
-        codes.truncate(kept);
+        // The slow path does this step again, a byte at a time.
+        codes.truncate(first_new);
         while at < end {
             match dna::code(text[at]) {
                 INVALID if text[at..].starts_with(BYTE_ORDER_MARK) => {
@@ -162,8 +191,9 @@ pub fn append_bases(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Resu
     Ok(())
 }
 
-/// Appends `text` less its line ends. It guesses that a line is as long as the last; a line end that
-/// a wrong guess lets through is not a common letter, so the caller finds it.
+/// Appends `text` without its line ends. To save a search, it first tries whether a line is as long
+/// as the one before. That can miss an earlier line end, which is then copied. The caller notices,
+/// because [`dna::encode_common`] declines it.
 fn join_lines(mut text: &[u8], letters: &mut Vec<u8>) {
     let mut width = 0;
     while !text.is_empty() {

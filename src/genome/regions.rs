@@ -3,24 +3,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::sequences::Records;
+use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, Region, Sequences};
 use crate::error::Result;
 
-/// The bases that are read at a time.
-const PIECE: u64 = 1 << 18;
+/// The most bases that are decoded at a time.
+const BASES_PER_READ: u64 = 1 << 18;
 
 pub struct Regions {
     genomes: Vec<Arc<Genome>>,
+    /// The regions after the current one.
     later: std::vec::IntoIter<Region>,
-    /// What is not yet read of this region.
+    /// The part of the current region that has not been read from its file.
     rest: Region,
     /// Its record's name, as the region spells it.
     name: String,
     position: Position,
+    /// The codes that were read last, and how many of them the caller has consumed.
     codes: Vec<u8>,
     consumed: usize,
-    /// Grows by one for every four bases, which is what they take in a 2bit file.
+    /// The progress in bytes. Four bases count as one byte, as in a 2bit file.
     taken: Arc<AtomicU64>,
 }
 
@@ -39,6 +41,7 @@ impl Regions {
         }
     }
 
+    /// All the records of a genome, each as one region.
     pub fn whole(genome: Genome, taken: Arc<AtomicU64>) -> Self {
         let lengths = genome.records.iter().map(|record| record.length).enumerate();
         let regions = lengths.map(|(record, length)| Region::whole(record, length)).collect();
@@ -49,16 +52,16 @@ impl Regions {
         &self.genomes[self.rest.input as usize]
     }
 
-    /// Takes up to `count` bases off what is not yet read.
+    /// Removes up to `count` bases from the front of `rest`, and returns their region.
     fn take(&mut self, count: u64) -> Region {
-        let (piece, rest) = self.rest.split_after(count);
+        let (front, rest) = self.rest.split_after(count);
         self.rest = rest;
-        self.taken.fetch_add(piece.len() / 4, Ordering::Relaxed);
-        piece
+        self.taken.fetch_add(front.len() / 4, Ordering::Relaxed);
+        front
     }
 }
 
-impl Records for Regions {
+impl RecordReader for Regions {
     fn advance(&mut self) -> Result<bool> {
         let Some(region) = self.later.next() else { return Ok(false) };
         self.position = Position::first_of(&region.span, region.reverse);
@@ -74,10 +77,10 @@ impl Records for Regions {
 
     fn bases(&mut self) -> Result<&[u8]> {
         if self.consumed == self.codes.len() && !self.rest.span.is_empty() {
-            let piece = self.take(PIECE);
+            let front = self.take(BASES_PER_READ);
             self.codes.clear();
             self.consumed = 0;
-            self.genome().clone().read(piece.record, piece.span, piece.reverse, &mut self.codes)?;
+            self.genome().clone().read(front.record, front.span, front.reverse, &mut self.codes)?;
         }
         Ok(&self.codes[self.consumed..])
     }
@@ -85,7 +88,7 @@ impl Records for Regions {
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
         Ok(match &self.codes[self.consumed..] {
             [] => Bases::Unread(self.genome(), self.rest.clone()),
-            codes => Bases::Lent(codes),
+            codes => Bases::Borrowed(codes),
         })
     }
 
@@ -101,7 +104,7 @@ impl Records for Regions {
 
 impl Sequences for Regions {
     fn advance(&mut self) -> Result<bool> {
-        Records::advance(self)
+        RecordReader::advance(self)
     }
 
     fn place(&self) -> Place<'_> {
@@ -109,14 +112,14 @@ impl Sequences for Regions {
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        Records::bases(self)
+        RecordReader::bases(self)
     }
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        Records::locate_bases(self)
+        RecordReader::locate_bases(self)
     }
 
     fn consume(&mut self, count: usize) {
-        Records::consume(self, count);
+        RecordReader::consume(self, count);
     }
 }

@@ -5,22 +5,23 @@ use std::sync::Arc;
 use super::{Bases, Place, ReadAhead};
 use crate::error::Result;
 
-/// A record of a file that can be read at any place.
+/// The name and length of one record of a [`Genome`](super::Genome).
 #[derive(Clone, Debug)]
 pub struct Record {
     pub name: String,
     pub length: u64,
 }
 
-/// The records of one file. The methods are those of [`Sequences`].
-pub trait Records: Send {
+/// A reader of one file's records. Its methods mean the same as those of [`Sequences`], but it
+/// keeps no position: [`Files`](super::Files) does that for every format.
+pub trait RecordReader: Send {
     fn advance(&mut self) -> Result<bool>;
     fn name(&self) -> &str;
     fn bases(&mut self) -> Result<&[u8]>;
     fn consume(&mut self, count: usize);
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        self.bases().map(Bases::Lent)
+        self.bases().map(Bases::Borrowed)
     }
 
     fn read_ahead(&self) -> Option<Arc<ReadAhead>> {
@@ -28,24 +29,29 @@ pub trait Records: Send {
     }
 }
 
-/// Sequences one after another, each read in pieces. It begins before the first.
+/// A stream of sequences, each of which is read a few bases at a time, as with
+/// [`std::io::BufRead`].
+///
+/// A new stream has no current sequence: call [`advance`](Self::advance) to move to the first.
 pub trait Sequences: Send {
-    /// Skips what is left of this sequence, and tells whether there is another.
+    /// Skips the rest of the current sequence and moves to the next. Returns false if there is
+    /// none.
     fn advance(&mut self) -> Result<bool>;
 
     /// The place of the next base.
     fn place(&self) -> Place<'_>;
 
-    /// The codes of some next bases. There are none only at the sequence's end.
+    /// The codes of one or more of the next bases, without consuming them. The slice is empty only
+    /// at the end of the current sequence.
     fn bases(&mut self) -> Result<&[u8]>;
 
-    /// As [`bases`](Self::bases), but where it can it only says where they are, so that another
-    /// thread can fetch them.
+    /// Like [`bases`](Self::bases), but it may return only where the bases are, so that another
+    /// thread can do the work of reading them.
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        self.bases().map(Bases::Lent)
+        self.bases().map(Bases::Borrowed)
     }
 
-    /// Passes over `count` of the bases that were given last.
+    /// Moves past the first `count` of the bases that `bases` or `locate_bases` last returned.
     fn consume(&mut self, count: usize);
 
     /// A way for other threads to prepare the next bases, if the file being read has one.
@@ -69,7 +75,7 @@ pub trait Sequences: Send {
         Ok(total)
     }
 
-    /// Passes over up to `limit` bases of this sequence, and returns their number.
+    /// Moves past up to `limit` bases of this sequence, and returns their number.
     fn skip(&mut self, limit: u64) -> Result<u64> {
         let mut total = 0;
         while total < limit

@@ -1,4 +1,8 @@
-//! One of several parts of a job. Parts are stretches of whole sequences, as equal as that allows.
+//! Splitting a job into shards, which separate runs can do.
+//!
+//! A shard is a run of whole sequences. A sequence's *weight* is the number of its bases plus one,
+//! so that empty sequences count too, and the shards weigh as nearly the same as whole sequences
+//! allow.
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -9,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Bases, Place, ReadAhead, Sequences};
 use crate::error::Result;
 
+/// Which shard of a job a run does: number `index`, from 0, of `count`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Share {
     pub index: u32,
@@ -27,25 +32,27 @@ impl FromStr for Share {
     }
 }
 
+/// The sequences of a stream that belong to one [`Share`].
 pub struct Shard {
     inner: Box<dyn Sequences>,
-    /// The weight passed so far: one for each base, and one for each sequence.
+    /// The weight of all that has been read or skipped of `inner`.
     passed: u64,
-    /// The sequences that begin at these weights are the shard's.
+    /// A sequence is in this shard if the weight before it is in this range.
     own: Range<u64>,
     begun: bool,
 }
 
 impl Shard {
-    /// `rehearsal` and `inner` are the same sequences. The first is read to weigh them.
+    /// `first_pass` and `inner` must give the same sequences. The first is read to its end, to find
+    /// their total weight.
     pub fn new(
-        rehearsal: &mut dyn Sequences,
+        first_pass: &mut dyn Sequences,
         inner: Box<dyn Sequences>,
         share: Share,
     ) -> Result<Self> {
         let mut total = 0;
-        while rehearsal.advance()? {
-            total += 1 + u128::from(rehearsal.skip(u64::MAX)?);
+        while first_pass.advance()? {
+            total += 1 + u128::from(first_pass.skip(u64::MAX)?);
         }
         let edge = |index: u32| (total * u128::from(index)).div_ceil(share.count.into()) as u64;
         Ok(Self { inner, passed: 0, own: edge(share.index)..edge(share.index + 1), begun: false })
@@ -55,9 +62,10 @@ impl Shard {
 impl Sequences for Shard {
     fn advance(&mut self) -> Result<bool> {
         loop {
-            if std::mem::replace(&mut self.begun, true) {
+            if self.begun {
                 self.passed += 1 + self.inner.skip(u64::MAX)?;
             }
+            self.begun = true;
             if self.passed >= self.own.end || !self.inner.advance()? {
                 return Ok(false);
             }

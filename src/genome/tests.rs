@@ -17,8 +17,9 @@ type Contents = Vec<(String, Position, Vec<u8>)>;
 fn drain(source: &mut dyn Sequences) -> Result<Contents> {
     let mut records = Vec::new();
     while source.advance()? {
-        let (name, position, mut codes) =
-            (source.place().name.into(), source.place().position, Vec::new());
+        let name = source.place().name.into();
+        let position = source.place().position;
+        let mut codes = Vec::new();
         source.read(u64::MAX, &mut |bases| codes.extend(bases))?;
         records.push((name, position, codes));
     }
@@ -88,13 +89,15 @@ fn files_as_people_save_them_read_as_the_clean_one() {
 
 /// Records and lines of all sizes, some longer than a block.
 fn large_file(random: &mut SplitMix64) -> (String, Contents) {
-    let (mut text, mut records) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut records = Vec::new();
     for index in 0..30 {
         let length = [0, 50, 3000, 700_000][random.below(4)] * random.below(100) / 99;
         let alphabet = [&b"ACGTacgtN"[..], b"ACGTACGTACGTR"][random.below(2)];
         let letters: String =
             (0..length).map(|_| alphabet[random.below(alphabet.len())] as char).collect();
-        let (width, end) = ([7, 60, 80, 1 << 20][random.below(4)], ["\n", "\r\n"][random.below(2)]);
+        let width = [7, 60, 80, 1 << 20][random.below(4)];
+        let end = ["\n", "\r\n"][random.below(2)];
         text += &format!(">r{index} {}{end}", "x".repeat(random.below(3) * 50_000));
         for line in letters.as_bytes().chunks(width) {
             text.extend([str::from_utf8(line).unwrap(), end]);

@@ -1,4 +1,4 @@
-//! Records cut into windows.
+//! Sequences cut into windows.
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
@@ -10,7 +10,8 @@ use crate::error::Result;
 pub struct Windows {
     inner: Box<dyn Sequences>,
     size: u64,
-    /// The most bases that this window can still give; none before the first window.
+    /// The most bases that the current window can still give. It is `None` until the first
+    /// `advance`.
     left: Option<u64>,
 }
 
@@ -24,6 +25,7 @@ impl Sequences for Windows {
     fn advance(&mut self) -> Result<bool> {
         if let Some(left) = self.left.replace(self.size) {
             self.inner.skip(left)?;
+            // If the inner sequence has more bases, they make the next window.
             if self.inner.locate_bases()?.len() > 0 {
                 return Ok(true);
             }
@@ -37,7 +39,8 @@ impl Sequences for Windows {
 
     fn bases(&mut self) -> Result<&[u8]> {
         let bases = self.inner.bases()?;
-        Ok(&bases[..self.left.unwrap_or(0).min(bases.len() as u64) as usize])
+        let count = self.left.unwrap_or(0).min(bases.len() as u64);
+        Ok(&bases[..count as usize])
     }
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {

@@ -1,8 +1,9 @@
 //! The text of a plain, gzip, bgzip or zstd file, in portions that several threads can load at once.
 //!
 //! Portions are claimed in order, by one thread at a time. For a plain or bgzip file a claim only
-//! says where the portion lies. A pipe must be read while it is claimed, and so must the output of a
-//! decoder.
+//! says where the portion lies. The thread then *loads* it, in parallel with others. A pipe, and
+//! the output of a gzip or zstd decoder, can only be read in order, so there the claim does the
+//! reading.
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom};
@@ -24,35 +25,47 @@ pub const PORTION: usize = 4 * bgzf::MAX_TEXT;
 
 type Stream = Box<dyn Read + Send>;
 
+/// The decompressed content of one input, which is called its *text* whatever it holds.
 pub struct Bytes {
     /// Text that was loaded early, to tell the file's format. It is the next portion.
     start: Vec<u8>,
-    input: Supply,
-    /// Present while the input is bgzip: whether the last block was the empty one that ends a file.
-    bgzf_closed: Option<bool>,
-    /// Grows by the bytes that are taken from the file.
+    supply: Supply,
+    framing: Framing,
+    /// The number of bytes taken from the file, before decompression, is added to this.
     taken: Arc<AtomicU64>,
 }
 
+/// What the bytes of the supply are.
+#[derive(Clone, Copy, PartialEq)]
+enum Framing {
+    /// The text itself.
+    Text,
+    /// bgzip blocks. A whole file ends with an empty block, so one that ends elsewhere is
+    /// truncated.
+    Bgzf { after_empty_block: bool },
+}
+
+/// Where the bytes come from.
 enum Supply {
-    /// A file that can be read at any place, and the part of it that is not claimed yet.
+    /// A file that can be read at any offset, and the part of it that is not claimed yet.
     File(Arc<File>, Range<u64>),
+    /// A pipe, or the output of a decoder.
     Stream(Stream),
 }
 
 /// Bytes that were claimed, and what is still to do to get their text.
 pub struct Portion {
-    /// Where the bytes lie, unless the claim has read them already.
-    place: Option<(Arc<File>, Range<u64>)>,
+    /// The file and the range to read, or `None` if the claim has read the bytes into its buffer.
+    location: Option<(Arc<File>, Range<u64>)>,
     is_bgzf: bool,
 }
 
 impl Portion {
-    /// Leaves the portion's text in `buffer`, which is the one that the claim was given.
+    /// Leaves the portion's text in `buffer`, which must be the one that the claim was given.
     pub fn load(self, buffer: &mut Vec<u8>) -> io::Result<()> {
-        if let Some((file, place)) = self.place {
-            buffer.resize((place.end - place.start) as usize, 0);
-            file.read_exact_at(buffer, place.start).map_err(|error| match error.kind() {
+        if let Some((file, location)) = self.location {
+            buffer.resize((location.end - location.start) as usize, 0);
+            file.read_exact_at(buffer, location.start).map_err(|error| match error.kind() {
                 ErrorKind::UnexpectedEof => io::Error::other("the file shrank while it was read"),
                 _ => error,
             })?;
@@ -76,36 +89,37 @@ impl Bytes {
     }
 
     pub(super) fn of_stream(file: File, taken: Arc<AtomicU64>) -> io::Result<Self> {
-        let stream = BufReader::with_capacity(1 << 17, Counted(Pipe(file), taken.clone()));
+        let stream =
+            BufReader::with_capacity(1 << 17, Counted { reader: Pipe(file), taken: taken.clone() });
         Self::new(Supply::Stream(Box::new(stream)), taken, 1)
     }
 
-    fn new(input: Supply, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
-        let mut bytes = Self { start: Vec::new(), input, bgzf_closed: None, taken };
+    fn new(supply: Supply, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
+        let mut bytes = Self { start: Vec::new(), supply, framing: Framing::Text, taken };
         let start = bytes.peek(bgzf::HEADER)?;
         if bgzf::block_size(&start).is_some() {
-            bytes.bgzf_closed = Some(false);
+            bytes.framing = Framing::Bgzf { after_empty_block: false };
         } else if start.starts_with(&GZIP_MAGIC) {
-            let decoder = match &bytes.input {
+            let decoder = match &bytes.supply {
                 Supply::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
                     gzip::inflate_in_parallel(file.clone(), bytes.taken.clone(), threads)?
                 }
                 _ => Box::new(MultiGzDecoder::new(bytes.take_rest(Vec::new())?)),
             };
-            bytes.input = Supply::Stream(decoder);
+            bytes.supply = Supply::Stream(decoder);
         } else if is_zstd(&start) {
             let decoder = zstd::Decoder::with_buffer(bytes.take_rest(Vec::new())?)?;
-            bytes.input = Supply::Stream(Box::new(decoder));
+            bytes.supply = Supply::Stream(Box::new(decoder));
         }
         Ok(bytes)
     }
 
     /// Whether this is a file that is not compressed.
     pub fn is_plain_file(&self) -> bool {
-        matches!(self.input, Supply::File(..)) && self.bgzf_closed.is_none()
+        matches!(self.supply, Supply::File(..)) && self.framing == Framing::Text
     }
 
-    /// The first of the text, which stays to be claimed: enough to tell its format.
+    /// Enough of the start of the text to tell its format. The next claim still returns this text.
     pub fn start(&mut self) -> io::Result<&[u8]> {
         const ENOUGH: usize = 1 << 12;
         let mut start = std::mem::take(&mut self.start);
@@ -120,15 +134,16 @@ impl Bytes {
         Ok(&self.start)
     }
 
-    /// The next portion, which may use `buffer` until it is loaded. There is none at the end.
+    /// Claims the next portion, or returns `None` at the end of the text. The claim may put bytes
+    /// in `buffer`, so pass the same one to [`Portion::load`].
     pub fn claim(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
         if !self.start.is_empty() {
             *buffer = std::mem::take(&mut self.start);
-            return Ok(Some(Portion { place: None, is_bgzf: false }));
+            return Ok(Some(Portion { location: None, is_bgzf: false }));
         }
-        match self.bgzf_closed {
-            Some(_) => self.claim_blocks(buffer),
-            None => self.claim_text(buffer),
+        match self.framing {
+            Framing::Bgzf { .. } => self.claim_blocks(buffer),
+            Framing::Text => self.claim_text(buffer),
         }
         .map_err(explain)
     }
@@ -147,7 +162,8 @@ impl Bytes {
         Ok(Some(text))
     }
 
-    /// Appends the next text, a portion for each thread, and returns its length: zero only at the end.
+    /// Loads a portion on each thread, and appends them to `text`. Returns the number of bytes
+    /// added, which is zero only at the end.
     pub fn append_to(&mut self, text: &mut Vec<u8>, threads: &Threads) -> io::Result<usize> {
         let before = text.len();
         while text.len() == before {
@@ -170,20 +186,21 @@ impl Bytes {
     }
 
     fn claim_text(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
-        let place = match &mut self.input {
+        let location = match &mut self.supply {
             Supply::File(_, rest) if rest.is_empty() => return Ok(None),
             Supply::File(file, rest) => {
-                let place = rest.start..rest.end.min(rest.start + PORTION as u64);
-                rest.start = place.end;
-                self.taken.fetch_add(place.end - place.start, Ordering::Relaxed);
-                Some((file.clone(), place))
+                let location = rest.start..rest.end.min(rest.start + PORTION as u64);
+                rest.start = location.end;
+                self.taken.fetch_add(location.end - location.start, Ordering::Relaxed);
+                Some((file.clone(), location))
             }
             Supply::Stream(stream) => {
                 buffer.resize(PORTION, 0);
                 let length = read_fully(stream, buffer)?;
                 buffer.truncate(length);
                 if length < PORTION {
-                    // A terminal would wait for a second end of input.
+                    // The stream has ended. Reading it again would make a terminal wait for a
+                    // second Ctrl-D.
                     *stream = Box::new(io::empty());
                 }
                 if length == 0 {
@@ -192,13 +209,13 @@ impl Bytes {
                 None
             }
         };
-        Ok(Some(Portion { place, is_bgzf: false }))
+        Ok(Some(Portion { location, is_bgzf: false }))
     }
 
-    /// Claims the next few bgzip blocks. Of a file, it reads only their headers.
+    /// Claims the next few bgzip blocks. From a file, only their headers are read here.
     fn claim_blocks(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
         let mut claimed = 0;
-        if let Supply::Stream(_) = self.input {
+        if let Supply::Stream(_) = self.supply {
             buffer.clear();
         }
         for _ in 0..PORTION / bgzf::MAX_TEXT {
@@ -207,7 +224,7 @@ impl Bytes {
                 return self.end_blocks(header, claimed, buffer);
             };
             let body = (size - bgzf::HEADER) as u64;
-            let whole = match &mut self.input {
+            let whole = match &mut self.supply {
                 Supply::File(_, rest) => {
                     rest.start += body;
                     self.taken.fetch_add(body, Ordering::Relaxed);
@@ -222,16 +239,18 @@ impl Bytes {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
             claimed += size as u64;
-            self.bgzf_closed = Some(self.last_block_is_empty(size, buffer)?);
+            let after_empty_block = self.last_block_is_empty(size, buffer)?;
+            self.framing = Framing::Bgzf { after_empty_block };
         }
         Ok(Some(self.blocks_before(0, claimed)))
     }
 
-    /// A block ends with the length of its text. Only a very small one is worth the look.
+    /// Whether the block that was just claimed, of `size` bytes, holds no text. Its last four bytes
+    /// give the length of its text, and are read only if the block is small enough to be empty.
     fn last_block_is_empty(&self, size: usize, buffer: &[u8]) -> io::Result<bool> {
         const LARGEST_EMPTY: usize = 64;
         let mut length = [0; 4];
-        match &self.input {
+        match &self.supply {
             _ if size > LARGEST_EMPTY => return Ok(false),
             Supply::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
             Supply::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
@@ -239,41 +258,45 @@ impl Bytes {
         Ok(length == [0; 4])
     }
 
-    /// Ends a claim where no block begins, but only `rest`: nothing, or an ordinary gzip member.
+    /// Ends a claim of `claimed` bytes, when the bytes taken next, `not_a_header`, begin no bgzip
+    /// block. Either the file has ended, or it goes on as ordinary gzip, as when two files were
+    /// concatenated.
     fn end_blocks(
         &mut self,
-        rest: Vec<u8>,
+        not_a_header: Vec<u8>,
         claimed: u64,
         buffer: &mut Vec<u8>,
     ) -> io::Result<Option<Portion>> {
-        if rest.is_empty() && self.bgzf_closed == Some(false) {
+        if not_a_header.is_empty() && self.framing == (Framing::Bgzf { after_empty_block: false }) {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        let portion = self.blocks_before(rest.len() as u64, claimed);
-        self.bgzf_closed = None;
-        self.input = Supply::Stream(match rest.is_empty() {
-            true => Box::new(io::empty()),
-            false => Box::new(MultiGzDecoder::new(self.take_rest(rest)?)),
+        let portion = self.blocks_before(not_a_header.len() as u64, claimed);
+        self.framing = Framing::Text;
+        self.supply = Supply::Stream(if not_a_header.is_empty() {
+            Box::new(io::empty())
+        } else {
+            Box::new(MultiGzDecoder::new(self.take_rest(not_a_header)?))
         });
         if claimed == 0 { self.claim_text(buffer) } else { Ok(Some(portion)) }
     }
 
-    /// The portion of `size` bytes that ends `distance` before what is not yet taken.
+    /// The portion of bgzip blocks that has `size` bytes, and after which `distance` more were
+    /// taken.
     fn blocks_before(&self, distance: u64, size: u64) -> Portion {
-        let place = match &self.input {
+        let location = match &self.supply {
             Supply::File(file, rest) => {
                 let end = rest.start - distance;
                 Some((file.clone(), end - size..end))
             }
             Supply::Stream(_) => None,
         };
-        Portion { place, is_bgzf: true }
+        Portion { location, is_bgzf: true }
     }
 
     /// Reads the next `count` bytes, or all that are left.
     fn take(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; count];
-        match &mut self.input {
+        match &mut self.supply {
             Supply::File(file, rest) => {
                 bytes.truncate(count.min((rest.end - rest.start) as usize));
                 file.read_exact_at(&mut bytes, rest.start)?;
@@ -290,7 +313,7 @@ impl Bytes {
     /// As [`take`](Self::take), but the bytes stay to be read again.
     fn peek(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let bytes = self.take(count)?;
-        match &mut self.input {
+        match &mut self.supply {
             Supply::File(_, rest) => rest.start -= bytes.len() as u64,
             Supply::Stream(stream) => {
                 let rest = std::mem::replace(stream, Box::new(io::empty()));
@@ -300,12 +323,13 @@ impl Bytes {
         Ok(bytes)
     }
 
-    /// All that is left of the input, after `first`, for a decoder to read.
+    /// A reader of `first` and then of all that is left of the input, for a decoder.
     fn take_rest(&mut self, first: Vec<u8>) -> io::Result<BufReader<Stream>> {
-        let rest = match std::mem::replace(&mut self.input, Supply::Stream(Box::new(io::empty()))) {
+        let rest = match std::mem::replace(&mut self.supply, Supply::Stream(Box::new(io::empty())))
+        {
             Supply::File(file, rest) => {
                 (&*file).seek(SeekFrom::Start(rest.start))?;
-                Box::new(Counted(file, self.taken.clone()))
+                Box::new(Counted { reader: file, taken: self.taken.clone() })
             }
             Supply::Stream(stream) => stream,
         };
@@ -324,7 +348,7 @@ fn explain(error: io::Error) -> io::Error {
     }
 }
 
-/// pzstd begins its files with a frame that decoders skip.
+/// A zstd file begins with the magic number or, if pzstd wrote it, with a frame that decoders skip.
 fn is_zstd(start: &[u8]) -> bool {
     start.starts_with(&ZSTD_MAGIC) || start.starts_with(b"P*M\x18")
 }
@@ -343,12 +367,16 @@ fn read_fully(stream: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
     Ok(done)
 }
 
-struct Counted<R>(R, Arc<AtomicU64>);
+/// A reader that adds the number of bytes read to `taken`.
+struct Counted<R> {
+    reader: R,
+    taken: Arc<AtomicU64>,
+}
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.fetch_add(length as u64, Ordering::Relaxed);
+        let length = self.reader.read(buffer)?;
+        self.taken.fetch_add(length as u64, Ordering::Relaxed);
         Ok(length)
     }
 }

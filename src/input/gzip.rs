@@ -11,14 +11,15 @@ use rapidgzip_core::{Decoder, ReadAt};
 /// A thread that begins in the middle of a file takes nearly three times as long for each byte of DNA
 /// as one that reads from the start. Fewer threads than this gain little or nothing by it.
 const FEWEST_THREADS: usize = 6;
-/// Each thread takes this much of the file at a time.
+/// Each thread takes this much of the file at a time, so a smaller file has work for only one.
 const SMALLEST_FILE: u64 = 1 << 20;
 
 pub fn repays_threads(file_size: u64, threads: usize) -> bool {
     threads >= FEWEST_THREADS && file_size >= SMALLEST_FILE
 }
 
-/// The text of a whole file. `taken` grows by the bytes that the decoder has reached.
+/// The text of a whole file. The decoder's progress through the file, in bytes, is added to
+/// `taken`.
 pub fn inflate_in_parallel(
     file: Arc<File>,
     taken: Arc<AtomicU64>,
@@ -28,11 +29,12 @@ pub fn inflate_in_parallel(
     let reader = decoder.reader(Metered { file, reached: AtomicU64::new(0), taken });
     let damaged = |error| io::Error::other(format!("the gzip file is damaged ({error})"));
     let reader = reader.map_err(damaged)?;
-    // Left alone, it would begin with a few threads, and take seconds to try more.
+    // By default the decoder would begin with a few threads, and take seconds to try more.
     reader.request_workers(threads).map_err(io::Error::other)?;
     Ok(Box::new(reader))
 }
 
+/// A file that reports progress. Threads read it out of order, so only the furthest read counts.
 struct Metered {
     file: Arc<File>,
     /// The end of the furthest read so far.

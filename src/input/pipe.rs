@@ -8,7 +8,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 
 use crate::interrupt;
 
-/// Looks for an interrupt while it waits.
+/// A reader that checks for an interrupt, such as Ctrl-C, while it waits for data.
 pub struct Pipe(pub File);
 
 impl Read for Pipe {

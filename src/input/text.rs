@@ -10,7 +10,7 @@ pub fn read(path: &Path) -> Result<String> {
     read_up_to(path, 64)
 }
 
-/// Bytes that are not UTF-8 become U+FFFD.
+/// The text of a file of up to this many `mebibytes`. Bytes that are not UTF-8 become U+FFFD.
 pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<String> {
     let label = super::label(path);
     let bytes = super::open(path, Arc::default(), 1)?.read_all((mebibytes << 20) as usize);

@@ -1,4 +1,5 @@
-//! Noticing that a FASTA file has a name twice, which makes its rows of output ambiguous.
+//! Noticing that two records of a FASTA file have the same name, which makes rows of the output
+//! ambiguous.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -6,17 +7,17 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The names that are remembered of one file, so that memory stays bounded.
+/// The most names that are remembered of one file, so that memory stays bounded.
 const MAX_NAMES: usize = 1 << 18;
 
-/// What was found in all the files of a run.
+/// The duplicate names in all the files of a run: their number, and the first for the warning.
 #[derive(Default)]
-pub struct Repeats {
+pub struct Duplicates {
     count: AtomicU64,
     first: OnceLock<String>,
 }
 
-impl Repeats {
+impl Duplicates {
     pub fn warning(&self) -> Option<String> {
         let first = self.first.get()?;
         let count = self.count.load(Ordering::Relaxed);
@@ -26,13 +27,14 @@ impl Repeats {
     }
 }
 
-pub struct RepeatFinder {
+/// Looks for duplicate names in one file.
+pub struct DuplicateFinder {
     hashes: FxHashSet<u64>,
-    found: Arc<Repeats>,
+    found: Arc<Duplicates>,
 }
 
-impl RepeatFinder {
-    pub fn new(found: Arc<Repeats>) -> Self {
+impl DuplicateFinder {
+    pub fn new(found: Arc<Duplicates>) -> Self {
         Self { hashes: FxHashSet::default(), found }
     }
 
