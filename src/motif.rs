@@ -15,7 +15,7 @@ mod null;
 mod warnings;
 
 pub use background::Background;
-pub use calibrate::{Motif, Threshold};
+pub use calibrate::{Motif, Threshold, is_plausible_p_value};
 pub use collection::Collection;
 pub use counts::Counts;
 pub use format::MatrixRows;
@@ -24,7 +24,7 @@ pub use warnings::never_matching;
 
 /// The most columns that a matrix may have after trimming.
 pub const MAX_COLUMNS: usize = 64;
-/// The most columns that it may have before.
+/// The most columns that a matrix may have before trimming.
 const MAX_UNTRIMMED_COLUMNS: usize = 1000;
 /// The most matrices in a library. Their patterns are numbered in 16 bits.
 pub const MAX_MOTIFS: usize = 32_000;

@@ -2,6 +2,10 @@
 //!
 //! A [`Model`] is everything that decides the tokens. In overlap mode an [`Emitter`] needs only the
 //! best hit of each start; in non-overlap mode, [`resolve`] first picks hits that do not overlap.
+//!
+//! A *piece* is a token that spells its bases: a single base, a k-mer or a BPE piece. In
+//! non-overlap mode, a *gap* is what lies between two motif tokens, and a *run* is a stretch of
+//! known bases within a gap.
 
 pub mod bpe;
 mod description;

@@ -22,7 +22,9 @@ impl Background {
     pub fn new(shares: [f64; 4]) -> Result<Self> {
         let [a, c, g, t] = shares;
         let total = 2.0 * (a + c + g + t);
-        let (weak, strong) = ((a + t) / total, (c + g) / total);
+        // A and T are the weak bases, and C and G the strong ones.
+        let weak = (a + t) / total;
+        let strong = (c + g) / total;
         if shares.iter().all(|&share| share >= 0.0)
             && weak >= Self::RAREST
             && strong >= Self::RAREST
@@ -36,15 +38,18 @@ impl Background {
         )))
     }
 
-    /// From the numbers of A, C, G and T in `origin`.
+    /// From the numbers of A, C, G and T. An error names `origin` as where they were counted.
     pub(crate) fn from_counts(counts: [u64; 4], origin: &str) -> Result<Self> {
         Self::new(counts.map(|count| count as f64))
             .map_err(|error| Error::Input(format!("{origin}: {error}")))
     }
 
-    /// Reads the single letters of a MEME background file. Its higher orders are passed over.
+    /// Reads the single letters of a MEME background file. The frequencies of longer words are
+    /// ignored.
     pub(crate) fn read_meme(path: &Path) -> Result<Self> {
-        let (text, label, mut shares) = (text::read(path)?, path.display(), [None; 4]);
+        let text = text::read(path)?;
+        let label = path.display();
+        let mut shares = [None; 4];
         for (number, line) in text::lines(&text) {
             let fault = |cause: String| Error::at_line(&label, number, cause);
             let words: Vec<&str> =

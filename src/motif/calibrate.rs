@@ -59,7 +59,7 @@ impl Motif {
     ) -> Result<Self> {
         let background = background.frequencies();
         let weigh = |column: &[f64; 4]| {
-            // libm's logarithm is the same on every platform.
+            // libm's logarithm gives the same bits on every platform, and the system's may not.
             let bits = |base: usize| libm::log2(column[base] / background[base]);
             std::array::from_fn(|base| (UNITS_PER_BIT * bits(base)).round_ties_even() as i16)
         };
@@ -110,6 +110,12 @@ impl Motif {
     }
 }
 
+/// Whether a number from a file can be a p-value. Rounding can take a sum of probabilities slightly
+/// past one, so the upper bound is generous.
+pub fn is_plausible_p_value(p: f64) -> bool {
+    p > 0.0 && p < 2.0
+}
+
 fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
     a.max(c).max(g).max(t).into()
 }
@@ -119,6 +125,7 @@ pub fn trimmed_length(counts: &Counts) -> usize {
     trimmed_probabilities(&counts.columns).len()
 }
 
+/// The columns as probabilities, without the uninformative ones at either end.
 fn trimmed_probabilities(counts: &[[f64; 4]]) -> Vec<[f64; 4]> {
     let normalise = |column: &[f64; 4]| {
         let column = column.map(|count| count + PSEUDOCOUNT);

@@ -15,16 +15,17 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Permutes the columns, and then the four counts of each. Tokenizers are rebuilt from their
-    /// seeds, so the draws never change.
+    /// Permutes the columns, and then the four counts of each. A seed must always give the same
+    /// tokenizer, so the order of the random draws must never change.
     pub fn shuffle(&mut self, seed: u64) {
         let mut random = SplitMix64::new(xxh3_64_with_seed(self.accession.as_bytes(), seed));
         random.shuffle(&mut self.columns);
         self.columns.iter_mut().for_each(|column| random.shuffle(column));
     }
 
-    /// Binding energies are small fractions, with a zero for the best base of each column. Counts and
-    /// probabilities can be that too, but their columns have about the same sum.
+    /// Whether the values look like binding energies: small fractions, with a zero for the best
+    /// base of each column. Counts and probabilities can look like that too, but their columns have
+    /// similar sums.
     pub fn resembles_energies(&self) -> bool {
         /// A mismatch costs a few kT, or a few kJ/mol.
         const LARGEST_ENERGY: f64 = 30.0;

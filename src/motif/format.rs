@@ -19,7 +19,7 @@ use crate::input::text::{excerpt, lines};
 
 const MAX_LINE: usize = 100_000;
 const MAX_NAME: usize = 1000;
-/// Keeps every weight within a few thousand of zero.
+/// The largest count. This keeps every weight within a few thousand of zero.
 const MAX_COUNT: f64 = 1e15;
 /// Probabilities stand for this many sites, unless the file says otherwise.
 const ASSUMED_SITES: f64 = 20.0;
@@ -44,42 +44,59 @@ pub struct MotifFile {
     pub one_strand: bool,
 }
 
-/// A line's number, and what is wrong there.
-type LineFault = (u64, String);
+/// What is wrong at a line of a motif file.
+struct LineFault {
+    line: u64,
+    cause: String,
+}
+
+impl LineFault {
+    fn new(line: u64, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into() }
+    }
+
+    /// Adds the accession of the motif that the fault is in, unless that is empty.
+    fn in_motif(self, accession: &str) -> Self {
+        if accession.is_empty() {
+            return self;
+        }
+        Self::new(self.line, format!("{}: {}", excerpt(accession), self.cause))
+    }
+}
 
 pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<MotifFile> {
     let name = Path::new(file).file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let mut found = Found { stem, file: MotifFile::default() };
+    let mut collector = Collector { stem, file: MotifFile::default() };
     let marked = |marks: &[&str]| lines(text).any(|(_, line)| marks.contains(&first_word(line).0));
     let outcome = if let Some((number, _)) = lines(text).find(|(_, line)| line.len() > MAX_LINE) {
-        Err((number, format!("the line is over the limit of {MAX_LINE} bytes")))
+        Err(LineFault::new(number, format!("the line is over the limit of {MAX_LINE} bytes")))
     } else if marked(&["MOTIF", "MEME", "letter-probability"]) {
-        meme::parse(text, &mut found)
+        meme::parse(text, &mut collector)
     } else if marked(&tagged::MATRIX_TAGS) {
-        tagged::parse(text, &mut found)
+        tagged::parse(text, &mut collector)
     } else {
-        plain::parse(text, rows, &mut found)
+        plain::parse(text, rows, &mut collector)
     };
-    if outcome.is_ok() && !found.file.matrices.is_empty() {
-        return Ok(found.file);
+    if outcome.is_ok() && !collector.file.matrices.is_empty() {
+        return Ok(collector.file);
     }
     Err(match (meme::advice_on_markup(text), outcome) {
         (Some(advice), _) => Error::Input(format!("{file}: {advice}")),
-        (None, Err((line, cause))) => Error::at_line(file, line, cause),
+        (None, Err(LineFault { line, cause })) => Error::at_line(file, line, cause),
         (None, Ok(())) => Error::Input(format!("{file}: the file holds no matrix")),
     })
 }
 
-/// A file that is being read.
-struct Found<'a> {
-    /// The accession of a matrix that has none.
+/// Gathers the matrices that a format's parser finds.
+struct Collector<'a> {
+    /// The file's name without its extensions, which stands in for a missing accession.
     stem: &'a str,
     file: MotifFile,
 }
 
-impl Found<'_> {
+impl Collector<'_> {
     /// Adds the matrix that begins at a `line`. Its accession and name may be empty.
     fn add(
         &mut self,
@@ -95,7 +112,7 @@ impl Found<'_> {
         let name = tidy(header::hocomoco_name(name).unwrap_or(name));
         if accession.len().max(name.len()) > MAX_NAME {
             let cause = format!("the name is over the limit of {MAX_NAME} bytes");
-            return Err(fault_of(&accession, (line, cause)));
+            return Err(LineFault::new(line, cause).in_motif(&accession));
         }
         check_motif_count(line, self.file.matrices.len() + 1)?;
         self.file.matrices.push((line, Counts { accession, name, columns }));
@@ -104,18 +121,10 @@ impl Found<'_> {
 }
 
 fn check_motif_count(line: u64, count: usize) -> Result<(), LineFault> {
-    match count > MAX_MOTIFS {
-        true => Err((line, format!("a library holds at most {MAX_MOTIFS} matrices"))),
-        false => Ok(()),
+    if count > MAX_MOTIFS {
+        return Err(LineFault::new(line, format!("a library holds at most {MAX_MOTIFS} matrices")));
     }
-}
-
-/// Names the motif that a fault is in, if it has an accession.
-fn fault_of(accession: &str, (line, cause): LineFault) -> LineFault {
-    match accession {
-        "" => (line, cause),
-        _ => (line, format!("{}: {cause}", excerpt(accession))),
-    }
+    Ok(())
 }
 
 /// A line's first word, and the rest.
@@ -132,13 +141,13 @@ fn lone_letter(word: &str) -> Option<u8> {
     }
 }
 
-/// Where each of A, C, G and T stands, if `letters` are those four in some order.
+/// The index of each of A, C, G and T, if `letters` are those four in some order.
 fn base_order(letters: &[u8]) -> Option<[usize; 4]> {
-    let place = |base| letters.iter().position(|&letter| dna::code(letter) == base);
-    (letters.len() == 4).then_some([place(0)?, place(1)?, place(2)?, place(3)?])
+    let index = |base| letters.iter().position(|&letter| dna::code(letter) == base);
+    (letters.len() == 4).then_some([index(0)?, index(1)?, index(2)?, index(3)?])
 }
 
-fn counts<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<f64>, String> {
+fn parse_counts<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<f64>, String> {
     let count = |word: &str| match word.parse::<f64>() {
         Ok(count) if (0.0..=MAX_COUNT).contains(&count) => Ok(count),
         Ok(count) if count < 0.0 => Err(format!(
@@ -149,14 +158,15 @@ fn counts<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<f64>, String> 
     words.map(count).collect()
 }
 
-/// The four values of one position.
-fn position(values: &[f64]) -> Result<[f64; 4], String> {
+/// The values of one position of a motif, which must be four.
+fn four_values(values: &[f64]) -> Result<[f64; 4], String> {
     values.try_into().map_err(|_| {
         format!("this row has {} values, not one each for A, C, G and T", values.len())
     })
 }
 
-/// Within what rounding to two decimals explains. A column of zeros says nothing either way.
+/// Whether a column sums to one, give or take its rounding to two decimals. A column of zeros
+/// passes too, because it could belong to counts or to probabilities.
 fn is_distribution(column: &[f64; 4]) -> bool {
     let sum: f64 = column.iter().sum();
     sum == 0.0 || (sum - 1.0).abs() < 0.025
@@ -167,12 +177,14 @@ fn scaled(mut columns: Vec<[f64; 4]>, sites: f64) -> Vec<[f64; 4]> {
     columns
 }
 
-/// For formats that hold probabilities as a rule, even where all are 0 or 1.
+/// Turns probabilities into counts, for formats that normally hold probabilities. There even a
+/// matrix of only 0 and 1 is taken for probabilities.
 fn from_probabilities(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
     if columns.iter().all(is_distribution) { scaled(columns, ASSUMED_SITES) } else { columns }
 }
 
-/// For formats that can hold counts or probabilities.
+/// The counts, for formats that can hold counts or probabilities. Whole numbers are taken for
+/// counts.
 fn as_counts(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
     let fractions = columns.as_flattened().iter().any(|count| count.fract() != 0.0);
     if fractions { from_probabilities(columns) } else { columns }

@@ -2,22 +2,81 @@
 
 use rayon::prelude::*;
 
-use super::{Background, Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Motif, Threshold};
+use super::{
+    Background, Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Motif, Threshold, is_plausible_p_value,
+};
 use crate::error::{Error, Result};
-
-/// No score is this far from zero.
-const SCORE_BOUND: i32 = 1 << 22;
 
 /// One motif on one strand, as engines see it. A window is a hit when the deficits of its bases sum
 /// to `d <= budget`, and the hit's class is then `library.classes()[first_class + d]`.
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    /// Twice the motif's index, plus one on the minus strand. Smaller ids win the last tie.
+    /// Twice the motif's index, plus one on the minus strand. Of two hits that are otherwise equal,
+    /// the one with the smaller id wins.
     pub id: u16,
     /// For each column, how far the weights of A, C, G and T lie below its best.
     pub deficits: Vec<[u32; 4]>,
     pub budget: u32,
     pub first_class: u32,
+}
+
+impl Pattern {
+    /// The index in the library of the motif that the pattern with this `id` belongs to.
+    #[inline(always)]
+    pub fn motif_index(id: u16) -> usize {
+        usize::from(id / 2)
+    }
+
+    /// Whether the pattern with this `id` is its motif's reverse complement.
+    #[inline(always)]
+    pub fn is_reverse(id: u16) -> bool {
+        id % 2 == 1
+    }
+
+    /// The id of the same motif's pattern on the other strand.
+    #[inline(always)]
+    pub fn opposite(id: u16) -> u16 {
+        id ^ 1
+    }
+}
+
+/// A passing score's p-value and its index in the library's `classes`. They are packed in one
+/// integer, which orders by the p-value first, because there are millions to sort.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SortKey(u64);
+
+impl SortKey {
+    fn new(p_value: f32, index: usize) -> Self {
+        // The bits of floats that are not negative are in the same order as their values.
+        Self(u64::from(p_value.to_bits()) << 32 | index as u64)
+    }
+
+    fn p_value_bits(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    fn index(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+/// What orders passing scores of equal p-value: the higher score comes first, and then the longer
+/// motif.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct TieBreak(u32);
+
+impl TieBreak {
+    /// No score is this far from zero.
+    const SCORE_BOUND: i32 = 1 << 22;
+
+    fn new(score: i32, length: usize) -> Self {
+        let below_bound = (Self::SCORE_BOUND - score) as u32;
+        Self(below_bound << 8 | u32::from(u8::MAX - length as u8))
+    }
+
+    fn score(self) -> i32 {
+        Self::SCORE_BOUND - (self.0 >> 8) as i32
+    }
 }
 
 /// Motifs in the order of their names and accessions.
@@ -30,7 +89,8 @@ pub struct Library {
     patterns: Vec<Pattern>,
     classes: Vec<u32>,
     class_scores: Vec<i32>,
-    /// By motif, and apart from the motifs so that these stay in cache.
+    /// Each motif's length and best score. They are looked up for every hit, so they are kept in
+    /// small arrays that stay in cache.
     lengths: Vec<u8>,
     best_scores: Vec<i32>,
 }
@@ -44,7 +104,8 @@ impl Library {
     ) -> Result<Self> {
         let mut motifs: Vec<Motif> = Vec::with_capacity(counts.len());
         let mut scores = 0;
-        // In groups, so that a library past the limit is refused before it fills the memory.
+        // Motifs are calibrated in groups, so that a library past the limit is refused before it
+        // fills the memory.
         for group in counts.chunks(256) {
             let calibrate = |counts| Motif::calibrate(counts, background, threshold);
             for motif in group.par_iter().map(calibrate).collect::<Vec<_>>() {
@@ -65,33 +126,34 @@ impl Library {
 
     /// Checks that motifs from a file are such as [`calibrate`](Self::calibrate) makes.
     pub fn check(motifs: &[Motif]) -> Result<(), String> {
-        // Beyond what the largest count and the rarest base can give.
+        // This is more than the largest count and the rarest base can give.
         const MAX_WEIGHT: u16 = 8000;
         let sound = |motif: &Motif| {
             motif.len() <= MAX_COLUMNS
                 && (motif.len() > 0 || motif.tail.is_empty())
                 && motif.weights.as_flattened().iter().all(|w| w.unsigned_abs() <= MAX_WEIGHT)
                 && motif.tail.len() <= 2 * usize::from(MAX_WEIGHT) * motif.len()
-                && motif.tail.iter().all(|&p| p > 0.0 && p < 2.0)
+                && motif.tail.iter().all(|&p| is_plausible_p_value(p))
         };
         if let Some(motif) = motifs.iter().find(|motif| !sound(motif)) {
             return Err(format!("motif {} is out of range", motif.accession));
         }
         let scores: usize = motifs.iter().map(|motif| motif.tail.len()).sum();
         let in_order = motifs.is_sorted_by_key(|motif| (&motif.name, &motif.accession));
-        match in_order && motifs.len() <= MAX_MOTIFS && scores <= MAX_SCORES {
-            true => Ok(()),
-            false => Err("its motifs are out of order, or past the limits".into()),
+        if in_order && motifs.len() <= MAX_MOTIFS && scores <= MAX_SCORES {
+            Ok(())
+        } else {
+            Err("its motifs are out of order, or past the limits".into())
         }
     }
 
     /// Ranks the scores of motifs that are in order and within the limits.
     pub fn new(motifs: Vec<Motif>, threshold: Threshold) -> Self {
         let mut patterns = Vec::new();
-        // For each passing score: its p-value and place in `classes`, and apart, what breaks ties.
         let count = motifs.iter().map(|motif| motif.tail.len()).sum();
-        let (mut keys, mut ties) =
-            (Vec::<u64>::with_capacity(count), Vec::<u32>::with_capacity(count));
+        // Both have an element for each passing score.
+        let mut keys = Vec::with_capacity(count);
+        let mut ties = Vec::with_capacity(count);
         for (index, motif) in motifs.iter().enumerate().filter(|(_, m)| !m.tail.is_empty()) {
             let forward = Pattern {
                 id: 2 * index as u16,
@@ -101,26 +163,27 @@ impl Library {
             };
             let complement = |&[a, c, g, t]: &[u32; 4]| [t, g, c, a];
             let deficits = forward.deficits.iter().rev().map(complement).collect();
-            let reverse = Pattern { id: forward.id + 1, deficits, ..forward };
+            let reverse = Pattern { id: Pattern::opposite(forward.id), deficits, ..forward };
             patterns.extend([forward, reverse]);
 
             for (&p, score) in motif.tail.iter().zip((i32::MIN..=motif.best_score()).rev()) {
-                let p = if let Threshold::Alpha(_) = threshold { (p as f32).to_bits() } else { 0 };
-                keys.push(u64::from(p) << 32 | keys.len() as u64);
-                ties.push(((SCORE_BOUND - score) as u32) << 8 | u32::from(!(motif.len() as u8)));
+                // With a relative threshold, p-values take no part in a hit's priority.
+                let p = if let Threshold::Alpha(_) = threshold { p as f32 } else { 0.0 };
+                keys.push(SortKey::new(p, keys.len()));
+                ties.push(TieBreak::new(score, motif.len()));
             }
         }
         keys.sort_unstable();
 
-        let (mut classes, mut class_scores) = (vec![0; count], Vec::with_capacity(count));
-        let tie = |key: &u64| ties[*key as u32 as usize];
-        for equal_p in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+        let mut classes = vec![0; count];
+        let mut class_scores = Vec::with_capacity(count);
+        let tie = |key: &SortKey| ties[key.index()];
+        for equal_p in keys.chunk_by_mut(|a, b| a.p_value_bits() == b.p_value_bits()) {
             equal_p.sort_by_key(tie);
-            for equal in equal_p.chunk_by(|a, b| tie(a) == tie(b)) {
-                equal
-                    .iter()
-                    .for_each(|&key| classes[key as u32 as usize] = class_scores.len() as u32);
-                class_scores.push(SCORE_BOUND - (tie(&equal[0]) >> 8) as i32);
+            for members in equal_p.chunk_by(|a, b| tie(a) == tie(b)) {
+                let class = class_scores.len() as u32;
+                members.iter().for_each(|key| classes[key.index()] = class);
+                class_scores.push(tie(&members[0]).score());
             }
         }
         let lengths = motifs.iter().map(|motif| motif.len() as u8).collect();
@@ -149,13 +212,13 @@ impl Library {
 
     /// The motif of the pattern with this id.
     pub fn motif(&self, pattern: u16) -> &Motif {
-        &self.motifs[usize::from(pattern / 2)]
+        &self.motifs[Pattern::motif_index(pattern)]
     }
 
     /// The number of columns of the pattern with this id.
     #[inline]
     pub fn length(&self, pattern: u16) -> usize {
-        self.lengths[usize::from(pattern / 2)].into()
+        self.lengths[Pattern::motif_index(pattern)].into()
     }
 
     /// The score that all hits of a class have, in hundredths of a bit.
@@ -165,7 +228,7 @@ impl Library {
 
     /// The p-value of a passing score of the pattern with this id.
     pub fn p_value(&self, pattern: u16, score: i32) -> f64 {
-        self.motif(pattern).tail[(self.best_scores[usize::from(pattern / 2)] - score) as usize]
+        self.motif(pattern).tail[(self.best_scores[Pattern::motif_index(pattern)] - score) as usize]
     }
 
     /// The number of hits that a base drawn from the background starts, on average.

@@ -1,14 +1,17 @@
 //! The exact null distribution of a matrix's score.
 //!
 //! Scores are written as deficits, their distance below the best score. Deficits only add up, so
-//! the top of the distribution can be convolved without the rest, to the same bits.
+//! the probabilities of the best scores can be convolved without those of the rest. The result is
+//! exactly what the full convolution gives.
 
 use crate::simd::vectorised;
 
 /// Element `d` is the probability of a deficit of at most `d`, for `d` below `length`. The table is
 /// shorter if it reaches the worst score.
 pub fn survival(deficits: &[[u32; 4]], background: [f64; 4], length: usize) -> Vec<f64> {
-    let (mut mass, mut wider) = (vec![1.0], Vec::new());
+    // Element `d` is the probability that the columns so far have a total deficit of exactly `d`.
+    let mut mass = vec![1.0];
+    let mut wider = Vec::new();
     for column in deficits {
         let widest = column.iter().max().map_or(0, |&deficit| deficit as usize);
         wider.clear();

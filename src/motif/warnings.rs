@@ -30,7 +30,7 @@ pub fn never_matching(motifs: &[Motif]) -> Vec<String> {
 }
 
 fn left_out(entries: &[Entry]) -> Option<String> {
-    let describe = |entry: &Entry| Some(format!("{} {}", place(entry), entry.flaw.as_ref()?));
+    let describe = |entry: &Entry| Some(format!("{} {}", location(entry), entry.flaw.as_ref()?));
     let (count, examples) = tally(entries.iter().filter_map(describe))?;
     Some(format!(
         "{count} of {} matrices are left out, as empty or too long ({examples})",
@@ -40,7 +40,7 @@ fn left_out(entries: &[Entry]) -> Option<String> {
 
 fn energies(entries: &[&Entry]) -> Option<String> {
     let suspects = entries.iter().filter(|entry| entry.counts.resembles_energies());
-    let (count, examples) = tally(suspects.map(|entry| place(entry)))?;
+    let (count, examples) = tally(suspects.map(|entry| location(entry)))?;
     Some(format!(
         "{count} of {} matrices look like binding energies ({examples}); they are read as counts, \
          which finds the worst binders, so turn each energy E in kT into the probability exp(-E) / sum",
@@ -61,7 +61,8 @@ fn renamed(entries: &[&Entry]) -> Option<String> {
     ))
 }
 
-/// Other scanners trim nothing, so their users should hear of it where it is common.
+/// Other scanners do not trim matrices, so a user who compares results is told if many were
+/// trimmed.
 fn trimmed(entries: &[&Entry]) -> Option<String> {
     let count = entries.iter().filter(|entry| entry.trimmed).count();
     let most = count > 1 && 2 * count > entries.len();
@@ -88,7 +89,7 @@ fn one_strand(entries: &[&Entry]) -> Option<String> {
     ))
 }
 
-fn place(Entry { file, line, counts, .. }: &Entry) -> String {
+fn location(Entry { file, line, counts, .. }: &Entry) -> String {
     format!("{file}, line {line}: {}", excerpt(&counts.accession))
 }
 

@@ -11,26 +11,28 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use self::longest::Longest;
+use self::longest::LongestMatcher;
 pub use self::merge::Merger;
 pub use self::search::Search;
 pub use self::train::train_bpe;
 use super::vocabulary::{FIRST_BASE, FIRST_PIECE};
 
-/// The most bases in a piece, in all pieces together, and the most merges.
+/// The most bases in a piece.
 const MAX_LENGTH: usize = 1024;
+/// The most bases in all the pieces together.
 const MAX_BASES: usize = 1 << 24;
 const MAX_MERGES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Bpe {
-    /// Those of two or more bases, in the order of their ids.
+    /// The pieces of two or more bases, in the order of their ids.
     pub pieces: Vec<String>,
     /// By rank: the ids of the left part, the right part, and the piece that they make.
     merges: Vec<[u32; 3]>,
-    /// Each mode needs one of these, and builds it when it does.
+    /// Overlap mode needs `longest`, and non-overlap mode needs `merger`. Each is built on first
+    /// use.
     #[serde(skip)]
-    longest: OnceLock<Longest>,
+    longest: OnceLock<LongestMatcher>,
     #[serde(skip)]
     merger: OnceLock<Merger>,
 }
@@ -53,9 +55,10 @@ impl Bpe {
             [Some(left), Some(right), Some(whole)] => whole.strip_prefix(left) == Some(right),
             _ => false,
         };
-        match self.pieces.iter().all(|piece| is_piece(piece)) && self.merges.iter().all(joins) {
-            true => Ok(()),
-            false => Err("the BPE pieces and merges do not fit together".into()),
+        if self.pieces.iter().all(|piece| is_piece(piece)) && self.merges.iter().all(joins) {
+            Ok(())
+        } else {
+            Err("the BPE pieces and merges do not fit together".into())
         }
     }
 
@@ -70,8 +73,8 @@ impl Bpe {
         self.pieces.iter().map(String::len).max().unwrap_or(1)
     }
 
-    pub fn longest(&self) -> &Longest {
-        self.longest.get_or_init(|| Longest::new(&self.pieces))
+    pub fn longest(&self) -> &LongestMatcher {
+        self.longest.get_or_init(|| LongestMatcher::new(&self.pieces))
     }
 
     pub fn merger(&self) -> &Merger {
@@ -127,7 +130,7 @@ pub mod tests {
     }
 
     #[test]
-    fn windows_and_settled_places_change_no_piece() {
+    fn windows_and_final_boundaries_change_no_piece() {
         for seed in 0..60 {
             let random = &mut SplitMix64::new(seed);
             let bpe = random_bpe(random);
@@ -138,13 +141,18 @@ pub mod tests {
             bpe.merger().split_in_windows(&run, 1 + random.below(40), &mut ids);
             assert_eq!(ids, expected, "seed {seed}");
 
-            let lengths = expected.iter().map(|&id| bpe.spelling(id).unwrap().len());
-            let ends: Vec<usize> =
-                lengths.scan(0, |end, length| Some(*end + length).inspect(|&e| *end = e)).collect();
+            let mut ends = Vec::new();
+            for &id in &expected {
+                ends.push(ends.last().unwrap_or(&0) + bpe.spelling(id).unwrap().len());
+            }
             for end in (0..run.len()).step_by(13) {
                 let (front, back) = run[..end].split_at(end.saturating_sub(random.below(60)));
-                let settled = bpe.merger().settled_from(front, back, 1 + random.below(40));
-                assert!(settled <= end && (settled == 0 || ends.contains(&settled)), "seed {seed}");
+                let boundary =
+                    bpe.merger().final_boundary_within(front, back, 1 + random.below(40));
+                assert!(
+                    boundary <= end && (boundary == 0 || ends.contains(&boundary)),
+                    "seed {seed}"
+                );
             }
         }
     }
@@ -163,13 +171,14 @@ pub mod tests {
             // Few letters make long pieces and repeats common.
             let alphabet = 1 + random.below(4);
             let codes: Vec<u8> = (0..400).map(|_| random.below(alphabet) as u8).collect();
-            let mut words = PackedCodes::default();
-            words.set(&codes);
+            let mut packed = PackedCodes::default();
+            packed.set(&codes);
             for length in (0..20).chain([90, 380]) {
                 let start = random.below(20);
                 let run = start..start + length;
-                let (mut found, mut merged) = (vec![7], vec![7]);
-                search.split(&words, run.clone(), &mut found);
+                let mut found = vec![7];
+                let mut merged = vec![7];
+                search.split(&packed, run.clone(), &mut found);
                 bpe.merger().split(&codes[run], &mut merged);
                 assert_eq!(found, merged, "seed {seed}");
             }
@@ -198,8 +207,10 @@ pub mod tests {
     fn each_base_gets_the_longest_piece_that_starts_there() {
         for seed in 0..40 {
             let random = &mut SplitMix64::new(seed);
-            let (bpe, codes) = (random_bpe(random), random_codes(random, &library(&[], 1.0), 900));
-            let (text, mut ids) = (letters(&codes), vec![0; random.below(901)]);
+            let bpe = random_bpe(random);
+            let codes = random_codes(random, &library(&[], 1.0), 900);
+            let text = letters(&codes);
+            let mut ids = vec![0; random.below(901)];
             bpe.longest().at_every_base(&codes, &mut ids);
             for (start, id) in ids.into_iter().enumerate() {
                 let all = (FIRST_BASE..).map_while(|id| Some((bpe.spelling(id)?, id)));

@@ -7,6 +7,7 @@ use super::tiler::Tiler;
 use super::{Layout, Model, Tokens};
 use crate::dna;
 use crate::genome::{Batch, Segment};
+use crate::motif::Pattern;
 use crate::scan::Hit;
 use crate::simd::vectorised;
 
@@ -24,22 +25,26 @@ impl Emitter<'_> {
         let mut ids = std::mem::take(&mut out.ids);
         out.reset(Layout::EveryBase);
         ids.resize(starts, 0);
-        // In stretches, whose ids are still in the first-level cache when the hits replace some.
+        // Every base first gets the id of its piece, and then hits overwrite some. This is done a
+        // stretch at a time, so that the ids are still in the first-level cache for the second
+        // step.
         const STRETCH: usize = 4096;
-        let (motif_ids, mut next) = (&self.model.motif_ids[..], 0);
+        let motif_ids = &self.model.motif_ids[..];
+        let mut next_hit = 0;
         for (ids, first) in ids.chunks_mut(STRETCH).zip((0..).step_by(STRETCH)) {
             self.model.pieces.at_every_base(&batch.codes[first..], ids);
-            while let Some(hit) = best.get(next)
+            while let Some(hit) = best.get(next_hit)
                 && let Some(id) = ids.get_mut(hit.start() - first)
             {
-                (*id, next) = (motif_ids[usize::from(hit.pattern() / 2)], next + 1);
+                *id = motif_ids[Pattern::motif_index(hit.pattern())];
+                next_hit += 1;
             }
         }
         let mut kept = 0;
         for Segment { place, span, opens } in batch.segments(0..starts) {
-            let hits = take_while(&mut best, |hit| hit.start() < span.end);
-            self.describe(hits.iter().map(|hit| (hit.class(), hit.pattern())), out);
-            // The separators between sequences get no token.
+            let hits = split_off_while(&mut best, |hit| hit.start() < span.end);
+            self.add_motif_columns(hits.iter().map(|hit| (hit.class(), hit.pattern())), out);
+            // The separators between sequences get no token, so later ids move up over theirs.
             if span.start != kept {
                 ids.copy_within(span.clone(), kept);
             }
@@ -50,38 +55,39 @@ impl Emitter<'_> {
         out.ids = ids;
     }
 
-    /// Non-overlap mode, for the batch up to `end`. The `sites` lie apart and in order.
+    /// Non-overlap mode, for the batch up to `end`. The `sites` are in order, and do not overlap.
     pub fn tiled(self, batch: &Batch, end: usize, mut sites: &[Site], out: &mut Tokens) {
         out.reset(Layout::Tiled);
         let mut tiler = Tiler::new(&self.model.pieces, &batch.codes[..end]);
         for Segment { place, span, opens } in batch.segments(0..end) {
-            let within = take_while(&mut sites, |site| site.start < span.end);
+            let within = split_off_while(&mut sites, |site| site.start < span.end);
             let mut at = span.start;
             vectorised(
                 #[inline(always)]
                 || {
                     for site in within {
                         tiler.tile(at..site.start, &mut out.ids);
-                        out.ids.push(self.id(site.pattern));
+                        out.ids.push(self.token_id(site.pattern));
                         at = site.start + self.model.library.length(site.pattern);
                     }
                 },
             );
             tiler.tile(at..span.end, &mut out.ids);
-            self.describe(within.iter().map(|site| (site.class, site.pattern)), out);
+            self.add_motif_columns(within.iter().map(|site| (site.class, site.pattern)), out);
             out.end_part(place, span.len() as u64, opens, out.ids.len());
         }
     }
 
-    /// Every hit as a token. The hits start in `range`, count from its start, and are in order.
+    /// Every hit as a token, for a scan. The hits lie in `range` of the batch, in order, and their
+    /// starts count from the start of that range.
     pub fn listed(self, batch: &Batch, range: Range<usize>, mut hits: &[Hit], out: &mut Tokens) {
         out.reset(Layout::Listed);
         for Segment { place, span, opens } in batch.segments(range.clone()) {
-            let within = take_while(&mut hits, |hit| range.start + hit.start() < span.end);
-            out.ids.extend(within.iter().map(|hit| self.id(hit.pattern())));
+            let within = split_off_while(&mut hits, |hit| range.start + hit.start() < span.end);
+            out.ids.extend(within.iter().map(|hit| self.token_id(hit.pattern())));
             out.starts
                 .extend(within.iter().map(|hit| (range.start + hit.start() - span.start) as u64));
-            self.describe(within.iter().map(|hit| (hit.class(), hit.pattern())), out);
+            self.add_motif_columns(within.iter().map(|hit| (hit.class(), hit.pattern())), out);
             out.end_part(place, span.len() as u64, opens, out.ids.len());
         }
     }
@@ -91,18 +97,18 @@ impl Emitter<'_> {
         for hit in hits {
             let first = out.matched.len();
             out.matched.extend(&codes[hit.start()..][..self.model.library.length(hit.pattern())]);
-            if hit.pattern() % 2 == 1 {
+            if Pattern::is_reverse(hit.pattern()) {
                 dna::reverse_complement(&mut out.matched[first..]);
             }
         }
     }
 
-    fn id(self, pattern: u16) -> u32 {
-        self.model.motif_ids[usize::from(pattern / 2)]
+    fn token_id(self, pattern: u16) -> u32 {
+        self.model.motif_ids[Pattern::motif_index(pattern)]
     }
 
     /// Fills the columns of motif tokens, from their classes and patterns.
-    fn describe(self, hits: impl Iterator<Item = (u32, u16)> + Clone, out: &mut Tokens) {
+    fn add_motif_columns(self, hits: impl Iterator<Item = (u32, u16)> + Clone, out: &mut Tokens) {
         let library = &*self.model.library;
         out.lengths.extend(hits.clone().map(|(_, pattern)| library.length(pattern) as u8));
         if self.details {
@@ -115,8 +121,9 @@ impl Emitter<'_> {
     }
 }
 
-/// Splits off the leading items that pass a test, which no later item passes.
-fn take_while<'a, T>(items: &mut &'a [T], test: impl Fn(&T) -> bool) -> &'a [T] {
+/// Splits off the leading items that pass a test. The items must be sorted so that all which pass
+/// come first.
+fn split_off_while<'a, T>(items: &mut &'a [T], test: impl Fn(&T) -> bool) -> &'a [T] {
     let count = match items.last() {
         Some(last) if test(last) => items.len(),
         _ => items.iter().take_while(|item| test(item)).count(),

@@ -14,6 +14,7 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    /// Copies the first part of a sequence. [`append`](Self::append) adds any later ones.
     pub(crate) fn new(vocabulary: Arc<Vocabulary>, first: &TokensOf) -> Self {
         let mut tokens = Tokens::default();
         tokens.reset(first.layout);
@@ -21,6 +22,7 @@ impl Encoding {
         Self { vocabulary, tokens }
     }
 
+    /// Takes `tokens` that hold exactly one part.
     pub(crate) fn of(vocabulary: Arc<Vocabulary>, tokens: Tokens) -> Self {
         Self { vocabulary, tokens }
     }

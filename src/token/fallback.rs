@@ -1,4 +1,4 @@
-//! The pieces that fill what motifs leave.
+//! The pieces that stand for the bases where there is no motif token.
 
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,7 @@ impl Pieces {
         }
     }
 
+    /// The number of bases in the longest piece.
     pub fn longest(&self) -> usize {
         match self {
             Self::Kmer(k) => *k,
@@ -49,7 +50,7 @@ impl Pieces {
         }
     }
 
-    /// Sets each of `ids` to the longest piece that starts at its place in `codes`.
+    /// Sets each of `ids` to the longest piece that starts at the same index of `codes`.
     pub fn at_every_base(&self, codes: &[u8], ids: &mut [u32]) {
         match self {
             Self::Kmer(k) => vectorised(
@@ -60,18 +61,19 @@ impl Pieces {
         }
     }
 
-    /// A place near the end of some codes where two pieces meet, whatever follows them. They are given
-    /// in two parts, since the second may be too long to copy.
-    pub fn settled(&self, front: &[u8], back: &[u8]) -> usize {
+    /// An offset near the end of a gap's codes at which one piece ends and the next begins,
+    /// whatever bases may follow. The codes are `front` and then `back`, which may be too long to
+    /// copy.
+    pub fn final_boundary(&self, front: &[u8], back: &[u8]) -> usize {
         if let Some(unknown) = memchr::memrchr(UNKNOWN, back) {
-            return front.len() + unknown + 1 + self.settled(&[], &back[unknown + 1..]);
+            return front.len() + unknown + 1 + self.final_boundary(&[], &back[unknown + 1..]);
         }
         let start = memchr::memrchr(UNKNOWN, front).map_or(0, |unknown| unknown + 1);
         let front = &front[start..];
         let known = front.len() + back.len();
         match self {
             Self::Kmer(k) => start + known - known % k,
-            Self::Bpe(bpe) => start + bpe.merger().settled(front, back),
+            Self::Bpe(bpe) => start + bpe.merger().final_boundary(front, back),
         }
     }
 }

@@ -75,20 +75,21 @@ impl Masking {
                     .into(),
             ));
         }
-        let [chosen, kept, _, kept_or_random] = shares.map(|share| (share * 2f64.powi(32)) as u64);
+        let threshold = |chance: f64| (chance * 2f64.powi(32)) as u64;
         let ordinary = (vocabulary as u64).saturating_sub(FIRST_BASE.into());
         Ok(Rule {
             key: SplitMix64::draw(seed, epoch),
             tile: tile.into(),
-            chosen,
-            kept,
-            kept_or_random,
+            chosen: threshold(probability),
+            kept: threshold(keep),
+            kept_or_random: threshold(keep + randomize),
             ordinary,
         })
     }
 }
 
-/// One epoch's masking in whole numbers. A chance is compared with the high half of a draw.
+/// One epoch's masking in whole numbers, as kernels/rows.cuh takes it too. A chance is scaled by
+/// 2^32, and an event happens if the high half of its draw is below that.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Rule {
@@ -105,13 +106,23 @@ impl Rule {
     pub fn draws(self, index: u64) -> Draws {
         let sequence = SplitMix64::draw(self.key, index);
         let [phase, tiles, tokens] = [0, 1, 2].map(|stream| SplitMix64::draw(sequence, stream));
-        Draws { rule: self, phase: ((phase >> 32) * self.tile) >> 32, tiles, tokens }
+        Draws { rule: self, phase: scale(high_half(phase), self.tile), tiles, tokens }
     }
+}
+
+fn high_half(draw: u64) -> u32 {
+    (draw >> 32) as u32
+}
+
+/// Turns 32 random bits into a number in `0..bound`.
+fn scale(random: u32, bound: u64) -> u64 {
+    (u64::from(random) * bound) >> 32
 }
 
 /// The masking of one sequence.
 pub struct Draws {
     rule: Rule,
+    /// How far the tiles are shifted, so that their edges differ between sequences and epochs.
     phase: u64,
     /// The keys of the draws for each tile, and for each token.
     tiles: u64,
@@ -119,23 +130,26 @@ pub struct Draws {
 }
 
 impl Draws {
+    /// Whether any base from `start` up to `end` lies in a chosen tile.
     fn touches(&self, start: u64, end: u64) -> bool {
         let tile = |base: u64| (base + self.phase) / self.rule.tile;
         start < end
-            && (tile(start)..=tile(end - 1))
-                .any(|tile| SplitMix64::draw(self.tiles, tile) >> 32 < self.rule.chosen)
+            && (tile(start)..=tile(end - 1)).any(|tile| {
+                u64::from(high_half(SplitMix64::draw(self.tiles, tile))) < self.rule.chosen
+            })
     }
 
-    /// The input id and the label of the sequence's token number `place`.
-    pub fn mask(&self, id: u32, start: u64, end: u64, place: u64) -> (u32, i64) {
+    /// The input id and the label of the token with this `index` in its sequence.
+    pub fn mask(&self, id: u32, start: u64, end: u64, index: u64) -> (u32, i64) {
         if id < FIRST_BASE || !self.touches(start, end) {
             return (id, IGNORED);
         }
-        let draw = SplitMix64::draw(self.tokens, place);
-        let shown = match draw >> 32 {
+        let draw = SplitMix64::draw(self.tokens, index);
+        let low_half = draw as u32;
+        let shown = match u64::from(high_half(draw)) {
             high if high < self.rule.kept => id,
             high if high < self.rule.kept_or_random => {
-                FIRST_BASE + ((u64::from(draw as u32) * self.rule.ordinary) >> 32) as u32
+                FIRST_BASE + scale(low_half, self.rule.ordinary) as u32
             }
             _ => MASK,
         };
@@ -159,8 +173,8 @@ mod tests {
             let runtime = Runtime { device: crate::Device::Cpu, ..Runtime::default() };
             let encoding = Tokenizer::start(model, &runtime).unwrap().encode(text).unwrap();
             let masking = Masking { tile: 1 + random.below(20) as u32, seed, ..Masking::default() };
-            let (masked, chosen) =
-                (masking.apply(&encoding, 3, 5).unwrap(), masking.chosen(3, 5, 700).unwrap());
+            let masked = masking.apply(&encoding, 3, 5).unwrap();
+            let chosen = masking.chosen(3, 5, 700).unwrap();
             for (i, token) in encoding.tokens().enumerate() {
                 let hidden = token.text != "[UNK]"
                     && chosen[token.start as usize..token.end as usize].contains(&true);

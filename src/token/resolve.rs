@@ -1,5 +1,7 @@
 //! Non-overlap mode: take hits in priority order, and keep each that overlaps none kept so far.
 //!
+//! A *chunk* is the range of a batch that is scanned at once, which is usually all of it.
+//!
 //! A chunk does not know its neighbours' hits, and in a repeat one decision can ripple along for
 //! megabases, so no fixed margin is safe. Instead, doubt is tracked. The bases that a neighbour's
 //! hits could reach start out *in doubt*. A hit that overlaps a kept one is dropped. Otherwise, if
@@ -19,7 +21,8 @@ pub use self::chunk::Chunk;
 pub use self::seam::Seam;
 use crate::scan::Hit;
 
-/// A [`Hit`] whose start has no limit. The fields stand in priority order.
+/// A [`Hit`] with room for any start, since the bases that wait at a seam can outgrow a batch. The
+/// fields are in the order of the tie-breaks, so the smaller site wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site {
     pub class: u32,
@@ -28,6 +31,7 @@ pub struct Site {
 }
 
 impl Site {
+    /// The hit, for a chunk whose first base is at the offset `origin`.
     fn new(hit: Hit, origin: usize) -> Self {
         Self { class: hit.class(), start: origin + hit.start(), pattern: hit.pattern() }
     }

@@ -32,7 +32,7 @@ struct Payload<'a, P> {
     motifs: Cow<'a, [Motif]>,
 }
 
-fn encoding() -> impl Config {
+fn bincode_config() -> impl Config {
     legacy().with_limit::<MAX_BYTES>()
 }
 
@@ -40,10 +40,10 @@ impl Model {
     fn payload(&self) -> Vec<u8> {
         let Self { choices, ref pieces, .. } = *self;
         let payload = Payload { choices, pieces, motifs: self.library.motifs().into() };
-        bincode::serde::encode_to_vec(payload, encoding()).expect("plain data always encodes")
+        bincode::serde::encode_to_vec(payload, bincode_config()).expect("plain data always encodes")
     }
 
-    /// Equal for tokenizers that are the same, however they were made.
+    /// A hash of all that decides the tokens. It does not depend on how the tokenizer was made.
     pub fn hash(&self) -> String {
         format!("{:032x}", xxh3_128(&self.payload()))
     }
@@ -59,7 +59,9 @@ impl Model {
     pub fn read(path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join(TOKENIZER_FILES[0]) } else { path.into() };
         let label = path.display();
-        let (mut file, mut bytes) = (File::open(&path).in_file(&label)?, Vec::new());
+        let mut file = File::open(&path).in_file(&label)?;
+        let mut bytes = Vec::new();
+        // A file of another kind may be huge, so the rest is read only if the magic is right.
         file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut bytes).in_file(&label)?;
         if bytes == MAGIC {
             file.take(MAX_BYTES as u64).read_to_end(&mut bytes).in_file(&label)?;
@@ -87,7 +89,7 @@ impl Model {
             return Err(damaged("its checksum does not match"));
         }
         let (payload, _): (Payload<Pieces>, _) =
-            bincode::serde::decode_from_slice(bytes, encoding())
+            bincode::serde::decode_from_slice(bytes, bincode_config())
                 .map_err(|error| damaged(&error.to_string()))?;
         let Payload { choices, pieces, motifs } = payload;
         pieces.check().and_then(|()| Library::check(&motifs)).map_err(|cause| damaged(&cause))?;

@@ -1,5 +1,5 @@
-//! Filling the gaps between motif tokens in non-overlap mode. Gaps are a few bases long and very many,
-//! so all that can be is done once for the whole batch.
+//! Filling the gaps between motif tokens in non-overlap mode. Gaps are a few bases long and very
+//! many, so as much of the work as possible is done once for the whole batch.
 
 use std::ops::Range;
 
@@ -20,8 +20,9 @@ enum Method<'a> {
 pub struct Tiler<'a> {
     method: Method<'a>,
     codes: &'a [u8],
-    words: PackedCodes,
-    /// No base is unknown from the last gap's end up to here.
+    packed: PackedCodes,
+    /// No base is unknown from the last gap's end up to here. That saves searching each gap for
+    /// one.
     known_until: usize,
 }
 
@@ -34,9 +35,9 @@ impl<'a> Tiler<'a> {
                 merger.search().map_or(Method::Merge(merger), Method::Search)
             }
         };
-        let mut words = PackedCodes::default();
-        words.set(codes);
-        Self { method, codes, words, known_until: 0 }
+        let mut packed = PackedCodes::default();
+        packed.set(codes);
+        Self { method, codes, packed, known_until: 0 }
     }
 
     /// Appends the pieces that tile a gap. Gaps must come in order.
@@ -48,7 +49,7 @@ impl<'a> Tiler<'a> {
         self.split(gap, ids);
     }
 
-    /// Tiles a gap up to the end of its last unknown base, and returns that place.
+    /// Tiles a gap up to the end of its last unknown base, and returns the offset after that base.
     #[inline(never)]
     fn tile_past_unknown(&mut self, gap: Range<usize>, ids: &mut Vec<u32>) -> usize {
         let mut at = gap.start;
@@ -66,11 +67,12 @@ impl<'a> Tiler<'a> {
         }
     }
 
+    /// Appends the pieces of a run of known bases.
     #[inline(always)]
     fn split(&self, run: Range<usize>, ids: &mut Vec<u32>) {
         match &self.method {
-            Method::Kmer(splitter) => splitter.split(&self.words, self.codes, run, ids),
-            Method::Search(search) => search.split(&self.words, run, ids),
+            Method::Kmer(splitter) => splitter.split(&self.packed, self.codes, run, ids),
+            Method::Search(search) => search.split(&self.packed, run, ids),
             Method::Merge(merger) => merger.split(&self.codes[run], ids),
         }
     }

@@ -6,15 +6,17 @@ use std::ops::Range;
 
 use super::{Mode, Vocabulary};
 use crate::genome::{Place, Position};
+use crate::motif::Pattern;
 
 /// Where each token starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Layout {
+    /// One token starts at each base, as in overlap mode.
     #[default]
     EveryBase,
-    /// Where the one before it ends.
+    /// Each token starts where the one before it ends, as in non-overlap mode.
     Tiled,
-    /// As [`Tokens::starts`] says. All tokens are hits.
+    /// Each token is a hit, and starts where [`Tokens::starts`] says, as in a scan.
     Listed,
 }
 
@@ -27,14 +29,16 @@ impl From<Mode> for Layout {
     }
 }
 
-/// The tokens of consecutive parts of sequences.
+/// The tokens of a stretch of the input, such as a batch. They are grouped into *parts*: a part is
+/// the tokens of one sequence, or of as much of it as lies in this stretch.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tokens {
     pub layout: Layout,
     pub ids: Vec<u32>,
     /// For each motif token, the number of its bases.
     pub lengths: Vec<u8>,
-    /// For each motif token, if details are wanted.
+    /// This and the next two have a value for each motif token if details are wanted, or else are
+    /// empty.
     pub patterns: Vec<u16>,
     pub scores: Vec<i32>,
     pub p_values: Vec<f64>,
@@ -46,6 +50,7 @@ pub struct Tokens {
     names: String,
 }
 
+/// A part as [`Tokens`] stores it, with ranges of the columns where [`TokensOf`] has slices.
 #[derive(Clone, Debug, PartialEq)]
 struct PartEntry {
     input: u32,
@@ -73,16 +78,16 @@ impl Tokens {
 
     /// Makes a part of the ids up to `token_end`, and of the motif tokens added since the last part.
     pub fn end_part(&mut self, place: Place, bases: u64, opens: bool, token_end: usize) {
-        let (tokens, motifs) =
-            self.parts.last().map_or((0, 0), |last| (last.tokens.end, last.motifs.end));
+        let first_token = self.parts.last().map_or(0, |last| last.tokens.end);
+        let first_motif = self.parts.last().map_or(0, |last| last.motifs.end);
         self.parts.push(PartEntry {
             input: place.input,
             name: self.names.len()..self.names.len() + place.name.len(),
             position: place.position,
             bases,
             opens,
-            tokens: tokens..token_end,
-            motifs: motifs..self.lengths.len(),
+            tokens: first_token..token_end,
+            motifs: first_motif..self.lengths.len(),
         });
         self.names.push_str(place.name);
     }
@@ -110,7 +115,8 @@ impl Tokens {
 
     pub fn parts(&self) -> impl Iterator<Item = TokensOf<'_>> {
         self.parts.iter().map(|part| {
-            let (tokens, motifs) = (|| part.tokens.clone(), || part.motifs.clone());
+            let tokens = || part.tokens.clone();
+            let motifs = || part.motifs.clone();
             TokensOf {
                 place: Place {
                     input: part.input,
@@ -134,7 +140,9 @@ impl Tokens {
 /// The tokens that start in one part of one sequence.
 #[derive(Clone, Copy)]
 pub struct TokensOf<'a> {
+    /// The place of the part's first base.
     pub place: Place<'a>,
+    /// The number of bases in the part.
     pub bases: u64,
     /// Whether the sequence begins here.
     pub opens: bool,
@@ -160,9 +168,11 @@ impl<'a> TokensOf<'a> {
         size_of_val(self.ids) + size_of_val(self.lengths) + size_of_val(self.starts) + details
     }
 
+    /// Each token with its span, which is worked out here from the layout and the lengths.
     pub fn rows(self, vocabulary: &'a Vocabulary) -> impl ExactSizeIterator<Item = Token<'a>> {
         let position = self.place.position;
         let mut motif = 0;
+        // Until a token is placed, its `start` and `end` count from the first base of the part.
         let mut end = 0;
         self.ids.iter().enumerate().map(move |(i, &id)| {
             let start = match self.layout {
@@ -175,12 +185,18 @@ impl<'a> TokensOf<'a> {
                 end = start + vocabulary.piece_length(id) as u64;
             } else {
                 end = start + u64::from(self.lengths[motif]);
-                hit = self.patterns.get(motif).map(|&pattern| Match {
-                    strand: Strand::new((pattern % 2 == 1) != position.is_reverse()),
-                    accession: &vocabulary.accessions[usize::from(pattern / 2)],
-                    score: self.scores[motif],
-                    p_value: self.p_values[motif],
-                    pattern: pattern ^ u16::from(position.is_reverse()),
+                hit = self.patterns.get(motif).map(|&pattern| {
+                    // A sequence on the minus strand was scanned as its reverse complement, but a
+                    // match is reported relative to the plus strand.
+                    let pattern =
+                        if position.is_reverse() { Pattern::opposite(pattern) } else { pattern };
+                    Match {
+                        strand: Strand::new(Pattern::is_reverse(pattern)),
+                        accession: &vocabulary.accessions[Pattern::motif_index(pattern)],
+                        score: self.scores[motif],
+                        p_value: self.p_values[motif],
+                        pattern,
+                    }
                 });
                 motif += 1;
             }
@@ -198,7 +214,7 @@ pub struct Token<'a> {
     pub start: u64,
     /// One past the last base.
     pub end: u64,
-    /// The token's place in the vocabulary.
+    /// The token's index in the vocabulary.
     pub id: u32,
     /// The token's spelling, such as `ACGTAC` or `<TF:CTCF>`.
     pub text: &'a str,

@@ -20,11 +20,11 @@ pub fn base_id(code: u8) -> u32 {
 /// The meaning of ids and pattern numbers. A store keeps it as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Vocabulary {
-    /// By id.
+    /// The spelling of each token, by id.
     pub tokens: Vec<String>,
     /// Ids from here on are motif tokens.
     pub first_motif: u32,
-    /// By pattern number, halved.
+    /// The accession of each motif, by its index in the library.
     pub accessions: Vec<String>,
 }
 
@@ -44,7 +44,8 @@ impl Vocabulary {
         self.tokens.len() as u32 - 1
     }
 
-    /// Checks that one from a file is such as a model makes.
+    /// Whether a vocabulary from a file begins with the fixed tokens, and has `first_motif` in
+    /// range.
     pub fn is_sound(&self) -> bool {
         (FIXED.len()..=self.tokens.len()).contains(&(self.first_motif as usize))
             && self.tokens[..FIXED.len()] == FIXED

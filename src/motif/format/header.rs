@@ -3,7 +3,8 @@
 use super::first_word;
 use crate::dna;
 
-/// An empty field is filled in later, from the accession or from the file's name.
+/// What a header calls its matrix. An empty field is filled in later, from the accession or from
+/// the file's name.
 pub struct Identity<'a> {
     pub accession: &'a str,
     pub name: &'a str,
@@ -27,7 +28,8 @@ pub fn homer(header: &str) -> Option<Identity<'_>> {
 /// Collections that were converted for HOMER have an accession in place of the consensus.
 pub fn converted_for_homer(header: &str) -> Option<Identity<'_>> {
     let (accession, description, has_threshold) = homer_fields(header)?;
-    // Among spaces, a number may well be the last word of a name.
+    // If only spaces separate the fields, the number could be the last word of a name, not a
+    // threshold.
     let delimited = has_three_tabbed_fields(header) || accession == description;
     (has_threshold && delimited).then(|| Identity { accession, name: homer_name(description) })
 }

@@ -1,95 +1,110 @@
 //! MEME's minimal format, and the text output of MEME, DREME and STREME.
 
 use super::{
-    ASSUMED_SITES, Found, LineFault, MAX_COUNT, counts, fault_of, first_word, is_distribution,
-    position, scaled,
+    ASSUMED_SITES, Collector, LineFault, MAX_COUNT, first_word, four_values, is_distribution,
+    parse_counts, scaled,
 };
 use crate::input::text::{excerpt, lines};
 
-pub fn parse(text: &str, found: &mut Found) -> Result<(), LineFault> {
+/// A `MOTIF` line, whose matrix is still to come.
+struct MotifLine<'a> {
+    line: u64,
+    accession: &'a str,
+    name: &'a str,
+}
+
+pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
     let mut lines = lines(text).filter(|(_, line)| !line.starts_with('#')).peekable();
-    // The motif that waits for its matrix: its line, accession and name.
-    let mut waiting: Option<(u64, &str, &str)> = None;
-    let unfinished = |(number, accession, _): (u64, &str, &str)| {
-        (
-            number,
-            format!(
-                "{}: the motif has no letter-probability matrix (log-odds scores cannot stand in for it)",
-                excerpt(accession)
-            ),
-        )
-    };
+    let mut waiting: Option<MotifLine> = None;
     while let Some((number, line)) = lines.next() {
         match first_word(line) {
-            ("MOTIF", "") => return Err((number, "the motif has no name".into())),
+            ("MOTIF", "") => return Err(LineFault::new(number, "the motif has no name")),
             ("MOTIF", rest) => {
-                let (accession, rest) = first_word(rest);
-                // Old versions of MEME have their statistics, or their own name, in this place.
-                let name = Some(first_word(rest).0)
-                    .filter(|name| !["width", "width=", "MEME", "DREME"].contains(name))
-                    .unwrap_or_default();
-                let name = name
-                    .strip_prefix(accession)
-                    .and_then(|rest| rest.strip_prefix('.'))
-                    .unwrap_or(name);
-                if let Some(earlier) = waiting.replace((number, accession, name)) {
-                    return Err(unfinished(earlier));
+                if let Some(earlier) = waiting.replace(MotifLine::new(number, rest)) {
+                    return Err(earlier.lacks_matrix());
                 }
             }
             ("letter-probability", rest) => {
-                let (first, accession, name) = waiting
-                    .take()
-                    .ok_or((number, "a matrix with no MOTIF line before it".into()))?;
-                let fault = |number, cause| fault_of(accession, (number, cause));
-                let value = |key| stated(rest, key).map_err(|cause| fault(number, cause));
-                if let Some(letters) = value("alength")?.filter(|&letters| letters != 4.0) {
-                    return Err(fault(
-                        number,
-                        format!("its alphabet has {letters} letters; only DNA motifs are read"),
-                    ));
-                }
-                let mut columns = Vec::new();
-                while let Some((number, row)) = lines.next_if(|(_, line)| is_row(line)) {
-                    let column = counts(row.split_whitespace())
-                        .and_then(|values| position(&values))
-                        .map_err(|cause| fault(number, cause))?;
-                    if !is_distribution(&column) {
-                        return Err(fault(number, "these probabilities do not sum to 1".into()));
-                    }
-                    columns.push(column);
-                }
-                if let Some(width) = value("w")?.filter(|&width| width != columns.len() as f64) {
-                    return Err(fault(
-                        number,
-                        format!("the matrix has {} rows, but says w= {width}", columns.len()),
-                    ));
-                }
-                let sites = value("nsites")?.filter(|&sites| sites > 0.0).unwrap_or(ASSUMED_SITES);
-                found.add(first, accession, name, scaled(columns, sites))?;
+                let Some(motif) = waiting.take() else {
+                    return Err(LineFault::new(number, "a matrix with no MOTIF line before it"));
+                };
+                let rows = std::iter::from_fn(|| lines.next_if(|(_, line)| is_row(line)));
+                let columns = read_matrix(number, rest, rows)
+                    .map_err(|fault| fault.in_motif(motif.accession))?;
+                collector.add(motif.line, motif.accession, motif.name, columns)?;
             }
             _ if line.starts_with("strands:") => {
-                found.file.one_strand |= line.contains('+') && !line.contains('-');
+                collector.file.one_strand |= line.contains('+') && !line.contains('-');
             }
-            _ => {
-                let alphabet = line
-                    .strip_prefix("ALPHABET")
-                    .and_then(|rest| rest.trim_start().strip_prefix('='));
-                if let Some(letters) = alphabet
-                    .map(str::trim)
-                    .filter(|letters| !["ACGT", "ACGU"].contains(&&*letters.to_uppercase()))
-                {
-                    return Err((
-                        number,
-                        format!(
-                            "the alphabet is {} (is this a protein?); only DNA motifs are read",
-                            excerpt(letters)
-                        ),
-                    ));
-                }
-            }
+            _ => check_alphabet(line).map_err(|cause| LineFault::new(number, cause))?,
         }
     }
-    waiting.map_or(Ok(()), |motif| Err(unfinished(motif)))
+    waiting.map_or(Ok(()), |motif| Err(motif.lacks_matrix()))
+}
+
+impl<'a> MotifLine<'a> {
+    /// `text` is what follows the word `MOTIF`.
+    fn new(line: u64, text: &'a str) -> Self {
+        let (accession, rest) = first_word(text);
+        let name = match first_word(rest).0 {
+            // Old versions of MEME put their statistics, or the program's name, where the name
+            // belongs.
+            "width" | "width=" | "MEME" | "DREME" => "",
+            name => name,
+        };
+        // Some files repeat the accession in the name, as in `MA0004.1.Arnt`.
+        let short_name = name.strip_prefix(accession).and_then(|rest| rest.strip_prefix('.'));
+        Self { line, accession, name: short_name.unwrap_or(name) }
+    }
+
+    fn lacks_matrix(&self) -> LineFault {
+        let cause =
+            "the motif has no letter-probability matrix (log-odds scores cannot stand in for it)";
+        LineFault::new(self.line, cause).in_motif(self.accession)
+    }
+}
+
+/// Reads a matrix as counts. `settings` is the rest of the `letter-probability` line, whose number
+/// is `line`, and `rows` are the numbered lines after that.
+fn read_matrix<'a>(
+    line: u64,
+    settings: &str,
+    rows: impl Iterator<Item = (u64, &'a str)>,
+) -> Result<Vec<[f64; 4]>, LineFault> {
+    let setting = |key| stated(settings, key).map_err(|cause| LineFault::new(line, cause));
+    if let Some(letters) = setting("alength")?.filter(|&letters| letters != 4.0) {
+        let cause = format!("its alphabet has {letters} letters; only DNA motifs are read");
+        return Err(LineFault::new(line, cause));
+    }
+    let mut columns = Vec::new();
+    for (number, row) in rows {
+        let column = parse_counts(row.split_whitespace())
+            .and_then(|values| four_values(&values))
+            .map_err(|cause| LineFault::new(number, cause))?;
+        if !is_distribution(&column) {
+            return Err(LineFault::new(number, "these probabilities do not sum to 1"));
+        }
+        columns.push(column);
+    }
+    if let Some(width) = setting("w")?.filter(|&width| width != columns.len() as f64) {
+        let cause = format!("the matrix has {} rows, but says w= {width}", columns.len());
+        return Err(LineFault::new(line, cause));
+    }
+    let sites = setting("nsites")?.filter(|&sites| sites > 0.0).unwrap_or(ASSUMED_SITES);
+    Ok(scaled(columns, sites))
+}
+
+/// Refuses an `ALPHABET=` line that names anything but DNA or RNA. All other lines pass.
+fn check_alphabet(line: &str) -> Result<(), String> {
+    let alphabet =
+        line.strip_prefix("ALPHABET").and_then(|rest| rest.trim_start().strip_prefix('='));
+    match alphabet.map(str::trim) {
+        Some(letters) if !["ACGT", "ACGU"].contains(&&*letters.to_uppercase()) => Err(format!(
+            "the alphabet is {} (is this a protein?); only DNA motifs are read",
+            excerpt(letters)
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// If the text is XML or HTML, says which file to use in its place. Each of the MEME Suite's programs

@@ -5,29 +5,34 @@
 
 use super::header::{self, Identity};
 use super::{
-    Found, LineFault, MatrixRows, as_counts, base_order, check_motif_count, counts, fault_of,
-    from_probabilities, is_distribution, lone_letter, position,
+    Collector, LineFault, MatrixRows, as_counts, base_order, check_motif_count, four_values,
+    from_probabilities, is_distribution, lone_letter, parse_counts,
 };
 use crate::dna;
 use crate::input::text::lines;
 
-pub fn parse(text: &str, given: Option<MatrixRows>, found: &mut Found) -> Result<(), LineFault> {
+pub fn parse(
+    text: &str,
+    given: Option<MatrixRows>,
+    collector: &mut Collector,
+) -> Result<(), LineFault> {
     let matrices = read_matrices(text)?;
     // A file's other matrices can show which way round a square one is.
     let usual = unanimous(matrices.iter().filter_map(PlainMatrix::evident_rows));
     let labelled = matrices.iter().filter(|matrix| !matrix.labels.is_empty());
     let usual_if_labelled = unanimous(labelled.filter_map(PlainMatrix::evident_rows));
     for matrix in matrices {
-        let rows = match matrix.labels.is_empty() {
-            true => matrix.evident_rows().or(given).or(usual),
-            false => matrix.evident_rows().or(usual_if_labelled).or(Some(MatrixRows::Bases)),
+        let rows = if matrix.labels.is_empty() {
+            matrix.evident_rows().or(given).or(usual)
+        } else {
+            matrix.evident_rows().or(usual_if_labelled).or(Some(MatrixRows::Bases))
         };
-        let columns = matrix.columns(rows).map_err(|fault| matrix.name_in(fault))?;
-        let (names, columns) = match matrix.names_if_probabilities(rows) {
-            Some(names) => (names, from_probabilities(columns)),
+        let columns = matrix.columns(rows).map_err(|fault| matrix.with_accession(fault))?;
+        let (identity, columns) = match matrix.identity_if_probabilities(rows) {
+            Some(identity) => (identity, from_probabilities(columns)),
             None => (header::jaspar(matrix.header), as_counts(columns)),
         };
-        found.add(matrix.line, names.accession, names.name, columns)?;
+        collector.add(matrix.line, identity.accession, identity.name, columns)?;
     }
     Ok(())
 }
@@ -48,12 +53,14 @@ fn read_matrices(text: &str) -> Result<Vec<PlainMatrix<'_>>, LineFault> {
             None => is_name_line.then(|| header::uniprobe(line)),
         };
         match (header, matrices.last_mut()) {
-            (Some(""), _) => return Err((number, "the header has no accession".into())),
+            (Some(""), _) => return Err(LineFault::new(number, "the header has no accession")),
             (Some(header), _) => {
                 matrices.push(PlainMatrix { line: number, header, ..PlainMatrix::default() })
             }
             (None, Some(matrix)) => {
-                matrix.add(number, line).map_err(|cause| matrix.name_in((number, cause)))?;
+                matrix
+                    .add(number, line)
+                    .map_err(|cause| matrix.with_accession(LineFault::new(number, cause)))?;
             }
             (None, None) => matrices.push(headless_matrix(number, line, has_headers)?),
         }
@@ -68,7 +75,7 @@ fn is_comment(line: &str) -> bool {
     line.starts_with('#') && !ERRORS.iter().any(|error| line.starts_with(error))
 }
 
-/// Begins a matrix at the first line of a file.
+/// Begins a matrix with no header, whose first row is the first line of the file.
 fn headless_matrix(
     number: u64,
     line: &str,
@@ -76,9 +83,14 @@ fn headless_matrix(
 ) -> Result<PlainMatrix<'_>, LineFault> {
     const FORMATS: &str = "JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE";
     let mut matrix = PlainMatrix { line: number, ..PlainMatrix::default() };
-    matrix.add(number, line).map_err(|cause| (number, format!("not a {FORMATS} file: {cause}")))?;
+    matrix
+        .add(number, line)
+        .map_err(|cause| LineFault::new(number, format!("not a {FORMATS} file: {cause}")))?;
     if has_headers && matrix.order.is_some() {
-        return Err((number, "a row of letters must follow the header of its own matrix".into()));
+        return Err(LineFault::new(
+            number,
+            "a row of letters must follow the header of its own matrix",
+        ));
     }
     Ok(matrix)
 }
@@ -89,6 +101,7 @@ fn has_punctuated_label(line: &str) -> bool {
     after_letter.is_some_and(|rest| rest.trim_start().starts_with([':', '|', '[']))
 }
 
+/// A matrix as the file has it, before it is known whether its rows are bases or positions.
 #[derive(Default)]
 struct PlainMatrix<'a> {
     line: u64,
@@ -121,7 +134,8 @@ impl<'a> PlainMatrix<'a> {
         }
         let words = cells(line, self.delimiter);
         let label = words.first().copied().and_then(lone_letter);
-        let row = counts(words.into_iter().skip(label.is_some().into()))?;
+        let values = if label.is_some() { &words[1..] } else { &words[..] };
+        let row = parse_counts(values.iter().copied())?;
         if row.is_empty() && label.is_none() {
             return Err("this row has no counts".into());
         }
@@ -132,7 +146,8 @@ impl<'a> PlainMatrix<'a> {
                 self.width
             ));
         }
-        if self.height > 0 && label.is_some() == self.labels.is_empty() {
+        let earlier_rows_have_labels = !self.labels.is_empty();
+        if self.height > 0 && label.is_some() != earlier_rows_have_labels {
             return Err("some rows begin with a letter, and some do not".into());
         }
         if let Some(label) = label {
@@ -149,17 +164,19 @@ impl<'a> PlainMatrix<'a> {
         Ok(())
     }
 
-    fn name_in(&self, fault: LineFault) -> LineFault {
+    /// Adds this matrix's accession to a fault.
+    fn with_accession(&self, fault: LineFault) -> LineFault {
         let homer = header::homer(self.header).filter(|_| self.is_bare_and_four_wide());
-        fault_of(homer.unwrap_or(header::jaspar(self.header)).accession, fault)
+        fault.in_motif(homer.unwrap_or(header::jaspar(self.header)).accession)
     }
 
     fn is_bare_and_four_wide(&self) -> bool {
         self.labels.is_empty() && self.width == 4
     }
 
-    /// The names, if the layout is HOMER's or ENCODE's. Both hold probabilities.
-    fn names_if_probabilities(&self, rows: Option<MatrixRows>) -> Option<Identity<'a>> {
+    /// The accession and name, if the layout is HOMER's or ENCODE's. Both of those hold
+    /// probabilities.
+    fn identity_if_probabilities(&self, rows: Option<MatrixRows>) -> Option<Identity<'a>> {
         match (rows, self.labels.is_empty()) {
             (Some(MatrixRows::Bases), _) => None,
             (_, true) => header::homer(self.header).or(header::converted_for_homer(self.header)),
@@ -167,7 +184,7 @@ impl<'a> PlainMatrix<'a> {
         }
     }
 
-    /// Which way round the matrix is, if it shows that by itself.
+    /// Whether the rows are bases or positions, if this matrix's shape, labels or header show that.
     fn evident_rows(&self) -> Option<MatrixRows> {
         match (self.height, self.width) {
             (0, _) => None,
@@ -180,7 +197,8 @@ impl<'a> PlainMatrix<'a> {
         }
     }
 
-    /// A letter before four values is either their base or their consensus.
+    /// For labelled rows of four values. A label is either the row's base, or the consensus letter
+    /// of the row's position.
     fn evident_rows_of_labels(&self) -> Option<MatrixRows> {
         let rows = self.values.as_chunks().0;
         let spelled = self.labels.iter().zip(rows).all(|(&label, row)| is_consensus(label, row));
@@ -207,7 +225,7 @@ impl<'a> PlainMatrix<'a> {
             None => {
                 let cause = "a matrix of 4 by 4 can be read either way round; which is it? \
                              Give --matrix-rows bases or --matrix-rows positions";
-                Err((self.line, cause.into()))
+                Err(LineFault::new(self.line, cause))
             }
         }
     }
@@ -215,22 +233,23 @@ impl<'a> PlainMatrix<'a> {
     fn columns_from_positions(&self) -> Result<Vec<[f64; 4]>, LineFault> {
         // R and pandas number the rows of a table.
         let first_values = self.values.iter().step_by(self.width);
-        let numbered = self.width == 5
+        let is_numbered = self.width == 5
             && (0..)
                 .zip(first_values)
                 .all(|(row, &value)| value == self.values[0] + f64::from(row));
         let order = self.order.unwrap_or([0, 1, 2, 3]);
         let mut columns = Vec::new();
         for row in self.values.chunks(self.width) {
-            let values = position(&row[numbered.into()..]).map_err(|cause| (self.line, cause))?;
-            columns.push(order.map(|place| values[place]));
+            let row = if is_numbered { &row[1..] } else { row };
+            let values = four_values(row).map_err(|cause| LineFault::new(self.line, cause))?;
+            columns.push(order.map(|index| values[index]));
         }
         for ((&label, &line), column) in self.labels.iter().zip(&self.label_lines).zip(&columns) {
             if !is_consensus(label, column) {
                 let letter = char::from(label);
                 let cause =
                     format!("{letter} is not the consensus of these values for A, C, G and T");
-                return Err((line, cause));
+                return Err(LineFault::new(line, cause));
             }
         }
         Ok(columns)
@@ -241,20 +260,23 @@ impl<'a> PlainMatrix<'a> {
         for (&label, &line) in self.labels.iter().zip(&self.label_lines) {
             match seen.get_mut(usize::from(dna::code(label))) {
                 Some(seen @ false) => *seen = true,
-                _ => return Err((line, surplus_row(label))),
+                _ => return Err(LineFault::new(line, surplus_row(label))),
             }
         }
         let Self { height, width, .. } = *self;
         if height != 4 {
             let need = "DNA needs four rows or four columns, for A, C, G and T";
-            return Err((self.line, format!("the matrix is {height} by {width}, but {need}")));
+            return Err(LineFault::new(
+                self.line,
+                format!("the matrix is {height} by {width}, but {need}"),
+            ));
         }
         let order = base_order(&self.labels).unwrap_or([0, 1, 2, 3]);
         Ok((0..width).map(|column| order.map(|row| self.values[row * width + column])).collect())
     }
 }
 
-/// Why a matrix with a row for each base has no place for a row with this label.
+/// Why a matrix with a row for each base cannot have another row with this label.
 fn surplus_row(label: u8) -> String {
     let letter = char::from(label);
     match dna::code(label) {
@@ -278,7 +300,7 @@ fn row_of_letters(words: &[&str]) -> Option<[usize; 4]> {
     base_order(&letters?)
 }
 
-/// Whether an IUPAC letter allows a base that no other outnumbers.
+/// Whether an IUPAC letter allows a base that has the largest count in the column.
 fn is_consensus(letter: u8, column: &[f64; 4]) -> bool {
     const LETTERS_THAT_ALLOW: [&[u8]; 4] =
         [b"AMRWDHVNX", b"CMSYBHVNX", b"GKRSBDVNX", b"TUKWYBDHNX"];

@@ -1,29 +1,32 @@
 //! TRANSFAC and CIS-BP: lines that begin with a tag, and a matrix with a numbered row for each position.
 
 use super::{
-    Found, LineFault, as_counts, base_order, counts, fault_of, first_word, from_probabilities,
-    lone_letter, position,
+    Collector, LineFault, as_counts, base_order, first_word, four_values, from_probabilities,
+    lone_letter, parse_counts,
 };
 use crate::input::text::{excerpt, lines};
 
 /// The tags of the line that names the matrix's letters.
 pub const MATRIX_TAGS: [&str; 3] = ["P0", "PO", "Pos"];
 
-pub fn parse(text: &str, found: &mut Found) -> Result<(), LineFault> {
-    let mut record = TaggedMotif::default();
+pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
+    let mut motif = TaggedMotif::default();
     for (number, line) in lines(text) {
         let (tag, value) = first_word(line);
-        if record.ends_before(tag, value) {
-            std::mem::take(&mut record).finish(found)?;
+        if motif.ends_before(tag, value) {
+            std::mem::take(&mut motif).finish(collector)?;
         }
-        record.add(number, tag, value).map_err(|cause| record.name_in((number, cause)))?;
+        motif
+            .add(number, tag, value)
+            .map_err(|cause| LineFault::new(number, cause).in_motif(motif.label()))?;
     }
-    record.finish(found)
+    motif.finish(collector)
 }
 
 #[derive(Default)]
 struct TaggedMotif<'a> {
-    /// That of the first tag that matters. Without one, the record is a file's preamble.
+    /// The line of the first tag that we use. If there is none, these lines are only the file's
+    /// preamble.
     line: Option<u64>,
     accession: &'a str,
     /// Stands in for a missing accession or name.
@@ -33,14 +36,15 @@ struct TaggedMotif<'a> {
 }
 
 impl<'a> TaggedMotif<'a> {
-    /// Not every file closes its records, so a tag that comes again begins the next one.
+    /// Whether this line belongs to the next motif. Not every file ends its motifs with `//`, so a
+    /// repeated tag begins the next one too.
     fn ends_before(&self, tag: &str, value: &str) -> bool {
         match tag {
             "//" => true,
             "AC" | "Motif" => !self.accession.is_empty(),
             "ID" => !self.id.is_empty(),
             "NA" => self.matrix.is_some() && !self.name.is_empty() && self.label().is_empty(),
-            // CIS-BP's records begin with this tag, which TRANSFAC does not have.
+            // CIS-BP's motifs begin with this tag, which TRANSFAC does not have.
             "TF" => {
                 self.matrix.is_some() || (first_word(value).0 == "Name" && !self.name.is_empty())
             }
@@ -68,15 +72,12 @@ impl<'a> TaggedMotif<'a> {
         Ok(())
     }
 
+    /// The accession, or the id if there is none.
     fn label(&self) -> &'a str {
         if self.accession.is_empty() { self.id } else { self.accession }
     }
 
-    fn name_in(&self, fault: LineFault) -> LineFault {
-        fault_of(self.label(), fault)
-    }
-
-    fn finish(self, found: &mut Found) -> Result<(), LineFault> {
+    fn finish(self, collector: &mut Collector) -> Result<(), LineFault> {
         let Some(line) = self.line else { return Ok(()) };
         let accession = self.label();
         let name = if self.name.is_empty() { self.id } else { self.name };
@@ -85,7 +86,7 @@ impl<'a> TaggedMotif<'a> {
             Some(TaggedMatrix { columns, .. }) => as_counts(columns),
             None => Vec::new(),
         };
-        found.add(line, accession, name, columns)
+        collector.add(line, accession, name, columns)
     }
 }
 
@@ -128,10 +129,12 @@ impl TaggedMatrix {
             self.interrupted = !self.columns.is_empty();
             return Ok(false);
         };
-        // The numbers tell another block from rows that go on after a comment.
-        let another_block = match self.interrupted {
-            true => number.checked_sub(1) != Some(self.last_position),
-            false => number == self.first_position && number < self.last_position,
+        // After a line of another kind, such as a comment, the matrix goes on only if the numbering
+        // does. Without such a line, another block has begun only if the numbering starts again.
+        let another_block = if self.interrupted {
+            number.checked_sub(1) != Some(self.last_position)
+        } else {
+            number == self.first_position && number < self.last_position
         };
         let values = row(value);
         if another_block && number > self.last_position && values.is_ok() {
@@ -145,7 +148,7 @@ impl TaggedMatrix {
         if self.columns.is_empty() {
             self.first_position = number;
         }
-        self.columns.push(self.order.map(|place| values[place]));
+        self.columns.push(self.order.map(|index| values[index]));
         self.last_position = number;
         self.interrupted = false;
         Ok(true)
@@ -158,7 +161,7 @@ fn row(text: &str) -> Result<[f64; 4], String> {
     if words.len() == 5 && lone_letter(words[4]).is_some() {
         words.pop();
     }
-    position(&counts(words.into_iter())?)
+    four_values(&parse_counts(words.into_iter())?)
 }
 
 fn order(letters: &str) -> Option<[usize; 4]> {

@@ -8,18 +8,20 @@ use crate::token::vocabulary::{FIRST_BASE, UNK};
 
 #[derive(Clone, Copy, Default)]
 struct AutomatonState {
-    /// By code. An unknown base leads back to state 0.
+    /// The next state for each code. An unknown base leads back to state 0, the root.
     next: [u32; 5],
+    /// The longest piece that starts at the base just read. While the automaton is built, 0 is
+    /// unset.
     id: u32,
 }
 
-pub struct Longest {
+pub struct LongestMatcher {
     states: Vec<AutomatonState>,
     /// The most bases that a state depends on.
     reach: usize,
 }
 
-impl Longest {
+impl LongestMatcher {
     pub fn new(pieces: &[String]) -> Self {
         let mut states = vec![AutomatonState { id: UNK, ..AutomatonState::default() }];
         let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
@@ -34,7 +36,8 @@ impl Longest {
             }
             states[state].id = id;
         }
-        // Shallow states first, each with the state of its text less the base furthest on.
+        // Fill in the missing transitions, shallow states first. Each state is queued with its
+        // failure link: the state of the longest proper prefix of its bases that has one.
         let mut queue: VecDeque<(u32, u32)> =
             states[0].next[..4].iter().map(|&state| (state, 0)).collect();
         while let Some((state, shorter)) = queue.pop_front() {
@@ -53,18 +56,20 @@ impl Longest {
         Self { states, reach: pieces.iter().map(String::len).max().unwrap_or(1) }
     }
 
-    /// Sets each of `ids` to the longest piece that starts at its place in `codes`.
+    /// Sets each of `ids` to the longest piece that starts at the same index of `codes`.
     pub fn at_every_base(&self, codes: &[u8], ids: &mut [u32]) {
         // Each step waits for a load, so several stretches are read side by side.
         const STREAMS: usize = 4;
-        let share = ids.len().div_ceil(STREAMS);
+        let stretch_length = ids.len().div_ceil(STREAMS);
         let mut states = [0; STREAMS];
-        for step in (0..share + self.reach - 1).rev() {
+        // Each stream begins `reach - 1` bases past its own stretch, to arrive there in the right
+        // state.
+        for step in (0..stretch_length + self.reach - 1).rev() {
             for (stream, state) in states.iter_mut().enumerate() {
-                let at = stream * share + step;
+                let at = stream * stretch_length + step;
                 let code = codes.get(at).copied().unwrap_or(UNKNOWN);
                 *state = self.states[*state].next[usize::from(code)] as usize;
-                if let Some(id) = ids.get_mut(at).filter(|_| step < share) {
+                if let Some(id) = ids.get_mut(at).filter(|_| step < stretch_length) {
                     *id = self.states[*state].id;
                 }
             }

@@ -10,19 +10,49 @@ use rustc_hash::FxHashMap;
 use super::Search;
 use crate::token::vocabulary::{FIRST_PIECE, base_id};
 
-/// In place of an id: the edge of a run, and the edge of a window within one.
+/// A symbol that stands for the end of a run, and merges with nothing.
 const EDGE: u32 = 0;
+/// A symbol that stands for whatever bases lie beyond a window.
 const DOUBT: u32 = 1;
-/// The bases in a window, unless doubt swallows half of them.
+/// The bases in a window. The size doubles whenever doubt swallows half of a window.
 const WINDOW: usize = 4096;
-const NO_MERGE: u64 = u64::MAX;
+
+/// A merge that could be applied next: its rank, and the index of its left symbol. They are packed
+/// in one integer, so that the least is the one of the lowest rank, and of those the leftmost.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate(u64);
+
+impl Candidate {
+    /// Comes after every real candidate.
+    const NONE: Self = Self(u64::MAX);
+
+    fn new(rank: u32, index: usize) -> Self {
+        Self(u64::from(rank) << 32 | index as u64)
+    }
+
+    fn rank(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    fn index(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+/// The ranks of the merges that one id takes part in, each in ascending order.
+#[derive(Clone, Default)]
+struct Uses {
+    as_left: Vec<u32>,
+    as_right: Vec<u32>,
+}
 
 pub struct Merger {
-    /// The rank of each pair of ids, and the id that each rank makes.
+    /// The rank of the merge of each [`pair`] of ids.
     ranks: FxHashMap<u64, u32>,
+    /// The id that the merge of each rank makes.
     made: Vec<u32>,
-    /// For each id, the ranks where it is the left part, and the right part, in order.
-    sides: Vec<[Vec<u32>; 2]>,
+    /// The merges that use each id.
+    uses: Vec<Uses>,
     /// Whether every merge comes after those that make its parts, as training has it. Then a rank
     /// that has passed cannot come again.
     ordered: bool,
@@ -33,21 +63,23 @@ pub struct Merger {
 #[derive(Clone, Copy)]
 struct Symbol {
     id: u32,
-    /// The places of its neighbours. A symbol lies at the place of its first base, counted from 1.
+    /// The indices of its neighbours. A symbol's index is the offset of its first base plus one,
+    /// since the window's left edge is symbol 0.
     before: u32,
     after: u32,
 }
 
 #[derive(Default)]
-struct Window {
+struct Workspace {
     symbols: Vec<Symbol>,
-    /// A tournament tree. Each leaf is `rank << 32 | place` for a symbol and the one after it.
-    best: Vec<u64>,
+    /// A tournament tree, in which each node is the least of its two children, and node 1 is the
+    /// root. The leaves are the merges of each symbol with the one after it.
+    best: Vec<Candidate>,
 }
 
 thread_local! {
     /// The gaps between motif tokens are a few bases long, and must not cost an allocation each.
-    static SCRATCH: std::cell::RefCell<Window> = Default::default();
+    static SCRATCH: std::cell::RefCell<Workspace> = Default::default();
 }
 
 fn pair(left: u32, right: u32) -> u64 {
@@ -57,20 +89,22 @@ fn pair(left: u32, right: u32) -> u64 {
 impl Merger {
     pub fn new(merges: &[[u32; 3]], pieces: &[String]) -> Self {
         let ids = FIRST_PIECE as usize + pieces.len();
-        let (mut ranks, mut sides) = (FxHashMap::default(), vec![[Vec::new(), Vec::new()]; ids]);
+        let mut ranks = FxHashMap::default();
+        let mut uses = vec![Uses::default(); ids];
         let mut ordered = true;
         for (&[left, right, whole], rank) in merges.iter().zip(0..) {
             ranks.insert(pair(left, right), rank);
-            sides[left as usize][0].push(rank);
-            sides[right as usize][1].push(rank);
-            ordered &= sides[whole as usize].iter().all(Vec::is_empty);
+            uses[left as usize].as_left.push(rank);
+            uses[right as usize].as_right.push(rank);
+            let Uses { as_left, as_right } = &uses[whole as usize];
+            ordered &= as_left.is_empty() && as_right.is_empty();
         }
         // A pair that is listed twice has its later rank.
-        let counts =
+        let is_in_force =
             |&(&[left, right, _], rank): &(&[u32; 3], u32)| ranks[&pair(left, right)] == rank;
-        let distinct = merges.iter().zip(0..).filter(counts).map(|(merge, _)| *merge);
+        let distinct = merges.iter().zip(0..).filter(is_in_force).map(|(merge, _)| *merge);
         let search = ordered.then(|| Search::new(distinct, pieces)).flatten().map(Box::new);
-        Self { ranks, made: merges.iter().map(|merge| merge[2]).collect(), sides, ordered, search }
+        Self { ranks, made: merges.iter().map(|merge| merge[2]).collect(), uses, ordered, search }
     }
 
     pub fn search(&self) -> Option<&Search> {
@@ -97,13 +131,19 @@ impl Merger {
         }
     }
 
-    /// A place near the end of a run where two pieces meet, whatever follows it. The run is `front`
-    /// and then `back`.
-    pub fn settled(&self, front: &[u8], back: &[u8]) -> usize {
-        self.settled_from(front, back, WINDOW / 32)
+    /// An offset near the end of a run at which one piece ends and the next begins, whatever bases
+    /// may follow. The run is `front` and then `back`.
+    pub fn final_boundary(&self, front: &[u8], back: &[u8]) -> usize {
+        self.final_boundary_within(front, back, WINDOW / 32)
     }
 
-    pub(super) fn settled_from(&self, front: &[u8], back: &[u8], mut size: usize) -> usize {
+    /// Looks at the run's last `size` bases, and at more for as long as doubt swallows them all.
+    pub(super) fn final_boundary_within(
+        &self,
+        front: &[u8],
+        back: &[u8],
+        mut size: usize,
+    ) -> usize {
         loop {
             let start = (front.len() + back.len()).saturating_sub(size);
             let in_front = start.min(front.len());
@@ -116,74 +156,88 @@ impl Merger {
         }
     }
 
-    /// Gives `take` the final pieces of `bases`, and returns where they end, or 0 if there are none.
+    /// Merges `bases` between the symbols `first` and `last`, each [`EDGE`] or [`DOUBT`]. Gives
+    /// `take` the final pieces, and returns the offset where they end, or 0 if there are none.
     fn merge(&self, first: u32, bases: &[u8], last: u32, mut take: impl FnMut(u32)) -> usize {
-        SCRATCH.with_borrow_mut(|Window { symbols, best }| {
+        SCRATCH.with_borrow_mut(|Workspace { symbols, best }| {
             let ids = [first].into_iter().chain(bases.iter().copied().map(base_id)).chain([last]);
             symbols.clear();
-            symbols.extend(ids.zip(0u32..).map(|(id, place)| Symbol {
+            symbols.extend(ids.zip(0u32..).map(|(id, index)| Symbol {
                 id,
-                before: place.wrapping_sub(1),
-                after: place + 1,
+                before: index.wrapping_sub(1),
+                after: index + 1,
             }));
             let leaves = symbols.len();
             best.clear();
-            best.resize(2 * leaves, NO_MERGE);
-            for place in 0..leaves - 1 {
-                best[leaves + place] = self.next_merge(symbols, place, None);
+            best.resize(2 * leaves, Candidate::NONE);
+            for index in 0..leaves - 1 {
+                best[leaves + index] = self.next_merge(symbols, index, None);
             }
             (1..leaves).rev().for_each(|node| best[node] = best[2 * node].min(best[2 * node + 1]));
 
-            while best[1] != NO_MERGE {
-                let (rank, place) = ((best[1] >> 32) as u32, best[1] as u32 as usize);
-                let gone = symbols[place].after as usize;
-                let doubtful = symbols[place].id == DOUBT || symbols[gone].id == DOUBT;
-                symbols[place].id = if doubtful { DOUBT } else { self.made[rank as usize] };
-                symbols[place].after = symbols[gone].after;
-                let Symbol { before, after, .. } = symbols[place];
+            while best[1] != Candidate::NONE {
+                let rank = best[1].rank();
+                let index = best[1].index();
+                let gone = symbols[index].after as usize;
+                let doubtful = symbols[index].id == DOUBT || symbols[gone].id == DOUBT;
+                symbols[index].id = if doubtful { DOUBT } else { self.made[rank as usize] };
+                symbols[index].after = symbols[gone].after;
+                let Symbol { before, after, .. } = symbols[index];
                 if let Some(next) = symbols.get_mut(after as usize) {
-                    next.before = place as u32;
+                    next.before = index as u32;
                 }
-                let mut set = |place: usize, mut merge: u64| {
-                    let mut node = leaves + place;
+                // Sets a leaf, and brings the nodes above it up to date.
+                let mut set = |index: usize, mut merge: Candidate| {
+                    let mut node = leaves + index;
                     while node > 0 {
                         best[node] = merge;
-                        (merge, node) = (merge.min(best[node ^ 1]), node / 2);
+                        let sibling = node ^ 1;
+                        merge = merge.min(best[sibling]);
+                        node /= 2;
                     }
                 };
-                set(gone, NO_MERGE);
-                set(place, self.next_merge(symbols, place, Some(rank)));
-                if place > 0 {
+                set(gone, Candidate::NONE);
+                set(index, self.next_merge(symbols, index, Some(rank)));
+                if index > 0 {
                     set(before as usize, self.next_merge(symbols, before as usize, Some(rank)));
                 }
             }
 
-            let (mut place, mut end) = (symbols[0].after as usize, 0);
-            while let Some(&Symbol { id: id @ 2.., after, .. }) = symbols.get(place) {
+            let mut index = symbols[0].after as usize;
+            let mut end = 0;
+            while let Some(&Symbol { id, after, .. }) = symbols.get(index)
+                && !matches!(id, EDGE | DOUBT)
+            {
                 take(id);
-                (place, end) = (after as usize, after as usize - 1);
+                index = after as usize;
+                end = index - 1;
             }
             end
         })
     }
 
-    /// The leaf for the symbol at `place`, just after a merge of the rank `now`.
+    /// The merge of the symbol at `index` with the one after it. `now` is the rank of the merge
+    /// that was just applied, if any.
     #[inline]
-    fn next_merge(&self, symbols: &[Symbol], place: usize, now: Option<u32>) -> u64 {
-        let Some(right) = symbols.get(symbols[place].after as usize) else { return NO_MERGE };
-        // Merges of one rank go from left to right, so only doubt on the left can use it again.
-        let first = |id: u32, side: usize, passed: u32| {
-            let (ranks, from) = (
-                &self.sides[id as usize][side],
-                now.filter(|_| self.ordered).map_or(0, |now| now + passed),
-            );
-            ranks.get(ranks.partition_point(|&rank| rank < from))
+    fn next_merge(&self, symbols: &[Symbol], index: usize, now: Option<u32>) -> Candidate {
+        let Some(right) = symbols.get(symbols[index].after as usize) else {
+            return Candidate::NONE;
         };
-        let rank = match (symbols[place].id, right.id) {
-            (DOUBT, right) => first(right, 1, 0),
-            (left, DOUBT) => first(left, 0, 1),
-            (left, right) => self.ranks.get(&pair(left, right)),
+        // Doubt takes its neighbour at the first rank that uses the neighbour and can still come.
+        // If the merges are ordered, ranks before `now` cannot. Merges of one rank go from left to
+        // right, so `now` itself can still come for doubt on the left, but not for doubt on the
+        // right.
+        let now = now.filter(|_| self.ordered);
+        let first_from = |ranks: &[u32], from: u32| {
+            ranks.get(ranks.partition_point(|&rank| rank < from)).copied()
         };
-        rank.map_or(NO_MERGE, |&rank| u64::from(rank) << 32 | place as u64)
+        let rank = match (symbols[index].id, right.id) {
+            (DOUBT, right) => first_from(&self.uses[right as usize].as_right, now.unwrap_or(0)),
+            (left, DOUBT) => {
+                first_from(&self.uses[left as usize].as_left, now.map_or(0, |now| now + 1))
+            }
+            (left, right) => self.ranks.get(&pair(left, right)).copied(),
+        };
+        rank.map_or(Candidate::NONE, |rank| Candidate::new(rank, index))
     }
 }

@@ -10,16 +10,18 @@ use crate::dna;
 use crate::token::packed::PackedCodes;
 use crate::token::vocabulary::{FIRST_BASE, FIRST_PIECE};
 
-/// The table of pairs has a bit for each, which is 8 MiB at this many ids.
+/// The table has a bit for each pair of ids, which makes 8 MiB at this many ids.
 const MAX_IDS: usize = FIRST_PIECE as usize + (1 << 13);
-/// The bases that one look-up walks the trie by.
+/// The number of bases that the first look-up takes at once, in place of as many steps down the
+/// trie.
 const LEAP: usize = 7;
-/// In place of an id. It is joinable with nothing.
+/// Stands for no piece. It is joinable with nothing.
 const NONE: u32 = 0;
 
 /// A bit for each pair of ids.
 struct Pairs {
-    /// For every 64 right ids, a word for each left id.
+    /// The right ids are taken in stripes of 64. Each stripe has a word of 64 bits for each left
+    /// id.
     words: Vec<u64>,
     ids: usize,
 }
@@ -77,7 +79,7 @@ struct Leap {
 
 pub struct Search {
     joinable: Pairs,
-    /// By id.
+    /// The length of each piece, and its next shorter alternative, by id.
     pieces: Vec<PieceEntry>,
     trie: Vec<TrieNode>,
     leaps: Vec<Leap>,
@@ -92,14 +94,16 @@ impl Search {
             return None;
         }
         let mut joinable = Pairs { words: vec![0; ids.div_ceil(64) * ids], ids };
-        // A piece that its own bases do not merge to never occurs.
+        // A piece can occur only if merging its own bases gives that very piece.
         let mut occurs = vec![false; ids];
         occurs[FIRST_BASE as usize..FIRST_PIECE as usize].fill(true);
         for [left, right, whole] in merges {
             if occurs[left as usize] && occurs[right as usize] && !joinable.has(left, right) {
                 occurs[whole as usize] = true;
-                // What joined a part's outer edge before this merge keeps the whole from forming. The
-                // order matters where both parts are one piece: of three in a row, the first two merge.
+                // A neighbour that an earlier merge joins to `left` or to `right` takes that part
+                // away before `whole` can form, so it is joinable with `whole` too. The order of
+                // these steps matters if `left` and `right` are the same piece: of three in a row,
+                // the first two merge.
                 joinable.copy_left(right, whole);
                 joinable.add(left, right);
                 joinable.copy_right(left, whole);
@@ -138,8 +142,8 @@ impl Search {
 
     fn leap(&self, word: usize) -> Leap {
         let mut node = 0;
-        for place in (0..LEAP).rev() {
-            match self.trie[node].children[word >> (2 * place) & 3] {
+        for from_end in (0..LEAP).rev() {
+            match self.trie[node].children[word >> (2 * from_end) & 3] {
                 0 => return Leap { longest: self.trie[node].longest as u16, node: 0 },
                 child => node = child as usize,
             }
@@ -150,14 +154,14 @@ impl Search {
 
     /// The longest piece at `start`. It may reach a little past `end`.
     #[inline(always)]
-    fn longest(&self, words: &PackedCodes, start: usize, end: usize) -> u32 {
-        let leap = self.leaps[words.word(start, LEAP) as usize];
+    fn longest(&self, packed: &PackedCodes, start: usize, end: usize) -> u32 {
+        let leap = self.leaps[packed.word(start, LEAP) as usize];
         if leap.node == 0 {
             return leap.longest.into();
         }
         let mut node = &self.trie[leap.node as usize];
         for at in start + LEAP..end {
-            match node.children[words.word(at, 1) as usize] {
+            match node.children[packed.word(at, 1) as usize] {
                 0 => break,
                 child => node = &self.trie[child as usize],
             }
@@ -167,18 +171,20 @@ impl Search {
 
     /// Appends the pieces of a run of known bases.
     ///
-    /// There is only one way to reach a place with no joinable neighbours, so none is reached twice,
-    /// and the time is linear.
+    /// For each offset, only one sequence of pieces with no joinable neighbours ends there. So the
+    /// search reaches no offset twice, and takes linear time.
     #[inline]
-    pub fn split(&self, words: &PackedCodes, run: Range<usize>, ids: &mut Vec<u32>) {
+    pub fn split(&self, packed: &PackedCodes, run: Range<usize>, ids: &mut Vec<u32>) {
         let first = ids.len();
         let mut at = run.start;
         let mut last = NONE;
         while at < run.end {
-            let mut id = self.longest(words, at, run.end);
+            let mut id = self.longest(packed, at, run.end);
             loop {
                 let PieceEntry { length, shorter } = self.pieces[id as usize];
                 if id == NONE {
+                    // No piece fits here, so take back the last one, and try the next shorter in
+                    // its place.
                     ids.pop();
                     let dead_end = self.pieces[last as usize];
                     at -= usize::from(dead_end.length);

@@ -1,4 +1,4 @@
-//! One thread's part of the work: all that a chunk's own hits decide.
+//! The part of resolving that workers do in parallel: all that a chunk's own hits can decide.
 
 use std::ops::Range;
 
@@ -10,22 +10,25 @@ use crate::scan::{Hit, counts_to_offsets};
 use crate::simd::{prefetch, vectorised};
 
 /// The most bands that the classes are cut into, and the fewest hits that repay a band. With more
-/// bands, the places being written would not stay in the first-level cache.
+/// bands, the cache lines being written, one for each band, would not all stay in the first-level
+/// cache.
 const MAX_BANDS: usize = 1 << 8;
 const HITS_PER_BAND: usize = 16;
 
 #[derive(Default)]
 pub struct Chunk {
     claims: Claims,
-    /// In the order of their starts.
+    /// The hits that this chunk has kept, in the order of their starts.
     pub(super) kept: Vec<Hit>,
-    /// In priority order.
+    /// The hits that are left for the seam to decide, in priority order.
     pub(super) open: Vec<Hit>,
-    /// The kept hits that the seam had or decided, and that are ready for their tokens, in order.
+    /// Kept hits that come from the seam and get their tokens with this chunk, in the order of
+    /// their starts. They were open, or were held back from an earlier chunk.
     pub(super) from_seam: Vec<Site>,
-    /// After [`assemble`](Self::assemble): the bases from where the last chunk's tokens ended, and
-    /// the kept hits among those that are ready.
+    /// After [`assemble`](Self::assemble), the bases from where the last chunk's tokens ended.
     pub bases: Batch,
+    /// After `assemble`, all the kept hits that get their tokens with this chunk, as offsets in
+    /// `bases`.
     pub sites: Vec<Site>,
     // The rest is scratch space.
     banded: Vec<Hit>,
@@ -35,7 +38,8 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    /// Decides what the hits of `starts` bases decide alone. It uses `hits` up.
+    /// Judges the hits of a chunk of `starts` bases as kept, open or dropped. `hits` is
+    /// overwritten.
     ///
     /// Most hits lose, and their order among themselves never matters. So they are only sorted into
     /// *bands* of classes. A band's hits that overlap one kept from an earlier band are dropped
@@ -84,16 +88,17 @@ impl Chunk {
         for &band_end in &self.band_ends {
             let band = &mut self.banded[band_start..band_end as usize];
             band_start = band_end as usize;
-            // Every hit is written and few are counted, because a branch here cannot be predicted.
-            let mut left = 0;
+            // Move the surviving hits to the front. Every hit is copied, and only a survivor
+            // advances the count, because a branch on the outcome could not be predicted.
+            let mut survivors = 0;
             for at in 0..band.len() {
                 let hit = band[at];
-                band[left] = hit;
+                band[survivors] = hit;
                 let lost = self.claims.is_surely_taken(hit.start(), library.length(hit.pattern()));
-                left += usize::from(!lost);
+                survivors += usize::from(!lost);
             }
-            band[..left].sort_unstable();
-            for &hit in &band[..left] {
+            band[..survivors].sort_unstable();
+            for &hit in &band[..survivors] {
                 match self.claims.judge(hit.start(), library.length(hit.pattern())) {
                     Verdict::Kept => kept.push(hit),
                     Verdict::Open => self.open.push(hit),
@@ -103,7 +108,8 @@ impl Chunk {
         }
     }
 
-    /// No two kept hits share a start, so a hit's place is the number of kept starts before its own.
+    /// Sorts the kept hits into `self.kept`. No two share a start, so a hit's index is the number
+    /// of kept starts before its own.
     #[inline(always)]
     fn order_by_start(&mut self, kept: &[Hit], starts: usize) {
         self.start_bits.clear();
@@ -126,16 +132,17 @@ impl Chunk {
     pub fn assemble(&mut self, batch: &Batch, range: Range<usize>) {
         let origin = self.bases.codes.len();
         self.bases.append(batch, range);
-        let place = |hit: &Hit| Site::new(*hit, origin);
+        let site_of = |hit: &Hit| Site::new(*hit, origin);
+        // Merge the chunk's own kept hits with those from the seam, by their starts.
         let mut own = &self.kept[..];
         self.sites.clear();
         for site in &self.from_seam {
             let (before, after) =
-                own.split_at(own.partition_point(|hit| place(hit).start < site.start));
-            self.sites.extend(before.iter().map(place));
+                own.split_at(own.partition_point(|hit| site_of(hit).start < site.start));
+            self.sites.extend(before.iter().map(site_of));
             self.sites.push(*site);
             own = after;
         }
-        self.sites.extend(own.iter().map(place));
+        self.sites.extend(own.iter().map(site_of));
     }
 }

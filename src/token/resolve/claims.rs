@@ -11,7 +11,7 @@ pub enum Verdict {
     Dropped,
 }
 
-/// A bit for each base.
+/// Two sets of bases, each with a bit for each base.
 #[derive(Default)]
 pub struct Claims {
     taken: Vec<u64>,
@@ -19,7 +19,7 @@ pub struct Claims {
 }
 
 impl Claims {
-    /// Starts over with `length` bases, and doubt after them.
+    /// Clears the claims for `length` bases. The bases after those are in doubt.
     pub fn reset(&mut self, length: usize) {
         for bits in [&mut self.taken, &mut self.doubt] {
             bits.clear();
@@ -42,21 +42,26 @@ impl Claims {
         self.doubt[length / 64 + 1] = u64::MAX;
     }
 
+    /// Puts the first 64 bases in doubt, which is as far as a hit of the chunk before can reach.
     pub fn doubt_left_edge(&mut self) {
         self.doubt[0] = u64::MAX;
     }
 
-    /// A quick test of a hit's first 57 bases or more. If it holds, the hit would be dropped.
+    /// A quick test of whether a hit overlaps a kept one, with a single load. That load covers at
+    /// least the hit's first 57 bases, so for a longer hit a false result is not final.
     #[inline(always)]
     pub fn is_surely_taken(&self, start: usize, length: usize) -> bool {
         let bytes: &[u8] = bytemuck::must_cast_slice(&self.taken);
         let word = bytes[start / 8..start / 8 + 8].try_into().expect("these are eight bytes");
-        u64::from_le_bytes(word) >> (start % 8) << (64 - length) != 0
+        let from_start = u64::from_le_bytes(word) >> (start % 8);
+        let under_hit = from_start << (64 - length);
+        under_hit != 0
     }
 
     /// Judges the next hit in priority order.
     #[inline(always)]
     pub fn judge(&mut self, start: usize, length: usize) -> Verdict {
+        // The hit's bases as a mask over the two words that they can lie in.
         let span = u128::from(u64::MAX >> (64 - length)) << (start % 64);
         let span = [span as u64, (span >> 64) as u64];
         let words = start / 64..start / 64 + 2;

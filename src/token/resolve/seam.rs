@@ -1,4 +1,5 @@
-//! The part of the work that is done in turn. It touches only what lies near a chunk's edges.
+//! The part of resolving that is done in order, one chunk at a time. It touches only what lies near
+//! a chunk's edges.
 
 use std::ops::Range;
 
@@ -26,22 +27,28 @@ impl Seam {
         range: Range<usize>,
         chunk: &mut Chunk,
     ) -> usize {
-        // Places count from the first of the bases that were left over.
+        // Offsets count from the first base that earlier chunks left over, so this chunk begins at
+        // `origin`.
         std::mem::swap(&mut chunk.bases, &mut self.bases);
         let left_over = &chunk.bases;
         let origin = left_over.codes.len();
         let length = |site: &Site| model.library.length(site.pattern);
 
+        // 1. Judge the open hits of this chunk together with those of earlier ones.
         self.open.extend(chunk.open.iter().map(|&hit| Site::new(hit, origin)));
-        // The stable sort merges runs that are in order already.
+        // Both lists are sorted already, which the stable sort makes use of.
         self.open.sort();
         self.claims.reset_for(origin + range.len(), self.open.iter().map(|site| site.start));
         self.open.retain(|site| {
             let verdict = self.claims.judge(site.start, length(site));
-            self.kept.extend((verdict == Verdict::Kept).then_some(*site));
+            if verdict == Verdict::Kept {
+                self.kept.push(*site);
+            }
             verdict == Verdict::Open
         });
 
+        // 2. All is decided up to the first hit that is still open. Kept hits before that go to the
+        // chunk, to get their tokens, and later ones wait here.
         let decided = self.open.iter().map(|site| site.start).min().unwrap_or(origin + range.len());
         let own_ready = chunk.kept.partition_point(|hit| origin + hit.start() < decided);
         self.kept.extend(chunk.kept.drain(own_ready..).map(|hit| Site::new(hit, origin)));
@@ -50,17 +57,20 @@ impl Seam {
         chunk.from_seam.clear();
         chunk.from_seam.extend(self.kept.drain(..seam_ready));
 
+        // 3. The last gap may go on past `decided`, so only its pieces up to a final boundary are
+        // ready.
         let last_own = chunk.kept.last().map(|&hit| Site::new(hit, origin));
         let last_sites = last_own.iter().chain(chunk.from_seam.last());
-        let gap = last_sites.map(|site| site.start + length(site)).max().unwrap_or(0);
-        let in_left_over = |place: usize| place.min(origin);
-        let in_batch = |place: usize| range.start + place.saturating_sub(origin);
-        let ready = gap
-            + model.pieces.settled(
-                &left_over.codes[in_left_over(gap)..in_left_over(decided)],
-                &batch.codes[in_batch(gap)..in_batch(decided)],
+        let gap_start = last_sites.map(|site| site.start + length(site)).max().unwrap_or(0);
+        let in_left_over = |offset: usize| offset.min(origin);
+        let in_batch = |offset: usize| range.start + offset.saturating_sub(origin);
+        let ready = gap_start
+            + model.pieces.final_boundary(
+                &left_over.codes[in_left_over(gap_start)..in_left_over(decided)],
+                &batch.codes[in_batch(gap_start)..in_batch(decided)],
             );
 
+        // 4. Keep the rest for the next chunk, with offsets that count from its first base.
         self.kept.iter_mut().chain(&mut self.open).for_each(|site| site.start -= ready);
         self.bases.clear();
         self.bases.append(left_over, in_left_over(ready)..origin);
