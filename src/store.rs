@@ -1,5 +1,15 @@
 //! The token store: columns of NumPy files, a vocabulary, and a manifest that is written last.
 //! docs/formats.md describes it for readers in other languages.
+//!
+//! Tokens reach the disk in these steps:
+//!
+//! 1. A [`StoreJob`] claims the folder, or finds where an earlier run stopped.
+//! 2. A [`StoreWriter`] turns each batch's tokens into rows of the columns.
+//! 3. The `queues` hold those rows until a worker appends them to the columns' files.
+//! 4. A `checkpoint` says what is on disk so far, until the manifest replaces it.
+//!
+//! In this module a *shard* is a store that `--shard` made. Only the keys of the manifest, which
+//! cannot change, use that word for the files of a column.
 
 mod checkpoint;
 mod column_file;

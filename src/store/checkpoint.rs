@@ -9,21 +9,23 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{CHECKPOINT, ColumnName, Manifest, SequenceRow};
-use super::mapped::MappedColumn;
+use super::mapped::{MappedColumn, Progress};
 use crate::error::{InFile, Result};
 use crate::token::{Mode, Vocabulary};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// The fingerprint of the input. If the run stopped before that was known, the next starts over.
+    /// The fingerprint of the input. If the run stopped before that was known, the next run starts
+    /// over.
     pub input: Option<String>,
     /// The totals so far.
     pub manifest: Manifest,
-    /// The last sequence and its record's name. Its row is written once its end is known.
+    /// The last sequence and its record's name. Its row is not in the `sequences` column yet,
+    /// because the sequence may go on.
     pub last: Option<(SequenceRow, String)>,
 }
 
-/// What a checkpoint says, but for its files.
+/// The counts and the last sequence of a [`Checkpoint`], without its lists of files.
 #[derive(Clone)]
 pub struct Totals {
     pub sequences: u64,
@@ -47,7 +49,7 @@ impl Checkpoint {
         self.last = totals.last;
     }
 
-    /// There is none if it cannot be understood.
+    /// Reads the checkpoint in a folder. A file that cannot be parsed counts as no checkpoint.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(CHECKPOINT);
         match fs::read(&path) {
@@ -60,22 +62,25 @@ impl Checkpoint {
         }
     }
 
-    /// Whether the files hold what this says, and its totals are theirs. Nothing is synced, so after a
-    /// power cut they may not.
-    pub fn holds(&self, folder: &Path, fresh: &Manifest, vocabulary: &Vocabulary) -> bool {
-        let Manifest { columns, shard_rows, mode, .. } = &self.manifest;
-        let shaped = fresh.columns.iter().all(|(name, new)| {
+    /// Whether the files hold the rows that this checkpoint lists, and those rows add up to its
+    /// totals. Writes are not synced to disk, so after a power cut they may not. `fresh` is the
+    /// manifest that a new store would begin with.
+    pub fn matches_files(&self, folder: &Path, fresh: &Manifest, vocabulary: &Vocabulary) -> bool {
+        let Manifest { columns, rows_per_file, mode, .. } = &self.manifest;
+        let has_same_types = fresh.columns.iter().all(|(name, new)| {
             columns.get(name).is_some_and(|old| (old.dtype, old.width) == (new.dtype, new.width))
         });
-        if !shaped
+        if !has_same_types
             || columns.len() != fresh.columns.len()
             || *mode != fresh.mode
-            || *shard_rows == 0
+            || *rows_per_file == 0
         {
             return false;
         }
         let open = |(&name, column)| {
-            let mapped = MappedColumn::open(folder, name, column, *shard_rows, false).ok()?;
+            let mapped =
+                MappedColumn::open(folder, name, column, *rows_per_file, Progress::Unfinished)
+                    .ok()?;
             mapped.verify().ok().map(|()| (name, mapped))
         };
         let columns: Option<MappedColumns> = columns.iter().map(open).collect();
@@ -85,6 +90,7 @@ impl Checkpoint {
         })
     }
 
+    /// Whether each column has as many rows as the totals imply.
     fn counts_the_rows(&self, columns: &MappedColumns) -> bool {
         let Manifest { sequences, tokens, motif_tokens, .. } = self.manifest;
         columns.iter().all(|(name, column)| match name {
@@ -95,7 +101,8 @@ impl Checkpoint {
         })
     }
 
-    /// Whether the total of bases is that of the sequences, and the last one is that of the last tokens.
+    /// Whether the sequences' lengths add up to the total of bases, and the last sequence agrees
+    /// with the stored name and tokens. It is `None` if some rows cannot be read.
     fn fits_the_sequences(&self, columns: &MappedColumns, vocabulary: &Vocabulary) -> Option<bool> {
         let Manifest { bases, tokens, .. } = self.manifest;
         let Some((last, name)) = &self.last else { return Some(bases == 0 && tokens == 0) };
@@ -117,6 +124,8 @@ impl Checkpoint {
         )
     }
 
+    /// The number of bases under the tokens of the `last` sequence, if the columns agree on those
+    /// tokens.
     fn bases_of_last_tokens(
         &self,
         last: &SequenceRow,

@@ -1,4 +1,5 @@
-//! Writing one file of a column. Files are cut by rows, so their bytes do not depend on the batches.
+//! Writing one file of a column. Each holds a fixed number of rows, so the bytes of a store do not
+//! depend on the size of the batches.
 
 use std::fs::File;
 use std::io;
@@ -15,7 +16,7 @@ use crate::error::{InFile, Result};
 
 pub struct ColumnFileWriter {
     /// What the file holds so far.
-    pub shard: ColumnFile,
+    pub written: ColumnFile,
     /// The time that writing it has taken.
     pub took: Duration,
     path: PathBuf,
@@ -26,11 +27,11 @@ pub struct ColumnFileWriter {
 }
 
 impl ColumnFileWriter {
-    /// Goes on from the end of `shard`, which may be empty. This does not touch the file.
-    pub fn new(folder: &Path, column: &StoredColumn, shard: ColumnFile) -> Self {
+    /// Goes on from the end of `written`, which may be empty. This does not touch the file.
+    pub fn new(folder: &Path, column: &StoredColumn, written: ColumnFile) -> Self {
         Self {
-            path: folder.join(&shard.file),
-            shard,
+            path: folder.join(&written.name),
+            written,
             took: Duration::ZERO,
             dtype: column.dtype,
             width: column.width,
@@ -38,7 +39,7 @@ impl ColumnFileWriter {
         }
     }
 
-    /// Makes the file, or drops what it holds past the shard's rows.
+    /// Creates the file, or cuts off what it holds past the rows in `written`.
     pub fn open(&mut self) -> Result<&File> {
         let file = self.take_file().in_file(self.path.display())?;
         Ok(self.file.insert(file))
@@ -49,17 +50,17 @@ impl ColumnFileWriter {
         let began = Instant::now();
         let end = self.size();
         self.open()?.write_all_at(bytes, end).in_file(self.path.display())?;
-        let mut crc = Hasher::new_with_initial(self.shard.crc32);
+        let mut crc = Hasher::new_with_initial(self.written.crc32);
         crc.update(bytes);
-        self.shard.crc32 = crc.finalize();
-        self.shard.rows += bytes.len() as u64 / self.row_bytes();
+        self.written.crc32 = crc.finalize();
+        self.written.rows += bytes.len() as u64 / self.row_bytes();
         self.took += began.elapsed();
         Ok(())
     }
 
     /// Writes the header, and closes the file.
     pub fn finish(&mut self) -> Result<()> {
-        let header = npy::header(self.dtype, self.shard.rows, self.width);
+        let header = npy::header(self.dtype, self.written.rows, self.width);
         let finished = self.take_file().and_then(|file| {
             file.write_all_at(&header, 0)?;
             close(file)
@@ -67,6 +68,7 @@ impl ColumnFileWriter {
         finished.in_file(self.path.display())
     }
 
+    /// Takes the open file out of `self`, or else opens it at the size that `written` implies.
     fn take_file(&mut self) -> io::Result<File> {
         if let Some(file) = self.file.take() {
             return Ok(file);
@@ -81,6 +83,6 @@ impl ColumnFileWriter {
     }
 
     fn size(&self) -> u64 {
-        HEADER_BYTES as u64 + self.shard.rows * self.row_bytes()
+        HEADER_BYTES as u64 + self.written.rows * self.row_bytes()
     }
 }

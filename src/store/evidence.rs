@@ -1,5 +1,6 @@
-//! Showing that we wrote the files of a store. Its checkpoint is written first, and removed only once
-//! its manifest is there, so one of the two always lists them.
+//! Showing that we wrote the files of a store, before any is replaced. A store's checkpoint is
+//! written first, and removed only once its manifest is there, so one of the two always lists its
+//! files.
 
 use std::fs;
 use std::io;
@@ -31,9 +32,10 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     };
     let mut foreign = FolderEntry::all_in(folder)?;
     foreign.retain(|entry| !entry.is_file || !wrote(entry));
-    // A record of ours that is damaged explains all the rest.
-    let record = foreign.iter().find(|entry| [MANIFEST, CHECKPOINT].contains(&&*entry.name));
-    Ok(record.or(foreign.first()).map(|entry| entry.path.clone()))
+    // If the manifest or the checkpoint is damaged, all the other files look foreign too. Then name
+    // the damaged file, since that is the cause.
+    let listing = foreign.iter().find(|entry| [MANIFEST, CHECKPOINT].contains(&&*entry.name));
+    Ok(listing.or(foreign.first()).map(|entry| entry.path.clone()))
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
@@ -41,9 +43,10 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_reader(io::BufReader::new(file)).ok()
 }
 
+/// Whether the manifest lists this file in one of its columns.
 fn lists(manifest: &Manifest, entry: &FolderEntry) -> bool {
     manifest.columns.iter().any(|(name, column)| {
-        name.number_of(&entry.name).is_some_and(|number| number < column.shards.len())
+        name.number_of(&entry.name).is_some_and(|number| number < column.files.len())
     })
 }
 

@@ -5,11 +5,11 @@ use std::path::Path;
 use bytemuck::Pod;
 
 use super::checkpoint::Checkpoint;
-use super::manifest::{ColumnName, MANIFEST, Manifest};
+use super::manifest::{ColumnName, MANIFEST, Manifest, SequenceRow};
 use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::disk::Folder;
 use crate::error::{Error, Result};
-use crate::genome::{Position, Sequences};
+use crate::genome::Sequences;
 use crate::interrupt;
 use crate::run::{Job, Rendered, Renderer, Report, Sink, Task};
 use crate::token::{Model, Tokens};
@@ -32,6 +32,7 @@ impl Existing {
     }
 }
 
+/// A store to be written.
 pub struct StoreJob<'a> {
     pub path: &'a Path,
     pub model: &'a Model,
@@ -40,30 +41,34 @@ pub struct StoreJob<'a> {
 }
 
 impl StoreJob<'_> {
-    /// `run` runs a job on the model's pipeline.
+    /// Tokenizes `source` into the store. `run` must run the job that it is given on the model's
+    /// pipeline.
     pub fn fill(
         &self,
         source: &mut dyn Sequences,
         run: impl FnOnce(Job) -> Result<Report>,
     ) -> Result<Report> {
         let Self { path, model, ref options, existing } = *self;
-        let mut state = options.start(model.hash(), model.choices.mode, &model.vocabulary);
+        let mut checkpoint =
+            options.empty_checkpoint(model.hash(), model.choices.mode, &model.vocabulary);
         STORE_FOLDER.check(path)?;
         let folder = match (existing, Checkpoint::read(path)?) {
             (Existing::Resume, Some(earlier)) => {
                 let folder = Folder::reopen(path, STORE_FOLDER)?;
                 let input = || options.input.as_ref().and_then(|input| input.wait());
                 let same_input = earlier.input.as_deref().is_none_or(|old| Some(old) == input());
-                self.check_same(&earlier.manifest, &state.manifest, same_input)?;
+                self.check_same(&earlier.manifest, &checkpoint.manifest, same_input)?;
+                // A checkpoint that has no fingerprint, or that its files do not bear out, cannot
+                // be trusted. The store is then written again from its start.
                 if earlier.input.is_some()
-                    && earlier.holds(path, &state.manifest, &model.vocabulary)
+                    && earlier.matches_files(path, &checkpoint.manifest, &model.vocabulary)
                 {
-                    state = earlier;
+                    checkpoint = earlier;
                 }
                 folder
             }
             (Existing::Resume, None) if path.join(MANIFEST).exists() => {
-                return self.compare(&state.manifest, source, run);
+                return self.compare_finished(&checkpoint.manifest, source, run);
             }
             (Existing::Refuse, Some(_)) => {
                 return Err(Error::Input(format!(
@@ -74,31 +79,20 @@ impl StoreJob<'_> {
             }
             _ => Folder::claim(path, STORE_FOLDER, existing != Existing::Refuse)?,
         };
-        // Tokens were written up to a place that none spans, so the rest do not depend on them.
-        let resumed = state.last.is_some();
-        if let Some((row, name)) = &state.last {
-            for _ in 0..state.manifest.sequences {
-                if !source.advance()? {
-                    return Err(self.changed("the input"));
-                }
-            }
-            let position = Position::first_of(&(row.start..row.end), row.reverse == 1);
-            let place = source.place();
-            let is_the_last =
-                (u64::from(place.input), place.name, place.position) == (row.input, name, position);
-            if !is_the_last
-                || row.reverse > 1
-                || source.skip(row.end - row.start)? < row.end - row.start
-            {
-                return Err(self.changed("the input or its checkpoint"));
-            }
+        // A write always ends at a base that no token spans. So the later tokens do not depend on
+        // the earlier ones, and the run can simply begin at that base.
+        let resumed = checkpoint.last.is_some();
+        if let Some((row, name)) = &checkpoint.last {
+            self.skip_written(source, checkpoint.manifest.sequences, row, name)?;
         }
-        let mut writer = StoreWriter::open(folder, state, &model.vocabulary, options)?;
+        let mut writer = StoreWriter::open(folder, checkpoint, &model.vocabulary, options)?;
         let report = run(Job { resumed, ..Job::new(Task::Tokenize, source, &mut writer) });
         match report {
             Ok(report) => writer.finish().map(|_| report),
             Err(error) => {
-                // Bad input would stop a later run too. A device or a disk can be mended.
+                // The unfinished store is kept if a later run could get further: after an
+                // interrupt, or a failure of the device or the disk. Bad input would stop a later
+                // run too.
                 let was_stopped = matches!(error, Error::Interrupted) || interrupt::is_requested();
                 if was_stopped || matches!(error, Error::Device(_)) || writer.has_failed() {
                     writer.keep();
@@ -106,6 +100,31 @@ impl StoreJob<'_> {
                 Err(error)
             }
         }
+    }
+
+    /// Moves `source` to the first base that has no token yet. The store holds so many `sequences`,
+    /// and `last` is the row of the last one, as far as it was written.
+    fn skip_written(
+        &self,
+        source: &mut dyn Sequences,
+        sequences: u64,
+        last: &SequenceRow,
+        name: &str,
+    ) -> Result<()> {
+        for _ in 0..sequences {
+            if !source.advance()? {
+                return Err(self.changed("the input"));
+            }
+        }
+        let place = source.place();
+        let is_same_sequence = u64::from(place.input) == last.input
+            && place.name == name
+            && place.position == last.first_position()
+            && last.reverse <= 1;
+        if !is_same_sequence || source.skip(last.end - last.start)? < last.end - last.start {
+            return Err(self.changed("the input or its checkpoint"));
+        }
+        Ok(())
     }
 
     fn changed(&self, what: &str) -> Error {
@@ -129,8 +148,9 @@ impl StoreJob<'_> {
             .map_or(Ok(()), |(_, what)| Err(self.changed(what)))
     }
 
-    /// A finished store does not name its input, so the tokens themselves are compared.
-    fn compare(
+    /// Resuming a finished store only checks that it is what this run would write. Its manifest has
+    /// no fingerprint of the input, so the input is tokenized again and the tokens are compared.
+    fn compare_finished(
         &self,
         fresh: &Manifest,
         source: &mut dyn Sequences,
@@ -148,24 +168,29 @@ impl StoreJob<'_> {
             ids: Vec::new(),
         };
         let report = run(Job::new(Task::Tokenize, source, &mut sink))?;
-        match (sink.sequences, report.bases) == (store.len(), store.manifest.bases) {
-            true => Ok(report),
-            false => Err(self.changed("the input")),
+        if sink.sequences == store.len() && report.bases == store.manifest.bases {
+            Ok(report)
+        } else {
+            Err(self.changed("the input"))
         }
     }
 }
 
+/// A sink that fails unless it is given the tokens of a finished store.
 struct Comparison<'a> {
     job: &'a StoreJob<'a>,
     store: &'a Store,
+    /// The numbers of sequences, tokens and motif tokens that have been compared.
     sequences: usize,
     tokens: u64,
     motifs: u64,
+    /// Scratch space for the stored ids.
     ids: Vec<u32>,
 }
 
 impl Comparison<'_> {
-    /// A changed base can leave a motif token as it was, but for its matrix, length or score.
+    /// Equal ids are not enough: a changed base can leave a motif token's id as it was, and change
+    /// only its matrix, length or score.
     fn has_the_motifs_of(&self, tokens: &Tokens) -> bool {
         let has_details = self.store.manifest.has_details();
         self.has(ColumnName::Lengths, &tokens.lengths)

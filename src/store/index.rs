@@ -5,10 +5,13 @@ use super::manifest::SequenceRow;
 use crate::genome::Place;
 use crate::token::Tokens;
 
+/// Follows the tokens as they are written, and makes the rows that say where each sequence lies.
 pub struct SequenceIndex {
     pub totals: Totals,
-    /// The rows of the sequences that the last tokens finished, and the names of those they began.
+    /// The rows of the sequences that ended in the last call of [`add`](Self::add). A sequence is
+    /// known to have ended only when the next begins.
     pub rows: Vec<SequenceRow>,
+    /// The new names of the sequences that began in that call. A line end follows each.
     pub names: Vec<u8>,
 }
 
@@ -26,10 +29,8 @@ impl SequenceIndex {
                 self.begin_sequence(part.place);
             }
             let totals = &mut self.totals;
-            match totals.last.as_mut().expect("a sequence is open") {
-                (row, _) if row.reverse == 1 => row.start -= part.bases,
-                (row, _) => row.end += part.bases,
-            }
+            let (row, _) = totals.last.as_mut().expect("a sequence is open");
+            row.grow(part.bases);
             totals.bases += part.bases;
             totals.tokens += part.ids.len() as u64;
             totals.motif_tokens += part.lengths.len() as u64;
@@ -39,16 +40,18 @@ impl SequenceIndex {
     fn begin_sequence(&mut self, place: Place) {
         let totals = &mut self.totals;
         let input = u64::from(place.input);
-        let (before, mut name) =
-            totals.last.take().map_or((None, String::new()), |(row, name)| (Some(row), name));
-        self.rows.extend(before);
-        // The windows of a record share its name, which a line end follows.
-        let name_span = match before {
+        let (previous, mut name) = match totals.last.take() {
+            Some((row, name)) => (Some(row), name),
+            None => (None, String::new()),
+        };
+        self.rows.extend(previous);
+        // Consecutive sequences of one record, such as its windows, share one copy of its name.
+        let name_span = match previous {
             Some(row) if row.input == input && name == place.name => row.name_start..row.name_end,
             _ => {
                 place.name.clone_into(&mut name);
                 self.names.extend(name.bytes().chain([b'\n']));
-                let start = before.map_or(0, |row| row.name_end + 1);
+                let start = previous.map_or(0, |row| row.name_end + 1);
                 start..start + name.len() as u64
             }
         };

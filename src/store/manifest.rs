@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::npy::Dtype;
-use crate::genome::Share;
+use crate::genome::{Position, Share};
 use crate::token::Mode;
 
 pub const MANIFEST: &str = "manifest.json";
@@ -37,8 +37,9 @@ pub struct Manifest {
     pub tokens: u64,
     pub motif_tokens: u64,
     pub vocabulary_crc32: u32,
-    /// The most rows in a shard.
-    pub shard_rows: u64,
+    /// The rows in every file of a column but the last, which may have fewer.
+    #[serde(rename = "shard_rows")]
+    pub rows_per_file: u64,
     pub columns: BTreeMap<ColumnName, StoredColumn>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard_of: Option<ShardOf>,
@@ -59,6 +60,8 @@ pub struct ShardOf {
     pub input: String,
 }
 
+/// `Ids` has a row for each token, and `Sequences` one for each sequence. `Names` holds the bytes
+/// of the records' names. The others have a row for each motif token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnName {
@@ -75,18 +78,28 @@ impl ColumnName {
     pub const REQUIRED: [Self; 4] = [Self::Ids, Self::Lengths, Self::Sequences, Self::Names];
     pub const DETAILS: [Self; 3] = [Self::Patterns, Self::Scores, Self::PValues];
 
+    /// The start of the names of this column's files.
     pub fn stem(self) -> &'static str {
-        ["ids", "lengths", "sequences", "names", "patterns", "scores", "p_values"][self as usize]
+        match self {
+            Self::Ids => "ids",
+            Self::Lengths => "lengths",
+            Self::Sequences => "sequences",
+            Self::Names => "names",
+            Self::Patterns => "patterns",
+            Self::Scores => "scores",
+            Self::PValues => "p_values",
+        }
     }
 
-    pub fn file(self, shard: usize) -> String {
-        format!("{}-{shard:05}.npy", self.stem())
+    pub fn file_name(self, number: usize) -> String {
+        format!("{}-{number:05}.npy", self.stem())
     }
 
-    /// The number of this column's file that has exactly this name.
+    /// The inverse of [`file_name`](Self::file_name). It is `None` if `file` is not one of this
+    /// column's names.
     pub fn number_of(self, file: &str) -> Option<usize> {
         let number = file.strip_suffix(".npy")?.rsplit_once('-')?.1.parse().ok()?;
-        (self.file(number) == file).then_some(number)
+        (self.file_name(number) == file).then_some(number)
     }
 
     /// The column with no rows, for a vocabulary of `tokens` ids.
@@ -99,7 +112,7 @@ impl ColumnName {
             Self::Scores => (Dtype::Int32, 1),
             Self::PValues => (Dtype::Float64, 1),
         };
-        StoredColumn { dtype, width, shards: Vec::new() }
+        StoredColumn { dtype, width, files: Vec::new() }
     }
 }
 
@@ -107,9 +120,10 @@ impl ColumnName {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredColumn {
     pub dtype: Dtype,
-    /// Values in a row.
+    /// The number of values in a row.
     pub width: usize,
-    pub shards: Vec<ColumnFile>,
+    #[serde(rename = "shards")]
+    pub files: Vec<ColumnFile>,
 }
 
 impl StoredColumn {
@@ -118,21 +132,23 @@ impl StoredColumn {
     }
 
     pub fn rows(&self) -> u64 {
-        self.shards.iter().fold(0, |rows, shard| shard.rows.saturating_add(rows))
+        self.files.iter().fold(0, |rows, file| file.rows.saturating_add(rows))
     }
 }
 
+/// What the manifest says of one file of a column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColumnFile {
-    pub file: String,
+    #[serde(rename = "file")]
+    pub name: String,
     pub rows: u64,
-    /// Of the values, without the file's header.
+    /// The checksum of the values, without the file's header.
     pub crc32: u32,
 }
 
 impl ColumnFile {
-    pub fn empty(column: ColumnName, index: usize) -> Self {
-        Self { file: column.file(index), rows: 0, crc32: 0 }
+    pub fn empty(column: ColumnName, number: usize) -> Self {
+        Self { name: column.file_name(number), rows: 0, crc32: 0 }
     }
 }
 
@@ -140,11 +156,12 @@ impl ColumnFile {
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct SequenceRow {
+    /// Which of the run's inputs, from 0.
     pub input: u64,
     /// Where the record's name is in the `names` column.
     pub name_start: u64,
     pub name_end: u64,
-    /// In the record's coordinates.
+    /// The sequence's span, in its record's coordinates.
     pub start: u64,
     pub end: u64,
     /// Its first rows in `ids`, and in `lengths` and the details.
@@ -152,4 +169,24 @@ pub struct SequenceRow {
     pub first_motif: u64,
     /// 1 if it was read on the minus strand, from `end` down.
     pub reverse: u64,
+}
+
+impl SequenceRow {
+    pub fn is_reverse(&self) -> bool {
+        self.reverse == 1
+    }
+
+    /// Where reading the sequence began.
+    pub fn first_position(&self) -> Position {
+        Position::first_of(&(self.start..self.end), self.is_reverse())
+    }
+
+    /// Extends the sequence by so many `bases`, in the direction in which it is read.
+    pub fn grow(&mut self, bases: u64) {
+        if self.is_reverse() {
+            self.start -= bases;
+        } else {
+            self.end += bases;
+        }
+    }
 }

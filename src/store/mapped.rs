@@ -15,8 +15,9 @@ use super::npy::{self, HEADER_BYTES};
 use crate::error::{Error, InFile, Result};
 use crate::interrupt;
 
-/// Linux allows a process 65,530 maps, and a genome's store has well over a thousand files. Those past
-/// this many, in all open stores, are opened for each read. Tests take both ways.
+/// Linux allows a process 65,530 maps, and a genome's store has well over a thousand files. So all
+/// open stores together map at most this many files, and any others are opened for each read. In
+/// tests the limit is low, so that both ways are used.
 const MAX_MAPS: usize = if cfg!(test) { 12 } else { 1 << 15 };
 static MAPS: AtomicUsize = AtomicUsize::new(0);
 
@@ -35,7 +36,9 @@ impl MappedFile {
         // unfinished one. No value read from the map is trusted to be in range.
         #[allow(unsafe_code)]
         let map = unsafe { Mmap::map(file) };
-        let map = map.inspect_err(|_| _ = MAPS.fetch_sub(1, Ordering::Relaxed));
+        if map.is_err() {
+            MAPS.fetch_sub(1, Ordering::Relaxed);
+        }
         Ok(Self { map: Some(map.in_file(path.display())?), path })
     }
 
@@ -55,14 +58,24 @@ impl MappedFile {
 
 impl Drop for MappedFile {
     fn drop(&mut self) {
-        MAPS.fetch_sub(usize::from(self.map.is_some()), Ordering::Relaxed);
+        if self.map.is_some() {
+            MAPS.fetch_sub(1, Ordering::Relaxed);
+        }
     }
+}
+
+/// Whether a store's last run completed it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Finished,
+    /// Headers may be missing, and a file may hold more rows than the checkpoint lists.
+    Unfinished,
 }
 
 pub struct MappedColumn {
     files: Vec<MappedFile>,
     column: StoredColumn,
-    shard_rows: u64,
+    rows_per_file: u64,
     pub rows: u64,
 }
 
@@ -71,38 +84,41 @@ pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 impl MappedColumn {
-    /// Unless the store is `finished`, headers are not checked, and the last file may hold more.
+    /// Maps the files of a column, after checking their sizes and, in a finished store, their
+    /// headers.
     pub fn open(
         folder: &Path,
         name: ColumnName,
         column: &StoredColumn,
-        shard_rows: u64,
-        finished: bool,
+        rows_per_file: u64,
+        progress: Progress,
     ) -> Result<Self> {
+        let finished = progress == Progress::Finished;
         let mut files = Vec::new();
-        for (index, shard) in column.shards.iter().enumerate() {
-            let (path, last) = (folder.join(name.file(index)), index + 1 == column.shards.len());
-            if shard.file != name.file(index)
-                || shard_rows == 0
-                || shard.rows > shard_rows
-                || (!last && shard.rows < shard_rows)
+        for (index, listed) in column.files.iter().enumerate() {
+            let path = folder.join(name.file_name(index));
+            let is_last = index + 1 == column.files.len();
+            if listed.name != name.file_name(index)
+                || rows_per_file == 0
+                || listed.rows > rows_per_file
+                || (!is_last && listed.rows < rows_per_file)
             {
                 return Err(damaged(&path, "the manifest lists it wrongly"));
             }
             let file = File::open(&path).in_file(path.display())?;
             let found = u128::from(file.metadata().in_file(path.display())?.len());
-            let size = HEADER_BYTES as u128 + u128::from(shard.rows) * column.row_bytes() as u128;
+            let size = HEADER_BYTES as u128 + u128::from(listed.rows) * column.row_bytes() as u128;
             if found < size || (finished && found > size) {
                 return Err(damaged(&path, format!("the file has {found} bytes, not {size}")));
             }
             let mut header = vec![0; HEADER_BYTES];
             file.read_exact_at(&mut header, 0).in_file(path.display())?;
-            if finished && header != npy::header(column.dtype, shard.rows, column.width) {
+            if finished && header != npy::header(column.dtype, listed.rows, column.width) {
                 return Err(damaged(&path, "its header does not match the manifest"));
             }
             files.push(MappedFile::new(path, &file)?);
         }
-        Ok(Self { files, column: column.clone(), shard_rows, rows: column.rows() })
+        Ok(Self { files, column: column.clone(), rows_per_file, rows: column.rows() })
     }
 
     fn row_bytes(&self) -> usize {
@@ -110,17 +126,18 @@ impl MappedColumn {
     }
 
     pub fn verify(&self) -> Result<()> {
-        for (file, shard) in self.files.iter().zip(&self.column.shards) {
+        for (file, listed) in self.files.iter().zip(&self.column.files) {
             interrupt::check()?;
-            let bytes = file.values(0..shard.rows as usize * self.row_bytes())?;
-            if crc32fast::hash(&bytes) != shard.crc32 {
+            let bytes = file.values(0..listed.rows as usize * self.row_bytes())?;
+            if crc32fast::hash(&bytes) != listed.crc32 {
                 return Err(damaged(&file.path, "its checksum does not match"));
             }
         }
         Ok(())
     }
 
-    /// Appends some rows of a column of ids, if it has them all.
+    /// Appends some rows of a column of ids, widened to 32 bits. Returns `None` if the column lacks
+    /// any.
     pub fn append_ids(&self, rows: Range<u64>, ids: &mut Vec<u32>) -> Result<Option<()>> {
         Ok(match self.row_bytes() {
             2 => self
@@ -138,13 +155,15 @@ impl MappedColumn {
         let mut all = Cow::Borrowed(&[][..]);
         let mut at = rows.start;
         while at < rows.end {
-            let first = at % self.shard_rows;
-            let count = (rows.end - at).min(self.shard_rows - first);
-            let file = &self.files[(at / self.shard_rows) as usize];
+            let first = at % self.rows_per_file;
+            let count = (rows.end - at).min(self.rows_per_file - first);
+            let file = &self.files[(at / self.rows_per_file) as usize];
             let part = file.values(first as usize..(first + count) as usize)?;
-            match at == rows.start {
-                true => all = part,
-                false => all.to_mut().extend_from_slice(&part),
+            // Rows within one mapped file are borrowed. Only those that span files are copied.
+            if at == rows.start {
+                all = part;
+            } else {
+                all.to_mut().extend_from_slice(&part);
             }
             at += count;
         }

@@ -7,7 +7,8 @@ use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::disk::{Folder, protect_inputs};
 use crate::error::{Error, Result};
 
-/// Writes the store that one run would have. The shards may be given in any order.
+/// Writes the store that one run without `--shard` would have written. The shards may be given in
+/// any order.
 pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest> {
     let refuse = |path: &Path, why: String| Err(Error::Input(format!("{}: {why}", path.display())));
     protect_inputs(output, paths)?;
@@ -21,7 +22,8 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
     }
     shards.sort_by_key(|(shard_of, _)| shard_of.share.index);
     let (job, first) = shards.first().expect("the command takes at least one store");
-    let (count, details) = (job.share.count, first.manifest.has_details());
+    let count = job.share.count;
+    let details = first.manifest.has_details();
     for ((shard_of, store), index) in shards.iter().zip(0..) {
         let differences = [
             (
@@ -54,14 +56,14 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
         return Err(Error::Input(format!("shard {missing}/{count} is missing")));
     }
     let options = StoreOptions { details, ..StoreOptions::default() };
-    let state = options.start(
+    let checkpoint = options.empty_checkpoint(
         first.manifest.tokenizer_hash.clone(),
         first.manifest.mode,
         &first.vocabulary,
     );
     let mut writer = StoreWriter::open(
         Folder::claim(output, STORE_FOLDER, replace)?,
-        state,
+        checkpoint,
         &first.vocabulary,
         &options,
     )?;

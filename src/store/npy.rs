@@ -1,4 +1,5 @@
-//! The header of a NumPy file. Its length is fixed, so that it can be written when the rows are known.
+//! The header of a NumPy file. Its length is fixed, so that it can be filled in last, once the
+//! number of rows is known.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,7 @@ impl Dtype {
         self.describe().1
     }
 
+    /// NumPy's letters for the byte order and the kind, and the size in bytes.
     fn describe(self) -> (&'static str, usize) {
         match self {
             Self::Uint8 => ("|u", 1),
@@ -41,7 +43,9 @@ pub fn header(dtype: Dtype, rows: u64, width: usize) -> Vec<u8> {
     let fields =
         format!("{{'descr': '{kind}{bytes}', 'fortran_order': False, 'shape': {shape}, }}");
     let mut header = b"\x93NUMPY\x01\x00".to_vec();
-    header.extend((HEADER_BYTES as u16 - 10).to_le_bytes());
+    // After the magic and the version comes the length of the rest of the header.
+    let rest = HEADER_BYTES - header.len() - size_of::<u16>();
+    header.extend((rest as u16).to_le_bytes());
     header.extend(fields.bytes());
     header.resize(HEADER_BYTES - 1, b' ');
     header.push(b'\n');

@@ -12,16 +12,21 @@ use serde_json::Value;
 use super::manifest::{
     ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
 };
-use super::mapped::{MappedColumn, damaged};
+use super::mapped::{MappedColumn, Progress, damaged};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Place, Position};
 use crate::interrupt;
+use crate::motif::{Pattern, is_plausible_p_value};
 use crate::run::{Rendered, Sink};
 use crate::threads::lock;
 use crate::token::{Encoding, Mode, Strand, Tokens, Vocabulary};
 
-/// The tokens between the marks of a long sequence.
-const STRIDE: u64 = 1 << 12;
+/// Tokens differ in length, so finding the one at some base means adding up all before it. To do
+/// that only once, a long sequence gets a *mark*, which is a saved [`Cursor`], after every so many
+/// tokens.
+const TOKENS_PER_MARK: u64 = 1 << 12;
+/// The most tokens that a pass over the whole store reads at a time.
+const TOKENS_PER_VISIT: usize = 1 << 16;
 
 /// A token store, mapped into memory. Threads may share it.
 pub struct Store {
@@ -29,7 +34,7 @@ pub struct Store {
     pub(crate) manifest: Manifest,
     pub(crate) vocabulary: Arc<Vocabulary>,
     columns: BTreeMap<ColumnName, MappedColumn>,
-    /// For each sequence that was read from its middle: where reading can begin.
+    /// The marks of each sequence that has been read from its middle, by its index.
     marks: Mutex<HashMap<usize, Arc<[Cursor]>>>,
 }
 
@@ -59,12 +64,14 @@ impl StoredSequence {
     }
 }
 
-/// A place between two tokens: the next row of the ids and of the motif tokens, and the bases of the
-/// sequence that lie before.
+/// A point between two tokens of a sequence.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Cursor {
+    /// The next row of the ids.
     token: u64,
+    /// The next row of the motif tokens' columns.
     motif: u64,
+    /// The offset in the sequence at which the next token starts.
     base: u64,
 }
 
@@ -99,8 +106,10 @@ impl Store {
             let column = column.ok_or_else(|| {
                 damaged(path, format!("the manifest is wrong about {}", name.stem()))
             })?;
-            columns
-                .insert(name, MappedColumn::open(path, name, column, manifest.shard_rows, true)?);
+            columns.insert(
+                name,
+                MappedColumn::open(path, name, column, manifest.rows_per_file, Progress::Finished)?,
+            );
         }
         Ok(Self {
             path: path.into(),
@@ -139,12 +148,13 @@ impl Store {
             index as u64..self.manifest.sequences.min(index as u64 + 2),
         )?;
         let row = rows[0];
-        let (token, motif) =
-            rows.get(1).map_or((self.manifest.tokens, self.manifest.motif_tokens), |next| {
-                (next.first_token, next.first_motif)
-            });
+        // A sequence's tokens end where the next one's begin.
+        let (token, motif) = match rows.get(1) {
+            Some(next) => (next.first_token, next.first_motif),
+            None => (self.manifest.tokens, self.manifest.motif_tokens),
+        };
         if row.start > row.end || row.end >= Place::LIMIT || row.first_token > token {
-            return Err(self.misfit());
+            return Err(self.inconsistent());
         }
         Ok(StoredSequence {
             input: row.input as u32,
@@ -153,7 +163,7 @@ impl Store {
             )
             .into(),
             span: row.start..row.end,
-            strand: Strand::new(row.reverse == 1),
+            strand: Strand::new(row.is_reverse()),
             first: Cursor { token: row.first_token, motif: row.first_motif, base: 0 },
             end: Cursor { token, motif, base: row.end - row.start },
         })
@@ -167,13 +177,15 @@ impl Store {
     /// The tokens that start in some `bases` of a sequence, which count from its first. The first
     /// window in the middle of a long sequence costs one pass over that, to mark where tokens lie.
     pub fn window(&self, index: usize, bases: Range<u64>) -> Result<Encoding> {
-        let (sequence, mut tokens) = (self.sequence(index)?, self.no_tokens());
+        let sequence = self.sequence(index)?;
         let mut at = sequence.first;
-        if bases.start > STRIDE {
+        if bases.start > TOKENS_PER_MARK {
             let marks = self.marks(index, &sequence)?;
             at = marks[marks.partition_point(|mark| mark.base <= bases.start) - 1];
         }
+        // Read and discard the tokens before the window.
         at = self.read(&sequence, at, bases.start, u64::MAX, &mut self.no_tokens())?;
+        let mut tokens = self.no_tokens();
         self.read(&sequence, at, bases.end, u64::MAX, &mut tokens)?;
         Ok(Encoding::of(self.vocabulary.clone(), tokens))
     }
@@ -181,10 +193,8 @@ impl Store {
     /// Checks every file against its checksum, and that the tokens fit their sequences.
     pub fn verify(&self) -> Result<()> {
         self.check_sums()?;
-        match self.visit(1 << 16, |_| Ok(()))? == self.manifest.bases {
-            true => Ok(()),
-            false => Err(self.misfit()),
-        }
+        let bases = self.visit(TOKENS_PER_VISIT, |_| Ok(()))?;
+        if bases == self.manifest.bases { Ok(()) } else { Err(self.inconsistent()) }
     }
 
     pub(crate) fn check_sums(&self) -> Result<()> {
@@ -193,13 +203,14 @@ impl Store {
 
     /// Gives a sink all the tokens, as a run would.
     pub(crate) fn feed(&self, sink: &mut dyn Sink) -> Result<()> {
-        let (renderer, mut rendered) = (sink.renderer(), Rendered::default());
+        let renderer = sink.renderer();
+        let mut rendered = Rendered::default();
         let write = |tokens: &Tokens| {
             (renderer.render)(tokens, &mut rendered)?;
             sink.write(tokens, &mut rendered)?;
             renderer.flush.iter().try_for_each(|flush| flush.flush(1).map(drop))
         };
-        self.visit(renderer.max_rows.min(1 << 16), write).map(drop)
+        self.visit(renderer.max_rows.min(TOKENS_PER_VISIT), write).map(drop)
     }
 
     /// Hands over all the tokens, about `most` at a time, and returns the number of bases.
@@ -208,14 +219,18 @@ impl Store {
         most: usize,
         mut take: impl FnMut(&Tokens) -> Result<()>,
     ) -> Result<u64> {
-        let (mut tokens, mut parts, mut bases) = (self.no_tokens(), 0, 0u64);
+        let mut tokens = self.no_tokens();
+        // Parts count towards `most` too, so that many empty sequences cannot fill the memory.
+        let mut parts = 0;
+        let mut bases = 0;
         for index in 0..self.len() {
             let sequence = self.sequence(index)?;
             let mut at = Some(sequence.first);
             while let Some(from) = at {
                 interrupt::check()?;
                 let next = self.read(&sequence, from, u64::MAX, most as u64, &mut tokens)?;
-                (at, parts) = ((next != sequence.end).then_some(next), parts + 1);
+                at = (next != sequence.end).then_some(next);
+                parts += 1;
                 if tokens.ids.len() + parts >= most {
                     take(&tokens)?;
                     tokens.reset(tokens.layout);
@@ -228,7 +243,7 @@ impl Store {
     }
 
     pub(super) fn ids(&self, rows: Range<u64>, ids: &mut Vec<u32>) -> Result<()> {
-        self.columns[&ColumnName::Ids].append_ids(rows, ids)?.ok_or_else(|| self.misfit())
+        self.columns[&ColumnName::Ids].append_ids(rows, ids)?.ok_or_else(|| self.inconsistent())
     }
 
     fn no_tokens(&self) -> Tokens {
@@ -242,10 +257,10 @@ impl Store {
         name: ColumnName,
         rows: Range<u64>,
     ) -> Result<std::borrow::Cow<'_, [T]>> {
-        self.columns[&name].get(rows)?.ok_or_else(|| self.misfit())
+        self.columns[&name].get(rows)?.ok_or_else(|| self.inconsistent())
     }
 
-    fn misfit(&self) -> Error {
+    fn inconsistent(&self) -> Error {
         damaged(&self.path, "its columns do not fit together")
     }
 
@@ -253,17 +268,19 @@ impl Store {
         if let Some(marks) = lock(&self.marks).get(&index) {
             return Ok(marks.clone());
         }
-        let (mut marks, mut at, mut tokens) =
-            (vec![sequence.first], sequence.first, self.no_tokens());
+        let mut at = sequence.first;
+        let mut marks = vec![at];
+        let mut tokens = self.no_tokens();
         while at != sequence.end {
             tokens.reset(tokens.layout);
-            at = self.read(sequence, at, u64::MAX, STRIDE, &mut tokens)?;
+            at = self.read(sequence, at, u64::MAX, TOKENS_PER_MARK, &mut tokens)?;
             marks.push(at);
         }
         Ok(lock(&self.marks).entry(index).or_insert(marks.into()).clone())
     }
 
-    /// Adds a part to `out`: up to `most` tokens from a cursor on, that start before the base `until`.
+    /// Reads up to `most` tokens from a cursor on, but none that starts at or after the offset
+    /// `until`. It adds them to `out` as one part, and returns the cursor after them.
     fn read(
         &self,
         sequence: &StoredSequence,
@@ -272,16 +289,21 @@ impl Store {
         most: u64,
         out: &mut Tokens,
     ) -> Result<Cursor> {
-        let (vocabulary, end, first) = (&*self.vocabulary, sequence.end, out.ids.len());
+        let vocabulary = &*self.vocabulary;
+        let end = sequence.end;
+        let first = out.ids.len();
+        // Every token advances by at least one base, so no more than this many can be wanted.
         let count = (end.token - from.token).min(most).min(until.saturating_sub(from.base));
         self.ids(from.token..from.token + count, &mut out.ids)?;
         let ids = &out.ids[first..];
         if ids.iter().max().is_some_and(|&id| id as usize >= vocabulary.tokens.len()) {
-            return Err(self.misfit());
+            return Err(self.inconsistent());
         }
         let motifs = ids.iter().filter(|&&id| id >= vocabulary.first_motif).count() as u64;
         let lengths =
             self.rows::<u8>(ColumnName::Lengths, from.motif..from.motif.saturating_add(motifs))?;
+        // In overlap mode each token advances by exactly one base. Otherwise their lengths are
+        // added up.
         let mut at = Cursor {
             token: from.token + count,
             motif: from.motif + motifs,
@@ -303,7 +325,7 @@ impl Store {
             }
         }
         if at.base > end.base || (at.token == end.token && at != end) {
-            return Err(self.misfit());
+            return Err(self.inconsistent());
         }
         out.ids.truncate(first + (at.token - from.token) as usize);
         out.lengths.extend(&lengths[..(at.motif - from.motif) as usize]);
@@ -312,10 +334,10 @@ impl Store {
             let p_values = self.rows::<f64>(ColumnName::PValues, from.motif..at.motif)?;
             if patterns
                 .iter()
-                .any(|&pattern| usize::from(pattern / 2) >= vocabulary.accessions.len())
-                || !p_values.iter().all(|&p| p > 0.0 && p < 2.0)
+                .any(|&pattern| Pattern::motif_index(pattern) >= vocabulary.accessions.len())
+                || !p_values.iter().all(|&p| is_plausible_p_value(p))
             {
-                return Err(self.misfit());
+                return Err(self.inconsistent());
             }
             out.patterns.extend(&*patterns);
             out.p_values.extend(&*p_values);
@@ -332,25 +354,28 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
     let path = folder.join(MANIFEST);
     folder.metadata().in_file(folder.display())?;
     if !path.exists() {
-        let why = match holds_store(folder) {
-            true => {
-                "the store is unfinished, as it has no manifest.json; its command with --resume finishes it"
-            }
-            false => "not a store, which is a folder with a manifest.json",
+        let why = if holds_store(folder) {
+            "the store is unfinished, as it has no manifest.json; its command with --resume finishes it"
+        } else {
+            "not a store, which is a folder with a manifest.json"
         };
         return Err(Error::Damaged(format!("{}: {why}", folder.display())));
     }
     let text = fs::read(&path).in_file(path.display())?;
     let value: Value = serde_json::from_slice(&text).map_err(|error| damaged(&path, error))?;
-    match (value["format"] == FORMAT, &value["format_version"]) {
-        (false, _) => {
-            Err(Error::Damaged(format!("{}: not the manifest of a motiftok store", path.display())))
-        }
-        (_, version) if version != VERSION => Err(Error::Damaged(format!(
+    if value["format"] != FORMAT {
+        return Err(Error::Damaged(format!(
+            "{}: not the manifest of a motiftok store",
+            path.display()
+        )));
+    }
+    let version = &value["format_version"];
+    if version != VERSION {
+        return Err(Error::Damaged(format!(
             "{}: the store has format version {version}, and this motiftok reads version {VERSION}; \
              it needs a later release",
             path.display()
-        ))),
-        _ => serde_json::from_value(value).map_err(|error| damaged(&path, error)),
+        )));
     }
+    serde_json::from_value(value).map_err(|error| damaged(&path, error))
 }

@@ -34,7 +34,7 @@ impl Case {
         let engine = Box::new(Cpu::new(Arc::clone(&model.library), Isa::best()).unwrap());
         let options = StoreOptions {
             details: true,
-            shard_rows: 2000 + random.below(20_000) as u64,
+            rows_per_file: 2000 + random.below(20_000) as u64,
             input: Some(Fingerprint::known("input".into()).into()),
             checkpoint_interval: Duration::ZERO,
             ..StoreOptions::default()
@@ -67,7 +67,7 @@ impl Case {
             job.fill(source, |Job { source, sink, resumed, .. }| {
                 self.pipeline.run(Job {
                     resumed,
-                    ..Job::new(Task::Tokenize, source, &mut Failing(sink, writes))
+                    ..Job::new(Task::Tokenize, source, &mut Failing { sink, writes_left: writes })
                 })
             })
         })
@@ -75,16 +75,19 @@ impl Case {
     }
 }
 
-struct Failing<'a>(&'a mut dyn Sink, usize);
+struct Failing<'a> {
+    sink: &'a mut dyn Sink,
+    writes_left: usize,
+}
 
 impl Sink for Failing<'_> {
     fn renderer(&self) -> Renderer {
-        self.0.renderer()
+        self.sink.renderer()
     }
 
     fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
-        self.1 = self.1.checked_sub(1).ok_or(Error::Device("fault".into()))?;
-        self.0.write(tokens, rendered)
+        self.writes_left = self.writes_left.checked_sub(1).ok_or(Error::Device("fault".into()))?;
+        self.sink.write(tokens, rendered)
     }
 }
 
@@ -99,8 +102,9 @@ fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 fn any_window_reads_back_as_it_was_written() {
     for seed in 0..20 {
         let random = &mut SplitMix64::new(seed);
-        let (case, folder, mut tokens) =
-            (Case::new(random), tempfile::tempdir().unwrap(), Tokens::default());
+        let case = Case::new(random);
+        let folder = tempfile::tempdir().unwrap();
+        let mut tokens = Tokens::default();
         case.fill(folder.path(), usize::MAX).unwrap();
         case.with_source(|source| case.pipeline.run(Job::new(Task::Tokenize, source, &mut tokens)))
             .unwrap();
@@ -127,8 +131,9 @@ fn any_window_reads_back_as_it_was_written() {
 fn a_run_that_breaks_again_and_again_gives_the_bytes_of_an_unbroken_one() {
     for seed in 0..30 {
         let random = &mut SplitMix64::new(seed);
-        let (case, [whole, broken]) =
-            (Case::new(random), [(); 2].map(|()| tempfile::tempdir().unwrap()));
+        let case = Case::new(random);
+        let whole = tempfile::tempdir().unwrap();
+        let broken = tempfile::tempdir().unwrap();
         case.fill(whole.path(), usize::MAX).unwrap();
         while case.fill(broken.path(), 2 + random.below(12)).is_err() {
             assert!(
@@ -151,9 +156,10 @@ fn a_run_that_breaks_again_and_again_gives_the_bytes_of_an_unbroken_one() {
 #[test]
 fn a_run_that_stopped_before_its_input_was_hashed_starts_over_and_leaves_no_stale_file() {
     let mut case = Case::new(&mut SplitMix64::new(1));
-    case.options.shard_rows = 100;
+    case.options.rows_per_file = 100;
     case.sequences = vec![b"ACGT".repeat(5000)];
-    let [fresh, restarted] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let fresh = tempfile::tempdir().unwrap();
+    let restarted = tempfile::tempdir().unwrap();
     case.fill(restarted.path(), 3).unwrap_err();
     let path = restarted.path().join(CHECKPOINT);
     let text = fs::read_to_string(&path).unwrap();
@@ -169,7 +175,8 @@ fn a_run_that_stopped_before_its_input_was_hashed_starts_over_and_leaves_no_stal
 fn damage_is_found_and_never_panics() {
     for seed in 0..10 {
         let random = &mut SplitMix64::new(seed);
-        let (case, folder) = (Case::new(random), tempfile::tempdir().unwrap());
+        let case = Case::new(random);
+        let folder = tempfile::tempdir().unwrap();
         case.fill(folder.path(), usize::MAX).unwrap();
         for (name, bytes) in contents(folder.path()).into_iter().flat_map(|file| vec![file; 4]) {
             let mut changed = bytes.clone();

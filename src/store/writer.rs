@@ -1,4 +1,8 @@
-//! Writing a store.
+//! Writing a store, as the [`Sink`] of a run. A worker takes a batch's tokens through three steps:
+//!
+//! 1. It renders the ids and the motif columns as bytes, in parallel with the other workers.
+//! 2. In its turn, it adds the rows of the sequences, and puts all the bytes in the [`WriteQueues`].
+//! 3. After its turn, it writes what is queued to the files, again in parallel.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -28,10 +32,11 @@ use crate::token::{Mode, Model, Tokens, Vocabulary};
 pub struct StoreOptions {
     /// Whether to keep each motif token's pattern, score and p-value.
     pub details: bool,
-    pub shard_rows: u64,
+    pub rows_per_file: u64,
     pub shard_of: Option<ShardOf>,
-    /// The fingerprint of the input. With it, the checkpoint is brought up to date, this often.
+    /// The fingerprint of the input. Without one, the store cannot be resumed.
     pub input: Option<Arc<Fingerprint>>,
+    /// How often the checkpoint is brought up to date, once the fingerprint is known.
     pub checkpoint_interval: Duration,
 }
 
@@ -39,8 +44,9 @@ impl Default for StoreOptions {
     fn default() -> Self {
         Self {
             details: false,
-            // A file of ids is smaller than one worker's room in the queues, so each can write its own.
-            shard_rows: 1 << 21,
+            // This keeps a file of ids within one worker's room in the queues. So the queues can
+            // hold a file for each worker, and all the workers can write at once.
+            rows_per_file: 1 << 21,
             shard_of: None,
             input: None,
             checkpoint_interval: Duration::from_millis(250),
@@ -49,8 +55,8 @@ impl Default for StoreOptions {
 }
 
 impl StoreOptions {
-    /// The state of a store that holds nothing yet.
-    pub(super) fn start(
+    /// The checkpoint of a store that holds nothing yet.
+    pub(super) fn empty_checkpoint(
         &self,
         tokenizer_hash: String,
         mode: Mode,
@@ -68,7 +74,7 @@ impl StoreOptions {
             tokens: 0,
             motif_tokens: 0,
             vocabulary_crc32: 0,
-            shard_rows: self.shard_rows,
+            rows_per_file: self.rows_per_file,
             columns: names.map(|name| (name, name.empty(vocabulary.tokens.len()))).collect(),
             shard_of: self.shard_of.clone(),
         };
@@ -78,66 +84,74 @@ impl StoreOptions {
 
 pub struct StoreWriter {
     index: SequenceIndex,
-    files: Arc<SharedWriter>,
+    shared: Arc<SharedWriter>,
     /// Whether ids take 16 bits.
-    narrow: bool,
+    narrow_ids: bool,
     details: bool,
     folder: Folder,
 }
 
-/// What the workers use outside their turns.
+/// The part of the writer that workers use at the same time, outside their turns.
 struct SharedWriter {
     queues: WriteQueues,
     folder: PathBuf,
     input: Option<Arc<Fingerprint>>,
     checkpoint_interval: Duration,
-    /// When the last checkpoint was saved. It is locked while the next one is.
-    checkpointed: Mutex<Instant>,
+    /// When the last checkpoint was saved. A worker holds this lock while it saves the next one.
+    last_saved: Mutex<Instant>,
     failed: AtomicBool,
 }
 
 impl StoreWriter {
     pub fn create(path: &Path, model: &Model, options: &StoreOptions) -> Result<Self> {
-        let state = options.start(model.hash(), model.choices.mode, &model.vocabulary);
-        Self::open(Folder::claim(path, STORE_FOLDER, false)?, state, &model.vocabulary, options)
+        let checkpoint =
+            options.empty_checkpoint(model.hash(), model.choices.mode, &model.vocabulary);
+        Self::open(
+            Folder::claim(path, STORE_FOLDER, false)?,
+            checkpoint,
+            &model.vocabulary,
+            options,
+        )
     }
 
-    /// Goes on from `state`, with the size of files that it has.
+    /// Goes on from `checkpoint`. Its number of rows in a file takes precedence over that of
+    /// `options`.
     pub(super) fn open(
         folder: Folder,
-        mut state: Checkpoint,
+        mut checkpoint: Checkpoint,
         vocabulary: &Vocabulary,
         options: &StoreOptions,
     ) -> Result<Self> {
         let path = folder.path();
         remove(&path.join(MANIFEST))?;
-        remove_later_files(path, &state.manifest)?;
+        remove_later_files(path, &checkpoint.manifest)?;
         let vocabulary = json(vocabulary);
-        state.manifest.vocabulary_crc32 = crc32fast::hash(&vocabulary);
-        state.input = options.input.as_ref().and_then(|input| input.get()).map(String::from);
+        checkpoint.manifest.vocabulary_crc32 = crc32fast::hash(&vocabulary);
+        checkpoint.input = options.input.as_ref().and_then(|input| input.get()).map(String::from);
         // The checkpoint comes first, since it is what shows that the other files are ours.
-        write_json(&path.join(CHECKPOINT), &state)?;
+        write_json(&path.join(CHECKPOINT), &checkpoint)?;
         write_file(&path.join(VOCABULARY), &vocabulary, true)?;
-        let index = SequenceIndex::new(state.totals());
-        let narrow = state.manifest.columns[&ColumnName::Ids].dtype == Dtype::Uint16;
-        let details = state.manifest.has_details();
-        let files = SharedWriter {
-            queues: WriteQueues::open(path, state)?,
+        let index = SequenceIndex::new(checkpoint.totals());
+        let narrow_ids = checkpoint.manifest.columns[&ColumnName::Ids].dtype == Dtype::Uint16;
+        let details = checkpoint.manifest.has_details();
+        let shared = SharedWriter {
+            queues: WriteQueues::open(path, checkpoint)?,
             folder: path.into(),
             input: options.input.clone(),
             checkpoint_interval: options.checkpoint_interval,
-            checkpointed: Instant::now().into(),
+            last_saved: Instant::now().into(),
             failed: AtomicBool::new(false),
         };
-        Ok(Self { index, files: files.into(), narrow, details, folder })
+        Ok(Self { index, shared: shared.into(), narrow_ids, details, folder })
     }
 
     pub fn finish(mut self) -> Result<Manifest> {
-        let before_last_row = self.files.queues.written();
+        let before_last_row = self.shared.queues.written();
         match self.write_ending() {
             Ok(manifest) => self.folder.finish().map(|()| manifest),
             Err(error) => {
-                // Too much is done to throw away, should the disk fill now.
+                // The disk may be full. All the tokens are made by now, so keep them for
+                // `--resume`.
                 self.keep_at(before_last_row);
                 Err(error)
             }
@@ -146,29 +160,37 @@ impl StoreWriter {
 
     /// Whether a write to the store's files has failed.
     pub(super) fn has_failed(&self) -> bool {
-        self.files.failed.load(Ordering::Relaxed)
+        self.shared.failed.load(Ordering::Relaxed)
     }
 
     /// Leaves the unfinished store behind, if a later run can go on with it.
     pub(super) fn keep(mut self) {
-        self.keep_at(self.files.queues.written());
+        self.keep_at(self.shared.queues.written());
     }
 
-    fn keep_at(&mut self, state: Checkpoint) {
-        if let Some(input) = &self.files.input {
+    /// Saves this checkpoint, and leaves the folder in place. It does neither without a
+    /// fingerprint.
+    fn keep_at(&mut self, checkpoint: Checkpoint) {
+        if let Some(input) = &self.shared.input {
             input.wait();
-            // If this fails too, the last checkpoint stands.
-            let _ = self.files.save_checkpoint(state);
+            // If saving fails too, the previous checkpoint is still valid.
+            let _ = self.shared.save_checkpoint(checkpoint);
             self.folder.keep();
         }
     }
 
+    /// Writes the last sequence's row and the files' headers, and replaces the checkpoint by the
+    /// manifest.
     fn write_ending(&self) -> Result<Manifest> {
-        let queues = &self.files.queues;
+        let queues = &self.shared.queues;
         let totals = &self.index.totals;
         if let Some((row, _)) = &totals.last {
             let mut bytes = bytemuck::bytes_of(row).to_vec();
-            queues.place(&mut bytes, &[(ColumnName::Sequences, size_of_val(row))], totals.clone());
+            queues.enqueue(
+                &mut bytes,
+                &[(ColumnName::Sequences, size_of_val(row))],
+                totals.clone(),
+            );
         }
         queues.write_queued()?;
         let manifest = queues.finish()?.manifest;
@@ -191,9 +213,9 @@ fn motif_columns(tokens: &Tokens, details: bool) -> [(ColumnName, &[u8]); 4] {
 
 impl Sink for StoreWriter {
     fn renderer(&self) -> Renderer {
-        let Self { narrow, details, .. } = *self;
+        let Self { narrow_ids, details, .. } = *self;
         let render = move |tokens: &Tokens, rendered: &mut Rendered| {
-            rendered.set_ids(&tokens.ids, narrow);
+            rendered.set_ids(&tokens.ids, narrow_ids);
             for (_, bytes) in motif_columns(tokens, details) {
                 rendered.bytes.extend_from_slice(bytes);
             }
@@ -201,24 +223,24 @@ impl Sink for StoreWriter {
         };
         Renderer {
             render: Box::new(render),
-            flush: Some(self.files.clone()),
+            flush: Some(self.shared.clone()),
             ..Renderer::none(details)
         }
     }
 
     fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
-        let id_bytes = if self.narrow { 2 } else { 4 };
+        let id_bytes = if self.narrow_ids { 2 } else { 4 };
         let mut columns = vec![(ColumnName::Ids, id_bytes * tokens.ids.len())];
         columns
             .extend(motif_columns(tokens, self.details).map(|(name, bytes)| (name, bytes.len())));
-        // These rows depend on all the tokens before, so they are made in the turn.
+        // The rows of the sequences depend on all earlier tokens, so they cannot be rendered ahead.
         self.index.add(tokens);
         let rows = (ColumnName::Sequences, cast_slice(&self.index.rows));
         for (name, bytes) in [rows, (ColumnName::Names, &self.index.names[..])] {
             rendered.bytes.extend_from_slice(bytes);
             columns.push((name, bytes.len()));
         }
-        self.files.queues.place(&mut rendered.bytes, &columns, self.index.totals.clone());
+        self.shared.queues.enqueue(&mut rendered.bytes, &columns, self.index.totals.clone());
         Ok(())
     }
 }
@@ -236,19 +258,19 @@ impl SharedWriter {
     fn save_checkpoint_if_due(&self) -> Result<()> {
         let is_known = self.input.as_ref().is_some_and(|input| input.get().is_some());
         if is_known
-            && let Ok(mut checkpointed) = self.checkpointed.try_lock()
-            && checkpointed.elapsed() >= self.checkpoint_interval
+            && let Ok(mut last_saved) = self.last_saved.try_lock()
+            && last_saved.elapsed() >= self.checkpoint_interval
         {
             self.save_checkpoint(self.queues.written())?;
-            *checkpointed = Instant::now();
+            *last_saved = Instant::now();
         }
         Ok(())
     }
 
-    fn save_checkpoint(&self, state: Checkpoint) -> Result<()> {
+    fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
         let Some(input) = &self.input else { return Ok(()) };
-        let state = Checkpoint { input: input.get().map(String::from), ..state };
-        write_json(&self.folder.join(CHECKPOINT), &state)
+        let checkpoint = Checkpoint { input: input.get().map(String::from), ..checkpoint };
+        write_json(&self.folder.join(CHECKPOINT), &checkpoint)
     }
 }
 
@@ -259,7 +281,7 @@ fn remove_later_files(folder: &Path, manifest: &Manifest) -> Result<()> {
         let file = entry.file_name();
         let is_later = manifest.columns.iter().any(|(name, column)| {
             let number = name.number_of(&file.to_string_lossy());
-            number.is_some_and(|number| number >= column.shards.len())
+            number.is_some_and(|number| number >= column.files.len())
         });
         if is_later {
             remove(&entry.path())?;
