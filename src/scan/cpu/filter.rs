@@ -93,7 +93,8 @@ impl BlockFilter {
         }
         let AnchorIndex { anchor, lists, .. } = pass.index;
         step!(self.block.load(pass.codes, *anchor));
-        let (block, scratch) = (&self.block, &mut *self.scratch);
+        let block = &self.block;
+        let scratch = &mut *self.scratch;
         for (word, list) in lists.iter().enumerate().filter(|(_, list)| !list.is_empty()) {
             let mut pages = block.pages(word);
             // The pages and the lists do not all fit the second-level cache, so the next word's
