@@ -4,6 +4,7 @@
 mod archive;
 mod conserve;
 mod container;
+mod convert;
 mod maf;
 pub mod manifest;
 mod species;
@@ -13,7 +14,8 @@ mod writer;
 mod zarr;
 
 pub use archive::{Archive, is_zip};
-pub use conserve::{Conservation, Sites, conserved};
+pub use conserve::{AlignedSites, conserved};
+pub use convert::Conversion;
 pub use maf::{Maf, MafBlock};
 pub use store::{Alignment, holds_alignment};
 pub use writer::{AlignmentWriter, names_zip};

@@ -1,6 +1,7 @@
 //! Checking that engines agree, and timing them. docs/performance.md has the method.
 
 mod agreement;
+mod doctor;
 mod hardware;
 mod input;
 mod recorded;
@@ -15,10 +16,9 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 
 pub use self::agreement::Check;
+pub use self::doctor::Diagnosis;
 pub use self::hardware::Hardware;
 use self::input::BenchInput;
-#[cfg(test)]
-pub use self::input::sample_letters;
 use self::recorded::Recorded;
 pub use self::results::Results;
 use self::results::Timing;

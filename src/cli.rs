@@ -1,4 +1,5 @@
-//! The command line. This module is no part of the library's interface.
+//! The command line. Each command reads its arguments, calls the library, and prints. This module is no
+//! part of the library's interface.
 
 mod bench;
 mod build;
@@ -9,10 +10,10 @@ mod inspect;
 mod msa;
 mod options;
 mod plot;
+mod reference;
 mod scan;
 mod signals;
 mod stores;
-mod tables;
 mod tokenize;
 mod train_bpe;
 
@@ -35,22 +36,26 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Tokenize(tokenize::Tokenize),
-    Scan(scan::Scan),
-    Build(build::Build),
-    Corpus(corpus::Corpus),
-    TrainBpe(train_bpe::TrainBpe),
-    Msa(msa::Msa),
-    Inspect(inspect::Inspect),
-    Plot(plot::Plot),
-    Export(stores::Export),
-    Merge(stores::Merge),
-    Verify(stores::Verify),
-    Bench(bench::Bench),
-    Doctor(doctor::Doctor),
+    Tokenize(tokenize::TokenizeCommand),
+    Scan(scan::ScanCommand),
+    Build(build::BuildCommand),
+    Corpus(corpus::CorpusCommand),
+    TrainBpe(train_bpe::TrainBpeCommand),
+    Msa(msa::MsaCommand),
+    Inspect(inspect::InspectCommand),
+    Plot(plot::PlotCommand),
+    Export(stores::ExportCommand),
+    Merge(stores::MergeCommand),
+    Verify(stores::VerifyCommand),
+    Bench(bench::BenchCommand),
+    Doctor(doctor::DoctorCommand),
+    /// Print every command's flags, as Markdown
+    #[command(hide = true)]
+    Reference,
     /// Print a script that makes a shell complete commands and flags
     #[command(after_help = "Example:\n  source <(motiftok completions bash)")]
     Completions {
+        /// The shell to write it for
         shell: Shell,
     },
 }
@@ -79,6 +84,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Doctor(command) => command.run(),
         Command::Msa(command) => command.run(),
         Command::Plot(command) => command.run(),
+        Command::Reference => print(reference::reference(Arguments::command())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "motiftok", &mut script);

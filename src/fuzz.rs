@@ -8,7 +8,7 @@ use crate::align::{Alignment, Maf};
 use crate::error::Result;
 use crate::genome::{Genome, Names, Source, count_bases};
 use crate::motif::{Background, Collection, Library, Threshold};
-use crate::store::{Store, Summary};
+use crate::store::Store;
 use crate::token::Model;
 use crate::token::bpe::Bpe;
 use crate::{Device, Runtime, Tokenizer};
@@ -48,9 +48,9 @@ fn motifs(bytes: &[u8], folder: &Path) -> Result<()> {
     if text.starts_with('#') && Background::read_meme(&file(folder, "b", bytes)).is_ok() {
         return Ok(());
     }
-    let collection = Collection::read(&[file(folder, "f", bytes)], None)?;
+    let collection = Collection::gather(&[file(folder, "f", bytes)], None, &[])?;
     collection.warnings();
-    let counts = collection.into_counts()?;
+    let counts = collection.into_matrices()?;
     Library::calibrate(&counts[..1], Background::default(), Threshold::Alpha(1e-4)).map(drop)
 }
 
@@ -128,7 +128,7 @@ fn stores(bytes: &[u8], folder: &Path) -> Result<()> {
     (0..store.len())
         .filter_map(|index| store.window(index, 3..40).ok())
         .for_each(|window| _ = window.tokens().count());
-    Summary::of(&store).map(drop)
+    store.summary().map(drop)
 }
 
 #[cfg(test)]

@@ -29,6 +29,8 @@ mod packed;
 mod parse;
 mod place;
 mod regions;
+#[cfg(any(test, feature = "cli"))]
+pub mod sample;
 mod sequences;
 mod shard;
 mod source;

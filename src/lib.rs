@@ -1,10 +1,7 @@
 //! A DNA motif scanner and tokenizer for CPUs and NVIDIA GPUs. Every engine gives the same tokens.
 //!
-//! 1. `motif` turns count matrices into integer weights with exact p-values.
-//! 2. `genome` streams sequences into batches.
-//! 3. `scan` finds where a motif, on either strand, passes the threshold.
-//! 4. `token` chooses among the hits, and fills the rest with bases or longer pieces.
-//! 5. `run` drives those steps on all cores, and `output` writes the result.
+//! Make a [`Tokenizer`] from [`Settings`], which decide the tokens, and a [`Runtime`], which decides
+//! only where they are worked out. Give it sequences in memory:
 //!
 //! ```
 //! use motiftok::{Mode, Runtime, Settings, Tokenizer};
@@ -17,17 +14,36 @@
 //! assert_eq!(tokens, ["T", "T", "<TF:CTCF>", "T", "A"]);
 //! # Ok::<(), motiftok::Error>(())
 //! ```
+//!
+//! Or give it files. Whatever a command does is one call here:
+//!
+//! | Command | Call |
+//! |---|---|
+//! | `tokenize`, `scan` | [`Tokenizer::tokenize_file`], [`Tokenizer::scan_file`] |
+//! | `build`, `inspect` | [`Tokenizer::save`], [`Tokenizer::describe`], [`Store::summary`] |
+//! | `export`, `merge`, `verify` | [`Store::export`], [`Store::merge`], [`verify`] |
+//! | `corpus`, `train-bpe` | [`Corpus::make`], `BpeTraining::write` |
+//! | `msa` | `Conversion::write` |
+//! | `plot` | `Tokenizer::plot`, `Store::plot` |
+//!
+//! The Cargo features `plot`, `zarr` (alignments), `parquet` and `train-bpe` each add that job, and `cli`
+//! adds the command with all of them. They are on by default.
 
+// Some of the core serves only the command and Python.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "zarr")]
 mod align;
-// Python is its one user, and tests cover it without.
+#[cfg(feature = "cli")]
 mod bench;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod corpus;
 mod disk;
 mod dna;
 mod error;
-#[cfg(any(test, fuzzing))]
+#[cfg(all(feature = "cli", any(test, fuzzing)))]
 #[doc(hidden)]
 pub mod fuzz;
 mod genome;
@@ -36,15 +52,20 @@ mod interrupt;
 mod memory;
 mod motif;
 mod output;
+#[cfg(feature = "plot")]
 mod plot;
 #[cfg(feature = "python")]
 mod python;
 mod random;
+#[cfg(feature = "cli")]
 mod recipe;
 mod run;
 mod scan;
 mod simd;
+mod spelling;
 mod store;
+mod table;
+// Python is its one user, and tests cover it without.
 #[cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
 mod tensor;
 #[cfg(test)]
@@ -52,15 +73,28 @@ mod testing;
 mod threads;
 mod token;
 mod tokenizer;
+mod verify;
 
+#[cfg(feature = "zarr")]
+pub use align::Conversion;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use bench::Stages;
-
+#[cfg(feature = "train-bpe")]
+pub use corpus::BpeTraining;
+pub use corpus::{Corpus, Fitting};
 pub use error::{Error, Result};
-pub use motif::{Background, MatrixRows, Threshold};
-pub use run::{Device, Runtime};
-pub use store::{Store, StoredSequence};
+pub use genome::{Share, Source};
+pub use motif::{Background, Matrix, MatrixRows, Threshold};
+pub use output::{Format, Output};
+#[cfg(feature = "plot")]
+pub use plot::View;
+pub use run::{Device, Outcome, Runtime};
+pub use store::{Store, StoredSequence, Summary, TfCount};
+pub use table::{Table, TablePieces};
 pub use token::{
-    Encoding, Fallback, Masked, Masking, Match, Mode, MotifLayer, Settings, Strand, Token,
+    Description, Encoding, Fallback, Masked, Masking, Match, MatrixDescription, Mode, MotifLayer,
+    Settings, Strand, Token,
 };
-pub use tokenizer::Tokenizer;
+pub use tokenizer::{FileJob, Tokenizer};
+pub use verify::verify;

@@ -1,6 +1,6 @@
 //! From motif files to the patterns that engines scan for.
 //!
-//! 1. A reader turns text into [`Counts`], and a [`Collection`] gathers those of several files.
+//! 1. A reader turns text into [`Matrix`]es, and a [`Collection`] gathers those of several files.
 //! 2. [`Motif::calibrate`] trims them, makes integer weights against a [`Background`], and computes
 //!    the exact p-value of every score that passes the [`Threshold`].
 //! 3. A [`Library`] orders the motifs, gives each strand a [`Pattern`], and ranks every passing score.
@@ -8,18 +8,19 @@
 mod background;
 mod calibrate;
 mod collection;
-mod counts;
 pub mod format;
+mod given;
 mod library;
+mod matrix;
 mod null;
 mod warnings;
 
 pub use background::Background;
 pub use calibrate::{Motif, Threshold, is_plausible_p_value};
 pub use collection::Collection;
-pub use counts::Counts;
 pub use format::MatrixRows;
 pub use library::{Library, Pattern};
+pub use matrix::Matrix;
 pub use warnings::never_matching;
 
 /// The most columns that a matrix may have after trimming.

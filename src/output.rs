@@ -1,10 +1,14 @@
-//! Tokens out: as tables, or as files for other trainers.
+//! Where results go, and the formats of files: tables, and files for other trainers.
 
 mod counts;
 pub mod decimal;
+mod export;
 mod format;
 mod megatron;
+#[cfg(feature = "parquet")]
 mod parquet;
-mod table;
+mod text;
+mod write;
 
 pub use format::{Format, Output};
+pub use write::{FileSink, TokenFile};

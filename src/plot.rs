@@ -3,9 +3,8 @@
 mod canvas;
 mod frequencies;
 mod logo;
+mod picture;
 mod raster;
 mod region;
 
-pub use canvas::Canvas;
-pub use frequencies::frequencies;
-pub use region::{MAX_BASES, RegionView};
+pub use picture::View;

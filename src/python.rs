@@ -1,10 +1,15 @@
 //! The extension module `motiftok._native`: conversions and exceptions. python/motiftok has the interface.
 
+mod arrow;
 mod dlpack;
 mod encoding;
 mod engines;
 mod files;
+mod jobs;
+mod keywords;
+mod motifs;
 mod padded;
+mod table;
 mod tokenizer;
 mod torch;
 
@@ -86,16 +91,10 @@ fn draw(key: u64, counter: u64) -> u64 {
     crate::random::SplitMix64::draw(key, counter)
 }
 
-#[pyfunction]
-fn read_motifs(path: std::path::PathBuf) -> Result<Vec<(String, String, Columns)>> {
-    let matrices = crate::motif::Collection::read(&[path], None)?.into_counts()?;
-    Ok(matrices.into_iter().map(|matrix| (matrix.accession, matrix.name, matrix.columns)).collect())
-}
-
-type Columns = Vec<[f64; 4]>;
-
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::arrow::arrow_stream;
     #[pymodule_export]
     use super::dlpack::DeviceArray;
     #[pymodule_export]
@@ -105,11 +104,20 @@ mod _native {
     #[pymodule_export]
     use super::files::{Alignment, Genome, Store, find_records};
     #[pymodule_export]
+    use super::jobs::{
+        convert_alignment, fit_and_make_corpus, make_corpus, merge, plot, token_pieces,
+        token_table, train_bpe, write_tokens,
+    };
+    #[pymodule_export]
+    use super::motifs::read_motifs;
+    #[pymodule_export]
     use super::padded::{chosen, pad};
+    #[pymodule_export]
+    use super::table::{TablePieces, table_of};
     #[pymodule_export]
     use super::tokenizer::Tokenizer;
     #[pymodule_export]
-    use super::{allow_calls_during_capture, check_room, draw, main, read_motifs};
+    use super::{allow_calls_during_capture, check_room, draw, main};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

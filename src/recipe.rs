@@ -1,13 +1,15 @@
-//! The tokenizer's flags, which Python takes as keywords too.
+//! The tokenizer's flags, which Python takes as keywords too. Some stand for others, or name a file to
+//! read, so a [`Recipe`] is checked and worked out into [`Settings`].
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use serde::Deserialize;
 
+use crate::corpus::{BpeTraining, Corpus, Fitting};
 use crate::error::{Error, Result};
-use crate::genome::{self, Source};
 use crate::motif::{Background, MatrixRows, Threshold};
+use crate::run::Runtime;
 use crate::token::{Fallback, Mode, MotifLayer, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Deserialize)]
@@ -19,7 +21,7 @@ pub enum FallbackKind {
 }
 
 #[derive(Clone, Default, Args, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Recipe {
     /// One of the paper's twelve tokenizers: motif- or shuffled-, then k6- or bpe-, then ov or no;
     /// or nucleotide, k6-ov, k6-no or bpe-no, which have no motifs
@@ -34,7 +36,7 @@ pub struct Recipe {
     select: Vec<String>,
     /// What the rows of a bare 4 by 4 matrix are, where its file does not show that
     #[arg(long, value_name = "ROWS", hide_short_help = true)]
-    matrix_rows: Option<MatrixRows>,
+    pub matrix_rows: Option<MatrixRows>,
     /// The largest p-value of a hit [default: 1e-4]
     #[arg(long, value_name = "P", allow_hyphen_values = true)]
     alpha: Option<f64>,
@@ -44,7 +46,7 @@ pub struct Recipe {
     /// Four numbers for A,C,G,T; `uniform`; a MEME background file; or a genome to count
     /// [default: 0.295,0.205,0.205,0.295]
     #[arg(long, value_name = "B")]
-    pub background: Option<String>,
+    background: Option<String>,
     /// How tokens cover a sequence [default: overlap]
     #[arg(long)]
     pub mode: Option<Mode>,
@@ -56,7 +58,7 @@ pub struct Recipe {
     k: Option<usize>,
     /// A Hugging Face tokenizer.json with a BPE model
     #[arg(long, value_name = "FILE")]
-    pub bpe: Option<PathBuf>,
+    bpe: Option<PathBuf>,
     /// The motif tokens, or a control in their place [default: real]
     #[arg(long, value_name = "LAYER")]
     motif_layer: Option<MotifLayer>,
@@ -102,10 +104,10 @@ impl Recipe {
             given: Option<T>,
             implied: Option<T>,
         ) -> Result<Option<T>> {
-            match given.is_none() || given == implied {
-                true => Ok(implied),
-                false => refuse(format!("{flag} contradicts the variant")),
+            if given.is_some() && given != implied {
+                return refuse(format!("{flag} contradicts the variant"));
             }
+            Ok(implied)
         }
         Ok(Self {
             motif_layer: agreed("--motif-layer", self.motif_layer, Some(layer))?,
@@ -119,75 +121,89 @@ impl Recipe {
         })
     }
 
-    /// The files that it may read.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let background = self.background.iter().map(PathBuf::from).filter(|path| path.is_file());
-        self.motifs.iter().chain(&self.bpe).cloned().chain(background).collect()
-    }
-
-    /// Whether the fallback is BPE, and no file gives its vocabulary.
-    pub fn lacks_bpe(&self) -> Result<bool> {
-        Ok(self.bpe.is_none() && self.expanded()?.fallback == Some(FallbackKind::Bpe))
-    }
-
-    /// A genome that is given as the background is counted on `threads`.
-    pub fn settings(&self, threads: usize) -> Result<Settings> {
-        let Self {
-            motifs,
-            select,
-            matrix_rows,
-            alpha,
-            relative_score,
+    /// A genome that is given as the background is counted here.
+    pub fn settings(&self, runtime: &Runtime) -> Result<Settings> {
+        let recipe = self.expanded()?;
+        let fallback = recipe.checked_fallback()?;
+        let threshold = recipe.threshold()?;
+        let (background, background_file) = recipe.read_background(runtime)?;
+        Ok(Settings {
+            motifs: recipe.motifs,
+            matrices: Vec::new(),
+            select: recipe.select,
+            matrix_rows: recipe.matrix_rows,
+            threshold,
             background,
-            mode,
+            background_file,
+            mode: recipe.mode.unwrap_or_default(),
             fallback,
-            k,
-            bpe,
-            motif_layer,
-            seed,
-            ..
-        } = self.expanded()?;
-        let fallback = match (fallback, k, bpe) {
-            (None | Some(FallbackKind::Kmer), k, None) => Fallback::Kmer(k.unwrap_or(Settings::K)),
-            (Some(FallbackKind::Nucleotide), None, None) => Fallback::Nucleotide,
-            (None | Some(FallbackKind::Bpe), None, Some(path)) => Fallback::Bpe(path),
-            (Some(FallbackKind::Bpe), None, None) => {
-                return refuse(
-                    "the BPE fallback needs --bpe tokenizer.json; `motiftok train-bpe` makes one",
-                );
+            motif_layer: recipe.motif_layer.unwrap_or_default(),
+            seed: recipe.seed.unwrap_or_default(),
+        })
+    }
+
+    fn checked_fallback(&self) -> Result<Fallback> {
+        match (self.fallback, self.k, &self.bpe) {
+            (None | Some(FallbackKind::Kmer), k, None) => {
+                Ok(Fallback::Kmer(k.unwrap_or(Settings::K)))
             }
-            (_, Some(_), _) => return refuse("--k goes only with --fallback kmer"),
-            (_, None, Some(_)) => return refuse("--bpe goes only with --fallback bpe"),
-        };
-        let threshold = match (alpha, relative_score) {
+            (Some(FallbackKind::Nucleotide), None, None) => Ok(Fallback::Nucleotide),
+            (None | Some(FallbackKind::Bpe), None, Some(path)) => Ok(Fallback::Bpe(path.clone())),
+            (Some(FallbackKind::Bpe), None, None) => refuse(
+                "the BPE fallback needs --bpe tokenizer.json; `motiftok train-bpe` makes one",
+            ),
+            (_, Some(_), _) => refuse("--k goes only with --fallback kmer"),
+            (_, None, Some(_)) => refuse("--bpe goes only with --fallback bpe"),
+        }
+    }
+
+    fn threshold(&self) -> Result<Threshold> {
+        let threshold = match (self.alpha, self.relative_score) {
             (alpha, None) => Threshold::Alpha(alpha.unwrap_or(Settings::ALPHA)),
             (None, Some(fraction)) => Threshold::RelativeScore(fraction),
             _ => return refuse("give --alpha or --relative-score, not both"),
         };
         threshold.check()?;
-        let background = background.map(|text| read_background(&text, threads)).transpose()?;
-        Ok(Settings {
-            motifs,
-            select,
-            matrix_rows,
-            threshold,
-            background: background.unwrap_or_default(),
-            mode: mode.unwrap_or_default(),
-            fallback,
-            motif_layer: motif_layer.unwrap_or_default(),
-            seed: seed.unwrap_or_default(),
-        })
+        Ok(threshold)
     }
-}
 
-fn read_background(text: &str, threads: usize) -> Result<Background> {
-    let path = Path::new(text);
-    match text.parse() {
-        Err(_) if path.exists() && !genome::holds_sequences(path)? => Background::read_meme(path),
-        Err(_) if path.exists() => Background::from_counts(
-            genome::count_bases(&mut *Source::of(&[path]).open(threads)?.0, |_| true)?,
-            text,
-        ),
-        parsed => parsed,
+    /// The background, and the file that it comes from, if it does.
+    fn read_background(&self, runtime: &Runtime) -> Result<(Background, Option<PathBuf>)> {
+        let Some(text) = &self.background else { return Ok((Background::default(), None)) };
+        let path = Path::new(text);
+        match text.parse() {
+            Err(_) if path.exists() => Ok((Background::read(path, runtime)?, Some(path.into()))),
+            parsed => Ok((parsed?, None)),
+        }
+    }
+
+    /// In a corpus, the background `train` is counted on the training split, and a BPE fallback that
+    /// has no file is learnt from it. Returns the settings apart from those.
+    pub fn for_corpus(
+        &self,
+        corpus: &Corpus,
+        training: BpeTraining,
+        runtime: &Runtime,
+    ) -> Result<(Settings, Fitting)> {
+        training.check()?;
+        let mut recipe = self.expanded()?;
+        let mut fitting = Fitting::default();
+        if let Some(text) = &recipe.background {
+            // One of the corpus's own genomes must not be counted whole, with its held-out chromosomes.
+            let file = Path::new(text).canonicalize().ok();
+            let is_the_file =
+                |genome: &PathBuf| file.is_some() && genome.canonicalize().ok() == file;
+            fitting.counted_genome = corpus.genomes.iter().position(is_the_file);
+            fitting.background = text == "train" || fitting.counted_genome.is_some();
+        }
+        if fitting.background {
+            recipe.background = None;
+        }
+        if recipe.fallback == Some(FallbackKind::Bpe) && recipe.bpe.is_none() {
+            fitting.bpe = Some(training);
+            // The learnt vocabulary takes its place.
+            recipe.fallback = Some(FallbackKind::Nucleotide);
+        }
+        Ok((recipe.settings(runtime)?, fitting))
     }
 }

@@ -7,6 +7,7 @@
 
 mod device;
 mod job;
+mod messages;
 mod pipeline;
 mod report;
 mod sink;
@@ -17,6 +18,7 @@ mod worker;
 
 pub use device::{Device, EngineChoice, Runtime};
 pub use job::{Job, Task};
+pub use messages::{Listener, Messages, Outcome};
 pub use pipeline::Pipeline;
 pub use report::{InTurn, Report};
 pub use sink::{Flush, Flushed, Rendered, Renderer, Sink};

@@ -32,5 +32,5 @@ pub use fill::{Existing, StoreJob};
 pub use manifest::{CHECKPOINT, MANIFEST, Manifest, ShardOf, holds_checkpoint, holds_store};
 pub use merge::merge;
 pub use reader::{Store, StoredSequence};
-pub use summary::Summary;
+pub use summary::{Summary, TfCount};
 pub use writer::{StoreOptions, StoreWriter};

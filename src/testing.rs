@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::dna;
 pub use crate::dna::letters;
-use crate::motif::{Background, Collection, Counts, Library, Threshold};
+use crate::motif::{Background, Collection, Library, Matrix, Threshold};
 use crate::random::SplitMix64;
 use crate::token::bpe::tests::random_bpe;
 use crate::token::{Choices, Mode, Model, MotifLayer, Pieces};
@@ -14,7 +14,7 @@ pub fn jaspar() -> Arc<Library> {
     static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| {
         Arc::new(
             Library::calibrate(
-                &Collection::built_in().into_counts().unwrap(),
+                &Collection::built_in().into_matrices().unwrap(),
                 Background::default(),
                 Threshold::Alpha(1e-4),
             )
@@ -30,15 +30,15 @@ pub fn codes(letters: &str) -> Vec<u8> {
 
 /// The codes of the bundled 210 kbp of human DNA.
 pub fn human() -> Vec<u8> {
-    crate::bench::sample_letters().into_iter().map(dna::code).collect()
+    crate::genome::sample::sample_letters().into_iter().map(dna::code).collect()
 }
 
 /// A matrix with a count of 100 for each base of `word`, and 0 elsewhere.
-pub fn consensus(name: &str, word: &str) -> Counts {
+pub fn consensus(name: &str, word: &str) -> Matrix {
     let column = |&code: &u8| {
         std::array::from_fn(|base| if base == usize::from(code) { 100.0 } else { 0.0 })
     };
-    Counts {
+    Matrix {
         accession: name.into(),
         name: name.into(),
         columns: codes(word).iter().map(column).collect(),
@@ -46,19 +46,19 @@ pub fn consensus(name: &str, word: &str) -> Counts {
 }
 
 /// A library on the uniform background.
-pub fn library(counts: &[Counts], alpha: f64) -> Arc<Library> {
+pub fn library(counts: &[Matrix], alpha: f64) -> Arc<Library> {
     Arc::new(Library::calibrate(counts, Background::uniform(), Threshold::Alpha(alpha)).unwrap())
 }
 
 /// A tokenizer on the uniform background.
-pub fn model_with(counts: &[Counts], alpha: f64, mode: Mode, pieces: Pieces) -> Arc<Model> {
+pub fn model_with(counts: &[Matrix], alpha: f64, mode: Mode, pieces: Pieces) -> Arc<Model> {
     let threshold = Threshold::Alpha(alpha);
     let background = Background::uniform();
     let choices = Choices { mode, threshold, background, motif_layer: MotifLayer::Real, seed: 0 };
     Model::from_parts(choices, pieces, Arc::into_inner(library(counts, alpha)).unwrap()).into()
 }
 
-pub fn model(counts: &[Counts], alpha: f64, mode: Mode, k: usize) -> Arc<Model> {
+pub fn model(counts: &[Matrix], alpha: f64, mode: Mode, k: usize) -> Arc<Model> {
     model_with(counts, alpha, mode, Pieces::Kmer(k))
 }
 
@@ -73,8 +73,8 @@ pub fn random_model(random: &mut SplitMix64) -> Arc<Model> {
 }
 
 /// Up to twelve matrices of 1 to 64 columns, sharp and flat, some of them twins whose hits tie.
-pub fn random_counts(random: &mut SplitMix64) -> Vec<Counts> {
-    let mut all: Vec<Counts> = Vec::new();
+pub fn random_counts(random: &mut SplitMix64) -> Vec<Matrix> {
+    let mut all: Vec<Matrix> = Vec::new();
     for index in 0..1 + random.below(12) {
         let longest = [8, 16, 16, 64][random.below(4)];
         let columns = match all.last() {
@@ -87,7 +87,7 @@ pub fn random_counts(random: &mut SplitMix64) -> Vec<Counts> {
                 })
                 .collect(),
         };
-        all.push(Counts {
+        all.push(Matrix {
             accession: format!("M{index}"),
             name: format!("TF{}", random.below(8)),
             columns,

@@ -24,7 +24,7 @@ mod tiler;
 mod tokens;
 pub mod vocabulary;
 
-pub use description::Description;
+pub use description::{Description, MatrixDescription};
 pub use emit::Emitter;
 pub use encoding::Encoding;
 pub use fallback::Pieces;

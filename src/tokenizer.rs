@@ -1,18 +1,24 @@
 //! The library's front door.
 
+mod background;
+mod files;
+
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::files::FileJob;
 use crate::error::Result;
 use crate::memory;
-use crate::run::{Pipeline, Rendered, Renderer, Runtime, Sink, Task};
+use crate::run::{Listener, Messages, Pipeline, Rendered, Renderer, Runtime, Sink, Task};
 use crate::token::save_tokenizer;
-use crate::token::{Encoding, Model, Settings, Tokens, Vocabulary};
+use crate::token::{Description, Encoding, Model, Settings, Tokens, Vocabulary};
 
 /// Turns DNA into tokens. Make one and keep it: it holds the engine's tables and buffers. Threads
-/// may share it.
+/// may share it, and so do its clones.
+#[derive(Clone)]
 pub struct Tokenizer {
-    pub(crate) pipeline: Pipeline,
+    pub(crate) pipeline: Arc<Pipeline>,
+    listener: Option<Arc<dyn Listener>>,
     warnings: Vec<String>,
 }
 
@@ -25,22 +31,45 @@ impl Tokenizer {
     /// Loads what [`save`](Self::save) or `motiftok build` wrote.
     pub fn load(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
         let path = path.as_ref();
-        Self::start(runtime.install(|| Model::read(path))?.into(), runtime)
+        Self::start(runtime.install(|| Model::load(path))?.into(), runtime)
     }
 
     pub(crate) fn start(model: Arc<Model>, runtime: &Runtime) -> Result<Self> {
         let mut warnings = model.warnings();
-        Ok(Self { pipeline: runtime.start(model, &mut warnings)?, warnings })
+        let listener = runtime.listener.clone();
+        let pipeline = match &listener {
+            // Only a listener could hear of a GPU that fails later, so only then is none waited for.
+            Some(listener) => {
+                let listener = listener.clone();
+                runtime.start_at_once(model, Arc::new(move |warning| listener.warn(warning)))?
+            }
+            None => runtime.start(model, &mut warnings)?,
+        };
+        runtime.messages().warn(warnings.clone());
+        Ok(Self { pipeline: Arc::new(pipeline), listener, warnings })
+    }
+
+    pub(crate) fn model(&self) -> &Arc<Model> {
+        &self.pipeline.model
+    }
+
+    pub(crate) fn messages(&self) -> Messages {
+        Messages::new(self.listener.clone())
     }
 
     /// Saves the tokenizer in a folder that is new or empty.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save_tokenizer(&self.pipeline.model, path.as_ref(), false)
+        save_tokenizer(self.model(), path.as_ref(), false)
     }
 
     /// The tokens, by id.
     pub fn vocabulary(&self) -> &[String] {
-        &self.pipeline.model.vocabulary.tokens
+        &self.model().vocabulary.tokens
+    }
+
+    /// Its settings, and what became of each matrix, as `motiftok inspect` prints them.
+    pub fn describe(&self) -> Description {
+        self.model().describe()
     }
 
     /// The engine's name, and the hardware that it uses.
@@ -70,7 +99,7 @@ impl Tokenizer {
 
     pub(crate) fn run(&self, task: Task, sequences: &[&[u8]]) -> Result<Vec<Encoding>> {
         memory::check_room(sequences.len() * size_of::<Encoding>())?;
-        let vocabulary = &self.pipeline.model.vocabulary;
+        let vocabulary = &self.model().vocabulary;
         let mut sink = Encodings { vocabulary, all: Vec::with_capacity(sequences.len()) };
         self.pipeline.run_in_memory(task, sequences, &mut sink)?;
         Ok(sink.all)

@@ -247,11 +247,13 @@ def test_empty_lists_and_dicts_are_refused(tokenizer):
         lambda: tokenizer.scan_batch({"a": "TTGCCACCAGGGGGCGCTA"}),
         lambda: tokenizer.encode_batch({"a": "ACGT"}),
         lambda: tokenizer.encode_padded({"a": "ACGT"}),
-        lambda: Tokenizer(motifs={"name": np.eye(4)}),
         lambda: Tokenizer(background={1: 0.3, 2: 0.2, 3: 0.2, 4: 0.3}),
     ]:
         with pytest.raises(TypeError, match="not a dict"):
             call()
+    with pytest.raises(TypeError, match="where an array of counts belongs"):
+        Tokenizer(motifs={"name": "name"})
+    assert Tokenizer(motifs={"name": 9 * np.eye(4)[[0, 1, 2, 3] * 2]}).vocabulary[-1] == "<TF:name>"
 
 
 def test_messages_name_keywords_and_leave_paths_and_commands_alone(tokenizer):

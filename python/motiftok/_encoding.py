@@ -1,11 +1,15 @@
 """The tokens of one sequence."""
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._table import Labels, Table, columns_of
+
+if TYPE_CHECKING:
+    import pandas
 
 _ARRAYS = ("ids", "starts", "ends", "strands", "scores", "p_values")
 _LISTS = ("tokens", "accessions")
@@ -90,6 +94,30 @@ class Encoding:
         """None for a token that is no motif's."""
         accessions: list[str | None] = self._read("accessions")
         return accessions
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The token table, less its first column. polars and pyarrow take the encoding itself."""
+        return self._table().to_pandas()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table().__arrow_c_stream__(requested_schema)
+
+    def _table(self) -> Table:
+        if self._source is not None:
+            return Table(columns_of(_native.table_of([self._source], [""])[0][1:]))
+        kept = self._kept
+        signs = [{1: "+", -1: "-"}.get(strand) for strand in kept["strands"].tolist()]
+        columns = {
+            "start": kept["starts"],
+            "end": kept["ends"],
+            "id": kept["ids"],
+            "token": Labels.of(kept["tokens"]),
+            "strand": Labels.of(signs),
+            "accession": Labels.of(kept["accessions"]),
+            "score": kept["scores"],
+            "p_value": kept["p_values"],
+        }
+        return Table(columns)
 
     def _read(self, name: str) -> Any:
         reads = self._reads.get(name, 0) + 1

@@ -1,18 +1,23 @@
 """Token stores and alignment stores."""
 
+import json
 import os
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._calls import Call, Outcome, Path, listed
 from ._encoding import Encoding
 from ._errors import InputError
 from ._keywords import naming_keywords
-from ._tokenizer import Path
+from ._options import ExportOptions, OutputOptions, Paths
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Location(NamedTuple):
@@ -28,7 +33,8 @@ class Store:
     """A token store, mapped into memory. `store[i]` is a sequence's tokens, in its record's coordinates."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._native = os.path.abspath(path), _native.Store(path)
+        self._path = os.path.abspath(path)
+        self._native = _native.Store(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self._path,)
@@ -62,6 +68,25 @@ class Store:
         """Raises `DamagedError` unless every file matches its checksum."""
         self._native.verify()
 
+    def summary(self) -> dict[str, Any]:
+        """Reads the whole store, and gives the figures that `motiftok inspect --json` prints."""
+        summary: dict[str, Any] = json.loads(self._native.summary())
+        return summary
+
+    def export(self, output: Path, **options: "Unpack[ExportOptions]") -> None:
+        """Writes the tokens as a table, as Parquet, or for Megatron, as `motiftok export` does."""
+        Call({"output": output}, options, ExportOptions).run(self._native.export)
+
+    def plot(self, output: Path, *, top: int = 30, **options: "Unpack[OutputOptions]") -> None:
+        """Draws the counts of the commonest TFs, as SVG or PNG."""
+        call = Call({"output": output, "top": top}, options, OutputOptions)
+        call.run(self._native.plot, max(top, 0))
+
+    @staticmethod
+    def merge(shards: Paths, output: Path, *, force: bool = False) -> Outcome:
+        """Joins every shard of one job, in any order, into the store that one run would have written."""
+        return Call({"output": output, "force": force}).outcome(_native.merge, listed(shards))
+
 
 class Alignment:
     """An alignment store. `species` chooses and orders its other species, and `exclude` drops some."""
@@ -83,6 +108,10 @@ class Alignment:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._open, ()
+
+    def verify(self) -> None:
+        """Raises `DamagedError` unless every chunk decodes, and matches any checksum that it has."""
+        self._native.verify()
 
     def window(self, chromosome: str, start: int, end: int, strand: str = "+") -> NDArray[np.uint8]:
         """A row for each base, and a column for the reference and each species, of ASCII `ACGT-`."""

@@ -14,12 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._calls import Call, Path, listed
 from ._encoding import Encoding
-from ._errors import InputError, SettingError
+from ._errors import InputError
+from ._files import FileCalls
 from ._keywords import naming_keywords, reworded
+from ._letters import Letters, as_batch, refuse_mapping
+from ._motifs import Motifs, NativeMatrix, empty_list, split_motifs
+from ._table import Table, columns_of
 
-Path = str | os.PathLike[str]
-Letters = str | bytes | bytearray | memoryview | NDArray[Any]
 PAD, UNK, CLS, SEP, MASK = range(5)
 IGNORED = -100
 _DLPACK_CUDA = 2
@@ -62,47 +65,20 @@ def _check(request: _Request) -> None:
         raise InputError("max_length cannot be negative")
 
 
-def as_letters(sequence: Letters) -> str | bytes:
-    if isinstance(sequence, str | bytes):
-        return sequence
-    array = np.asarray(sequence)
-    if array.ndim != 1 or array.dtype.itemsize != 1:
-        raise TypeError(
-            f"a sequence is a str, bytes or an array of ASCII bytes, not {type(sequence).__name__} of {array.dtype}"
-        )
-    return array.tobytes().rstrip(b"\0")
-
-
-def refuse_mapping(items: object, expected: str) -> None:
-    """Iterating a dict gives its keys, which could pass for sequences or for paths."""
-    if isinstance(items, Mapping):
-        raise TypeError(f"{expected}, not a dict; for a dict's values, give list(it.values())")
-
-
-def check_batch(sequences: object) -> None:
-    refuse_mapping(sequences, "a batch is a list of sequences")
-    if isinstance(sequences, str | bytes):
-        raise TypeError("a batch is a list of sequences; `encode` takes a single one")
-
-
-def _batch(sequences: Iterable[Letters]) -> list[str | bytes]:
-    check_batch(sequences)
-    if hasattr(sequences, "__array__"):
-        sequences = np.asarray(sequences)
-    return list(map(as_letters, sequences))
-
-
-def _listed(keyword: str, items: Any) -> list[str]:
-    """The native side takes an empty list for the default, so a caller's empty list stops here."""
-    if items is None:
-        return []
-    several = [items] if isinstance(items, str | os.PathLike) else items
-    listed = [os.fspath(item) for item in several]
-    if not any(listed):
-        raise SettingError(
-            f'{keyword}= is empty; leave it out for the default, or give motif_layer="none" for no motifs'
-        )
-    return listed
+def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[NativeMatrix]]:
+    """All of a tokenizer's keywords as the library takes them, and apart the matrices from memory."""
+    recipe = dict(keywords)
+    recipe["motifs"], matrices = split_motifs(recipe["motifs"])
+    if recipe["select"] is not None:
+        recipe["select"] = listed(recipe["select"])
+        if not any(recipe["select"]):
+            raise empty_list("select")
+    background = recipe["background"]
+    refuse_mapping(background, "background= takes a path or the shares of A, C, G and T")
+    if not isinstance(background, str | os.PathLike | None):
+        recipe["background"] = ",".join(str(float(share)) for share in background)
+    recipe["device"] = str(recipe["device"])
+    return recipe, matrices
 
 
 def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
@@ -114,8 +90,11 @@ def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
     return context
 
 
-class Tokenizer:
+class Tokenizer(FileCalls):
     """Turns DNA into tokens. The keywords are the flags of `motiftok tokenize`.
+
+    `motifs` takes files, the matrices that `read_motifs` gives, or a dict of names and arrays, each
+    with a row of A, C, G and T for each position. A sequence is text, a `Bio.Seq` or a one-hot array.
 
     Make one and keep it. Threads may share it, and it survives pickling and forks.
 
@@ -130,7 +109,7 @@ class Tokenizer:
         self,
         *,
         variant: str | None = None,
-        motifs: Path | Sequence[Path] | None = None,
+        motifs: Motifs | None = None,
         select: str | Sequence[str] | None = None,
         matrix_rows: str | None = None,
         alpha: float | None = None,
@@ -145,34 +124,9 @@ class Tokenizer:
         device: object = "auto",
         threads: int | None = None,
     ) -> None:
-        refuse_mapping(motifs, "motifs= takes a path or a list of paths")
-        refuse_mapping(background, "background= takes a path or the shares of A, C, G and T")
-        if not isinstance(background, str | os.PathLike | None):
-            background = ",".join(str(float(share)) for share in background)
-        recipe = dict(
-            variant=variant,
-            motifs=_listed("motifs", motifs),
-            select=_listed("select", select),
-            matrix_rows=matrix_rows,
-            alpha=alpha,
-            relative_score=relative_score,
-            background=background,
-            mode=mode,
-            fallback=fallback,
-            k=k,
-            bpe=bpe,
-            motif_layer=motif_layer,
-            seed=seed,
-        )
-        text = json.dumps(
-            recipe,
-            default=lambda value: (
-                value.item() if isinstance(value, np.generic) else os.fspath(value)
-            ),
-        )
-        self._keywords = recipe | {"device": str(device), "threads": threads}
-        with naming_keywords(**self._keywords):
-            native = _native.Tokenizer(text, str(device), threads)
+        keywords = {name: value for name, value in locals().items() if name != "self"}
+        self._keywords, matrices = split_recipe(keywords)
+        native = Call(self._keywords).run(_native.Tokenizer, matrices, str(device), threads)
         self._start(native, device, threads)
         for warning in self._reworded(native.motif_warnings()):
             warnings.warn(warning, stacklevel=2)
@@ -181,7 +135,8 @@ class Tokenizer:
         return [reworded(message, self._keywords) for message in dict.fromkeys(messages)]
 
     def _start(self, native: _native.Tokenizer, device: object, threads: int | None) -> "Tokenizer":
-        self._native, self._running = native, (str(device), threads)
+        self._native = native
+        self._running = str(device), threads
         with naming_keywords(device=str(device), threads=threads):
             native.start_if_settled()
         return self
@@ -214,7 +169,8 @@ class Tokenizer:
 
     def __setstate__(self, state: tuple[bytes, str, int | None]) -> None:
         # The engine starts at its first use, so a worker that never tokenizes opens no GPU.
-        self._native, self._running = _native.Tokenizer.from_bytes(*state), state[1:]
+        self._native = _native.Tokenizer.from_bytes(*state)
+        self._running = state[1:]
 
     def __repr__(self) -> str:
         return f"<motiftok.Tokenizer of {len(self.vocabulary)} tokens, on {self._running[0]}>"
@@ -244,13 +200,18 @@ class Tokenizer:
         """Motifs that never match, renamed accessions, and why a GPU is not used."""
         return self._reworded(self._native.warnings())
 
+    def describe(self) -> dict[str, Any]:
+        """The settings, and what became of each matrix, as `motiftok inspect --json` prints them."""
+        description: dict[str, Any] = json.loads(self._native.describe())
+        return description
+
     def encode(self, sequence: Letters) -> Encoding:
         """Tokenizes one sequence. Case is ignored, and white space is skipped."""
         return self.encode_batch([sequence])[0]
 
     def encode_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Tokenizes each sequence. Short ones go much faster together than one by one."""
-        return list(map(Encoding, self._native.run(_batch(sequences), False)))
+        return list(map(Encoding, self._native.run(as_batch(sequences), False)))
 
     def scan(self, sequence: Letters) -> Encoding:
         """Every hit, in the order of the starts, and best first within a start."""
@@ -258,7 +219,20 @@ class Tokenizer:
 
     def scan_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Every hit of each sequence."""
-        return list(map(Encoding, self._native.run(_batch(sequences), True)))
+        return list(map(Encoding, self._native.run(as_batch(sequences), True)))
+
+    def scan_table(self, sequences: Iterable[Letters] | Mapping[str, Letters]) -> Table:
+        """Every hit of each sequence, as one table.
+
+        Its column `sequence` has a dict's keys, or each sequence's place in a list.
+        """
+        if isinstance(sequences, Mapping):
+            hits = self._native.run(as_batch(sequences.values()), True)
+            return Table(columns_of(_native.table_of(hits, list(map(str, sequences)))[0]))
+        hits = self._native.run(as_batch(sequences), True)
+        columns = columns_of(_native.table_of(hits, [""] * len(hits))[0])
+        columns["sequence"] = np.repeat(np.arange(len(hits)), np.fromiter(map(len, hits), np.int64))
+        return Table(columns)
 
     def encode_padded(
         self,
@@ -284,7 +258,7 @@ class Tokenizer:
             or windows.__dlpack_device__()[0] != _DLPACK_CUDA
         )
         if on_host:
-            windows = _batch(windows)
+            windows = as_batch(windows)
         rows = range(len(windows) if on_host else windows.shape[0]) if indices is None else indices
         request = _Request(
             max_length,
@@ -306,4 +280,4 @@ class Tokenizer:
     ) -> dict[str, Any]:
         """With `for_torch`, a GPU engine writes into tensors that PyTorch allocates."""
         _check(request)
-        return self._native.padded(_batch(windows), request, for_torch)
+        return self._native.padded(as_batch(windows), request, for_torch)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import transformers
 
-from . import _tokenizer
+from . import _calls
 from ._encoding import Encoding
 from ._errors import SettingError
-from ._tokenizer import PRETRAINED_FILE, SAVED_FILE, Tokenizer, refuse_mapping
+from ._letters import refuse_mapping
+from ._tokenizer import PRETRAINED_FILE, SAVED_FILE, Tokenizer
 
 if int(transformers.__version__.split(".")[0]) < 5:
     raise ImportError(
@@ -75,7 +76,7 @@ class MotifTokenizer(PythonBackend):
 
     def save_pretrained(
         self,
-        save_directory: _tokenizer.Path,
+        save_directory: _calls.Path,
         legacy_format: bool | None = None,
         filename_prefix: str | None = None,
         *arguments: Any,
@@ -103,9 +104,7 @@ class MotifTokenizer(PythonBackend):
         module.write_bytes(_MODULE_SOURCE)
         return str(model), str(module)
 
-    def _claim_vocabulary_files(
-        self, folder: _tokenizer.Path, prefix: str | None
-    ) -> tuple[Path, Path]:
+    def _claim_vocabulary_files(self, folder: _calls.Path, prefix: str | None) -> tuple[Path, Path]:
         """Checks that the tokenizer's file and its module may be written, and returns their paths."""
         model = _file(folder, prefix, PRETRAINED_FILE)
         module = Path(folder, f"{_MODULE}.py")
@@ -207,7 +206,7 @@ def _placeholders(tokens: Sequence[Any]) -> Iterator[list[int] | str]:
         yield numbers or ""
 
 
-def _file(folder: _tokenizer.Path, prefix: str | None, name: str) -> Path:
+def _file(folder: _calls.Path, prefix: str | None, name: str) -> Path:
     return Path(folder, f"{prefix}-{name}" if prefix else name)
 
 

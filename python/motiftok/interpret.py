@@ -11,9 +11,11 @@ import torch
 from captum.attr import LayerIntegratedGradients
 from numpy.typing import NDArray
 
+from ._calls import Path
 from ._encoding import Encoding
 from ._errors import InputError
-from ._tokenizer import MASK, Letters, Path, Tokenizer, check_batch
+from ._letters import Letters, check_batch
+from ._tokenizer import MASK, Tokenizer
 from .torch import Collator, Window
 
 __all__ = ["Attribution", "attribute", "enrichment", "occlusion", "plot"]

@@ -11,9 +11,9 @@ import ray
 import ray.data
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from . import _tokenizer
+from . import _calls, _native, _tokenizer
 from ._errors import DeviceError, SettingError
-from ._keywords import naming_keywords
+from ._letters import refuse_mapping
 from ._ray_folder import JOB, SUCCESS, Job, earlier_job, is_unfinished_part, part_path, parts
 from ._ray_ledger import Ledger
 
@@ -56,17 +56,22 @@ class _Actor:
             self._tokenizer = ray.get(self._tokenizer_reference).to(
                 device, threads=self._pool.cores
             )
-        path = self._job["genomes"][genome]["path"]
-        part = part_path(self._output, genome, shard)
-        window = self._job["window"]
-        # A file gets its name when it is whole, so a task that is tried again does no harm.
-        with naming_keywords(genomes=path, output=self._output, window=window):
-            self._tokenizer._native.write_parquet(path, part, window, (shard, self._job["shards"]))
+        keywords = {
+            "inputs": [self._job["genomes"][genome]["path"]],
+            "window": self._job["window"],
+            "shard": (shard, self._job["shards"]),
+            "output": part_path(self._output, genome, shard),
+            "format": "parquet-ids",
+            # A file gets its name when it is whole, so a task that is tried again does no harm.
+            "force": True,
+        }
+        # Not through `tokenize_file`, which would warn of each empty shard in a worker's log.
+        _calls.Call(keywords).run(_native.write_tokens, self._tokenizer._native, False)
 
 
 def tokenize(
-    genomes: Sequence[_tokenizer.Path],
-    output: _tokenizer.Path,
+    genomes: Sequence[_calls.Path],
+    output: _calls.Path,
     tokenizer: _tokenizer.Tokenizer | None = None,
     *,
     window: int = 512,
@@ -87,7 +92,7 @@ def tokenize(
     every actor to have one. A task whose worker dies is tried again up to `retries` times. `resume`
     keeps the parts that an earlier call with the same arguments finished.
     """
-    _tokenizer.refuse_mapping(genomes, "genomes is a list of paths")
+    refuse_mapping(genomes, "genomes is a list of paths")
     if isinstance(genomes, str | os.PathLike) or not genomes:
         raise SettingError("give a list of genomes")
     for keyword, count in dict(window=window, shards=shards, actors=actors, cores=cores).items():
@@ -125,7 +130,7 @@ def tokenize(
     (folder / SUCCESS).touch()
 
 
-def _describe(genome: _tokenizer.Path) -> dict[str, Any]:
+def _describe(genome: _calls.Path) -> dict[str, Any]:
     about = os.stat(genome)
     return {"path": os.path.abspath(genome), "bytes": about.st_size, "modified": about.st_mtime_ns}
 
@@ -139,7 +144,7 @@ def _is_same_job(earlier: Job, job: Job, shards: int | None) -> bool:
     return same_shards and all(earlier[key] == value for key, value in job.items())
 
 
-def _enough_shards(genomes: Sequence[_tokenizer.Path], pool: _Pool) -> int:
+def _enough_shards(genomes: Sequence[_calls.Path], pool: _Pool) -> int:
     # A pipe can be read only once.
     return math.ceil(pool.actors / len(genomes)) if all(map(os.path.isfile, genomes)) else 1
 

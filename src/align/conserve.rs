@@ -1,11 +1,14 @@
 //! Whether other species have a motif token's site.
 
+use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::{Alignment, GAP};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::motif::Library;
+use crate::table::{Conservation, Site};
 use crate::threads::lock;
 use crate::token::{Match, TokensOf, Vocabulary};
 
@@ -28,77 +31,90 @@ pub fn conserved<'a>(
     })
 }
 
-/// What the token table needs for its two extra columns.
-#[derive(Clone)]
-pub struct Conservation {
-    pub alignment: Arc<Alignment>,
-    pub library: Arc<Library>,
-    pub unaligned: Arc<Mutex<Unaligned>>,
+/// Hits are looked up in stretches of so many bases, so that a large batch does not hold all its
+/// cells at once.
+const STRETCH: u64 = 1 << 14;
+
+/// Looks up the sites of motif tokens in an alignment store.
+pub struct AlignedSites {
+    alignment: Alignment,
+    library: Arc<Library>,
+    unaligned: Mutex<Unaligned>,
 }
 
 /// The motif tokens on records that the alignment lacks.
 #[derive(Default)]
-pub struct Unaligned {
+struct Unaligned {
     tokens: usize,
     /// The first such record that was met.
     example: Option<String>,
 }
 
-/// For each motif token of a part: its share of the species, and their names.
-pub type Sites = Vec<(f64, String)>;
-
-impl Conservation {
-    pub fn warning(&self) -> Option<String> {
-        let Unaligned { tokens, example } = &*lock(&self.unaligned);
-        example.as_ref().map(|name| {
-            format!(
-                "the alignment lacks some records, such as {name}; the conservation of their {tokens} motif tokens is 0"
-            )
-        })
+impl AlignedSites {
+    pub fn open(store: &Path, library: Arc<Library>) -> Result<Self> {
+        Ok(Self { alignment: Alignment::open(store)?, library, unaligned: Mutex::default() })
     }
 
-    pub fn of(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Sites> {
-        let spans =
-            part.rows(vocabulary).filter_map(|token| Some((token.start..token.end, token.hit?)));
-        let hits = Vec::from_iter(spans);
+    /// The site of a hit, from the alignment's rows under it. There is none if the alignment's
+    /// reference has other bases there.
+    fn site(&self, hit: Match, cells: &[u8]) -> Option<Site> {
+        let species = &self.alignment.species;
+        let mut has_site = conserved(&self.library, hit, cells, species.len());
+        let in_reference = has_site.next() == Some(true);
+        let reference_is_whole = cells.iter().step_by(species.len()).all(|&cell| cell != GAP);
+        if reference_is_whole && !in_reference {
+            return None;
+        }
+        let others = &species[1..];
+        let holders = has_site.zip(others).filter(|(has_site, _)| *has_site);
+        let names = Vec::from_iter(holders.map(|(_, name)| &**name));
+        let share = names.len() as f64 / others.len().max(1) as f64;
+        Some(Site { share, species: names.join(",") })
+    }
+}
+
+impl Conservation for AlignedSites {
+    fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<Site>> {
+        let tokens = part.rows(vocabulary);
+        let hits: Vec<(Range<u64>, Match)> =
+            tokens.filter_map(|token| Some((token.start..token.end, token.hit?))).collect();
         if hits.is_empty() {
             return Ok(Vec::new());
         }
-        let Some(record) = self.alignment.find(part.place.name) else {
+        let name = part.place.name;
+        let Some(record) = self.alignment.find(name) else {
             let mut unaligned = lock(&self.unaligned);
             unaligned.tokens += hits.len();
-            unaligned.example.get_or_insert_with(|| part.place.name.into());
-            return Ok(vec![(0.0, String::new()); hits.len()]);
+            unaligned.example.get_or_insert_with(|| name.into());
+            return Ok(vec![Site::default(); hits.len()]);
         };
-        let species = &self.alignment.species;
+        let columns = self.alignment.species.len();
         let mut sites = Vec::with_capacity(hits.len());
-        // In stretches, so that a large batch does not hold all its cells at once.
-        for hits in hits.chunk_by(|a, b| a.0.start >> 14 == b.0.start >> 14) {
-            let (start, end) = hits.iter().fold((u64::MAX, 0), |(start, end), (span, _)| {
-                (start.min(span.start), end.max(span.end))
-            });
-            let all = self.alignment.read(&record.name, start..end, false)?;
-            for (span, hit) in hits {
-                let cells = &all[(span.start - start) as usize * species.len()
-                    ..(span.end - start) as usize * species.len()];
-                let mut found = conserved(&self.library, *hit, cells, species.len());
-                if found.next() == Some(false)
-                    && cells.iter().step_by(species.len()).all(|&cell| cell != GAP)
-                {
-                    return Err(Error::Input(format!(
-                        "{}:{}-{}: the alignment's reference has other bases than the input; are they the same assembly?",
-                        part.place.name, span.start, span.end
-                    )));
-                }
-                let names = Vec::from_iter(
-                    found.zip(&species[1..]).filter(|(found, _)| *found).map(|(_, name)| &**name),
-                );
-                sites.push((
-                    names.len() as f64 / (species.len() - 1).max(1) as f64,
-                    names.join(","),
-                ));
+        for stretch in hits.chunk_by(|(a, _), (b, _)| a.start / STRETCH == b.start / STRETCH) {
+            let start = stretch.iter().map(|(span, _)| span.start).min().unwrap_or(0);
+            let end = stretch.iter().map(|(span, _)| span.end).max().unwrap_or(0);
+            let cells = self.alignment.read(&record.name, start..end, false)?;
+            let first_cell = |base: u64| (base - start) as usize * columns;
+            for (span, hit) in stretch {
+                let site = self.site(*hit, &cells[first_cell(span.start)..first_cell(span.end)]);
+                sites.push(site.ok_or_else(|| {
+                    Error::Input(format!(
+                        "{name}:{}-{}: the alignment's reference has other bases than the input; are \
+                         they the same assembly?",
+                        span.start, span.end
+                    ))
+                })?);
             }
         }
         Ok(sites)
+    }
+
+    fn warning(&self) -> Option<String> {
+        let Unaligned { tokens, example } = &*lock(&self.unaligned);
+        let name = example.as_ref()?;
+        Some(format!(
+            "the alignment lacks some records, such as {name}; the conservation of their {tokens} \
+             motif tokens is 0"
+        ))
     }
 }

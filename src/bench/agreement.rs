@@ -22,7 +22,7 @@ impl Check {
 
     /// A check on a little of the bundled human DNA.
     pub fn on_sample(model: &Arc<Model>, runtime: &Runtime) -> Result<Self> {
-        Self::new(model, runtime, &super::input::sample_letters()[..5000])
+        Self::new(model, runtime, &crate::genome::sample::sample_letters()[..5000])
     }
 
     pub fn run(&self, pipeline: &Pipeline) -> Result<()> {

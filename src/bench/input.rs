@@ -1,6 +1,6 @@
 //! The sequences that a benchmark reads, again and again.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,24 +9,11 @@ use tempfile::NamedTempFile;
 use crate::disk::is_stream;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, InFile, Result};
+use crate::genome::sample::sample;
 use crate::genome::{Bases, Files, Place, ReadAhead, Sequences};
 
 /// One copy of the sample takes a few milliseconds, which is too short to time.
 const SAMPLE_COPIES: usize = 100;
-
-/// The bundled 210 kbp of hg38, as FASTA.
-pub fn sample() -> Vec<u8> {
-    let file = include_bytes!("../../data/hg38_chr16_slice.fa.gz");
-    let mut text = Vec::new();
-    flate2::read::MultiGzDecoder::new(&file[..])
-        .read_to_end(&mut text)
-        .expect("the sample is whole");
-    text
-}
-
-pub fn sample_letters() -> Vec<u8> {
-    sample().split(|&byte| byte == b'\n').skip(1).flatten().copied().collect()
-}
 
 pub struct BenchInput {
     pub name: String,

@@ -1,7 +1,7 @@
 //! The pipeline's steps one at a time, for `cargo bench`.
 
-use super::input::{sample, sample_letters};
 use crate::dna;
+use crate::genome::sample::{sample, sample_letters};
 use crate::genome::{Batch, Batcher, InMemory, Parsed};
 use crate::scan::{Cpu, Engine, Hit, Isa, Scanner};
 use crate::token::resolve::{Chunk, Seam};

@@ -14,7 +14,7 @@ use crate::error::Result;
 #[derive(Args)]
 #[command(after_help = "Example:
   motiftok bench chr20.fa --threads 1")]
-pub struct Bench {
+pub struct BenchCommand {
     /// The sequences to time [default: a bundled slice of hg38]
     fasta: Option<PathBuf>,
     /// About how long an engine may run; a slow one reads only part of the input
@@ -38,9 +38,10 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("not a number of seconds")
 }
 
-impl Bench {
-    pub fn run(&self) -> Result<()> {
-        let (runtime, began) = (self.running.runtime(), Instant::now());
+impl BenchCommand {
+    pub fn run(self) -> Result<()> {
+        let runtime = self.running.runtime(self.console.listener());
+        let began = Instant::now();
         let model = self.tokenizer.model(&runtime)?;
         let mut bench = bench::Bench::new(
             model,
@@ -49,7 +50,7 @@ impl Bench {
             self.fasta.as_deref(),
             self.seconds,
         )?;
-        let results = bench.run(|engine| self.console.note(format_args!("timing {engine}")))?;
+        let results = bench.run(|engine| self.console.note(&format!("timing {engine}")))?;
         if self.json { print_json(&results) } else { print(results) }
     }
 }

@@ -14,7 +14,7 @@ use crate::token::save_tokenizer;
 #[derive(Args)]
 #[command(after_help = "Example:
   motiftok build --motifs my.jaspar --mode non-overlap -o my-tokenizer")]
-pub struct Build {
+pub struct BuildCommand {
     /// The folder to save it in
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -29,13 +29,13 @@ pub struct Build {
     running: RunOptions,
 }
 
-impl Build {
-    pub fn run(&self) -> Result<()> {
-        protect_inputs(&self.output, &self.tokenizer.files())?;
-        let model = self.tokenizer.model(&self.running.runtime())?;
-        self.console.warn(&model.warnings());
+impl BuildCommand {
+    pub fn run(self) -> Result<()> {
+        let model = self.tokenizer.model(&self.running.runtime(self.console.listener()))?;
+        model.warnings().iter().for_each(|warning| self.console.warn(warning));
+        protect_inputs(&self.output, &model.files)?;
         save_tokenizer(&model, &self.output, self.force)?;
-        self.console.note(format_args!(
+        self.console.note(&format!(
             "saved {} matrices and {} tokens in {}, with the hash {}",
             model.library.motifs().len(),
             model.vocabulary.tokens.len(),

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -12,11 +12,14 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::error::{InFile, Result};
+use crate::error::InFile;
 use crate::genome::ReadMeter;
-use crate::run::{Job, Pipeline, Report};
-use crate::scan::Warn;
+use crate::run::Listener;
 use crate::threads::lock;
+use crate::{Outcome, Output, Result, Tokenizer};
+
+/// A pass that ends sooner shows no progress bar.
+const BAR_DELAY: Duration = Duration::from_millis(500);
 
 /// Writes a line to standard error. A closed one is no reason to stop.
 pub fn say(line: impl Display) {
@@ -32,90 +35,105 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value).expect("plain data always encodes"))
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Console {
     /// Print nothing but errors to standard error
     #[arg(short, long)]
     quiet: bool,
     #[arg(skip = Instant::now())]
     began: Instant,
-    /// The warnings that were given.
-    #[arg(skip)]
-    said: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Console {
-    pub fn note(&self, line: impl Display) {
+    pub fn note(&self, line: &str) {
         if !self.quiet {
             say(line);
         }
     }
 
-    pub fn warn(&self, warnings: &[String]) {
-        let warn = self.warner();
-        warnings.iter().for_each(|warning| warn(warning));
+    pub fn warn(&self, warning: &str) {
+        self.note(&format!("warning: {warning}"));
     }
 
-    /// Lets other threads warn. Each warning is given once.
-    pub fn warner(&self) -> Warn {
-        let quiet = self.quiet;
-        let said = self.said.clone();
-        Arc::new(move |warning| {
-            if !quiet && lock(&said).insert(warning.to_string()) {
-                say(format_args!("warning: {warning}"));
-            }
-        })
+    /// Shows what the library says while it works.
+    pub fn listener(&self) -> Arc<dyn Listener> {
+        Arc::new(Terminal::new(self.clone(), true))
     }
 
-    /// Runs a job. If that takes long, `visible` holds and standard error is a terminal, it shows a bar.
-    pub fn run(
-        &self,
-        pipeline: &Pipeline,
-        job: Job,
-        meter: ReadMeter,
-        visible: bool,
-    ) -> Result<Report> {
-        const PATIENCE: Duration = Duration::from_millis(500);
-        let template = match meter.total {
-            Some(_) => "{bar:30} {percent:>3}%  {msg}, {eta} left",
-            None => "{spinner} {msg}",
-        };
-        let bar = match visible && !self.quiet {
-            true => ProgressBar::new(meter.total.unwrap_or(u64::MAX)),
-            false => ProgressBar::hidden(),
-        };
-        bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
-        let (began, total) = (Instant::now(), AtomicU64::new(0));
-        pipeline.engine.expect(meter.bases_left(0));
-        let progress = |bases| {
-            let done = total.fetch_add(bases, Ordering::Relaxed) + bases;
-            pipeline.engine.expect(meter.bases_left(done));
-            let mbp = done as f64 / 1e6;
-            if !bar.is_hidden() && began.elapsed() > PATIENCE {
-                bar.set_message(format!(
-                    "{mbp:.0} Mbp at {:.1} Mbp/s",
-                    mbp / began.elapsed().as_secs_f64()
-                ));
-                bar.set_position(meter.taken());
-            }
-        };
-        let Job { task, source, sink, bases, resumed, .. } = job;
-        let report = pipeline.run(Job { task, source, sink, bases, resumed, progress: &progress });
-        bar.finish_and_clear();
-        self.warn(meter.warning().filter(|_| report.is_ok()).as_slice());
-        report
+    /// As [`listener`](Self::listener), but with no progress bar where `output`'s rows would run over it.
+    pub fn beside(&self, output: &Output) -> Arc<dyn Listener> {
+        let prints_rows = output.path == Path::new("-") && io::stdout().is_terminal();
+        Arc::new(Terminal::new(self.clone(), !prints_rows))
     }
 
     /// The closing line. Its rate is for the whole process.
-    pub fn summary(&self, pipeline: &Pipeline, report: &Report, noun: &str) {
-        let (seconds, threads) = (self.began.elapsed().as_secs_f64(), pipeline.threads);
-        self.note(format_args!(
+    pub fn summary(&self, tokenizer: &Tokenizer, outcome: &Outcome, noun: &str) {
+        let seconds = self.began.elapsed().as_secs_f64();
+        let threads = tokenizer.pipeline.threads;
+        self.note(&format!(
             "{}, {threads} thread{}: {} bases, {} {noun} in {seconds:.2} s, {:.2} Mbp/s",
-            pipeline.engine.describe(),
+            tokenizer.engine(),
             if threads == 1 { "" } else { "s" },
-            report.bases,
-            report.tokens,
-            report.bases as f64 / 1e6 / seconds,
+            outcome.bases,
+            outcome.rows,
+            outcome.bases as f64 / 1e6 / seconds,
         ));
     }
+}
+
+struct Terminal {
+    console: Console,
+    shows_bar: bool,
+    /// Each warning is given once.
+    given_warnings: Mutex<HashSet<String>>,
+    /// The bar of the pass that is under way.
+    bar: Mutex<Option<ProgressBar>>,
+}
+
+impl Terminal {
+    fn new(console: Console, has_room_for_bar: bool) -> Self {
+        let shows_bar = has_room_for_bar && !console.quiet && io::stderr().is_terminal();
+        Self { console, shows_bar, given_warnings: Mutex::default(), bar: Mutex::default() }
+    }
+}
+
+impl Listener for Terminal {
+    fn warn(&self, warning: &str) {
+        if lock(&self.given_warnings).insert(warning.into()) {
+            self.console.warn(warning);
+        }
+    }
+
+    fn note(&self, line: &str) {
+        self.console.note(line);
+    }
+
+    fn progress(&self, bases: u64, meter: &ReadMeter) {
+        if !self.shows_bar {
+            return;
+        }
+        let mut bar = lock(&self.bar);
+        let bar = bar.get_or_insert_with(|| progress_bar(meter.total));
+        if bar.elapsed() > BAR_DELAY {
+            let mbp = bases as f64 / 1e6;
+            let rate = mbp / bar.elapsed().as_secs_f64();
+            bar.set_message(format!("{mbp:.0} Mbp at {rate:.1} Mbp/s"));
+            bar.set_position(meter.taken());
+        }
+    }
+
+    fn end_progress(&self) {
+        if let Some(bar) = lock(&self.bar).take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+fn progress_bar(total_bytes: Option<u64>) -> ProgressBar {
+    let template = match total_bytes {
+        Some(_) => "{bar:30} {percent:>3}%  {msg}, {eta} left",
+        None => "{spinner} {msg}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    ProgressBar::new(total_bytes.unwrap_or(u64::MAX)).with_style(style)
 }

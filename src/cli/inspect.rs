@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::motif::Threshold;
 use crate::output::decimal::p_value_text;
 use crate::run::Runtime;
+use crate::spelling::spelling;
 use crate::store::{Store, Summary, holds_store};
 use crate::token::{Description, Model, TOKENIZER_FILES};
 
@@ -18,7 +19,7 @@ use crate::token::{Description, Model, TOKENIZER_FILES};
 #[command(after_help = "Examples:
   motiftok inspect --alpha 1e-5
   motiftok inspect genome.store --json")]
-pub struct Inspect {
+pub struct InspectCommand {
     /// A store or a saved tokenizer [default: the tokenizer that the flags make]
     #[arg(conflicts_with_all = ["Recipe", "tokenizer"])]
     path: Option<PathBuf>,
@@ -34,11 +35,11 @@ pub struct Inspect {
     tokenizer: TokenizerOptions,
 }
 
-impl Inspect {
-    pub fn run(&self) -> Result<()> {
+impl InspectCommand {
+    pub fn run(self) -> Result<()> {
         let model = match &self.path {
             Some(path) if holds_store(path) => {
-                let summary = Summary::of(&Store::open(path)?)?;
+                let summary = Store::open(path)?.summary()?;
                 return if self.json {
                     print_json(&summary)
                 } else {
@@ -54,7 +55,7 @@ impl Inspect {
             Some(path) => Model::read(path)?,
             None => self.tokenizer.model(&Runtime::default())?,
         };
-        self.console.warn(&model.warnings());
+        model.warnings().iter().for_each(|warning| self.console.warn(warning));
         let description = model.describe();
         if self.json { print_json(&description) } else { print(tokenizer_text(&description)) }
     }
@@ -94,21 +95,21 @@ fn facts(facts: &[(&str, &dyn std::fmt::Display)]) -> Vec<String> {
 }
 
 fn tokenizer_text(description: &Description) -> String {
-    let Description { choices, matrices, never_occur, .. } = description;
+    let Description { matrices, never_occur, .. } = description;
     let idle = matrices.iter().filter(|matrix| matrix.threshold.is_none()).count();
     let mut lines = facts(&[
         ("hash", &description.hash),
-        ("mode", &choices.mode),
+        ("mode", &description.mode),
         ("fallback", &description.fallback),
-        ("motif layer", &format!("{:?}", choices.motif_layer).to_lowercase()),
+        ("motif layer", &spelling(&description.motif_layer)),
         (
             "threshold",
-            &match choices.threshold {
+            &match description.threshold {
                 Threshold::Alpha(alpha) => format!("p <= {alpha:e}"),
                 Threshold::RelativeScore(fraction) => format!("relative score >= {fraction}"),
             },
         ),
-        ("background", &choices.background),
+        ("background", &description.background),
         ("vocabulary", &description.vocabulary_size),
         ("matrices", &format!("{}, of which {idle} never match", matrices.len())),
         (

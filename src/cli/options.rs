@@ -4,14 +4,43 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
 
-use super::console::Console;
-use crate::error::Result;
 use crate::recipe::Recipe;
-use crate::run::{Device, EngineChoice, Pipeline, Runtime};
+use crate::run::{EngineChoice, Listener};
 use crate::scan::cuda::Tuning;
 use crate::token::Model;
+use crate::{Device, FileJob, Format, Result, Runtime, Tokenizer};
+
+/// A parser of the formats that one command writes.
+pub fn formats(written: &[Format]) -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(written.iter().filter_map(Format::to_possible_value))
+        .try_map(|name| Format::from_str(&name, false))
+}
+
+#[derive(Args)]
+pub struct EodOption {
+    /// With --format megatron: end each document with [SEP], whose id is 3
+    #[arg(long)]
+    pub append_eod: bool,
+}
+
+#[derive(Args)]
+pub struct AlignmentOption {
+    /// A store that `msa` made: say in which of its species each motif's site is conserved
+    #[arg(long, value_name = "STORE")]
+    alignment: Option<PathBuf>,
+}
+
+impl AlignmentOption {
+    pub fn apply(&self, job: FileJob) -> FileJob {
+        match &self.alignment {
+            Some(store) => job.with_alignment(store),
+            None => job,
+        }
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Tokenizer")]
@@ -24,27 +53,33 @@ pub struct TokenizerOptions {
 }
 
 impl TokenizerOptions {
-    pub fn files(&self) -> Vec<PathBuf> {
-        self.recipe.files().into_iter().chain(self.tokenizer.clone()).collect()
-    }
-
+    /// The tokenizer without an engine, for a command that scans nothing.
     pub fn model(&self, runtime: &Runtime) -> Result<Model> {
-        runtime.install(|| match &self.tokenizer {
-            Some(path) => Model::read(path),
-            None => Model::new(&self.recipe.settings(runtime.thread_count())?),
-        })
+        match &self.tokenizer {
+            Some(saved) => runtime.install(|| Model::load(saved)),
+            None => {
+                let settings = self.recipe.settings(runtime)?;
+                runtime.install(|| Model::new(&settings))
+            }
+        }
     }
 
-    pub fn start(&self, runtime: &Runtime, console: &Console) -> Result<Pipeline> {
-        start(self.model(runtime)?, runtime, console)
+    pub fn start(&self, runtime: &Runtime) -> Result<Tokenizer> {
+        Tokenizer::start(self.model(runtime)?.into(), runtime)
     }
 }
 
-pub fn start(model: Model, runtime: &Runtime, console: &Console) -> Result<Pipeline> {
-    let warnings = model.warnings();
-    let pipeline = runtime.start_at_once(Arc::new(model), console.warner())?;
-    console.warn(&warnings);
-    Ok(pipeline)
+#[derive(Args)]
+pub struct ThreadsOption {
+    /// The number of threads, which changes no result [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl ThreadsOption {
+    pub fn runtime(&self, listener: Arc<dyn Listener>) -> Runtime {
+        Runtime { threads: self.threads, listener: Some(listener), ..Runtime::default() }
+    }
 }
 
 #[derive(Args)]
@@ -53,9 +88,8 @@ pub struct RunOptions {
     /// auto (the CPU, and for a large input the GPUs once they are ready), cpu, cuda (all visible GPUs) or cuda:N
     #[arg(long, default_value = "auto")]
     device: Device,
-    /// The number of threads [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    threads: ThreadsOption,
     /// Use this engine, in place of the fastest
     #[arg(long, hide_short_help = true)]
     engine: Option<EngineChoice>,
@@ -68,9 +102,13 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    pub fn runtime(&self) -> Runtime {
-        let Self { device, threads, engine, chunk_size, cuda_tuning } = *self;
-        let tuning = cuda_tuning.unwrap_or_default();
-        Runtime { device, threads, engine, chunk_size, tuning, ..Runtime::default() }
+    pub fn runtime(&self, listener: Arc<dyn Listener>) -> Runtime {
+        Runtime {
+            device: self.device,
+            engine: self.engine,
+            chunk_size: self.chunk_size,
+            tuning: self.cuda_tuning.unwrap_or_default(),
+            ..self.threads.runtime(listener)
+        }
     }
 }

@@ -3,25 +3,20 @@
 use clap::Args;
 
 use super::console::Console;
-use super::options::{RunOptions, TokenizerOptions};
-use super::tables::{AlignmentOption, OutputOptions, formats};
-use crate::error::Result;
-use crate::genome::Source;
-use crate::output::Format;
-use crate::run::{Job, Task};
-use crate::token::Mode;
+use super::options::{AlignmentOption, RunOptions, TokenizerOptions, formats};
+use crate::{Format, Mode, Output, Result, Source};
 
 /// List every motif hit, by start and then best first
 #[derive(Args)]
 #[command(after_help = "Example:
   motiftok scan peaks.fa --motifs ctcf.jaspar --alpha 1e-5 -o hits.bed")]
-pub struct Scan {
+pub struct ScanCommand {
     #[command(flatten)]
-    input: Source,
+    source: Source,
     #[command(flatten)]
-    output: OutputOptions,
+    output: Output,
     /// [default: by the extension of -o, or else tsv]
-    #[arg(long, value_parser = formats(&[Format::Tsv, Format::Bed, Format::Fimo, Format::Parquet, Format::Counts]))]
+    #[arg(long, value_parser = formats(Format::OF_HITS))]
     format: Option<Format>,
     #[command(flatten)]
     alignment: AlignmentOption,
@@ -33,29 +28,18 @@ pub struct Scan {
     running: RunOptions,
 }
 
-impl Scan {
-    pub fn run(&self) -> Result<()> {
-        let inputs = [self.input.files(), self.tokenizer.files(), self.alignment.files()].concat();
-        let format = self.output.format(self.format, Format::Tsv, &inputs)?;
-        let runtime = self.running.runtime();
-        let (mut source, meter) = self.input.open(runtime.thread_count())?;
-        let pipeline = self.tokenizer.start(&runtime, &self.console)?;
+impl ScanCommand {
+    pub fn run(self) -> Result<()> {
+        let output = Output { format: self.format, ..self.output };
+        let tokenizer =
+            self.tokenizer.start(&self.running.runtime(self.console.beside(&output)))?;
         if self.tokenizer.recipe.mode == Some(Mode::NonOverlap) {
-            self.console.warn(&["--mode changes nothing here: `scan` lists every hit, and `tokenize` chooses among them".into()]);
+            self.console.warn(
+                "--mode changes nothing here: `scan` lists every hit, and `tokenize` chooses among them",
+            );
         }
-        let conservation = self.alignment.conservation(format, &pipeline.model)?;
-        let report = format.write(
-            &self.output.path,
-            self.output.force,
-            &pipeline.model.vocabulary,
-            conservation.clone(),
-            |sink| {
-                let job = Job::new(Task::Scan, &mut *source, sink);
-                self.console.run(&pipeline, job, meter, !self.output.is_terminal())
-            },
-        )?;
-        self.console.warn(conservation.and_then(|conservation| conservation.warning()).as_slice());
-        self.console.summary(&pipeline, &report, "hits");
+        let outcome = self.alignment.apply(tokenizer.scan_file(self.source)).write(output)?;
+        self.console.summary(&tokenizer, &outcome, "hits");
         Ok(())
     }
 }

@@ -1,30 +1,23 @@
 //! `motiftok tokenize`
 
-use std::sync::Arc;
-
 use clap::Args;
 
 use super::console::Console;
-use super::options::{RunOptions, TokenizerOptions};
-use super::tables::{AlignmentOption, EodOption, OutputOptions, formats};
-use crate::error::{Error, Result};
-use crate::genome::{Fingerprint, Shard, Share, Source};
-use crate::output::Format::{self, Bed, Counts, Megatron, Parquet, ParquetIds, Store, Tsv};
-use crate::run::{Job, Task};
-use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
+use super::options::{AlignmentOption, EodOption, RunOptions, TokenizerOptions, formats};
+use crate::{Format, Output, Result, Share, Source};
 
 /// Turn sequences into tokens, as a table or a store
 #[derive(Args)]
 #[command(after_help = "Examples:
   motiftok tokenize genome.fa.gz -o genome.store
   motiftok tokenize peaks.fa --mode non-overlap | head")]
-pub struct Tokenize {
+pub struct TokenizeCommand {
     #[command(flatten)]
-    input: Source,
+    source: Source,
     #[command(flatten)]
-    output: OutputOptions,
+    output: Output,
     /// [default: by the extension of -o, or else a store; tsv on standard output]
-    #[arg(long, value_parser = formats(&[Tsv, Bed, Store, Parquet, ParquetIds, Megatron, Counts]))]
+    #[arg(long, value_parser = formats(Format::OF_TOKENS))]
     format: Option<Format>,
     #[command(flatten)]
     eod: EodOption,
@@ -32,7 +25,7 @@ pub struct Tokenize {
     #[arg(long)]
     details: bool,
     /// Finish a store that an earlier run of this command left unfinished
-    #[arg(long, conflicts_with = "force")]
+    #[arg(long)]
     resume: bool,
     /// Do part I of N, with I from 0 to N - 1; `merge` joins the parts' stores
     #[arg(long, value_name = "I/N")]
@@ -47,64 +40,16 @@ pub struct Tokenize {
     running: RunOptions,
 }
 
-impl Tokenize {
-    pub fn run(&self) -> Result<()> {
-        let inputs = [self.input.files(), self.tokenizer.files(), self.alignment.files()].concat();
-        let OutputOptions { ref path, force } = self.output;
-        let format = self.output.format(self.format, Store, &inputs)?;
-        let format = self.eod.apply(format)?;
-        let runtime = self.running.runtime();
-        if self.resume && format != Store {
-            return Err(Error::Setting("only a store can be resumed".into()));
-        }
-        let threads = runtime.thread_count();
-        let (mut source, meter) = self.input.open(threads)?;
-        let pipeline = self.tokenizer.start(&runtime, &self.console)?;
-        let conservation = self.alignment.conservation(format, &pipeline.model)?;
-        let input = self.fingerprint(format, threads)?;
-        if let Some(share) = self.shard {
-            source = Box::new(Shard::new(&mut *self.input.open(threads)?.0, source, share)?);
-        }
-        let run = |job: Job| self.console.run(&pipeline, job, meter, !self.output.is_terminal());
-        let report = if format == Store {
-            let shard_of = self.shard.zip(input.as_ref().and_then(Fingerprint::get));
-            let options = StoreOptions {
-                details: self.details,
-                shard_of: shard_of.map(|(share, input)| ShardOf { share, input: input.into() }),
-                input: input.map(Arc::new),
-                ..StoreOptions::default()
-            };
-            let existing = Existing::new(force, self.resume);
-            StoreJob { path, model: &pipeline.model, options, existing }.fill(&mut *source, run)?
-        } else {
-            format.write(path, force, &pipeline.model.vocabulary, conservation.clone(), |sink| {
-                run(Job::new(Task::Tokenize, &mut *source, sink))
-            })?
-        };
-        if self.shard.is_some() && !self.resume && report.bases == 0 {
-            self.console.warn(&[
-                "this shard is empty: shards hold whole sequences, and --window makes more of them"
-                    .into(),
-            ]);
-        }
-        self.console.warn(conservation.and_then(|conservation| conservation.warning()).as_slice());
-        self.console.summary(&pipeline, &report, "tokens");
+impl TokenizeCommand {
+    pub fn run(self) -> Result<()> {
+        let Self { format, details, resume, shard, .. } = self;
+        let append_eod = self.eod.append_eod;
+        let source = Source { shard, ..self.source };
+        let output = Output { format, append_eod, details, resume, ..self.output };
+        let tokenizer =
+            self.tokenizer.start(&self.running.runtime(self.console.beside(&output)))?;
+        let outcome = self.alignment.apply(tokenizer.tokenize_file(source)).write(output)?;
+        self.console.summary(&tokenizer, &outcome, "tokens");
         Ok(())
-    }
-
-    /// Only a shard, and a store that is taken up again, need the fingerprint before they begin.
-    fn fingerprint(&self, format: Format, threads: usize) -> Result<Option<Fingerprint>> {
-        let at_once =
-            |flag| Ok(Some(Fingerprint::known(self.input.fingerprint_for(flag, threads)?)));
-        if self.shard.is_some() {
-            return at_once("--shard");
-        }
-        if self.resume && holds_checkpoint(&self.output.path) {
-            return at_once("--resume");
-        }
-        if self.resume {
-            self.input.require_files("--resume")?;
-        }
-        if format == Store { self.input.begin_fingerprint() } else { Ok(None) }
     }
 }

@@ -1,44 +1,31 @@
 //! `motiftok train-bpe`
 
-use std::io::Write;
-use std::num::NonZeroUsize;
-
 use clap::Args;
 
 use super::console::Console;
-use super::tables::OutputOptions;
-use crate::corpus::BpeTraining;
-use crate::disk::OutputFile;
-use crate::error::{InFile, Result};
-use crate::genome::Source;
-use crate::run::Runtime;
+use super::options::ThreadsOption;
+use crate::{BpeTraining, Output, Result, Source};
 
 /// Learn a BPE vocabulary from a sample of the input, as a Hugging Face tokenizer.json
 #[derive(Args)]
 #[command(after_help = "Example:
   motiftok train-bpe genome.fa.gz --vocab-size 4096 -o tokenizer.json")]
-pub struct TrainBpe {
+pub struct TrainBpeCommand {
     #[command(flatten)]
-    input: Source,
+    source: Source,
     #[command(flatten)]
-    output: OutputOptions,
-    /// The number of threads, which changes no piece [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    output: Output,
+    #[command(flatten)]
+    threads: ThreadsOption,
     #[command(flatten)]
     console: Console,
     #[command(flatten)]
     training: BpeTraining,
 }
 
-impl TrainBpe {
-    pub fn run(&self) -> Result<()> {
-        self.output.check(&self.input.files())?;
-        let runtime = Runtime { threads: self.threads, ..Runtime::default() };
-        let (mut source, _) = self.input.open(runtime.thread_count())?;
-        let mut file = OutputFile::create(&self.output.path, self.output.force)?;
-        let (json, summary) = self.training.train(&mut *source, &runtime)?;
-        file.write_all(json.as_bytes()).in_file(file.label())?;
-        file.finish().map(|()| self.console.note(summary))
+impl TrainBpeCommand {
+    pub fn run(self) -> Result<()> {
+        let runtime = self.threads.runtime(self.console.listener());
+        self.training.write(self.source, self.output, &runtime).map(drop)
     }
 }

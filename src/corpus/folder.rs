@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Split;
-use super::plan::REPORT_HEADER;
+use super::allotment::REPORT_HEADER;
 use crate::disk::{FolderEntry, FolderKind, first_bytes};
 use crate::store::{CHECKPOINT, MANIFEST, STORE_FOLDER, holds_store};
 use crate::token::bpe::Bpe;

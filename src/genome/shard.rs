@@ -16,7 +16,9 @@ use crate::error::Result;
 /// Which shard of a job a run does: number `index`, from 0, of `count`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Share {
+    /// Which shard, from 0.
     pub index: u32,
+    /// How many shards the job has.
     pub count: u32,
 }
 

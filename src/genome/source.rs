@@ -3,30 +3,41 @@
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-
 use super::regions::Regions;
-use super::{Files, Genome, Names, ReadMeter, Sequences, Windows};
+use super::{Files, Genome, Names, ReadMeter, Sequences, Shard, Share, Windows};
 use crate::error::{Error, InFile, Result};
 use crate::input::is_stdin;
 
-#[derive(Clone, Default, Args)]
+/// Files of sequences, and how to cut them. A path converts to one; change fields from there.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[non_exhaustive]
 pub struct Source {
     /// FASTA or FASTQ files (plain, gzip, bgzip or zstd), or 2bit; - is standard input
-    #[arg(required = true, value_name = "INPUT")]
+    #[cfg_attr(feature = "cli", arg(required = true, value_name = "INPUT"))]
     pub inputs: Vec<PathBuf>,
     /// Make every N bases of a record a sequence of their own
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub window: Option<NonZeroU64>,
     /// Read only these regions, each as a sequence of its own; - is standard input
-    #[arg(long, value_name = "BED")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BED"))]
     pub regions: Option<PathBuf>,
     /// Read a region on the strand that its sixth column names
-    #[arg(long, requires = "regions")]
+    #[cfg_attr(feature = "cli", arg(long, requires = "regions"))]
     pub stranded: bool,
     /// Treat soft-masked (lower-case) bases as unknown
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub skip_masked: bool,
+    /// Read only this part of the sequences, so that several machines can share a job.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub shard: Option<Share>,
+}
+
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Self::of(&[path])
+    }
 }
 
 impl Source {
@@ -36,14 +47,40 @@ impl Source {
     }
 
     /// All the files that reading may use, with any indexes beside them.
-    pub fn files(&self) -> Vec<PathBuf> {
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
         let with_indexes = self.inputs.iter().flat_map(|path| Genome::files_of(path));
         with_indexes.chain(self.regions.clone()).collect()
     }
 
-    pub fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
+    pub(crate) fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
+        self.check()?;
+        let (sequences, meter) = self.open_all_shards(threads)?;
+        let Some(share) = self.shard.filter(|share| share.count > 1) else {
+            return Ok((sequences, meter));
+        };
+        let (mut rehearsal, _) = self.open_all_shards(threads)?;
+        Ok((Box::new(Shard::new(&mut *rehearsal, sequences, share)?), meter))
+    }
+
+    fn check(&self) -> Result<()> {
+        let refuse = |why: &str| Err(Error::Setting(why.into()));
+        if self.inputs.is_empty() {
+            return refuse("no file of sequences is given");
+        }
+        if self.stranded && self.regions.is_none() {
+            return refuse("--stranded needs --regions");
+        }
+        match self.shard {
+            Some(share) if share.index >= share.count => refuse("of N shards, the last is N - 1"),
+            Some(_) => self.require_files("--shard"),
+            None => Ok(()),
+        }
+    }
+
+    fn open_all_shards(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         let files = Files::open(&self.inputs, self.skip_masked, threads)?;
-        let (mut meter, mut sequences) = (files.meter(), Box::new(files) as Box<dyn Sequences>);
+        let mut meter = files.meter();
+        let mut sequences: Box<dyn Sequences> = Box::new(files);
         if let Some(bed) = &self.regions {
             if !is_stdin(bed) {
                 bed.metadata().in_file(bed.display())?;

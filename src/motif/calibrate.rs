@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Background, Counts, MAX_COLUMNS, null};
+use super::{Background, MAX_COLUMNS, Matrix, null};
 use crate::error::{Error, Result};
 
 const PSEUDOCOUNT: f64 = 0.01;
@@ -53,7 +53,7 @@ pub struct Motif {
 
 impl Motif {
     pub fn calibrate(
-        counts: &Counts,
+        counts: &Matrix,
         background: Background,
         threshold: Threshold,
     ) -> Result<Self> {
@@ -121,7 +121,7 @@ fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
 }
 
 /// The number of columns that trimming leaves.
-pub fn trimmed_length(counts: &Counts) -> usize {
+pub fn trimmed_length(counts: &Matrix) -> usize {
     trimmed_probabilities(&counts.columns).len()
 }
 
@@ -143,7 +143,7 @@ mod tests {
     use super::*;
 
     fn calibrate(columns: &[[f64; 4]]) -> Result<Motif> {
-        let counts = Counts { accession: "M".into(), name: "M".into(), columns: columns.into() };
+        let counts = Matrix { accession: "M".into(), name: "M".into(), columns: columns.into() };
         Motif::calibrate(&counts, Background::uniform(), Threshold::Alpha(0.1))
     }
 

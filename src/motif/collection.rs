@@ -1,13 +1,14 @@
-//! The matrices of several files, gathered under distinct accessions.
+//! The matrices of several files, and any from memory, gathered under distinct accessions.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::calibrate::trimmed_length;
-use super::{Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, MatrixRows, format, warnings};
+use super::{MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, Matrix, MatrixRows, format, warnings};
 use crate::error::{Error, Result};
 use crate::input::text::{self, excerpt};
 
@@ -18,9 +19,8 @@ pub struct Collection {
 
 /// A matrix, and what a message about it has to say.
 pub(super) struct Entry {
-    pub counts: Counts,
-    pub file: Rc<str>,
-    pub line: u64,
+    pub counts: Matrix,
+    pub origin: Origin,
     /// Why the matrix is left out, if it is.
     pub flaw: Option<String>,
     /// The accession in the file, if another matrix had taken it.
@@ -28,6 +28,34 @@ pub(super) struct Entry {
     /// Whether the matrix, as it is in the file, loses some of its columns but not all.
     pub trimmed: bool,
     pub one_strand: bool,
+}
+
+/// Where a matrix comes from.
+pub(super) enum Origin {
+    File {
+        name: Rc<str>,
+        line: u64,
+    },
+    /// Its number among those that a program gave, from 1.
+    Memory(usize),
+}
+
+impl Origin {
+    pub fn file(&self) -> Option<String> {
+        match self {
+            Self::File { name, .. } => Some(name.to_string()),
+            Self::Memory(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File { name, line } => write!(formatter, "{name}, line {line}"),
+            Self::Memory(number) => write!(formatter, "matrix {number} of those given"),
+        }
+    }
 }
 
 impl Collection {
@@ -38,23 +66,36 @@ impl Collection {
         Self { entries: entries.expect("the built-in library is well formed") }
     }
 
-    /// Reads all `files`. A matrix that comes again under the same accession and name is read once.
-    pub fn read(files: &[PathBuf], rows: Option<MatrixRows>) -> Result<Self> {
+    /// Reads all `files`, and adds `matrices`. One that comes again under the same accession and name is
+    /// taken once.
+    pub fn gather(
+        files: &[PathBuf],
+        rows: Option<MatrixRows>,
+        matrices: &[Matrix],
+    ) -> Result<Self> {
         let mut entries = Vec::new();
         let mut seen = HashSet::new();
-        for path in files {
-            let file = path.display().to_string();
-            for entry in parse(&text::read(path)?, &file, rows)? {
-                let Counts { accession, name, columns } = &entry.counts;
-                let digest = xxh3_128(bytemuck::cast_slice(columns));
-                if seen.insert((accession.clone(), name.clone(), digest)) {
-                    entries.push(entry);
-                }
+        let mut add = |entry: Entry| {
+            let Matrix { accession, name, columns } = &entry.counts;
+            let digest = xxh3_128(bytemuck::cast_slice(columns));
+            if !seen.insert((accession.clone(), name.clone(), digest)) {
+                return Ok(());
             }
-            if entries.len() > MAX_MOTIFS {
-                let cause = format!("{file}: a library holds at most {MAX_MOTIFS} matrices");
+            if entries.len() == MAX_MOTIFS {
+                let origin = entry.origin;
+                let cause = format!("{origin}: a library holds at most {MAX_MOTIFS} matrices");
                 return Err(Error::Input(cause));
             }
+            entries.push(entry);
+            Ok(())
+        };
+        for path in files {
+            let parsed = parse(&text::read(path)?, &path.display().to_string(), rows)?;
+            parsed.into_iter().try_for_each(&mut add)?;
+        }
+        for (matrix, number) in matrices.iter().zip(1..) {
+            matrix.check()?;
+            add(Entry::new(matrix.clone(), Origin::Memory(number), false))?;
         }
         let mut collection = Self { entries };
         collection.separate_accessions();
@@ -128,12 +169,12 @@ impl Collection {
     }
 
     /// The matrices that can be scanned for. It is an error if all have been left out.
-    pub fn into_counts(self) -> Result<Vec<Counts>> {
+    pub fn into_matrices(self) -> Result<Vec<Matrix>> {
         let (sound, flawed): (Vec<_>, Vec<_>) =
             self.entries.into_iter().partition(|entry| entry.flaw.is_none());
         match flawed.first() {
-            Some(Entry { counts, file, line, flaw: Some(flaw), .. }) if sound.is_empty() => {
-                Err(Error::at_line(file, *line, format!("{} {flaw}", excerpt(&counts.accession))))
+            Some(Entry { counts, origin, flaw: Some(flaw), .. }) if sound.is_empty() => {
+                Err(Error::Input(format!("{origin}: {} {flaw}", excerpt(&counts.accession))))
             }
             _ => Ok(sound.into_iter().map(|entry| entry.counts).collect()),
         }
@@ -141,6 +182,11 @@ impl Collection {
 }
 
 impl Entry {
+    fn new(counts: Matrix, origin: Origin, one_strand: bool) -> Self {
+        let trimmed = (1..counts.columns.len()).contains(&trimmed_length(&counts));
+        Self { origin, flaw: flaw(&counts), taken_accession: None, trimmed, one_strand, counts }
+    }
+
     fn name_and_accession(&self) -> [&str; 2] {
         [&self.counts.name, &self.counts.accession]
     }
@@ -148,21 +194,14 @@ impl Entry {
 
 fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<Vec<Entry>> {
     let format::MotifFile { matrices, one_strand } = format::parse(text, file, rows)?;
-    let file: Rc<str> = file.into();
-    let entry = |(line, counts): (u64, Counts)| Entry {
-        file: file.clone(),
-        line,
-        flaw: flaw(&counts),
-        taken_accession: None,
-        trimmed: (1..counts.columns.len()).contains(&trimmed_length(&counts)),
-        one_strand,
-        counts,
-    };
+    let name: Rc<str> = file.into();
+    let entry =
+        |(line, counts)| Entry::new(counts, Origin::File { name: name.clone(), line }, one_strand);
     Ok(matrices.into_iter().map(entry).collect())
 }
 
 /// Why a matrix cannot be scanned for, in words that follow its accession.
-fn flaw(counts: &Counts) -> Option<String> {
+fn flaw(counts: &Matrix) -> Option<String> {
     let length = counts.columns.len();
     if length == 0 {
         return Some("has no matrix".into());

@@ -9,23 +9,23 @@ mod tests;
 
 use std::path::Path;
 
-use clap::ValueEnum;
 use serde::Deserialize;
 
-use super::{Counts, MAX_MOTIFS};
+use super::{MAX_MOTIFS, Matrix};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::input::text::{excerpt, lines};
 
 const MAX_LINE: usize = 100_000;
-const MAX_NAME: usize = 1000;
+pub(super) const MAX_NAME: usize = 1000;
 /// The largest count. This keeps every weight within a few thousand of zero.
-const MAX_COUNT: f64 = 1e15;
+pub(super) const MAX_COUNT: f64 = 1e15;
 /// Probabilities stand for this many sites, unless the file says otherwise.
 const ASSUMED_SITES: f64 = 20.0;
 
 /// What the rows of a bare matrix of four by four are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum MatrixRows {
     /// A row each for A, C, G and T
@@ -39,7 +39,7 @@ pub enum MatrixRows {
 pub struct MotifFile {
     /// Each matrix, and the line at which it begins. There is at least one. Those that are empty or
     /// too long are here too, since whether they matter depends on the rest of the library.
-    pub matrices: Vec<(u64, Counts)>,
+    pub matrices: Vec<(u64, Matrix)>,
     /// Whether the file says that its motifs are for the given strand alone.
     pub one_strand: bool,
 }
@@ -115,7 +115,7 @@ impl Collector<'_> {
             return Err(LineFault::new(line, cause).in_motif(&accession));
         }
         check_motif_count(line, self.file.matrices.len() + 1)?;
-        self.file.matrices.push((line, Counts { accession, name, columns }));
+        self.file.matrices.push((line, Matrix { accession, name, columns }));
         Ok(())
     }
 }
@@ -185,7 +185,7 @@ fn from_probabilities(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
 
 /// The counts, for formats that can hold counts or probabilities. Whole numbers are taken for
 /// counts.
-fn as_counts(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
+pub(super) fn as_counts(columns: Vec<[f64; 4]>) -> Vec<[f64; 4]> {
     let fractions = columns.as_flattened().iter().any(|count| count.fract() != 0.0);
     if fractions { from_probabilities(columns) } else { columns }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    Background, Counts, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Motif, Threshold, is_plausible_p_value,
+    Background, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Matrix, Motif, Threshold, is_plausible_p_value,
 };
 use crate::error::{Error, Result};
 
@@ -98,7 +98,7 @@ pub struct Library {
 impl Library {
     /// Calibrates matrices that have distinct accessions.
     pub fn calibrate(
-        counts: &[Counts],
+        counts: &[Matrix],
         background: Background,
         threshold: Threshold,
     ) -> Result<Self> {

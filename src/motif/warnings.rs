@@ -50,9 +50,9 @@ fn energies(entries: &[&Entry]) -> Option<String> {
 
 fn renamed(entries: &[&Entry]) -> Option<String> {
     let describe = |entry: &&Entry| {
-        let Entry { file, line, counts, taken_accession, .. } = entry;
+        let Entry { origin, counts, taken_accession, .. } = entry;
         let given = taken_accession.as_ref()?;
-        Some(format!("{file}, line {line}: {given} is kept as {}", counts.accession))
+        Some(format!("{origin}: {given} is kept as {}", counts.accession))
     };
     let (count, examples) = tally(entries.iter().filter_map(describe))?;
     Some(format!(
@@ -78,7 +78,7 @@ fn trimmed(entries: &[&Entry]) -> Option<String> {
 
 fn one_strand(entries: &[&Entry]) -> Option<String> {
     let stranded = entries.iter().filter(|entry| entry.one_strand);
-    let mut files: Vec<String> = stranded.map(|entry| entry.file.to_string()).collect();
+    let mut files: Vec<String> = stranded.filter_map(|entry| entry.origin.file()).collect();
     let count = files.len();
     files.dedup();
     let (_, examples) = tally(files.into_iter())?;
@@ -89,8 +89,8 @@ fn one_strand(entries: &[&Entry]) -> Option<String> {
     ))
 }
 
-fn location(Entry { file, line, counts, .. }: &Entry) -> String {
-    format!("{file}, line {line}: {}", excerpt(&counts.accession))
+fn location(Entry { origin, counts, .. }: &Entry) -> String {
+    format!("{origin}: {}", excerpt(&counts.accession))
 }
 
 /// The number of items and the first few of them, if there are any.

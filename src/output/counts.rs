@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::table::span_fields;
-use super::{Output, decimal};
+use super::text::span_fields;
+use super::{FileSink, decimal};
 use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
 use crate::genome::Position;
@@ -118,7 +118,7 @@ impl Sink for CountTable {
     }
 }
 
-impl Output for CountTable {
+impl FileSink for CountTable {
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.close(&[])?;
         self.file.finish()

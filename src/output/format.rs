@@ -1,21 +1,19 @@
-//! The formats that tokens are written in.
+//! An output's path and format, and the checks that come before anything is written.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 
-use super::counts::CountTable;
 use super::megatron::Megatron;
-use super::parquet::{ParquetIds, ParquetTable};
-use super::table::{Table, TableFormat};
-use crate::align::Conservation;
-use crate::disk::{OutputFile, is_stream};
+use crate::disk::{OutputFile, is_stream, protect_inputs};
 use crate::error::{Error, Result};
-use crate::run::Sink;
-use crate::token::Vocabulary;
+use crate::spelling::spelling;
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+/// The format of an output. Each job writes some of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Format {
     /// The token table
     Tsv,
@@ -33,9 +31,40 @@ pub enum Format {
     ParquetIds,
     /// PATH.bin and PATH.idx, with a document for each sequence
     Megatron,
-    /// The same, with `[SEP]` after each document.
-    #[value(skip)]
-    MegatronWithEod,
+    /// An alignment store in GPN's layout: a folder, or one file if the path ends in .zip
+    Zarr,
+    /// For each region, the reference's record and then each species'
+    Fasta,
+    /// A picture that scales
+    Svg,
+    /// A picture of pixels
+    Png,
+}
+
+impl Format {
+    pub(crate) const OF_HITS: &[Self] =
+        &[Self::Tsv, Self::Bed, Self::Fimo, Self::Parquet, Self::Counts];
+    pub(crate) const OF_TOKENS: &[Self] = &[
+        Self::Tsv,
+        Self::Bed,
+        Self::Store,
+        Self::Parquet,
+        Self::ParquetIds,
+        Self::Megatron,
+        Self::Counts,
+    ];
+    pub(crate) const OF_EXPORTS: &[Self] =
+        &[Self::Tsv, Self::Bed, Self::Parquet, Self::ParquetIds, Self::Megatron, Self::Counts];
+    pub(crate) const OF_ALIGNMENTS: &[Self] = &[Self::Zarr, Self::Fasta];
+    pub(crate) const OF_PICTURES: &[Self] = &[Self::Svg, Self::Png];
+
+    fn is_parquet(self) -> bool {
+        matches!(self, Self::Parquet | Self::ParquetIds)
+    }
+
+    fn is_several_files(self) -> bool {
+        matches!(self, Self::Store | Self::Megatron)
+    }
 }
 
 /// The extensions of formats that users might hope for, and that are not written.
@@ -44,89 +73,129 @@ const OTHER_FORMATS: [&str; 21] = [
     "h5ad", "json", "mtx", "npy", "npz", "vcf", "xls", "xlsx", "zip",
 ];
 
-/// A sink whose files get their names when it is finished.
-pub trait Output: Sink {
-    fn finish(self: Box<Self>) -> Result<()>;
+/// Where a job writes, and how. A path converts to one; change fields from there.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "python", derive(Deserialize), serde(default))]
+#[non_exhaustive]
+pub struct Output {
+    /// Where to write; - is standard output
+    #[cfg_attr(feature = "cli", arg(short = 'o', long = "output", default_value = "-"))]
+    #[cfg_attr(feature = "python", serde(rename = "output"))]
+    pub path: PathBuf,
+    /// Replace an existing output
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub force: bool,
+    /// By default the one that the path's extension names, or else the job's own.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub format: Option<Format>,
+    /// For Megatron: end each document with `[SEP]`.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub append_eod: bool,
+    /// For a store: keep each motif token's strand, accession, score and p-value.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub details: bool,
+    /// Finish a store that an earlier run of the same job left unfinished.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub resume: bool,
 }
 
-impl Format {
-    /// The format `asked` for, or the one that the path's extension names, or else `other`.
-    pub fn choose(asked: Option<Self>, path: &Path, other: Self) -> Result<Self> {
-        let extension =
-            path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+impl<P: AsRef<Path>> From<P> for Output {
+    fn from(path: P) -> Self {
+        Self { path: path.as_ref().into(), ..Self::default() }
+    }
+}
+
+fn refuse<T>(why: impl Into<String>) -> Result<T> {
+    Err(Error::Setting(why.into()))
+}
+
+impl Output {
+    /// The path's extension, in lower case.
+    pub(crate) fn extension(&self) -> Option<String> {
+        self.path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+    }
+
+    /// Refuses a format that is not among those `written`, and options that the format lacks. It also
+    /// refuses to write over an input, even with `force`, or under a name that promises compression.
+    pub(crate) fn check(&self, written: &[Format], inputs: &[PathBuf]) -> Result<()> {
+        if self.path.as_os_str().is_empty() {
+            return refuse("the path of the output is empty");
+        }
+        if let Some(format) = self.format.filter(|format| !written.contains(format)) {
+            let names = Vec::from_iter(written.iter().map(spelling));
+            return refuse(format!(
+                "this cannot be written as {}; the choice of formats is [{}]",
+                spelling(&format),
+                names.join(", ")
+            ));
+        }
+        if self.append_eod && self.format != Some(Format::Megatron) {
+            return refuse("--append-eod goes only with --format megatron");
+        }
+        if self.resume && self.force {
+            return refuse("give --resume or --force, not both");
+        }
+        if self.resume && !written.contains(&Format::Store) {
+            return refuse(ONLY_STORES_RESUME);
+        }
+        let files = match self.format {
+            Some(Format::Megatron) => Megatron::files(&self.path).into(),
+            _ => vec![self.path.clone()],
+        };
+        for file in files {
+            protect_inputs(&file, inputs)?;
+        }
+        if matches!(self.extension().as_deref(), Some("gz" | "bgz" | "zst")) {
+            return refuse(format!(
+                "{}: text is not written compressed; pipe it through gzip, or write .parquet",
+                self.path.display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// After a [`check`](Self::check), the format for tokens or hits: the one asked for, or the one that
+    /// the extension names, or else a store if that is among those `written`, or else the token table.
+    pub(crate) fn choose(&self, written: &[Format], inputs: &[PathBuf]) -> Result<Format> {
+        self.check(written, inputs)?;
+        let extension = self.extension();
         let named = match extension.as_deref() {
-            Some("tsv") => Some(Self::Tsv),
-            Some("bed") => Some(Self::Bed),
-            Some("parquet") => Some(Self::Parquet),
+            Some("tsv") => Some(Format::Tsv),
+            Some("bed") => Some(Format::Bed),
+            Some("parquet") => Some(Format::Parquet),
             _ => None,
         };
-        let chosen = asked.or(named).unwrap_or(other);
-        let is_parquet = |format| matches!(format, Self::Parquet | Self::ParquetIds);
-        let misleads = match (named, extension.as_deref()) {
-            (Some(named), _) => is_parquet(named) != is_parquet(chosen),
-            (None, _) if asked.is_some() => false,
-            (None, extension) => {
-                extension.is_some_and(|extension| OTHER_FORMATS.contains(&extension))
-            }
+        let to_stream = is_stream(&self.path);
+        let can_store = written.contains(&Format::Store) && !to_stream;
+        let default = if can_store { Format::Store } else { Format::Tsv };
+        let chosen = self.format.or(named).unwrap_or(default);
+
+        let name_misleads = match named {
+            Some(named) => named.is_parquet() != chosen.is_parquet(),
+            None if self.format.is_some() => false,
+            None => extension.is_some_and(|extension| OTHER_FORMATS.contains(&&*extension)),
         };
         // A store is a folder, and Megatron's files get extensions of their own.
-        if misleads && !matches!(chosen, Self::Store | Self::Megatron) && !is_stream(path) {
-            let chosen = chosen.to_possible_value().expect("a user chose it");
-            return Err(Error::Setting(format!(
+        if name_misleads && !chosen.is_several_files() && !to_stream {
+            return refuse(format!(
                 "{}: the name promises a format that this output, which is {}, does not have",
-                path.display(),
-                chosen.get_name()
-            )));
+                self.path.display(),
+                spelling(&chosen)
+            ));
         }
-        match (asked.or(named), is_stream(path)) {
-            (Some(Self::Store | Self::Megatron), true) => {
-                Err(Error::Setting("this format is several files: give -o PATH".into()))
-            }
-            (Some(format), _) => Ok(format),
-            (None, true) => Ok(Self::Tsv),
-            (None, false) => Ok(other),
+        if chosen.is_several_files() && to_stream {
+            return refuse("this format is several files: give -o PATH");
         }
+        if self.resume && chosen != Format::Store {
+            return refuse(ONLY_STORES_RESUME);
+        }
+        Ok(chosen)
     }
 
-    /// The files or the folder that an output at `path` consists of.
-    pub fn paths(self, path: &Path) -> Vec<PathBuf> {
-        if self == Self::Megatron { Megatron::files(path).into() } else { vec![path.into()] }
-    }
-
-    /// Lets `fill` write an output in any format but a store.
-    pub fn write<T>(
-        self,
-        path: &Path,
-        replace: bool,
-        vocabulary: &Arc<Vocabulary>,
-        conservation: Option<Conservation>,
-        fill: impl FnOnce(&mut dyn Sink) -> Result<T>,
-    ) -> Result<T> {
-        let file = || OutputFile::create(path, replace);
-        let table = |format| {
-            Ok::<_, Error>(Box::new(Table::new(
-                file()?,
-                format,
-                vocabulary.clone(),
-                conservation.clone(),
-            )))
-        };
-        let mut output: Box<dyn Output> = match self {
-            Self::Tsv => table(TableFormat::Tsv)?,
-            Self::Bed => table(TableFormat::Bed)?,
-            Self::Fimo => table(TableFormat::Fimo)?,
-            Self::Counts => Box::new(CountTable::new(file()?, vocabulary.clone())),
-            Self::Parquet => {
-                Box::new(ParquetTable::new(file()?, vocabulary.clone(), conservation)?)
-            }
-            Self::ParquetIds => Box::new(ParquetIds::new(file()?)?),
-            Self::Megatron | Self::MegatronWithEod => {
-                let append_eod = self == Self::MegatronWithEod;
-                Box::new(Megatron::create(path, replace, vocabulary.tokens.len(), append_eod)?)
-            }
-            Self::Store => return Err(Error::Setting("only `tokenize` writes a store".into())),
-        };
-        let outcome = fill(&mut *output)?;
-        output.finish().map(|()| outcome)
+    pub(crate) fn create_file(&self) -> Result<OutputFile> {
+        OutputFile::create(&self.path, self.force)
     }
 }
+
+const ONLY_STORES_RESUME: &str = "only a store can be resumed";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::cast_slice;
 
-use super::Output;
+use super::FileSink;
 use crate::disk::OutputFile;
 use crate::disk::{first_bytes, refuse};
 use crate::error::{Error, InFile, Result};
@@ -141,7 +141,7 @@ impl Sink for Megatron {
     }
 }
 
-impl Output for Megatron {
+impl FileSink for Megatron {
     fn finish(mut self: Box<Self>) -> Result<()> {
         if !self.lengths.is_empty() {
             let end_of_document = self.end_of_document();

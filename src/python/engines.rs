@@ -42,23 +42,24 @@ fn own_gpu() -> Option<usize> {
     Some(chosen.or(rank).unwrap_or(0) % count)
 }
 
-pub struct Engine {
+/// A tokenizer whose engine is running.
+pub struct Started {
     pub tokenizer: crate::Tokenizer,
     /// The GPU that was chosen for it. If that failed, `auto` runs on the CPU all the same.
     chosen_gpu: Option<usize>,
     /// It is made for the first padded batch.
-    batcher: Mutex<Option<Arc<TensorMaker>>>,
+    tensor_maker: Mutex<Option<Arc<TensorMaker>>>,
 }
 
-impl Engine {
+impl Started {
     /// The CPU has none.
-    pub fn batcher(&self) -> Result<Option<Arc<TensorMaker>>> {
+    pub fn tensor_maker(&self) -> Result<Option<Arc<TensorMaker>>> {
         let pipeline = &self.tokenizer.pipeline;
-        let mut batcher = lock(&self.batcher);
-        if let (None, Some(gpu)) = (&*batcher, pipeline.engine.gpus().first()) {
-            *batcher = Some(TensorMaker::new(pipeline, gpu.clone())?.into());
+        let mut tensor_maker = lock(&self.tensor_maker);
+        if let (None, Some(gpu)) = (&*tensor_maker, pipeline.engine.gpus().first()) {
+            *tensor_maker = Some(TensorMaker::new(pipeline, gpu.clone())?.into());
         }
-        Ok(batcher.clone())
+        Ok(tensor_maker.clone())
     }
 }
 
@@ -68,7 +69,7 @@ pub struct Engines {
     /// The process that made the tokenizer. A forked one starts engines of its own.
     maker: u32,
     /// Locked only under the GIL, which a fork holds too, so a child never finds it locked.
-    started: Mutex<Vec<ProcessBound<Arc<Engine>>>>,
+    started: Mutex<Vec<ProcessBound<Arc<Started>>>>,
     /// The warnings given so far, by this tokenizer or by its copies on other devices.
     said: Arc<Mutex<HashSet<String>>>,
 }
@@ -93,7 +94,7 @@ impl Engines {
 
     /// The engine for a GPU, if the tokenizer is free to take it. Without a GPU or a loader to
     /// follow, it is the engine that was started first.
-    pub fn get(&self, py: Python, gpu: Option<usize>) -> PyResult<Arc<Engine>> {
+    pub fn get(&self, py: Python, gpu: Option<usize>) -> PyResult<Arc<Started>> {
         let wanted = gpu.or(LOADERS_GPU.get()).filter(|_| self.chooses_gpu());
         if let Some(engine) = self.find(wanted) {
             return Ok(engine);
@@ -125,13 +126,13 @@ impl Engines {
         }
     }
 
-    fn find(&self, wanted: Option<usize>) -> Option<Arc<Engine>> {
+    fn find(&self, wanted: Option<usize>) -> Option<Arc<Started>> {
         let started = lock(&self.started);
         let mut ours = started.iter().filter_map(ProcessBound::get);
         ours.find(|engine| wanted.is_none() || engine.chosen_gpu == wanted).cloned()
     }
 
-    fn start(&self, py: Python, wanted: Option<usize>) -> PyResult<Engine> {
+    fn start(&self, py: Python, wanted: Option<usize>) -> PyResult<Started> {
         let chosen_gpu =
             if self.chooses_gpu() { py.detach(|| wanted.or_else(own_gpu)) } else { None };
         let runtime = Runtime { only_gpu: chosen_gpu, ..self.runtime.clone() };
@@ -140,6 +141,6 @@ impl Engines {
             empty_cache(py)?;
         }
         let tokenizer = detached(py, || crate::Tokenizer::start(self.model.clone(), &runtime))?;
-        Ok(Engine { tokenizer, chosen_gpu, batcher: Mutex::default() })
+        Ok(Started { tokenizer, chosen_gpu, tensor_maker: Mutex::default() })
     }
 }

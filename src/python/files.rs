@@ -8,10 +8,12 @@ use pyo3::prelude::*;
 
 use super::detached;
 use super::encoding::Encoding;
+use super::keywords::{Keywords, to_json};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{self, Names, Record};
 use crate::memory;
+use crate::output::Output;
 use crate::run::Runtime;
 use crate::store;
 use crate::token::Strand;
@@ -127,6 +129,20 @@ impl Store {
     fn verify(&self, py: Python) -> PyResult<()> {
         detached(py, || self.0.verify())
     }
+
+    fn summary(&self, py: Python) -> PyResult<String> {
+        Ok(to_json(&detached(py, || self.0.summary())?))
+    }
+
+    fn export(&self, py: Python, keywords: &str) -> PyResult<()> {
+        let output: Output = Keywords::parse(keywords)?.options()?;
+        detached(py, || self.0.export(output))
+    }
+
+    fn plot(&self, py: Python, top: usize, keywords: &str) -> PyResult<()> {
+        let output: Output = Keywords::parse(keywords)?.options()?;
+        detached(py, || self.0.plot(top, output))
+    }
 }
 
 #[pyclass(frozen, module = "motiftok._native")]
@@ -137,6 +153,10 @@ impl Alignment {
     #[new]
     fn new(path: PathBuf, species: Vec<String>, exclude: Vec<String>) -> Result<Self> {
         crate::align::Alignment::open(&path)?.choose(&species, &exclude).map(Self)
+    }
+
+    fn verify(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.0.verify().map(drop))
     }
 
     fn species(&self) -> &[String] {

@@ -1,6 +1,6 @@
 //! The tokenizer, as Python sees it.
 
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,24 +8,21 @@ use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArray
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyDict, PyString};
-use serde_json::{Map, Value, json};
 
 use super::detached;
 use super::dlpack::{device_arrays, with_letters};
 use super::encoding::Encoding;
-use super::engines::{Engine, Engines};
+use super::engines::{Engines, Started};
+use super::keywords::{Keywords, to_json};
+use super::motifs::{PyMatrix, matrices};
 use super::padded::{Request, arrays};
 use super::torch::{allocate, making_room};
 use crate::align::conserved;
-use crate::disk::protect_inputs;
 use crate::error::{Error, Result};
-use crate::genome::{Shard, Share, Source};
-use crate::output::Format;
 use crate::recipe::Recipe;
-use crate::run::{Job, Runtime, Task};
+use crate::run::{Runtime, Task};
 use crate::tensor::{LetterRows, TokenRows};
-use crate::token::save_tokenizer;
-use crate::token::{Mode, Model, Pieces};
+use crate::token::{Mode, Model, Pieces, save_tokenizer};
 
 enum Letters {
     Text(PyBackedStr),
@@ -57,19 +54,7 @@ pub struct Tokenizer {
     engines: Engines,
 }
 
-/// Each keyword is first read alone, so that an error names it.
-fn parse_recipe(json: &str) -> Result<Recipe> {
-    let refuse = |what: &str, error: serde_json::Error| Error::Setting(format!("{what}: {error}"));
-    let keywords: Map<String, Value> = serde_json::from_str(json)
-        .map_err(|_| Error::Setting("a keyword's value is not a finite number".into()))?;
-    for (keyword, value) in &keywords {
-        serde_json::from_value::<Recipe>(json!({ keyword: value }))
-            .map_err(|error| refuse(keyword, error))?;
-    }
-    serde_json::from_value(keywords.into()).map_err(|error| refuse("the keywords", error))
-}
-
-fn runtime(device: &str, threads: Option<i64>) -> Result<Runtime> {
+pub fn runtime(device: &str, threads: Option<i64>) -> Result<Runtime> {
     let count = |threads: i64| {
         usize::try_from(threads)
             .ok()
@@ -102,7 +87,7 @@ impl Tokenizer {
         Ok(Self { engines: Engines::new(model.clone(), runtime), model })
     }
 
-    fn engine(&self, py: Python) -> PyResult<Arc<Engine>> {
+    pub fn engine(&self, py: Python) -> PyResult<Arc<Started>> {
         self.engines.get(py, None)
     }
 }
@@ -110,17 +95,24 @@ impl Tokenizer {
 #[pymethods]
 impl Tokenizer {
     #[new]
-    fn new(py: Python, recipe: &str, device: &str, threads: Option<i64>) -> PyResult<Self> {
-        let recipe = parse_recipe(recipe)?;
+    fn new(
+        py: Python,
+        given: Vec<PyMatrix>,
+        device: &str,
+        threads: Option<i64>,
+        keywords: &str,
+    ) -> PyResult<Self> {
+        let recipe: Recipe = Keywords::parse(keywords)?.options()?;
+        let runtime = runtime(device, threads)?;
         // Counting a genome's bases is long, and only on this thread can a signal stop it.
-        let thread_count = runtime(device, threads)?.thread_count();
-        let settings = detached(py, || recipe.settings(thread_count))?;
+        let mut settings = detached(py, || recipe.settings(&runtime))?;
+        settings.matrices = matrices(given);
         Self::start(py, device, threads, || Model::new(&settings))
     }
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf, device: &str, threads: Option<i64>) -> PyResult<Self> {
-        Self::start(py, device, threads, || Model::read(&path))
+        Self::start(py, device, threads, || Model::load(&path))
     }
 
     #[staticmethod]
@@ -146,6 +138,10 @@ impl Tokenizer {
 
     fn vocabulary(&self) -> (&[String], u32) {
         (&self.model.vocabulary.tokens, self.model.vocabulary.first_motif)
+    }
+
+    fn describe(&self) -> String {
+        to_json(&self.model.describe())
     }
 
     fn hash(&self) -> String {
@@ -185,20 +181,21 @@ impl Tokenizer {
         let padding = request.padding(self.model.vocabulary.tokens.len())?;
         let sequences = slices(&sequences);
         let windows = LetterRows::Host(&sequences);
-        making_room(py, || match detached(py, || engine.batcher())? {
+        making_room(py, || match detached(py, || engine.tensor_maker())? {
             None => arrays(
                 py,
                 detached(py, || TokenRows::tokenize(pipeline, &sequences)?.pad(&padding))?,
             ),
-            Some(batcher) if for_torch => {
+            Some(tensor_maker) if for_torch => {
                 let batch = PyDict::new(py).unbind();
-                let place =
-                    |shape| Python::attach(|py| allocate(batch.bind(py), batcher.ordinal(), shape));
-                detached(py, || Ok(batcher.write(pipeline, &windows, &padding, place)))??;
+                let place = |shape| {
+                    Python::attach(|py| allocate(batch.bind(py), tensor_maker.ordinal(), shape))
+                };
+                detached(py, || Ok(tensor_maker.write(pipeline, &windows, &padding, place)))??;
                 Ok(batch.into_bound(py))
             }
-            Some(batcher) => {
-                device_arrays(py, detached(py, || batcher.run(pipeline, &windows, &padding))?)
+            Some(tensor_maker) => {
+                device_arrays(py, detached(py, || tensor_maker.run(pipeline, &windows, &padding))?)
             }
         })
     }
@@ -220,13 +217,14 @@ impl Tokenizer {
             ))
         };
         making_room(py, || {
-            let batcher = detached(py, || engine.batcher())?;
-            let batcher =
-                batcher.filter(|batcher| batcher.ordinal() == ordinal).ok_or_else(elsewhere)?;
+            let tensor_maker = detached(py, || engine.tensor_maker())?;
+            let tensor_maker = tensor_maker
+                .filter(|tensor_maker| tensor_maker.ordinal() == ordinal)
+                .ok_or_else(elsewhere)?;
             let run = |letters| {
-                detached(py, || batcher.run(pipeline, &LetterRows::Device(letters), &padding))
+                detached(py, || tensor_maker.run(pipeline, &LetterRows::Device(letters), &padding))
             };
-            device_arrays(py, with_letters(tensor, batcher.stream(), run)?)
+            device_arrays(py, with_letters(tensor, tensor_maker.stream(), run)?)
         })
     }
 
@@ -266,34 +264,5 @@ impl Tokenizer {
             PyArray1::from_vec(py, found).reshape([encoding.ids().len(), columns - 1])
         });
         sites.collect()
-    }
-
-    /// Writes one shard of a genome as lists of ids, in place of any earlier try. Returns its bases and tokens.
-    fn write_parquet(
-        &self,
-        py: Python,
-        genome: PathBuf,
-        output: PathBuf,
-        window: NonZeroU64,
-        shard: (u32, u32),
-    ) -> PyResult<(u64, u64)> {
-        let (engine, source) =
-            (self.engine(py)?, Source { window: Some(window), ..Source::of(&[genome]) });
-        let pipeline = &engine.tokenizer.pipeline;
-        let report = detached(py, || {
-            let mut sequences = source.open(pipeline.threads)?.0;
-            if let (index, count @ 2..) = shard {
-                sequences = Box::new(Shard::new(
-                    &mut *source.open(pipeline.threads)?.0,
-                    sequences,
-                    Share { index, count },
-                )?);
-            }
-            protect_inputs(&output, &source.files())?;
-            Format::ParquetIds.write(&output, true, &self.model.vocabulary, None, |sink| {
-                pipeline.run(Job::new(Task::Tokenize, &mut *sequences, sink))
-            })
-        })?;
-        Ok((report.bases, report.tokens))
     }
 }

@@ -5,13 +5,14 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use clap::ValueEnum;
+use serde::Serialize;
 
-use super::Pipeline;
+use super::{Listener, Messages, Pipeline};
 use crate::error::{Error, Result};
 use crate::motif::Library;
 use crate::scan::cuda::{self, Cuda, Kernel};
 use crate::scan::{Cpu, Engine, Hit, Isa, Joining, Reference, Warn};
+use crate::spelling::spelling;
 use crate::threads::Threads;
 use crate::token::Model;
 
@@ -53,7 +54,9 @@ impl FromStr for Device {
 }
 
 /// One engine, for comparing it with the others.
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
 pub enum EngineChoice {
     Reference,
     CpuPortable,
@@ -86,7 +89,7 @@ impl EngineChoice {
 
 impl fmt::Display for EngineChoice {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(self.to_possible_value().expect("no variant is skipped").get_name())
+        formatter.pad(&spelling(self))
     }
 }
 
@@ -102,9 +105,14 @@ pub struct Runtime {
     pub(crate) tuning: cuda::Tuning,
     /// The one GPU that `Auto` and `Cuda` may use, in place of all.
     pub(crate) only_gpu: Option<usize>,
+    pub(crate) listener: Option<Arc<dyn Listener>>,
 }
 
 impl Runtime {
+    pub(crate) fn messages(&self) -> Messages {
+        Messages::new(self.listener.clone())
+    }
+
     pub(crate) fn thread_count(&self) -> usize {
         let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
         threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS)

@@ -8,9 +8,22 @@ use crate::random::SplitMix64;
 use crate::testing::{codes, consensus, human, jaspar, library, random_codes, random_counts};
 
 fn tuned(library: &Arc<Library>) -> Vec<Box<dyn Scanner>> {
-    assert!(!cfg!(target_arch = "aarch64") || Isa::best() == Isa::Neon);
-    let engines = Isa::ALL.into_iter().filter_map(|isa| Cpu::new(library.clone(), isa).ok());
-    engines.map(|engine| engine.scanner().unwrap()).collect()
+    let scanner = |isa| Cpu::new(library.clone(), isa).unwrap().scanner().unwrap();
+    instruction_sets().into_iter().map(scanner).collect()
+}
+
+/// Those that this processor has. An engine that wrongly refuses to start must fail the tests, so
+/// the engines themselves are not asked.
+fn instruction_sets() -> Vec<Isa> {
+    let mut sets = vec![Isa::Portable];
+    #[cfg(target_arch = "aarch64")]
+    sets.push(Isa::Neon);
+    #[cfg(target_arch = "x86_64")]
+    {
+        sets.extend(is_x86_feature_detected!("avx2").then_some(Isa::Avx2));
+        sets.extend(is_x86_feature_detected!("avx512bw").then_some(Isa::Avx512));
+    }
+    sets
 }
 
 /// All hits in order, and the best of each start.

@@ -5,6 +5,7 @@ mod longest;
 mod merge;
 mod preparation;
 mod search;
+#[cfg(feature = "train-bpe")]
 mod train;
 
 use std::sync::OnceLock;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::longest::LongestMatcher;
 pub use self::merge::Merger;
 pub use self::search::Search;
+#[cfg(feature = "train-bpe")]
 pub use self::train::train_bpe;
 use super::vocabulary::{FIRST_BASE, FIRST_PIECE};
 

@@ -1,5 +1,6 @@
 //! A tokenizer's definition, apart from any engine.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,8 @@ pub struct Model {
     /// What the user should know about the motifs. A saved model has none: they were given when it
     /// was built.
     warnings: Vec<String>,
+    /// The files that it was made from, which no output of its jobs may replace.
+    pub files: Vec<PathBuf>,
 }
 
 impl Model {
@@ -44,8 +47,8 @@ impl Model {
         settings.check_lists()?;
         let mut collection = match motif_layer {
             MotifLayer::None => Collection::default(),
-            _ if settings.motifs.is_empty() => Collection::built_in(),
-            _ => Collection::read(&settings.motifs, settings.matrix_rows)?,
+            _ if settings.uses_built_in_motifs() => Collection::built_in(),
+            _ => Collection::gather(&settings.motifs, settings.matrix_rows, &settings.matrices)?,
         };
         if motif_layer != MotifLayer::None && !settings.select.is_empty() {
             collection.select(&settings.select)?;
@@ -56,16 +59,28 @@ impl Model {
             collection.shuffle(seed);
         }
         let mut warnings =
-            if settings.motifs.is_empty() { Vec::new() } else { collection.warnings() };
-        let library = Library::calibrate(&collection.into_counts()?, background, threshold)?;
+            if settings.uses_built_in_motifs() { Vec::new() } else { collection.warnings() };
+        let library = Library::calibrate(&collection.into_matrices()?, background, threshold)?;
         // That a few of the built-in matrices never match is no news, unless they were asked for.
-        let chosen = !settings.motifs.is_empty() || !settings.select.is_empty();
+        let chosen = !settings.uses_built_in_motifs() || !settings.select.is_empty();
         let matching = library.patterns().len() / 2;
         if chosen || 2 * matching < library.motifs().len() {
             warnings.extend(motif::never_matching(library.motifs()));
         }
         let choices = Choices { mode, threshold, background, motif_layer, seed };
-        Ok(Self { warnings, ..Self::from_parts(choices, pieces, library) })
+        let model = Self { warnings, ..Self::from_parts(choices, pieces, library) };
+        Ok(model.made_from(settings.files()))
+    }
+
+    /// The paths are kept whole, since a program may change its folder later.
+    pub fn made_from(self, files: Vec<PathBuf>) -> Self {
+        let whole = |file: PathBuf| std::path::absolute(&file).unwrap_or(file);
+        Self { files: files.into_iter().map(whole).collect(), ..self }
+    }
+
+    /// Reads a saved tokenizer, from its folder or its model file.
+    pub fn load(path: &Path) -> Result<Self> {
+        Ok(Self::read(path)?.made_from(vec![path.into()]))
     }
 
     pub fn from_parts(choices: Choices, pieces: Pieces, library: Library) -> Self {
@@ -80,7 +95,15 @@ impl Model {
         let motif_ids = library.motifs().iter().map(add).collect();
         let library = Arc::new(library);
         let vocabulary = Arc::new(vocabulary);
-        Self { choices, pieces, library, vocabulary, motif_ids, warnings: Vec::new() }
+        Self {
+            choices,
+            pieces,
+            library,
+            vocabulary,
+            motif_ids,
+            warnings: Vec::new(),
+            files: Vec::new(),
+        }
     }
 
     /// How many bases after a start can decide its token.

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::motif::{Background, MatrixRows, Threshold};
+use crate::motif::{Background, Matrix, MatrixRows, Threshold};
+use crate::spelling::spelling;
 
 /// How tokens cover a sequence.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
@@ -23,7 +24,7 @@ pub enum Mode {
 
 impl fmt::Display for Mode {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(self.to_possible_value().expect("no variant is skipped").get_name())
+        formatter.pad(&spelling(self))
     }
 }
 
@@ -40,7 +41,8 @@ pub enum Fallback {
 }
 
 /// The motif tokens, or a control in their place.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum MotifLayer {
@@ -59,8 +61,10 @@ pub enum MotifLayer {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Motif files. With none, the library is JASPAR CORE 2026, vertebrates.
+    /// Motif files. With none, and no `matrices`, the library is JASPAR CORE 2026, vertebrates.
     pub motifs: Vec<PathBuf>,
+    /// Motifs from memory, beside those of the files.
+    pub matrices: Vec<Matrix>,
     /// The names or accessions of the motifs to use. With none, all are. An item may be a list with
     /// commas, and one that names nothing is an error.
     pub select: Vec<String>,
@@ -78,11 +82,27 @@ pub struct Settings {
     pub motif_layer: MotifLayer,
     /// Decides the shuffled layer.
     pub seed: u64,
+    /// Where the background was read, if it was.
+    pub(crate) background_file: Option<PathBuf>,
 }
 
 impl Settings {
     pub(crate) const ALPHA: f64 = 1e-4;
     pub(crate) const K: usize = 6;
+
+    pub(crate) fn uses_built_in_motifs(&self) -> bool {
+        self.motifs.is_empty() && self.matrices.is_empty()
+    }
+
+    /// The files that the tokenizer is made from.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let mut files = self.motifs.clone();
+        files.extend(self.background_file.clone());
+        if let Fallback::Bpe(file) = &self.fallback {
+            files.push(file.clone());
+        }
+        files
+    }
 
     /// An empty item, such as an unset shell variable gives, must not stand for the default.
     pub(crate) fn check_lists(&self) -> Result<()> {
@@ -103,6 +123,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             motifs: Vec::new(),
+            matrices: Vec::new(),
             select: Vec::new(),
             matrix_rows: None,
             threshold: Threshold::Alpha(Self::ALPHA),
@@ -111,6 +132,7 @@ impl Default for Settings {
             fallback: Fallback::Kmer(Self::K),
             motif_layer: MotifLayer::default(),
             seed: 0,
+            background_file: None,
         }
     }
 }

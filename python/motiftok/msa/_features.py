@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from .._calls import Path
 from .._errors import InputError
+from .._letters import refuse_mapping
 from .._stores import Alignment
-from .._tokenizer import IGNORED, Masking, Path, Tokenizer, refuse_mapping
+from .._tokenizer import IGNORED, Masking, Tokenizer
 from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
 from ..torch._datasets import Augmentation, RecordWindows, Window
 from ..torch._labels import given_labels

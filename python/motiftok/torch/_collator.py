@@ -8,7 +8,8 @@ import torch
 
 from .. import _native
 from .._errors import InputError, SettingError
-from .._tokenizer import Masking, Tokenizer, _Request, check_batch
+from .._letters import check_batch
+from .._tokenizer import Masking, Tokenizer, _Request
 from ._datasets import StoredTokens, Window
 from ._labels import given_labels, is_content
 

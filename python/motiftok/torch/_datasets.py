@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from .. import _native
+from .._calls import Path
 from .._errors import SettingError
 from .._keywords import naming_keywords
 from .._stores import Location, Store
-from .._tokenizer import Path
 from ._epochs import FollowsEpochs
 
 # Which draws of a window's random key decide what. Masking takes the first three.

@@ -11,8 +11,10 @@ import torch
 from numpy.typing import NDArray
 from transformers import BertForMaskedLM, BertForSequenceClassification
 
+from .._calls import Path
 from .._errors import InputError
-from .._tokenizer import Path, Tokenizer, check_batch
+from .._letters import check_batch
+from .._tokenizer import Tokenizer
 from ..torch import Collator, Loader, Window
 from ._loop import Batch, optimize
 

@@ -10,7 +10,7 @@ const TRANSFAC: &str =
     "VV x\n//\nAC M1\nXX\nID V$X\nNA Ahr::Arnt\nP0 A C T G\n01 10 5 0 5 A\n02 0 0 20 0 T\nXX\n//\n";
 const SQUARE: &str = ">M\n1 2 3 4\n5 6 7 8\n9 9 9 9\n0 0 0 9\n";
 
-fn read(text: &str) -> Result<Vec<Counts>> {
+fn read(text: &str) -> Result<Vec<Matrix>> {
     let file = parse(text, "d/f.1.txt.gz", None)?;
     Ok(file.matrices.into_iter().map(|(_, counts)| counts).collect())
 }
@@ -56,7 +56,7 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
         (&TRANSFAC.replace("A\n02", "A\nCC a note\n02"), "M1", "Ahr::Arnt"),
     ] {
         let expected =
-            [Counts { accession: accession.into(), name: name.into(), columns: COLUMNS.into() }];
+            [Matrix { accession: accession.into(), name: name.into(), columns: COLUMNS.into() }];
         for saved in [
             text.replace('\n', "\r\n"),
             text.replace('\n', "\r"),

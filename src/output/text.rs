@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::{Output, decimal};
-use crate::align::Conservation;
+use super::{FileSink, decimal};
 use crate::disk::OutputFile;
 use crate::dna;
 use crate::error::{InFile, Result};
 use crate::run::{Rendered, Renderer, Sink};
+use crate::table::{Conservation, Site};
 use crate::token::{Match, Token, Tokens, Vocabulary};
 
 const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value\n";
@@ -16,7 +16,7 @@ const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\
 const FIMO_HEADER: &str = "motif_id\tmotif_alt_id\tsequence_name\tstart\tstop\tstrand\tscore\tp-value\tq-value\tmatched_sequence\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TableFormat {
+pub enum TextFormat {
     /// The token table.
     Tsv,
     /// BED6. The name is the token, and the score is -10 log10(p), up to BED's limit of 1000.
@@ -25,30 +25,30 @@ pub enum TableFormat {
     Fimo,
 }
 
-pub struct Table {
+pub struct TextTable {
     file: OutputFile,
-    format: TableFormat,
+    format: TextFormat,
     vocabulary: Arc<Vocabulary>,
     /// Held back until there are tokens or the run ends, so that a run that fails at once prints nothing.
     header: String,
     /// Only for the token table.
-    conservation: Option<Conservation>,
+    conservation: Option<Arc<dyn Conservation>>,
 }
 
-impl Table {
+impl TextTable {
     pub fn new(
         file: OutputFile,
-        format: TableFormat,
+        format: TextFormat,
         vocabulary: Arc<Vocabulary>,
-        conservation: Option<Conservation>,
+        conservation: Option<Arc<dyn Conservation>>,
     ) -> Self {
         let header = match format {
-            TableFormat::Tsv if conservation.is_some() => {
+            TextFormat::Tsv if conservation.is_some() => {
                 HEADER.replace('\n', "\tconservation\tconserved_in\n")
             }
-            TableFormat::Tsv => HEADER.into(),
-            TableFormat::Bed => String::new(),
-            TableFormat::Fimo => FIMO_HEADER.into(),
+            TextFormat::Tsv => HEADER.into(),
+            TextFormat::Bed => String::new(),
+            TextFormat::Fimo => FIMO_HEADER.into(),
         };
         Self { file, format, vocabulary, header, conservation }
     }
@@ -61,17 +61,18 @@ impl Table {
     }
 }
 
-impl Output for Table {
+impl FileSink for TextTable {
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.put(&[])?;
         self.file.finish()
     }
 }
 
-impl Sink for Table {
+impl Sink for TextTable {
     fn renderer(&self) -> Renderer {
-        let (vocabulary, format, conservation) =
-            (self.vocabulary.clone(), self.format, self.conservation.clone());
+        let vocabulary = self.vocabulary.clone();
+        let format = self.format;
+        let conservation = self.conservation.clone();
         let render = move |tokens: &Tokens, rendered: &mut Rendered| {
             let out = &mut rendered.bytes;
             out.clear();
@@ -79,17 +80,17 @@ impl Sink for Table {
             for part in tokens.parts() {
                 let sites = conservation
                     .as_ref()
-                    .map(|conservation| conservation.of(part, &vocabulary))
+                    .map(|conservation| conservation.sites(part, &vocabulary))
                     .transpose()?;
                 let mut sites = sites.map(Vec::into_iter);
                 for token in part.rows(&vocabulary) {
                     match format {
-                        TableFormat::Tsv => tsv_line(part.place.name, token, out),
-                        TableFormat::Bed => bed_line(part.place.name, token, out),
-                        TableFormat::Fimo => fimo_line(part.place.name, token, &mut matched, out),
+                        TextFormat::Tsv => tsv_line(part.place.name, token, out),
+                        TextFormat::Bed => bed_line(part.place.name, token, out),
+                        TextFormat::Fimo => fimo_line(part.place.name, token, &mut matched, out),
                     }
                     if let Some(sites) = &mut sites {
-                        extend_line(token.hit.and_then(|_| sites.next()), out);
+                        add_site_fields(token.hit.and_then(|_| sites.next()), out);
                     }
                 }
             }
@@ -97,7 +98,7 @@ impl Sink for Table {
         };
         Renderer {
             details: true,
-            matched: format == TableFormat::Fimo,
+            matched: format == TextFormat::Fimo,
             max_rows: 1 << 18,
             render: Box::new(render),
             flush: None,
@@ -143,14 +144,12 @@ fn tsv_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
-fn extend_line(site: Option<(f64, String)>, out: &mut Vec<u8>) {
+/// Adds the two columns of conservation to the line that was just written.
+fn add_site_fields(site: Option<Site>, out: &mut Vec<u8>) {
     out.pop();
-    match site {
-        Some((share, names)) => out.extend(
-            format!("\t{share:.4}\t{}\n", if names.is_empty() { "." } else { &names }).bytes(),
-        ),
-        None => out.extend(b"\t.\t.\n"),
-    }
+    let Some(Site { share, species }) = site else { return out.extend(b"\t.\t.\n") };
+    let species = if species.is_empty() { "." } else { &species };
+    out.extend(format!("\t{share:.4}\t{species}\n").bytes());
 }
 
 /// Takes the hit's bases from the front of `matched`.

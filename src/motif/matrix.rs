@@ -4,9 +4,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::random::SplitMix64;
 
-/// One matrix of a motif file.
+/// A motif, as counts of bases.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Counts {
+#[non_exhaustive]
+pub struct Matrix {
+    /// The matrix's identifier.
     pub accession: String,
     /// The TF's name, which becomes the token.
     pub name: String,
@@ -14,10 +16,10 @@ pub struct Counts {
     pub columns: Vec<[f64; 4]>,
 }
 
-impl Counts {
+impl Matrix {
     /// Permutes the columns, and then the four counts of each. A seed must always give the same
     /// tokenizer, so the order of the random draws must never change.
-    pub fn shuffle(&mut self, seed: u64) {
+    pub(crate) fn shuffle(&mut self, seed: u64) {
         let mut random = SplitMix64::new(xxh3_64_with_seed(self.accession.as_bytes(), seed));
         random.shuffle(&mut self.columns);
         self.columns.iter_mut().for_each(|column| random.shuffle(column));
@@ -26,7 +28,7 @@ impl Counts {
     /// Whether the values look like binding energies: small fractions, with a zero for the best
     /// base of each column. Counts and probabilities can look like that too, but their columns have
     /// similar sums.
-    pub fn resembles_energies(&self) -> bool {
+    pub(crate) fn resembles_energies(&self) -> bool {
         /// A mismatch costs a few kT, or a few kJ/mol.
         const LARGEST_ENERGY: f64 = 30.0;
         const WIDE_RATIO: f64 = 1.5;
@@ -48,7 +50,7 @@ mod tests {
     #[test]
     fn shuffling_gives_its_pinned_result() {
         let columns = (0..4).map(|column| [0, 1, 2, 3].map(|base| f64::from(10 * column + base)));
-        let mut counts = Counts {
+        let mut counts = Matrix {
             accession: "MA0139.2".into(),
             name: "CTCF".into(),
             columns: columns.collect(),

@@ -3,79 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt::Write;
-use std::path::PathBuf;
-
-use clap::{Args, value_parser};
 
 use super::names::{Chromosome, plain_name};
 use super::windows::{Chosen, next_eligible};
+use super::{Corpus, Split};
 use crate::error::{Error, Result};
 use crate::genome::{ReadMeter, Source};
-
-#[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Windows and splits")]
-pub struct Rules {
-    /// The bases in a window, up to 2^26
-    #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u64).range(1..=1 << 26))]
-    pub window: u64,
-    /// The chromosomes held out for validation in every genome, or `none`
-    #[arg(long, value_name = "LIST", default_value = "8", value_delimiter = ',')]
-    validation: Vec<String>,
-    /// The chromosomes held out for testing in every genome, or `none`
-    #[arg(long, value_name = "LIST", default_value = "9", value_delimiter = ',')]
-    test: Vec<String>,
-    /// Records to keep beside the autosomes and X, or `all`
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    keep: Vec<String>,
-    /// Cap the training split, and share the cap among its chromosomes by their size
-    #[arg(long, value_name = "N", value_parser = whole_number)]
-    train_bases: Option<u64>,
-}
-
-fn whole_number(text: &str) -> Result<u64, &'static str> {
-    let number = text.replace([',', '_'], "").parse::<f64>().ok();
-    let whole = number.filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
-    whole.map(|number| number as u64).ok_or("not a whole number such as 2000000000 or 2e9")
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Split {
-    Train,
-    Validation,
-    Test,
-}
-
-impl Split {
-    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
-
-    pub fn name(self) -> &'static str {
-        ["train", "validation", "test"][self as usize]
-    }
-}
-
-impl Rules {
-    fn held_out(&self) -> impl Iterator<Item = (Split, &String)> {
-        let validation = self.validation.iter().map(|name| (Split::Validation, name));
-        let both = validation.chain(self.test.iter().map(|name| (Split::Test, name)));
-        both.filter(|(_, name)| !["", "NONE"].contains(&&*plain_name(name)))
-    }
-
-    /// A record that is part of a held-out chromosome is held out with it, if it is kept at all.
-    fn split_of(&self, record: &Chromosome) -> Option<Split> {
-        if let Some((split, _)) = self.held_out().find(|(_, name)| record.is(name)) {
-            return Some(split);
-        }
-        let held = self.held_out().find(|(_, name)| record.is_part_of(name));
-        let kept = |name: &String| record.is(name) || plain_name(name) == "ALL";
-        let is_kept = record.is_main || self.keep.iter().any(kept);
-        is_kept.then(|| held.map_or(Split::Train, |(split, _)| split))
-    }
-}
 
 pub const REPORT_HEADER: &str =
     "genome\tchromosome\tsplit\tlength\teligible_windows\twindows\tbases\n";
 
-struct Record {
+struct AllottedRecord {
     genome: usize,
     name: String,
     chromosome: Chromosome,
@@ -86,38 +24,40 @@ struct Record {
     windows: u64,
 }
 
-pub struct Plan {
+pub struct Allotment {
     source: Source,
     window: u64,
-    records: Vec<Record>,
+    records: Vec<AllottedRecord>,
     pub warnings: Vec<String>,
 }
 
-impl Plan {
-    pub fn new(genomes: &[PathBuf], rules: &Rules, threads: usize) -> Result<Self> {
-        if let Some((_, name)) = rules.held_out().find(|(split, name)| {
-            rules.split_of(&Chromosome::new(name, &HashSet::new())) != Some(*split)
+impl Allotment {
+    pub fn new(corpus: &Corpus, threads: usize) -> Result<Self> {
+        let genomes = &corpus.genomes;
+        if let Some((_, name)) = corpus.held_out().find(|(split, name)| {
+            corpus.split_of(&Chromosome::new(name, &HashSet::new())) != Some(*split)
         }) {
             return Err(Error::Setting(format!(
                 "chromosome {name} is held out for both validation and test"
             )));
         }
-        let mut plan = Self {
+        let mut allotment = Self {
             source: Source::of(genomes),
-            window: rules.window,
+            window: corpus.window,
             records: Vec::new(),
             warnings: Vec::new(),
         };
-        let (mut sequences, mut codes) = (plan.source.open(threads)?.0, Vec::new());
+        let (mut sequences, _) = allotment.source.open(threads)?;
+        let mut codes = Vec::new();
         while sequences.advance()? {
-            let split = rules.split_of(&Chromosome::new(sequences.place().name, &HashSet::new()));
+            let split = corpus.split_of(&Chromosome::new(sequences.place().name, &HashSet::new()));
             let mut eligible = 0;
-            while split.is_some() && next_eligible(&mut *sequences, rules.window, &mut codes)? {
+            while split.is_some() && next_eligible(&mut *sequences, corpus.window, &mut codes)? {
                 eligible += 1;
             }
             sequences.skip(u64::MAX)?;
             let end = sequences.place();
-            plan.records.push(Record {
+            allotment.records.push(AllottedRecord {
                 genome: end.input as usize,
                 name: end.name.into(),
                 chromosome: Chromosome::new(end.name, &HashSet::new()),
@@ -127,78 +67,84 @@ impl Plan {
                 windows: eligible,
             });
         }
-        plan.settle_splits(rules);
-        plan.check_names(rules)?;
-        if let Some(bases) = rules.train_bases {
-            let mut training: Vec<_> = plan
+        allotment.settle_splits(corpus);
+        allotment.check_names(corpus)?;
+        if let Some(bases) = corpus.train_bases {
+            let mut training: Vec<_> = allotment
                 .records
                 .iter_mut()
                 .filter(|record| record.split == Some(Split::Train))
                 .collect();
             let quotas = share_out(
-                bases / rules.window,
+                bases / corpus.window,
                 &Vec::from_iter(training.iter().map(|record| record.eligible)),
             );
             training.iter_mut().zip(quotas).for_each(|(record, quota)| record.windows = quota);
         }
-        if plan.count(Split::Train) == 0 {
+        if allotment.count(Split::Train) == 0 {
             return Err(Error::Input(format!(
                 "the training split would be empty: it gets no window of {} bases with at most 5% unknown",
-                rules.window
+                corpus.window
             )));
         }
         let most_held_out = Split::ALL.map(|split| {
-            let counts = (0..genomes.len()).map(|genome| plan.names_held_out(genome, split, rules));
+            let counts =
+                (0..genomes.len()).map(|genome| allotment.names_held_out(genome, split, corpus));
             counts.max().unwrap_or(0)
         });
-        let warnings_of = |genome| plan.warnings_of(genome, rules, most_held_out);
-        plan.warnings = (0..genomes.len()).flat_map(warnings_of).collect();
+        let warnings_of = |genome| allotment.warnings_of(genome, corpus, most_held_out);
+        allotment.warnings = (0..genomes.len()).flat_map(warnings_of).collect();
         for split in [Split::Validation, Split::Test] {
-            if plan.count(split) == 0 && rules.held_out().any(|(own, _)| own == split) {
-                plan.warnings.push(format!("the {} split gets no window", split.name()));
+            if allotment.count(split) == 0 && corpus.held_out().any(|(own, _)| own == split) {
+                allotment.warnings.push(format!("the {} split gets no window", split.name()));
             }
         }
-        Ok(plan)
+        Ok(allotment)
     }
 
-    fn records_of(&self, genome: usize) -> impl Iterator<Item = &Record> {
+    fn records_of(&self, genome: usize) -> impl Iterator<Item = &AllottedRecord> {
         let first = self.records.partition_point(|record| record.genome < genome);
         self.records[first..].iter().take_while(move |record| record.genome == genome)
     }
 
     /// Only all the names of a genome tell which chromosome each record belongs to.
-    fn settle_splits(&mut self, rules: &Rules) {
+    fn settle_splits(&mut self, corpus: &Corpus) {
         for records in self.records.chunk_by_mut(|a, b| a.genome == b.genome) {
             let genome = records.iter().map(|record| plain_name(&record.name)).collect();
             for record in records {
                 record.chromosome = Chromosome::new(&record.name, &genome);
-                record.split = rules.split_of(&record.chromosome);
+                record.split = corpus.split_of(&record.chromosome);
             }
         }
     }
 
     /// How many of a split's names stand for a chromosome of a genome, and not just for a contig.
-    fn names_held_out(&self, genome: usize, split: Split, rules: &Rules) -> usize {
+    fn names_held_out(&self, genome: usize, split: Split, corpus: &Corpus) -> usize {
         let is_found = |name: &str| {
             let mut held = self.records_of(genome).filter(|record| record.split == Some(split));
-            held.any(|Record { chromosome, .. }| {
+            held.any(|AllottedRecord { chromosome, .. }| {
                 chromosome.is(name) || (chromosome.is_main && chromosome.is_part_of(name))
             })
         };
-        rules.held_out().filter(|&(own, name)| own == split && is_found(name)).count()
+        corpus.held_out().filter(|&(own, name)| own == split && is_found(name)).count()
     }
 
     /// `most_held_out` is, for each split, the most of its names that any genome has.
-    fn warnings_of(&self, genome: usize, rules: &Rules, most_held_out: [usize; 3]) -> Vec<String> {
+    fn warnings_of(
+        &self,
+        genome: usize,
+        corpus: &Corpus,
+        most_held_out: [usize; 3],
+    ) -> Vec<String> {
         let path = self.source.inputs[genome].display();
         let mut warnings = Vec::new();
         let lacks = |&split: &Split| {
-            self.names_held_out(genome, split, rules) < most_held_out[split as usize]
+            self.names_held_out(genome, split, corpus) < most_held_out[split as usize]
         };
         let lacking = Vec::from_iter([Split::Validation, Split::Test].into_iter().filter(lacks));
         let trains = self.records_of(genome).any(|record| record.split == Some(Split::Train));
         if !lacking.is_empty() && trains {
-            let holds_none = |split: &Split| self.names_held_out(genome, *split, rules) == 0;
+            let holds_none = |split: &Split| self.names_held_out(genome, *split, corpus) == 0;
             let amount =
                 if lacking.iter().all(holds_none) { "nothing" } else { "less than another genome" };
             let flags = Vec::from_iter(lacking.iter().map(|split| format!("--{}", split.name())));
@@ -220,7 +166,7 @@ impl Plan {
         warnings
     }
 
-    fn check_names(&self, rules: &Rules) -> Result<()> {
+    fn check_names(&self, corpus: &Corpus) -> Result<()> {
         const SHOWN: usize = 30;
         let found = |genome: usize| {
             let names: Vec<&str> = self
@@ -247,8 +193,8 @@ impl Plan {
                 .iter()
                 .any(|record| record.split.is_some() && record.chromosome.is_part_of(name))
         };
-        let kept = rules.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
-        let held = rules.held_out().map(|(split, name)| (split.name(), name));
+        let kept = corpus.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
+        let held = corpus.held_out().map(|(split, name)| (split.name(), name));
         let mut named = held.chain(kept.map(|name| ("keep", name)));
         if let Some((flag, name)) = named.find(|(_, name)| absent(name)) {
             let found = Vec::from_iter(genomes.map(found)).join("; ");
@@ -292,9 +238,10 @@ impl Plan {
     /// A table with a row for each record.
     pub fn report(&self) -> String {
         let mut text = String::from(REPORT_HEADER);
-        for Record { genome, name, split, bases, eligible, windows, .. } in &self.records {
+        for AllottedRecord { genome, name, split, bases, eligible, windows, .. } in &self.records {
             let genome = self.source.inputs[*genome].to_string_lossy().replace(['\t', '\n'], " ");
-            let (split, used) = (split.map_or("unused", Split::name), windows * self.window);
+            let split = split.map_or("unused", Split::name);
+            let used = windows * self.window;
             writeln!(text, "{genome}\t{name}\t{split}\t{bases}\t{eligible}\t{windows}\t{used}")
                 .expect("writing to memory cannot fail");
         }

@@ -1,0 +1,97 @@
+"""The jobs that need no tokenizer, or make their own. Keywords are the flags of their commands."""
+
+import inspect
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._calls import Call, Outcome, Path, listed, listed_names
+from ._errors import SettingError
+from ._options import OutputOptions, Paths, SourceOptions
+from ._tokenizer import Tokenizer, split_recipe
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Names = str | int | Sequence[str | int]
+
+
+def make_corpus(
+    genomes: Paths,
+    output: Path,
+    tokenizer: Tokenizer | None = None,
+    *,
+    window: int | None = None,
+    validation: Names | None = None,
+    test: Names | None = None,
+    keep: Names | None = None,
+    train_bases: float | None = None,
+    details: bool = False,
+    force: bool = False,
+    resume: bool = False,
+    vocab_size: int | None = None,
+    sample_bases: int | None = None,
+    **tokenizer_keywords: Any,
+) -> Outcome:
+    """Makes the stores `train`, `validation` and `test` in a folder, as `motiftok corpus` does.
+
+    Give a tokenizer, or the keywords of one. With those, `background="train"` is counted on the training
+    split, and `fallback="bpe"` without a file is learnt from it.
+    """
+    keywords = dict(locals())
+    del keywords["tokenizer"], keywords["tokenizer_keywords"]
+    keywords["genomes"] = listed(genomes)
+    for name in ("validation", "test", "keep"):
+        keywords[name] = listed_names(keywords[name])
+    if tokenizer is not None:
+        if tokenizer_keywords:
+            raise SettingError(
+                f"a tokenizer is given, so {next(iter(tokenizer_keywords))}= cannot be"
+            )
+        return Call(keywords).outcome(_native.make_corpus, tokenizer._native)
+    bound = inspect.signature(Tokenizer).bind(**tokenizer_keywords)
+    bound.apply_defaults()
+    recipe, matrices = split_recipe(bound.arguments)
+    running = recipe["device"], recipe["threads"]
+    return Call(keywords | recipe).outcome(_native.fit_and_make_corpus, matrices, *running)
+
+
+def convert_alignment(
+    inputs: Paths,
+    output: Path,
+    *,
+    reference: str | None = None,
+    species: Names | None = None,
+    exclude: Names | None = None,
+    exclude_closest: int | None = None,
+    genome: Path | None = None,
+    strip_chr: bool = False,
+    regions: Path | None = None,
+    stranded: bool = False,
+    threads: int | None = None,
+    **options: "Unpack[OutputOptions]",
+) -> Outcome:
+    """Turns MAF into an alignment store, or with `regions` into FASTA, as `motiftok msa` does."""
+    keywords = dict(locals())
+    del keywords["options"]
+    keywords["inputs"] = listed(inputs)
+    keywords["species"] = listed_names(species)
+    keywords["exclude"] = listed_names(exclude)
+    return Call(keywords, options, OutputOptions).outcome(_native.convert_alignment, threads)
+
+
+def train_bpe(
+    inputs: Paths,
+    output: Path,
+    *,
+    vocab_size: int | None = None,
+    sample_bases: int | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    **options: "Unpack[SourceOptions]",
+) -> Outcome:
+    """Learns a BPE vocabulary, and writes it as a Hugging Face `tokenizer.json`."""
+    keywords = dict(locals())
+    del keywords["options"]
+    keywords["inputs"] = listed(inputs)
+    return Call(keywords, options, SourceOptions).outcome(_native.train_bpe, threads)

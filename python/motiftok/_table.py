@@ -1,0 +1,85 @@
+"""Results by columns."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+
+if TYPE_CHECKING:
+    import pandas
+
+# A name, an array, and for a column of text the texts that the array's codes stand for.
+NativeColumn = tuple[str, NDArray[Any], list[str] | None]
+
+
+class Labels(NamedTuple):
+    """A column of text. Each row has the place of its text, or -1 for none."""
+
+    codes: NDArray[np.int32]
+    texts: list[str]
+
+    @classmethod
+    def of(cls, rows: list[Any]) -> "Labels":
+        texts = sorted({row for row in rows if row is not None})
+        code_of = {text: code for code, text in enumerate(texts)}
+        return cls(np.array([code_of.get(row, -1) for row in rows], np.int32), texts)
+
+
+Column = NDArray[Any] | Labels
+
+
+def columns_of(native: Iterable[NativeColumn]) -> dict[str, Column]:
+    return {name: array if texts is None else Labels(array, texts) for name, array, texts in native}
+
+
+class Table:
+    """Rows of results, held as columns that have the names of the command's.
+
+    `table.to_pandas()`, `polars.DataFrame(table)` and `pyarrow.table(table)` make no object for each
+    row: text becomes categories. `table["start"]` is a NumPy array.
+    """
+
+    __module__ = "motiftok"
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self._columns = dict(columns)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns, in order."""
+        return list(self._columns)
+
+    def __len__(self) -> int:
+        first = next(iter(self._columns.values()))
+        return len(first.codes if isinstance(first, Labels) else first)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A copy of a column. A row with no value has NaN, or None in a column of text."""
+        if name not in self._columns:
+            raise KeyError(f"there is no column {name!r}; the columns are {self.columns}")
+        column = self._columns[name]
+        if isinstance(column, Labels):
+            # The code -1 takes the last item.
+            return np.array([*column.texts, None], dtype=object)[column.codes]
+        return column.copy()
+
+    def __repr__(self) -> str:
+        return f"<motiftok.Table of {len(self)} rows: {' '.join(self._columns)}>"
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The table as a new data frame."""
+        import pandas
+
+        def copy(column: Column) -> Any:
+            if isinstance(column, Labels):
+                return pandas.Categorical.from_codes(column.codes, column.texts).copy()
+            return column.copy()
+
+        copies = {name: copy(column) for name, column in self._columns.items()}
+        return pandas.DataFrame(copies, copy=False)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return _native.arrow_stream(list(self._columns.items()))

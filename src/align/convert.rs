@@ -1,0 +1,279 @@
+//! From MAF to an alignment store, and from either to the FASTA of some regions.
+
+use std::cmp::Reverse;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip, names_zip};
+use crate::disk::{OutputFile, is_stream};
+use crate::error::{Error, InFile, Result};
+use crate::genome::{Genome, Names};
+use crate::output::{Format, Output};
+use crate::run::{Messages, Outcome, Runtime};
+
+/// Alignments to convert, as `motiftok msa` does. Start from [`Conversion::new`] and change fields.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[non_exhaustive]
+pub struct Conversion {
+    /// MAF files, plain or compressed; - is standard input. For FASTA output, a store will do
+    #[cfg_attr(feature = "cli", arg(required = true, value_name = "MAF"))]
+    pub inputs: Vec<PathBuf>,
+    /// The species whose bases are the rows, such as hg38
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub reference: Option<String>,
+    /// The other species, in order. By default they are all, as first met, which takes a second pass
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LIST", value_delimiter = ','))]
+    pub species: Vec<String>,
+    /// Species to leave out
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LIST", value_delimiter = ','))]
+    pub exclude: Vec<String>,
+    /// Leave out the N species that match the reference at the most bases
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = 0))]
+    pub exclude_closest: usize,
+    /// Take the reference's bases from here where no block covers them
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    pub genome: Option<PathBuf>,
+    /// Name chromosomes as GPN does: 20 for chr20, and MT for chrM
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub strip_chr: bool,
+    /// Print these regions as FASTA, in place of a store
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BED"))]
+    pub regions: Option<PathBuf>,
+    /// Print a region on the strand that its sixth column names
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub stranded: bool,
+}
+
+impl Conversion {
+    /// MAF files, with the species whose bases become the rows.
+    pub fn new(inputs: &[impl AsRef<Path>], reference: &str) -> Self {
+        let inputs = inputs.iter().map(|path| path.as_ref().into()).collect();
+        Self { inputs, reference: Some(reference.into()), ..Self::default() }
+    }
+
+    /// Writes the store, or the FASTA if there are regions. `output` may be a path.
+    pub fn write(&self, output: impl Into<Output>, runtime: &Runtime) -> Result<Outcome> {
+        let output = &output.into();
+        self.check(output)?;
+        let converter = Converter {
+            options: self,
+            threads: runtime.thread_count(),
+            messages: runtime.messages(),
+        };
+        let bases = match &self.regions {
+            Some(bed) => converter.write_fasta(bed, output)?,
+            None => converter.write_store(&output.path, output.force)?,
+        };
+        Ok(converter.messages.into_outcome(bases, bases))
+    }
+
+    fn check(&self, output: &Output) -> Result<()> {
+        let genome = self.genome.iter().flat_map(|path| Genome::files_of(path));
+        let named = self.inputs.iter().chain(&self.regions).cloned();
+        output.check(Format::OF_ALIGNMENTS, &Vec::from_iter(named.chain(genome)))?;
+
+        let has_regions = self.regions.is_some();
+        let fault = match (output.format, has_regions) {
+            _ if self.inputs.is_empty() => "no alignment is given",
+            (Some(Format::Fasta), false) => "--format fasta needs --regions",
+            (Some(Format::Zarr), true) => "--regions goes only with --format fasta",
+            (_, false) if self.stranded => "--stranded needs --regions",
+            (_, true) if self.strip_chr => "--strip-chr cannot be used with --regions",
+            (_, false) if is_stream(&output.path) => {
+                "an alignment store needs a folder or a zip file: give -o PATH"
+            }
+            (_, true) if names_zip(&output.path) => {
+                "--regions prints FASTA, which cannot go to a .zip file"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Setting(fault.into()))
+    }
+}
+
+/// A conversion that is under way.
+struct Converter<'a> {
+    options: &'a Conversion,
+    threads: usize,
+    messages: Messages,
+}
+
+impl Converter<'_> {
+    /// Returns the number of the reference's bases that blocks cover.
+    fn write_store(&self, path: &Path, replace: bool) -> Result<u64> {
+        let Conversion { inputs, reference, genome, strip_chr, .. } = self.options;
+        if let Some(store) = inputs.iter().find(|input| is_store(input)) {
+            return Err(Error::Input(format!(
+                "{}: a folder or a zip file is not MAF; a store is read alone, with --regions",
+                store.display()
+            )));
+        }
+        let Some(reference) = reference else {
+            return Err(Error::Setting("MAF needs --reference NAME".into()));
+        };
+        for input in inputs.iter().filter(|input| !is_stream(input)) {
+            input.metadata().in_file(input.display())?;
+        }
+        let genome = genome.as_ref().map(|path| Genome::open(path, false, self.threads));
+        let genome = genome.transpose()?;
+
+        let others = self.other_species(reference)?;
+        let mut maf = Maf::with_columns(reference, &tidy(&self.options.species), &others);
+        let species: Vec<String> = maf.species().map(|(name, _)| name.clone()).collect();
+        let mut writer =
+            AlignmentWriter::create(path, replace, &species, *strip_chr, self.threads)?;
+        for input in inputs {
+            maf.read(input, self.threads, |block, file| writer.add(block, file))?;
+        }
+        check_reference(&maf)?;
+        self.messages.warn(maf.warnings());
+        let absent = maf.species().filter(|(_, met)| !met).map(|(name, _)| name);
+        self.warn_of_absent("--species", absent);
+        if let Some(genome) = &genome {
+            writer.fill_from(genome)?;
+        }
+        let covered = writer.covered;
+        writer.finish()?;
+        let others = species.len() - 1;
+        self.messages.note(&format!("{covered} bases of {reference}, aligned to {others} species"));
+        Ok(covered)
+    }
+
+    fn warn_of_absent<'a>(&self, flag: &str, species: impl Iterator<Item = &'a String>) {
+        let names = Vec::from_iter(species.map(String::as_str));
+        if !names.is_empty() {
+            let list = names.join(", ");
+            let count = names.len();
+            self.messages.warn([format!("no block has the species {list} ({count} of {flag})")]);
+        }
+    }
+
+    /// The species after the reference. Unless all are named, finding them takes a pass over the input.
+    fn other_species(&self, reference: &str) -> Result<Vec<String>> {
+        let Conversion { inputs, exclude_closest, .. } = self.options;
+        let mut named = tidy(&self.options.species);
+        let excluded = tidy(&self.options.exclude);
+        if !named.is_empty() && *exclude_closest == 0 {
+            named.retain(|name| !excluded.contains(name));
+            return Ok(named);
+        }
+        if inputs.iter().any(|input| is_stream(input)) {
+            return Err(Error::Setting(
+                "a pipe can be read only once, so it needs --species, and no --exclude-closest"
+                    .into(),
+            ));
+        }
+        let mut maf = Maf::new(reference, &named);
+        let matches = self.count_matches(&mut maf)?;
+        check_reference(&maf)?;
+        let unknown = excluded.iter().filter(|name| maf.species().all(|(known, _)| known != *name));
+        self.warn_of_absent("--exclude", unknown);
+
+        let is_wanted =
+            |name: &String| (named.is_empty() || named.contains(name)) && !excluded.contains(name);
+        let others = maf.species().map(|(name, _)| name).enumerate().skip(1);
+        let mut kept = Vec::from_iter(others.filter(|(_, name)| is_wanted(name)));
+        if *exclude_closest >= kept.len().max(1) {
+            return Err(Error::Input(format!(
+                "--exclude-closest would leave none of the {} species",
+                kept.len()
+            )));
+        }
+        kept.sort_by_key(|&(column, _)| Reverse(matches.get(column).copied().unwrap_or(0)));
+        for (_, name) in kept.drain(..exclude_closest) {
+            self.messages.note(&format!("leaving out {name}, as one of the closest"));
+        }
+        kept.sort();
+        Ok(kept.into_iter().map(|(_, name)| name.clone()).collect())
+    }
+
+    /// Reads all the input. If the closest species are to be left out, it counts for each column the
+    /// bases that equal the reference's.
+    fn count_matches(&self, maf: &mut Maf) -> Result<Vec<usize>> {
+        let mut matches = Vec::new();
+        for input in &self.options.inputs {
+            maf.read(input, self.threads, |block, _| {
+                if self.options.exclude_closest == 0 {
+                    return Ok(());
+                }
+                for (column, letters) in block.rows() {
+                    let pairs = block.reference().iter().zip(letters);
+                    let equal = pairs.filter(|&(&ours, &theirs)| ours == theirs && ours != GAP);
+                    matches.resize(matches.len().max(column + 1), 0);
+                    matches[column] += equal.count();
+                }
+                Ok(())
+            })?;
+        }
+        Ok(matches)
+    }
+
+    /// Returns the number of bases in the regions.
+    fn write_fasta(&self, bed: &Path, output: &Output) -> Result<u64> {
+        let Conversion { inputs, species, exclude, genome, exclude_closest, .. } = self.options;
+        if !is_stream(bed) {
+            bed.metadata().in_file(bed.display())?;
+        }
+        let file = output.create_file()?;
+        if let [store] = &inputs[..]
+            && is_store(store)
+        {
+            if genome.is_some() || *exclude_closest > 0 {
+                let fault = "--genome and --exclude-closest need MAF, not a store";
+                return Err(Error::Setting(fault.into()));
+            }
+            let alignment = Alignment::open(store)?.choose(&tidy(species), &tidy(exclude))?;
+            return self.print_regions(&alignment, bed, file);
+        }
+        let folder = tempfile::tempdir().in_file("a temporary folder")?;
+        self.write_store(folder.path(), false)?;
+        self.print_regions(&Alignment::open(folder.path())?, bed, file)
+    }
+
+    fn print_regions(
+        &self,
+        alignment: &Alignment,
+        bed: &Path,
+        mut file: OutputFile,
+    ) -> Result<u64> {
+        let mut bases = 0;
+        for region in Names::new([&*alignment.records]).read_bed(bed, self.options.stranded)? {
+            let name_in_bed = region.name(&alignment.records);
+            let name_in_store = &alignment.records[region.record].name;
+            let cells = alignment.read(name_in_store, region.span.clone(), region.reverse)?;
+            let strand = if region.reverse { "(-)" } else { "" };
+            let place = format!("{name_in_bed}:{}-{}{strand}", region.span.start, region.span.end);
+            let mut text = Vec::new();
+            for (column, species) in alignment.species.iter().enumerate() {
+                text.extend(format!(">{species} {place}\n").bytes());
+                text.extend(cells.iter().skip(column).step_by(alignment.species.len()));
+                text.push(b'\n');
+            }
+            file.write_all(&text).in_file(file.label())?;
+            bases += region.len();
+        }
+        file.finish()?;
+        Ok(bases)
+    }
+}
+
+fn tidy(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_string()).filter(|name| !name.is_empty()).collect()
+}
+
+fn is_store(path: &Path) -> bool {
+    path.is_dir() || is_zip(path)
+}
+
+fn check_reference(maf: &Maf) -> Result<()> {
+    let met = Vec::from_iter(maf.species().filter(|(_, met)| *met).map(|(name, _)| &**name));
+    match maf.species().next() {
+        Some((name, false)) => Err(Error::Input(format!(
+            "no block has the reference {name}; the species found are [{}]",
+            met.join(", ")
+        ))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,42 @@
+//! Matrices that a program reads, or makes.
+
+use std::path::Path;
+
+use super::format::{MAX_COUNT, MAX_NAME, as_counts};
+use super::{Collection, Matrix, MatrixRows};
+use crate::error::{Error, Result};
+use crate::input::text::excerpt;
+
+impl Matrix {
+    /// A matrix with a row of A, C, G and T for each position, and its name as its accession too. Rows
+    /// of probabilities stand for 20 sites, as in a file.
+    pub fn new(name: &str, rows: &[[f64; 4]]) -> Self {
+        Self { accession: name.into(), name: name.into(), columns: as_counts(rows.into()) }
+    }
+
+    /// The matrices of a motif file in any format. `rows` is needed only where the file does not show it.
+    pub fn read(path: impl AsRef<Path>, rows: Option<MatrixRows>) -> Result<Vec<Self>> {
+        Collection::gather(&[path.as_ref().into()], rows, &[])?.into_matrices()
+    }
+
+    /// The default library: JASPAR CORE 2026, vertebrates.
+    pub fn built_in() -> Vec<Self> {
+        Collection::built_in().into_matrices().expect("the built-in matrices are sound")
+    }
+
+    /// Refuses what no motif file could hold.
+    pub(super) fn check(&self) -> Result<()> {
+        let is_fit_name = |name: &String| {
+            (1..=MAX_NAME).contains(&name.len()) && !name.contains(char::is_control)
+        };
+        let mut counts = self.columns.as_flattened().iter();
+        let fault = if !is_fit_name(&self.name) || !is_fit_name(&self.accession) {
+            format!("a name or an accession has 1 to {MAX_NAME} bytes, with no tab or line break")
+        } else if let Some(count) = counts.find(|count| !(0.0..=MAX_COUNT).contains(*count)) {
+            format!("{count} is not a count or a probability; log-odds scores cannot be used")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Input(format!("the matrix {:?}: {fault}", excerpt(&self.accession))))
+    }
+}

@@ -1,0 +1,33 @@
+//! From stores to other outputs.
+
+use std::path::{Path, PathBuf};
+
+use super::{Format, Output, TokenFile};
+use crate::error::{Error, Result};
+use crate::run::Outcome;
+use crate::store::{Store, merge};
+
+impl Store {
+    /// Writes the tokens as a table, as Parquet, or for Megatron. `output` may be a path.
+    pub fn export(&self, output: impl Into<Output>) -> Result<()> {
+        let output = &output.into();
+        let format = output.choose(Format::OF_EXPORTS, std::slice::from_ref(&self.path))?;
+        self.check_sums()?;
+        let vocabulary = self.vocabulary.clone();
+        TokenFile { output, format, vocabulary, conservation: None }.write(|sink| self.feed(sink))
+    }
+
+    /// Joins every shard of one job, in any order, into the store that one run would have written.
+    pub fn merge(shards: &[impl AsRef<Path>], output: impl Into<Output>) -> Result<Outcome> {
+        let Output { path, force, format, resume, .. } = output.into();
+        if shards.is_empty() {
+            return Err(Error::Setting("no shard is given".into()));
+        }
+        if resume || format.is_some_and(|format| format != Format::Store) {
+            return Err(Error::Setting("shards are merged into a store, from the start".into()));
+        }
+        let shards: Vec<PathBuf> = shards.iter().map(|shard| shard.as_ref().into()).collect();
+        let whole = merge(&shards, &path, force)?;
+        Ok(Outcome { bases: whole.bases, rows: whole.tokens, warnings: Vec::new() })
+    }
+}

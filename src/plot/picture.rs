@@ -1,0 +1,128 @@
+//! From a tokenizer or a store to a picture's file.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::canvas::Canvas;
+use super::frequencies::frequencies;
+use super::region::{MAX_BASES, RegionView};
+use crate::disk::write_file;
+use crate::dna;
+use crate::error::{Error, Result};
+use crate::genome::{Genome, Names};
+use crate::output::{Format, Output};
+use crate::store::Store;
+use crate::tokenizer::Tokenizer;
+
+/// The bases drawn of a record that is too long to draw whole.
+const FIRST_BASES: u64 = 120;
+const MOST_TFS: usize = 1000;
+
+/// Which tokens to draw. A path converts to one; change fields from there.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[non_exhaustive]
+pub struct View {
+    /// A file of sequences
+    pub input: PathBuf,
+    /// NAME or NAME:START-END, 0-based and half-open, of up to 2,000 bases. By default, the start of
+    /// the first record
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub region: Option<String>,
+    /// A store that `msa` made: draw its species under the tokens
+    #[cfg(feature = "zarr")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "STORE"))]
+    pub alignment: Option<PathBuf>,
+}
+
+impl<P: AsRef<Path>> From<P> for View {
+    fn from(path: P) -> Self {
+        Self { input: path.as_ref().into(), ..Self::default() }
+    }
+}
+
+impl View {
+    /// The record's number, and the bases of it to draw.
+    fn locate(&self, genome: &Genome) -> Result<(usize, Range<u64>)> {
+        let (record, span) = match (&self.region, genome.records.first()) {
+            (Some(text), _) => {
+                let region = Names::new([&*genome.records]).typed(text)?;
+                (region.record, region.span)
+            }
+            (None, Some(first)) if first.length <= MAX_BASES => (0, 0..first.length),
+            (None, _) => (0, 0..FIRST_BASES),
+        };
+        let bases = span.end - span.start;
+        if bases > MAX_BASES {
+            let fault = format!("the region has {bases} bases; a plot's limit is {MAX_BASES}");
+            return Err(Error::Input(fault));
+        }
+        Ok((record, span))
+    }
+}
+
+impl Tokenizer {
+    /// Draws the tokens of a region, and the hits that lost, as SVG or PNG. Both may be paths.
+    pub fn plot(&self, view: impl Into<View>, output: impl Into<Output>) -> Result<()> {
+        let view = view.into();
+        let mut inputs = Vec::from(Genome::files_of(&view.input));
+        inputs.extend_from_slice(&self.model().files);
+        #[cfg(feature = "zarr")]
+        inputs.extend(view.alignment.clone());
+        write_picture(&output.into(), &inputs, || self.draw(&view))
+    }
+
+    fn draw(&self, view: &View) -> Result<Canvas> {
+        let genome = Genome::open(&view.input, false, self.pipeline.threads)?;
+        let (record, span) = view.locate(&genome)?;
+        let mut codes = Vec::new();
+        genome.read(record, span.clone(), false, &mut codes)?;
+        let letters = dna::letters(&codes);
+        let region = RegionView {
+            model: self.model(),
+            name: &genome.records[record].name,
+            start: span.start,
+            codes: &codes,
+            tokens: &self.encode(&letters)?,
+            hits: &self.scan(&letters)?,
+            aligned: None,
+        };
+        #[cfg(feature = "zarr")]
+        if let Some(store) = &view.alignment {
+            let alignment = crate::align::Alignment::open(store)?;
+            let cells = alignment.read(region.name, span, false)?;
+            return Ok(RegionView { aligned: Some((cells, alignment.species)), ..region }.draw());
+        }
+        Ok(region.draw())
+    }
+}
+
+impl Store {
+    /// Draws the counts of the `top` commonest TFs, as SVG or PNG. `output` may be a path.
+    pub fn plot(&self, top: usize, output: impl Into<Output>) -> Result<()> {
+        if !(1..=MOST_TFS).contains(&top) {
+            return Err(Error::Setting(format!("--top must be from 1 to {MOST_TFS}")));
+        }
+        let inputs = std::slice::from_ref(&self.path);
+        write_picture(&output.into(), inputs, || Ok(frequencies(&self.summary()?, top)))
+    }
+}
+
+/// The output is checked before the picture is drawn, which may take long.
+pub fn write_picture(
+    output: &Output,
+    inputs: &[PathBuf],
+    draw: impl FnOnce() -> Result<Canvas>,
+) -> Result<()> {
+    output.check(Format::OF_PICTURES, inputs)?;
+    let format = match (output.format, output.extension().as_deref()) {
+        (Some(format), _) => format,
+        (None, None | Some("svg")) => Format::Svg,
+        (None, Some("png")) => Format::Png,
+        _ => return Err(Error::Setting("a plot is written as .svg or .png".into())),
+    };
+    let canvas = draw()?;
+    let bytes = if format == Format::Png { canvas.png() } else { canvas.svg().into() };
+    write_file(&output.path, &bytes, output.force)
+}

@@ -1,0 +1,93 @@
+//! What a job tells its caller, while it runs and when it is done.
+
+use std::panic::RefUnwindSafe;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::{Job, Pipeline, Report};
+use crate::error::Result;
+use crate::genome::ReadMeter;
+use crate::threads::lock;
+
+/// Hears from a job at once, on any thread. The command shows this on the terminal.
+pub trait Listener: Send + Sync + RefUnwindSafe {
+    fn warn(&self, warning: &str);
+
+    /// A line that says what was done.
+    fn note(&self, line: &str);
+
+    /// A pass over the input has dealt with so many bases.
+    fn progress(&self, bases: u64, meter: &ReadMeter);
+
+    /// That pass is over.
+    fn end_progress(&self);
+}
+
+/// What a job that wrote files has done.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The bases that it dealt with.
+    pub bases: u64,
+    /// The tokens, hits or other rows that it made.
+    pub rows: u64,
+    /// What a user should be told, such as that two records have one name.
+    pub warnings: Vec<String>,
+}
+
+/// Keeps one job's warnings for its outcome, and passes everything on to any listener.
+pub struct Messages {
+    listener: Option<Arc<dyn Listener>>,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl Messages {
+    pub fn new(listener: Option<Arc<dyn Listener>>) -> Self {
+        Self { listener, warnings: Mutex::default() }
+    }
+
+    pub fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+        let mut given = lock(&self.warnings);
+        for warning in warnings {
+            if given.contains(&warning) {
+                continue;
+            }
+            if let Some(listener) = &self.listener {
+                listener.warn(&warning);
+            }
+            given.push(warning);
+        }
+    }
+
+    pub fn note(&self, line: &str) {
+        if let Some(listener) = &self.listener {
+            listener.note(line);
+        }
+    }
+
+    /// Runs a job on the sequences that `meter` measures, and tells of its progress.
+    pub fn run(&self, pipeline: &Pipeline, job: Job, meter: &ReadMeter) -> Result<Report> {
+        let bases_done = AtomicU64::new(0);
+        let progress = |bases| {
+            let done = bases_done.fetch_add(bases, Ordering::Relaxed) + bases;
+            pipeline.engine.expect(meter.bases_left(done));
+            if let Some(listener) = &self.listener {
+                listener.progress(done, meter);
+            }
+        };
+        pipeline.engine.expect(meter.bases_left(0));
+        let Job { task, source, sink, bases, resumed, .. } = job;
+        let report = pipeline.run(Job { task, source, sink, bases, resumed, progress: &progress });
+        if let Some(listener) = &self.listener {
+            listener.end_progress();
+        }
+        let report = report?;
+        self.warn(meter.warning());
+        Ok(report)
+    }
+
+    pub fn into_outcome(self, bases: u64, rows: u64) -> Outcome {
+        let warnings = std::mem::take(&mut *lock(&self.warnings));
+        Outcome { bases, rows, warnings }
+    }
+}

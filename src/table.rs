@@ -1,0 +1,101 @@
+//! Results in memory, by columns. Python's data frames and Parquet files are made from these.
+
+mod labels;
+mod pieces;
+mod tokens;
+
+pub use labels::{Labels, NumberedLabels};
+pub use pieces::TablePieces;
+pub use tokens::{Conservation, Site, TableSink, TokenColumns};
+
+/// Rows of results, held as columns. They have the names of the command's columns.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: &'static str,
+    pub values: Values,
+    /// Whether a row may have no value.
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Values {
+    Integers(Vec<i64>),
+    /// NaN stands for no value.
+    Floats(Vec<f64>),
+    Labels(Labels),
+}
+
+impl Column {
+    pub fn required(name: &'static str, values: Values) -> Self {
+        Self { name, values, optional: false }
+    }
+
+    pub fn optional(name: &'static str, values: Values) -> Self {
+        Self { name, values, optional: true }
+    }
+}
+
+impl Table {
+    pub(crate) fn new(columns: Vec<Column>) -> Self {
+        Self { columns, warnings: Vec::new() }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match self.columns.first().map(|column| &column.values) {
+            Some(Values::Integers(integers)) => integers.len(),
+            Some(Values::Floats(floats)) => floats.len(),
+            Some(Values::Labels(labels)) => labels.codes.len(),
+            None => 0,
+        }
+    }
+
+    /// Whether there is no row.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The names of the columns, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name)
+    }
+
+    /// The column of this name, if it holds whole numbers.
+    pub fn integers(&self, name: &str) -> Option<&[i64]> {
+        match self.values(name)? {
+            Values::Integers(integers) => Some(integers),
+            _ => None,
+        }
+    }
+
+    /// The column of this name, if it holds fractions. A row with no value has NaN.
+    pub fn floats(&self, name: &str) -> Option<&[f64]> {
+        match self.values(name)? {
+            Values::Floats(floats) => Some(floats),
+            _ => None,
+        }
+    }
+
+    /// The column of this name, if it holds text.
+    pub fn texts(&self, name: &str) -> Option<Vec<Option<&str>>> {
+        match self.values(name)? {
+            Values::Labels(labels) => Some(labels.rows().collect()),
+            _ => None,
+        }
+    }
+
+    /// What a user should be told about the job. Of several pieces, the last has these.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn values(&self, name: &str) -> Option<&Values> {
+        self.columns.iter().find(|column| column.name == name).map(|column| &column.values)
+    }
+}

@@ -1,0 +1,161 @@
+//! The token table, which lists hits too.
+
+use std::sync::Arc;
+
+use super::{Column, Labels, NumberedLabels, Table, Values};
+use crate::error::Result;
+use crate::memory;
+use crate::run::{Rendered, Renderer, Sink};
+use crate::token::{Token, Tokens, TokensOf, Vocabulary};
+
+/// Says which species have the site of each motif token. An alignment store does that.
+pub trait Conservation: Send + Sync {
+    /// One for each motif token of the part.
+    fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<Site>>;
+
+    /// What the user should know about the sites so far.
+    fn warning(&self) -> Option<String>;
+}
+
+#[derive(Clone, Default)]
+pub struct Site {
+    /// The share of the species that have the site.
+    pub share: f64,
+    /// Their names, parted by commas.
+    pub species: String,
+}
+
+/// A token table that is being filled.
+#[derive(Default)]
+pub struct TokenColumns {
+    sequences: Labels,
+    starts: Vec<i64>,
+    ends: Vec<i64>,
+    ids: Vec<i64>,
+    tokens: NumberedLabels,
+    strands: NumberedLabels,
+    accessions: NumberedLabels,
+    scores: Vec<f64>,
+    p_values: Vec<f64>,
+    /// The share and the names of the species, if the table has those columns.
+    conserved: Option<(Vec<f64>, Labels)>,
+}
+
+impl TokenColumns {
+    /// Five numbers of eight bytes, and four codes of four.
+    const ROW_BYTES: usize = 56;
+
+    pub fn add(&mut self, part: TokensOf, vocabulary: &Vocabulary) -> Result<()> {
+        memory::check_growth(self.ids.len() * Self::ROW_BYTES, part.ids.len() * Self::ROW_BYTES)?;
+        self.sequences.push_repeated(part.place.name, part.ids.len());
+        part.rows(vocabulary).for_each(|token| self.add_token(token));
+        Ok(())
+    }
+
+    #[inline]
+    fn add_token(&mut self, token: Token) {
+        self.starts.push(token.start as i64);
+        self.ends.push(token.end as i64);
+        self.ids.push(token.id.into());
+        self.tokens.push(token.id as usize, token.text);
+        if let Some(hit) = token.hit {
+            self.strands.push(hit.strand as usize, hit.strand.sign());
+            self.accessions.push(hit.pattern.into(), hit.accession);
+            self.scores.push(f64::from(hit.score) / 100.0);
+            self.p_values.push(hit.p_value);
+        } else {
+            self.strands.labels.push_missing();
+            self.accessions.labels.push_missing();
+            self.scores.push(f64::NAN);
+            self.p_values.push(f64::NAN);
+        }
+    }
+
+    fn add_sites(&mut self, part: TokensOf, vocabulary: &Vocabulary, sites: Vec<Site>) {
+        let (shares, species) = self.conserved.get_or_insert_default();
+        let mut sites = sites.into_iter();
+        for token in part.rows(vocabulary) {
+            if let Some(site) = token.hit.and_then(|_| sites.next()) {
+                shares.push(site.share);
+                species.push(&site.species);
+            } else {
+                shares.push(f64::NAN);
+                species.push_missing();
+            }
+        }
+    }
+
+    pub fn into_table(self) -> Table {
+        let mut columns = vec![
+            Column::required("sequence", Values::Labels(self.sequences)),
+            Column::required("start", Values::Integers(self.starts)),
+            Column::required("end", Values::Integers(self.ends)),
+            Column::required("id", Values::Integers(self.ids)),
+            Column::required("token", Values::Labels(self.tokens.labels)),
+            Column::optional("strand", Values::Labels(self.strands.labels)),
+            Column::optional("accession", Values::Labels(self.accessions.labels)),
+            Column::optional("score", Values::Floats(self.scores)),
+            Column::optional("p_value", Values::Floats(self.p_values)),
+        ];
+        if let Some((shares, species)) = self.conserved {
+            columns.push(Column::optional("conservation", Values::Floats(shares)));
+            columns.push(Column::optional("conserved_in", Values::Labels(species)));
+        }
+        Table::new(columns)
+    }
+}
+
+/// Gathers tokens as a table, and hands it on whenever it has grown to a piece.
+pub struct TableSink<'a> {
+    vocabulary: Arc<Vocabulary>,
+    conservation: Option<Arc<dyn Conservation>>,
+    columns: TokenColumns,
+    /// Without this, the table grows to the end.
+    take_piece: Option<&'a mut TakePiece<'a>>,
+}
+
+type TakePiece<'a> = dyn FnMut(Table) -> Result<()> + Send + 'a;
+
+impl<'a> TableSink<'a> {
+    /// A piece has from this many rows to half as many again.
+    const PIECE_ROWS: usize = 1 << 19;
+
+    pub fn new(
+        vocabulary: Arc<Vocabulary>,
+        conservation: Option<Arc<dyn Conservation>>,
+        take_piece: Option<&'a mut TakePiece<'a>>,
+    ) -> Self {
+        Self { vocabulary, conservation, columns: TokenColumns::default(), take_piece }
+    }
+
+    /// The rows that have not been handed on.
+    pub fn take_rest(&mut self) -> Table {
+        let mut columns = std::mem::take(&mut self.columns);
+        if self.conservation.is_some() {
+            columns.conserved.get_or_insert_default();
+        }
+        columns.into_table()
+    }
+}
+
+impl Sink for TableSink<'_> {
+    fn renderer(&self) -> Renderer {
+        Renderer { max_rows: Self::PIECE_ROWS / 2, ..Renderer::none(true) }
+    }
+
+    fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
+        for part in tokens.parts() {
+            self.columns.add(part, &self.vocabulary)?;
+            if let Some(conservation) = &self.conservation {
+                let sites = conservation.sites(part, &self.vocabulary)?;
+                self.columns.add_sites(part, &self.vocabulary, sites);
+            }
+        }
+        match &mut self.take_piece {
+            Some(take_piece) if self.columns.ids.len() >= Self::PIECE_ROWS => {
+                take_piece(std::mem::take(&mut self.columns).into_table())
+            }
+            _ => Ok(()),
+        }
+    }
+}

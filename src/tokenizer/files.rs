@@ -1,0 +1,180 @@
+//! Scanning and tokenizing files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Tokenizer;
+use crate::error::{Error, Result};
+use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
+use crate::output::{Format, Output, TokenFile};
+use crate::run::{Job, Messages, Outcome, Report, Sink, Task};
+use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
+use crate::table::{Conservation, Table, TablePieces, TableSink};
+
+impl Tokenizer {
+    /// The tokens of files, as `motiftok tokenize` gives them. `source` may be a path.
+    pub fn tokenize_file(&self, source: impl Into<Source>) -> FileJob {
+        self.file_job(Task::Tokenize, source.into())
+    }
+
+    /// Every hit in files, as `motiftok scan` gives them. `source` may be a path.
+    pub fn scan_file(&self, source: impl Into<Source>) -> FileJob {
+        self.file_job(Task::Scan, source.into())
+    }
+
+    fn file_job(&self, task: Task, source: Source) -> FileJob {
+        FileJob { tokenizer: self.clone(), task, source, alignment: None }
+    }
+}
+
+/// Files to scan or tokenize. Nothing is read until the result is given a place:
+/// [`write`](Self::write), [`table`](Self::table) or [`pieces`](Self::pieces).
+#[must_use]
+pub struct FileJob {
+    tokenizer: Tokenizer,
+    task: Task,
+    source: Source,
+    pub(crate) alignment: Option<PathBuf>,
+}
+
+/// A job whose inputs are open.
+struct OpenJob {
+    job: FileJob,
+    sequences: Box<dyn Sequences>,
+    meter: ReadMeter,
+    conservation: Option<Arc<dyn Conservation>>,
+    messages: Messages,
+}
+
+impl FileJob {
+    /// Adds columns that say in which species of an alignment store each motif's site is conserved.
+    #[cfg(feature = "zarr")]
+    pub fn with_alignment(self, store: impl AsRef<Path>) -> Self {
+        Self { alignment: Some(store.as_ref().into()), ..self }
+    }
+
+    /// Writes the result, in bounded memory. `output` may be a path.
+    ///
+    /// The extensions `.tsv`, `.bed` and `.parquet` choose their formats. Under any other name, tokens
+    /// become a store, and hits a table.
+    pub fn write(self, output: impl Into<Output>) -> Result<Outcome> {
+        let output = &output.into();
+        let written = match self.task {
+            Task::Tokenize => Format::OF_TOKENS,
+            Task::Scan => Format::OF_HITS,
+        };
+        let format = output.choose(written, &self.inputs())?;
+        if self.alignment.is_some() && ![Format::Tsv, Format::Parquet].contains(&format) {
+            return Err(Error::Setting(
+                "--alignment goes only with the token table, as tsv or parquet".into(),
+            ));
+        }
+        let mut open = self.open()?;
+        let report = if format == Format::Store {
+            open.fill_store(output)?
+        } else {
+            let vocabulary = open.job.tokenizer.model().vocabulary.clone();
+            let conservation = open.conservation.clone();
+            TokenFile { output, format, vocabulary, conservation }.write(|sink| open.run(sink))?
+        };
+        // A resumed run may have had nothing left to do.
+        if open.job.source.shard.is_some() && !output.resume && report.bases == 0 {
+            let warning =
+                "this shard is empty: shards hold whole sequences, and --window makes more of them";
+            open.messages.warn([warning.into()]);
+        }
+        Ok(open.finish(&report))
+    }
+
+    /// The whole result, in memory.
+    pub fn table(self) -> Result<Table> {
+        self.open()?.tabulate(None)
+    }
+
+    /// The result in pieces of under a million rows, which takes bounded memory.
+    pub fn pieces(self) -> Result<TablePieces> {
+        let open = self.open()?;
+        TablePieces::start(|take_piece| open.tabulate(Some(take_piece)))
+    }
+
+    /// Every file that an output must not replace.
+    fn inputs(&self) -> Vec<PathBuf> {
+        let mut files = self.source.files();
+        files.extend_from_slice(&self.tokenizer.model().files);
+        files.extend(self.alignment.clone());
+        files
+    }
+
+    fn open(self) -> Result<OpenJob> {
+        let (sequences, meter) = self.source.open(self.tokenizer.pipeline.threads)?;
+        let conservation = self.conservation()?;
+        let messages = self.tokenizer.messages();
+        Ok(OpenJob { job: self, sequences, meter, conservation, messages })
+    }
+
+    fn conservation(&self) -> Result<Option<Arc<dyn Conservation>>> {
+        #[cfg(feature = "zarr")]
+        if let Some(store) = &self.alignment {
+            let library = self.tokenizer.model().library.clone();
+            return Ok(Some(Arc::new(crate::align::AlignedSites::open(store, library)?)));
+        }
+        Ok(None)
+    }
+
+    /// Only a shard, and a store that is taken up again, need the fingerprint before they begin.
+    fn fingerprint(&self, output: &Output) -> Result<Option<Fingerprint>> {
+        let at_once = |flag| {
+            let value = self.source.fingerprint_for(flag, self.tokenizer.pipeline.threads)?;
+            Ok(Some(Fingerprint::known(value)))
+        };
+        if self.source.shard.is_some() {
+            return at_once("--shard");
+        }
+        if output.resume && holds_checkpoint(&output.path) {
+            return at_once("--resume");
+        }
+        if output.resume {
+            self.source.require_files("--resume")?;
+        }
+        self.source.begin_fingerprint()
+    }
+}
+
+impl OpenJob {
+    fn run(&mut self, sink: &mut dyn Sink) -> Result<Report> {
+        let job = Job::new(self.job.task, &mut *self.sequences, sink);
+        self.messages.run(&self.job.tokenizer.pipeline, job, &self.meter)
+    }
+
+    fn fill_store(&mut self, output: &Output) -> Result<Report> {
+        let pipeline = &self.job.tokenizer.pipeline;
+        let fingerprint = self.job.fingerprint(output)?;
+        let shard_of = self.job.source.shard.zip(fingerprint.as_ref().and_then(Fingerprint::get));
+        let options = StoreOptions {
+            details: output.details,
+            shard_of: shard_of.map(|(share, input)| ShardOf { share, input: input.into() }),
+            input: fingerprint.map(Arc::new),
+            ..StoreOptions::default()
+        };
+        let existing = Existing::new(output.force, output.resume);
+        let store = StoreJob { path: &output.path, model: &pipeline.model, options, existing };
+        store.fill(&mut *self.sequences, |job| self.messages.run(pipeline, job, &self.meter))
+    }
+
+    /// Returns the rows that were not given to `take_piece`.
+    fn tabulate(
+        mut self,
+        take_piece: Option<&mut (dyn FnMut(Table) -> Result<()> + Send)>,
+    ) -> Result<Table> {
+        let vocabulary = self.job.tokenizer.model().vocabulary.clone();
+        let take_piece = take_piece.map(|take_piece| take_piece as _);
+        let mut sink = TableSink::new(vocabulary, self.conservation.clone(), take_piece);
+        let report = self.run(&mut sink)?;
+        Ok(Table { warnings: self.finish(&report).warnings, ..sink.take_rest() })
+    }
+
+    fn finish(self, report: &Report) -> Outcome {
+        self.messages.warn(self.conservation.and_then(|conservation| conservation.warning()));
+        self.messages.into_outcome(report.bases, report.tokens)
+    }
+}

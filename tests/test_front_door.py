@@ -1,0 +1,174 @@
+"""Whatever a command does, Python does, with the same bytes."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import MAF, ROOT, SLICE, contents, fasta, jaspar, letters, run
+
+import motiftok
+from motiftok import Matrix, Store, Tokenizer
+
+
+def flags(options):
+    """The command's flags for some keywords."""
+    words = []
+    for name, value in options.items():
+        words.append("--" + name.replace("_", "-"))
+        if value is not True:
+            words.append("/".join(map(str, value)) if isinstance(value, tuple) else value)
+    return words
+
+
+@pytest.fixture
+def genome():
+    bases = letters(SLICE)
+    records = [f">{name}\n{bases[1000 * at :][:1000]}\n" for at, name in enumerate("1289")]
+    Path("g.fa").write_text("".join(records))
+    Path("r.bed").write_text("2\t10\t300\tx\t0\t-\n1\t0\t200\ty\t0\t+\n")
+    return "g.fa"
+
+
+@pytest.mark.parametrize(
+    "command, name, options",
+    [
+        ("scan", "x.tsv", {"regions": "r.bed", "stranded": True}),
+        ("scan", "x.bed", {"skip_masked": True}),
+        ("scan", "x.txt", {"format": "fimo"}),
+        ("scan", "x.parquet", {}),
+        ("tokenize", "x", {"window": 512, "details": True}),
+        ("tokenize", "x", {"window": 100, "shard": (1, 3), "resume": True}),
+        ("tokenize", "x", {"format": "megatron", "append_eod": True}),
+        ("tokenize", "x.parquet", {"format": "parquet-ids"}),
+    ],
+)
+def test_files_equal_the_commands(tokenizer, genome, command, name, options):
+    done = run(command, genome, "-o", f"command/{name}", *flags(options))
+    outcome = getattr(tokenizer, f"{command}_file")(Path(genome), f"python/{name}", **options)
+    assert contents("python") == contents("command") != {}
+    assert f"{outcome.bases} bases, {outcome.rows} " in done.stderr
+
+
+def test_stores_are_merged_exported_summed_up_and_drawn(tokenizer, genome):
+    run("tokenize", genome, "-o", "whole")
+    for index in range(2):
+        tokenizer.tokenize_file(genome, f"part-{index}", shard=(index, 2))
+    assert Store.merge(["part-1", "part-0"], "merged").bases == 4000
+    assert contents("merged") == contents("whole")
+
+    store = Store("merged")
+    store.export("x.bed")
+    assert Path("x.bed").read_text() == run("export", "whole", "--format", "bed").stdout
+    store.plot("x.svg", top=3)
+    assert Path("x.svg").read_text() == run("plot", "whole", "--top", 3).stdout
+    assert store.summary() == json.loads(run("inspect", "whole", "--json").stdout)
+
+
+def test_a_tokenizer_is_described_and_draws_a_region(tokenizer, genome):
+    assert tokenizer.describe() == json.loads(run("inspect", "--json").stdout)
+    tokenizer.plot(genome, "x.svg", region="2:10-90")
+    assert Path("x.svg").read_text() == run("plot", genome, "--region", "2:10-90").stdout
+
+
+def test_a_corpus_equals_the_commands(tokenizer, genome):
+    rules = {"window": 100, "validation": 2, "train_bases": 1.5e3}
+    run("corpus", genome, "-o", "a", *flags(rules))
+    assert motiftok.make_corpus(genome, "b", tokenizer, **rules).bases == 3500
+    assert contents("a") == contents("b")
+
+    fitted = {"background": "train", "fallback": "bpe", "vocab_size": 30, "select": "CTCF"}
+    run("corpus", genome, "-o", "c", *flags(rules | fitted))
+    motiftok.make_corpus([genome], "d", **rules, **fitted)
+    assert contents("c") == contents("d")
+    assert "bpe.json" in contents("d")
+
+
+def test_alignments_and_bpe_equal_the_commands(tokenizer, genome):
+    options = {"reference": "hg38", "exclude_closest": 1}
+    run("msa", MAF, "-o", "command/x.zarr.zip", *flags(options))
+    motiftok.convert_alignment(MAF, "python/x.zarr.zip", **options)
+    motiftok.Alignment("python/x.zarr.zip").verify()
+    run("train-bpe", genome, "--vocab-size", 40, "--window", 50, "-o", "command/bpe.json")
+    motiftok.train_bpe(genome, "python/bpe.json", vocab_size=40, window=50)
+    assert contents("python") == contents("command")
+
+
+def test_errors_and_warnings_name_keywords_and_the_callers_line(tokenizer, genome):
+    tokenizer.scan_file(genome, "x.tsv")
+    with pytest.raises((OSError, motiftok.Error), match="force=True"):
+        tokenizer.scan_file(genome, "x.tsv")
+    with pytest.raises(motiftok.SettingError, match="stranded=True needs regions="):
+        tokenizer.scan_file(genome, stranded=True)
+    with pytest.raises(motiftok.SettingError, match="format= needs an output"):
+        tokenizer.scan_file(genome, format="bed")
+    with pytest.raises(motiftok.SettingError, match="window"):
+        tokenizer.scan_file(genome, window=0)
+    with pytest.raises(TypeError, match="'region'"):
+        tokenizer.scan_file(genome, region="r.bed")
+    with pytest.raises(FileNotFoundError):
+        tokenizer.scan_file("absent.fa", pieces=True)
+
+    Path("twice.fa").write_text(">a\nACGT\n>a\nACGT\n")
+    calls = [
+        lambda: tokenizer.scan_file("twice.fa"),
+        lambda: tokenizer.scan_file("twice.fa", "y.tsv"),
+        lambda: list(tokenizer.scan_file("twice.fa", pieces=True)),
+    ]
+    for call in calls:
+        with pytest.warns(UserWarning, match="name") as caught:
+            call()
+        assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_no_output_replaces_the_motif_file(genome):
+    Path("m.tsv").write_text(jaspar("M", "GATTACAG"))
+    with pytest.raises(motiftok.InputError, match="is the input"):
+        Tokenizer(motifs="m.tsv").scan_file(genome, "m.tsv", force=True)
+    assert Path("m.tsv").read_text() == jaspar("M", "GATTACAG")
+
+
+def test_matrices_from_memory_make_the_same_tokenizer(tokenizer):
+    built_in = motiftok.read_motifs()
+    assert len(built_in) == 1019
+    with pytest.warns(UserWarning, match="never match"):
+        assert Tokenizer(motifs=built_in, device="cpu").hash == tokenizer.hash
+
+    Path("m.jaspar").write_text(jaspar("M", "GATTACAG"))
+    one_hot = np.eye(4)[["ACGT".index(base) for base in "GATTACAG"]]
+    from_file = Tokenizer(motifs="m.jaspar").hash
+    assert Tokenizer(motifs={"M": 100 * one_hot}).hash == from_file
+    assert Tokenizer(motifs={"M": np.asfortranarray(100 * one_hot).tolist()}).hash == from_file
+    assert Tokenizer(motifs=Matrix("M", "M", np.asfortranarray(100 * one_hot))).hash == from_file
+    both = Tokenizer(motifs=["m.jaspar", Matrix("X.1", "X", 9 * one_hot[::-1])])
+    assert both.vocabulary[-2:] == ["<TF:M>", "<TF:X>"]
+
+    probabilities = 0.75 * one_hot + 0.0625
+    as_twenty_sites = Tokenizer(motifs={"M": 20 * probabilities})
+    assert Tokenizer(motifs={"M": probabilities}).hash == as_twenty_sites.hash
+
+
+@pytest.mark.parametrize(
+    "motifs, cause",
+    [
+        ({"M": np.ones((4, 9))}, "transposing"),
+        ({"M": -np.eye(4)}, "log-odds"),
+        ({"M": np.full((5, 4), np.nan)}, "NaN is not a count"),
+        ({"a\tb": np.eye(4)}, "no tab"),
+        ({"M": np.zeros((0, 4))}, "matrix 1 of those given"),
+        ({}, "motifs= is empty"),
+    ],
+)
+def test_bad_matrices_are_refused(motifs, cause):
+    with pytest.raises(motiftok.Error, match=cause):
+        Tokenizer(motifs=motifs)
+
+
+def test_megatron_is_not_written_under_a_name_that_promises_compression():
+    done = run("tokenize", "-", "--format", "megatron", "-o", "x.gz", stdin=fasta("A"), status=2)
+    assert "compressed" in done.stderr
+
+
+def test_the_reference_of_flags_is_fresh():
+    written = (ROOT / "docs/commands.md").read_text()
+    assert written == run("reference").stdout, "run `motiftok reference > docs/commands.md`"
