@@ -98,3 +98,8 @@ pub use token::{
 };
 pub use tokenizer::{FileJob, Tokenizer};
 pub use verify::verify;
+
+/// So that the tests run the example of this page.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct RustPage;

@@ -6,7 +6,9 @@ mod tokens;
 
 pub use labels::{Labels, NumberedLabels};
 pub use pieces::TablePieces;
-pub use tokens::{Conservation, Site, TableSink, TokenColumns};
+#[cfg(feature = "python")]
+pub use tokens::TokenColumns;
+pub use tokens::{Conservation, Site, TableSink};
 
 /// Rows of results, held as columns. They have the names of the command's columns.
 #[derive(Clone, Debug, Default)]
