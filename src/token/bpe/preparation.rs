@@ -1,8 +1,8 @@
 //! What Hugging Face does to a text before it merges: normalizers, and then pre-tokenizers. We merge a
 //! whole run of known bases, so our pieces are theirs only if each step leaves such a run as it is.
 
+use fancy_regex::Regex;
 use serde_json::Value;
-use tokenizers::utils::SysRegex;
 
 use crate::input::text::excerpt;
 
@@ -79,11 +79,12 @@ fn reach(pattern: &Value) -> Reach {
 /// base and each word that the expression spells, alone and repeated.
 fn reach_of_regex(source: &str) -> Reach {
     const BASES: [&str; 4] = ["A", "C", "G", "T"];
-    let Ok(regex) = SysRegex::new(source) else { return Reach::Part };
-    let reach_on = |run: &str| match regex.find_iter(run).next() {
-        None => Reach::Nothing,
-        Some((0, end)) if end == run.len() => Reach::Whole,
-        Some(_) => Reach::Part,
+    let Ok(regex) = Regex::new(source) else { return Reach::Part };
+    let reach_on = |run: &str| match regex.find(run) {
+        // Hugging Face takes a search that gives up for one that finds nothing.
+        Ok(None) | Err(_) => Reach::Nothing,
+        Ok(Some(found)) if found.range() == (0..run.len()) => Reach::Whole,
+        Ok(Some(_)) => Reach::Part,
     };
     let spell = |word: usize| (0..6).map(move |place| BASES[(word >> (2 * place)) % 4]);
     let varied: String = (0..4096).flat_map(spell).collect();
