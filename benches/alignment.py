@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from Bio import AlignIO
 from bx.align import maf
-from compare import BINARY
+from harness import BINARY
 
 import motiftok
 

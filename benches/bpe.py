@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from compare import known_bases, process_rate
+from harness import known_bases, process_rate
 from tokenizers import Tokenizer
 
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from compare import BINARY, known_bases
+from harness import BINARY, known_bases
 
 BASES = 20_000_000
 

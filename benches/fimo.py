@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 import pymemesuite.common as meme
-from compare import known_bases, motiftok
+from harness import known_bases, motiftok
+from library import ALPHA, BACKGROUND, all_motifs
 from pymemesuite.fimo import FIMO
-from scanners import ALPHA, BACKGROUND, LIBRARY, probabilities
 
 Hits = dict[tuple[str, int, str], float]
 
@@ -17,13 +17,11 @@ def fimo_hits(bases: str) -> Hits:
     sequences = [meme.Sequence(bases, name=b"input")]
     null = meme.Background(alphabet, meme.Array(BACKGROUND))
     hits = {}
-    # In JASPAR's format, a matrix is a header and four rows.
-    accessions = [header[1:].split()[0] for header in LIBRARY.read_text().splitlines()[::5]]
-    for accession, matrix in zip(accessions, probabilities(), strict=True):
-        motif = meme.Motif(alphabet, frequencies=meme.Matrix(matrix.T.tolist()))
+    for ours in all_motifs():
+        motif = meme.Motif(alphabet, frequencies=meme.Matrix(ours.probabilities.T.tolist()))
         scored = FIMO(threshold=1.5 * ALPHA).score_motif(motif, sequences, null)
         for found in scored.matched_elements:
-            hits[accession, min(found.start, found.stop), found.strand] = found.pvalue
+            hits[ours.accession, min(found.start, found.stop), found.strand] = found.pvalue
     return hits
 
 

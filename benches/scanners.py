@@ -1,101 +1,109 @@
-"""Other scanners, set up for motiftok's default job: all of JASPAR, both strands, p <= 1e-4."""
+"""Other scanners, set up for motiftok's default job: both strands, and p <= 1e-4.
+
+Each is set up in two steps that are not timed: for the motifs, and then for the bases. That leaves
+a scan, which returns its number of hits.
+"""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from library import ALPHA, BACKGROUND, Matrix, Motif
 
-LIBRARY = Path(__file__).resolve().parent.parent / "data/JASPAR2026_CORE_vertebrates.jaspar"
-BACKGROUND = [0.295, 0.205, 0.205, 0.295]
-ALPHA = 1e-4
-
-Matrix = NDArray[np.float64]
-CountHits = Callable[[str], int]
+Scan = Callable[[], int]
+Scanner = Callable[[str], Scan]
 
 
-def probabilities() -> Iterator[Matrix]:
-    """Each matrix as motiftok trims it, with a row for each base."""
-    lines = LIBRARY.read_text().splitlines()
-    for first in range(0, len(lines), 5):
-        counts = np.loadtxt([row.strip("ACGT []") for row in lines[first + 1 : first + 5]]) + 0.01
-        matrix = counts / counts.sum(axis=0)
-        informative = np.flatnonzero(matrix.max(axis=0) >= 0.4)
-        yield matrix[:, informative[0] : informative[-1] + 1]
+def patterns(motifs: list[Motif]) -> Iterator[tuple[Matrix, float]]:
+    """motiftok's weights and threshold, for each strand of each motif that can match."""
+    for motif in motifs:
+        if motif.threshold is not None:
+            yield motif.weights, motif.threshold
+            yield np.flip(motif.weights), motif.threshold
 
 
-def patterns() -> Iterator[tuple[Matrix, float]]:
-    """motiftok's weights for each strand, with a threshold just below its lowest passing score."""
-    for matrix in probabilities():
-        weights = np.rint(100 * np.log2(matrix.T / BACKGROUND))
-        # The chance of each total deficit, for a random word of the background.
-        chances = np.ones(1)
-        for column in weights:
-            deficits = (column.max() - column).astype(int)
-            chances = np.convolve(chances, np.bincount(deficits, BACKGROUND))
-        if passing := np.count_nonzero(chances.cumsum() <= ALPHA):
-            threshold = (weights.max(axis=1).sum() - passing + 0.5) / 100
-            yield from ((strand.T / 100, threshold) for strand in (weights, np.flip(weights)))
+def moods(motifs: list[Motif]) -> Scanner:
+    import MOODS.scan
 
-
-def moods() -> CountHits:
-    from MOODS.scan import Scanner
-
-    scanner = Scanner(7)
-    matrices, thresholds = zip(*patterns(), strict=True)
+    scanner = MOODS.scan.Scanner(7)
+    matrices, thresholds = zip(*patterns(motifs), strict=True)
     scanner.set_motifs([matrix.tolist() for matrix in matrices], BACKGROUND, list(thresholds))
-    return lambda bases: sum(len(hits) for hits in scanner.scan(bases))
+    return lambda bases: lambda: sum(len(hits) for hits in scanner.scan(bases))
 
 
-def lightmotif() -> CountHits:
+def lightmotif(motifs: list[Motif], time_striping: bool) -> Scanner:
+    """lightmotif first rearranges, or stripes, the bases. One striping serves all the motifs."""
     from lightmotif import ScoringMatrix, scan, stripe
 
     both = [
-        (ScoringMatrix({base: row.tolist() for base, row in zip("ACGT", m, strict=True)}), least)
-        for m, least in patterns()
+        (ScoringMatrix(dict(zip("ACGT", weights.tolist(), strict=True))), least)
+        for weights, least in patterns(motifs)
     ]
 
-    def count(bases: str) -> int:
-        striped = stripe(bases)
+    def count(striped: object) -> int:
         return sum(1 for matrix, least in both for _ in scan(matrix, striped, threshold=least))
 
-    return count
+    def prepare(bases: str) -> Scan:
+        if time_striping:
+            return lambda: count(stripe(bases))
+        return partial(count, stripe(bases))
+
+    return prepare
 
 
-def memelite() -> CountHits:
+def memelite(motifs: list[Motif]) -> Scanner:
     from memelite import fimo
 
-    library = {str(i): np.ascontiguousarray(m) for i, m in enumerate(probabilities())}
+    library = {motif.accession: np.ascontiguousarray(motif.probabilities) for motif in motifs}
 
-    def count(bases: str) -> int:
+    def prepare(bases: str) -> Scan:
         letters = np.frombuffer(bases.encode(), np.uint8)
         one_hot = np.array([[letters == base for base in b"ACGT"]], np.int8)
-        return int(np.sum(fimo(library, one_hot, threshold=ALPHA, return_counts=True)))
+        return lambda: int(np.sum(fimo(library, one_hot, threshold=ALPHA, return_counts=True)))
 
-    return count
+    # The first scan compiles memelite's code.
+    prepare("ACGT" * 100)()
+    return prepare
 
 
-def fimo() -> CountHits:
+def fimo(motifs: list[Motif]) -> Scanner:
     import pymemesuite.common as meme
     from pymemesuite.fimo import FIMO
 
     alphabet = meme.Alphabet.dna()
     null = meme.Background(alphabet, meme.Array(BACKGROUND))
-    library = [meme.Motif(alphabet, frequencies=meme.Matrix(m.T.tolist())) for m in probabilities()]
+    library = [
+        meme.Motif(alphabet, frequencies=meme.Matrix(motif.probabilities.T.tolist()))
+        for motif in motifs
+    ]
 
-    def count(bases: str) -> int:
+    def count(sequences: list[object]) -> int:
         search = FIMO(threshold=ALPHA)
-        sequences = [meme.Sequence(bases, name=b"input")]
         found = (search.score_motif(motif, sequences, null) for motif in library)
         return sum(len(pattern.matched_elements) for pattern in found)
 
-    return count
+    return lambda bases: partial(count, [meme.Sequence(bases, name=b"input")])
 
 
-# Each scanner's set-up, and the number of bases that it gets through in a few seconds.
-SCANNERS: dict[str, tuple[Callable[[], CountHits], int]] = {
-    "FIMO": (fimo, 25_000),
-    "MOODS": (moods, 1_000_000),
-    "memelite": (memelite, 2_000_000),
-    "lightmotif": (lightmotif, 2_000_000),
-}
+@dataclass
+class Peer:
+    name: str
+    set_up: Callable[[list[Motif]], Scanner]
+    # The bases that it gets through in a few seconds, with the whole library.
+    bases: int
+    # The share by which its number of hits may differ from motiftok's.
+    tolerance: float = 0
+    # The flags that give motiftok this peer's idea of a hit, for that comparison alone.
+    flags: tuple[str, ...] = ()
+
+
+PEERS = [
+    # FIMO rounds its scores in its own way. Its scan cannot be timed without its calibration.
+    Peer("FIMO", fimo, 15_000, tolerance=0.02),
+    # memelite does too, and knows only the uniform background.
+    Peer("memelite", memelite, 1_500_000, tolerance=0.1, flags=("--background", "uniform")),
+    Peer("MOODS", moods, 750_000),
+    Peer("lightmotif", partial(lightmotif, time_striping=True), 2_000_000),
+    Peer("lightmotif, already striped", partial(lightmotif, time_striping=False), 2_000_000),
+]
