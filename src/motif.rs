@@ -13,6 +13,7 @@ mod given;
 mod library;
 mod matrix;
 mod null;
+mod ranking;
 mod warnings;
 
 pub use background::Background;

@@ -58,7 +58,7 @@ impl Motif {
         threshold: Threshold,
     ) -> Result<Self> {
         let background = background.frequencies();
-        let weigh = |column: &[f64; 4]| {
+        let weigh = |column: [f64; 4]| {
             // libm's logarithm gives the same bits on every platform, and the system's may not.
             let bits = |base: usize| libm::log2(column[base] / background[base]);
             std::array::from_fn(|base| (UNITS_PER_BIT * bits(base)).round_ties_even() as i16)
@@ -66,7 +66,7 @@ impl Motif {
         let mut motif = Self {
             accession: counts.accession.clone(),
             name: counts.name.clone(),
-            weights: trimmed_probabilities(&counts.columns).iter().map(weigh).collect(),
+            weights: trimmed(&counts.columns).iter().map(probabilities).map(weigh).collect(),
             tail: Vec::new(),
         };
         if motif.len() > MAX_COLUMNS {
@@ -122,20 +122,19 @@ fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
 
 /// The number of columns that trimming leaves.
 pub fn trimmed_length(counts: &Matrix) -> usize {
-    trimmed_probabilities(&counts.columns).len()
+    trimmed(&counts.columns).len()
 }
 
-/// The columns as probabilities, without the uninformative ones at either end.
-fn trimmed_probabilities(counts: &[[f64; 4]]) -> Vec<[f64; 4]> {
-    let normalise = |column: &[f64; 4]| {
-        let column = column.map(|count| count + PSEUDOCOUNT);
-        column.map(|count| count / column.iter().sum::<f64>())
-    };
-    let informative = |column: &[f64; 4]| column.iter().any(|&p| p >= INFORMATIVE);
-    let mut columns: Vec<_> =
-        counts.iter().map(normalise).skip_while(|c| !informative(c)).collect();
-    columns.truncate(columns.iter().rposition(informative).map_or(0, |last| last + 1));
-    columns
+/// The columns without the uninformative ones at either end.
+fn trimmed(columns: &[[f64; 4]]) -> &[[f64; 4]] {
+    let informative = |column: &[f64; 4]| probabilities(column).iter().any(|&p| p >= INFORMATIVE);
+    let end = columns.iter().rposition(informative).map_or(0, |last| last + 1);
+    &columns[columns.iter().position(informative).unwrap_or(0)..end]
+}
+
+fn probabilities(counts: &[f64; 4]) -> [f64; 4] {
+    let counts = counts.map(|count| count + PSEUDOCOUNT);
+    counts.map(|count| count / counts.iter().sum::<f64>())
 }
 
 #[cfg(test)]

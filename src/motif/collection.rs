@@ -12,6 +12,10 @@ use super::{MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, Matrix, MatrixRows, 
 use crate::error::{Error, Result};
 use crate::input::text::{self, excerpt};
 
+/// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
+const BUILT_IN: &str = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");
+const BUILT_IN_LABEL: &str = "the built-in library";
+
 #[derive(Default)]
 pub struct Collection {
     entries: Vec<Entry>,
@@ -59,11 +63,34 @@ impl fmt::Display for Origin {
 }
 
 impl Collection {
-    /// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
     pub fn built_in() -> Self {
-        let text = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");
-        let entries = parse(text, "the built-in library", None);
+        let entries = parse(BUILT_IN, BUILT_IN_LABEL, None);
         Self { entries: entries.expect("the built-in library is well formed") }
+    }
+
+    /// A part of the built-in library from which [`select`](Self::select) takes what it would from
+    /// the whole, or the whole if nothing is `wanted`. Parsing it all would be much of a short run.
+    pub fn built_in_for(wanted: &[String]) -> Self {
+        if wanted.is_empty() {
+            return Self::built_in();
+        }
+        let names: HashSet<&str> =
+            wanted.iter().flat_map(|item| item.split(',')).map(str::trim).collect();
+        let mut found = HashSet::new();
+        let mut text = String::new();
+        for matrix in BUILT_IN.split('>').skip(1) {
+            let header = matrix.lines().next().unwrap_or_default();
+            let mut matching = header.split('\t').filter(|word| names.contains(word)).peekable();
+            if matching.peek().is_some() {
+                found.extend(matching);
+                text.extend([">", matrix]);
+            }
+        }
+        match parse(&text, BUILT_IN_LABEL, None) {
+            Ok(entries) if found == names => Self { entries },
+            // The message about an unknown name suggests one from the whole library.
+            _ => Self::built_in(),
+        }
     }
 
     /// Reads all `files`, and adds `matrices`. One that comes again under the same accession and name is
@@ -238,4 +265,25 @@ fn is_rank(name: &str) -> bool {
     let lower = name.to_lowercase();
     let unprefixed = lower.trim_start_matches("motif").trim_start_matches(['_', '-']);
     is_number(unprefixed.split_once('-').map_or(unprefixed, |(rank, _)| rank))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selection_from_part_of_the_built_in_library_equals_that_from_the_whole() {
+        let whole = Collection::built_in().into_matrices().unwrap();
+        let some = whole.iter().step_by(9).flat_map(|matrix| [&matrix.name, &matrix.accession]);
+        let many = Vec::from_iter(some.step_by(3).cloned()).join(", ");
+        for wanted in ["MA0139.2", "CTCF,Arnt", "CTCF,", "CTCF,gata", "", &many] {
+            let select = |mut collection: Collection| {
+                collection.select(&[wanted.into()]).map_err(|error| error.to_string())?;
+                Ok::<_, String>(collection.into_matrices().unwrap())
+            };
+            let part = Collection::built_in_for(&[wanted.into()]);
+            assert_eq!(select(part), select(Collection::built_in()), "{wanted}");
+        }
+        assert_eq!(Collection::built_in_for(&["MA0139.2".into()]).entries.len(), 1);
+    }
 }

@@ -69,7 +69,11 @@ pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<MotifFi
     let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let mut collector = Collector { stem, file: MotifFile::default() };
-    let marked = |marks: &[&str]| lines(text).any(|(_, line)| marks.contains(&first_word(line).0));
+    let marked = |marks: &[&str]| {
+        // A search of the whole text is much faster than one of its lines.
+        marks.iter().any(|mark| text.contains(mark))
+            && lines(text).any(|(_, line)| marks.contains(&first_word(line).0))
+    };
     let outcome = if let Some((number, _)) = lines(text).find(|(_, line)| line.len() > MAX_LINE) {
         Err(LineFault::new(number, format!("the line is over the limit of {MAX_LINE} bytes")))
     } else if marked(&["MOTIF", "MEME", "letter-probability"]) {

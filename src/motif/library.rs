@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::ranking::Ranking;
 use super::{
     Background, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Matrix, Motif, Threshold, is_plausible_p_value,
 };
@@ -37,45 +38,6 @@ impl Pattern {
     #[inline(always)]
     pub fn opposite(id: u16) -> u16 {
         id ^ 1
-    }
-}
-
-/// A passing score's p-value and its index in the library's `classes`. They are packed in one
-/// integer, which orders by the p-value first, because there are millions to sort.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct SortKey(u64);
-
-impl SortKey {
-    fn new(p_value: f32, index: usize) -> Self {
-        // The bits of floats that are not negative are in the same order as their values.
-        Self(u64::from(p_value.to_bits()) << 32 | index as u64)
-    }
-
-    fn p_value_bits(self) -> u32 {
-        (self.0 >> 32) as u32
-    }
-
-    fn index(self) -> usize {
-        self.0 as u32 as usize
-    }
-}
-
-/// What orders passing scores of equal p-value: the higher score comes first, and then the longer
-/// motif.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct TieBreak(u32);
-
-impl TieBreak {
-    /// No score is this far from zero.
-    const SCORE_BOUND: i32 = 1 << 22;
-
-    fn new(score: i32, length: usize) -> Self {
-        let below_bound = (Self::SCORE_BOUND - score) as u32;
-        Self(below_bound << 8 | u32::from(u8::MAX - length as u8))
-    }
-
-    fn score(self) -> i32 {
-        Self::SCORE_BOUND - (self.0 >> 8) as i32
     }
 }
 
@@ -134,6 +96,7 @@ impl Library {
                 && motif.weights.as_flattened().iter().all(|w| w.unsigned_abs() <= MAX_WEIGHT)
                 && motif.tail.len() <= 2 * usize::from(MAX_WEIGHT) * motif.len()
                 && motif.tail.iter().all(|&p| is_plausible_p_value(p))
+                && motif.tail.is_sorted()
         };
         if let Some(motif) = motifs.iter().find(|motif| !sound(motif)) {
             return Err(format!("motif {} is out of range", motif.accession));
@@ -150,42 +113,21 @@ impl Library {
     /// Ranks the scores of motifs that are in order and within the limits.
     pub fn new(motifs: Vec<Motif>, threshold: Threshold) -> Self {
         let mut patterns = Vec::new();
-        let count = motifs.iter().map(|motif| motif.tail.len()).sum();
-        // Both have an element for each passing score.
-        let mut keys = Vec::with_capacity(count);
-        let mut ties = Vec::with_capacity(count);
+        let mut first_class = 0;
         for (index, motif) in motifs.iter().enumerate().filter(|(_, m)| !m.tail.is_empty()) {
             let forward = Pattern {
                 id: 2 * index as u16,
                 deficits: motif.deficits(),
                 budget: motif.tail.len() as u32 - 1,
-                first_class: keys.len() as u32,
+                first_class,
             };
             let complement = |&[a, c, g, t]: &[u32; 4]| [t, g, c, a];
             let deficits = forward.deficits.iter().rev().map(complement).collect();
             let reverse = Pattern { id: Pattern::opposite(forward.id), deficits, ..forward };
             patterns.extend([forward, reverse]);
-
-            for (&p, score) in motif.tail.iter().zip((i32::MIN..=motif.best_score()).rev()) {
-                // With a relative threshold, p-values take no part in a hit's priority.
-                let p = if let Threshold::Alpha(_) = threshold { p as f32 } else { 0.0 };
-                keys.push(SortKey::new(p, keys.len()));
-                ties.push(TieBreak::new(score, motif.len()));
-            }
+            first_class += motif.tail.len() as u32;
         }
-        keys.sort_unstable();
-
-        let mut classes = vec![0; count];
-        let mut class_scores = Vec::with_capacity(count);
-        let tie = |key: &SortKey| ties[key.index()];
-        for equal_p in keys.chunk_by_mut(|a, b| a.p_value_bits() == b.p_value_bits()) {
-            equal_p.sort_by_key(tie);
-            for members in equal_p.chunk_by(|a, b| tie(a) == tie(b)) {
-                let class = class_scores.len() as u32;
-                members.iter().for_each(|key| classes[key.index()] = class);
-                class_scores.push(tie(&members[0]).score());
-            }
-        }
+        let Ranking { classes, class_scores } = Ranking::new(&motifs, threshold);
         let lengths = motifs.iter().map(|motif| motif.len() as u8).collect();
         let best_scores = motifs.iter().map(Motif::best_score).collect();
         Self { motifs, patterns, classes, class_scores, lengths, best_scores }

@@ -9,49 +9,104 @@ use crate::simd::vectorised;
 /// Element `d` is the probability of a deficit of at most `d`, for `d` below `length`. The table is
 /// shorter if it reaches the worst score.
 pub fn survival(deficits: &[[u32; 4]], background: [f64; 4], length: usize) -> Vec<f64> {
-    // Element `d` is the probability that the columns so far have a total deficit of exactly `d`.
-    let mut mass = vec![1.0];
-    let mut wider = Vec::new();
-    for column in deficits {
-        let widest = column.iter().max().map_or(0, |&deficit| deficit as usize);
-        wider.clear();
-        wider.resize((mass.len() + widest).min(length), 0.0);
-        for (&deficit, frequency) in column.iter().zip(background) {
-            let sums = wider.get_mut(deficit as usize..).unwrap_or_default();
-            vectorised(
-                #[inline(always)]
-                || sums.iter_mut().zip(&mass).for_each(|(sum, mass)| *sum += mass * frequency),
-            );
-        }
-        std::mem::swap(&mut mass, &mut wider);
-    }
+    let mut table = masses(deficits, background, length);
     let mut total = 0.0;
-    for mass in &mut mass {
+    for mass in &mut table {
         total += *mass;
         *mass = total;
     }
-    mass
+    table
 }
 
 /// The part of the survival table that is at most `alpha`.
 pub fn passing_tail(deficits: &[[u32; 4]], background: [f64; 4], alpha: f64) -> Vec<f64> {
-    let mut length = 512;
+    let mut length = length_past(deficits, background, alpha);
     loop {
-        let mut table = survival(deficits, background, length);
+        let table = survival(deficits, background, length);
         let passing = table.partition_point(|&p| p <= alpha);
         if passing < length {
-            table.truncate(passing);
-            table.shrink_to_fit();
-            return table;
+            return table[..passing].to_vec();
         }
         length *= 2;
     }
+}
+
+/// A length at which the survival table has passed `alpha`, unless rounding errors decide that. It
+/// comes from a much shorter table, of deficits that are rounded up to a coarse unit.
+fn length_past(deficits: &[[u32; 4]], background: [f64; 4], alpha: f64) -> usize {
+    const UNIT: u32 = 32;
+    let round_up = |column: &[u32; 4]| column.map(|deficit| deficit.div_ceil(UNIT));
+    let coarse = survival(&Vec::from_iter(deficits.iter().map(round_up)), background, usize::MAX);
+    (coarse.partition_point(|&p| p <= alpha) + 1) * UNIT as usize
+}
+
+/// As [`survival`], but element `d` is the probability of a deficit of exactly `d`.
+fn masses(deficits: &[[u32; 4]], background: [f64; 4], length: usize) -> Vec<f64> {
+    let widest = |column: &[u32; 4]| column.iter().max().map_or(0, |&deficit| deficit as usize);
+    let length = length.min(1 + deficits.iter().map(widest).sum::<usize>());
+    // Both tables begin with this many zeros, which stand for deficits below zero.
+    let margin = deficits.iter().map(widest).max().unwrap_or(0).min(length);
+    let mut so_far = vec![0.0; margin + length];
+    let mut next = vec![0.0; margin + length];
+    so_far[margin] = 1.0;
+    // The columns so far have no deficit of this much or more.
+    let mut reach = 1;
+    for column in deficits {
+        reach = length.min(reach + widest(column));
+        let [a, c, g, t] =
+            column.map(|deficit| &so_far[margin.saturating_sub(deficit as usize)..][..reach]);
+        let sums = &mut next[margin..][..reach];
+        vectorised(
+            #[inline(always)]
+            move || {
+                let [of_a, of_c, of_g, of_t] = background;
+                for ((((sum, a), c), g), t) in sums.iter_mut().zip(a).zip(c).zip(g).zip(t) {
+                    // The order of the additions decides the last bits, and so a tokenizer's hash.
+                    *sum = a * of_a + c * of_c + g * of_g + t * of_t;
+                }
+            },
+        );
+        std::mem::swap(&mut so_far, &mut next);
+    }
+    so_far.drain(..margin);
+    so_far
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::random::SplitMix64;
+
+    #[test]
+    fn tables_have_the_bits_of_a_plain_convolution() {
+        let mut random = SplitMix64::new(6);
+        let background = [0.31, 0.19, 0.22, 0.28];
+        for length in [1, 2, 5, 12, 30, 64].repeat(3) {
+            let largest = [3, 40, 400][random.below(3)];
+            let mut deficits = Vec::new();
+            let mut expected = vec![1.0];
+            for _ in 0..length {
+                let mut column = [0; 4].map(|_| random.below(largest) as u32);
+                column[random.below(4)] = 0;
+                let mut wider = vec![0.0; expected.len() + *column.iter().max().unwrap() as usize];
+                for (deficit, frequency) in column.into_iter().zip(background) {
+                    for (sum, mass) in wider[deficit as usize..].iter_mut().zip(&expected) {
+                        *sum += mass * frequency;
+                    }
+                }
+                deficits.push(column);
+                expected = wider;
+            }
+            for deficit in 1..expected.len() {
+                expected[deficit] += expected[deficit - 1];
+            }
+            for alpha in [1e-9, 1e-4, 0.5, 1.0] {
+                let passing = expected.partition_point(|&p| p <= alpha);
+                assert_eq!(passing_tail(&deficits, background, alpha), expected[..passing]);
+            }
+            assert_eq!(survival(&deficits, background, 1), expected[..1]);
+        }
+    }
 
     #[test]
     fn tables_equal_the_enumeration_of_all_words() {

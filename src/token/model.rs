@@ -47,7 +47,7 @@ impl Model {
         settings.check_lists()?;
         let mut collection = match motif_layer {
             MotifLayer::None => Collection::default(),
-            _ if settings.uses_built_in_motifs() => Collection::built_in(),
+            _ if settings.uses_built_in_motifs() => Collection::built_in_for(&settings.select),
             _ => Collection::gather(&settings.motifs, settings.matrix_rows, &settings.matrices)?,
         };
         if motif_layer != MotifLayer::None && !settings.select.is_empty() {

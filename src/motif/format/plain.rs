@@ -124,15 +124,17 @@ struct PlainMatrix<'a> {
 
 impl<'a> PlainMatrix<'a> {
     fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
-        let delimiter = line.chars().find(|&c| c == ',' || c == ';');
-        if let Some(order) = row_of_letters(&cells(line, delimiter)) {
+        let delimiter = memchr::memchr2(b',', b';', line.as_bytes());
+        let delimiter = delimiter.map(|at| char::from(line.as_bytes()[at]));
+        let words = cells(line, delimiter);
+        if let Some(order) = row_of_letters(&words) {
             if self.height > 0 || self.order.replace(order).is_some() {
                 return Err("a row of letters inside a matrix; give each matrix a > header".into());
             }
             self.delimiter = delimiter;
             return Ok(());
         }
-        let words = cells(line, self.delimiter);
+        let words = if delimiter == self.delimiter { words } else { cells(line, self.delimiter) };
         let label = words.first().copied().and_then(lone_letter);
         let values = if label.is_some() { &words[1..] } else { &words[..] };
         let row = parse_counts(values.iter().copied())?;
@@ -286,7 +288,9 @@ fn surplus_row(label: u8) -> String {
 }
 
 fn cells(line: &str, delimiter: Option<char>) -> Vec<&str> {
-    let separates = |c: char| c.is_whitespace() || "[]|:\"".contains(c) || Some(c) == delimiter;
+    let separates = |c: char| {
+        c.is_whitespace() || matches!(c, '[' | ']' | '|' | ':' | '"') || Some(c) == delimiter
+    };
     line.split(separates).filter(|cell| !cell.is_empty()).collect()
 }
 
