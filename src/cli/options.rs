@@ -71,7 +71,8 @@ impl TokenizerOptions {
 
 #[derive(Args)]
 pub struct ThreadsOption {
-    /// The number of threads, which changes no result [default: one for each core]
+    /// The number of threads, which changes no result; one far above the cores is lowered to them
+    /// [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }

@@ -17,6 +17,9 @@ use crate::threads::Threads;
 use crate::token::Model;
 
 const MAX_THREADS: usize = 1024;
+/// This many more threads than cores may be asked for. They can fill waits for a slow disk, and they
+/// let any machine run a job on several.
+const SPARE_THREADS: usize = 4;
 /// A job that gives each thread fewer batches than this is over in half a second, before a GPU is ready.
 const BATCHES_WORTH_A_GPU: u64 = 64;
 
@@ -98,7 +101,7 @@ impl fmt::Display for EngineChoice {
 pub struct Runtime {
     /// By default, the GPUs if there are any.
     pub device: Device,
-    /// By default, one for each core.
+    /// By default, one for each core. So too if this exceeds the cores by more than four.
     pub threads: Option<NonZeroUsize>,
     pub(crate) engine: Option<EngineChoice>,
     pub(crate) chunk_size: Option<NonZeroUsize>,
@@ -114,8 +117,8 @@ impl Runtime {
     }
 
     pub(crate) fn thread_count(&self) -> usize {
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
-        threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS)
+        let cores = || std::thread::available_parallelism().ok().map(NonZeroUsize::get);
+        usable_threads(self.threads.map(NonZeroUsize::get), cores)
     }
 
     /// Runs set-up work within the thread count.
@@ -226,6 +229,32 @@ impl Runtime {
     }
 }
 
+/// Threads far beyond the cores would only take memory and turns, so then there is one for each core.
+/// Counting the `cores` reads several files, and is left out where it cannot matter.
+fn usable_threads(asked: Option<usize>, cores: impl FnOnce() -> Option<usize>) -> usize {
+    let threads = match asked {
+        None => cores().unwrap_or(1),
+        Some(asked) if asked <= 1 + SPARE_THREADS => asked,
+        Some(asked) => cores().filter(|cores| asked > cores + SPARE_THREADS).unwrap_or(asked),
+    };
+    threads.min(MAX_THREADS)
+}
+
 fn on_the_cpu(why: &Error) -> String {
     format!("scanning on the CPU: {why}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_threads_beyond_the_cores_are_granted_but_not_many() {
+        for (asked, cores, granted) in [(5, 1, 5), (6, 2, 6), (7, 2, 2), (1000, 16, 16), (9, 64, 9)]
+        {
+            assert_eq!(usable_threads(Some(asked), || Some(cores)), granted);
+        }
+        assert_eq!(usable_threads(None, || Some(12)), 12);
+        assert_eq!(usable_threads(Some(usize::MAX), || None), MAX_THREADS);
+    }
 }
