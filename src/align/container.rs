@@ -66,6 +66,25 @@ impl Container {
         }
     }
 
+    pub fn is_folder(&self) -> bool {
+        matches!(self.location, Location::Folder(_))
+    }
+
+    /// Visits the name of each entry of a folder, if that exists. It does nothing in a zip, whose
+    /// names are not kept.
+    pub fn list(&self, folder: &str, mut visit: impl FnMut(&str)) -> Result<()> {
+        let Location::Folder(root) = &self.location else { return Ok(()) };
+        let path = root.join(folder);
+        if !path.is_dir() {
+            return Ok(());
+        }
+        let label = format!("{}/{folder}", self.label);
+        for entry in fs::read_dir(path).in_file(&label)? {
+            visit(&entry.in_file(&label)?.file_name().to_string_lossy());
+        }
+        Ok(())
+    }
+
     /// There is none if the file does not exist.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match &self.location {

@@ -132,7 +132,7 @@ impl ZarrArray {
     /// Holds every chunk to its checksum, or decodes it if there are none. Returns their number.
     pub fn verify(&self) -> Result<u64> {
         let mut count = 0;
-        for index in 0..self.rows.div_ceil(self.chunk_rows as u64) {
+        for index in self.indices_to_verify()? {
             interrupt::check()?;
             for (_, group) in self.column_groups() {
                 let found = match self.chunk_list {
@@ -143,6 +143,27 @@ impl ZarrArray {
             }
         }
         Ok(count)
+    }
+
+    /// The rows of the grid of chunks that have a file, or should have one, and perhaps others. Most
+    /// chunks of a sparse store have none, and in a folder it is slow to look for each.
+    fn indices_to_verify(&self) -> Result<Box<dyn Iterator<Item = u64>>> {
+        let all = 0..self.rows.div_ceil(self.chunk_rows as u64);
+        if !self.container.is_folder() {
+            return Ok(Box::new(all));
+        }
+        let listed = self.chunk_list.iter().flat_map(|list| &list.0);
+        let mut indices = Vec::from_iter(listed.map(|&[index, _]| u64::from(index)));
+        // The first chunk of row 7 is named 7.0, 7/0, c.7.0 or c/7/0.
+        for folder in [self.name.clone(), format!("{}/c", self.name)] {
+            self.container.list(&folder, |name| {
+                indices.extend(name.split('.').find_map(|part| part.parse::<u64>().ok()));
+            })?;
+        }
+        indices.retain(|index| all.contains(index));
+        indices.sort_unstable();
+        indices.dedup();
+        Ok(Box::new(indices.into_iter()))
     }
 
     /// A store may split its columns over several chunks. For each: its first column, and its number.
