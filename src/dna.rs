@@ -47,33 +47,6 @@ pub fn letters(codes: &[u8]) -> Vec<u8> {
     codes.iter().copied().map(letter).collect()
 }
 
-/// Turns letters into codes in place, and tells whether all were A, C, G, T or N. If not, the
-/// result is of no use. Arithmetic stands in for the table of [`code`], so that the loop vectorises.
-pub fn encode_common(letters: &mut [u8]) -> bool {
-    const LOWER_CASE_BIT: u8 = 0x20;
-    vectorised(
-        #[inline(always)]
-        || {
-            // This stays zero while every letter equals one of the five.
-            let mut mismatches = 0;
-            for letter in letters {
-                let upper = *letter & !LOWER_CASE_BIT;
-                mismatches |= (upper ^ b'A')
-                    .min(upper ^ b'C')
-                    .min(upper ^ b'G')
-                    .min(upper ^ b'T')
-                    .min(upper ^ b'N');
-                // In ASCII, bits 1 to 3 tell the five letters apart. `base` is 0 to 3 for A, C, G
-                // and T, and 0 for N, which is the only one with bit 3 set.
-                let base = ((upper >> 1) ^ (upper >> 2)) & 3;
-                let unknown = (upper >> 1) & UNKNOWN;
-                *letter = base | unknown;
-            }
-            mismatches == 0
-        },
-    )
-}
-
 /// Packs codes 32 at a time, the first in the lowest bits: two bits a base into `bases`, where an
 /// unknown base reads as A, and one bit a base into `unknown`. Both slices are filled to their
 /// ends, with unknown bases once `codes` runs out.
@@ -149,15 +122,6 @@ fn pack_32(codes: &[u8; 32]) -> (u64, u32) {
 mod tests {
     use super::*;
     use crate::random::SplitMix64;
-
-    #[test]
-    fn the_fast_encoder_agrees_with_the_table_or_declines() {
-        for byte in 0..=255 {
-            let mut letters = [byte];
-            assert_eq!(encode_common(&mut letters), b"ACGTNacgtn".contains(&byte));
-            assert!(!b"ACGTNacgtn".contains(&byte) || letters[0] == code(byte));
-        }
-    }
 
     #[test]
     fn packing_keeps_every_code_and_pads_with_unknown_bases() {

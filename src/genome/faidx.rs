@@ -6,18 +6,19 @@
 //! lines of no bases.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
+use super::bgzip::Bgzip;
 use super::handle::Handle;
-use super::parse::{MAX_HEADER, append_bases, describe_letter, record_name, unpadded};
+use super::letters::append_bases;
+use super::parse::{MAX_HEADER, describe_letter, record_name, unpadded};
 use super::sequences::Record;
-use crate::input::text;
-use crate::input::{GZIP_MAGIC, bgzf};
+use super::shelf::Shelves;
+use crate::input::{GZIP_MAGIC, text};
 
 /// Where a record's bases lie in the text of the file.
 struct RecordLayout {
@@ -39,35 +40,29 @@ impl RecordLayout {
     }
 }
 
-/// Where a bgzip block begins.
-struct BlockStart {
-    in_file: u64,
-    in_text: u64,
-}
-
-#[derive(Clone)]
-struct InflatedBlock {
-    index: usize,
-    text: Arc<Vec<u8>>,
+/// Where the text of the file comes from.
+enum Text {
+    Plain { file: Handle, size: u64 },
+    Bgzip(Box<Bgzip>),
 }
 
 /// A FASTA file that is read at any place. An index may be stale, so every read is checked against it.
 pub struct Faidx {
-    file: Handle,
-    file_size: u64,
+    text: Text,
     layouts: Vec<RecordLayout>,
     /// For each record, whether it was found to lie where the index says.
     checked: Vec<AtomicBool>,
     skip_masked: bool,
-    /// Empty unless the file is bgzip.
-    blocks: Vec<BlockStart>,
-    /// The block read last. The lock is never waited for, so one that is held at a fork does no harm.
-    recent: Mutex<Option<InflatedBlock>>,
 }
 
 impl Faidx {
     /// There is none if an index is missing, or does not fit the file.
-    pub fn open(path: &Path, skip_masked: bool, keep_open: bool) -> Option<(Vec<Record>, Self)> {
+    pub fn open(
+        path: &Path,
+        skip_masked: bool,
+        keep_open: bool,
+        shelves: &mut Shelves,
+    ) -> Option<(Vec<Record>, Self)> {
         const MAX_INDEX_MEBIBYTES: u64 = 1024;
         let fai = text::read_up_to(&path.with_added_extension("fai"), MAX_INDEX_MEBIBYTES).ok()?;
         let (records, layouts): (Vec<_>, Vec<_>) =
@@ -75,20 +70,21 @@ impl Faidx {
         let file = File::open(path).ok()?;
         let mut magic = [0; 2];
         file.read_exact_at(&mut magic, 0).ok()?;
-        let blocks = match magic {
-            GZIP_MAGIC => read_gzi(&path.with_added_extension("gzi")).ok()?,
-            _ => Vec::new(),
+        let size = file.metadata().ok()?.len();
+        let file = Handle::new(file, path, keep_open);
+        let text = if magic == GZIP_MAGIC {
+            let gzi = path.with_added_extension("gzi");
+            Text::Bgzip(Bgzip::new(file, size, &gzi, shelves).ok()?.into())
+        } else {
+            Text::Plain { file, size }
         };
-        let faidx = Self {
-            file_size: file.metadata().ok()?.len(),
-            file: Handle::new(file, path, keep_open),
-            layouts,
-            checked: records.iter().map(|_| AtomicBool::new(false)).collect(),
-            skip_masked,
-            blocks,
-            recent: Mutex::default(),
-        };
+        let checked = records.iter().map(|_| AtomicBool::new(false)).collect();
+        let faidx = Self { text, layouts, checked, skip_masked };
         faidx.fits(&records).then_some((records, faidx))
+    }
+
+    pub fn is_bgzip(&self) -> bool {
+        matches!(self.text, Text::Bgzip(_))
     }
 
     /// Whether the index fits a sample of the records. Each of the others is checked when it is read.
@@ -184,7 +180,11 @@ impl Faidx {
         let newlines =
             (first_newline as usize..text.len()).step_by(layout.line_bytes.max(1) as usize);
         let fits = text.len() as u64 > lead && memchr::memchr_iter(b'\n', &text).eq(newlines);
-        Ok(fits.then(|| text.split_off(lead as usize)))
+        if !fits {
+            return Ok(None);
+        }
+        text.drain(..lead as usize);
+        Ok(Some(text))
     }
 
     /// The start of a range of the text: at most as much as a header may take.
@@ -194,48 +194,12 @@ impl Faidx {
 
     /// A range of the text, cut short where the file ends.
     fn text(&self, bytes: Range<u64>) -> io::Result<Vec<u8>> {
-        let length = bytes.end.saturating_sub(bytes.start) as usize;
-        if self.blocks.is_empty() {
-            return self.file_bytes(bytes.start, length);
-        }
-        let blocks_begun = self.blocks.partition_point(|block| block.in_text <= bytes.start);
-        let mut text = Vec::with_capacity(length);
-        for index in blocks_begun.saturating_sub(1)..self.blocks.len() {
-            let missing = length - text.len();
-            if missing == 0 {
-                break;
+        match &self.text {
+            Text::Plain { file, size } => {
+                file.read_up_to(*size, bytes.start, bytes.end.saturating_sub(bytes.start) as usize)
             }
-            let block_text = self.block_text(index)?;
-            let next_byte = bytes.start + text.len() as u64;
-            let rest = next_byte
-                .checked_sub(self.blocks[index].in_text)
-                .and_then(|skipped| block_text.get(skipped as usize..))
-                .ok_or(ErrorKind::InvalidData)?;
-            text.extend(&rest[..rest.len().min(missing)]);
+            Text::Bgzip(bgzip) => bgzip.text(bytes),
         }
-        Ok(text)
-    }
-
-    /// Bytes as they are on disk, cut short where the file ends.
-    fn file_bytes(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length.min(self.file_size.saturating_sub(offset) as usize)];
-        self.file.read_exact_at(&mut bytes, offset)?;
-        Ok(bytes)
-    }
-
-    fn block_text(&self, index: usize) -> io::Result<Arc<Vec<u8>>> {
-        let recent = self.recent.try_lock().ok().and_then(|recent| recent.clone());
-        if let Some(recent) = recent.filter(|recent| recent.index == index) {
-            return Ok(recent.text);
-        }
-        let bytes = self.file_bytes(self.blocks[index].in_file, bgzf::MAX_TEXT)?;
-        let mut text = Vec::new();
-        bgzf::inflate(bgzf::first_block(&bytes)?, &mut text)?;
-        let text = Arc::new(text);
-        if let Ok(mut recent) = self.recent.try_lock() {
-            *recent = Some(InflatedBlock { index, text: text.clone() });
-        }
-        Ok(text)
     }
 }
 
@@ -254,11 +218,4 @@ fn parse_fai_line(line: &str) -> Option<(Record, RecordLayout)> {
     // An empty record may have lines of no bases, and a layout divides by their number.
     let layout = RecordLayout { offset, line_bases: line_bases.max(1), line_bytes };
     Some((Record { name: name.into(), length }, layout))
-}
-
-fn read_gzi(path: &Path) -> io::Result<Vec<BlockStart>> {
-    let index = noodles_bgzf::gzi::fs::read(path)?;
-    // The index leaves out the first block.
-    let starts = [(0, 0)].iter().chain(index.as_ref());
-    Ok(starts.map(|&(in_file, in_text)| BlockStart { in_file, in_text }).collect())
 }

@@ -1,7 +1,8 @@
 //! One FASTQ file as a stream of records. Bases and qualities may be wrapped over several lines.
 
+use super::letters::append_bases;
 use super::lines::Lines;
-use super::parse::{SyntaxFault, append_bases, record_name};
+use super::parse::{SyntaxFault, record_name};
 use super::sequences::RecordReader;
 use crate::error::Result;
 

@@ -19,6 +19,13 @@ impl Handle {
         if keep_open { Self::Open(file.into()) } else { Self::Closed(path.into()) }
     }
 
+    /// Up to `length` bytes from an `offset`, cut short where a file of `file_size` bytes ends.
+    pub fn read_up_to(&self, file_size: u64, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length.min(file_size.saturating_sub(offset) as usize)];
+        self.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         match self {
             Self::Open(file) => file.read_exact_at(buffer, offset),

@@ -1,6 +1,7 @@
 //! Sequences that a caller holds as letters.
 
-use super::parse::{append_bases, describe_letter};
+use super::letters::append_bases;
+use super::parse::describe_letter;
 use super::{Place, Position, Sequences};
 use crate::error::{Error, Result};
 

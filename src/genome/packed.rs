@@ -204,7 +204,17 @@ fn pack_four(codes: &[u8; 4]) -> u8 {
 }
 
 fn unpack_four(byte: u8) -> [u8; 4] {
-    [6, 4, 2, 0].map(|shift| CODES[usize::from(byte >> shift & 3)])
+    const FOURS: [[u8; 4]; 256] = {
+        let mut fours = [[0; 4]; 256];
+        let mut byte = 0;
+        while byte < 256 {
+            fours[byte] =
+                [CODES[byte >> 6], CODES[byte >> 4 & 3], CODES[byte >> 2 & 3], CODES[byte & 3]];
+            byte += 1;
+        }
+        fours
+    };
+    FOURS[usize::from(byte)]
 }
 
 /// Adds a stretch that begins no earlier than the last, and joins the two if they touch.

@@ -4,13 +4,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+use memchr::{memchr_iter, memchr2, memrchr2};
 
-use crate::dna::{self, BLANK, INVALID, UNKNOWN};
+use super::letters::{BYTE_ORDER_MARK, append_run};
 
 pub const MAX_NAME: usize = 1000;
 pub const MAX_HEADER: usize = 1 << 18;
-pub const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// What a block of text held, up to its first fault.
 #[derive(Default)]
@@ -81,16 +80,15 @@ impl Parsed {
         self.codes.clear();
         self.headers.clear();
         self.names.clear();
+        self.lines = 0;
         let (end, fault) = match self.read_records(text, mid_line) {
             Ok(()) => (text.len(), None),
             Err((at, fault)) => (at, Some(fault)),
         };
-        let count = |end_of_line| memchr_iter(end_of_line, &text[..end]).count() as u64;
-        self.lines = match count(b'\n') {
+        if self.lines == 0 {
             // Old Mac files end their lines with CR alone.
-            0 => count(b'\r'),
-            line_feeds => line_feeds,
-        };
+            self.lines = memchr_iter(b'\r', &text[..end]).count() as u64;
+        }
         self.fault = fault;
     }
 
@@ -98,11 +96,13 @@ impl Parsed {
     fn read_records(&mut self, text: &[u8], mid_line: bool) -> Result<(), (usize, SyntaxFault)> {
         let mut at = 0;
         loop {
-            let mark = memchr(b'>', &text[at..]).map_or(text.len(), |mark| at + mark);
-            append_bases(&text[at..mark], self.skip_masked, &mut self.codes)
-                .map_err(|bad| (at + bad, SyntaxFault::Letter(text[at + bad])))?;
-            if mark == text.len() {
-                return Ok(());
+            let run = append_run(&text[at..], self.skip_masked, &mut self.codes);
+            self.lines += run.line_feeds;
+            let mark = at + run.length;
+            match text.get(mark) {
+                None => return Ok(()),
+                Some(b'>') => {}
+                Some(&byte) => return Err((mark, SyntaxFault::Letter(byte))),
             }
             let begins_its_line = match text[..mark].iter().rfind(|&&byte| is_not_padding(byte)) {
                 Some(byte) => b"\r\n".contains(byte),
@@ -148,62 +148,6 @@ pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, SyntaxFault> {
 /// `text` without a byte-order mark and white space at its start.
 pub fn unpadded(text: &[u8]) -> &[u8] {
     text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start()
-}
-
-/// Appends the codes of `text`, skipping white space. Fails with the index of a byte that is not
-/// DNA.
-pub fn append_bases(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Result<(), usize> {
-    // The text is taken in steps. A step stays in the first-level cache, and a rare letter sends
-    // only its own step down the slow path.
-    const STEP: usize = 8192;
-    let mut at = 0;
-    while at < text.len() {
-        let end = text.len().min(at + STEP);
-        let first_new = codes.len();
-        // The fast path copies the letters, and turns them into codes in place.
-        join_lines(&text[at..end], codes);
-        if skip_masked {
-            let masked =
-                |letter| (letter == b'a') | (letter == b'c') | (letter == b'g') | (letter == b't');
-            codes[first_new..]
-                .iter_mut()
-                .for_each(|letter| *letter = if masked(*letter) { b'N' } else { *letter });
-        }
-        if dna::encode_common(&mut codes[first_new..]) {
-            at = end;
-            continue;
-        }
-        // The slow path does this step again, a byte at a time.
-        codes.truncate(first_new);
-        while at < end {
-            match dna::code(text[at]) {
-                INVALID if text[at..].starts_with(BYTE_ORDER_MARK) => {
-                    at += BYTE_ORDER_MARK.len() - 1
-                }
-                INVALID => return Err(at),
-                BLANK => {}
-                _ if skip_masked && text[at].is_ascii_lowercase() => codes.push(UNKNOWN),
-                code => codes.push(code),
-            }
-            at += 1;
-        }
-    }
-    Ok(())
-}
-
-/// Appends `text` without its line ends. To save a search, it first tries whether a line is as long
-/// as the one before. That can miss an earlier line end, which is then copied. The caller notices,
-/// because [`dna::encode_common`] declines it.
-fn join_lines(mut text: &[u8], letters: &mut Vec<u8>) {
-    let mut width = 0;
-    while !text.is_empty() {
-        if text.get(width) != Some(&b'\n') {
-            width = memchr(b'\n', text).unwrap_or(text.len());
-        }
-        let line = &text[..width];
-        letters.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
-        text = text.get(width + 1..).unwrap_or_default();
-    }
 }
 
 /// Why a byte cannot stand in a sequence.

@@ -6,7 +6,7 @@ use super::{Bases, Place, ReadAhead};
 use crate::error::Result;
 
 /// The name and length of one record of a [`Genome`](super::Genome).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub name: String,
     pub length: u64,

@@ -87,9 +87,10 @@ impl Source {
             } else if self.inputs.iter().any(|input| is_stdin(input)) {
                 return Err(Error::Setting("standard input ('-') can be read only once".into()));
             }
-            let genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;
+            let mut genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;
             let regions = Names::new(genomes.iter().map(|genome| &*genome.records))
                 .read_bed(bed, self.stranded)?;
+            Genome::prepare_all(&mut genomes, &self.inputs, &regions, self.skip_masked, threads)?;
             meter.total = Some(regions.iter().map(|region| region.len() / 4).sum());
             sequences = Box::new(Regions::new(genomes, regions, meter.taken.clone()));
         }

@@ -46,17 +46,18 @@ fn gzip(text: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+pub fn bgzip_block(text: &[u8]) -> Vec<u8> {
+    let mut encoder =
+        GzBuilder::new().extra(*b"BC\x02\0\0\0").write(Vec::new(), Compression::fast());
+    encoder.write_all(text).unwrap();
+    let mut bytes = encoder.finish().unwrap();
+    let size = bytes.len() as u16 - 1;
+    bytes[16..18].copy_from_slice(&size.to_le_bytes());
+    bytes
+}
+
 fn bgzip(text: &[u8]) -> Vec<u8> {
-    let block = |text: &[u8]| {
-        let mut encoder =
-            GzBuilder::new().extra(*b"BC\x02\0\0\0").write(Vec::new(), Compression::fast());
-        encoder.write_all(text).unwrap();
-        let mut bytes = encoder.finish().unwrap();
-        let size = bytes.len() as u16 - 1;
-        bytes[16..18].copy_from_slice(&size.to_le_bytes());
-        bytes
-    };
-    text.chunks(60_000).chain([&[][..]]).flat_map(block).collect()
+    text.chunks(60_000).chain([&[][..]]).flat_map(bgzip_block).collect()
 }
 
 const FASTQ: &str = "@chr1:100-110 first\nACGTN\nACGRYAC\n+\n@IIII\n+IIIIII\n@empty\n\n+\n\n@last\ntttt\n+last\n>>>>\n";
@@ -215,6 +216,41 @@ fn bases_that_are_fetched_after_their_claim_equal_those_read_at_once() {
             let expected = drain(&mut *source.open(2).unwrap().0).unwrap();
             assert!(batched(&mut *source.open(2).unwrap().0, size, 63) == expected, "{window}");
         }
+    }
+}
+
+#[test]
+fn few_and_many_shuffled_regions_of_indexed_bgzip_give_their_bases() {
+    const LENGTH: usize = 150_000;
+    let folder = tempfile::tempdir().unwrap();
+    let random = &mut SplitMix64::new(8);
+    let bases = Vec::from_iter((0..LENGTH).map(|_| random.below(5) as u8));
+    let text = [b">a\n", &crate::dna::letters(&bases)[..], b"\n"].concat();
+    let mut bytes = Vec::new();
+    let mut gzi = vec![text.len().div_ceil(5000) as u64];
+    for (block, number) in text.chunks(5000).zip(0..) {
+        bytes.extend(bgzip_block(block));
+        gzi.extend([bytes.len() as u64, number * 5000 + block.len() as u64]);
+    }
+    bytes.extend(bgzip_block(&[]));
+    let write = |name: &str, content: &[u8]| {
+        std::fs::write(folder.path().join(name), content).unwrap();
+        folder.path().join(name)
+    };
+    let fasta = write("a.fa.gz", &bytes);
+    write("a.fa.gz.gzi", &Vec::from_iter(gzi.into_iter().flat_map(u64::to_le_bytes)));
+    write("a.fa.gz.fai", format!("a\t{LENGTH}\t3\t{LENGTH}\t{}\n", LENGTH + 1).as_bytes());
+    for count in [3, 200] {
+        let starts = Vec::from_iter((0..count).map(|_| random.below(LENGTH - 300)));
+        let bed = String::from_iter(starts.iter().map(|at| format!("a\t{at}\t{}\n", at + 300)));
+        let source =
+            Source { regions: Some(write("a.bed", bed.as_bytes())), ..Source::from(&fasta) };
+        let read = drain(&mut *source.open(1).unwrap().0).unwrap();
+        assert!(
+            read.iter()
+                .map(|(.., codes)| &codes[..])
+                .eq(starts.iter().map(|&at| &bases[at..][..300]))
+        );
     }
 }
 
