@@ -11,6 +11,8 @@ constexpr u32 MAX_COLUMNS = 64;
 
 #ifdef __CUDACC__
 #define UNROLLED _Pragma("unroll")
+// Marks a piece of work that the simulated driver counts. A GPU does nothing here.
+#define COUNT(work)
 
 __device__ inline uint4* dynamic_shared() {
     extern __shared__ uint4 memory[];

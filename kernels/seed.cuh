@@ -42,7 +42,10 @@ __device__ inline u32 owner_of(u32 item, u32 running) {
 
 template <class Filter>
 __device__ inline void scan_tile(const ScanParameters& scan, const Tile& tile, const Filter& filter, Survivor* queue) {
-    auto rescore = [&](Survivor survivor) { filter.rescore(tile, survivor.entry, survivor.start); };
+    auto rescore = [&](Survivor survivor) {
+        COUNT(survivors_rescored);
+        filter.rescore(tile, survivor.entry, survivor.start);
+    };
     filter.prepare(tile);
     u32 queued = 0;
     // A window that starts in the tile may have its seed after it.
@@ -68,7 +71,10 @@ __device__ inline void scan_tile(const ScanParameters& scan, const Tile& tile, c
             u32 entry = item < total ? __ldg(scan.seed_entries + place) : 0;
             u32 start = group + owner - entry_column(entry);
             u32 rough = QUAD_BUDGET + 1;
-            if (item < total && tile.holds(start)) rough = filter.rough_deficit(tile, entry, start);
+            if (item < total && tile.holds(start)) {
+                COUNT(entries_listed);
+                rough = filter.rough_deficit(tile, entry, start);
+            }
             // Lanes leave the filter at different times, and meet here. By now each has also read
             // its last survivor, so the queue may be written again.
             __syncwarp();

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,14 +84,19 @@ def build(kernel: str, folder: Path) -> MachineCode:
     return MachineCode(kernel, program, int(registers), library)
 
 
-def sample(fasta: Path, most: int) -> list[str]:
+def build_motiftok() -> Path:
+    run("cargo", "build", "--locked", "--manifest-path", ROOT / "Cargo.toml")
+    return ROOT / "target/debug/motiftok"
+
+
+def sample(fasta: Path, most: int, window: int = WINDOW) -> list[str]:
     """All the known bases of a FASTA file, or about `most` of them in evenly spaced windows."""
     with gzip.open(fasta, "rt") if fasta.suffix == ".gz" else fasta.open() as file:
         letters = "".join("N" if line[0] == ">" else line.strip().upper() for line in file)
     windows = [
-        letters[start : min(start + WINDOW, known.end())]
+        letters[start : min(start + window, known.end())]
         for known in re.finditer("[ACGT]+", letters)
-        for start in range(known.start(), known.end(), WINDOW)
+        for start in range(known.start(), known.end(), window)
     ]
     total = sum(map(len, windows))
     return windows[:: max(1, round(total / most))]
@@ -125,24 +131,35 @@ def tally(
 
 
 def count(
-    code: MachineCode, windows: list[str], options: list[str], binary: Path, folder: Path
+    code: MachineCode,
+    windows: list[str],
+    binary: Path,
+    folder: Path,
+    library: Sequence[str] = (),
+    tuning: Sequence[str] = (),
+    modes: Sequence[str] = MODES,
 ) -> dict[str, Tallies]:
-    """The tallies for each base, in each mode. Exits if the output differs from the CPU's."""
+    """The tallies for each base, in each mode. Exits if the output differs from the CPU's.
+
+    `library` and `tuning` are flags of motiftok.
+    """
     bases = sum(map(len, windows))
     # A sample that is smaller than a batch gets only some of the multiprocessors, so that its tiles
     # are as large as a genome's would be. An unknown base follows each window.
     starts = bases + len(windows)
     multiprocessors = min(MULTIPROCESSORS, math.ceil(starts / STARTS_PER_MULTIPROCESSOR))
     # One thread takes the batches in order, so that every run makes the same launches.
-    gpu = ["--engine", "cuda-seed", "--device", "cuda:0", "--threads", "1", *options]
+    engine = "cuda-dense" if code.kernel == "scan_dense" else "cuda-seed"
+    gpu = ["--engine", engine, "--device", "cuda:0", "--threads", "1", *tuning]
     # The engine tests a GPU when it starts. A run on next to nothing shows what that costs.
     nothing = write_fasta(folder / "nothing.fa", ["N"])
-    start_up = tally(code, [binary, "scan", nothing, *gpu], multiprocessors, folder)
+    start_up = tally(code, [binary, "scan", nothing, *library, *gpu], multiprocessors, folder)
 
     fasta = write_fasta(folder / "sample.fa", windows)
     counts = {}
-    for mode in MODES:
-        command: list[str | Path] = [binary, "tokenize", fasta, "--mode", mode, "--details"]
+    for mode in modes:
+        command: list[str | Path] = [binary, "tokenize", fasta, *library, "--mode", mode]
+        command += ["--details", "--force"]
         found = folder / f"{mode}-gpu"
         expected = folder / f"{mode}-cpu"
         tallies = tally(code, [*command, *gpu, "-o", found], multiprocessors, folder)
@@ -203,15 +220,13 @@ def main() -> None:
         sys.exit(f"{arguments.fasta}: {error}")
     if not windows:
         sys.exit(f"{arguments.fasta} has no known bases")
-    if not arguments.motiftok:
-        run("cargo", "build", "--locked", "--manifest-path", ROOT / "Cargo.toml")
-    binary = (arguments.motiftok or ROOT / "target/debug/motiftok").resolve()
+    binary = (arguments.motiftok or build_motiftok()).resolve()
     tuning = arguments.cuda_tuning
     kernel = "scan_seed_columns" if re.search(r"filter *= *columns", tuning or "") else "scan_seed"
     with tempfile.TemporaryDirectory() as folder:
         code = build(kernel, Path(folder))
         options = ["--cuda-tuning", tuning] if tuning else []
-        counts = count(code, windows, options, binary, Path(folder))
+        counts = count(code, windows, binary, Path(folder), tuning=options)
 
     if arguments.listing:
         print_listing(code.program, counts[arguments.listing])

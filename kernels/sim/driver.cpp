@@ -56,7 +56,7 @@ std::mutex& mutex = *new std::mutex;
 auto& contexts = make_contexts();
 auto& allocations = *new std::map<char*, Allocation>;
 std::atomic<bool> init_called, init_finished;
-long allocation_count, urgent_launches;
+long allocation_count, urgent_launches, uploaded_bytes;
 // Calls that wait for the whole device, or may; and waits that keep a core busy.
 long device_waits, spinning_waits;
 
@@ -75,6 +75,9 @@ void append(std::string& list, long value) { list += (list.empty() ? "" : ", ") 
     std::fprintf(file, "\"allocations\": %ld, \"live\": %zu, ", allocation_count, allocations.size());
     std::fprintf(file, "\"device_waits\": %ld, \"spinning_waits\": %ld, ", device_waits, spinning_waits);
     std::fprintf(file, "\"urgent_launches\": %ld, ", urgent_launches);
+    std::fprintf(file, "\"uploaded_bytes\": %ld, ", uploaded_bytes);
+    std::fprintf(file, "\"entries_listed\": %ld, ", entries_listed.load());
+    std::fprintf(file, "\"survivors_rescored\": %ld, ", survivors_rescored.load());
     std::fprintf(file, "\"launches\": [%s]}\n", launches.c_str());
     std::fclose(file);
 }
@@ -395,6 +398,7 @@ CALL cuMemcpyDtoDAsync_v2(char* to, const char* from, size_t bytes, Stream* stre
 CALL cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t bytes, Stream* stream) {
     IN_CONTEXT;
     if (!on_device(to, bytes)) return INVALID_VALUE;
+    uploaded_bytes += bytes;
     if (allocation_of(from, bytes)) return enqueue(stream, [=] { std::memcpy(to, from, bytes); });
     return enqueue(stream, [=, staged = std::string(from, bytes)] { staged.copy(to, bytes); });
 }

@@ -25,6 +25,8 @@
 #define __popc __builtin_popcount
 #define __ffs __builtin_ffs
 #define UNROLLED
+// The count is relaxed, so that the thread sanitizer does not take it for synchronisation.
+#define COUNT(work) work.fetch_add(1, std::memory_order_relaxed)
 
 using std::max;
 using std::min;

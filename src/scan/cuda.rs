@@ -4,6 +4,7 @@
 //! device, and a [`Team`] is the GPUs that work. Each worker thread has a [`CudaScanner`], with a stream
 //! and pinned buffers of its own, so that the copies and kernels of different workers overlap.
 
+mod cost;
 pub mod driver;
 pub mod launch;
 mod options;

@@ -32,7 +32,7 @@ pub enum SeedFilter {
 pub struct Options {
     /// By default, every visible GPU.
     pub ordinal: Option<usize>,
-    /// By default, seeds, unless the threshold is too loose for them to help.
+    /// By default, the one that is estimated to take fewer instructions.
     pub kernel: Option<Kernel>,
     pub tuning: Tuning,
     /// The host threads that will share the GPUs.
@@ -42,7 +42,7 @@ pub struct Options {
 /// The settings that `scripts/gpu-check` varies in its search for the fastest. They parse from a list such as `seed=9,block=256`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tuning {
-    /// By default, as long as the GPU's cache allows.
+    /// By default, as long as the GPU's cache allows, unless that makes a large table for little gain.
     pub seed_length: Option<usize>,
     pub block_threads: usize,
     /// The most starts in a tile. A scan gets smaller tiles where that evens out its blocks' work.

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
+use super::cost;
 use super::tables::DevicePattern;
 use crate::error::{Error, Result};
 use crate::motif::{Library, Pattern};
@@ -16,6 +17,11 @@ pub const SEED_LENGTHS: RangeInclusive<usize> = 4..=12;
 const PART_BASES: usize = 3;
 /// A larger table would take longer to build than it saves.
 const MAX_BYTES: usize = 256 << 20;
+/// A table of this size is quick to build, and nothing is given up to make it smaller.
+const SMALL_BYTES: usize = 8 << 20;
+/// Each base less makes a table about a quarter of the size, which is worth this factor of work. Every
+/// word lists a wide motif, so with many of those a longer word only multiplies the table.
+const TOLERATED_WORK: f64 = 1.1;
 /// Deficits are scaled so that every pattern has this budget, as kernels/filters.cuh expects.
 const QUAD_BUDGET: u64 = 254;
 
@@ -37,9 +43,54 @@ pub struct Seeds {
     plans: Vec<SeedPlan>,
 }
 
+/// A plan for every pattern with words of one length, before any table is built.
+struct TablePlan {
+    length: usize,
+    plans: Vec<SeedPlan>,
+    /// The seed kernel's estimated work for each base.
+    work: f64,
+}
+
+impl TablePlan {
+    fn new(library: &Library, length: usize) -> Self {
+        let plan = |pattern: &Pattern| {
+            let columns = 0..=pattern.deficits.len().saturating_sub(length);
+            SeedPlan::new(pattern, &SeedTerms { length, columns, price: &|_| 1.0, surcharge: 0.0 })
+        };
+        let plans: Vec<SeedPlan> = library.patterns().par_iter().map(plan).collect();
+        Self { length, work: cost::seed_kernel(library, &plans), plans }
+    }
+
+    /// The largest table that fits in `room`, unless that is large and a smaller one does nearly as
+    /// well.
+    fn choose(library: &Library, lengths: RangeInclusive<usize>, room: usize) -> Option<Self> {
+        let mut fitting = lengths
+            .rev()
+            .map(|length| Self::new(library, length))
+            .filter(|plan| plan.bytes() <= room as f64);
+        let mut chosen = fitting.next()?;
+        let most_work = chosen.work * TOLERATED_WORK;
+        while chosen.bytes() > SMALL_BYTES as f64 {
+            match fitting.next() {
+                Some(smaller) if smaller.work <= most_work => chosen = smaller,
+                _ => break,
+            }
+        }
+        Some(chosen)
+    }
+
+    /// The table's estimated size. Each word has its entries, and one number in `lists`.
+    fn bytes(&self) -> f64 {
+        let entries_per_word: f64 = self.plans.iter().map(|plan| f64::from(plan.cost)).sum();
+        let words = f64::from(1 << (2 * self.length));
+        size_of::<u32>() as f64 * (entries_per_word + 1.0) * words
+    }
+}
+
 impl Seeds {
-    /// Seeds of the `asked` length, or else the longest whose table suits the GPU's `cache` and fits
-    /// in `room`. Unless they are `required`, there are none where the dense kernel would do as well.
+    /// Seeds of the `asked` length, or else of one that suits the library and the GPU's `cache`. Their
+    /// table fits in `room`. Unless they are `required`, there are none where the dense kernel would
+    /// do less work.
     pub fn choose(
         library: &Library,
         asked: Option<usize>,
@@ -53,31 +104,16 @@ impl Seeds {
             Some(length) => length..=length,
             None => *SEED_LENGTHS.start()..=longest,
         };
-        for length in lengths.rev() {
-            let plan = |pattern: &Pattern| {
-                let columns = 0..=pattern.deficits.len().saturating_sub(length);
-                SeedPlan::new(
-                    pattern,
-                    &SeedTerms { length, columns, price: &|_| 1.0, surcharge: 0.0 },
-                )
-            };
-            let plans: Vec<SeedPlan> = library.patterns().par_iter().map(plan).collect();
-            let per_word: f64 = plans.iter().map(|plan| f64::from(plan.cost)).sum();
-            if !required && asked.is_none() && per_word > plans.len() as f64 / 4.0 {
-                return Ok(None);
+        let required = required || asked.is_some();
+        match TablePlan::choose(library, lengths, room.min(MAX_BYTES)) {
+            Some(plan) if required || plan.work < cost::dense_kernel(library) => {
+                Ok(Some(Self::new(library.patterns(), plan.plans, plan.length)))
             }
-            // Each word has its entries, and one number in `lists`.
-            let bytes_per_word = size_of::<u32>() as f64 * (per_word + 1.0);
-            if bytes_per_word * f64::from(1 << (2 * length)) <= room.min(MAX_BYTES) as f64 {
-                return Ok(Some(Self::new(library.patterns(), plans, length)));
-            }
-        }
-        if required || asked.is_some() {
-            return Err(Error::Device(
+            None if required => Err(Error::Device(
                 "the seed table is too large; use shorter seeds, or cuda-dense".into(),
-            ));
+            )),
+            _ => Ok(None),
         }
-        Ok(None)
     }
 
     fn new(patterns: &[Pattern], plans: Vec<SeedPlan>, length: usize) -> Self {
@@ -229,7 +265,40 @@ fn build_part(seeds: &[PatternSeed], length: usize, last_bases: u32) -> TablePar
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{human, jaspar};
+    use crate::motif::{Collection, Matrix};
+    use crate::random::SplitMix64;
+    use crate::testing::{human, jaspar, library};
+
+    /// Motifs of 48 to 64 columns, which no word of ten bases can rule out.
+    fn wide_motifs(count: usize) -> Vec<Matrix> {
+        let mut random = SplitMix64::new(0);
+        let motif = |index| {
+            let mut columns = vec![[5.0; 4]; 48 + random.below(17)];
+            columns.iter_mut().for_each(|column| column[random.below(4)] = 100.0);
+            Matrix { accession: format!("W{index}"), name: format!("W{index}"), columns }
+        };
+        (0..count).map(motif).collect()
+    }
+
+    #[test]
+    fn wide_motifs_get_the_seed_kernel_and_do_not_multiply_its_table() {
+        let seeds_on_h100 = |matrices: &[Matrix]| {
+            let library = library(matrices, 1e-4);
+            Seeds::choose(&library, None, 50 << 20, usize::MAX, false).unwrap().unwrap()
+        };
+        let mut matrices = wide_motifs(20);
+        assert!(seeds_on_h100(&matrices).bytes() < SMALL_BYTES);
+        matrices.extend(Collection::built_in().into_matrices().unwrap().into_iter().step_by(10));
+        assert!(seeds_on_h100(&matrices).bytes() < SMALL_BYTES);
+    }
+
+    #[test]
+    fn the_default_library_gets_the_longest_seeds_that_fit() {
+        for (room, length) in [(usize::MAX, 10), (10 << 20, 9)] {
+            let plan = TablePlan::choose(&jaspar(), 4..=10, room).unwrap();
+            assert_eq!(plan.length, length);
+        }
+    }
 
     #[test]
     fn seeds_leave_a_base_of_human_dna_few_of_the_default_patterns() {
