@@ -221,7 +221,7 @@ impl Bench {
         let mut scanner = pipeline.engine.scanner()?;
         let mut batch = Batch::default();
         let mut hits = Vec::new();
-        let size = self.runtime.chunk_size().unwrap_or(pipeline.engine.batch_starts());
+        let size = self.runtime.batch_size().unwrap_or(pipeline.engine.batch_starts());
         while let starts @ 1.. = batcher.fill(&mut batch, size)? {
             match self.model.choices.mode {
                 Mode::Overlap => scanner.best_hits(&batch.codes, starts, &mut hits)?,

@@ -2,7 +2,7 @@
 //!
 //! 1. [`Files`] reads FASTA, FASTQ and 2bit as a stream of [`Sequences`]. A [`Genome`] can instead
 //!    be read at any coordinate, for the regions of a BED file.
-//! 2. Adapters cut or filter that stream: [`Windows`] and [`Shard`].
+//! 2. Adapters cut or filter that stream: [`Windows`] and [`ShardSequences`].
 //! 3. A [`Batcher`] packs the stream into [`Batch`]es of bounded size.
 //!
 //! A *record* is a named entry of a file, such as a chromosome. A *sequence* is what is tokenized
@@ -54,6 +54,6 @@ pub use names::{Names, Region};
 pub use parse::Parsed;
 pub use place::{Place, Position};
 pub use sequences::{Record, Sequences};
-pub use shard::{Shard, Share};
+pub use shard::{Shard, ShardSequences};
 pub use source::{Source, count_bases};
 pub use windows::Windows;

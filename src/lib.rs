@@ -84,7 +84,7 @@ pub use bench::Stages;
 pub use corpus::BpeTraining;
 pub use corpus::{Corpus, Fitting};
 pub use error::{Error, Result};
-pub use genome::{Share, Source};
+pub use genome::{Shard, Source};
 pub use motif::{Background, Matrix, MatrixRows, Threshold};
 pub use output::{Format, Output};
 #[cfg(feature = "plot")]

@@ -8,7 +8,7 @@ pub use labels::{Labels, NumberedLabels};
 pub use pieces::TablePieces;
 #[cfg(feature = "python")]
 pub use tokens::TokenColumns;
-pub use tokens::{Conservation, Site, TableSink};
+pub use tokens::{Conservation, SiteConservation, TableSink};
 
 /// Rows of results, held as columns. They have the names of the command's columns.
 #[derive(Clone, Debug, Default)]

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use motiftok::{
     Background, Corpus, Device, Error, Fitting, Format, Matrix, Mode, Output, Runtime, Settings,
-    Share, Source, Store, Tokenizer,
+    Shard, Source, Store, Tokenizer,
 };
 use tempfile::{TempDir, tempdir};
 
@@ -57,7 +57,7 @@ fn merged_shards_have_the_tokens_of_one_run() {
     source.window = NonZeroU64::new(11);
     let parts = [0, 1].map(|index| {
         let mut shard = source.clone();
-        shard.shard = Some(Share { index, count: 2 });
+        shard.shard = Some(Shard { index, count: 2 });
         let part = folder.path().join(format!("part-{index}"));
         tokenizer.tokenize_file(shard).write(&part).unwrap();
         part

@@ -8,7 +8,7 @@ use super::{Alignment, GAP};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::motif::Library;
-use crate::table::{Conservation, Site};
+use crate::table::{Conservation, SiteConservation};
 use crate::threads::lock;
 use crate::token::{Match, TokensOf, Vocabulary};
 
@@ -57,7 +57,7 @@ impl AlignedSites {
 
     /// The site of a hit, from the alignment's rows under it. There is none if the alignment's
     /// reference has other bases there.
-    fn site(&self, hit: Match, cells: &[u8]) -> Option<Site> {
+    fn site(&self, hit: Match, cells: &[u8]) -> Option<SiteConservation> {
         let species = &self.alignment.species;
         let mut has_site = conserved(&self.library, hit, cells, species.len());
         let in_reference = has_site.next() == Some(true);
@@ -69,12 +69,12 @@ impl AlignedSites {
         let holders = has_site.zip(others).filter(|(has_site, _)| *has_site);
         let names = Vec::from_iter(holders.map(|(_, name)| &**name));
         let share = names.len() as f64 / others.len().max(1) as f64;
-        Some(Site { share, species: names.join(",") })
+        Some(SiteConservation { share, species: names.join(",") })
     }
 }
 
 impl Conservation for AlignedSites {
-    fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<Site>> {
+    fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<SiteConservation>> {
         let tokens = part.rows(vocabulary);
         let hits: Vec<(Range<u64>, Match)> =
             tokens.filter_map(|token| Some((token.start..token.end, token.hit?))).collect();
@@ -86,7 +86,7 @@ impl Conservation for AlignedSites {
             let mut unaligned = lock(&self.unaligned);
             unaligned.tokens += hits.len();
             unaligned.example.get_or_insert_with(|| name.into());
-            return Ok(vec![Site::default(); hits.len()]);
+            return Ok(vec![SiteConservation::default(); hits.len()]);
         };
         let columns = self.alignment.species.len();
         let mut sites = Vec::with_capacity(hits.len());

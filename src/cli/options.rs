@@ -107,7 +107,7 @@ impl RunOptions {
         Runtime {
             device: self.device,
             engine: self.engine,
-            chunk_size: self.chunk_size,
+            batch_size: self.chunk_size,
             tuning: self.cuda_tuning.unwrap_or_default(),
             ..self.threads.runtime(listener)
         }

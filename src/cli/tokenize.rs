@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::console::Console;
 use super::options::{AlignmentOption, EodOption, RunOptions, TokenizerOptions, formats};
-use crate::{Format, Output, Result, Share, Source};
+use crate::{Format, Output, Result, Shard, Source};
 
 /// Turn sequences into tokens, as a table or a store
 #[derive(Args)]
@@ -29,7 +29,7 @@ pub struct TokenizeCommand {
     resume: bool,
     /// Do part I of N, with I from 0 to N - 1; `merge` joins the parts' stores
     #[arg(long, value_name = "I/N")]
-    shard: Option<Share>,
+    shard: Option<Shard>,
     #[command(flatten)]
     alignment: AlignmentOption,
     #[command(flatten)]

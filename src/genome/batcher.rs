@@ -135,7 +135,7 @@ impl Claim {
 
 /// Hands out the claims for a stream, in order.
 pub struct Batcher<'a> {
-    source: &'a mut dyn Sequences,
+    sequences: &'a mut dyn Sequences,
     lookahead: usize,
     /// The lookahead of the last batch, with which the next batch begins.
     carried: Claim,
@@ -146,14 +146,14 @@ pub struct Batcher<'a> {
 
 impl<'a> Batcher<'a> {
     /// A batch has `lookahead` codes after its last start, unless its last sequence ends sooner.
-    /// `lookahead` is at least one. If `resumed`, `source` is within a sequence that an earlier run
+    /// `lookahead` is at least one. If `resumed`, `sequences` stands within a sequence that an earlier run
     /// began.
-    pub fn new(source: &'a mut dyn Sequences, lookahead: usize, resumed: bool) -> Self {
-        Self { source, lookahead, carried: Claim::default(), in_sequence: resumed, ended: false }
+    pub fn new(sequences: &'a mut dyn Sequences, lookahead: usize, resumed: bool) -> Self {
+        Self { sequences, lookahead, carried: Claim::default(), in_sequence: resumed, ended: false }
     }
 
     pub fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
-        self.source.read_ahead()
+        self.sequences.read_ahead()
     }
 
     /// Claims the next batch, and returns the number of its starts. That is at most `size`, and is
@@ -164,7 +164,7 @@ impl<'a> Batcher<'a> {
         const MAX_SEGMENTS: usize = 1 << 15;
         claim.copy_from(&self.carried, 0);
         if claim.outline.length == 0 && self.in_sequence {
-            claim.outline.begin_segment(self.source.place(), false);
+            claim.outline.begin_segment(self.sequences.place(), false);
         }
         let target = size + self.lookahead;
         while claim.outline.length < target && !self.ended {
@@ -174,20 +174,20 @@ impl<'a> Batcher<'a> {
                 {
                     break;
                 }
-                self.ended = !self.source.advance()?;
+                self.ended = !self.sequences.advance()?;
                 if self.ended {
                     break;
                 }
-                claim.outline.begin_segment(self.source.place(), true);
+                claim.outline.begin_segment(self.sequences.place(), true);
             }
             let room = target - claim.outline.length;
-            let bases = self.source.locate_bases()?.first(room as u64);
+            let bases = self.sequences.locate_bases()?.first(room as u64);
             let count = bases.len();
             self.in_sequence = count > 0;
             if self.in_sequence {
                 claim.add(bases);
                 claim.outline.extend_segment(count);
-                self.source.consume(count);
+                self.sequences.consume(count);
             } else {
                 // The sequence has ended, so leave room for its separator.
                 claim.outline.length += 1;

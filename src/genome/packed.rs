@@ -139,10 +139,10 @@ impl PackedRecords {
         Ok((records, layouts))
     }
 
-    /// Packs all of `source` into a temporary file, which the system deletes when the process ends.
+    /// Packs all of `sequences` into a temporary file, which the system deletes when the process ends.
     /// The first copy creates that file in `shared`, and later copies append to it.
     pub fn copy(
-        source: &mut dyn Sequences,
+        sequences: &mut dyn Sequences,
         shared: &mut Option<Arc<File>>,
     ) -> Result<(Vec<Record>, Self)> {
         const LABEL: &str = "a temporary copy of the genome";
@@ -155,11 +155,11 @@ impl PackedRecords {
         let mut codes = Vec::new();
         let mut offset = (&*file).stream_position().in_file(LABEL)?;
         let mut out = BufWriter::new(&*file);
-        while source.advance()? {
+        while sequences.advance()? {
             let mut length = 0;
             let mut unknown = Vec::new();
             while let count @ 1.. =
-                source.read(1 << 16, &mut |bases| codes.extend_from_slice(bases))?
+                sequences.read(1 << 16, &mut |bases| codes.extend_from_slice(bases))?
             {
                 for at in memchr::memchr_iter(UNKNOWN, &codes).map(|at| length + at as u64) {
                     add_stretch(&mut unknown, at..at + 1);
@@ -171,7 +171,7 @@ impl PackedRecords {
                 codes.clear();
                 length += count;
             }
-            records.push(Record { name: source.place().name.into(), length });
+            records.push(Record { name: sequences.place().name.into(), length });
             layouts.push(RecordLayout { offset, unknown });
             offset += length.div_ceil(4);
         }

@@ -15,14 +15,14 @@ use crate::error::Result;
 
 /// Which shard of a job a run does: number `index`, from 0, of `count`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Share {
+pub struct Shard {
     /// Which shard, from 0.
     pub index: u32,
     /// How many shards the job has.
     pub count: u32,
 }
 
-impl FromStr for Share {
+impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -34,8 +34,8 @@ impl FromStr for Share {
     }
 }
 
-/// The sequences of a stream that belong to one [`Share`].
-pub struct Shard {
+/// The sequences of a stream that belong to one [`Shard`].
+pub struct ShardSequences {
     inner: Box<dyn Sequences>,
     /// The weight of all that has been read or skipped of `inner`.
     passed: u64,
@@ -44,24 +44,24 @@ pub struct Shard {
     begun: bool,
 }
 
-impl Shard {
+impl ShardSequences {
     /// `first_pass` and `inner` must give the same sequences. The first is read to its end, to find
     /// their total weight.
     pub fn new(
         first_pass: &mut dyn Sequences,
         inner: Box<dyn Sequences>,
-        share: Share,
+        shard: Shard,
     ) -> Result<Self> {
         let mut total = 0;
         while first_pass.advance()? {
             total += 1 + u128::from(first_pass.skip(u64::MAX)?);
         }
-        let edge = |index: u32| (total * u128::from(index)).div_ceil(share.count.into()) as u64;
-        Ok(Self { inner, passed: 0, own: edge(share.index)..edge(share.index + 1), begun: false })
+        let edge = |index: u32| (total * u128::from(index)).div_ceil(shard.count.into()) as u64;
+        Ok(Self { inner, passed: 0, own: edge(shard.index)..edge(shard.index + 1), begun: false })
     }
 }
 
-impl Sequences for Shard {
+impl Sequences for ShardSequences {
     fn advance(&mut self) -> Result<bool> {
         loop {
             if self.begun {

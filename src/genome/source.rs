@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use super::regions::Regions;
-use super::{Files, Genome, Names, ReadMeter, Sequences, Shard, Share, Windows};
+use super::{Files, Genome, Names, ReadMeter, Sequences, Shard, ShardSequences, Windows};
 use crate::error::{Error, InFile, Result};
 use crate::input::is_stdin;
 
@@ -31,7 +31,7 @@ pub struct Source {
     pub skip_masked: bool,
     /// Read only this part of the sequences, so that several machines can share a job.
     #[cfg_attr(feature = "cli", arg(skip))]
-    pub shard: Option<Share>,
+    pub shard: Option<Shard>,
 }
 
 impl<P: AsRef<Path>> From<P> for Source {
@@ -55,11 +55,11 @@ impl Source {
     pub(crate) fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         self.check()?;
         let (sequences, meter) = self.open_all_shards(threads)?;
-        let Some(share) = self.shard.filter(|share| share.count > 1) else {
+        let Some(shard) = self.shard.filter(|shard| shard.count > 1) else {
             return Ok((sequences, meter));
         };
         let (mut rehearsal, _) = self.open_all_shards(threads)?;
-        Ok((Box::new(Shard::new(&mut *rehearsal, sequences, share)?), meter))
+        Ok((Box::new(ShardSequences::new(&mut *rehearsal, sequences, shard)?), meter))
     }
 
     fn check(&self) -> Result<()> {
@@ -71,7 +71,7 @@ impl Source {
             return refuse("--stranded needs --regions");
         }
         match self.shard {
-            Some(share) if share.index >= share.count => refuse("of N shards, the last is N - 1"),
+            Some(shard) if shard.index >= shard.count => refuse("of N shards, the last is N - 1"),
             Some(_) => self.require_files("--shard"),
             None => Ok(()),
         }
@@ -102,11 +102,14 @@ impl Source {
 }
 
 /// The numbers of A, C, G and T in the sequences whose input passes `counted`.
-pub fn count_bases(source: &mut dyn Sequences, counted: impl Fn(u32) -> bool) -> Result<[u64; 4]> {
+pub fn count_bases(
+    sequences: &mut dyn Sequences,
+    counted: impl Fn(u32) -> bool,
+) -> Result<[u64; 4]> {
     let mut counts = [0; 4];
-    while source.advance()? {
-        if counted(source.place().input) {
-            source.read(u64::MAX, &mut |codes| {
+    while sequences.advance()? {
+        if counted(sequences.place().input) {
+            sequences.read(u64::MAX, &mut |codes| {
                 for (count, code) in counts.iter_mut().zip(0..) {
                     *count += memchr::memchr_iter(code, codes).count() as u64;
                 }

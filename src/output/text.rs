@@ -8,7 +8,7 @@ use crate::disk::OutputFile;
 use crate::dna;
 use crate::error::{InFile, Result};
 use crate::run::{Rendered, Renderer, Sink};
-use crate::table::{Conservation, Site};
+use crate::table::{Conservation, SiteConservation};
 use crate::token::{Match, Token, Tokens, Vocabulary};
 
 const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value\n";
@@ -145,9 +145,9 @@ fn tsv_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
 }
 
 /// Adds the two columns of conservation to the line that was just written.
-fn add_site_fields(site: Option<Site>, out: &mut Vec<u8>) {
+fn add_site_fields(site: Option<SiteConservation>, out: &mut Vec<u8>) {
     out.pop();
-    let Some(Site { share, species }) = site else { return out.extend(b"\t.\t.\n") };
+    let Some(SiteConservation { share, species }) = site else { return out.extend(b"\t.\t.\n") };
     let species = if species.is_empty() { "." } else { &species };
     out.extend(format!("\t{share:.4}\t{species}\n").bytes());
 }

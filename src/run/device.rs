@@ -104,7 +104,7 @@ pub struct Runtime {
     /// By default, one for each core. So too if this exceeds the cores by more than four.
     pub threads: Option<NonZeroUsize>,
     pub(crate) engine: Option<EngineChoice>,
-    pub(crate) chunk_size: Option<NonZeroUsize>,
+    pub(crate) batch_size: Option<NonZeroUsize>,
     pub(crate) tuning: cuda::Tuning,
     /// The one GPU that `Auto` and `Cuda` may use, in place of all.
     pub(crate) only_gpu: Option<usize>,
@@ -144,7 +144,7 @@ impl Runtime {
         }
         let library = model.library.clone();
         let cpu = self.install(|| Cpu::new(library.clone(), Isa::best()))?;
-        let batch = self.chunk_size().unwrap_or(cpu.batch_starts());
+        let batch = self.batch_size().unwrap_or(cpu.batch_starts());
         let worthwhile = BATCHES_WORTH_A_GPU * (batch * self.thread_count()) as u64;
         let runtime = self.clone();
         let warn_of_gpus = warn.clone();
@@ -160,11 +160,11 @@ impl Runtime {
     }
 
     pub(crate) fn pipeline(&self, model: Arc<Model>, engine: Box<dyn Engine>) -> Pipeline {
-        Pipeline::new(model, engine, self.thread_count(), self.chunk_size())
+        Pipeline::new(model, engine, self.thread_count(), self.batch_size())
     }
 
-    pub(crate) fn chunk_size(&self) -> Option<usize> {
-        self.chunk_size.map(|size| size.get().min(Hit::MAX_STARTS))
+    pub(crate) fn batch_size(&self) -> Option<usize> {
+        self.batch_size.map(|size| size.get().min(Hit::MAX_STARTS))
     }
 
     pub(crate) fn cuda(&self, library: &Arc<Library>) -> Result<Cuda> {

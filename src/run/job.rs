@@ -12,18 +12,18 @@ pub enum Task {
 
 pub struct Job<'a> {
     pub task: Task,
-    pub source: &'a mut dyn Sequences,
+    pub sequences: &'a mut dyn Sequences,
     pub sink: &'a mut dyn Sink,
     /// The number of bases, if it is known. A small job then starts fewer threads.
     pub bases: Option<usize>,
-    /// Whether the source stands within a sequence whose first tokens the sink has already.
+    /// Whether `sequences` stands within a sequence whose first tokens the sink has already.
     pub resumed: bool,
     /// Told the number of bases of each write.
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
 impl<'a> Job<'a> {
-    pub fn new(task: Task, source: &'a mut dyn Sequences, sink: &'a mut dyn Sink) -> Self {
-        Self { task, source, sink, bases: None, resumed: false, progress: &|_| () }
+    pub fn new(task: Task, sequences: &'a mut dyn Sequences, sink: &'a mut dyn Sink) -> Self {
+        Self { task, sequences, sink, bases: None, resumed: false, progress: &|_| () }
     }
 }

@@ -76,8 +76,9 @@ impl Messages {
             }
         };
         pipeline.engine.expect(meter.bases_left(0));
-        let Job { task, source, sink, bases, resumed, .. } = job;
-        let report = pipeline.run(Job { task, source, sink, bases, resumed, progress: &progress });
+        let Job { task, sequences, sink, bases, resumed, .. } = job;
+        let report =
+            pipeline.run(Job { task, sequences, sink, bases, resumed, progress: &progress });
         if let Some(listener) = &self.listener {
             listener.end_progress();
         }

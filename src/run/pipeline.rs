@@ -18,7 +18,7 @@ pub struct Pipeline {
     pub engine: Box<dyn Engine>,
     pub threads: usize,
     /// The most starts in a batch, in place of the engine's choice.
-    chunk_size: Option<usize>,
+    batch_size: Option<usize>,
     idle: Mutex<Vec<Worker>>,
 }
 
@@ -27,16 +27,16 @@ impl Pipeline {
         model: Arc<Model>,
         engine: Box<dyn Engine>,
         threads: usize,
-        chunk_size: Option<usize>,
+        batch_size: Option<usize>,
     ) -> Self {
-        Self { model, engine, threads, chunk_size, idle: Mutex::default() }
+        Self { model, engine, threads, batch_size, idle: Mutex::default() }
     }
 
     pub fn run(&self, job: Job) -> Result<Report> {
         // Made anew, so that its borrows last no longer than this call's.
-        let Job { task, source, sink, bases, resumed, progress } = job;
-        let job = Job { task, source, sink, bases, resumed, progress };
-        let flow = &Flow::new(&self.model, &*self.engine, self.threads, self.chunk_size, job)?;
+        let Job { task, sequences, sink, bases, resumed, progress } = job;
+        let job = Job { task, sequences, sink, bases, resumed, progress };
+        let flow = &Flow::new(&self.model, &*self.engine, self.threads, self.batch_size, job)?;
         thread::scope(|scope| {
             let mut others = Vec::new();
             // An engine asks for more workers when GPUs join it, so this is done before each batch.

@@ -17,9 +17,9 @@ use crate::token::{Mode, Model, Pieces, Tokens};
 /// A token's start, end and id.
 type Row = (u64, u64, u32);
 
-fn cpu(model: &Arc<Model>, threads: usize, chunk_size: Option<usize>) -> Pipeline {
+fn cpu(model: &Arc<Model>, threads: usize, batch_size: Option<usize>) -> Pipeline {
     let engine = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
-    Pipeline::new(model.clone(), engine, threads, chunk_size)
+    Pipeline::new(model.clone(), engine, threads, batch_size)
 }
 
 fn run(pipeline: &Pipeline, task: Task, sequences: &[Vec<u8>]) -> Vec<Vec<Row>> {
@@ -85,8 +85,8 @@ fn check_random_cases(seeds: u64, start: impl Fn(&Arc<Model>, usize, usize) -> P
             .collect();
         let sequences: Vec<_> =
             lengths.iter().map(|&length| random_codes(random, &model.library, length)).collect();
-        let chunk_size = [3, 70, 500, 5000][random.below(4)];
-        let pipeline = start(&model, 1 + random.below(4), 1 + random.below(chunk_size));
+        let batch_size = [3, 70, 500, 5000][random.below(4)];
+        let pipeline = start(&model, 1 + random.below(4), 1 + random.below(batch_size));
         for task in [Task::Tokenize, Task::Scan] {
             let expected: Vec<_> =
                 sequences.iter().map(|codes| by_the_book(&model, task, codes)).collect();
@@ -97,14 +97,14 @@ fn check_random_cases(seeds: u64, start: impl Fn(&Arc<Model>, usize, usize) -> P
 
 #[test]
 fn any_threads_and_chunks_give_the_tokens_of_the_contract() {
-    check_random_cases(240, |model, threads, chunk_size| cpu(model, threads, Some(chunk_size)));
+    check_random_cases(240, |model, threads, batch_size| cpu(model, threads, Some(batch_size)));
 }
 
 #[test]
 fn the_cuda_engine_gives_the_tokens_of_the_contract() {
     with_driver(|| {
-        check_random_cases(18, |model, threads, chunk_size| {
-            let kernel = Some(if chunk_size % 3 == 0 { Kernel::Dense } else { Kernel::Seed });
+        check_random_cases(18, |model, threads, batch_size| {
+            let kernel = Some(if batch_size % 3 == 0 { Kernel::Dense } else { Kernel::Seed });
             let options = Options {
                 kernel,
                 tuning: "block=64,tile=128,seed=6".parse().unwrap(),
@@ -114,7 +114,7 @@ fn the_cuda_engine_gives_the_tokens_of_the_contract() {
                 model.clone(),
                 Box::new(Cuda::new(model.library.clone(), &options).unwrap()),
                 threads,
-                Some(chunk_size),
+                Some(batch_size),
             )
         });
     });
@@ -124,8 +124,8 @@ fn the_cuda_engine_gives_the_tokens_of_the_contract() {
 fn a_long_tandem_repeat_of_tied_overlapping_hits_keeps_every_other() {
     let model = model(&[consensus("M", "GATTACAG")], 1e-4, Mode::NonOverlap, 6);
     let repeat = [codes("GATTACA").repeat(1_000_000)];
-    for (threads, chunk_size) in [(1, None), (3, Some(10_007)), (2, Some(7 * 4096))] {
-        let rows = run(&cpu(&model, threads, chunk_size), Task::Tokenize, &repeat).remove(0);
+    for (threads, batch_size) in [(1, None), (3, Some(10_007)), (2, Some(7 * 4096))] {
+        let rows = run(&cpu(&model, threads, batch_size), Task::Tokenize, &repeat).remove(0);
         assert_eq!(rows.len(), 1_000_000);
         for (pair, start) in rows.chunks(2).zip((0..).step_by(14)) {
             assert_eq!(

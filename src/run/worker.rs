@@ -25,7 +25,7 @@ pub struct Flow<'a> {
     model: &'a Model,
     engine: &'a dyn Engine,
     threads: usize,
-    chunk_size: Option<usize>,
+    batch_size: Option<usize>,
     task: Task,
     bases: Option<usize>,
     renderer: Renderer,
@@ -33,9 +33,10 @@ pub struct Flow<'a> {
     /// The starts whose hits should fill half the room for them. Where hits are dense, batches shrink
     /// to this, which changes no token.
     affordable: AtomicUsize,
-    /// With the next ticket; none after a failure.
+    /// The batcher, and the ticket for the next batch. There is no ticket once the input has ended
+    /// or a claim has failed, so that no later batch is read.
     reader: Mutex<(Batcher<'a>, Option<u64>)>,
-    /// Of the file being read.
+    /// The read-ahead of the file being read, if it has one.
     read_ahead: Mutex<Option<Arc<ReadAhead>>>,
     seam: Turns<Seam>,
     sink: Turns<&'a mut dyn Sink>,
@@ -47,17 +48,17 @@ impl<'a> Flow<'a> {
         model: &'a Model,
         engine: &'a dyn Engine,
         threads: usize,
-        chunk_size: Option<usize>,
+        batch_size: Option<usize>,
         job: Job<'a>,
     ) -> Result<Self> {
         let renderer = job.sink.renderer();
-        let read_ahead = job.source.read_ahead()?;
-        let batcher = Batcher::new(job.source, model.lookahead(), job.resumed);
+        let read_ahead = job.sequences.read_ahead()?;
+        let batcher = Batcher::new(job.sequences, model.lookahead(), job.resumed);
         let flow = Self {
             model,
             engine,
             threads,
-            chunk_size,
+            batch_size,
             task: job.task,
             bases: job.bases,
             max_hits: if job.task == Task::Scan {
@@ -92,7 +93,7 @@ impl<'a> Flow<'a> {
 
     fn largest_batch(&self) -> usize {
         let share = self.bases.map_or(usize::MAX, |bases| bases.div_ceil(self.threads));
-        let wanted = self.chunk_size.unwrap_or_else(|| self.engine.batch_starts());
+        let wanted = self.batch_size.unwrap_or_else(|| self.engine.batch_starts());
         wanted.min(self.renderer.max_rows).min(share.max(SMALLEST_SHARE))
     }
 
@@ -126,9 +127,9 @@ struct Buffers {
     rendered: Rendered,
 }
 
-/// The part of a batch that is being turned into tokens. A batch with too many hits is done in
-/// several, and keeps its turns until the last.
-struct Part {
+/// The starts of a batch that are being turned into tokens. A batch with too many hits is done in
+/// several ranges, and keeps its turns until the last.
+struct BatchRange {
     ticket: u64,
     range: Range<usize>,
     is_last: bool,
@@ -146,8 +147,8 @@ impl Worker {
         while done < starts {
             let range = timed([&mut report.scan], || self.scan(flow, done..starts))?;
             done = range.end;
-            let part = Part { ticket, range, is_last: done == starts };
-            if !self.make_tokens(flow, &part, report) || !self.write(flow, &part, report)? {
+            let current = BatchRange { ticket, range, is_last: done == starts };
+            if !self.make_tokens(flow, &current, report) || !self.write(flow, &current, report)? {
                 return Ok(false);
             }
         }
@@ -184,7 +185,7 @@ impl Worker {
         Ok(Some((ticket, starts)))
     }
 
-    /// Finds the hits of as much of `range` as there is room for, and returns that part.
+    /// Finds the hits of as much of `range` as there is room for, and returns that range.
     fn scan(&mut self, flow: &Flow, range: Range<usize>) -> Result<Range<usize>> {
         let Buffers { batch, hits, .. } = &mut self.buffers;
         let codes = |starts| {
@@ -206,11 +207,11 @@ impl Worker {
     }
 
     /// Returns false if the job was cancelled.
-    fn make_tokens(&mut self, flow: &Flow, part: &Part, report: &mut Report) -> bool {
+    fn make_tokens(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
         let Buffers { batch, hits, spare, chunk, tokens, .. } = &mut self.buffers;
         let model = flow.model;
         let emitter = Emitter { model, details: flow.renderer.details };
-        let range = || part.range.clone();
+        let range = || current.range.clone();
         if flow.task == Task::Scan {
             timed([&mut report.resolve], || {
                 Hit::sort_by_start(hits, spare);
@@ -223,11 +224,11 @@ impl Worker {
             timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
         } else {
             timed([&mut report.resolve], || chunk.resolve(&model.library, hits, range().len()));
-            let Some(mut seam) = flow.seam.wait(part.ticket) else { return false };
+            let Some(mut seam) = flow.seam.wait(current.ticket) else { return false };
             let join = || seam.join(model, batch, range(), chunk);
             let ready = timed([&mut report.resolve, &mut report.in_turn.join], join);
             drop(seam);
-            if part.is_last {
+            if current.is_last {
                 flow.seam.pass();
             }
             timed([&mut report.resolve], || {
@@ -239,13 +240,13 @@ impl Worker {
     }
 
     /// Returns false if the job was cancelled.
-    fn write(&mut self, flow: &Flow, part: &Part, report: &mut Report) -> Result<bool> {
+    fn write(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<bool> {
         let Buffers { tokens, rendered, .. } = &mut self.buffers;
         timed([&mut report.write], || (flow.renderer.render)(tokens, rendered))?;
-        let Some(mut sink) = flow.sink.wait(part.ticket) else { return Ok(false) };
+        let Some(mut sink) = flow.sink.wait(current.ticket) else { return Ok(false) };
         timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))?;
         drop(sink);
-        if part.is_last {
+        if current.is_last {
             flow.sink.pass();
         }
         if let Some(flush) = &flow.renderer.flush {

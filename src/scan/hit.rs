@@ -40,6 +40,8 @@ impl Hit {
         (self.0 >> CLASS_SHIFT) as u32
     }
 
+    /// Where the hit begins, counted from the first of the codes that were scanned. That is the start
+    /// of the range of a batch, and not of a sequence.
     pub fn start(self) -> usize {
         (self.0 >> START_SHIFT) as usize % Self::MAX_STARTS
     }

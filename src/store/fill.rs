@@ -41,11 +41,11 @@ pub struct StoreJob<'a> {
 }
 
 impl StoreJob<'_> {
-    /// Tokenizes `source` into the store. `run` must run the job that it is given on the model's
+    /// Tokenizes `sequences` into the store. `run` must run the job that it is given on the model's
     /// pipeline.
     pub fn fill(
         &self,
-        source: &mut dyn Sequences,
+        sequences: &mut dyn Sequences,
         run: impl FnOnce(Job) -> Result<Report>,
     ) -> Result<Report> {
         let Self { path, model, ref options, existing } = *self;
@@ -68,7 +68,7 @@ impl StoreJob<'_> {
                 folder
             }
             (Existing::Resume, None) if path.join(MANIFEST).exists() => {
-                return self.compare_finished(&checkpoint.manifest, source, run);
+                return self.compare_finished(&checkpoint.manifest, sequences, run);
             }
             (Existing::Refuse, Some(_)) => {
                 return Err(Error::Input(format!(
@@ -83,10 +83,10 @@ impl StoreJob<'_> {
         // the earlier ones, and the run can simply begin at that base.
         let resumed = checkpoint.last.is_some();
         if let Some((row, name)) = &checkpoint.last {
-            self.skip_written(source, checkpoint.manifest.sequences, row, name)?;
+            self.skip_written(sequences, checkpoint.manifest.sequences, row, name)?;
         }
         let mut writer = StoreWriter::open(folder, checkpoint, &model.vocabulary, options)?;
-        let report = run(Job { resumed, ..Job::new(Task::Tokenize, source, &mut writer) });
+        let report = run(Job { resumed, ..Job::new(Task::Tokenize, sequences, &mut writer) });
         match report {
             Ok(report) => writer.finish().map(|_| report),
             Err(error) => {
@@ -102,26 +102,26 @@ impl StoreJob<'_> {
         }
     }
 
-    /// Moves `source` to the first base that has no token yet. The store holds so many `sequences`,
+    /// Moves `sequences` to the first base that has no token yet. The store has `begun` sequences,
     /// and `last` is the row of the last one, as far as it was written.
     fn skip_written(
         &self,
-        source: &mut dyn Sequences,
-        sequences: u64,
+        sequences: &mut dyn Sequences,
+        begun: u64,
         last: &SequenceRow,
         name: &str,
     ) -> Result<()> {
-        for _ in 0..sequences {
-            if !source.advance()? {
+        for _ in 0..begun {
+            if !sequences.advance()? {
                 return Err(self.changed("the input"));
             }
         }
-        let place = source.place();
+        let place = sequences.place();
         let is_same_sequence = u64::from(place.input) == last.input
             && place.name == name
             && place.position == last.first_position()
             && last.reverse <= 1;
-        if !is_same_sequence || source.skip(last.end - last.start)? < last.end - last.start {
+        if !is_same_sequence || sequences.skip(last.end - last.start)? < last.end - last.start {
             return Err(self.changed("the input or its checkpoint"));
         }
         Ok(())
@@ -153,7 +153,7 @@ impl StoreJob<'_> {
     fn compare_finished(
         &self,
         fresh: &Manifest,
-        source: &mut dyn Sequences,
+        sequences: &mut dyn Sequences,
         run: impl FnOnce(Job) -> Result<Report>,
     ) -> Result<Report> {
         let store = Store::open(self.path)?;
@@ -167,7 +167,7 @@ impl StoreJob<'_> {
             motifs: 0,
             ids: Vec::new(),
         };
-        let report = run(Job::new(Task::Tokenize, source, &mut sink))?;
+        let report = run(Job::new(Task::Tokenize, sequences, &mut sink))?;
         if sink.sequences == store.len() && report.bases == store.manifest.bases {
             Ok(report)
         } else {

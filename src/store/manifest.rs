@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::npy::Dtype;
-use crate::genome::{Position, Share};
+use crate::genome::{Position, Shard};
 use crate::token::Mode;
 
 pub const MANIFEST: &str = "manifest.json";
@@ -55,7 +55,7 @@ impl Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShardOf {
     #[serde(flatten)]
-    pub share: Share,
+    pub share: Shard,
     /// The fingerprint of the whole job's input.
     pub input: String,
 }

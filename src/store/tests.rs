@@ -63,11 +63,15 @@ impl Case {
             options: self.options.clone(),
             existing: Existing::Resume,
         };
-        self.with_source(|source| {
-            job.fill(source, |Job { source, sink, resumed, .. }| {
+        self.with_source(|sequences| {
+            job.fill(sequences, |Job { sequences, sink, resumed, .. }| {
                 self.pipeline.run(Job {
                     resumed,
-                    ..Job::new(Task::Tokenize, source, &mut Failing { sink, writes_left: writes })
+                    ..Job::new(
+                        Task::Tokenize,
+                        sequences,
+                        &mut Failing { sink, writes_left: writes },
+                    )
                 })
             })
         })

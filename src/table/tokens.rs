@@ -11,14 +11,14 @@ use crate::token::{Token, Tokens, TokensOf, Vocabulary};
 /// Says which species have the site of each motif token. An alignment store does that.
 pub trait Conservation: Send + Sync {
     /// One for each motif token of the part.
-    fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<Site>>;
+    fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<SiteConservation>>;
 
     /// What the user should know about the sites so far.
     fn warning(&self) -> Option<String>;
 }
 
 #[derive(Clone, Default)]
-pub struct Site {
+pub struct SiteConservation {
     /// The share of the species that have the site.
     pub share: f64,
     /// Their names, parted by commas.
@@ -71,7 +71,7 @@ impl TokenColumns {
         }
     }
 
-    fn add_sites(&mut self, part: TokensOf, vocabulary: &Vocabulary, sites: Vec<Site>) {
+    fn add_sites(&mut self, part: TokensOf, vocabulary: &Vocabulary, sites: Vec<SiteConservation>) {
         let (shares, species) = self.conserved.get_or_insert_default();
         let mut sites = sites.into_iter();
         for token in part.rows(vocabulary) {

@@ -1,4 +1,4 @@
-//! Tokens in columns, as engines make them and stores keep them. Spans are not among the columns:
+//! Tokens in columns, as an emitter makes them and stores keep them. Spans are not among the columns:
 //! they follow from the layout, the pieces' spellings and the motif tokens' lengths.
 
 use std::fmt;
