@@ -7,7 +7,6 @@ pub mod gzip;
 mod pipe;
 pub mod text;
 
-use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -35,7 +34,7 @@ pub fn open(path: &Path, taken: Arc<AtomicU64>, threads: usize) -> Result<Bytes>
             let file = io::stdin().as_fd().try_clone_to_owned()?.into();
             return Bytes::of_stream(file, taken);
         }
-        let file = File::open(path)?;
+        let file = pipe::open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_file() {
             Bytes::of_file(file, metadata.len(), taken, threads)

@@ -15,12 +15,13 @@
 //! # Ok::<(), motiftok::Error>(())
 //! ```
 //!
-//! Or give it files. Whatever a command does is one call here:
+//! Or give it files. `doctor` and `bench` exist only as commands. Whatever another command does is
+//! one call here:
 //!
 //! | Command | Call |
 //! |---|---|
 //! | `tokenize`, `scan` | [`Tokenizer::tokenize_file`], [`Tokenizer::scan_file`] |
-//! | `build`, `inspect` | [`Tokenizer::save`], [`Tokenizer::describe`], [`Store::summary`] |
+//! | `build`, `inspect` | [`Tokenizer::save`] or [`save_replacing`](Tokenizer::save_replacing), [`Tokenizer::describe`], [`Store::summary`] |
 //! | `export`, `merge`, `verify` | [`Store::export`], [`Store::merge`], [`verify`] |
 //! | `corpus`, `train-bpe` | [`Corpus::make`], `BpeTraining::write` |
 //! | `msa` | `Conversion::write` |

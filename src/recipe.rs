@@ -3,22 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde::Deserialize;
 
 use crate::corpus::{BpeTraining, Corpus, Fitting};
 use crate::error::{Error, Result};
 use crate::motif::{Background, MatrixRows, Threshold};
 use crate::run::Runtime;
-use crate::token::{Fallback, Mode, MotifLayer, Settings};
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FallbackKind {
-    Nucleotide,
-    Kmer,
-    Bpe,
-}
+use crate::token::{Fallback, FallbackKind, Mode, MotifLayer, Settings, Variant};
 
 #[derive(Clone, Default, Args, Deserialize)]
 #[serde(default)]
@@ -75,30 +67,7 @@ impl Recipe {
     /// Fills in the flags that the variant stands for.
     fn expanded(&self) -> Result<Self> {
         let Some(name) = &self.variant else { return Ok(self.clone()) };
-        let lower = name.to_ascii_lowercase();
-        let (layer, rest) = match lower.split_once('-') {
-            Some(("motif" | "real", rest)) => (MotifLayer::Real, rest),
-            Some(("shuffled", rest)) => (MotifLayer::Shuffled, rest),
-            Some(("generic", rest)) => (MotifLayer::Generic, rest),
-            Some(("none", rest)) => (MotifLayer::None, rest),
-            _ => (MotifLayer::None, &*lower),
-        };
-        let (fallback, k, mode) = match (rest, layer) {
-            ("k6-ov", _) => (FallbackKind::Kmer, Some(6), Mode::Overlap),
-            ("k6-no", _) => (FallbackKind::Kmer, Some(6), Mode::NonOverlap),
-            ("bpe-ov", _) => (FallbackKind::Bpe, None, Mode::Overlap),
-            ("bpe-no", _) | ("bpe", MotifLayer::None) => {
-                (FallbackKind::Bpe, None, Mode::NonOverlap)
-            }
-            ("nucleotide", MotifLayer::None) => (FallbackKind::Nucleotide, None, Mode::Overlap),
-            _ => {
-                return refuse(format!(
-                    "there is no variant '{name}'; the twelve are motif-k6-ov, motif-k6-no, \
-                     motif-bpe-ov, motif-bpe-no, the same four with shuffled- for motif-, \
-                     nucleotide, k6-ov, k6-no and bpe-no"
-                ));
-            }
-        };
+        let Variant { motif_layer, fallback, k, mode } = name.parse()?;
         fn agreed<T: PartialEq>(
             flag: &str,
             given: Option<T>,
@@ -110,7 +79,7 @@ impl Recipe {
             Ok(implied)
         }
         Ok(Self {
-            motif_layer: agreed("--motif-layer", self.motif_layer, Some(layer))?,
+            motif_layer: agreed("--motif-layer", self.motif_layer, Some(motif_layer))?,
             fallback: agreed("--fallback", self.fallback, Some(fallback))?,
             k: agreed("--k", self.k, k)?,
             mode: agreed("--mode", self.mode, Some(mode))?,

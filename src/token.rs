@@ -22,16 +22,21 @@ mod saved;
 mod settings;
 mod tiler;
 mod tokens;
+mod variant;
 pub mod vocabulary;
 
 pub use description::{Description, MatrixDescription};
 pub use emit::Emitter;
 pub use encoding::Encoding;
 pub use fallback::Pieces;
+#[cfg(feature = "cli")]
+pub use folder::check_tokenizer_folder;
 pub use folder::{TOKENIZER_FOLDER, save_tokenizer};
 pub use mask::{IGNORED, Masked, Masking, Rule};
 pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
 pub use settings::{Fallback, Mode, MotifLayer, Settings};
 pub use tokens::{Layout, Match, Strand, Token, Tokens, TokensOf};
+#[cfg(feature = "cli")]
+pub use variant::{FallbackKind, Variant};
 pub use vocabulary::Vocabulary;

@@ -97,3 +97,21 @@ fn an_output_that_does_not_fit_the_job_is_refused() {
     assert!(tokenizer.scan_file(source.clone()).write(the_input).is_err());
     assert_eq!(std::fs::read_to_string(&source.inputs[0]).unwrap(), FASTA);
 }
+
+#[test]
+fn a_variant_is_named_and_replaces_a_saved_tokenizer() {
+    let (earlier, folder, _) = set_up();
+    let saved = folder.path().join("saved");
+    earlier.save(&saved).unwrap();
+
+    let settings = Settings::variant("k6-no", None).unwrap();
+    assert_eq!(settings.mode, Mode::NonOverlap);
+    assert!(matches!(Settings::variant("bpe-no", None), Err(Error::Setting(_))));
+    let tokenizer = Tokenizer::new(&settings, &runtime()).unwrap();
+    assert!(tokenizer.save(&saved).is_err());
+    tokenizer.save_replacing(&saved).unwrap();
+
+    let loaded = Tokenizer::load(&saved, &runtime()).unwrap();
+    assert_eq!(loaded.vocabulary(), tokenizer.vocabulary());
+    assert!(matches!(loaded.save_replacing(&saved), Err(Error::Input(_))));
+}

@@ -1,9 +1,13 @@
 """Whatever a command does, Python does, with the same bytes."""
 
 import json
+import os
+import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from conftest import MAF, ROOT, SLICE, contents, fasta, jaspar, letters, run
 
@@ -172,3 +176,112 @@ def test_megatron_is_not_written_under_a_name_that_promises_compression():
 def test_the_reference_of_flags_is_fresh():
     written = (ROOT / "docs/commands.md").read_text()
     assert written == run("reference").stdout, "run `motiftok reference > docs/commands.md`"
+
+
+def test_a_matrix_is_never_scaled():
+    probabilities = 0.75 * np.eye(4)[[2, 0, 3, 3, 0, 1, 0, 2] * 3] + 0.0625
+    matrix = Matrix("M", "M", probabilities)
+    hashes = set()
+    for motifs in [[matrix], {"M": matrix}]:
+        with pytest.warns(UserWarning) as warned:
+            hashes.add(Tokenizer(motifs=motifs).hash)
+        assert "single site" in str(warned[0].message) and warned[0].filename == __file__
+    assert len(hashes) == 1 and Tokenizer(motifs={"M": probabilities}).hash not in hashes
+
+
+def test_a_store_guards_its_files_from_another_directory(tokenizer, genome, monkeypatch):
+    tokenizer.tokenize_file(genome, "out")
+    store = Store("out")
+    monkeypatch.chdir("out")
+    before = contents(".")
+    for write, format in [(store.export, "tsv"), (store.plot, "svg")]:
+        with pytest.raises(motiftok.InputError, match="the input"):
+            write("manifest.json", format=format, force=True)
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize("command", ["tokenize", "scan", "plot", "corpus"])
+def test_commands_check_their_files_before_they_make_a_tokenizer(genome, command):
+    unmakeable = ["--motifs", "absent.jaspar"]
+    assert "absent.fa" in run(command, "absent.fa", "-o", "x", *unmakeable, status=1).stderr
+    run(command, genome, "-o", "x", "--motif-layer", "none")
+    assert "already exists" in run(command, genome, "-o", "x", *unmakeable, status=1).stderr
+
+
+def test_build_checks_its_output_before_it_makes_a_tokenizer(tokenizer):
+    tokenizer.save("x")
+    assert "already exists" in run("build", "-o", "x", "--motifs", "absent.jaspar", status=1).stderr
+
+
+@contextmanager
+def interrupted_after(seconds):
+    """Expects the block to end by a signal whose handler is that of Ctrl-C."""
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)
+
+
+def test_interrupted_training_replaces_nothing():
+    Path("bpe.json").write_text("old")
+    with interrupted_after(0.05):
+        motiftok.train_bpe(SLICE, "bpe.json", force=True)
+    assert Path("bpe.json").read_text() == "old"
+
+
+def test_the_wait_for_a_pipes_writer_can_be_interrupted(tokenizer):
+    os.mkfifo("pipe")
+    with interrupted_after(0.05):
+        tokenizer.scan_file("pipe")
+
+
+@pytest.mark.parametrize("output", [None, "hits.tsv"])
+def test_any_workers_wait_for_a_pipe_can_be_interrupted(output):
+    tokenizer = Tokenizer(select="CTCF", device="cpu", threads=4)
+    Path("first.fa").write_text(fasta("ACGT" * 1_000_000))
+    os.mkfifo("pipe")
+    # Which worker comes to the pipe is a matter of chance.
+    for _ in range(3):
+        with interrupted_after(0.5):
+            tokenizer.scan_file(["first.fa", "pipe"], output)
+    assert not Path("hits.tsv").exists()
+
+
+def test_keywords_take_their_other_spellings(tokenizer, genome):
+    tokenizer.tokenize_file(genome, "a", regions="r.bed", shard=(0, 2))
+    tokenizer.tokenize_file(b"g.fa", b"b", regions=b"r.bed", shard="0/2")
+    assert contents("a") == contents("b") and len(Store(b"b")) == 1
+    assert Tokenizer(select={"CTCF": 1}).hash == Tokenizer(select="CTCF").hash
+    tokenizer.save(b"saved")
+    motiftok.make_corpus(genome, "c", tokenizer)
+    motiftok.make_corpus(genome, "d", "saved", threads=1)
+    assert contents("c") == contents("d")
+
+
+def test_errors_speak_of_keywords(tokenizer, genome):
+    tokenizer.tokenize_file(genome, "out")
+    with open(genome) as file:
+        for wrong in [file, Store("out"), pandas.DataFrame({genome: [1]})]:
+            for keyword in ["inputs", "output", "regions"]:
+                with pytest.raises(TypeError, match=f"{keyword}= takes a path"):
+                    tokenizer.scan_file(**{"inputs": genome, keyword: wrong})
+            for keyword in ["motifs", "background", "bpe"]:
+                with pytest.raises(TypeError, match=f"{keyword}= takes"):
+                    Tokenizer(**{keyword: wrong})
+    for select in [[None], 1]:
+        with pytest.raises(TypeError, match="select="):
+            Tokenizer(select=select)
+    for options, message in [
+        ({"window": 0}, "window.*at least 1"),
+        ({"shard": "half"}, "I/N"),
+        ({"shard": 1}, "I/N"),
+        ({"output": "-", "format": "store"}, "output= must be a path"),
+    ]:
+        with pytest.raises(motiftok.SettingError, match=message):
+            tokenizer.tokenize_file(genome, **options)
+    with pytest.raises(motiftok.SettingError, match="needs reference= to name"):
+        motiftok.convert_alignment(MAF, "x.zarr")

@@ -63,7 +63,7 @@ def test_an_empty_table_has_its_columns(tokenizer):
 
 def test_conservation_adds_its_columns(tokenizer):
     run("msa", MAF, "--reference", "hg38", "-o", "x.zarr.zip")
-    Path("r.bed").write_text("chr16\t85400\t85800\n")
+    Path("r.bed").write_text("chr16\t170000\t170400\n")
     run("scan", SLICE, "--regions", "r.bed", "--alignment", "x.zarr.zip", "-o", "x.parquet")
     table = tokenizer.scan_file(SLICE, regions="r.bed", alignment="x.zarr.zip")
     assert rows(table.to_pandas()) == pyarrow.parquet.read_table("x.parquet").to_pylist()
@@ -143,3 +143,49 @@ def test_what_only_resembles_a_sequence_is_refused(tokenizer):
         tokenizer.encode(np.eye(4))
     with pytest.raises(TypeError, match="a batch is a list"):
         tokenizer.encode_batch(Seq(SITE))
+
+
+def test_a_table_has_and_lists_its_columns(tokenizer):
+    table = tokenizer.scan_table([SITE])
+    assert list(table) == HEADER and "start" in table and "begin" not in table
+    with pytest.raises(TypeError, match="to_pandas"):
+        pandas.DataFrame(table)
+
+
+def test_scan_table_keeps_names(tokenizer):
+    for sequences, name in [
+        (pandas.Series(["NN", SITE], index=["a", "b"]), "b"),
+        (pandas.Series(["NN", SITE], index=[7, 9]), 1),
+        (iter([SeqRecord(Seq("NN"), id="a"), SeqRecord(Seq(SITE), id="b")]), "b"),
+        ([SeqRecord(Seq("NN")), SeqRecord(Seq(SITE))], 1),
+    ]:
+        assert set(tokenizer.scan_table(sequences)["sequence"]) == {name}
+
+
+def test_a_path_is_never_read_as_dna(tokenizer):
+    for call in [tokenizer.encode, tokenizer.encode_batch, tokenizer.scan_table]:
+        with pytest.raises(TypeError, match="scan_file"):
+            call(Path("data"))
+    with pytest.raises(TypeError, match="scan_file"):
+        tokenizer.scan_batch([Path("data")])
+
+
+def test_a_piece_is_empty_only_if_the_table_is(tokenizer):
+    Path("n.fa").write_text(">a\nNNNN\n")
+    assert list(map(len, tokenizer.scan_file("n.fa", pieces=True))) == [0]
+
+    def native(count, warnings):
+        return [("start", np.arange(count), None)], warnings
+
+    call = motiftok._calls.Call({})
+    with pytest.warns(UserWarning, match="late"):
+        pieces = list(motiftok._files._pieces(call, [native(2, []), native(0, ["late"])]))
+    assert list(map(len, pieces)) == [2]
+
+
+def test_frames_are_read_by_the_labels_of_their_columns(tokenizer):
+    one_hot = pandas.get_dummies(list(SITE))
+    backwards = one_hot[list("TGCA")]
+    assert tokenizer.encode(backwards).tokens == tokenizer.encode(SITE).tokens
+    expected = motiftok.Tokenizer(motifs={"M": 50 * one_hot.to_numpy()})
+    assert motiftok.Tokenizer(motifs={"M": 50 * backwards}).hash == expected.hash

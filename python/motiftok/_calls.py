@@ -2,16 +2,21 @@
 
 import json
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ._errors import SettingError
 from ._keywords import naming_keywords, reworded
 
 Path = str | os.PathLike[str]
 Result = TypeVar("Result")
+
+# The keywords that take one path, in every call that has them.
+_PATH_KEYWORDS = ("input", "output", "regions", "alignment", "genome", "bpe")
 
 
 class Outcome(NamedTuple):
@@ -41,17 +46,58 @@ def to_json(keywords: Mapping[str, object]) -> str:
     )
 
 
-def listed(items: Any) -> list[str]:
-    """One path or name, or several, as a list."""
-    several = [items] if isinstance(items, str | os.PathLike | int | np.integer) else items
-    return [os.fspath(item) if isinstance(item, os.PathLike) else str(item) for item in several]
+def is_path(value: object) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
 
 
-def listed_names(items: Any) -> list[str] | None:
-    """As `listed`, but a string may also hold several names with commas between, as a flag does."""
+def as_path(keyword: str, value: Any) -> str:
+    if not is_path(value):
+        raise TypeError(f"{keyword}= takes a path, not {type(value).__name__}")
+    return os.fsdecode(value)
+
+
+def listed(items: Any) -> list[Any]:
+    """One item or several, as a list.
+
+    An open file, a dict and a data frame count as one, since their lines or keys could pass for items.
+    """
+    is_one = (
+        not isinstance(items, Iterable)
+        or isinstance(items, str | bytes | os.PathLike | Mapping)
+        or hasattr(items, "columns")
+        or hasattr(items, "readline")
+    )
+    return [items] if is_one else list(items)
+
+
+def listed_paths(keyword: str, items: object) -> list[str]:
+    return [as_path(keyword, item) for item in listed(items)]
+
+
+def listed_names(keyword: str, items: object, *, numbers: bool = True) -> list[str]:
+    """One name or several, or a dict's keys, as a list.
+
+    With `numbers` a name may be an integer, as a chromosome's is.
+    """
+    names = list(items) if isinstance(items, Mapping) else listed(items)
+    for name in names:
+        if not isinstance(name, str) and not (numbers and isinstance(name, int | np.integer)):
+            raise TypeError(f"{keyword}= takes names, not {type(name).__name__}")
+    return list(map(str, names))
+
+
+def split_names(keyword: str, items: object) -> list[str] | None:
+    """As `listed_names`, but a string may also hold several names with commas between, as a flag does."""
     if items is None:
         return None
-    return items.split(",") if isinstance(items, str) else listed(items)
+    return items.split(",") if isinstance(items, str) else listed_names(keyword, items)
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    numbers = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+    if numbers is None:
+        raise SettingError(f'shard= is (I, N) or "I/N", with I from 0 to N - 1, not {text!r}')
+    return int(numbers[1]), int(numbers[2])
 
 
 class Call:
@@ -68,6 +114,11 @@ class Call:
             if name not in kinds:
                 raise TypeError(f"unexpected keyword argument {name!r}; there are {list(kinds)}")
         self.keywords = {**keywords, **(options or {})}
+        for name in _PATH_KEYWORDS:
+            if self.keywords.get(name) is not None:
+                self.keywords[name] = as_path(name, self.keywords[name])
+        if isinstance(shard := self.keywords.get("shard"), str):
+            self.keywords["shard"] = _parse_shard(shard)
         # A message may suggest a keyword that was not given.
         defaults = {name: False if kind is bool else None for name, kind in kinds.items()}
         self._named = defaults | self.keywords

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, overload
 
 from . import _native
-from ._calls import Call, Outcome, Path, listed
+from ._calls import Call, Outcome, Path, listed_paths
 from ._errors import SettingError
 from ._options import OutputOptions, Paths, ScanOptions, TableOptions, TokenizeOptions
 from ._table import NativeColumn, Table, columns_of
@@ -38,7 +38,9 @@ class FileCalls:
         With `output` they are written there. Without, they come as a `Table`, or with `pieces=True` as
         several in turn, which takes bounded memory.
         """
-        call = Call({"inputs": listed(inputs), "output": output}, options, ScanOptions)
+        call = Call(
+            {"inputs": listed_paths("inputs", inputs), "output": output}, options, ScanOptions
+        )
         return self._run(call, options, scan=True, pieces=pieces)
 
     @overload
@@ -59,7 +61,9 @@ class FileCalls:
         With `output` they are written there: as a store, unless `format` or the extension says otherwise.
         Without, they come as a `Table`, or with `pieces=True` as several in turn, which takes bounded memory.
         """
-        call = Call({"inputs": listed(inputs), "output": output}, options, TokenizeOptions)
+        call = Call(
+            {"inputs": listed_paths("inputs", inputs), "output": output}, options, TokenizeOptions
+        )
         return self._run(call, options, scan=False, pieces=pieces)
 
     def plot(
@@ -87,8 +91,16 @@ class FileCalls:
                 raise SettingError(f"{name}= needs an output")
         if pieces:
             native_pieces = call.run(_native.token_pieces, self._native, scan)
-            return (_table(call, piece) for piece in native_pieces)
+            return _pieces(call, native_pieces)
         return _table(call, call.run(_native.token_table, self._native, scan), depth=1)
+
+
+def _pieces(call: Call, native: _native.TablePieces) -> Iterator[Table]:
+    """The library's last piece brings the warnings, and may have no rows."""
+    for number, piece in enumerate(native):
+        table = _table(call, piece)
+        if len(table) > 0 or number == 0:
+            yield table
 
 
 def _table(call: Call, native: tuple[list[NativeColumn], list[str]], depth: int = 0) -> Table:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._calls import Call, Outcome, Path, listed, listed_names
+from ._calls import Call, Outcome, Path, is_path, listed_paths, split_names
 from ._errors import SettingError
 from ._options import OutputOptions, Paths, SourceOptions
 from ._tokenizer import Tokenizer, split_recipe
@@ -19,7 +19,7 @@ Names = str | int | Sequence[str | int]
 def make_corpus(
     genomes: Paths,
     output: Path,
-    tokenizer: Tokenizer | None = None,
+    tokenizer: Tokenizer | Path | None = None,
     *,
     window: int | None = None,
     validation: Names | None = None,
@@ -35,15 +35,23 @@ def make_corpus(
 ) -> Outcome:
     """Makes the stores `train`, `validation` and `test` in a folder, as `motiftok corpus` does.
 
-    Give a tokenizer, or the keywords of one. With those, `background="train"` is counted on the training
-    split, and `fallback="bpe"` without a file is learnt from it.
+    Give a tokenizer, the path of a saved one, or the keywords of one. With those, `background="train"`
+    is counted on the training split, and `fallback="bpe"` without a file is learnt from it.
     """
     keywords = dict(locals())
     del keywords["tokenizer"], keywords["tokenizer_keywords"]
-    keywords["genomes"] = listed(genomes)
+    keywords["genomes"] = listed_paths("genomes", genomes)
     for name in ("validation", "test", "keep"):
-        keywords[name] = listed_names(keywords[name])
+        keywords[name] = split_names(name, keywords[name])
     if tokenizer is not None:
+        if not isinstance(tokenizer, Tokenizer):
+            if not is_path(tokenizer):
+                kind = type(tokenizer).__name__
+                raise TypeError(f"tokenizer= takes a Tokenizer or a path, not {kind}")
+            running_keywords = tokenizer_keywords.keys() & {"device", "threads"}
+            tokenizer = Tokenizer.load(
+                tokenizer, **{name: tokenizer_keywords.pop(name) for name in running_keywords}
+            )
         if tokenizer_keywords:
             raise SettingError(
                 f"a tokenizer is given, so {next(iter(tokenizer_keywords))}= cannot be"
@@ -74,9 +82,9 @@ def convert_alignment(
     """Turns MAF into an alignment store, or with `regions` into FASTA, as `motiftok msa` does."""
     keywords = dict(locals())
     del keywords["options"]
-    keywords["inputs"] = listed(inputs)
-    keywords["species"] = listed_names(species)
-    keywords["exclude"] = listed_names(exclude)
+    keywords["inputs"] = listed_paths("inputs", inputs)
+    keywords["species"] = split_names("species", species)
+    keywords["exclude"] = split_names("exclude", exclude)
     return Call(keywords, options, OutputOptions).outcome(_native.convert_alignment, threads)
 
 
@@ -90,8 +98,11 @@ def train_bpe(
     threads: int | None = None,
     **options: "Unpack[SourceOptions]",
 ) -> Outcome:
-    """Learns a BPE vocabulary, and writes it as a Hugging Face `tokenizer.json`."""
+    """Learns a BPE vocabulary, and writes it as a Hugging Face `tokenizer.json`.
+
+    Training cannot be stopped. Ctrl-C takes effect when it ends, and then nothing is written.
+    """
     keywords = dict(locals())
     del keywords["options"]
-    keywords["inputs"] = listed(inputs)
+    keywords["inputs"] = listed_paths("inputs", inputs)
     return Call(keywords, options, SourceOptions).outcome(_native.train_bpe, threads)

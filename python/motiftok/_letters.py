@@ -1,5 +1,6 @@
 """The forms in which a caller may give sequences."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, SupportsBytes
 
@@ -10,14 +11,32 @@ from ._errors import InputError
 
 # Biopython's Seq and SeqRecord are among those that support `bytes`.
 Letters = str | bytes | bytearray | memoryview | SupportsBytes | NDArray[Any]
+# The id of a SeqRecord that was given none.
+_UNNAMED_RECORD = "<unknown id>"
+
+
+def by_base(values: Any) -> NDArray[Any]:
+    """As an array. A data frame's columns that are labelled A, C, G and T are put in that order."""
+    array = np.asarray(values)
+    labels = [str(label).upper() for label in getattr(values, "columns", ())]
+    if sorted(labels) != list("ACGT"):
+        return array
+    return array[:, [labels.index(base) for base in "ACGT"]]
+
+
+def _refuse_path(value: object) -> None:
+    """A path supports `bytes` too, and a name such as `data` would pass for DNA."""
+    if isinstance(value, os.PathLike):
+        raise TypeError("a path is not a sequence; `scan_file` and `tokenize_file` read files")
 
 
 def as_letters(sequence: Letters) -> str | bytes:
     if isinstance(sequence, str | bytes):
         return sequence
+    _refuse_path(sequence)
     if hasattr(sequence, "__bytes__"):
         return bytes(sequence)
-    array = np.asarray(sequence)
+    array = by_base(sequence)
     if array.ndim == 2 and 4 in array.shape and array.dtype.kind in "biuf":
         return _from_one_hot(array)
     if array.ndim != 1 or array.dtype.itemsize != 1:
@@ -57,6 +76,7 @@ def refuse_mapping(items: object, expected: str) -> None:
 
 def check_batch(sequences: object) -> None:
     refuse_mapping(sequences, "a batch is a list of sequences")
+    _refuse_path(sequences)
     if isinstance(sequences, str | bytes) or hasattr(sequences, "__bytes__"):
         raise TypeError("a batch is a list of sequences; `encode` takes a single one")
 
@@ -66,3 +86,24 @@ def as_batch(sequences: Iterable[Letters]) -> list[str | bytes]:
     if hasattr(sequences, "__array__"):
         sequences = np.asarray(sequences)
     return list(map(as_letters, sequences))
+
+
+def as_named_batch(
+    sequences: Iterable[Letters] | Mapping[str, Letters],
+) -> tuple[list[str | bytes], list[str] | None]:
+    """Also the names, if all have one: a dict's keys, a Series' index of text, or SeqRecords' ids."""
+    if isinstance(sequences, Mapping):
+        return as_batch(sequences.values()), list(map(str, sequences))
+    check_batch(sequences)
+    index = getattr(sequences, "index", None)
+    if hasattr(sequences, "__array__"):
+        sequences = np.asarray(sequences)
+    items = list(sequences)
+    # A list's `index` is a method.
+    if isinstance(index, Iterable):
+        names = list(index)
+    else:
+        names = [getattr(item, "id", None) for item in items]
+    if names and all(isinstance(name, str) and name != _UNNAMED_RECORD for name in names):
+        return as_batch(items), list(map(str, names))
+    return as_batch(items), None

@@ -13,8 +13,8 @@ class SourceOptions(TypedDict, total=False):
     regions: Path | None
     stranded: bool
     skip_masked: bool
-    # (I, N) for part I of N, with I from 0.
-    shard: tuple[int, int] | None
+    # (I, N) or "I/N" for part I of N, with I from 0.
+    shard: tuple[int, int] | str | None
 
 
 class TableOptions(SourceOptions, total=False):

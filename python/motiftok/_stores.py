@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._calls import Call, Outcome, Path, listed
+from ._calls import Call, Outcome, Path, as_path, listed_paths
 from ._encoding import Encoding
 from ._errors import InputError
 from ._keywords import naming_keywords
@@ -33,6 +33,7 @@ class Store:
     """A token store, mapped into memory. `store[i]` is a sequence's tokens, in its record's coordinates."""
 
     def __init__(self, path: Path) -> None:
+        path = as_path("path", path)
         self._path = os.path.abspath(path)
         self._native = _native.Store(path)
 
@@ -85,7 +86,9 @@ class Store:
     @staticmethod
     def merge(shards: Paths, output: Path, *, force: bool = False) -> Outcome:
         """Joins every shard of one job, in any order, into the store that one run would have written."""
-        return Call({"output": output, "force": force}).outcome(_native.merge, listed(shards))
+        return Call({"output": output, "force": force}).outcome(
+            _native.merge, listed_paths("shards", shards)
+        )
 
 
 class Alignment:
@@ -94,6 +97,7 @@ class Alignment:
     def __init__(
         self, path: Path, *, species: Sequence[str] = (), exclude: Sequence[str] = ()
     ) -> None:
+        path = as_path("path", path)
         chosen, excluded = (
             names.split(",") if isinstance(names, str) else list(names)
             for names in (species, exclude)

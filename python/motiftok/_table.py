@@ -1,7 +1,7 @@
 """Results by columns."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,8 @@ class Table:
     """Rows of results, held as columns that have the names of the command's.
 
     `table.to_pandas()`, `polars.DataFrame(table)` and `pyarrow.table(table)` make no object for each
-    row: text becomes categories. `table["start"]` is a NumPy array.
+    row: text becomes categories. `table["start"]` is a NumPy array. As with a pandas frame, `in` and
+    iteration go by the names of the columns, and `len` counts the rows.
     """
 
     __module__ = "motiftok"
@@ -55,6 +56,16 @@ class Table:
     def __len__(self) -> int:
         first = next(iter(self._columns.values()))
         return len(first.codes if isinstance(first, Labels) else first)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __array__(self, *arguments: object, **keywords: object) -> NoReturn:
+        # Without this, `pandas.DataFrame(table)` would be a frame of the columns' names.
+        raise TypeError("a Table is not one array; use table.to_pandas(), or table[name]")
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A copy of a column. A row with no value has NaN, or None in a column of text."""

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._calls import Call, Path, listed
+from ._calls import Call, Path, as_path, is_path, listed, listed_names
 from ._encoding import Encoding
 from ._errors import InputError
 from ._files import FileCalls
 from ._keywords import naming_keywords, reworded
-from ._letters import Letters, as_batch, refuse_mapping
+from ._letters import Letters, as_batch, as_named_batch, refuse_mapping
 from ._motifs import Motifs, NativeMatrix, empty_list, split_motifs
 from ._table import Table, columns_of
 
@@ -70,13 +70,20 @@ def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[Nati
     recipe = dict(keywords)
     recipe["motifs"], matrices = split_motifs(recipe["motifs"])
     if recipe["select"] is not None:
-        recipe["select"] = listed(recipe["select"])
+        recipe["select"] = listed_names("select", recipe["select"], numbers=False)
         if not any(recipe["select"]):
             raise empty_list("select")
     background = recipe["background"]
-    refuse_mapping(background, "background= takes a path or the shares of A, C, G and T")
-    if not isinstance(background, str | os.PathLike | None):
-        recipe["background"] = ",".join(str(float(share)) for share in background)
+    expected = "background= takes a path or the shares of A, C, G and T"
+    refuse_mapping(background, expected)
+    if is_path(background):
+        recipe["background"] = os.fsdecode(background)
+    elif background is not None:
+        shares = listed(background)
+        try:
+            recipe["background"] = ",".join(str(float(share)) for share in shares)
+        except TypeError:
+            raise TypeError(f"{expected}, not {type(background).__name__}") from None
     recipe["device"] = str(recipe["device"])
     return recipe, matrices
 
@@ -146,6 +153,7 @@ class Tokenizer(FileCalls):
         cls, path: Path, *, device: object = "auto", threads: int | None = None
     ) -> "Tokenizer":
         """Loads what `save`, `motiftok build` or `MotifTokenizer.save_pretrained` wrote."""
+        path = as_path("path", path)
         pretrained = os.path.join(path, PRETRAINED_FILE)
         if os.path.exists(pretrained) and not os.path.exists(os.path.join(path, SAVED_FILE)):
             path = pretrained
@@ -155,6 +163,7 @@ class Tokenizer(FileCalls):
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Saves the tokenizer in a folder. With `force`, that may hold an earlier one."""
+        path = as_path("path", path)
         with naming_keywords(path=path, force=bool(force)):
             self._native.save(path, force)
 
@@ -224,12 +233,13 @@ class Tokenizer(FileCalls):
     def scan_table(self, sequences: Iterable[Letters] | Mapping[str, Letters]) -> Table:
         """Every hit of each sequence, as one table.
 
-        Its column `sequence` has a dict's keys, or each sequence's place in a list.
+        Its column `sequence` has a dict's keys, the index of a pandas Series if that is text, or the ids
+        of SeqRecords. Otherwise it has each sequence's place, from 0.
         """
-        if isinstance(sequences, Mapping):
-            hits = self._native.run(as_batch(sequences.values()), True)
-            return Table(columns_of(_native.table_of(hits, list(map(str, sequences)))[0]))
-        hits = self._native.run(as_batch(sequences), True)
+        batch, names = as_named_batch(sequences)
+        hits = self._native.run(batch, True)
+        if names is not None:
+            return Table(columns_of(_native.table_of(hits, names)[0]))
         columns = columns_of(_native.table_of(hits, [""] * len(hits))[0])
         columns["sequence"] = np.repeat(np.arange(len(hits)), np.fromiter(map(len, hits), np.int64))
         return Table(columns)

@@ -82,7 +82,7 @@ impl Conversion {
             (_, false) if self.stranded => "--stranded needs --regions",
             (_, true) if self.strip_chr => "--strip-chr cannot be used with --regions",
             (_, false) if is_stream(&output.path) => {
-                "an alignment store needs a folder or a zip file: give -o PATH"
+                "an alignment store needs a folder or a zip file, so --output must be a path"
             }
             (_, true) if names_zip(&output.path) => {
                 "--regions prints FASTA, which cannot go to a .zip file"
@@ -111,7 +111,9 @@ impl Converter<'_> {
             )));
         }
         let Some(reference) = reference else {
-            return Err(Error::Setting("MAF needs --reference NAME".into()));
+            return Err(Error::Setting(
+                "MAF needs --reference to name its reference species".into(),
+            ));
         };
         for input in inputs.iter().filter(|input| !is_stream(input)) {
             input.metadata().in_file(input.display())?;

@@ -8,7 +8,7 @@ use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions};
 use crate::disk::protect_inputs;
 use crate::error::Result;
-use crate::token::save_tokenizer;
+use crate::token::{check_tokenizer_folder, save_tokenizer};
 
 /// Save a tokenizer, to use elsewhere with --tokenizer
 #[derive(Args)]
@@ -31,6 +31,7 @@ pub struct BuildCommand {
 
 impl BuildCommand {
     pub fn run(self) -> Result<()> {
+        check_tokenizer_folder(&self.output, self.force)?;
         let model = self.tokenizer.model(&self.running.runtime(self.console.listener()))?;
         model.warnings().iter().for_each(|warning| self.console.warn(warning));
         protect_inputs(&self.output, &model.files)?;

@@ -30,6 +30,7 @@ pub struct CorpusCommand {
 
 impl CorpusCommand {
     pub fn run(self) -> Result<()> {
+        self.corpus.check()?;
         let runtime = self.running.runtime(self.console.listener());
         match &self.tokenizer.tokenizer {
             Some(saved) => self.corpus.make(&Tokenizer::load(saved, &runtime)?)?,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
+use crate::error::InFile;
 use crate::recipe::Recipe;
 use crate::run::{EngineChoice, Listener};
 use crate::scan::cuda::Tuning;
@@ -34,6 +35,13 @@ pub struct AlignmentOption {
 }
 
 impl AlignmentOption {
+    /// Refuses a store that is missing.
+    pub fn check(&self) -> Result<()> {
+        self.alignment
+            .iter()
+            .try_for_each(|store| store.metadata().map(drop).in_file(store.display()))
+    }
+
     pub fn apply(&self, job: FileJob) -> FileJob {
         match &self.alignment {
             Some(store) => job.with_alignment(store),

@@ -34,6 +34,7 @@ pub struct PlotCommand {
 impl PlotCommand {
     pub fn run(self) -> Result<()> {
         let output = Output { format: self.format, ..self.output };
+        self.view.check(&output)?;
         if !self.view.input.is_dir() {
             let tokenizer = self.tokenizer.start(&self.running.runtime(self.console.listener()))?;
             return tokenizer.plot(self.view, output);

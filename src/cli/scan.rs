@@ -31,6 +31,8 @@ pub struct ScanCommand {
 impl ScanCommand {
     pub fn run(self) -> Result<()> {
         let output = Output { format: self.format, ..self.output };
+        self.source.check_scan(&output)?;
+        self.alignment.check()?;
         let tokenizer =
             self.tokenizer.start(&self.running.runtime(self.console.beside(&output)))?;
         if self.tokenizer.recipe.mode == Some(Mode::NonOverlap) {

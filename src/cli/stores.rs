@@ -28,6 +28,8 @@ pub struct ExportCommand {
 impl ExportCommand {
     pub fn run(self) -> Result<()> {
         let output = Output { format: self.format, append_eod: self.eod.append_eod, ..self.output };
+        // An output that would replace the input is refused as that, even if the input is no store.
+        output.choose(Format::OF_EXPORTS, std::slice::from_ref(&self.store))?;
         Store::open(&self.store)?.export(output)
     }
 }

@@ -46,6 +46,8 @@ impl TokenizeCommand {
         let append_eod = self.eod.append_eod;
         let source = Source { shard, ..self.source };
         let output = Output { format, append_eod, details, resume, ..self.output };
+        source.check_tokenize(&output)?;
+        self.alignment.check()?;
         let tokenizer =
             self.tokenizer.start(&self.running.runtime(self.console.beside(&output)))?;
         let outcome = self.alignment.apply(tokenizer.tokenize_file(source)).write(output)?;

@@ -43,6 +43,26 @@ impl Corpus {
         Ok(messages.into_outcome(bases, tokens))
     }
 
+    /// Finds a missing genome, or an output that would be refused, without reading a genome or writing
+    /// anything. Making the corpus checks again, so this serves only to fail before a tokenizer is made.
+    pub fn check(&self) -> Result<()> {
+        self.check_with(&[])?;
+        if self.force || self.resume {
+            return Ok(());
+        }
+        Folder::check_empty(&self.output, CORPUS_FOLDER)
+    }
+
+    fn check_with(&self, tokenizer_files: &[PathBuf]) -> Result<()> {
+        self.check_options()?;
+        // Resuming may use the corpus's own tokenizer, which stays as it is.
+        if !self.resume {
+            protect_inputs(&self.output, &[&self.genomes, tokenizer_files].concat())?;
+        }
+        CORPUS_FOLDER.check(&self.output)?;
+        Source::of(&self.genomes).require_files("corpus")
+    }
+
     /// Returns the numbers of bases and tokens.
     fn write(
         &self,
@@ -51,12 +71,7 @@ impl Corpus {
         messages: &Messages,
         fit: impl FnOnce(&Allotment) -> Result<Fitted>,
     ) -> Result<(u64, u64)> {
-        self.check()?;
-        // Resuming may use the corpus's own tokenizer, which stays as it is.
-        if !self.resume {
-            protect_inputs(&self.output, &[&self.genomes, tokenizer_files].concat())?;
-        }
-        CORPUS_FOLDER.check(&self.output)?;
+        self.check_with(tokenizer_files)?;
         let genomes_hash = Source::of(&self.genomes).fingerprint_for("corpus", threads)?;
         // Training BPE cannot be interrupted, so an old corpus is set aside only after that.
         let early_folder = (!self.force).then(|| self.take_folder()).transpose()?;

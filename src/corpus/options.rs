@@ -116,7 +116,7 @@ impl Corpus {
         Self { genomes, output: output.as_ref().into(), ..Self::default() }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(super) fn check_options(&self) -> Result<()> {
         let fault = if self.resume && self.force {
             "give --resume or --force, not both".into()
         } else if self.output.as_os_str().is_empty() {

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Sequences, Source};
+use crate::interrupt;
 use crate::output::Output;
 use crate::random::SplitMix64;
 use crate::run::{Messages, Outcome, Runtime};
@@ -92,6 +93,8 @@ impl BpeTraining {
         let Sample { words, kept_bases, offered_bases, .. } = sample;
         let words: Vec<String> = words.into_iter().map(|(_, word)| word).collect();
         let json = runtime.install(|| train_bpe(&words, self.vocab_size as usize))?;
+        // The trainer cannot be stopped, but what it learnt after an interrupt must replace nothing.
+        interrupt::check_now()?;
         messages.note(&format!(
             "trained BPE on a sample of {kept_bases} of the {offered_bases} known bases"
         ));

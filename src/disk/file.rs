@@ -87,6 +87,19 @@ struct Staged {
 }
 
 impl OutputFile {
+    /// Refuses a path at which something is in the way. It changes nothing.
+    pub fn check(path: &Path, replace: bool) -> Result<()> {
+        if is_stream(path) {
+            Ok(())
+        } else if path.is_dir() {
+            refuse(path, "the output is a folder, but this format needs a file")
+        } else if !replace && path.symlink_metadata().is_ok() {
+            refuse(path, EXISTS)
+        } else {
+            Ok(())
+        }
+    }
+
     /// `-` is standard output.
     pub fn create(path: &Path, replace: bool) -> Result<Self> {
         if is_stream(path) {
@@ -102,12 +115,7 @@ impl OutputFile {
             return Ok(Self { file: file.in_file(&label)?, label, staged: None });
         }
         let label = path.display().to_string();
-        if path.is_dir() {
-            return refuse(path, "the output is a folder, but this format needs a file");
-        }
-        if !replace && path.symlink_metadata().is_ok() {
-            return refuse(path, EXISTS);
-        }
+        Self::check(path, replace)?;
         // If the path is a symbolic link, replace the file that it points to, as a plain write
         // would.
         let path = path.canonicalize().unwrap_or_else(|_| path.into());

@@ -33,6 +33,17 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Refuses a folder that [`claim`](Self::claim) could take only by replacing its content. It
+    /// changes nothing.
+    pub fn check_empty(path: &Path, kind: FolderKind) -> Result<()> {
+        if !path.is_dir() || FolderEntry::all_in(path).in_file(path.display())?.is_empty() {
+            return Ok(());
+        }
+        // If another run is writing there, that is the better reason to give.
+        Self::reopen(path, kind)?;
+        refuse(path, EXISTS)
+    }
+
     /// Takes a folder of this kind as it is, and leaves it so if the run fails.
     pub fn reopen(path: &Path, kind: FolderKind) -> Result<Self> {
         let created = !path.exists();

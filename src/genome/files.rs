@@ -129,7 +129,7 @@ pub fn holds_sequences(path: &Path) -> Result<bool> {
 }
 
 /// The size of a regular file, or `None` for a pipe or a device.
-fn file_size(path: &Path) -> Result<Option<u64>> {
+pub(super) fn file_size(path: &Path) -> Result<Option<u64>> {
     if is_stdin(path) {
         return Ok(None);
     }

@@ -3,9 +3,10 @@
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
+use super::files::file_size;
 use super::regions::Regions;
 use super::{Files, Genome, Names, ReadMeter, Sequences, Shard, ShardSequences, Windows};
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, Result};
 use crate::input::is_stdin;
 
 /// Files of sequences, and how to cut them. A path converts to one; change fields from there.
@@ -62,7 +63,8 @@ impl Source {
         Ok((Box::new(ShardSequences::new(&mut *rehearsal, sequences, shard)?), meter))
     }
 
-    fn check(&self) -> Result<()> {
+    /// Refuses options that contradict each other, and files that are missing. It reads none.
+    pub(crate) fn check(&self) -> Result<()> {
         let refuse = |why: &str| Err(Error::Setting(why.into()));
         if self.inputs.is_empty() {
             return refuse("no file of sequences is given");
@@ -70,11 +72,16 @@ impl Source {
         if self.stranded && self.regions.is_none() {
             return refuse("--stranded needs --regions");
         }
-        match self.shard {
-            Some(shard) if shard.index >= shard.count => refuse("of N shards, the last is N - 1"),
-            Some(_) => self.require_files("--shard"),
-            None => Ok(()),
+        if self.shard.is_some_and(|shard| shard.index >= shard.count) {
+            return refuse("of N shards, the last is N - 1");
         }
+        for path in self.inputs.iter().chain(&self.regions) {
+            file_size(path)?;
+        }
+        if self.shard.is_some_and(|shard| shard.count > 1) {
+            self.require_files("--shard")?;
+        }
+        Ok(())
     }
 
     fn open_all_shards(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
@@ -82,9 +89,7 @@ impl Source {
         let mut meter = files.meter();
         let mut sequences: Box<dyn Sequences> = Box::new(files);
         if let Some(bed) = &self.regions {
-            if !is_stdin(bed) {
-                bed.metadata().in_file(bed.display())?;
-            } else if self.inputs.iter().any(|input| is_stdin(input)) {
+            if is_stdin(bed) && self.inputs.iter().any(|input| is_stdin(input)) {
                 return Err(Error::Setting("standard input ('-') can be read only once".into()));
             }
             let mut genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;

@@ -11,7 +11,8 @@ impl Store {
     /// Writes the tokens as a table, as Parquet, or for Megatron. `output` may be a path.
     pub fn export(&self, output: impl Into<Output>) -> Result<()> {
         let output = &output.into();
-        let format = output.choose(Format::OF_EXPORTS, std::slice::from_ref(&self.path))?;
+        let format =
+            output.choose(Format::OF_EXPORTS, std::slice::from_ref(&self.absolute_path))?;
         self.check_sums()?;
         let vocabulary = self.vocabulary.clone();
         TokenFile { output, format, vocabulary, conservation: None }.write(|sink| self.feed(sink))

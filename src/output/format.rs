@@ -139,11 +139,7 @@ impl Output {
         if self.resume && !written.contains(&Format::Store) {
             return refuse(ONLY_STORES_RESUME);
         }
-        let files = match self.format {
-            Some(Format::Megatron) => Megatron::files(&self.path).into(),
-            _ => vec![self.path.clone()],
-        };
-        for file in files {
+        for file in self.files() {
             protect_inputs(&file, inputs)?;
         }
         if matches!(self.extension().as_deref(), Some("gz" | "bgz" | "zst")) {
@@ -185,12 +181,24 @@ impl Output {
             ));
         }
         if chosen.is_several_files() && to_stream {
-            return refuse("this format is several files: give -o PATH");
+            return refuse("this format is several files, so --output must be a path");
         }
         if self.resume && chosen != Format::Store {
             return refuse(ONLY_STORES_RESUME);
         }
         Ok(chosen)
+    }
+
+    /// Refuses an output of one file, or Megatron's two, if something is in its way.
+    pub(crate) fn check_files_are_free(&self) -> Result<()> {
+        self.files().iter().try_for_each(|file| OutputFile::check(file, self.force))
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        match self.format {
+            Some(Format::Megatron) => Megatron::files(&self.path).into(),
+            _ => vec![self.path.clone()],
+        }
     }
 
     pub(crate) fn create_file(&self) -> Result<OutputFile> {

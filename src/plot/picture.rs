@@ -8,8 +8,9 @@ use super::frequencies::frequencies;
 use super::region::{MAX_BASES, RegionView};
 use crate::disk::write_file;
 use crate::dna;
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::genome::{Genome, Names};
+use crate::input::is_stdin;
 use crate::output::{Format, Output};
 use crate::store::Store;
 use crate::tokenizer::Tokenizer;
@@ -43,6 +44,28 @@ impl<P: AsRef<Path>> From<P> for View {
 }
 
 impl View {
+    /// Finds a missing input, or an output that would be refused, without reading or writing either.
+    /// Plotting checks again, so this serves only to fail before a tokenizer is made.
+    pub fn check(&self, output: &Output) -> Result<()> {
+        choose_format(output, &self.files())?;
+        for path in self.named_files().filter(|path| !is_stdin(path)) {
+            path.metadata().in_file(path.display())?;
+        }
+        output.check_files_are_free()
+    }
+
+    fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let files = std::iter::once(&self.input);
+        #[cfg(feature = "zarr")]
+        let files = files.chain(&self.alignment);
+        files
+    }
+
+    /// All the files that drawing may read, with any indexes beside them.
+    fn files(&self) -> Vec<PathBuf> {
+        self.named_files().flat_map(|path| Genome::files_of(path)).collect()
+    }
+
     /// The record's number, and the bases of it to draw.
     fn locate(&self, genome: &Genome) -> Result<(usize, Range<u64>)> {
         let (record, span) = match (&self.region, genome.records.first()) {
@@ -66,10 +89,8 @@ impl Tokenizer {
     /// Draws the tokens of a region, and the hits that lost, as SVG or PNG. Both may be paths.
     pub fn plot(&self, view: impl Into<View>, output: impl Into<Output>) -> Result<()> {
         let view = view.into();
-        let mut inputs = Vec::from(Genome::files_of(&view.input));
+        let mut inputs = view.files();
         inputs.extend_from_slice(&self.model().files);
-        #[cfg(feature = "zarr")]
-        inputs.extend(view.alignment.clone());
         write_picture(&output.into(), &inputs, || self.draw(&view))
     }
 
@@ -104,8 +125,18 @@ impl Store {
         if !(1..=MOST_TFS).contains(&top) {
             return Err(Error::Setting(format!("--top must be from 1 to {MOST_TFS}")));
         }
-        let inputs = std::slice::from_ref(&self.path);
+        let inputs = std::slice::from_ref(&self.absolute_path);
         write_picture(&output.into(), inputs, || Ok(frequencies(&self.summary()?, top)))
+    }
+}
+
+fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
+    output.check(Format::OF_PICTURES, inputs)?;
+    match (output.format, output.extension().as_deref()) {
+        (Some(format), _) => Ok(format),
+        (None, None | Some("svg")) => Ok(Format::Svg),
+        (None, Some("png")) => Ok(Format::Png),
+        _ => Err(Error::Setting("a plot is written as .svg or .png".into())),
     }
 }
 
@@ -115,13 +146,8 @@ pub fn write_picture(
     inputs: &[PathBuf],
     draw: impl FnOnce() -> Result<Canvas>,
 ) -> Result<()> {
-    output.check(Format::OF_PICTURES, inputs)?;
-    let format = match (output.format, output.extension().as_deref()) {
-        (Some(format), _) => format,
-        (None, None | Some("svg")) => Format::Svg,
-        (None, Some("png")) => Format::Png,
-        _ => return Err(Error::Setting("a plot is written as .svg or .png".into())),
-    };
+    let format = choose_format(output, inputs)?;
+    output.check_files_are_free()?;
     let canvas = draw()?;
     let bytes = if format == Format::Png { canvas.png() } else { canvas.svg().into() };
     write_file(&output.path, &bytes, output.force)

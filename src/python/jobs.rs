@@ -11,6 +11,7 @@ use super::keywords::Keywords;
 use super::motifs::{PyMatrix, matrices};
 use super::table::{PyTable, TablePieces, to_python};
 use super::tokenizer::{Tokenizer, runtime};
+use crate::interrupt::watching;
 use crate::recipe::Recipe;
 use crate::{
     BpeTraining, Conversion, Corpus, FileJob, Outcome, Output, Result, Source, Store, View,
@@ -54,7 +55,7 @@ pub fn write_tokens(
     let keywords = Keywords::parse(keywords)?;
     let output: Output = keywords.options()?;
     let job = file_job(py, tokenizer, scan, &keywords)?;
-    outcome(py, || job.write(output))
+    outcome(py, || watching(|| job.write(output)))
 }
 
 #[pyfunction]
@@ -65,7 +66,7 @@ pub fn token_table<'py>(
     keywords: &str,
 ) -> PyResult<PyTable<'py>> {
     let job = file_job(py, tokenizer, scan, &Keywords::parse(keywords)?)?;
-    Ok(to_python(py, detached(py, || job.table())?))
+    Ok(to_python(py, detached(py, || watching(|| job.table()))?))
 }
 
 #[pyfunction]
@@ -109,6 +110,7 @@ pub fn fit_and_make_corpus(
     let runtime = runtime(device, threads)?;
     let given = matrices(given);
     outcome(py, || {
+        corpus.check()?;
         let (mut settings, fitting) = recipe.for_corpus(&corpus, keywords.options()?, &runtime)?;
         settings.matrices = given;
         corpus.fit_and_make(&settings, &fitting, &runtime)

@@ -17,7 +17,7 @@ impl Keywords {
 
     /// The options that these keywords give. Keywords that are no field of theirs are passed over.
     pub fn options<Options: DeserializeOwned>(&self) -> Result<Options> {
-        let refuse = |what: &str, error| Error::Setting(format!("{what}: {error}"));
+        let refuse = |what: &str, error| Error::Setting(format!("{what}: {}", in_words(&error)));
         // Each is first read alone, so that an error names it.
         for (keyword, value) in &self.0 {
             serde_json::from_value::<Options>(json!({ keyword: value }))
@@ -25,6 +25,21 @@ impl Keywords {
         }
         serde_json::from_value(self.0.clone().into()).map_err(|error| refuse("the keywords", error))
     }
+}
+
+/// serde says which Rust type it expected, which means nothing to a caller in Python.
+fn in_words(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message };
+    let expected = match expected {
+        "a nonzero u64" | "a nonzero usize" => "a whole number of at least 1",
+        "u64" | "usize" => "a whole number from 0 to 2^64 - 1",
+        "u32" => "a whole number from 0 to 2^32 - 1",
+        "f64" => "a number",
+        "struct Shard" | "struct Shard with 2 elements" => "(I, N) or \"I/N\"",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }
 
 pub fn to_json(value: &impl Serialize) -> String {

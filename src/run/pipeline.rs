@@ -42,7 +42,7 @@ impl Pipeline {
             // An engine asks for more workers when GPUs join it, so this is done before each batch.
             let mut start_others = || {
                 while 1 + others.len() < flow.workers() {
-                    let work = move || self.work(flow, &mut || Ok(()));
+                    let work = interrupt::inheriting(move || self.work(flow, &mut || Ok(())));
                     let other = thread::Builder::new().spawn_scoped(scope, work);
                     others.push(other.in_file("starting threads")?);
                 }

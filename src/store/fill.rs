@@ -30,6 +30,24 @@ impl Existing {
             _ => Self::Refuse,
         }
     }
+
+    /// Refuses a path at which a store could not be written. It changes nothing.
+    pub fn check(self, path: &Path) -> Result<()> {
+        STORE_FOLDER.check(path)?;
+        match self {
+            Self::Refuse if Checkpoint::read(path)?.is_some() => refuse_unfinished(path),
+            Self::Refuse => Folder::check_empty(path, STORE_FOLDER),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn refuse_unfinished<T>(path: &Path) -> Result<T> {
+    Err(Error::Input(format!(
+        "{}: an unfinished store already exists here; --resume goes on with it, and \
+         --force starts over",
+        path.display()
+    )))
 }
 
 /// A store to be written.
@@ -70,13 +88,7 @@ impl StoreJob<'_> {
             (Existing::Resume, None) if path.join(MANIFEST).exists() => {
                 return self.compare_finished(&checkpoint.manifest, sequences, run);
             }
-            (Existing::Refuse, Some(_)) => {
-                return Err(Error::Input(format!(
-                    "{}: an unfinished store already exists here; --resume goes on with it, and \
-                     --force starts over",
-                    path.display()
-                )));
-            }
+            (Existing::Refuse, Some(_)) => return refuse_unfinished(path),
             _ => Folder::claim(path, STORE_FOLDER, existing != Existing::Refuse)?,
         };
         // A write always ends at a base that no token spans. So the later tokens do not depend on

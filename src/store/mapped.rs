@@ -30,6 +30,8 @@ impl MappedFile {
     fn new(path: PathBuf, file: &File) -> Result<Self> {
         let one_more = |maps| (maps < MAX_MAPS).then_some(maps + 1);
         if MAPS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_err() {
+            // The file is opened for each read, and by then the working directory may have changed.
+            let path = std::path::absolute(&path).in_file(path.display())?;
             return Ok(Self { path, map: None });
         }
         // SAFETY: motiftok never changes the files of a finished store, and holds the lock of an

@@ -30,7 +30,10 @@ const TOKENS_PER_VISIT: usize = 1 << 16;
 
 /// A token store, mapped into memory. Threads may share it.
 pub struct Store {
+    /// The path as it was given, for messages.
     pub(crate) path: PathBuf,
+    /// The path that still names the store after the working directory has changed.
+    pub(crate) absolute_path: PathBuf,
     pub(crate) manifest: Manifest,
     pub(crate) vocabulary: Arc<Vocabulary>,
     columns: BTreeMap<ColumnName, MappedColumn>,
@@ -80,6 +83,7 @@ impl Store {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let manifest = read_manifest(path)?;
+        let absolute_path = std::path::absolute(path).in_file(path.display())?;
         let file = path.join(VOCABULARY);
         let text = fs::read(&file).in_file(file.display())?;
         let vocabulary = serde_json::from_slice(&text).ok();
@@ -113,6 +117,7 @@ impl Store {
         }
         Ok(Self {
             path: path.into(),
+            absolute_path,
             manifest,
             vocabulary: vocabulary.into(),
             columns,

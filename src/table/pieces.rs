@@ -1,5 +1,7 @@
 //! A table that is read in pieces, while a thread makes the next.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -18,6 +20,8 @@ pub struct TablePieces {
     pieces: Receiver<Table>,
     /// It gives the last piece. It is taken when it has ended.
     maker: Option<JoinHandle<Result<Table>>>,
+    /// Stops the maker at its next batch, which may come long before its next piece.
+    cancelled: Arc<AtomicBool>,
 }
 
 impl TablePieces {
@@ -29,8 +33,17 @@ impl TablePieces {
     {
         let (sender, pieces) = mpsc::sync_channel(0);
         let work = move || make(&mut |piece| sender.send(piece).map_err(|_| Error::Interrupted));
+        let cancelled = Arc::<AtomicBool>::default();
+        let flag = cancelled.clone();
+        let work = move || interrupt::cancellable(flag, work);
         let maker = thread::Builder::new().spawn(work).in_file("starting threads")?;
-        Ok(Self { pieces, maker: Some(maker) })
+        Ok(Self { pieces, maker: Some(maker), cancelled })
+    }
+}
+
+impl Drop for TablePieces {
+    fn drop(&mut self) {
+        self.cancelled.store(true, Ordering::Relaxed);
     }
 }
 
@@ -50,5 +63,24 @@ impl Iterator for TablePieces {
         }
         let ended = self.maker.take()?.join();
         Some(ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dropping_stops_a_job_that_has_no_piece_to_give() {
+        let (stopped, has_stopped) = mpsc::channel();
+        let pieces = TablePieces::start(move |_| {
+            while interrupt::check().is_ok() {
+                thread::sleep(Duration::from_millis(1));
+            }
+            stopped.send(()).unwrap();
+            Err(Error::Interrupted)
+        });
+        drop(pieces.unwrap());
+        has_stopped.recv_timeout(Duration::from_secs(60)).unwrap();
     }
 }

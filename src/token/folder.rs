@@ -12,6 +12,13 @@ use crate::error::Result;
 pub const TOKENIZER_FOLDER: FolderKind =
     FolderKind { name: "a tokenizer", foreign, proofs: &[TOKENIZER_FILES[0]] };
 
+/// Refuses a path at which [`save_tokenizer`] would fail. It changes nothing.
+#[cfg(feature = "cli")]
+pub fn check_tokenizer_folder(path: &Path, replace: bool) -> Result<()> {
+    TOKENIZER_FOLDER.check(path)?;
+    if replace { Ok(()) } else { Folder::check_empty(path, TOKENIZER_FOLDER) }
+}
+
 pub fn save_tokenizer(model: &Model, path: &Path, replace: bool) -> Result<()> {
     let folder = Folder::claim(path, TOKENIZER_FOLDER, replace)?;
     let [model_file, vocabulary_file] = TOKENIZER_FILES.map(|name| path.join(name));

@@ -27,6 +27,42 @@ impl Tokenizer {
     }
 }
 
+impl Source {
+    /// Finds a missing input, or an output that [`Tokenizer::tokenize_file`] would refuse, without
+    /// reading or writing either. The job checks again, so this serves only to fail before a tokenizer
+    /// is made, which may take long.
+    pub fn check_tokenize(&self, output: &Output) -> Result<()> {
+        self.check_job(Task::Tokenize, output)
+    }
+
+    /// As [`check_tokenize`](Self::check_tokenize), for [`Tokenizer::scan_file`].
+    pub fn check_scan(&self, output: &Output) -> Result<()> {
+        self.check_job(Task::Scan, output)
+    }
+
+    fn check_job(&self, task: Task, output: &Output) -> Result<()> {
+        let format = output.choose(formats_of(task), &self.files())?;
+        self.check()?;
+        if format != Format::Store {
+            return output.check_files_are_free();
+        }
+        if self.shard.is_some() {
+            self.require_files("--shard")?;
+        }
+        if output.resume {
+            self.require_files("--resume")?;
+        }
+        Existing::new(output.force, output.resume).check(&output.path)
+    }
+}
+
+fn formats_of(task: Task) -> &'static [Format] {
+    match task {
+        Task::Tokenize => Format::OF_TOKENS,
+        Task::Scan => Format::OF_HITS,
+    }
+}
+
 /// Files to scan or tokenize. Nothing is read until the result is given a place:
 /// [`write`](Self::write), [`table`](Self::table) or [`pieces`](Self::pieces).
 #[must_use]
@@ -59,11 +95,7 @@ impl FileJob {
     /// become a store, and hits a table.
     pub fn write(self, output: impl Into<Output>) -> Result<Outcome> {
         let output = &output.into();
-        let written = match self.task {
-            Task::Tokenize => Format::OF_TOKENS,
-            Task::Scan => Format::OF_HITS,
-        };
-        let format = output.choose(written, &self.inputs())?;
+        let format = output.choose(formats_of(self.task), &self.inputs())?;
         if self.alignment.is_some() && ![Format::Tsv, Format::Parquet].contains(&format) {
             return Err(Error::Setting(
                 "--alignment goes only with the token table, as tsv or parquet".into(),
@@ -152,7 +184,7 @@ impl OpenJob {
         let shard_of = self.job.source.shard.zip(fingerprint.as_ref().and_then(Fingerprint::get));
         let options = StoreOptions {
             details: output.details,
-            shard_of: shard_of.map(|(share, input)| ShardOf { share, input: input.into() }),
+            shard_of: shard_of.map(|(shard, input)| ShardOf { share: shard, input: input.into() }),
             input: fingerprint.map(Arc::new),
             ..StoreOptions::default()
         };
