@@ -1,6 +1,8 @@
 //! Help for plain loops: wider vectors where the processor has them, and prefetching.
 #![allow(unsafe_code)]
 
+pub const CACHE_LINE: usize = 64;
+
 /// Runs `work`, compiled for AVX2 if the processor has that. Only what is inlined gains, so mark the
 /// closure `#[inline(always)]`.
 #[inline(always)]
@@ -54,10 +56,24 @@ pub fn opaque(mut value: u64) -> u64 {
     value
 }
 
+/// As [`opaque`], for a reference. In a loop, the compiler then reads at fixed distances from this one
+/// address, where it might otherwise advance an address for each read.
+#[inline(always)]
+#[allow(unused_mut)]
+pub fn opaque_reference<T>(reference: &T) -> &T {
+    let mut pointer: *const T = reference;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the assembly is only a comment, so nothing is executed.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, readonly, nostack, preserves_flags));
+    }
+    // SAFETY: the pointer is still the reference that was given.
+    unsafe { &*pointer }
+}
+
 /// [`prefetch`] for an item of several cache lines.
 #[inline(always)]
 pub fn prefetch_whole<T>(items: &[T], index: usize) {
-    const CACHE_LINE: usize = 64;
     let first = items.as_ptr().wrapping_add(index).cast::<u8>();
     (0..size_of::<T>())
         .step_by(CACHE_LINE)

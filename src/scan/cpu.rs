@@ -1,35 +1,47 @@
-//! The tuned CPU engine.
+//! The tuned CPU engine. It scans a block at a time, and [`methods`] gives each pattern to one of three
+//! methods:
 //!
-//! 1. [`index`] gives each pattern one or two *anchors* of a few columns, and lists for each word of
-//!    that length the patterns that it leaves within budget.
-//! 2. [`block`] sorts the positions of a block by the word that starts there, and [`planes`] lays
-//!    out the bases around 64 of them.
-//! 3. [`filter`] tests those against one listed pattern at a time, by byte look-ups. It rounds
-//!    deficits down, so it loses no hit, and it scores the few survivors exactly.
+//! - [`words`] looks up the hits of short patterns in a table.
+//! - [`filter`] serves many longer patterns. [`index`] gives each one or two *anchors* of a few columns,
+//!   and lists for each word of that length the patterns that it leaves within budget. [`block`] sorts
+//!   the positions by their words, and [`planes`] lays out the bases around 64 of them.
+//! - [`sweep`] tests the remaining patterns at every start.
 //!
-//! Only the look-ups of step 3 differ between instruction sets.
+//! The last two add up deficits as [`bytes`], and score the few survivors exactly. Only those operations
+//! on bytes differ between instruction sets.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod block;
+mod bytes;
+mod collect;
 mod filter;
 mod index;
+mod methods;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod pass;
 mod planes;
 mod portable;
+mod sweep;
+mod words;
 
 use std::sync::{Arc, OnceLock};
 
-use self::block::BLOCK_STARTS;
-use self::filter::{BlockFilter, Pass};
-use self::index::{AnchorIndex, MAX_ANCHOR};
+use self::block::{BLOCK_STARTS, BlockBases};
+use self::bytes::{LookUps, step};
+use self::collect::{AllHits, BestHits};
+use self::filter::BlockFilter;
+use self::index::{MAX_ANCHOR, Shape};
+use self::methods::{Methods, ShortPatterns, anchor_length};
+use self::pass::{Collector, Pass};
+use self::sweep::Sweeper;
+use self::words::WordScanner;
 use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
-use crate::simd::{prefetch, vectorised};
 
 /// An instruction set that the filter is written for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,8 +52,8 @@ pub enum Isa {
     Portable,
 }
 
-/// [`BlockFilter::run`] with the look-ups of one instruction set.
-type RunPass = fn(&mut BlockFilter, Pass);
+/// [`BlockScanner::run`] with the look-ups of one instruction set.
+type RunPass = fn(&mut BlockScanner, Pass);
 
 impl Isa {
     /// Fastest first.
@@ -68,7 +80,7 @@ impl Isa {
     fn detect(self) -> Result<RunPass> {
         let run = match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => avx512::detect(),
+            Self::Avx512 => avx512::detect_vbmi().or_else(avx512::detect),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => avx2::detect(),
             #[cfg(target_arch = "aarch64")]
@@ -92,14 +104,31 @@ struct Shared {
     library: Arc<Library>,
     isa: Isa,
     run: RunPass,
-    /// The index for anchors of `n` bases is at `n - 1`. Each is built when it is first needed.
-    indexes: [OnceLock<AnchorIndex>; MAX_ANCHOR],
+    /// These are built when they are first needed, so an engine that leaves the work to a GPU costs nothing.
+    short: OnceLock<ShortPatterns>,
+    /// By the length of the anchor that a block's size allows.
+    methods: [OnceLock<Methods>; MAX_ANCHOR + 1],
 }
 
 impl Cpu {
     pub fn new(library: Arc<Library>, isa: Isa) -> Result<Self> {
-        let run = isa.detect()?;
-        Ok(Self(Arc::new(Shared { library, isa, run, indexes: Default::default() })))
+        Ok(Self::with(library, isa, isa.detect()?))
+    }
+
+    /// AVX-512 as older processors run it, so that tests on newer ones cover that too.
+    #[cfg(all(test, target_arch = "x86_64"))]
+    pub fn without_vbmi(library: Arc<Library>) -> Option<Self> {
+        Some(Self::with(library, Isa::Avx512, avx512::detect()?))
+    }
+
+    fn with(library: Arc<Library>, isa: Isa, run: RunPass) -> Self {
+        Self(Arc::new(Shared {
+            library,
+            isa,
+            run,
+            short: OnceLock::new(),
+            methods: Default::default(),
+        }))
     }
 }
 
@@ -109,8 +138,14 @@ impl Engine for Cpu {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        let blocks = BlockScanner { shared: self.0.clone(), filter: BlockFilter::new() };
-        Ok(Box::new(CpuScanner { blocks, stretches: Vec::new(), best: vec![Hit::NONE; STRETCH] }))
+        let blocks = BlockScanner {
+            shared: self.0.clone(),
+            bases: BlockBases::new(),
+            words: bytemuck::zeroed_box(),
+            filter: BlockFilter::new(),
+            sweeper: Sweeper::new(),
+        };
+        Ok(Box::new(CpuScanner { blocks, best: BestHits::new() }))
     }
 
     fn batch_starts(&self) -> usize {
@@ -118,109 +153,66 @@ impl Engine for Cpu {
     }
 }
 
-/// Scans one block at a time.
-struct BlockScanner {
+/// Scans one block at a time. It holds the scratch space of each method.
+pub struct BlockScanner {
     shared: Arc<Shared>,
+    bases: BlockBases,
+    words: Box<WordScanner>,
     filter: BlockFilter,
+    sweeper: Sweeper,
 }
 
 impl BlockScanner {
-    /// Scans the block of `codes` that begins at `first`, and hands its hits to `take` until that
-    /// returns `false`. The block ends after [`BLOCK_STARTS`] starts, or at `starts` if that comes
-    /// sooner. A hit's start is counted from `first`. Unless `distinct` is set, a hit may come twice.
+    /// Scans the first `starts` of `codes`, which are at most [`BLOCK_STARTS`].
     fn scan(
         &mut self,
         codes: &[u8],
-        first: usize,
         starts: usize,
-        distinct: bool,
-        take: &mut dyn FnMut(&[Hit]) -> bool,
+        wants_all: bool,
+        collector: &mut dyn Collector,
     ) {
-        let Shared { library, run, indexes, .. } = &*self.shared;
-        if library.patterns().is_empty() {
+        let shared = self.shared.clone();
+        let codes = &codes[..codes.len().min(starts + MAX_COLUMNS - 1)];
+        (shared.run)(self, Pass { library: &shared.library, codes, starts, wants_all, collector });
+    }
+
+    fn run<L: LookUps>(&mut self, look_ups: L, mut pass: Pass) {
+        let Shared { library, short, methods, .. } = &*self.shared;
+        let anchor = anchor_length(pass.starts);
+        let methods = methods[anchor]
+            .get_or_init(|| Methods::new(library, short, Shape { anchor, group: L::GROUP }));
+        if methods.uses_table || methods.anchors.is_some() {
+            step!(look_ups, self.bases.pack(pass.codes));
+        }
+        if let Some(index) = &methods.anchors
+            && !self.filter.run(look_ups, index, &self.bases, &mut pass)
+        {
             return;
         }
-        let starts = BLOCK_STARTS.min(starts - first);
-        let codes = &codes[first..codes.len().min(first + starts + MAX_COLUMNS - 1)];
-        let anchor = anchor_length(codes.len());
-        let index = indexes[anchor - 1].get_or_init(|| AnchorIndex::new(library, anchor));
-        run(&mut self.filter, Pass { library, index, codes, starts, distinct, take });
+        if let Some(ShortPatterns { table, .. }) = short.get().filter(|_| methods.uses_table)
+            && !self.words.run(look_ups, table, &self.bases, &mut pass)
+        {
+            return;
+        }
+        if !methods.swept.is_empty() {
+            self.sweeper.run(look_ups, &methods.swept, &mut pass);
+        }
     }
 }
-
-/// The anchor length for a block of so many bases. A longer anchor lists fewer patterns, but it
-/// spreads the positions over more words, and a word with few positions leaves its vectors half empty.
-fn anchor_length(bases: usize) -> usize {
-    const FEWEST_POSITIONS_PER_WORD: usize = 24;
-    let words = (bases / FEWEST_POSITIONS_PER_WORD).max(4);
-    (words.ilog(4) as usize).min(MAX_ANCHOR)
-}
-
-/// The starts in a *stretch*. The filter gives hits in no order, so the best of each start is picked
-/// a stretch at a time, in a table that fits the first-level cache.
-const STRETCH: usize = 2048;
 
 struct CpuScanner {
     blocks: BlockScanner,
-    /// A block's hits, by the stretch that they start in.
-    stretches: Vec<Vec<Hit>>,
-    /// The best hit of each start in a stretch. All are `Hit::NONE` between stretches.
-    best: Vec<Hit>,
-}
-
-/// Empties `stretch`, and appends the best hit of each of its starts to `hits`, in the order of the
-/// starts. It adds `distance` to each start.
-#[inline(always)]
-fn take_best(stretch: &mut Vec<Hit>, best: &mut [Hit], distance: usize, hits: &mut Vec<Hit>) {
-    let best = &mut best[..STRETCH];
-    // A bit for each start that has a hit.
-    let mut taken = [0u64; STRETCH / 64];
-    for hit in stretch.drain(..) {
-        let start = hit.start() % STRETCH;
-        best[start] = best[start].min(hit);
-        taken[start / 64] |= 1 << (start % 64);
-    }
-    for (best, mut bits) in best.as_chunks_mut::<64>().0.iter_mut().zip(taken) {
-        hits.extend((0..bits.count_ones()).map(|_| {
-            let slot = &mut best[bits.trailing_zeros() as usize % 64];
-            bits = without_lowest_bit(bits);
-            std::mem::replace(slot, Hit::NONE).moved(distance)
-        }));
-    }
-}
-
-#[inline(always)]
-fn without_lowest_bit(bits: u64) -> u64 {
-    bits & bits.wrapping_sub(1)
+    best: BestHits,
 }
 
 impl Scanner for CpuScanner {
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         hits.clear();
-        let Self { blocks, stretches, best } = self;
-        stretches.resize(BLOCK_STARTS.div_ceil(STRETCH), Vec::new());
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            blocks.scan(codes, first, starts, false, &mut |found| {
-                for &hit in found {
-                    let stretch = &mut stretches[hit.start() / STRETCH];
-                    prefetch(stretch, stretch.len() + 8);
-                    stretch.push(hit);
-                    // A loose threshold gives many hits at each start. To bound the memory, a long
-                    // list is cut down to its best hits, with the end of `hits` as scratch space.
-                    if stretch.len() == 4 * STRETCH {
-                        let before = hits.len();
-                        take_best(stretch, best, 0, hits);
-                        stretch.extend(hits.drain(before..));
-                    }
-                }
-                true
-            });
-            for stretch in stretches.iter_mut().filter(|stretch| !stretch.is_empty()) {
-                vectorised(
-                    #[inline(always)]
-                    || take_best(stretch, best, first, hits),
-                );
-            }
+            let block_starts = BLOCK_STARTS.min(starts - first);
+            self.best.begin_block(block_starts);
+            self.blocks.scan(&codes[first..], block_starts, false, &mut self.best);
+            self.best.end_block(first, hits);
         }
         Ok(())
     }
@@ -234,10 +226,13 @@ impl Scanner for CpuScanner {
     ) -> Result<bool> {
         hits.clear();
         for first in (0..starts).step_by(BLOCK_STARTS) {
-            self.blocks.scan(codes, first, starts, true, &mut |found| {
-                hits.extend(found.iter().map(|hit| hit.moved(first)));
-                hits.len() <= limit
-            });
+            let block_starts = BLOCK_STARTS.min(starts - first);
+            self.blocks.scan(
+                &codes[first..],
+                block_starts,
+                true,
+                &mut AllHits { hits, first, limit },
+            );
             if hits.len() > limit {
                 return Ok(false);
             }

@@ -119,6 +119,11 @@ impl SeedPlan {
     }
 }
 
+/// The share of words whose deficit over `columns` is within the pattern's budget.
+pub fn share_within_budget(pattern: &Pattern, columns: Range<usize>) -> f32 {
+    shares_within(pattern, columns)[STEPS - 1]
+}
+
 /// For each step of the budget, the share of words whose deficit over `columns` is within it.
 fn shares_within(pattern: &Pattern, columns: Range<usize>) -> [f32; STEPS] {
     let mut shares = [1.0; STEPS];

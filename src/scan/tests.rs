@@ -9,7 +9,11 @@ use crate::testing::{codes, consensus, human, jaspar, library, random_codes, ran
 
 fn tuned(library: &Arc<Library>) -> Vec<Box<dyn Scanner>> {
     let scanner = |isa| Cpu::new(library.clone(), isa).unwrap().scanner().unwrap();
-    instruction_sets().into_iter().map(scanner).collect()
+    #[allow(unused_mut)]
+    let mut scanners = Vec::from_iter(instruction_sets().into_iter().map(scanner));
+    #[cfg(target_arch = "x86_64")]
+    scanners.extend(Cpu::without_vbmi(library.clone()).map(|cpu| cpu.scanner().unwrap()));
+    scanners
 }
 
 /// Those that this processor has. An engine that wrongly refuses to start must fail the tests, so
@@ -40,11 +44,37 @@ pub fn scan(scanner: &mut dyn Scanner, codes: &[u8], starts: usize) -> (Vec<Hit>
 #[test]
 fn every_instruction_set_equals_the_reference_on_human_dna() {
     let library = jaspar();
-    let codes = &human()[40_000..66_000];
-    let expected = scan(&mut Reference(library.clone()), codes, codes.len());
-    assert!(expected.0.len() > 5000);
-    for mut scanner in tuned(&library) {
-        assert!(scan(&mut *scanner, codes, codes.len()) == expected);
+    let mut scanners = tuned(&library);
+    // Each length gets other methods, or another length of anchor.
+    for length in [512, 4000, 13_000, 50_000] {
+        let codes = &human()[40_000..][..length];
+        let expected = scan(&mut Reference(library.clone()), codes, length);
+        assert!(expected.0.len() > length / 10);
+        for scanner in &mut scanners {
+            assert!(scan(&mut **scanner, codes, length) == expected, "{length} bases");
+        }
+    }
+}
+
+/// A few motifs are always swept, so it takes many to reach the table and the anchors.
+#[test]
+fn every_instruction_set_equals_the_reference_on_large_random_libraries() {
+    for seed in 0..8 {
+        let random = &mut SplitMix64::new(seed);
+        let mut counts: Vec<_> = (0..25).flat_map(|_| random_counts(random)).collect();
+        for (number, matrix) in counts.iter_mut().enumerate() {
+            matrix.accession = format!("M{number}");
+        }
+        let library = library(&counts, [1e-3, 1e-4, 1e-6, 1e-9][seed as usize % 4]);
+        let mut scanners = tuned(&library);
+        for starts in [700, [3500, 13_000, 50_000][seed as usize % 3]] {
+            let length = starts + random.below(65);
+            let codes = random_codes(random, &library, length);
+            let expected = scan(&mut Reference(library.clone()), &codes, starts);
+            for scanner in &mut scanners {
+                assert!(scan(&mut **scanner, &codes, starts) == expected, "seed {seed}");
+            }
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The filter's look-ups in AVX-512. Byte shuffles need only BW, so every AVX-512 server has them.
+//! The look-ups in AVX-512. Byte shuffles need only BW, so every AVX-512 server has them.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -6,21 +6,33 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::RunPass;
-use super::filter::LookUps;
-use super::planes::Plane;
+use super::bytes::{LANES, LookUps};
 
 #[derive(Clone, Copy)]
 struct Avx512;
+
+/// All of [`Avx512`], and a permutation of 64 bytes, which looks up three bases at once.
+#[derive(Clone, Copy)]
+struct Avx512Vbmi;
 
 pub fn detect() -> Option<RunPass> {
     let present = super::avx2::detect().is_some()
         && is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vl");
-    present.then_some(|filter, pass| filter.run(Avx512, pass))
+    present.then_some(|scanner, pass| scanner.run(Avx512, pass))
+}
+
+pub fn detect_vbmi() -> Option<RunPass> {
+    let present = detect().is_some() && is_x86_feature_detected!("avx512vbmi");
+    present.then_some(|scanner, pass| scanner.run(Avx512Vbmi, pass))
 }
 
 impl LookUps for Avx512 {
+    const GROUP: usize = 2;
+    type Table = [u8; 16];
+    type Bytes = __m512i;
+
     #[inline(always)]
     fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
         #[inline(never)]
@@ -33,21 +45,78 @@ impl LookUps for Avx512 {
     }
 
     #[inline(always)]
-    fn survivors<const N: usize>(
-        self,
-        tables: &[[u8; 16]; N],
-        planes: &[Plane; N],
-        limit: u8,
-    ) -> u64 {
-        // SAFETY: only `detect` makes an `Avx512`, and no intrinsic here touches memory.
+    fn load(self, bytes: &[u8; LANES]) -> Self::Bytes {
+        cast(*bytes)
+    }
+
+    #[inline(always)]
+    fn look_up(self, table: &Self::Table, pairs: Self::Bytes) -> Self::Bytes {
+        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
+        unsafe { _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), pairs) }
+    }
+
+    #[inline(always)]
+    fn add(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
+        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
+        unsafe { _mm512_adds_epu8(a, b) }
+    }
+
+    #[inline(always)]
+    fn at_most(self, bytes: Self::Bytes, limit: u8) -> u64 {
+        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
+        unsafe { _mm512_cmple_epu8_mask(bytes, _mm512_set1_epi8(limit as i8)) }
+    }
+
+    #[inline(always)]
+    fn keep_valid(self, masks: &mut [u64; 8], valid: &[u64; 8]) -> u8 {
+        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
         unsafe {
-            let mut sum = _mm512_setzero_si512();
-            for (table, plane) in tables.iter().zip(planes) {
-                let deficits =
-                    _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), cast(plane.0));
-                sum = _mm512_adds_epu8(sum, deficits);
-            }
-            _mm512_cmple_epu8_mask(sum, _mm512_set1_epi8(limit as i8))
+            let kept = _mm512_and_si512(cast(*masks), cast(*valid));
+            *masks = cast(kept);
+            _mm512_test_epi64_mask(kept, kept)
         }
+    }
+}
+
+impl LookUps for Avx512Vbmi {
+    const GROUP: usize = 3;
+    type Table = [u8; 64];
+    type Bytes = __m512i;
+
+    #[inline(always)]
+    fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
+        #[inline(never)]
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,bmi1,bmi2,popcnt")]
+        fn with_vbmi<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `detect_vbmi` makes an `Avx512Vbmi` only if the processor has these features.
+        unsafe { with_vbmi(work) }
+    }
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; LANES]) -> Self::Bytes {
+        Avx512.load(bytes)
+    }
+
+    #[inline(always)]
+    fn look_up(self, table: &Self::Table, triples: Self::Bytes) -> Self::Bytes {
+        // SAFETY: only `detect_vbmi` makes an `Avx512Vbmi`, and the intrinsic touches no memory.
+        unsafe { _mm512_permutexvar_epi8(triples, cast(*table)) }
+    }
+
+    #[inline(always)]
+    fn add(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
+        Avx512.add(a, b)
+    }
+
+    #[inline(always)]
+    fn at_most(self, bytes: Self::Bytes, limit: u8) -> u64 {
+        Avx512.at_most(bytes, limit)
+    }
+
+    #[inline(always)]
+    fn keep_valid(self, masks: &mut [u64; 8], valid: &[u64; 8]) -> u8 {
+        Avx512.keep_valid(masks, valid)
     }
 }

@@ -24,8 +24,6 @@ struct Page([u32; PAGE]);
 
 /// Each word's positions lie in a chain of pages.
 pub struct SortedBlock {
-    pub packed: BlockBases,
-    pub has_unknown: bool,
     /// The number of different words of the anchor's length.
     words: usize,
     pages: Vec<Page>,
@@ -37,32 +35,15 @@ pub struct SortedBlock {
 
 impl SortedBlock {
     pub fn new() -> Self {
-        let packed = BlockBases { bases: bytemuck::zeroed_box(), unknown: bytemuck::zeroed_box() };
-        Self {
-            packed,
-            has_unknown: false,
-            words: 0,
-            pages: Vec::new(),
-            next: Vec::new(),
-            cursors: bytemuck::zeroed_box(),
-        }
+        Self { words: 0, pages: Vec::new(), next: Vec::new(), cursors: bytemuck::zeroed_box() }
     }
 
-    /// Packs `codes`, and sorts their positions by the word of `anchor` bases that starts at each.
+    /// Sorts the positions of a block of `length` bases by the word of `anchor` bases that starts at each.
     #[inline(always)]
-    pub fn load(&mut self, codes: &[u8], anchor: usize) {
-        // One number holds a group of 32 bases.
-        let groups = PADDING / 32..(PADDING + codes.len() + 2 * MAX_COLUMNS).div_ceil(32);
-        dna::pack(
-            codes,
-            &mut self.packed.bases.0[groups.clone()],
-            &mut self.packed.unknown.0[groups.clone()],
-        );
-        self.has_unknown = memchr::memchr(dna::UNKNOWN, codes).is_some();
-
+    pub fn sort(&mut self, packed: &BlockBases, length: usize, anchor: usize) {
         self.words = 1 << (2 * anchor);
         let mut pages_used = self.words;
-        self.next.resize(self.next.len().max(pages_used + codes.len() / PAGE + 1), 0);
+        self.next.resize(self.next.len().max(pages_used + length / PAGE + 1), 0);
         self.pages.resize(self.next.len(), Page([0; PAGE]));
         let places: &mut [u32] = bytemuck::must_cast_slice_mut(&mut self.pages);
         let next = &mut self.next[..];
@@ -72,9 +53,9 @@ impl SortedBlock {
         let word_mask = (pages_used - 1) % WORDS;
         // A position is left out only if its own base is unknown. Later bases of its word may be,
         // since a pattern can be shorter than the anchor.
-        for first in (32 * groups.start..32 * groups.end).step_by(16) {
-            let mut bases = self.packed.bases(first);
-            let unknown = self.packed.unknown(first) as u16;
+        for first in (PADDING..PADDING + length).step_by(16) {
+            let mut bases = packed.bases(first);
+            let unknown = packed.unknown(first) as u16;
             // Adds a position to the pages of the word that is in the lowest bits of `bases`.
             macro_rules! add_to_word {
                 ($position:expr) => {{
@@ -138,6 +119,7 @@ impl SortedBlock {
 pub struct BlockBases {
     bases: Box<PackedArray<u64>>,
     unknown: Box<PackedArray<u32>>,
+    pub has_unknown: bool,
 }
 
 /// An element for every 32 positions, and spare ones so that a wide read of the last stays in bounds.
@@ -147,6 +129,25 @@ struct PackedArray<T>([T; POSITIONS / 32 + 4]);
 const _: () = assert!(cfg!(target_endian = "little"), "packed words are read back as bytes");
 
 impl BlockBases {
+    pub fn new() -> Self {
+        Self { bases: bytemuck::zeroed_box(), unknown: bytemuck::zeroed_box(), has_unknown: false }
+    }
+
+    /// The bases after the last of `codes` count as unknown.
+    #[inline(always)]
+    pub fn pack(&mut self, codes: &[u8]) {
+        // One number holds a group of 32 bases.
+        let groups = PADDING / 32..(PADDING + codes.len() + 2 * MAX_COLUMNS).div_ceil(32);
+        dna::pack(codes, &mut self.bases.0[groups.clone()], &mut self.unknown.0[groups]);
+        self.has_unknown = memchr::memchr(dna::UNKNOWN, codes).is_some();
+    }
+
+    /// How many known bases follow one another from a start of the block on, up to 64.
+    #[inline(always)]
+    pub fn known_from(&self, start: usize) -> usize {
+        self.unknown(PADDING + start).trailing_zeros() as usize
+    }
+
     /// At least 29 bases from `position` on, the first in the lowest bits.
     #[inline(always)]
     pub fn bases(&self, position: usize) -> u64 {

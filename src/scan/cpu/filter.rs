@@ -1,271 +1,331 @@
-//! The vector filter, and the exact scoring of the lanes that survive it.
+//! The method for many patterns: positions are sorted by their anchor word, and each vector of them is
+//! tested only against the patterns that its word lists.
 //!
-//! The steps are plain Rust, which is compiled once for each instruction set. The processor cannot
-//! predict whether a vector has survivors, so the filter does not branch on that. It records a bit, and
-//! a later step visits the bits that are set.
+//! The processor cannot predict which lanes survive, so no step branches on that. The filter writes a
+//! mask of them for each vector, the next steps list the masks and then the lanes that are set, and the
+//! last scores that list exactly.
 
 use std::hint::select_unpredictable;
 
-use super::block::{PADDING, PAGE, SortedBlock};
-use super::index::{AnchorEntry, AnchorIndex, FLANK, PLANES, Probe};
+use super::block::{BlockBases, PADDING, SortedBlock};
+use super::bytes::{LANES, LookUps, step, without_lowest_bit};
+use super::index::{AnchorEntry, AnchorIndex, FLANK, MAX_PLANES, Probe, QUAD};
+use super::pass::Pass;
 use super::planes::{Plane, Vector};
-use super::without_lowest_bit;
-use crate::motif::{Library, MAX_COLUMNS};
+use crate::motif::MAX_COLUMNS;
 use crate::scan::Hit;
-use crate::simd::{prefetch, prefetch_whole};
+use crate::simd::{CACHE_LINE, opaque_reference, prefetch, prefetch_whole};
 
 /// Vectors that are filtered together, while a probe's tables are in registers.
 const VECTORS: usize = 8;
-/// Entries that are filtered before their survivors are rescored.
+/// Entries that are filtered before their survivors are scored.
 const ENTRIES: usize = 128;
+/// A *trial* is one entry against one vector. Its number is `entry * VECTORS + vector`.
+const TRIALS: usize = ENTRIES * VECTORS;
+const MOST_SURVIVORS: usize = TRIALS * LANES;
 /// Hits wait until there are this many, which gives their classes time to reach the cache.
-const HITS_PER_DELIVERY: usize = 128;
-/// Entries that are rescored together. Their marks, a byte each, are read as one number.
-const GROUP: usize = size_of::<u64>();
-/// The most hits that one group of entries can give.
-const HIT_ROOM: usize = GROUP * VECTORS * PAGE;
-/// A bit that puts any deficit over every budget.
-const OVER_BUDGET: u32 = 1 << 31;
+const HITS_PER_DELIVERY: usize = 256;
+/// Survivors that are scored before the room for hits is looked at again.
+const SCORED_AT_ONCE: usize = 1024 - HITS_PER_DELIVERY;
+const HIT_ROOM: usize = HITS_PER_DELIVERY + SCORED_AT_ONCE;
 
-/// The look-ups of one instruction set. A value of such a type is made only if the processor has it.
-pub trait LookUps: Copy {
-    /// Runs `work` as a function of its own, compiled for this set. That applies only to what is
-    /// inlined into it, so mark the closure `#[inline(always)]`.
-    #[inline(never)]
-    fn compiled<T>(self, work: impl FnOnce() -> T) -> T {
-        work()
+/// For each byte, the numbers of the bits that are set in it.
+const SET_BITS: [[u16; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let mut rest = byte as u32;
+        let mut count = 0;
+        while rest != 0 {
+            table[byte][count] = rest.trailing_zeros() as u16;
+            rest &= rest - 1;
+            count += 1;
+        }
+        byte += 1;
     }
-
-    /// A bit for each lane whose look-ups, added with saturation, come to at most `limit`.
-    fn survivors<const N: usize>(
-        self,
-        tables: &[[u8; 16]; N],
-        planes: &[Plane; N],
-        limit: u8,
-    ) -> u64;
-}
-
-/// The scan of one block.
-pub struct Pass<'a> {
-    pub library: &'a Library,
-    pub index: &'a AnchorIndex,
-    pub codes: &'a [u8],
-    /// Hits that start here or later belong to the next block.
-    pub starts: usize,
-    /// Whether a hit that two seeds find must come only once.
-    pub distinct: bool,
-    /// Receives the hits, and ends the pass by returning `false`.
-    pub take: &'a mut dyn FnMut(&[Hit]) -> bool,
-}
+    table
+};
 
 /// A thread's scratch space.
 pub struct BlockFilter {
-    block: SortedBlock,
+    sorted: SortedBlock,
     scratch: Box<Scratch>,
 }
 
 #[derive(bytemuck::Zeroable)]
 struct Scratch {
     vectors: [Vector; VECTORS],
-    /// For each entry and vector, a bit for each lane that survives.
-    masks: [[u64; VECTORS]; ENTRIES],
-    /// For each entry, a bit for each vector that has a survivor.
-    marks: [u8; ENTRIES],
+    /// For each trial, a bit for each lane that survives.
+    masks: [Masks; ENTRIES],
+    /// The lanes that hold a position. A vector that is not loaded has none.
+    valid: Masks,
+    /// After the filter, the trials that have survivors. After listing, each is `trial * LANES + lane`.
+    survivors: [u16; MOST_SURVIVORS + VECTORS],
     /// Until a hit is delivered, its class field holds an index into the library's table of classes.
-    hits: [Hit; 2 * HIT_ROOM],
+    hits: [Hit; HIT_ROOM],
     hit_count: usize,
+}
+
+/// For each vector, a bit for each lane.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Masks([u64; VECTORS]);
+
+/// What the steps read.
+#[derive(Clone, Copy)]
+struct Context<'a, L> {
+    look_ups: L,
+    index: &'a AnchorIndex,
+    bases: &'a BlockBases,
+    /// How many of the scratch space's vectors are loaded.
+    vectors: usize,
 }
 
 impl BlockFilter {
     pub fn new() -> Self {
-        Self { block: SortedBlock::new(), scratch: bytemuck::zeroed_box() }
+        Self { sorted: SortedBlock::new(), scratch: bytemuck::zeroed_box() }
     }
 
-    pub fn run(&mut self, look_ups: impl LookUps, mut pass: Pass) {
-        // Each step is compiled as a function of its own, so that it has all the registers to itself.
-        macro_rules! step {
-            ($work:expr) => {
-                look_ups.compiled(
-                    #[inline(always)]
-                    || $work,
-                )
-            };
-        }
-        let AnchorIndex { anchor, lists, .. } = pass.index;
-        step!(self.block.load(pass.codes, *anchor));
-        let block = &self.block;
+    /// Returns whether the pass should go on.
+    pub fn run<L: LookUps>(
+        &mut self,
+        look_ups: L,
+        index: &AnchorIndex,
+        bases: &BlockBases,
+        pass: &mut Pass,
+    ) -> bool {
+        step!(look_ups, self.sorted.sort(bases, pass.codes.len(), index.anchor));
         let scratch = &mut *self.scratch;
-        for (word, list) in lists.iter().enumerate().filter(|(_, list)| !list.is_empty()) {
-            let mut pages = block.pages(word);
+        for (word, [short, middling, long]) in index.lists().enumerate() {
+            if short.len() + middling.len() + long.len() == 0 {
+                continue;
+            }
+            let mut pages = self.sorted.pages(word);
             // The pages and the lists do not all fit the second-level cache, so the next word's
             // pages are fetched early.
-            block.prefetch(word + 1, VECTORS);
+            self.sorted.prefetch(word + 1, VECTORS);
             loop {
                 let mut vectors = 0;
+                scratch.valid = Masks([0; VECTORS]);
                 for (vector, (page, count)) in scratch.vectors.iter_mut().zip(&mut pages) {
-                    step!(vector.load(page, count, &block.packed, *anchor));
+                    step!(look_ups, vector.load::<L>(page, bases, index.anchor));
+                    scratch.valid.0[vectors] = Vector::first_lanes(count);
                     vectors += 1;
                 }
                 if vectors == 0 {
                     break;
                 }
-                for entries in list.chunks(ENTRIES) {
-                    step!(scratch.filter(look_ups, entries, pass.index, vectors));
-                    let mut done = 0;
-                    while done < entries.len() {
-                        done = step!(scratch.rescore(entries, done, block, &pass));
-                        if scratch.hit_count >= HITS_PER_DELIVERY
-                            && !step!(scratch.deliver(block, &mut pass))
-                        {
-                            return;
-                        }
-                    }
+                let context = Context { look_ups, index, bases, vectors };
+                let goes_on = scratch.test::<1>(context, short, pass)
+                    && scratch.test::<2>(context, middling, pass)
+                    && scratch.test::<3>(context, long, pass);
+                if !goes_on {
+                    return false;
                 }
             }
         }
-        scratch.deliver(block, &mut pass);
+        step!(look_ups, scratch.deliver(bases, pass))
     }
 }
 
 // Several indices below are taken modulo the length of their array. That never changes them, but it
 // lets the compiler leave out the bounds check.
 impl Scratch {
-    /// Fills the masks and marks for the first `vectors` vectors. The entries are sorted by their
-    /// number of planes, and each number has a loop that is compiled for it.
+    /// Tests the loaded vectors against entries whose exact tables fill `QUADS` quads. Returns whether the
+    /// pass should go on.
     #[inline(always)]
-    fn filter(
+    fn test<const QUADS: usize>(
         &mut self,
-        look_ups: impl LookUps,
+        context: Context<impl LookUps>,
+        list: &[AnchorEntry],
+        pass: &mut Pass,
+    ) -> bool {
+        let look_ups = context.look_ups;
+        for entries in list.chunks(ENTRIES) {
+            let count = step!(look_ups, {
+                self.filter::<_, QUADS>(context, entries);
+                let trials = self.list_trials::<QUADS>(context, entries);
+                self.list_lanes(trials)
+            });
+            for first in (0..count).step_by(SCORED_AT_ONCE) {
+                let end = count.min(first + SCORED_AT_ONCE);
+                if pass.wants_all {
+                    step!(look_ups, self.score::<QUADS, true>(context, entries, first, end, pass));
+                } else {
+                    step!(look_ups, self.score::<QUADS, false>(context, entries, first, end, pass));
+                }
+                if self.hit_count >= HITS_PER_DELIVERY
+                    && !step!(look_ups, self.deliver(context.bases, pass))
+                {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// Fills the masks. The entries are sorted by their number of planes, and each number has a loop that
+    /// is compiled for it.
+    #[inline(always)]
+    fn filter<L: LookUps, const QUADS: usize>(
+        &mut self,
+        context: Context<L>,
         entries: &[AnchorEntry],
-        index: &AnchorIndex,
-        vectors: usize,
     ) {
-        self.marks.fill(0);
         let mut done = 0;
         macro_rules! by_plane_count {
-            ($($n:literal)*) => {
-                $(done = self.filter_with_planes::<$n>(look_ups, entries, done, index, vectors);)*
-            };
+            ($($planes:literal)*) => {$(
+                if const { can_have_planes(QUADS, L::GROUP, $planes) } {
+                    done = self.filter_with_planes::<L, $planes>(context, entries, done);
+                }
+            )*};
         }
         by_plane_count!(1 2 3 4 5 6 7 8 9 10 11 12);
-        debug_assert_eq!(done, entries.len());
+        assert_eq!(done, entries.len(), "every entry has a loop");
     }
 
     /// Takes the entries from `done` on that have `N` planes, and returns where they end.
     #[inline(always)]
-    fn filter_with_planes<const N: usize>(
+    fn filter_with_planes<L: LookUps, const N: usize>(
         &mut self,
-        look_ups: impl LookUps,
+        context: Context<L>,
         entries: &[AnchorEntry],
         mut done: usize,
-        index: &AnchorIndex,
-        vectors: usize,
     ) -> usize {
-        let tables = &index.rounded[..];
-        let probes = &index.probes[..];
-        while let Some(&AnchorEntry { probe, first_table, limit, first_plane, plane_count, .. }) =
+        let Context { look_ups, index, vectors, .. } = context;
+        let rounded = index.rounded.all::<L>();
+        let vectors = &self.vectors[..vectors];
+        while let Some(&AnchorEntry { first_table, limit, first_plane, plane_count, .. }) =
             entries.get(done)
             && usize::from(plane_count) == N
         {
-            if let Some(later) = entries.get(done + 4) {
-                prefetch(tables, later.first_table as usize);
-                prefetch(tables, later.first_table as usize + N - 1);
+            if let Some(later) = entries.get(done + 3) {
+                let tables_in_a_line = CACHE_LINE / size_of::<L::Table>();
+                for line in 0..(N + tables_in_a_line - 1).div_ceil(tables_in_a_line) {
+                    prefetch(rounded, later.first_table as usize + line * tables_in_a_line);
+                }
             }
-            let tables: [[u8; 16]; N] =
-                *tables[first_table as usize..].first_chunk().expect("N tables");
+            let tables: [L::Table; N] =
+                *rounded[first_table as usize..].first_chunk().expect("N tables");
             // The minimum, too, only spares a bounds check.
-            let first = usize::from(first_plane).min(PLANES - N);
-            let mut marks = 0u8;
-            for (vector, mask) in
-                self.vectors[..vectors].iter().zip(&mut self.masks[done % ENTRIES]).rev()
-            {
-                *mask = look_ups.survivors(
-                    &tables,
-                    vector.planes[first..].first_chunk().expect("N planes"),
-                    limit,
-                );
-                // The vectors come last to first, so the first one's mark ends up in the lowest bit.
-                marks = (marks << 1) + u8::from(*mask != 0);
+            let first = usize::from(first_plane).min(MAX_PLANES - N);
+            for (vector, mask) in vectors.iter().zip(&mut self.masks[done % ENTRIES].0) {
+                let planes: &[Plane; N] =
+                    opaque_reference(vector.planes[first..].first_chunk().expect("N planes"));
+                let mut sum = look_ups.look_up(&tables[0], look_ups.load(&planes[0].0));
+                for plane in 1..N {
+                    let groups = look_ups.load(&planes[plane].0);
+                    sum = look_ups.add(sum, look_ups.look_up(&tables[plane], groups));
+                }
+                *mask = look_ups.at_most(sum, limit);
             }
-            self.marks[done % ENTRIES] = marks;
-            // Only a probe with survivors will be read. Fetching probe 0 otherwise avoids a branch.
-            prefetch_whole(probes, select_unpredictable(marks != 0, probe, 0) as usize);
             done += 1;
         }
         done
     }
 
-    /// Scores the survivors of the entries from `done` on exactly, until the room for hits runs
-    /// short. Returns where it stopped.
+    /// Lists the trials that have survivors, and returns their number.
     #[inline(always)]
-    fn rescore(
+    fn list_trials<const QUADS: usize>(
         &mut self,
+        context: Context<impl LookUps>,
         entries: &[AnchorEntry],
-        mut done: usize,
-        block: &SortedBlock,
-        pass: &Pass,
     ) -> usize {
-        let probes = &pass.index.probes[..];
-        let quads = &pass.index.quads[..];
+        let Context { look_ups, index, .. } = context;
+        let probes = &index.probes[..];
+        let exact = &index.exact[..];
+        let mut count = 0;
+        for ((masks, entry), first_trial) in
+            self.masks.iter_mut().zip(entries).zip((0..).step_by(VECTORS))
+        {
+            let marks = look_ups.keep_valid(&mut masks.0, &self.valid.0);
+            // Only an entry with survivors will be scored. Fetching item 0 otherwise avoids a branch.
+            let if_scored = |place: u32| select_unpredictable(marks != 0, place, 0) as usize;
+            prefetch(probes, if_scored(entry.probe));
+            for quad in 0..QUADS {
+                prefetch_whole(exact, if_scored(entry.first_quad) + quad);
+            }
+            // Eight places are written, of which the next entry overwrites those that are not counted.
+            let trials = SET_BITS[usize::from(marks)].map(|vector| first_trial + vector);
+            self.survivors[count % TRIALS..][..VECTORS].copy_from_slice(&trials);
+            count += marks.count_ones() as usize;
+        }
+        count
+    }
+
+    /// Turns the first `count` trials into a list of their surviving lanes, and returns its length. A
+    /// trial that has more lanes joins the end of the list again.
+    #[inline(always)]
+    fn list_lanes(&mut self, mut count: usize) -> usize {
+        let masks = bytemuck::must_cast_slice_mut::<_, u64>(&mut self.masks);
+        let mut done = 0;
+        while done < count {
+            let trial = self.survivors[done % MOST_SURVIVORS];
+            let mask = &mut masks[usize::from(trial) % TRIALS];
+            self.survivors[done % MOST_SURVIVORS] =
+                trial * LANES as u16 + mask.trailing_zeros() as u16;
+            *mask = without_lowest_bit(*mask);
+            self.survivors[count] = trial;
+            count += usize::from(*mask != 0);
+            done += 1;
+        }
+        count
+    }
+
+    /// Scores the survivors from `first` to `end` exactly. With `ONCE`, a hit that both seeds of its
+    /// pattern find is kept only for the first.
+    #[inline(always)]
+    fn score<const QUADS: usize, const ONCE: bool>(
+        &mut self,
+        context: Context<impl LookUps>,
+        entries: &[AnchorEntry],
+        first: usize,
+        end: usize,
+        pass: &Pass,
+    ) {
+        let Context { index, bases, .. } = context;
+        let probes = &index.probes[..];
+        let exact = &index.exact[..];
         let classes = pass.library.classes();
         let starts = pass.starts;
         let mut count = self.hit_count;
-        while done < entries.len() && count <= HIT_ROOM {
-            let mut marks = u64::from_le_bytes(self.marks.as_chunks().0[done / GROUP]);
-            while marks != 0 {
-                let place = done * VECTORS + marks.trailing_zeros() as usize;
-                marks = without_lowest_bit(marks);
-                let entry = &entries[place / VECTORS];
-                let vector = &self.vectors[place % VECTORS];
-                let probe = &probes[entry.probe as usize];
-                let first = usize::from(entry.first_plane);
-                let needs_second_look =
-                    probe.overhanging.is_some() | (pass.distinct & probe.first_seed.is_some());
-                let mut mask =
-                    self.masks.as_flattened()[place % (ENTRIES * VECTORS)] & vector.valid;
-                while mask != 0 {
-                    let lane = mask.trailing_zeros() as usize;
-                    mask = without_lowest_bit(mask);
-                    // A start before the block wraps round, and so fails the test against `starts`.
-                    let start =
-                        vector.position(lane).wrapping_sub(PADDING + usize::from(probe.offset));
-                    let mut deficit = entry.deficit + vector.deficit(lane, first, &probe.quad);
-                    if !probe.more.is_empty() {
-                        deficit +=
-                            vector.deficit(lane, first + 4, &quads[probe.more.start as usize]);
-                        if probe.more.len() > 1 {
-                            deficit += vector.deficit(
-                                lane,
-                                first + 8,
-                                &quads[probe.more.start as usize + 1],
-                            );
-                        }
-                    }
-                    if needs_second_look && start < starts {
-                        deficit = reconsider(probe, start, deficit, block, pass);
-                    }
-                    let class = probe.first_class.wrapping_add(deficit);
-                    prefetch(classes, class as usize);
-                    // To avoid a branch, every survivor is written, but only a hit is counted.
-                    self.hits[count % (2 * HIT_ROOM)] = Hit::new(class, start, probe.id);
-                    count += usize::from((deficit <= probe.budget) & (start < starts));
-                }
+        for &survivor in &self.survivors[first..end] {
+            let lane = usize::from(survivor) % LANES;
+            let trial = usize::from(survivor) / LANES;
+            let entry = &entries[trial / VECTORS];
+            let vector = &self.vectors[trial % VECTORS];
+            let probe = &probes[entry.probe as usize];
+            let quads = &exact[entry.first_quad as usize..][..QUADS];
+            let mut deficit = entry.deficit + vector.deficit(lane, probe.first_pair, quads);
+            // A start before the block wraps round, and so fails the test against `starts`.
+            let start = vector.position(lane).wrapping_sub(PADDING + usize::from(probe.offset));
+            if QUADS > 1
+                && let Some(pattern) = probe.overhanging
+            {
+                deficit += unseen_deficit(pattern, probe, start, context.index.anchor, bases, pass);
             }
-            done += GROUP;
+            let mut is_hit = (deficit <= probe.budget) & (start < starts);
+            if ONCE {
+                is_hit &= !first_seed_finds(probe, start, index, bases);
+            }
+            let class = probe.first_class + deficit.min(probe.budget);
+            prefetch(classes, class as usize);
+            // Every survivor is written, but only a hit is counted.
+            self.hits[count % HIT_ROOM] = Hit::new(class, start, probe.id);
+            count += usize::from(is_hit);
         }
         self.hit_count = count;
-        done
     }
 
     /// Gives the hits their classes, drops those that reach an unknown base or the end of the codes,
     /// and hands over the rest. Returns whether the pass should go on.
     #[inline(always)]
-    fn deliver(&mut self, block: &SortedBlock, pass: &mut Pass) -> bool {
+    fn deliver(&mut self, bases: &BlockBases, pass: &mut Pass) -> bool {
         let hits = &mut self.hits[..std::mem::take(&mut self.hit_count)];
         let library = pass.library;
         // A hit that starts before this lies on known bases, however long it is.
         let safe_starts =
-            if block.has_unknown { 0 } else { pass.codes.len().saturating_sub(MAX_COLUMNS) };
+            if bases.has_unknown { 0 } else { pass.codes.len().saturating_sub(MAX_COLUMNS) };
         let classes = library.classes();
         let mut count = hits.len();
         let mut needs_check = false;
@@ -278,39 +338,45 @@ impl Scratch {
             for i in 0..hits.len() {
                 let hit = hits[i];
                 hits[count] = hit;
-                let known = block.packed.unknown(PADDING + hit.start()).trailing_zeros() as usize;
-                count += usize::from(known >= library.length(hit.pattern()));
+                count +=
+                    usize::from(bases.known_from(hit.start()) >= library.length(hit.pattern()));
             }
         }
-        (pass.take)(&hits[..count])
+        pass.collector.take(&hits[..count])
     }
 }
 
-/// Completes a deficit with the columns that lie beyond the planes. If the probe is a second seed and
-/// the first seed finds this window too, the result is over the budget, so that the hit comes once.
+/// Whether a probe whose pairs fill so many quads can have so many planes of `group` bases.
+const fn can_have_planes(quads: usize, group: usize, planes: usize) -> bool {
+    let most_columns = 2 * QUAD * quads;
+    // Each flank may leave a pair or a plane half empty.
+    let fewest_columns = (most_columns - 2 * QUAD).saturating_sub(1);
+    let most_planes = (most_columns + 2 * (group - 1)) / group;
+    planes * group <= 2 * FLANK && fewest_columns <= planes * group && planes <= most_planes
+}
+
+/// The deficit of the columns beyond the flanks, for the pattern at this place in the library's list.
 #[inline(always)]
-fn reconsider(
+fn unseen_deficit(
+    pattern: u16,
     probe: &Probe,
     start: usize,
-    mut deficit: u32,
-    block: &SortedBlock,
+    anchor: usize,
+    bases: &BlockBases,
     pass: &Pass,
 ) -> u32 {
-    let mut first_seed_finds_it = false;
-    if let Some((column, seed)) = probe.first_seed {
-        let word_mask = pass.index.lists.len() - 1;
-        let word = block.packed.bases(PADDING + start + usize::from(column)) as usize & word_mask;
-        let listed_words = &pass.index.first_seeds[usize::from(seed)];
-        first_seed_finds_it = (listed_words[word / 64] >> (word % 64)) & 1 != 0;
-    }
-    if let Some(pattern) = probe.overhanging {
-        let columns = &pass.library.patterns()[usize::from(pattern)].deficits;
-        let offset = usize::from(probe.offset);
-        let unseen = (0..offset.saturating_sub(FLANK))
-            .chain(offset + pass.index.anchor + FLANK..columns.len());
-        for column in unseen {
-            deficit += columns[column][block.packed.bases(PADDING + start + column) as usize & 3];
-        }
-    }
-    deficit | if first_seed_finds_it { OVER_BUDGET } else { 0 }
+    let columns = &pass.library.patterns()[usize::from(pattern)].deficits;
+    let offset = usize::from(probe.offset);
+    let unseen = (0..offset.saturating_sub(FLANK)).chain(offset + anchor + FLANK..columns.len());
+    let base = |column: usize| bases.bases(start.wrapping_add(PADDING + column)) as usize % 4;
+    unseen.map(|column| columns[column][base(column)]).sum()
+}
+
+/// Whether the probe is a second seed, and its pattern's first seed lists the window at `start` too.
+#[inline(always)]
+fn first_seed_finds(probe: &Probe, start: usize, index: &AnchorIndex, bases: &BlockBases) -> bool {
+    let position = start.wrapping_add(PADDING + usize::from(probe.first_seed_offset));
+    let word = bases.bases(position) as usize & (index.words() - 1);
+    let listed_words = &index.first_seeds[usize::from(probe.first_seed)];
+    (listed_words[word / 64 % listed_words.len()] >> (word % 64)) & 1 != 0
 }

@@ -1,43 +1,58 @@
-//! The filter's look-ups in NEON, which every 64-bit Arm processor has.
+//! The look-ups in NEON, which every 64-bit Arm processor has.
 #![allow(unsafe_code)]
 
 use std::arch::aarch64::*;
 
-use super::filter::{BlockFilter, LookUps, Pass};
-use super::planes::Plane;
+use super::BlockScanner;
+use super::bytes::{LANES, LookUps};
+use super::pass::Pass;
 
 #[derive(Clone, Copy)]
 struct Neon;
 
-pub fn run(filter: &mut BlockFilter, pass: Pass) {
-    filter.run(Neon, pass);
+pub fn run(scanner: &mut BlockScanner, pass: Pass) {
+    scanner.run(Neon, pass);
 }
 
 impl LookUps for Neon {
+    const GROUP: usize = 2;
+    type Table = [u8; 16];
+    type Bytes = [uint8x16_t; 4];
+
     #[inline(always)]
-    fn survivors<const N: usize>(
-        self,
-        tables: &[[u8; 16]; N],
-        planes: &[Plane; N],
-        limit: u8,
-    ) -> u64 {
-        const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128];
-        // SAFETY: NEON is part of the target, and each load reads exactly the array it is given.
+    fn load(self, bytes: &[u8; LANES]) -> Self::Bytes {
+        // SAFETY: NEON is part of the target, and any load reads exactly the array it is given.
         unsafe {
-            let mut sums = [vdupq_n_u8(0); 4];
-            for (table, plane) in tables.iter().zip(planes) {
-                let table = vld1q_u8(table.as_ptr());
-                let quarters = vld1q_u8_x4(plane.0.as_ptr());
-                let quarters = [quarters.0, quarters.1, quarters.2, quarters.3];
-                for (sum, quarter) in sums.iter_mut().zip(quarters) {
-                    *sum = vqaddq_u8(*sum, vqtbl1q_u8(table, quarter));
-                }
-            }
+            let quarters = vld1q_u8_x4(bytes.as_ptr());
+            [quarters.0, quarters.1, quarters.2, quarters.3]
+        }
+    }
+
+    #[inline(always)]
+    fn look_up(self, table: &Self::Table, pairs: Self::Bytes) -> Self::Bytes {
+        // SAFETY: NEON is part of the target, and any load reads exactly the array it is given.
+        unsafe {
+            let table = vld1q_u8(table.as_ptr());
+            pairs.map(|quarter| vqtbl1q_u8(table, quarter))
+        }
+    }
+
+    #[inline(always)]
+    fn add(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
+        // SAFETY: NEON is part of the target, and any load reads exactly the array it is given.
+        unsafe { std::array::from_fn(|quarter| vqaddq_u8(a[quarter], b[quarter])) }
+    }
+
+    #[inline(always)]
+    fn at_most(self, bytes: Self::Bytes, limit: u8) -> u64 {
+        // SAFETY: NEON is part of the target, and any load reads exactly the array it is given.
+        unsafe {
             // NEON has no instruction that collects a bit from each lane. So each lane keeps one bit
             // of a byte, and neighbours are added until 64 bits remain.
+            const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128];
             let limit = vdupq_n_u8(limit);
             let bits = vld1q_u8(BITS.as_ptr());
-            let [a, b, c, d] = sums.map(|sum| vandq_u8(vcleq_u8(sum, limit), bits));
+            let [a, b, c, d] = bytes.map(|quarter| vandq_u8(vcleq_u8(quarter, limit), bits));
             let fours = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
             vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)))
         }

@@ -1,9 +1,11 @@
-//! The bases around 64 positions, laid out so that one instruction looks up a pair of each.
+//! The bases around 64 positions, laid out so that one instruction looks up a group of each.
 
 use super::block::{BlockBases, PAGE};
-use super::index::{FLANK, PLANES, PlaneQuad};
+use super::bytes::LookUps;
+use super::index::{ExactQuad, FLANK, MAX_PLANES};
+use crate::simd::opaque;
 
-/// One pair of bases for each lane, as numbers below 16.
+/// One group of bases for each lane.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(align(64))]
 pub struct Plane(pub [u8; PAGE]);
@@ -11,12 +13,10 @@ pub struct Plane(pub [u8; PAGE]);
 /// Up to 64 positions that have the same anchor word. Each is a *lane* of the planes.
 #[derive(bytemuck::Zeroable)]
 pub struct Vector {
-    /// Four spare planes follow the real ones, because a probe's last [`PlaneQuad`] may reach past
-    /// those. Its tables hold zeros there.
-    pub planes: [Plane; PLANES + 4],
+    pub planes: [Plane; MAX_PLANES],
+    /// The bases of both flanks, for each position in the order of the page.
+    flanks: [[u64; 8]; 8],
     positions: [u32; PAGE],
-    /// A bit for each lane that holds a position.
-    pub valid: u64,
 }
 
 /// Turns an index in a page into its lane, or a lane into its index. The two differ because
@@ -26,10 +26,9 @@ const fn transposed(index: usize) -> usize {
 }
 
 impl Vector {
-    /// Takes the first `count` positions of a page, where anchors of `anchor` bases begin.
+    /// A bit for the lane of each of the first `count` positions of a page.
     #[inline(always)]
-    pub fn load(&mut self, page: &[u32; PAGE], count: usize, packed: &BlockBases, anchor: usize) {
-        /// For each count, a bit for the lane of each of that many first positions.
+    pub fn first_lanes(count: usize) -> u64 {
         const VALID: [u64; PAGE + 1] = {
             let mut valid = [0; PAGE + 1];
             let mut count = 0;
@@ -39,9 +38,14 @@ impl Vector {
             }
             valid
         };
+        VALID[count]
+    }
+
+    /// Takes the positions of a page, where anchors of `anchor` bases begin.
+    #[inline(always)]
+    pub fn load<L: LookUps>(&mut self, page: &[u32; PAGE], packed: &BlockBases, anchor: usize) {
         const LEFT_FLANK: u64 = (1 << (2 * FLANK)) - 1;
         self.positions = *page;
-        self.valid = VALID[count];
         let mut rows = [[0; 8]; 8];
         packed.gather(page, FLANK, rows.as_flattened_mut());
         for bases in rows.as_flattened_mut() {
@@ -50,19 +54,27 @@ impl Vector {
             let right = (*bases >> (2 * anchor)) & !LEFT_FLANK;
             *bases = left | right;
         }
+        self.flanks = rows;
         // Three rounds of swaps transpose the bytes, so that row `i` holds byte `i` of every position.
         let [a, b, c, d, e, f, g, h] = &mut rows;
         swap::<4>([(a, e), (b, f), (c, g), (d, h)], 0x0000_0000_FFFF_FFFF);
         swap::<2>([(a, c), (b, d), (e, g), (f, h)], 0x0000_FFFF_0000_FFFF);
         swap::<1>([(a, b), (c, d), (e, f), (g, h)], 0x00FF_00FF_00FF_00FF);
-        // A byte holds four bases, and so each row gives two planes.
-        const NIBBLES: u64 = u64::from_le_bytes([15; 8]);
-        for (pair, row) in self.planes[..PLANES].as_chunks_mut().0.iter_mut().zip(&rows) {
-            let mut low = *row;
-            let mut high = *row;
-            low.iter_mut().for_each(|bytes| *bytes &= NIBBLES);
-            high.iter_mut().for_each(|bytes| *bytes = (*bytes >> 4) & NIBBLES);
-            *pair = [Plane(bytemuck::must_cast(low)), Plane(bytemuck::must_cast(high))];
+        // Each lane's bytes, read across the rows, are one string of bits. It is cut into groups.
+        let bits = 2 * L::GROUP;
+        let in_each_byte = |mask: u64| u64::from_le_bytes([mask as u8; 8]);
+        for (number, plane) in self.planes[..2 * FLANK / L::GROUP].iter_mut().enumerate() {
+            let row = number * bits / 8;
+            let shift = number * bits % 8;
+            let bits_in_row = bits.min(8 - shift);
+            let from_row = in_each_byte((1 << bits_in_row) - 1);
+            let from_next_row = in_each_byte((1 << bits) - 1) & !from_row;
+            let mut groups = [0; 8];
+            for (at, groups) in groups.iter_mut().enumerate() {
+                let first_bits = (rows[row][at] >> shift) & from_row;
+                *groups = first_bits | ((rows[row + 1][at] << bits_in_row) & from_next_row);
+            }
+            *plane = Plane(bytemuck::must_cast(groups));
         }
     }
 
@@ -71,12 +83,18 @@ impl Vector {
         self.positions[transposed(lane) % PAGE] as usize
     }
 
-    /// The exact deficit of a lane's four planes from `first` on.
+    /// The exact deficit of a lane's pairs of bases from `first_pair` on.
     #[inline(always)]
-    pub fn deficit(&self, lane: usize, first: usize, quad: &PlaneQuad) -> u32 {
-        let planes: &[Plane; 4] = self.planes[first..].first_chunk().expect("there are spares");
-        let look_up = |i: usize| u32::from(quad.0[i][usize::from(planes[i].0[lane] & 15)]);
-        look_up(0) + look_up(1) + look_up(2) + look_up(3)
+    pub fn deficit(&self, lane: usize, first_pair: u8, quads: &[ExactQuad]) -> u32 {
+        let mut pairs = self.flanks.as_flattened()[transposed(lane) % PAGE] >> (4 * first_pair);
+        let mut deficit = 0;
+        for quad in quads {
+            for table in &quad.0 {
+                deficit += opaque(table[pairs as usize % 16].into()) as u32;
+                pairs >>= 4;
+            }
+        }
+        deficit
     }
 }
 
