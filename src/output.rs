@@ -7,6 +7,7 @@ mod format;
 mod megatron;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod snippet;
 mod text;
 mod write;
 

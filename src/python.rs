@@ -1,5 +1,6 @@
 //! The extension module `motiftok._native`: conversions and exceptions. python/motiftok has the interface.
 
+mod allocator;
 mod arrow;
 mod dlpack;
 mod encoding;
@@ -94,7 +95,7 @@ fn draw(key: u64, counter: u64) -> u64 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::arrow::arrow_stream;
+    use super::arrow::{arrow_stream, arrow_stream_of};
     #[pymodule_export]
     use super::dlpack::DeviceArray;
     #[pymodule_export]

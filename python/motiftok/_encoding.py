@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._table import Labels, Table, columns_of
+from ._table import Column, Labels, Table, columns_of, data_frame
 
 if TYPE_CHECKING:
     import pandas
@@ -97,17 +97,20 @@ class Encoding:
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The token table, less its first column. polars and pyarrow take the encoding itself."""
-        return self._table().to_pandas()
+        # A source makes new columns each time, but those from a pickle are kept here.
+        return data_frame(self._columns(), copy=self._source is None)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._table().__arrow_c_stream__(requested_schema)
-
-    def _table(self) -> Table:
         if self._source is not None:
-            return Table(columns_of(_native.table_of([self._source], [""])[0][1:]))
+            return _native.arrow_stream_of(self._source)
+        return Table(self._columns()).__arrow_c_stream__(requested_schema)
+
+    def _columns(self) -> dict[str, Column]:
+        if self._source is not None:
+            return columns_of(_native.table_of([self._source], [""])[0][1:])
         kept = self._kept
         signs = [{1: "+", -1: "-"}.get(strand) for strand in kept["strands"].tolist()]
-        columns = {
+        return {
             "start": kept["starts"],
             "end": kept["ends"],
             "id": kept["ids"],
@@ -117,7 +120,6 @@ class Encoding:
             "score": kept["scores"],
             "p_value": kept["p_values"],
         }
-        return Table(columns)
 
     def _read(self, name: str) -> Any:
         reads = self._reads.get(name, 0) + 1

@@ -11,6 +11,8 @@ from ._errors import InputError
 
 # Biopython's Seq and SeqRecord are among those that support `bytes`.
 Letters = str | bytes | bytearray | memoryview | SupportsBytes | NDArray[Any]
+# A union would be built anew for each sequence that is checked.
+_TEXT = (str, bytes)
 # The id of a SeqRecord that was given none.
 _UNNAMED_RECORD = "<unknown id>"
 
@@ -31,7 +33,7 @@ def _refuse_path(value: object) -> None:
 
 
 def as_letters(sequence: Letters) -> str | bytes:
-    if isinstance(sequence, str | bytes):
+    if isinstance(sequence, _TEXT):
         return sequence
     _refuse_path(sequence)
     if hasattr(sequence, "__bytes__"):

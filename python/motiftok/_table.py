@@ -35,6 +35,17 @@ def columns_of(native: Iterable[NativeColumn]) -> dict[str, Column]:
     return {name: array if texts is None else Labels(array, texts) for name, array, texts in native}
 
 
+def data_frame(columns: Mapping[str, Column], *, copy: bool) -> "pandas.DataFrame":
+    """Without `copy`, the frame takes over the arrays, which nothing else may hold."""
+    import pandas
+
+    def convert(column: Column) -> Any:
+        values = pandas.Categorical.from_codes(*column) if isinstance(column, Labels) else column
+        return values.copy() if copy else values
+
+    return pandas.DataFrame({name: convert(column) for name, column in columns.items()}, copy=False)
+
+
 class Table:
     """Rows of results, held as columns that have the names of the command's.
 
@@ -82,15 +93,7 @@ class Table:
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The table as a new data frame."""
-        import pandas
-
-        def copy(column: Column) -> Any:
-            if isinstance(column, Labels):
-                return pandas.Categorical.from_codes(column.codes, column.texts).copy()
-            return column.copy()
-
-        copies = {name: copy(column) for name, column in self._columns.items()}
-        return pandas.DataFrame(copies, copy=False)
+        return data_frame(self._columns, copy=True)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return _native.arrow_stream(list(self._columns.items()))

@@ -19,7 +19,7 @@ from ._encoding import Encoding
 from ._errors import InputError
 from ._files import FileCalls
 from ._keywords import naming_keywords, reworded
-from ._letters import Letters, as_batch, as_named_batch, refuse_mapping
+from ._letters import Letters, as_batch, as_letters, as_named_batch, refuse_mapping
 from ._motifs import Motifs, NativeMatrix, empty_list, split_motifs
 from ._table import Table, columns_of
 
@@ -216,7 +216,7 @@ class Tokenizer(FileCalls):
 
     def encode(self, sequence: Letters) -> Encoding:
         """Tokenizes one sequence. Case is ignored, and white space is skipped."""
-        return self.encode_batch([sequence])[0]
+        return self._one(sequence, scan=False)
 
     def encode_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Tokenizes each sequence. Short ones go much faster together than one by one."""
@@ -224,7 +224,7 @@ class Tokenizer(FileCalls):
 
     def scan(self, sequence: Letters) -> Encoding:
         """Every hit, in the order of the starts, and best first within a start."""
-        return self.scan_batch([sequence])[0]
+        return self._one(sequence, scan=True)
 
     def scan_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Every hit of each sequence."""
@@ -284,6 +284,10 @@ class Tokenizer(FileCalls):
         _check(request)
         with _on_its_gpu(windows):
             return self._native.padded_from_device(windows, windows.__dlpack_device__()[1], request)
+
+    def _one(self, sequence: Letters, *, scan: bool) -> Encoding:
+        """Skips the checks of a batch, which are a good share of the time for a short sequence."""
+        return Encoding(self._native.run([as_letters(sequence)], scan)[0])
 
     def _padded(
         self, windows: Iterable[Letters], request: _Request, *, for_torch: bool

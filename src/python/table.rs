@@ -38,17 +38,21 @@ pub fn table_of<'py>(
     encodings: Vec<Bound<'py, Encoding>>,
     names: Vec<String>,
 ) -> PyResult<PyTable<'py>> {
+    Ok(to_python(py, token_table(py, &encodings, &names)?))
+}
+
+pub fn token_table(py: Python, encodings: &[Bound<Encoding>], names: &[String]) -> PyResult<Table> {
     let encodings = Vec::from_iter(encodings.iter().map(|encoding| &encoding.get().0));
-    let table = detached(py, || {
+    detached(py, || {
         let mut columns = TokenColumns::default();
-        for (encoding, name) in encodings.iter().zip(&names) {
+        columns.reserve(encodings.iter().map(|encoding| encoding.ids().len()).sum())?;
+        for (encoding, name) in encodings.iter().zip(names) {
             let part = encoding.part();
             let named = TokensOf { place: Place { name, ..part.place }, ..part };
             columns.add(named, encoding.vocabulary())?;
         }
         Ok(columns.into_table())
-    })?;
-    Ok(to_python(py, table))
+    })
 }
 
 #[pyclass(frozen, module = "motiftok._native")]

@@ -10,7 +10,7 @@ use crate::random::SplitMix64;
 use crate::scan::cuda::tests::with_driver;
 use crate::scan::cuda::{Cuda, Kernel, Options};
 use crate::scan::{Cpu, Hit, Isa, Reference, Scanner};
-use crate::testing::{codes, consensus, letters, model, random_codes, random_model};
+use crate::testing::{codes, consensus, letters, model, random_codes, random_counts, random_model};
 use crate::token::bpe::tests::split_by_the_book;
 use crate::token::{Mode, Model, Pieces, Tokens};
 
@@ -133,6 +133,23 @@ fn a_long_tandem_repeat_of_tied_overlapping_hits_keeps_every_other() {
                 [(start, start + 8, model.motif_ids[0]), (start + 8, start + 14, 0)]
             );
         }
+    }
+}
+
+#[test]
+fn chunks_that_defer_the_hits_of_a_repeat_give_the_tokens_of_the_contract() {
+    for seed in 0..30 {
+        let random = &mut SplitMix64::new(seed);
+        let model = model(&random_counts(random), 0.1, Mode::NonOverlap, 3);
+        let mut sequence = Vec::new();
+        for _ in 0..3 {
+            let unit = Vec::from_iter((0..1 + random.below(6)).map(|_| random.below(4) as u8));
+            sequence.extend(unit.iter().cycle().take(random.below(1000)));
+            sequence.extend(random_codes(random, &model.library, 100));
+        }
+        let pipeline = cpu(&model, 2, Some(100 + random.below(900)));
+        let expected = by_the_book(&model, Task::Tokenize, &sequence);
+        assert!(run(&pipeline, Task::Tokenize, &[sequence]) == [expected], "seed {seed}");
     }
 }
 

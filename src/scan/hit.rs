@@ -50,13 +50,13 @@ impl Hit {
         self.0 as u16
     }
 
-    /// Sorts by start, and best first within a start. `spare` is scratch space.
+    /// Sorts by start, and best first within a start. The hits must be distinct. `spare` is scratch
+    /// space.
     pub fn sort_by_start(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        if hits.len() < 512 {
-            return hits.sort_unstable_by_key(|&hit| (hit.start(), hit));
+        if hits.len() < FEWEST_FOR_RADIX_SORT {
+            return hits.sort_unstable_by_key(|hit| hit.start_first());
         }
-        // This is a radix sort of two digits, each with half of the bits that the starts use. The few
-        // hits that share a start are then sorted by comparison.
+        // This is a radix sort of two digits, each with half of the bits that the starts use.
         let used_bits = hits.iter().fold(0, |used, hit| used | hit.start());
         let bits = (usize::BITS - used_bits.leading_zeros()).div_ceil(2);
         spare.resize(hits.len(), Hit::NONE);
@@ -67,9 +67,70 @@ impl Hit {
             );
             std::mem::swap(hits, spare);
         }
-        hits.chunk_by_mut(|a, b| a.start() == b.start())
-            .filter(|tied| tied.len() > 1)
-            .for_each(<[Hit]>::sort_unstable);
+        vectorised(
+            #[inline(always)]
+            || {
+                sort_long_ties(hits);
+                sort_short_ties(hits, spare);
+            },
+        );
+    }
+
+    /// The same fields with the start on top, so that these numbers are ordered by start first.
+    #[inline(always)]
+    fn start_first(self) -> u64 {
+        let start = (self.start() as u64) << (u64::BITS - START_BITS);
+        start | u64::from(self.class()) << u16::BITS | u64::from(self.pattern())
+    }
+
+    #[inline(always)]
+    fn from_start_first(key: u64) -> Self {
+        let start = key >> (u64::BITS - START_BITS);
+        let class = (key << START_BITS) >> (START_BITS + u16::BITS);
+        Self::new(class as u32, start as usize, key as u16)
+    }
+}
+
+const FEWEST_FOR_RADIX_SORT: usize = 512;
+/// A *tie* is the hits that share a start. It is short if it has at most this many.
+const SHORT_TIE: usize = 8;
+
+/// Sorts each tie that is not short, among hits that are in the order of their starts.
+#[inline(always)]
+fn sort_long_ties(hits: &mut [Hit]) {
+    let mut at = 0;
+    while at + SHORT_TIE < hits.len() {
+        let start = hits[at].start();
+        if hits[at + SHORT_TIE].start() == start {
+            let count = hits[at..].iter().take_while(|hit| hit.start() == start).count();
+            hits[at..at + count].sort_unstable();
+            at += count;
+        } else {
+            at += 1;
+        }
+    }
+}
+
+/// Sorts the short ties, among hits that are otherwise in order.
+///
+/// Finding and sorting each tie would take branches that cannot be predicted. But no hit is as far
+/// as [`SHORT_TIE`] from its place, so its rank among its neighbours tells that place.
+#[inline(always)]
+fn sort_short_ties(hits: &mut [Hit], spare: &mut Vec<Hit>) {
+    const BEFORE: usize = SHORT_TIE - 1;
+    const WINDOW: usize = 2 * SHORT_TIE;
+    spare.resize(hits.len() + WINDOW - 1, Hit::NONE);
+    let keys: &mut [u64] = bytemuck::must_cast_slice_mut(spare);
+    // The first and the last hits get neighbours that are on the right side of any hit.
+    keys[..BEFORE].fill(u64::MIN);
+    keys[BEFORE + hits.len()..].fill(u64::MAX);
+    for (key, hit) in keys[BEFORE..].iter_mut().zip(&*hits) {
+        *key = hit.start_first();
+    }
+    for (at, window) in keys.windows(WINDOW).enumerate() {
+        let key = window[BEFORE];
+        let greater = window.iter().filter(|&&other| other > key).count();
+        hits[at + SHORT_TIE - greater] = Hit::from_start_first(key);
     }
 }
 
@@ -88,5 +149,30 @@ fn counting_pass(hits: &[Hit], sorted: &mut [Hit], shift: u32, bits: u32) {
         prefetch(sorted, *cursor as usize + 1);
         sorted[*cursor as usize] = *hit;
         *cursor += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::SplitMix64;
+
+    #[test]
+    fn hits_are_sorted_by_start_and_then_by_priority() {
+        let mut spare = Vec::new();
+        for seed in 0..40 {
+            let mut random = SplitMix64::new(seed);
+            let starts = [1, 100, 300, 2000, Hit::MAX_STARTS][random.below(5)];
+            let classes = [1, 5, 1 << 26][random.below(3)];
+            let mut hits = Vec::new();
+            for pattern in 0..random.below(2000) as u16 {
+                hits.push(Hit::new(random.below(classes) as u32, random.below(starts), pattern));
+            }
+            random.shuffle(&mut hits);
+            let mut expected = hits.clone();
+            expected.sort_by_key(|&hit| (hit.start(), hit));
+            Hit::sort_by_start(&mut hits, &mut spare);
+            assert!(hits == expected, "seed {seed}");
+        }
     }
 }

@@ -75,7 +75,7 @@ impl Tally {
                 self.bases_before = 0;
                 self.covered_to = 0;
             }
-            let draws = masking.draws(self.sequences - 1);
+            let mut draws = masking.draws(self.sequences - 1);
             for token in part.unplaced().rows(vocabulary) {
                 let start = self.bases_before + token.start;
                 let end = self.bases_before + token.end;

@@ -70,13 +70,27 @@ pub struct NumberedLabels {
 
 impl NumberedLabels {
     /// A number must always come with the same text.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, number: usize, text: &str) {
         let code = match self.code_of_number.get(number) {
             Some(&Some(code)) => code,
             _ => self.add(number, text),
         };
         self.labels.codes.push(code);
+    }
+
+    /// As [`push`](Self::push) for each number, but asks for a text only when its number is new.
+    pub fn extend<'a>(
+        &mut self,
+        numbers: impl Iterator<Item = usize>,
+        text_of: impl Fn(usize) -> &'a str,
+    ) {
+        let mut codes = std::mem::take(&mut self.labels.codes);
+        codes.extend(numbers.map(|number| match self.code_of_number.get(number) {
+            Some(&Some(code)) => code,
+            _ => self.add(number, text_of(number)),
+        }));
+        self.labels.codes = codes;
     }
 
     #[cold]

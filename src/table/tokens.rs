@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Column, Labels, NumberedLabels, Table, Values};
 use crate::error::Result;
 use crate::memory;
+use crate::motif::Pattern;
 use crate::run::{Rendered, Renderer, Sink};
-use crate::token::{Token, Tokens, TokensOf, Vocabulary};
+use crate::token::{Layout, Strand, Token, Tokens, TokensOf, Vocabulary};
 
 /// Says which species have the site of each motif token. An alignment store does that.
 pub trait Conservation: Send + Sync {
@@ -33,6 +34,7 @@ pub struct TokenColumns {
     ends: Vec<i64>,
     ids: Vec<i64>,
     tokens: NumberedLabels,
+    /// This and the accessions are numbered by pattern.
     strands: NumberedLabels,
     accessions: NumberedLabels,
     scores: Vec<f64>,
@@ -45,21 +47,63 @@ impl TokenColumns {
     /// Five numbers of eight bytes, and four codes of four.
     const ROW_BYTES: usize = 56;
 
-    pub fn add(&mut self, part: TokensOf, vocabulary: &Vocabulary) -> Result<()> {
-        memory::check_growth(self.ids.len() * Self::ROW_BYTES, part.ids.len() * Self::ROW_BYTES)?;
-        self.sequences.push_repeated(part.place.name, part.ids.len());
-        part.rows(vocabulary).for_each(|token| self.add_token(token));
+    /// Makes room for so many more rows.
+    pub fn reserve(&mut self, rows: usize) -> Result<()> {
+        memory::check_growth(self.ids.len() * Self::ROW_BYTES, rows * Self::ROW_BYTES)?;
+        for integers in [&mut self.starts, &mut self.ends, &mut self.ids] {
+            integers.reserve(rows);
+        }
+        for floats in [&mut self.scores, &mut self.p_values] {
+            floats.reserve(rows);
+        }
+        for numbered in [&mut self.tokens, &mut self.strands, &mut self.accessions] {
+            numbered.labels.codes.reserve(rows);
+        }
+        self.sequences.codes.reserve(rows);
         Ok(())
     }
 
-    #[inline]
+    pub fn add(&mut self, part: TokensOf, vocabulary: &Vocabulary) -> Result<()> {
+        self.reserve(part.ids.len())?;
+        self.sequences.push_repeated(part.place.name, part.ids.len());
+        if part.layout == Layout::Listed && part.patterns.len() == part.ids.len() {
+            self.add_hits(part, vocabulary);
+        } else {
+            part.rows(vocabulary).for_each(|token| self.add_token(token));
+        }
+        Ok(())
+    }
+
+    /// Adds listed hits. Each has a value in every column, so the columns can be filled one by one,
+    /// which is much quicker than by rows.
+    fn add_hits(&mut self, part: TokensOf, vocabulary: &Vocabulary) {
+        let spans =
+            part.starts.iter().zip(part.lengths).map(|(&start, &length)| {
+                part.place.position.span(start..start + u64::from(length))
+            });
+        self.starts.extend(spans.clone().map(|span| span.start as i64));
+        self.ends.extend(spans.map(|span| span.end as i64));
+        self.ids.extend(part.ids.iter().map(|&id| i64::from(id)));
+        self.tokens.extend(part.ids.iter().map(|&id| id as usize), |id| &vocabulary.tokens[id]);
+
+        let patterns =
+            part.patterns.iter().map(|&pattern| usize::from(part.on_plus_strand(pattern)));
+        let sign = |pattern| Strand::new(Pattern::is_reverse(pattern as u16)).sign();
+        let accession = |pattern| &*vocabulary.accessions[Pattern::motif_index(pattern as u16)];
+        self.strands.extend(patterns.clone(), sign);
+        self.accessions.extend(patterns, accession);
+        self.scores.extend(part.scores.iter().map(|&score| f64::from(score) / 100.0));
+        self.p_values.extend_from_slice(part.p_values);
+    }
+
+    #[inline(always)]
     fn add_token(&mut self, token: Token) {
         self.starts.push(token.start as i64);
         self.ends.push(token.end as i64);
         self.ids.push(token.id.into());
         self.tokens.push(token.id as usize, token.text);
         if let Some(hit) = token.hit {
-            self.strands.push(hit.strand as usize, hit.strand.sign());
+            self.strands.push(hit.pattern.into(), hit.strand.sign());
             self.accessions.push(hit.pattern.into(), hit.accession);
             self.scores.push(f64::from(hit.score) / 100.0);
             self.p_values.push(hit.p_value);
@@ -156,6 +200,48 @@ impl Sink for TableSink<'_> {
                 take_piece(std::mem::take(&mut self.columns).into_table())
             }
             _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::genome::{Place, Position};
+    use crate::random::SplitMix64;
+    use crate::testing::{model, random_counts};
+    use crate::token::Mode;
+
+    #[test]
+    fn hits_added_by_columns_equal_those_added_by_rows() {
+        for seed in 0..20 {
+            let random = &mut SplitMix64::new(seed);
+            let model = model(&random_counts(random), 0.1, Mode::Overlap, 3);
+            let vocabulary = &model.vocabulary;
+            let mut tokens = Tokens::default();
+            tokens.reset(Layout::Listed);
+            for position in [Position::Forward(1000), Position::Reverse(1000)] {
+                for _ in 0..random.below(100) {
+                    let pattern = random.below(2 * model.motif_ids.len()) as u16;
+                    tokens.ids.push(model.motif_ids[Pattern::motif_index(pattern)]);
+                    tokens.starts.push(random.below(500) as u64);
+                    tokens.lengths.push(model.library.length(pattern) as u8);
+                    tokens.patterns.push(pattern);
+                    tokens.scores.push(random.below(4000) as i32 - 1000);
+                    tokens.p_values.push(1.0 / (1 + random.below(1000)) as f64);
+                }
+                let place = Place { input: 0, name: "chr1", position };
+                tokens.end_part(place, 600, true, tokens.ids.len());
+            }
+
+            let mut by_columns = TokenColumns::default();
+            let mut by_rows = TokenColumns::default();
+            for part in tokens.parts() {
+                by_columns.add_hits(part, vocabulary);
+                part.rows(vocabulary).for_each(|token| by_rows.add_token(token));
+            }
+            let text = |columns: TokenColumns| format!("{:?}", columns.into_table());
+            assert_eq!(text(by_columns), text(by_rows), "seed {seed}");
         }
     }
 }

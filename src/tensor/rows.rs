@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::memory;
 use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
 use crate::token::vocabulary::{CLS, SEP};
-use crate::token::{IGNORED, Rule, Tokens, Vocabulary};
+use crate::token::{Draws, IGNORED, Rule, Tokens, Vocabulary};
 
 // A token is packed into one number: its id, its length and its start, from the top down. The kernels
 // use the same bits.
@@ -103,6 +103,13 @@ fn span_of(token: u64) -> [i64; 2] {
     [start as i64, (start + length) as i64]
 }
 
+#[cold]
+fn out_of_range(id: u32, start: u64, end: u64) -> Error {
+    Error::Input(format!(
+        "the token {id} at {start}..{end} is out of range; a row of a padded batch holds at most {MAX_BASES} bases"
+    ))
+}
+
 impl TokenRows {
     pub fn tokenize(pipeline: &Pipeline, sequences: &[&[u8]]) -> Result<Self> {
         let mut sink =
@@ -117,12 +124,10 @@ impl TokenRows {
         self.firsts.push(self.tokens.len());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, id: u32, start: u64, end: u64) -> Result<()> {
         if start > end || end > MAX_BASES || end - start >= 1 << LENGTH_BITS || id >= 1 << ID_BITS {
-            return Err(Error::Input(format!(
-                "the token {id} at {start}..{end} is out of range; a row of a padded batch holds at most {MAX_BASES} bases"
-            )));
+            return Err(out_of_range(id, start, end));
         }
         self.tokens.push(pack(id, start, end));
         Ok(())
@@ -143,36 +148,42 @@ impl TokenRows {
         // A cell has an id, a mask, the two ends of a span, and perhaps a label.
         let numbers_per_cell = 4 + usize::from(padding.masking.is_some());
         memory::check_room(rows * width * numbers_per_cell * size_of::<i64>())?;
-        let mut input_ids = vec![0; rows * width];
-        let mut attention_mask = vec![0; rows * width];
-        let mut spans = vec![[0; 2]; rows * width];
-        let mut labels = padding.masking.as_ref().map(|_| vec![IGNORED; rows * width]);
+        // Rows are appended, so that no cell is written twice.
+        let mut input_ids = Vec::with_capacity(rows * width);
+        let mut attention_mask = Vec::with_capacity(rows * width);
+        let mut spans = Vec::with_capacity(rows * width);
+        let mut labels = padding.masking.as_ref().map(|_| Vec::with_capacity(rows * width));
         for (row, tokens) in self.iter().enumerate() {
             let tokens = &tokens[..tokens.len().min(width - 2 * margin)];
             let first = row * width + margin;
             let cells = first..first + tokens.len();
-            attention_mask[cells.start - margin..cells.end + margin].fill(1);
-            if padding.specials {
-                input_ids[cells.start - 1] = CLS.into();
-                input_ids[cells.end] = SEP.into();
-            }
-            for ((&token, id), span) in
-                tokens.iter().zip(&mut input_ids[cells.clone()]).zip(&mut spans[cells.clone()])
-            {
-                *id = id_of(token);
-                *span = span_of(token);
-            }
+            let row_end = (row + 1) * width;
+            attention_mask.resize(cells.end + margin, 1);
+            attention_mask.resize(row_end, 0);
+            input_ids.resize(cells.start, CLS.into());
+            input_ids.extend(tokens.iter().map(|&token| id_of(token)));
+            input_ids.resize(cells.end + margin, SEP.into());
+            input_ids.resize(row_end, 0);
+            spans.resize(cells.start, [0; 2]);
+            spans.extend(tokens.iter().map(|&token| span_of(token)));
+            spans.resize(row_end, [0; 2]);
             if let (Some((rule, indices)), Some(labels)) = (&padding.masking, &mut labels) {
+                labels.resize(row_end, IGNORED);
                 let draws = rule.draws(indices[row]);
-                for (cell, place) in cells.zip(0..) {
-                    let [start, end] = spans[cell].map(|at| at as u64);
-                    let (id, label) = draws.mask(input_ids[cell] as u32, start, end, place);
-                    input_ids[cell] = id.into();
-                    labels[cell] = label;
-                }
+                mask_row(draws, tokens, &mut input_ids[cells.clone()], &mut labels[cells]);
             }
         }
         Ok(Padded { rows, width, input_ids, attention_mask, spans: spans.into_flattened(), labels })
+    }
+}
+
+fn mask_row(mut draws: Draws, tokens: &[u64], input_ids: &mut [i64], labels: &mut [i64]) {
+    let cells = input_ids.iter_mut().zip(labels);
+    for ((&token, (input_id, label)), index) in tokens.iter().zip(cells).zip(0..) {
+        let [start, end] = span_of(token);
+        let (shown, target) = draws.mask(id_of(token) as u32, start as u64, end as u64, index);
+        *input_id = shown.into();
+        *label = target;
     }
 }
 
@@ -191,8 +202,9 @@ impl Sink for RowCollector<'_> {
             if part.opens {
                 self.rows.begin_row();
             }
-            part.rows(self.vocabulary)
-                .try_for_each(|token| self.rows.push(token.id, token.start, token.end))?;
+            for (id, span) in part.spans(self.vocabulary) {
+                self.rows.push(id, span.start, span.end)?;
+            }
         }
         Ok(())
     }

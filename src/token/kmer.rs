@@ -79,6 +79,8 @@ pub fn at_every_base(k: usize, codes: &[u8], ids: &mut [u32]) {
     // byte. Three such bytes make 12 bases, which are the offset's own and 11 more, and begin with
     // its k-mer.
     const AHEAD: usize = 11;
+    // Up to this length two bytes are enough, and a vector holds twice as many words.
+    const SHORT_K: usize = 8;
     let first = first_id(k);
     let surplus_bits = 2 * (12 - k as u32);
     let mut block = [UNKNOWN; BLOCK + AHEAD];
@@ -91,9 +93,17 @@ pub fn at_every_base(k: usize, codes: &[u8], ids: &mut [u32]) {
             let code = |j: usize| block[i + j] & 3;
             *four = code(0) << 6 | code(1) << 4 | code(2) << 2 | code(3);
         }
-        for (i, id) in (0..BLOCK).zip(&mut *ids) {
-            let four = |j: usize| u32::from(fours[i + 4 * j]);
-            *id = first + ((four(0) << 16 | four(1) << 8 | four(2)) >> surplus_bits);
+        if k <= SHORT_K {
+            let surplus_bits = 2 * (SHORT_K - k);
+            for ((id, &high), &low) in ids.iter_mut().zip(&fours).zip(&fours[4..]) {
+                let eight = u16::from(high) << 8 | u16::from(low);
+                *id = first + u32::from(eight >> surplus_bits);
+            }
+        } else {
+            for (i, id) in (0..BLOCK).zip(&mut *ids) {
+                let four = |j: usize| u32::from(fours[i + 4 * j]);
+                *id = first + ((four(0) << 16 | four(1) << 8 | four(2)) >> surplus_bits);
+            }
         }
 
         // Unknown bases were read as A above, so replace the k-mers that hold one.

@@ -1,5 +1,7 @@
 //! Masking by bases. docs/tokens.md defines the draws, which never change.
 
+use std::ops::Range;
+
 use super::Encoding;
 use super::vocabulary::{FIRST_BASE, MASK};
 use crate::error::{Error, Result};
@@ -52,16 +54,17 @@ impl Masked {
 impl Masking {
     /// Masks the tokens of the sequence with this `index`.
     pub fn apply(&self, encoding: &Encoding, epoch: u64, index: u64) -> Result<Masked> {
-        let draws = self.rule(epoch, encoding.vocabulary().tokens.len())?.draws(index);
+        let mut draws = self.rule(epoch, encoding.vocabulary().tokens.len())?.draws(index);
         let part = encoding.part().unplaced();
-        let mask = |(token, i): (super::Token, _)| draws.mask(token.id, token.start, token.end, i);
-        let (input_ids, labels) = part.rows(encoding.vocabulary()).zip(0..).map(mask).unzip();
+        let mask =
+            |((id, span), i): ((u32, Range<u64>), u64)| draws.mask(id, span.start, span.end, i);
+        let (input_ids, labels) = part.spans(encoding.vocabulary()).zip(0..).map(mask).unzip();
         Ok(Masked { input_ids, labels })
     }
 
     /// Whether each of a sequence's first `bases` is chosen. That is the same for every tokenizer.
     pub fn chosen(&self, epoch: u64, index: u64, bases: u64) -> Result<Vec<bool>> {
-        let draws = self.rule(epoch, FIRST_BASE as usize)?.draws(index);
+        let mut draws = self.rule(epoch, FIRST_BASE as usize)?.draws(index);
         Ok((0..bases).map(|base| draws.touches(base, base + 1)).collect())
     }
 
@@ -106,7 +109,8 @@ impl Rule {
     pub fn draws(self, index: u64) -> Draws {
         let sequence = SplitMix64::draw(self.key, index);
         let [phase, tiles, tokens] = [0, 1, 2].map(|stream| SplitMix64::draw(sequence, stream));
-        Draws { rule: self, phase: scale(high_half(phase), self.tile), tiles, tokens }
+        let phase = scale(high_half(phase), self.tile);
+        Draws { rule: self, phase, tiles, tokens, cursor: Cursor::default() }
     }
 }
 
@@ -127,20 +131,52 @@ pub struct Draws {
     /// The keys of the draws for each tile, and for each token.
     tiles: u64,
     tokens: u64,
+    cursor: Cursor,
+}
+
+/// The last tile that was drawn. Tokens mostly come in the order of their starts, so going on from
+/// here draws each tile only once. Its bases are counted with the phase added.
+#[derive(Default)]
+struct Cursor {
+    tile: u64,
+    bases: Range<u64>,
+    is_chosen: bool,
+    /// No base is chosen from here up to the tile.
+    clear_from: u64,
 }
 
 impl Draws {
     /// Whether any base from `start` up to `end` lies in a chosen tile.
-    fn touches(&self, start: u64, end: u64) -> bool {
-        let tile = |base: u64| (base + self.phase) / self.rule.tile;
-        start < end
-            && (tile(start)..=tile(end - 1)).any(|tile| {
-                u64::from(high_half(SplitMix64::draw(self.tiles, tile))) < self.rule.chosen
-            })
+    #[inline]
+    fn touches(&mut self, start: u64, end: u64) -> bool {
+        let start = start + self.phase;
+        let end = end + self.phase;
+        if !(self.cursor.clear_from..self.cursor.bases.end).contains(&start) {
+            self.move_to(start / self.rule.tile);
+            self.cursor.clear_from = self.cursor.bases.start;
+        }
+        while !self.cursor.is_chosen && self.cursor.bases.end < end {
+            self.move_to(self.cursor.tile + 1);
+        }
+        self.cursor.is_chosen && self.cursor.bases.start < end && start < end
+    }
+
+    #[inline]
+    fn move_to(&mut self, tile: u64) {
+        let first_base = tile * self.rule.tile;
+        self.cursor.tile = tile;
+        self.cursor.bases = first_base..first_base + self.rule.tile;
+        self.cursor.is_chosen = self.is_chosen(tile);
+    }
+
+    #[inline]
+    fn is_chosen(&self, tile: u64) -> bool {
+        u64::from(high_half(SplitMix64::draw(self.tiles, tile))) < self.rule.chosen
     }
 
     /// The input id and the label of the token with this `index` in its sequence.
-    pub fn mask(&self, id: u32, start: u64, end: u64, index: u64) -> (u32, i64) {
+    #[inline]
+    pub fn mask(&mut self, id: u32, start: u64, end: u64, index: u64) -> (u32, i64) {
         if id < FIRST_BASE || !self.touches(start, end) {
             return (id, IGNORED);
         }
@@ -185,6 +221,24 @@ mod tests {
     }
 
     #[test]
+    fn spans_in_any_order_touch_the_tiles_that_their_draws_choose() {
+        for seed in 0..40 {
+            let mut random = SplitMix64::new(seed);
+            let tile = 1 + random.below(20) as u32;
+            let probability = [0.0, 0.15, 0.6, 1.0][random.below(4)];
+            let masking = Masking { tile, probability, seed, ..Masking::default() };
+            let mut draws = masking.rule(0, 100).unwrap().draws(0);
+            for _ in 0..500 {
+                let start = random.below(150) as u64;
+                let end = start + random.below(30) as u64;
+                let tile_of = |base: u64| (base + draws.phase) / u64::from(tile);
+                let expected = (start..end).any(|base| draws.is_chosen(tile_of(base)));
+                assert_eq!(draws.touches(start, end), expected, "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
     fn the_draws_give_their_pinned_result() {
         let chosen = Masking { seed: 42, ..Masking::default() }.chosen(1, 2, 200).unwrap();
         let edges: Vec<usize> = (1..200).filter(|&base| chosen[base] != chosen[base - 1]).collect();
@@ -194,7 +248,7 @@ mod tests {
     #[test]
     fn the_shares_come_out_as_asked() {
         let masking = Masking { keep: 0.1, randomize: 0.2, ..Masking::default() };
-        let draws = masking.rule(0, 1 << 20).unwrap().draws(0);
+        let mut draws = masking.rule(0, 1 << 20).unwrap().draws(0);
         let mut counts = [0.0f64; 4];
         for base in 0..1_000_000 {
             let kind = match draws.mask(9, base, base + 1, base) {

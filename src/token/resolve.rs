@@ -12,7 +12,12 @@
 //! each chunk's open hits together with those of the chunks before, with only the right edge in
 //! doubt. Doubt spreads leftwards only to strictly worse classes, because the earlier start wins a
 //! tie, so what stays open is short even in a repeat.
+//!
+//! Rightwards, doubt can fill a whole chunk of a repeat. Hardly any hit is then dropped, and all
+//! would be sorted and judged twice. So a chunk with many open hits stops, and *defers* its worse
+//! hits to the seam, which knows the left edge and can drop most of them at a glance.
 
+mod bands;
 mod chunk;
 mod claims;
 mod seam;

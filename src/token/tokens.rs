@@ -2,6 +2,7 @@
 //! they follow from the layout, the pieces' spellings and the motif tokens' lengths.
 
 use std::fmt;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::{Mode, Vocabulary};
@@ -168,41 +169,77 @@ impl<'a> TokensOf<'a> {
         size_of_val(self.ids) + size_of_val(self.lengths) + size_of_val(self.starts) + details
     }
 
+    /// Each token's id and span. This is quicker than [`rows`](Self::rows), since it does not branch
+    /// on the kind of each token.
+    pub fn spans(
+        self,
+        vocabulary: &'a Vocabulary,
+    ) -> impl ExactSizeIterator<Item = (u32, Range<u64>)> {
+        let mut motif = 0;
+        let mut end = 0;
+        self.ids.iter().enumerate().map(
+            #[inline(always)]
+            move |(i, &id)| {
+                let start = self.start_of(i, end);
+                let is_motif = id >= vocabulary.first_motif;
+                let motif_length = self.lengths.get(motif).map_or(0, |&length| length.into());
+                let length =
+                    select_unpredictable(is_motif, motif_length, vocabulary.piece_length(id));
+                motif += usize::from(is_motif);
+                end = start + length as u64;
+                (id, self.place.position.span(start..end))
+            },
+        )
+    }
+
+    /// The pattern that is reported for a hit. A sequence on the minus strand was scanned as its
+    /// reverse complement, but a match is reported relative to the plus strand.
+    #[inline(always)]
+    pub fn on_plus_strand(&self, pattern: u16) -> u16 {
+        if self.place.position.is_reverse() { Pattern::opposite(pattern) } else { pattern }
+    }
+
+    /// The distance from the part's first base to the token with this index.
+    #[inline(always)]
+    fn start_of(&self, index: usize, end_of_last: u64) -> u64 {
+        match self.layout {
+            Layout::EveryBase => index as u64,
+            Layout::Tiled => end_of_last,
+            Layout::Listed => self.starts[index],
+        }
+    }
+
     /// Each token with its span, which is worked out here from the layout and the lengths.
     pub fn rows(self, vocabulary: &'a Vocabulary) -> impl ExactSizeIterator<Item = Token<'a>> {
         let position = self.place.position;
         let mut motif = 0;
         // Until a token is placed, its `start` and `end` count from the first base of the part.
         let mut end = 0;
-        self.ids.iter().enumerate().map(move |(i, &id)| {
-            let start = match self.layout {
-                Layout::EveryBase => i as u64,
-                Layout::Tiled => end,
-                Layout::Listed => self.starts[i],
-            };
-            let mut hit = None;
-            if id < vocabulary.first_motif {
-                end = start + vocabulary.piece_length(id) as u64;
-            } else {
-                end = start + u64::from(self.lengths[motif]);
-                hit = self.patterns.get(motif).map(|&pattern| {
-                    // A sequence on the minus strand was scanned as its reverse complement, but a
-                    // match is reported relative to the plus strand.
-                    let pattern =
-                        if position.is_reverse() { Pattern::opposite(pattern) } else { pattern };
-                    Match {
-                        strand: Strand::new(Pattern::is_reverse(pattern)),
-                        accession: &vocabulary.accessions[Pattern::motif_index(pattern)],
-                        score: self.scores[motif],
-                        p_value: self.p_values[motif],
-                        pattern,
-                    }
-                });
-                motif += 1;
-            }
-            let Range { start, end } = position.span(start..end);
-            Token { start, end, id, text: &vocabulary.tokens[id as usize], hit }
-        })
+        self.ids.iter().enumerate().map(
+            #[inline(always)]
+            move |(i, &id)| {
+                let start = self.start_of(i, end);
+                let mut hit = None;
+                if id < vocabulary.first_motif {
+                    end = start + vocabulary.piece_length(id) as u64;
+                } else {
+                    end = start + u64::from(self.lengths[motif]);
+                    hit = self.patterns.get(motif).map(|&pattern| {
+                        let pattern = self.on_plus_strand(pattern);
+                        Match {
+                            strand: Strand::new(Pattern::is_reverse(pattern)),
+                            accession: &vocabulary.accessions[Pattern::motif_index(pattern)],
+                            score: self.scores[motif],
+                            p_value: self.p_values[motif],
+                            pattern,
+                        }
+                    });
+                    motif += 1;
+                }
+                let Range { start, end } = position.span(start..end);
+                Token { start, end, id, text: &vocabulary.tokens[id as usize], hit }
+            },
+        )
     }
 }
 

@@ -57,6 +57,7 @@ impl Vocabulary {
     }
 
     /// The number of bases under a token that is not a motif's.
+    #[inline]
     pub fn piece_length(&self, id: u32) -> usize {
         if id < FIRST_PIECE { 1 } else { self.tokens[id as usize].len() }
     }

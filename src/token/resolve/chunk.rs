@@ -3,17 +3,15 @@
 use std::ops::Range;
 
 use super::Site;
+use super::bands::Bands;
 use super::claims::{Claims, Verdict};
 use crate::genome::Batch;
 use crate::motif::Library;
 use crate::scan::{Hit, counts_to_offsets};
-use crate::simd::{prefetch, vectorised};
+use crate::simd::vectorised;
 
-/// The most bands that the classes are cut into, and the fewest hits that repay a band. With more
-/// bands, the cache lines being written, one for each band, would not all stay in the first-level
-/// cache.
-const MAX_BANDS: usize = 1 << 8;
-const HITS_PER_BAND: usize = 16;
+/// A chunk defers the rest of its hits once it has more than one open hit in so many bases.
+const BASES_PER_OPEN_HIT: usize = 16;
 
 #[derive(Default)]
 pub struct Chunk {
@@ -22,6 +20,8 @@ pub struct Chunk {
     pub(super) kept: Vec<Hit>,
     /// The hits that are left for the seam to decide, in priority order.
     pub(super) open: Vec<Hit>,
+    /// The hits that are not judged yet. Those that `resolve` leaves here are deferred.
+    pub(super) bands: Bands,
     /// Kept hits that come from the seam and get their tokens with this chunk, in the order of
     /// their starts. They were open, or were held back from an earlier chunk.
     pub(super) from_seam: Vec<Site>,
@@ -31,19 +31,13 @@ pub struct Chunk {
     /// `bases`.
     pub sites: Vec<Site>,
     // The rest is scratch space.
-    banded: Vec<Hit>,
-    band_ends: Vec<u32>,
     start_bits: Vec<u64>,
     kept_before: Vec<u32>,
 }
 
 impl Chunk {
-    /// Judges the hits of a chunk of `starts` bases as kept, open or dropped. `hits` is
-    /// overwritten.
-    ///
-    /// Most hits lose, and their order among themselves never matters. So they are only sorted into
-    /// *bands* of classes. A band's hits that overlap one kept from an earlier band are dropped
-    /// first, and the few that are left are sorted.
+    /// Judges the hits of a chunk of `starts` bases as kept, open or dropped, or defers them.
+    /// `hits` is overwritten.
     pub fn resolve(&mut self, library: &Library, hits: &mut Vec<Hit>, starts: usize) {
         self.claims.reset(starts);
         self.claims.doubt_left_edge();
@@ -51,54 +45,21 @@ impl Chunk {
         vectorised(
             #[inline(always)]
             || {
-                self.sort_into_bands(library, hits);
+                self.bands.fill(library, hits);
                 hits.clear();
-                self.judge_bands(library, hits);
+                self.judge_bands(library, hits, starts);
                 self.order_by_start(hits, starts);
             },
         );
     }
 
     #[inline(always)]
-    fn sort_into_bands(&mut self, library: &Library, hits: &[Hit]) {
-        let bands = (hits.len() / HITS_PER_BAND).next_power_of_two().min(MAX_BANDS);
-        let classes_per_band = library.class_count().div_ceil(bands).next_power_of_two();
-        let shift = classes_per_band.ilog2();
-        let band = |hit: &Hit| (hit.class() >> shift) as usize;
-        self.band_ends.clear();
-        self.band_ends.resize(bands, 0);
-        let cursors = &mut self.band_ends[..];
-        hits.iter().for_each(|hit| cursors[band(hit)] += 1);
-        counts_to_offsets(cursors);
-        if self.banded.len() < hits.len() {
-            self.banded.resize(hits.len(), Hit::NONE);
-        }
-        let banded = &mut self.banded[..];
-        for hit in hits {
-            let cursor = &mut cursors[band(hit)];
-            prefetch(banded, *cursor as usize + 8);
-            banded[*cursor as usize] = *hit;
-            *cursor += 1;
-        }
-    }
-
-    #[inline(always)]
-    fn judge_bands(&mut self, library: &Library, kept: &mut Vec<Hit>) {
-        let mut band_start = 0;
-        for &band_end in &self.band_ends {
-            let band = &mut self.banded[band_start..band_end as usize];
-            band_start = band_end as usize;
-            // Move the surviving hits to the front. Every hit is copied, and only a survivor
-            // advances the count, because a branch on the outcome could not be predicted.
-            let mut survivors = 0;
-            for at in 0..band.len() {
-                let hit = band[at];
-                band[survivors] = hit;
-                let lost = self.claims.is_surely_taken(hit.start(), library.length(hit.pattern()));
-                survivors += usize::from(!lost);
-            }
-            band[..survivors].sort_unstable();
-            for &hit in &band[..survivors] {
+    fn judge_bands(&mut self, library: &Library, kept: &mut Vec<Hit>, starts: usize) {
+        let most_open = starts / BASES_PER_OPEN_HIT;
+        while self.open.len() <= most_open
+            && let Some(band) = self.bands.take_best()
+        {
+            for &hit in self.claims.survivors(library, band, 0) {
                 match self.claims.judge(hit.start(), library.length(hit.pattern())) {
                     Verdict::Kept => kept.push(hit),
                     Verdict::Open => self.open.push(hit),

@@ -1,6 +1,7 @@
 //! Which bases are under a kept hit, and which are in doubt.
 
-use crate::motif::MAX_COLUMNS;
+use crate::motif::{Library, MAX_COLUMNS};
+use crate::scan::Hit;
 
 const _: () = assert!(MAX_COLUMNS <= 64, "a hit's bases must fit one word");
 
@@ -50,12 +51,34 @@ impl Claims {
     /// A quick test of whether a hit overlaps a kept one, with a single load. That load covers at
     /// least the hit's first 57 bases, so for a longer hit a false result is not final.
     #[inline(always)]
-    pub fn is_surely_taken(&self, start: usize, length: usize) -> bool {
+    fn is_surely_taken(&self, start: usize, length: usize) -> bool {
         let bytes: &[u8] = bytemuck::must_cast_slice(&self.taken);
         let word = bytes[start / 8..start / 8 + 8].try_into().expect("these are eight bytes");
         let from_start = u64::from_le_bytes(word) >> (start % 8);
         let under_hit = from_start << (64 - length);
         under_hit != 0
+    }
+
+    /// Moves the hits that are not [surely taken](Self::is_surely_taken) to the front of `band`, and
+    /// returns them in priority order. Their starts count from the base at `origin`.
+    #[inline(always)]
+    pub fn survivors<'a>(
+        &self,
+        library: &Library,
+        band: &'a mut [Hit],
+        origin: usize,
+    ) -> &'a [Hit] {
+        // Every hit is copied, and only a survivor advances the count, because a branch on the
+        // outcome could not be predicted.
+        let mut count = 0;
+        for at in 0..band.len() {
+            let hit = band[at];
+            band[count] = hit;
+            let lost = self.is_surely_taken(origin + hit.start(), library.length(hit.pattern()));
+            count += usize::from(!lost);
+        }
+        band[..count].sort_unstable();
+        &band[..count]
     }
 
     /// Judges the next hit in priority order.

@@ -1,11 +1,13 @@
-//! The part of resolving that is done in order, one chunk at a time. It touches only what lies near
-//! a chunk's edges.
+//! The part of resolving that is done in order, one chunk at a time. Except in a long repeat, it
+//! touches only what lies near a chunk's edges.
 
 use std::ops::Range;
 
 use super::claims::{Claims, Verdict};
 use super::{Chunk, Site};
 use crate::genome::Batch;
+use crate::motif::Library;
+use crate::simd::vectorised;
 use crate::token::Model;
 
 /// What one chunk leaves to the next: the bases that have no tokens yet, and their hits.
@@ -14,6 +16,8 @@ pub struct Seam {
     bases: Batch,
     kept: Vec<Site>,
     open: Vec<Site>,
+    // The rest is scratch space.
+    unjudged: Vec<Site>,
     claims: Claims,
 }
 
@@ -30,22 +34,12 @@ impl Seam {
         // Offsets count from the first base that earlier chunks left over, so this chunk begins at
         // `origin`.
         std::mem::swap(&mut chunk.bases, &mut self.bases);
-        let left_over = &chunk.bases;
-        let origin = left_over.codes.len();
+        let origin = chunk.bases.codes.len();
         let length = |site: &Site| model.library.length(site.pattern);
 
         // 1. Judge the open hits of this chunk together with those of earlier ones.
-        self.open.extend(chunk.open.iter().map(|&hit| Site::new(hit, origin)));
-        // Both lists are sorted already, which the stable sort makes use of.
-        self.open.sort();
-        self.claims.reset_for(origin + range.len(), self.open.iter().map(|site| site.start));
-        self.open.retain(|site| {
-            let verdict = self.claims.judge(site.start, length(site));
-            if verdict == Verdict::Kept {
-                self.kept.push(*site);
-            }
-            verdict == Verdict::Open
-        });
+        self.judge(&model.library, chunk, origin, origin + range.len());
+        let left_over = &chunk.bases;
 
         // 2. All is decided up to the first hit that is still open. Kept hits before that go to the
         // chunk, to get their tokens, and later ones wait here.
@@ -76,5 +70,57 @@ impl Seam {
         self.bases.append(left_over, in_left_over(ready)..origin);
         self.bases.append(batch, in_batch(ready)..range.end);
         ready
+    }
+
+    /// Judges the open hits and the chunk's deferred ones in priority order. The chunk begins at the
+    /// offset `origin`, and ends at `end`.
+    fn judge(&mut self, library: &Library, chunk: &mut Chunk, origin: usize, end: usize) {
+        let Self { kept, open, unjudged, claims, .. } = self;
+        std::mem::swap(open, unjudged);
+        open.clear();
+        unjudged.extend(chunk.open.iter().map(|&hit| Site::new(hit, origin)));
+        // Both lists are sorted already, which the stable sort makes use of.
+        unjudged.sort();
+        if chunk.bands.is_empty() {
+            claims.reset_for(end, unjudged.iter().map(|site| site.start));
+        } else {
+            claims.reset(end);
+            // Unlike open hits, deferred ones may overlap those that the chunk kept. These overlap
+            // neither each other nor the right edge, so each is kept again.
+            for hit in &chunk.kept {
+                claims.judge(origin + hit.start(), library.length(hit.pattern()));
+            }
+        }
+
+        let mut judge = |claims: &mut Claims, site: Site| {
+            let length = library.length(site.pattern);
+            match claims.judge(site.start, length) {
+                Verdict::Kept => kept.push(site),
+                Verdict::Open => open.push(site),
+                Verdict::Dropped => {}
+            }
+        };
+        // The chunk's open hits are better than its deferred ones, and are judged first so that they
+        // thin out the bands. The open hits of earlier chunks can fall anywhere in the order.
+        let last_open = chunk.open.last().map(|&hit| Site::new(hit, origin));
+        let mut unjudged = unjudged.iter().copied().peekable();
+        while let Some(site) = unjudged.next_if(|&site| Some(site) <= last_open) {
+            judge(claims, site);
+        }
+        vectorised(
+            #[inline(always)]
+            || {
+                while let Some(band) = chunk.bands.take_best() {
+                    for &hit in claims.survivors(library, band, origin) {
+                        let deferred = Site::new(hit, origin);
+                        while let Some(site) = unjudged.next_if(|&site| site < deferred) {
+                            judge(claims, site);
+                        }
+                        judge(claims, deferred);
+                    }
+                }
+            },
+        );
+        unjudged.for_each(|site| judge(claims, site));
     }
 }
