@@ -10,6 +10,8 @@ mod names;
 mod options;
 #[cfg(feature = "train-bpe")]
 mod sample;
+#[cfg(feature = "python")]
+mod splits;
 mod windows;
 
 use allotment::Allotment;

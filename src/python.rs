@@ -103,7 +103,7 @@ mod _native {
     #[pymodule_export]
     use super::engines::set_loaders_gpu;
     #[pymodule_export]
-    use super::files::{Alignment, Genome, Store, find_records};
+    use super::files::{Alignment, Genome, Store, find_records, find_split};
     #[pymodule_export]
     use super::jobs::{
         convert_alignment, fit_and_make_corpus, make_corpus, merge, plot, token_pieces,

@@ -34,13 +34,7 @@ pub struct Allotment {
 impl Allotment {
     pub fn new(corpus: &Corpus, threads: usize) -> Result<Self> {
         let genomes = &corpus.genomes;
-        if let Some((_, name)) = corpus.held_out().find(|(split, name)| {
-            corpus.split_of(&Chromosome::new(name, &HashSet::new())) != Some(*split)
-        }) {
-            return Err(Error::Setting(format!(
-                "chromosome {name} is held out for both validation and test"
-            )));
-        }
+        corpus.check_held_out_once()?;
         let mut allotment = Self {
             source: Source::of(genomes),
             window: corpus.window,
@@ -187,16 +181,8 @@ impl Allotment {
             )
         };
         let genomes = 0..self.source.inputs.len();
-        let absent = |name: &str| {
-            !self
-                .records
-                .iter()
-                .any(|record| record.split.is_some() && record.chromosome.is_part_of(name))
-        };
-        let kept = corpus.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
-        let held = corpus.held_out().map(|(split, name)| (split.name(), name));
-        let mut named = held.chain(kept.map(|name| ("keep", name)));
-        if let Some((flag, name)) = named.find(|(_, name)| absent(name)) {
+        let kept = self.records.iter().filter(|record| record.split.is_some());
+        if let Some((flag, name)) = corpus.absent_name(kept.map(|record| &record.chromosome)) {
             let found = Vec::from_iter(genomes.map(found)).join("; ");
             return Err(Error::Input(format!(
                 "no genome has the chromosome {name}, which --{flag} names: {found}"

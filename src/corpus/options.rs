@@ -1,5 +1,6 @@
 //! What a corpus is made of, and which chromosomes go to which split.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::names::{Chromosome, plain_name};
@@ -133,6 +134,28 @@ impl Corpus {
         let validation = self.validation.iter().map(|name| (Split::Validation, name));
         let test = self.test.iter().map(|name| (Split::Test, name));
         validation.chain(test).filter(|(_, name)| !["", "NONE"].contains(&&*plain_name(name)))
+    }
+
+    pub(super) fn check_held_out_once(&self) -> Result<()> {
+        for (split, name) in self.held_out() {
+            if self.split_of(&Chromosome::new(name, &HashSet::new())) != Some(split) {
+                return Err(Error::Setting(format!(
+                    "chromosome {name} is held out for both validation and test"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first name in the options that stands for none of these records, and the flag that has it.
+    pub(super) fn absent_name<'a>(
+        &self,
+        records: impl Iterator<Item = &'a Chromosome> + Clone,
+    ) -> Option<(&'static str, &String)> {
+        let kept = self.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
+        let held = self.held_out().map(|(split, name)| (split.name(), name));
+        let mut named = held.chain(kept.map(|name| ("keep", name)));
+        named.find(|(_, name)| !records.clone().any(|record| record.is_part_of(name)))
     }
 
     /// A record that is part of a held-out chromosome is held out with it, if it is kept at all.

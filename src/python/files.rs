@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use super::detached;
 use super::encoding::Encoding;
 use super::keywords::{Keywords, to_json};
+use crate::corpus::Corpus;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{self, Names, Record};
@@ -192,4 +193,11 @@ pub fn find_records(records: Vec<(String, u64)>, names: Vec<String>) -> PyResult
     let own_names = names.iter().map(|name| finder.own_name(name).map_err(Error::Input));
     let own_names: HashSet<&str> = own_names.collect::<Result<_>>()?;
     Ok((0..records.len()).filter(|&place| own_names.contains(&*records[place].name)).collect())
+}
+
+/// The places of the records that a corpus with these keywords would put in a split.
+#[pyfunction]
+pub fn find_split(names: Vec<String>, split: &str, keywords: &str) -> PyResult<Vec<usize>> {
+    let corpus: Corpus = Keywords::parse(keywords)?.options()?;
+    Ok(corpus.records_in(split, &names)?)
 }

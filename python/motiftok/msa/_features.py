@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from .._calls import Path
 from .._errors import InputError
+from .._jobs import Names
 from .._letters import refuse_mapping
 from .._stores import Alignment
 from .._tokenizer import IGNORED, Masking, Tokenizer
 from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
-from ..torch._datasets import Augmentation, RecordWindows, Window
+from ..torch._datasets import Augmentation, RecordChoice, RecordWindows, Window
 from ..torch._labels import given_labels
 
 # The order of the one-hot features of each species.
@@ -32,9 +33,14 @@ class AlignmentDataset(RecordWindows):
         alignment: Alignment,
         window: int | None = 128,
         *,
+        stride: int | None = None,
         regions: Path | None = None,
         stranded: bool = False,
         chromosomes: Sequence[str] | None = None,
+        split: str | None = None,
+        validation: Names | None = None,
+        test: Names | None = None,
+        keep: Names | None = None,
         shift: int = 0,
         reverse_complement: bool = False,
         seed: int = 0,
@@ -43,9 +49,10 @@ class AlignmentDataset(RecordWindows):
         super().__init__(
             alignment._native,
             window,
+            stride,
             regions,
             stranded,
-            chromosomes,
+            RecordChoice(chromosomes, split, validation, test, keep),
             Augmentation(shift, reverse_complement, seed),
         )
 

@@ -3,5 +3,6 @@
 from ._collator import Collator
 from ._datasets import GenomeDataset, StoreDataset, Window
 from ._loader import Loader
+from ._mixture import Mixture
 
-__all__ = ["Collator", "GenomeDataset", "Loader", "StoreDataset", "Window"]
+__all__ = ["Collator", "GenomeDataset", "Loader", "Mixture", "StoreDataset", "Window"]

@@ -1,5 +1,6 @@
 """Windows of a genome, or of a token store."""
 
+import operator
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from .. import _native
-from .._calls import Path
+from .._calls import Call, Path, listed_names, split_names
 from .._errors import SettingError
+from .._jobs import Names
 from .._keywords import naming_keywords
 from .._stores import Location, Store
 from ._epochs import FollowsEpochs
@@ -21,16 +23,19 @@ _SHIFT_DRAW = 3
 _STRAND_DRAW = 4
 # The windows whose unknown bases are counted in one call.
 _WINDOWS_PER_COUNT = 65_536
+# The most memory that a window takes while the list of them is made.
+_BYTES_PER_WINDOW = 128
 
 
 @dataclass(frozen=True)
 class Window:
-    """A dataset's item. Its index and epoch decide its masks."""
+    """A dataset's item. Its index and epoch decide its masks. `genome` is its dataset's place in a `Mixture`."""
 
     data: Any
     index: int
     epoch: int
     location: Location | None = None
+    genome: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,24 +55,65 @@ class Augmentation(NamedTuple):
     seed: int
 
 
+class RecordChoice(NamedTuple):
+    """Which records give windows: those that pass both `chromosomes` and `split`."""
+
+    chromosomes: Sequence[str] | None
+    split: str | None
+    validation: Names | None
+    test: Names | None
+    keep: Names | None
+
+    def among(self, records: Sequence[tuple[str, int]]) -> set[int]:
+        """The numbers of the chosen records."""
+        chosen = set(range(len(records)))
+        if self.chromosomes is not None:
+            names = listed_names("chromosomes", self.chromosomes)
+            chosen = set(_native.find_records(records, names))
+        rules = {
+            keyword: split_names(keyword, getattr(self, keyword))
+            for keyword in ["validation", "test", "keep"]
+        }
+        if self.split is not None:
+            with naming_keywords(split=self.split):
+                names = [name for name, _ in records]
+                return chosen.intersection(Call(rules).run(_native.find_split, names, self.split))
+        for keyword, given in rules.items():
+            if given is not None:
+                raise SettingError(f"{keyword}= has no effect without split=")
+        return chosen
+
+
+def _divide_up(numbers: NDArray[np.int64], divisor: int) -> NDArray[np.int64]:
+    return -(-numbers // divisor)
+
+
 class Windows(FollowsEpochs, Dataset[Window]):
     """Spans of records, each a row of the record's number, a start, an end, and 1 on the minus strand."""
 
-    def __init__(self, spans: Any, window: int | None) -> None:
+    def __init__(self, spans: Any, window: int | None, stride: int | None) -> None:
         self._spans = np.array(spans, dtype=np.int64).reshape(-1, 4)
         # The start and the end of the span that each window was cut from.
         self._bounds = self._spans[:, 1:3]
         if window is None:
+            if stride is not None:
+                raise SettingError("stride= needs a window")
             return
         if window < 1:
             raise SettingError("a window needs at least one base")
+        stride = window if stride is None else operator.index(stride)
+        if stride < 1:
+            raise SettingError("stride= must be at least 1")
         lengths = self._spans[:, 2] - self._spans[:, 1]
-        # A span's last window may be short.
-        counts = lengths // window + (lengths % window > 0)
+        # A span's windows start inside it, and end with the first that reaches its end, which may be short.
+        starting_inside = _divide_up(lengths, stride)
+        up_to_the_end = 1 + _divide_up((lengths - window).clip(0, None), stride)
+        counts = np.minimum(starting_inside, up_to_the_end)
+        _native.check_room(int(counts.sum()) * _BYTES_PER_WINDOW)
         record, start, end, reverse = np.repeat(self._spans, counts, axis=0).T
         self._bounds = np.stack([start, end], axis=1)
         windows_before_span = np.repeat(counts.cumsum() - counts, counts)
-        offset = window * (np.arange(len(record)) - windows_before_span)
+        offset = stride * (np.arange(len(record)) - windows_before_span)
         # On the minus strand, windows are cut from the span's end.
         first = np.where(reverse, end - offset - window, start + offset)
         self._spans = np.stack(
@@ -93,25 +139,21 @@ class RecordWindows(Windows):
         self,
         source: _native.Genome | _native.Alignment,
         window: int | None,
+        stride: int | None,
         regions: Path | None,
         stranded: bool,
-        chromosomes: Sequence[str] | None,
+        choice: RecordChoice,
         augmentation: Augmentation,
     ) -> None:
         self._records = source.records()
         self._augmentation = augmentation
         if augmentation.shift < 0:
             raise SettingError("shift cannot be negative")
-        if isinstance(chromosomes, str):
-            chromosomes = [chromosomes]
-        if chromosomes is None:
-            wanted = set(range(len(self._records)))
-        else:
-            wanted = set(_native.find_records(self._records, list(chromosomes)))
+        wanted = choice.among(self._records)
         whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
         with naming_keywords(regions=regions, stranded=bool(stranded)):
             spans = whole if regions is None else source.regions(regions, stranded)
-        super().__init__([span for span in spans if span[0] in wanted], window)
+        super().__init__([span for span in spans if span[0] in wanted], window, stride)
 
     def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
         """The number of a window's record, and where the window lies in this epoch."""
@@ -135,6 +177,10 @@ class GenomeDataset(RecordWindows):
     Windows with over `max_unknown` of their bases unknown are dropped, which takes one pass. Each
     epoch moves a window by up to `shift` bases, but never out of its record or region, and with
     `reverse_complement` turns half of them.
+
+    Windows start every `stride` bases, by default side by side. `split` is "train", "validation" or
+    "test", and takes the chromosomes that `make_corpus` gives it with the same `validation` (8), `test`
+    (9) and `keep`.
     """
 
     def __init__(
@@ -142,20 +188,28 @@ class GenomeDataset(RecordWindows):
         path: Path,
         window: int | None = 512,
         *,
+        stride: int | None = None,
         regions: Path | None = None,
         stranded: bool = False,
         chromosomes: Sequence[str] | None = None,
+        split: str | None = None,
+        validation: Names | None = None,
+        test: Names | None = None,
+        keep: Names | None = None,
         skip_masked: bool = False,
         max_unknown: float = 1.0,
         shift: int = 0,
         reverse_complement: bool = False,
         seed: int = 0,
     ) -> None:
+        if isinstance(path, list | tuple):
+            raise TypeError("a GenomeDataset reads one file; Mixture joins the datasets of several")
         self._source = (os.path.abspath(path), skip_masked)
         with naming_keywords(path=path, skip_masked=bool(skip_masked)):
             self._genome = _native.Genome(path, skip_masked)
         augmentation = Augmentation(shift, reverse_complement, seed)
-        super().__init__(self._genome, window, regions, stranded, chromosomes, augmentation)
+        choice = RecordChoice(chromosomes, split, validation, test, keep)
+        super().__init__(self._genome, window, stride, regions, stranded, choice, augmentation)
         if max_unknown < 1:
             unknown: list[int] = []
             for part in np.array_split(self._spans, 1 + len(self) // _WINDOWS_PER_COUNT):
@@ -178,14 +232,18 @@ class GenomeDataset(RecordWindows):
 
 
 class StoreDataset(Windows):
-    """The tokens of a store's sequences or, with `window`, those that start in each so many bases."""
+    """The tokens of a store's sequences or, with `window`, those that start in each so many bases.
 
-    def __init__(self, path: Path, window: int | None = None) -> None:
+    Windows start every `stride` bases, by default side by side.
+    """
+
+    def __init__(self, path: Path, window: int | None = None, *, stride: int | None = None) -> None:
         self.store = Store(path)
         lengths = self.store._native.lengths()
         zeros = np.zeros_like(lengths)
         # Each sequence is one span, from its start to its end, on the plus strand.
-        super().__init__(np.stack([np.arange(len(lengths)), zeros, lengths, zeros], axis=1), window)
+        spans = np.stack([np.arange(len(lengths)), zeros, lengths, zeros], axis=1)
+        super().__init__(spans, window, stride)
 
     def item(self, index: int, epoch: int) -> Window:
         sequence, start, end, _ = self._spans[index].tolist()

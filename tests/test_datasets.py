@@ -1,0 +1,154 @@
+"""Strides, splits by chromosome, and mixtures of genomes."""
+
+import pickle
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import FIXTURES, SLICE, fasta, letters
+from torch.utils.data import DataLoader
+
+import motiftok
+from motiftok.msa import AlignmentDataset
+from motiftok.torch import Collator, GenomeDataset, Loader, Mixture, StoreDataset
+
+DNA = letters(SLICE).upper()
+NAMES = ["chr1", "chr8", "8_alt", "chrIX", "chr18", "chrX", "chrY", "chrM"]
+
+
+def spans(dataset):
+    return [window.location[1:3] for window in dataset]
+
+
+def write_genome(path, names=NAMES, length=40):
+    records = (f">{name}\n{DNA[length * at :][:length]}\n" for at, name in enumerate(names))
+    Path(path).write_text("".join(records))
+    return path
+
+
+def test_a_stride_goes_on_until_a_window_reaches_the_end():
+    lengths = range(14)
+    Path("g.fa").write_text(fasta(*(DNA[:length] for length in lengths)))
+    for window in [1, 4, 5]:
+        for stride in [1, 2, 4, 5, 7]:
+            expected = []
+            for length in lengths:
+                for start in range(0, length, stride):
+                    expected.append((start, min(start + window, length)))
+                    if start + window >= length:
+                        break
+            dataset = GenomeDataset("g.fa", window, stride=stride)
+            assert spans(dataset) == expected
+            assert [item.data.decode() for item in dataset] == [DNA[a:b] for a, b in expected]
+
+
+def test_a_stride_on_the_minus_strand_in_a_store_and_in_an_alignment(tokenizer):
+    Path("g.fa").write_text(fasta(DNA[:100]))
+    Path("r.bed").write_text("s0 10 31 x 0 -\n")
+    options = dict(regions="r.bed", stranded=True)
+    windows = GenomeDataset("g.fa", 10, stride=6, **options)
+    assert spans(windows) == [(21, 31), (15, 25), (10, 19)]
+    tokenizer.tokenize_file("g.fa", "store", **options)
+    assert spans(StoreDataset("store", 10, stride=6)) == spans(windows)
+    alignment = motiftok.Alignment(FIXTURES / "v2/alignment.zarr")
+    split = dict(split="test", validation="none", test=1)
+    assert spans(AlignmentDataset(alignment, 2, stride=1, **split))[:2] == [(0, 2), (1, 3)]
+
+
+@pytest.mark.parametrize(
+    "rules", [{}, {"validation": "1,X", "test": "none"}, {"test": [18], "keep": "all"}]
+)
+def test_a_split_has_the_windows_of_the_corpus(rules):
+    write_genome("g.fa")
+    motiftok.make_corpus("g.fa", "corpus", variant="nucleotide", window=20, **rules)
+    for split in ["train", "validation", "test"]:
+        if stored := [window.location for window in StoreDataset(f"corpus/{split}")]:
+            windows = GenomeDataset("g.fa", 20, split=split, **rules)
+            assert [window.location for window in windows] == stored
+
+
+def test_a_split_also_chooses_among_regions_and_chromosomes():
+    write_genome("g.fa")
+    Path("r.bed").write_text("8 0 5\nchr1 5 9\nchrX 1 2\n")
+    assert spans(GenomeDataset("g.fa", None, regions="r.bed", split="validation")) == [(0, 5)]
+    both = GenomeDataset("g.fa", None, split="train", chromosomes=[8, 18])
+    assert [window.location.name for window in both] == ["chr18"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"stride": 0}, "stride= must be"),
+        ({"window": None, "stride": 3}, "stride= needs a window"),
+        ({"split": "dev"}, "split= is train, validation or test"),
+        ({"test": 18}, "test= has no effect"),
+        ({"split": "train", "test": 7}, "chromosome 7, which test= names"),
+        ({"split": "train", "test": 8}, "both"),
+        ({"split": "test", "test": "none"}, "test= names its chromosomes"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(options, message):
+    with pytest.raises(motiftok.Error, match=message):
+        GenomeDataset(write_genome("g.fa"), **options)
+
+
+@pytest.fixture
+def genomes():
+    """Of 30 and of 10 windows."""
+    large = write_genome("large.fa", ["large"], 600)
+    small = write_genome("small.fa", ["small"], 200)
+    return [GenomeDataset(path, 20, reverse_complement=True) for path in [large, small]]
+
+
+def test_without_weights_a_mixture_is_its_datasets_end_to_end(genomes):
+    mixture = Mixture(genomes)
+    for dataset in [mixture, *genomes]:
+        dataset.set_epoch(3)
+    expected = [(at, item.data, item.location) for at in range(2) for item in genomes[at]]
+    assert [(item.genome, item.data, item.location) for item in mixture] == expected
+    assert [item.index for item in mixture] == list(range(40)) and mixture[-1].index == 39
+
+
+def test_weights_are_shares_of_every_epoch_and_all_windows_come_equally_often(genomes):
+    mixture = Mixture(genomes, [3, 5])
+    seen = Counter()
+    for epoch in range(2):
+        mixture.set_epoch(epoch)
+        items = list(mixture)
+        assert Counter((item.genome, item.location.name) for item in items) == {
+            (0, "large"): 15,
+            (1, "small"): 25,
+        }
+        seen.update(item.location[:2] for item in items)
+        assert {item.location.start < 300 for item in items[:15]} == {False, True}
+        assert len({item.location for item in items[15:]}) > 10
+    assert seen == {("large", 20 * at): 1 for at in range(30)} | {
+        ("small", 20 * at): 5 for at in range(10)
+    }
+    assert {item.genome for item in Mixture(genomes, [0, 1e308])} == {1}
+
+
+def test_a_mixture_follows_the_epochs_of_loaders_and_their_workers(genomes, tokenizer):
+    def two_epochs(loader):
+        return [torch.cat([batch["labels"] for batch in loader]).tolist() for _ in range(2)]
+
+    mixture = Mixture(genomes, [1, 1])
+    collator = Collator(tokenizer)
+    expected = two_epochs(Loader(mixture, collator, 8, shuffle=False))
+    assert expected[0] != expected[1]
+    copy = pickle.loads(pickle.dumps(mixture))
+    plain = DataLoader(copy, 8, collate_fn=collator, num_workers=1, persistent_workers=True)
+    assert two_epochs(plain) == expected
+
+
+def test_a_mixture_refuses_what_it_cannot_honour(genomes):
+    for weights in [[1], [1, -1], [0, 0], [1, float("nan")], [1, 1e-9]]:
+        with pytest.raises(motiftok.SettingError, match="weights="):
+            Mixture(genomes, weights)
+    with pytest.raises(motiftok.SettingError, match="dataset 1 .* no window"):
+        Mixture([genomes[0], GenomeDataset("small.fa", chromosomes=[])])
+    with pytest.raises(TypeError, match="not str"):
+        Mixture(["large.fa"])
+    with pytest.raises(TypeError, match="Mixture"):
+        GenomeDataset(["large.fa", "small.fa"])
