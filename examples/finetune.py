@@ -5,8 +5,6 @@ from pathlib import Path
 
 import study
 
-import motiftok
-from motiftok.torch import GenomeDataset
 from motiftok.train import read_labelled
 
 
@@ -31,17 +29,15 @@ def main() -> None:
     )
     parser.add_argument("--bpe", type=Path, help="a tokenizer.json, for the BPE variants")
     arguments = study.parse_arguments(parser)
+    if arguments.pretrained and (arguments.genome or arguments.bpe):
+        parser.error(
+            "--pretrained has the models and tokenizers, so --genome and --bpe cannot be given"
+        )
     splits = [
         read_labelled(split_path(arguments.folder, split)) for split in ["train", "dev", "test"]
     ]
-    tokenizers = {
-        name: motiftok.Tokenizer(variant=name, bpe=arguments.bpe, device=study.DEVICE)
-        for name in arguments.variants
-    }
-    windows = None
-    if arguments.genome:
-        windows = GenomeDataset(arguments.genome, arguments.pretrain_window, max_unknown=0.05)
-    study.run(tokenizers, windows, splits, arguments)
+    variants = {variant: variant for variant in arguments.variants}
+    study.run(variants, arguments.genome, splits, arguments, arguments.bpe)
 
 
 if __name__ == "__main__":

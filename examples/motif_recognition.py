@@ -2,6 +2,9 @@
 
 A positive is real DNA with a site drawn from one of MOTIFS in its middle. Its negative is the same
 DNA with the same site shuffled. No matrix, and no stretch of the genome, is in two splits.
+
+That takes long to learn. So `--smoke` puts the same few matrices in every split, and each layer should
+then score far above the 0.5 of guessing.
 """
 
 import argparse
@@ -16,7 +19,12 @@ import motiftok
 from motiftok.torch import GenomeDataset
 from motiftok.train import Labelled
 
-LAYERS = ["real", "generic", "shuffled", "none"]
+VARIANTS = {
+    "real": "motif-k6-ov",
+    "generic": "generic-k6-ov",
+    "shuffled": "shuffled-k6-ov",
+    "none": "k6-ov",
+}
 BASES = np.array(list("ACGT"))
 
 
@@ -29,13 +37,23 @@ def draw_site(counts: NDArray[np.float64], random: np.random.RandomState) -> NDA
     return BASES[codes if random.rand() < 0.5 else reverse_complement]
 
 
+def bits_per_column(counts: NDArray[np.float64]) -> float:
+    """The mean information of the columns, from 0 to 2."""
+    shares = (counts + 1e-9) / (counts + 1e-9).sum(axis=1, keepdims=True)
+    return float(2 + (shares * np.log2(shares)).sum(axis=1).mean())
+
+
 def make_splits(
     windows: GenomeDataset,
     matrices: Sequence[NDArray[np.float64]],
     sizes: Sequence[int],
     length: int,
+    common_matrices: int | None = None,
 ) -> list[Labelled]:
-    """Matrices and windows are shared among the splits in proportion to their `sizes`."""
+    """Matrices and windows are shared among the splits in proportion to their `sizes`.
+
+    With `common_matrices`, every split gets the same matrices: so many of the most informative.
+    """
     random = np.random.RandomState(0)
     edges = np.cumsum(sizes)[:-1] / sum(sizes)
     # A matrix that is listed twice must not end up in two splits.
@@ -48,11 +66,14 @@ def make_splits(
         if len(windows[index].data) == length
     ]
     splits = []
-    shares = (
+    matrix_shares, window_shares = (
         np.split(items, (edges * len(items)).astype(int))
         for items in [random.permutation(len(matrices)), np.array(backgrounds)]
     )
-    for size, own_matrices, own_windows in zip(sizes, *shares, strict=True):
+    if common_matrices is not None:
+        best_first = np.argsort([-bits_per_column(matrix) for matrix in matrices], kind="stable")
+        matrix_shares = [best_first[: max(common_matrices, 0)]] * len(sizes)
+    for size, own_matrices, own_windows in zip(sizes, matrix_shares, window_shares, strict=True):
         if len(own_matrices) == 0 or len(own_windows) == 0:
             raise motiftok.InputError(
                 "there are too few matrices or windows to give each split its own"
@@ -85,9 +106,18 @@ def main() -> None:
         metavar=("TRAIN", "VALIDATION", "TEST"),
     )
     parser.add_argument("--length", type=int, default=64, help="the bases of an example")
+    parser.add_argument(
+        "--common-matrices", type=int, metavar="N", help="the same N in every split: an easy task"
+    )
     arguments = study.parse_arguments(
         parser,
-        smoke={"examples": [600, 200, 200]},
+        smoke={
+            "examples": [1200, 200, 200],
+            "length": 24,
+            "common_matrices": 4,
+            "epochs": 2,
+            "learning_rate": 5e-3,
+        },
         paper_scale={"examples": [100_000, 20_000, 20_000], "length": 350},
     )
     matrices = [matrix.counts for matrix in motiftok.read_motifs(arguments.motifs)]
@@ -96,16 +126,9 @@ def main() -> None:
         matrices,
         arguments.examples,
         arguments.length,
+        arguments.common_matrices,
     )
-    tokenizers = {
-        layer: motiftok.Tokenizer(motif_layer=layer, device=study.DEVICE) for layer in LAYERS
-    }
-    study.run(
-        tokenizers,
-        GenomeDataset(arguments.genome, arguments.pretrain_window, max_unknown=0.05),
-        splits,
-        arguments,
-    )
+    study.run(VARIANTS, arguments.genome, splits, arguments)
 
 
 if __name__ == "__main__":

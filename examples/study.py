@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -36,6 +37,11 @@ def parse_arguments(
     parser: argparse.ArgumentParser, **scales: dict[str, Any]
 ) -> argparse.Namespace:
     """Adds the flags of the budget. `scales` has what the caller's own flags are at each scale."""
+    parser.add_argument(
+        "--pretrained",
+        type=Path,
+        help="a folder with a model from pretrain.py for each variant, in place of pretraining here",
+    )
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--pretrain-steps", type=int, default=800)
@@ -50,12 +56,23 @@ def parse_arguments(
     scale = parser.add_mutually_exclusive_group()
     scale.add_argument("--smoke", action="store_true", help="a tiny run, to see that it works")
     scale.add_argument(
-        "--paper-scale", action="store_true", help="BERT-small on 2 Gbp; this needs a GPU"
+        "--paper-scale",
+        action="store_true",
+        help="for a GPU: BERT-small, pretrained on 2 Gbp of the genome unless --pretrained is given",
     )
     for name, defaults in SCALES.items():
         if getattr(parser.parse_args(), name):
             parser.set_defaults(**defaults | scales.get(name, {}))
     return parser.parse_args()
+
+
+def make_tokenizer(
+    variant: str, budget: argparse.Namespace, bpe: Path | None = None
+) -> motiftok.Tokenizer:
+    """A pretrained model brings its own, whose background may have been counted on its corpus."""
+    if budget.pretrained:
+        return motiftok.Tokenizer.load(budget.pretrained / variant, device=DEVICE)
+    return motiftok.Tokenizer(variant=variant, bpe=bpe, device=DEVICE)
 
 
 def start_from_frequencies(
@@ -100,12 +117,20 @@ def base_model(
 
 
 def run(
-    tokenizers: Mapping[str, motiftok.Tokenizer],
-    windows: GenomeDataset | None,
+    variants: Mapping[str, str],
+    genome: Path | None,
     splits: Sequence[Labelled],
     budget: argparse.Namespace,
+    bpe: Path | None = None,
 ) -> None:
-    """Pretrains on `windows`, if there are any, fine-tunes each seed, and prints the scores as JSON."""
+    """Pretrains on `genome`, if there is one, fine-tunes each seed, and prints the scores as JSON.
+
+    The keys of `variants` are their names in the results.
+    """
+    tokenizers = {name: make_tokenizer(variant, budget, bpe) for name, variant in variants.items()}
+    windows = None
+    if genome and not budget.pretrained:
+        windows = GenomeDataset(genome, budget.pretrain_window, max_unknown=0.05)
     train, validation, test = splits
     longest = max(len(sequence) for split in splits for sequence in split.sequences)
     # [CLS] and [SEP] take a position each.
@@ -118,7 +143,10 @@ def run(
         "occlusion_drop": {},
     }
     for name, tokenizer in tokenizers.items():
-        base = base_model(name, tokenizer, windows, max_length, budget)
+        if budget.pretrained:
+            base = BertForMaskedLM.from_pretrained(budget.pretrained / variants[name]).to(DEVICE)
+        else:
+            base = base_model(name, tokenizer, windows, max_length, budget)
         for seed in budget.seeds:
             model = finetune(
                 base,

@@ -143,8 +143,8 @@ def test_the_recognition_task_keeps_its_splits_apart(monkeypatch):
     assert sorted(kinds) == list(range(1, 11)) and len(set(flanks)) == 100
 
 
-def test_the_recognition_example_scores_the_four_layers():
+def test_each_layer_learns_the_recognition_examples_smoke_task():
     scores = example("motif_recognition.py", SLICE, JASPAR, "--smoke")["macro_f1"]
-    assert list(scores) == ["real", "generic", "shuffled", "none"] and all(
-        0 < f1 < 1 for f1 in scores.values()
-    )
+    assert list(scores) == ["real", "generic", "shuffled", "none"]
+    # Guessing scores 0.5, and a constant answer 0.33.
+    assert min(scores.values()) > 0.75

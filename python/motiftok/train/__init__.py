@@ -2,12 +2,13 @@
 
 from ._compare import compare, macro_f1, paired_bootstrap
 from ._labelled import Labelled, finetune, predict, read_labelled
-from ._loop import bert_config, optimize, pretrain
+from ._loop import bert_config, evaluate, optimize, pretrain
 
 __all__ = [
     "Labelled",
     "bert_config",
     "compare",
+    "evaluate",
     "finetune",
     "macro_f1",
     "optimize",

@@ -106,3 +106,30 @@ def pretrain(
 ) -> list[float]:
     """`optimize`, for a BERT on a `Collator`'s batches."""
     return optimize(_MaskedOnly(model), batches, steps, learning_rate, **options)
+
+
+@torch.no_grad()
+def evaluate(model: BertForMaskedLM, batches: Iterable[Batch]) -> float:
+    """A BERT's mean loss, in nats, over all the masked tokens of a `Collator`'s batches.
+
+    If there are several ranks, each must call this with its own batches, and gets the mean over all.
+    """
+    device = next(model.parameters()).device
+    was_training = model.training
+    masked_only = _MaskedOnly(model).eval()
+    sums = torch.zeros(2, dtype=torch.float64, device=device)
+    try:
+        for batch in batches:
+            batch = {name: tensor.to(device) for name, tensor in batch.items()}
+            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+                loss = masked_only(**batch)["loss"]
+            count = (batch["labels"] != IGNORED).sum()
+            sums += torch.stack([loss * count, count])
+    finally:
+        model.train(was_training)
+    if distributed.is_available() and distributed.is_initialized():
+        distributed.all_reduce(sums)
+    total, masked_tokens = sums.tolist()
+    if masked_tokens == 0:
+        raise InputError("the batches hold no masked token")
+    return float(total / masked_tokens)
