@@ -10,9 +10,9 @@ struct DeviceNode {
     u32 id;
 };
 
-// It mirrors `Rule` in src/token/mask.rs. Without masking, `tile` is zero.
+// It mirrors `Rule` in src/token/mask.rs. Without masking, it is all zeros.
 struct Rule {
-    u64 key, tile, chosen, kept, kept_or_random, ordinary;
+    u64 key, tile, chosen, kept, kept_or_random, ordinary, hides_bases;
 };
 
 // It mirrors the struct of this name in src/tensor/parameters.rs.
@@ -33,22 +33,32 @@ struct RowParameters {
     u32* next;
     // For each position, the best hit that covers it, among those that are not yet kept or dropped.
     u64* owners;
-    // For each position, the token of a kept hit that starts there, or `COVERED`, or else zero.
+    // For each position, `KEPT` plus the kept hit that starts there, or `COVERED`, or else zero.
     u64* marks;
     // Each row's tokens, from the row's first position on.
     u64* tokens;
+    // The notes of src/tensor/notes.rs, for each position and beside each token. Null if none are needed.
+    u8* base_notes;
+    int* token_notes;
     // For each matrix, its token << 8 | its length.
     const u32* motifs;
+    const int* class_scores;
     const DeviceNode* trie;
+    // A tensor that is not wanted is null.
     long long* input_ids;
     long long* attention_mask;
     long long* labels;
     long long* spans;
+    signed char* strands;
+    float* scores;
+    long long* base_ids;
+    float* loss_weight;
     Rule rule;
     u32 rows, pitch, packed_words;
     // Zero for BPE.
     u32 k;
-    u32 overlap, width, specials, unused;
+    u32 overlap, width, specials;
+    float repeat_weight;
 
     __device__ u64& bases_of(u32 row) const { return facts[1 + row]; }
     __device__ u64& tokens_of(u32 row) const { return facts[1 + rows + row]; }
@@ -59,8 +69,16 @@ struct RowParameters {
 
 // The fixed ids of src/token/vocabulary.rs.
 constexpr u32 PAD = 0, UNK = 1, CLS = 2, SEP = 3, MASK = 4, FIRST_BASE = 5, FIRST_PIECE = 9;
-// In `marks`, a base of a kept hit after its first. Every token is a larger number.
+// The label of a token that is left out of the loss.
+constexpr long long IGNORED = -100;
+// In `marks`, a base of a kept hit after its first. A hit may be any number from zero on, so
+// `KEPT` is added to it there.
 constexpr u64 COVERED = 1;
+constexpr u64 KEPT = 2;
+
+// The bits of a note, as in src/tensor/notes.rs.
+constexpr u32 CODE_BITS = 7, HIDDEN = 1 << 3, LOWER_CASE = 1 << 4, FORWARD = 1 << 5, REVERSE = 1 << 6;
+constexpr u32 SCORE_SHIFT = 8;
 
 // The codes for a letter that stands for an unknown base, and for a byte that is no letter of DNA.
 constexpr u32 UNKNOWN = 4;
@@ -69,6 +87,7 @@ constexpr u32 INVALID = 5;
 // As `pack` in src/tensor/rows.rs.
 __device__ inline u64 token(u32 id, u32 start, u32 length) { return u64(id) << 40 | u64(length) << 24 | start; }
 __device__ inline u32 start_of(u64 hit) { return u32(hit >> 16) & 0x3FFFFF; }
+__device__ inline u32 class_of(u64 hit) { return u32(hit >> 38); }
 __device__ inline u32 first_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline u32 all_threads() { return gridDim.x * blockDim.x; }
 
@@ -92,6 +111,24 @@ __device__ inline u32 spread(u32 bits) {
     return (bits | bits << 1) & 0x55555555;
 }
 
+// As `SplitMix64::draw` in src/random.rs.
+__device__ inline u64 draw(u64 key, u64 counter) {
+    u64 z = key + (counter + 1) * 0x9E3779B97F4A7C15ull;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9ull;
+    z = (z ^ z >> 27) * 0x94D049BB133111EBull;
+    return z ^ z >> 31;
+}
+
+// As `Draws::touches` in src/token/mask.rs: whether any of these bases lies in a chosen tile.
+__device__ inline bool touches(const Rule& rule, u64 index, u32 start, u32 end) {
+    u64 sequence = draw(rule.key, index);
+    u64 phase = (draw(sequence, 0) >> 32) * rule.tile >> 32;
+    u64 tiles = draw(sequence, 1);
+    u64 tile = (start + phase) / rule.tile;
+    while (tile * rule.tile < end + phase && draw(tiles, tile) >> 32 >= rule.chosen) ++tile;
+    return tile * rule.tile < end + phase;
+}
+
 extern "C" __global__ void pack_rows(const RowParameters rows) {
     for (u32 position = first_thread(); position < 32 * rows.packed_words; position += all_threads()) {
         u32 row = position / rows.pitch;
@@ -105,6 +142,13 @@ extern "C" __global__ void pack_rows(const RowParameters rows) {
             if (letter) code = may_be_letter ? code_of(letter) : INVALID;
             if (!letter && may_be_letter) atomicMin(&rows.bases_of(row), u64(column));
             if (code == INVALID) atomicMin(rows.facts, u64(position) << 8 | (may_be_letter ? letter : 0));
+            if (rows.base_notes) {
+                // The host has marked the bases that the caller hides.
+                u32 note = rows.base_notes[position] | code | (letter >= 'a' ? LOWER_CASE : 0);
+                if (rows.rule.hides_bases && touches(rows.rule, rows.index_of(row), column, column + 1)) note |= HIDDEN;
+                rows.base_notes[position] = u8(note);
+                if (note & HIDDEN) code = UNKNOWN;
+            }
         }
         // The warp collects the lower and the upper bits of its 32 codes. The first lane of each half
         // then interleaves sixteen of each.
@@ -131,7 +175,19 @@ struct Row {
     const RowParameters& rows;
     u32 first, length;
 
-    __device__ u64 motif_token(u64 hit, u32 i) const { return token(rows.motif(hit) >> 8, i, rows.motif(hit) & 255); }
+    // Makes a piece that starts at `i` the row's token at this `place`.
+    __device__ void put_piece(u32 place, u32 i, u64 piece) const {
+        rows.tokens[first + place] = piece;
+        if (rows.token_notes) rows.token_notes[first + place] = rows.base_notes[first + i];
+    }
+
+    // The same for a hit.
+    __device__ void put_hit(u32 place, u32 i, u64 hit) const {
+        rows.tokens[first + place] = token(rows.motif(hit) >> 8, i, rows.motif(hit) & 255);
+        if (!rows.token_notes) return;
+        u32 score = __ldg(rows.class_scores + class_of(hit));
+        rows.token_notes[first + place] = int(rows.base_notes[first + i] | (hit & 1 ? REVERSE : FORWARD) | score << SCORE_SHIFT);
+    }
 
     // The k-mer at `i` if it has that much `room`, or else the base.
     __device__ u64 kmer(u32 i, u32 room) const {
@@ -158,7 +214,8 @@ struct Row {
     __device__ u32 overlapping() const {
         for (u32 i = threadIdx.x; i < length; i += blockDim.x) {
             u32 best = rows.heads[first + i];
-            rows.tokens[first + i] = best ? motif_token(rows.hits[best - 1], i) : longest_piece(i);
+            if (best) put_hit(i, i, rows.hits[best - 1]);
+            else put_piece(i, i, longest_piece(i));
         }
         return length;
     }
@@ -191,7 +248,7 @@ struct Row {
             u32 base = at;
             while (base < end && rows.owners[base] == hit) ++base;
             if (base < end) continue;
-            rows.marks[at] = motif_token(hit, at - first);
+            rows.marks[at] = KEPT + hit;
             while (--base > at) rows.marks[base] = COVERED;
         }
     }
@@ -226,10 +283,12 @@ struct Row {
         // The tokens are gathered in order. Every thread takes every step, since the steps have barriers.
         for (u32 i = threadIdx.x; i - threadIdx.x < length; i += blockDim.x) {
             __syncthreads();
-            u64 found = i >= length ? NO_HIT : rows.marks[first + i] > COVERED ? rows.marks[first + i] : rows.owners[first + i];
+            u64 mark = i < length ? rows.marks[first + i] : 0;
+            u64 piece = i < length ? rows.owners[first + i] : NO_HIT;
             u32 total;
-            u32 before = block_sum_before(found != NO_HIT, total);
-            if (found != NO_HIT) rows.tokens[first + count + before] = found;
+            u32 before = block_sum_before(mark >= KEPT || piece != NO_HIT, total);
+            if (mark >= KEPT) put_hit(count + before, i, mark - KEPT);
+            else if (piece != NO_HIT) put_piece(count + before, i, piece);
             count += total;
         }
         return count;
@@ -244,24 +303,10 @@ extern "C" __global__ void tokenize_rows(const RowParameters rows) {
     }
 }
 
-// As `SplitMix64::draw` in src/random.rs.
-__device__ inline u64 draw(u64 key, u64 counter) {
-    u64 z = key + (counter + 1) * 0x9E3779B97F4A7C15ull;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9ull;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBull;
-    return z ^ z >> 31;
-}
-
 // As `Draws::mask` in src/token/mask.rs. Returns whether the token is masked, and changes its id.
 __device__ inline bool mask(const Rule& rule, u64 index, u32 start, u32 end, u32 place, u32& id) {
-    u64 sequence = draw(rule.key, index);
-    u64 phase = (draw(sequence, 0) >> 32) * rule.tile >> 32;
-    u64 tiles = draw(sequence, 1);
-    u64 tile = (start + phase) / rule.tile;
-    // The token is masked if any tile that it touches is chosen.
-    while (tile * rule.tile < end + phase && draw(tiles, tile) >> 32 >= rule.chosen) ++tile;
-    if (tile * rule.tile >= end + phase) return false;
-    u64 fate = draw(draw(sequence, 2), place);
+    if (!touches(rule, index, start, end)) return false;
+    u64 fate = draw(draw(draw(rule.key, index), 2), place);
     if (fate >> 32 >= rule.kept) id = fate >> 32 < rule.kept_or_random ? FIRST_BASE + u32(u32(fate) * rule.ordinary >> 32) : MASK;
     return true;
 }
@@ -276,13 +321,20 @@ extern "C" __global__ void pad_rows(const RowParameters rows) {
         u32 id = PAD;
         u32 start = 0;
         u32 end = 0;
-        long long label = -100;
+        int note = 0;
+        long long label = IGNORED;
         if (place < count) {
             u64 found = rows.tokens[row * rows.pitch + place];
             id = u32(found >> 40);
             start = u32(found) & 0xFFFFFF;
             end = start + (u32(found >> 24) & 0xFFFF);
-            if (rows.rule.tile && id >= FIRST_BASE && mask(rows.rule, rows.index_of(row), start, end, place, id)) label = found >> 40;
+            if (rows.token_notes) note = rows.token_notes[row * rows.pitch + place];
+            if ((note & (HIDDEN | UNKNOWN)) == HIDDEN) {
+                id = MASK;
+                label = FIRST_BASE + (note & CODE_BITS);
+            } else if (rows.rule.tile && !rows.rule.hides_bases && id >= FIRST_BASE) {
+                if (mask(rows.rule, rows.index_of(row), start, end, place, id)) label = found >> 40;
+            }
         } else if (rows.specials) {
             id = column == 0 ? CLS : place == count ? SEP : PAD;
         }
@@ -290,6 +342,12 @@ extern "C" __global__ void pad_rows(const RowParameters rows) {
         rows.attention_mask[cell] = column < count + 2 * rows.specials;
         rows.spans[2 * cell] = start;
         rows.spans[2 * cell + 1] = end;
-        if (rows.rule.tile) rows.labels[cell] = label;
+        if (rows.labels) rows.labels[cell] = label;
+        if (rows.loss_weight) rows.loss_weight[cell] = note & LOWER_CASE ? rows.repeat_weight : 1.0f;
+        // A masked token shows nothing of its note.
+        bool is_masked = label != IGNORED;
+        if (rows.strands) rows.strands[cell] = is_masked ? 0 : bool(note & FORWARD) - bool(note & REVERSE);
+        if (rows.scores) rows.scores[cell] = is_masked ? 0.0f : float(note >> SCORE_SHIFT) / 100.0f;
+        if (rows.base_ids) rows.base_ids[cell] = is_masked ? MASK : place >= count ? id : note & UNKNOWN ? UNK : FIRST_BASE + (note & CODE_BITS);
     }
 }

@@ -66,7 +66,7 @@ mod simd;
 mod spelling;
 mod store;
 mod table;
-// Python is its one user, and tests cover it without.
+// Most of it serves Python alone, and tests cover it without.
 #[cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
 mod tensor;
 #[cfg(test)]
@@ -95,7 +95,7 @@ pub use store::{Store, StoredSequence, Summary, TfCount};
 pub use table::{Table, TablePieces};
 pub use token::{
     Description, Encoding, Fallback, Masked, Masking, Match, MatrixDescription, Mode, MotifLayer,
-    Settings, Strand, Token,
+    Predict, Settings, Strand, Token,
 };
 pub use tokenizer::{FileJob, Tokenizer};
 pub use verify::verify;

@@ -2,6 +2,8 @@
 //! the host, and a [`TensorMaker`] makes the same on a GPU.
 
 mod cuda;
+mod notes;
+mod padding;
 mod parameters;
 mod pool;
 mod rows;
@@ -9,5 +11,6 @@ mod rows;
 mod tests;
 
 pub use cuda::{Destination, DeviceLetters, LetterRows, TensorMaker};
-pub use pool::{DeviceTensors, Field, ProcessBound, Shape};
-pub use rows::{Padded, Padding, TokenRows};
+pub use padding::{Field, Number, Padding, Shape};
+pub use pool::{DeviceTensors, ProcessBound};
+pub use rows::{Padded, TokenRows};

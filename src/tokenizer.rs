@@ -2,6 +2,7 @@
 
 mod background;
 mod files;
+mod masked;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -13,6 +13,8 @@ api.PyCapsule_GetPointer.restype = c.c_void_p
 api.PyCapsule_New.restype = c.py_object
 USED = b"used_dltensor"
 UNUSED = b"dltensor"
+# By DLPack's kind of number, its bits, and the two bytes of its lanes.
+NUMBERS = {(0, 8, 1, 0): c.c_int8, (0, 64, 1, 0): c.c_int64, (2, 32, 1, 0): c.c_float}
 
 
 class Managed(c.Structure):
@@ -63,17 +65,19 @@ class Borrowed:
         self.managed = Managed.from_address(api.PyCapsule_GetPointer(capsule, UNUSED))
         self.stream = stream
         api.PyCapsule_SetName(capsule, USED)
-        assert list(self.managed.dtype) == [0, 64, 1, 0] and self.managed.device[0] == 2
+        self.number = NUMBERS[tuple(self.managed.dtype)]
+        assert self.managed.device[0] == 2
 
     def start_copy(self):
         """Queues a read of the tensor. The result is there once the stream has been waited for."""
         shape = self.managed.shape[: self.managed.dimensions]
         pinned = c.c_void_p()
-        size = c.c_size_t(8 * int(np.prod(shape)))
+        size = c.c_size_t(c.sizeof(self.number) * int(np.prod(shape)))
         call("cuMemHostAlloc", c.byref(pinned), size, 0)
         call("cuMemcpyDtoHAsync_v2", pinned, c.c_void_p(self.managed.data), size, self.stream)
-        copy = np.ctypeslib.as_array(c.cast(pinned, c.POINTER(c.c_int64)), shape)
-        assert [8 * stride for stride in self.managed.strides[: len(shape)]] == list(copy.strides)
+        copy = np.ctypeslib.as_array(c.cast(pinned, c.POINTER(self.number)), shape)
+        strides = self.managed.strides[: len(shape)]
+        assert [copy.itemsize * stride for stride in strides] == list(copy.strides)
         return copy
 
     def read(self):

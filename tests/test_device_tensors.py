@@ -30,17 +30,29 @@ def simulate(code, keywords=None, **settings):
 @pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no", "motif-bpe-ov", "motif-bpe-no"])
 def test_windows_on_the_host_or_the_device_give_the_cpus_tensors(variant, bpe):
     code = """
-        options = dict(masking=motiftok.Masking(keep=0.1, randomize=0.1), epoch=4, indices=[9, 1, 5])
-        expected = cpu.encode_padded(WINDOWS, **options)
+        import pytest
+        WINDOWS[0] = DNA[:90].upper() + DNA[90:200].lower()
         stream = new_stream()
         array = np.array([window.encode() for window in WINDOWS]).view(np.uint8).reshape(3, -1)
-        for windows in [WINDOWS, array, Lent(array)]:
-            batch = gpu.encode_padded(windows, **options)
-            assert list(batch) == list(expected) and expected["input_ids"].max() >= cpu.first_motif_id
-            for name, tensor in batch.items():
-                assert tensor.shape == expected[name].shape
-                assert np.array_equal(Borrowed(tensor, stream).read(), expected[name]), name
-                assert np.array_equal(tensor.numpy(), expected[name])
+        hidden = (np.random.default_rng(0).random(array.shape) < 0.03) & (array > 0)
+        extras = dict(details=True, repeat_weight=0.1, pad_to_multiple_of=16)
+        for options in [
+            dict(masking=motiftok.Masking(keep=0.1, randomize=0.1), epoch=4, indices=[9, 1, 5]),
+            dict(masking=motiftok.Masking(), **extras),
+            dict(masking=motiftok.Masking(predict="bases"), hidden=hidden, epoch=1, **extras),
+        ]:
+            expected = cpu.encode_padded(WINDOWS, **options)
+            for windows in [WINDOWS, array, Lent(array)]:
+                batch = gpu.encode_padded(windows, **options)
+                assert list(batch) == list(expected) and expected["input_ids"].max() >= cpu.first_motif_id
+                for name, tensor in batch.items():
+                    assert tensor.shape == expected[name].shape
+                    for copy in [Borrowed(tensor, stream).read(), tensor.numpy()]:
+                        assert copy.dtype == expected[name].dtype, name
+                        assert np.array_equal(copy, expected[name]), name
+        for windows in [WINDOWS, Lent(array)]:
+            with pytest.raises(motiftok.InputError, match="sequence 1 has 130 bases, but `hidden` is true"):
+                gpu.encode_padded(windows, hidden=np.ones(array.shape, bool))
     """
     simulate(code, {"variant": variant, "bpe": str(bpe)})
 

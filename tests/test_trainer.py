@@ -156,3 +156,19 @@ def test_a_loader_opens_only_its_gpu():
         assert gpu_of(tokenizer, device="cuda:0") == 0 and counts()["launches"][0] > 0
     """
     simulate(code, DEVICES=4)
+
+
+def test_a_collators_every_tensor_is_pytorchs_own_and_equals_the_cpus():
+    code = """
+        cpu = motiftok.Tokenizer(**KEYWORDS, device="cpu")
+        options = dict(details=True, repeat_weight=0.1, pad_to_multiple_of=8)
+        masking = motiftok.Masking(predict="bases")
+        windows = [Window("GATTACAGctgtaatcNCCCAG" * 9, 0, 0), Window("acgT" * 7, 1, 0)]
+        expected = Collator(cpu, masking, **options)(windows)
+        batch = Collator(cpu.to("cuda"), masking, **options)(windows)
+        assert len(batch) == 7 and all(tensor.is_cuda for tensor in batch.values())
+        copies = {name: tensor.cpu() for name, tensor in batch.items()}
+        torch.cuda.synchronize()
+        torch.testing.assert_close(copies, expected, rtol=0, atol=0)
+    """
+    simulate("from motiftok.torch import Window" + textwrap.dedent(code))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._calls import Call, Path, as_path, is_path, listed, listed_names
 from ._encoding import Encoding
-from ._errors import InputError
+from ._errors import InputError, SettingError
 from ._files import FileCalls
 from ._keywords import naming_keywords, reworded
 from ._letters import Letters, as_batch, as_letters, as_named_batch, refuse_mapping
@@ -37,6 +37,10 @@ class Masking:
 
     `keep` and `randomize` are BERT's shares of masked tokens that show their own id or a random one.
     A kept token shows its bases.
+
+    With `predict="bases"` the sequence is tokenized as if the chosen bases were unknown. Each is then
+    one [MASK], whose label is the base's id. So the input depends on the visible bases alone, and
+    every tokenizer's loss is over the same bases.
     """
 
     tile: int = 10
@@ -44,6 +48,7 @@ class Masking:
     keep: float = 0.0
     randomize: float = 0.0
     seed: int = 0
+    predict: str = "tokens"
 
     def chosen(self, bases: int, *, epoch: int = 0, index: int = 0) -> NDArray[np.bool_]:
         """Which bases of the sequence with this index are chosen, for any tokenizer and device."""
@@ -58,11 +63,28 @@ class _Request(NamedTuple):
     masking: Masking | None
     epoch: int
     indices: list[int]
+    pad_to_multiple_of: int | None = None
+    hidden: list[bytes] | None = None
+    details: bool = False
+    repeat_weight: float | None = None
 
 
 def _check(request: _Request) -> None:
     if request.max_length is not None and request.max_length < 0:
         raise InputError("max_length cannot be negative")
+    if request.pad_to_multiple_of is not None and request.pad_to_multiple_of < 1:
+        raise SettingError("pad_to_multiple_of must be at least 1")
+
+
+def _hidden_bytes(row: Any) -> bytes:
+    """Integers are refused, since a list of positions could pass for one of zeros and ones."""
+    array = np.asarray(row)
+    if array.ndim != 1 or (array.dtype != bool and array.size):
+        raise TypeError(
+            "hidden= takes an array of booleans for each sequence, "
+            f"not one of {array.dtype} with the shape {array.shape}"
+        )
+    return array.tobytes()
 
 
 def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[NativeMatrix]]:
@@ -251,17 +273,28 @@ class Tokenizer(FileCalls):
         max_length: int | None = None,
         truncation: bool = False,
         pad_to_max_length: bool = False,
+        pad_to_multiple_of: int | None = None,
         special_tokens: bool = True,
         masking: Masking | None = None,
+        hidden: Iterable[Any] | None = None,
         epoch: int = 0,
         indices: Iterable[int] | None = None,
+        details: bool = False,
+        repeat_weight: float | None = None,
     ) -> dict[str, Any]:
-        """Gives int64 `input_ids`, `attention_mask`, `spans` and, with `masking`, `labels`.
+        """Gives int64 `input_ids`, `attention_mask`, `spans` and, with `masking` or `hidden`, `labels`.
 
         They are `DeviceArray`s on a GPU engine, and NumPy arrays on the CPU; `torch.from_dlpack`
         takes either. `windows` is a list of sequences, or a uint8 tensor of letters, on the host or
         a GPU, whose rows may end in zeros. `max_length` counts [CLS] and [SEP]. A window's masks
         depend on the epoch and its index, which by default is its row.
+
+        `hidden` has a boolean for each base of each window, on the host. Those bases are masked as
+        with `Masking(predict="bases")`.
+
+        `details` adds each token's int8 `strands` and float32 `scores`, and in overlap mode the
+        `base_ids` at each position. A masked token has 0, 0 and [MASK] there. `repeat_weight` adds a
+        float32 `loss_weight`: that weight where a token's first base is in lower case, and else 1.
         """
         on_host = (
             not hasattr(windows, "__dlpack_device__")
@@ -278,6 +311,10 @@ class Tokenizer(FileCalls):
             masking,
             epoch,
             list(map(int, rows)),
+            pad_to_multiple_of,
+            None if hidden is None else list(map(_hidden_bytes, hidden)),
+            details,
+            repeat_weight,
         )
         if on_host:
             return self._padded(windows, request, for_torch=False)

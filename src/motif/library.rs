@@ -152,6 +152,11 @@ impl Library {
         self.class_scores.len()
     }
 
+    /// The [`score`](Self::score) of each class.
+    pub fn class_scores(&self) -> &[i32] {
+        &self.class_scores
+    }
+
     /// The motif of the pattern with this id.
     pub fn motif(&self, pattern: u16) -> &Motif {
         &self.motifs[Pattern::motif_index(pattern)]

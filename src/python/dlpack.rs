@@ -11,22 +11,21 @@ use dlpark::TensorRef;
 use dlpark::ffi::{DLDataType, DLDevice, DLDeviceType, DLManagedTensor};
 use dlpark::metadata::Dynamic;
 use dlpark::python::from_dlpack;
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
 use super::detached;
-use super::padded::field_name;
+use super::padded::{array, field_name};
 use crate::error::{Error, Result};
-use crate::tensor::{DeviceLetters, DeviceTensors, Field, ProcessBound};
+use crate::tensor::{DeviceLetters, DeviceTensors, Field, Number, ProcessBound};
 
 /// DLPack's number for CUDA's legacy default stream, which a consumer means if it names none.
 const LEGACY_STREAM: usize = 1;
 /// What a consumer passes as its stream if it wants no synchronization.
 const NO_STREAM: isize = -1;
 
-/// An int64 tensor in GPU memory. `torch.from_dlpack` takes it with no copy.
+/// A tensor in GPU memory. `torch.from_dlpack` takes it with no copy.
 #[pyclass(frozen, module = "motiftok")]
 pub struct DeviceArray {
     batch: Arc<ProcessBound<DeviceTensors>>,
@@ -36,8 +35,8 @@ pub struct DeviceArray {
 pub fn device_arrays(py: Python, batch: DeviceTensors) -> PyResult<Bound<PyDict>> {
     let shape = batch.shape;
     let batch = Arc::new(ProcessBound::new(batch));
-    let fields = Field::ALL.into_iter().filter(|&field| shape.has(field));
-    fields
+    shape
+        .fields()
         .map(|field| (field_name(field), DeviceArray { batch: batch.clone(), field }))
         .into_py_dict(py)
 }
@@ -66,9 +65,14 @@ impl DeviceArray {
     }
 
     /// A copy on the host.
-    fn numpy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDyn<i64>>> {
-        PyArray1::from_vec(py, detached(py, || self.batch()?.read(self.field))?)
-            .reshape(self.sizes()?)
+    fn numpy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let batch = self.batch()?;
+        let sizes = self.sizes()?;
+        match self.field.number() {
+            Number::Int8 => array(py, detached(py, || batch.read::<i8>(self.field))?, sizes),
+            Number::Int64 => array(py, detached(py, || batch.read::<i64>(self.field))?, sizes),
+            Number::Float32 => array(py, detached(py, || batch.read::<f32>(self.field))?, sizes),
+        }
     }
 
     fn __dlpack_device__(&self) -> Result<(u32, i32)> {
@@ -102,11 +106,14 @@ impl DeviceArray {
         let mut tensor = Dynamic::compact(self.sizes()?)
             .initialize_as::<DLManagedTensor>(self.batch.clone())
             .map_err(|error| PyBufferError::new_err(error.to_string()))?;
-        tensor
-            .set_data(batch.lend(self.field) as *mut c_void)
-            .set_device(device)
-            .set_dtype(DLDataType::I64);
-        // SAFETY: the field is a compact int64 array of these sizes, and lives as long as the batch.
+        tensor.set_data(batch.lend(self.field) as *mut c_void).set_device(device).set_dtype(
+            match self.field.number() {
+                Number::Int8 => DLDataType::I8,
+                Number::Int64 => DLDataType::I64,
+                Number::Float32 => DLDataType::F32,
+            },
+        );
+        // SAFETY: the field is a compact array of this type and size, and lives as long as the batch.
         unsafe { tensor.finish() }.into_pyobject(py)
     }
 }

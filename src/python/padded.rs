@@ -1,14 +1,17 @@
 //! Padded tensors to and from Python.
 
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use std::mem::take;
+
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use super::detached;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory;
 use crate::tensor::{Field, Padded, Padding, TokenRows};
-use crate::token::Masking;
+use crate::token::{Masking, Mode, Model, Predict};
 
 #[derive(FromPyObject)]
 pub struct MaskingFields {
@@ -17,11 +20,21 @@ pub struct MaskingFields {
     keep: f64,
     randomize: f64,
     seed: u64,
+    predict: String,
 }
 
-impl From<MaskingFields> for Masking {
-    fn from(MaskingFields { tile, probability, keep, randomize, seed }: MaskingFields) -> Self {
-        Self { tile, probability, keep, randomize, seed }
+impl MaskingFields {
+    fn masking(self) -> Result<Masking> {
+        let Self { tile, probability, keep, randomize, seed, predict } = self;
+        let predict = match &*predict {
+            "tokens" => Predict::Tokens,
+            "bases" => Predict::Bases,
+            _ => {
+                let why = format!(r#"predict= is "tokens" or "bases", not {predict:?}"#);
+                return Err(Error::Setting(why));
+            }
+        };
+        Ok(Masking { tile, probability, keep, randomize, seed, predict })
     }
 }
 
@@ -35,21 +48,37 @@ pub struct Request {
     masking: Option<MaskingFields>,
     epoch: u64,
     indices: Vec<u64>,
+    pad_to_multiple_of: Option<usize>,
+    /// A byte for each base, which is not zero if it is hidden.
+    hidden: Option<Vec<PyBackedBytes>>,
+    details: bool,
+    repeat_weight: Option<f32>,
 }
 
 impl Request {
-    pub fn padding(self, vocabulary: usize) -> Result<Padding> {
+    /// The padding of a model's own tokens.
+    pub fn padding(self, model: &Model) -> Result<Padding> {
+        let base_ids = self.details && model.choices.mode == Mode::Overlap;
+        Ok(Padding { base_ids, ..self.padding_of_ids(model.vocabulary.tokens.len())? })
+    }
+
+    fn padding_of_ids(self, vocabulary: usize) -> Result<Padding> {
         let rule = self
             .masking
-            .map(|masking| Masking::from(masking).rule(self.epoch, vocabulary))
+            .map(|fields| fields.masking()?.rule(self.epoch, vocabulary))
             .transpose()?;
-        let masking = rule.map(|rule| (rule, self.indices));
+        let booleans = |row: &PyBackedBytes| row.iter().map(|&byte| byte != 0).collect();
         Ok(Padding {
             max_length: self.max_length,
             truncate: self.truncation,
             full: self.pad_to_max_length,
+            multiple: self.pad_to_multiple_of,
             specials: self.special_tokens,
-            masking,
+            masking: rule.map(|rule| (rule, self.indices)),
+            hidden: self.hidden.map(|rows| rows.iter().map(booleans).collect()),
+            details: self.details,
+            base_ids: false,
+            repeat_weight: self.repeat_weight,
         })
     }
 }
@@ -60,22 +89,34 @@ pub fn field_name(field: Field) -> &'static str {
         Field::AttentionMask => "attention_mask",
         Field::Labels => "labels",
         Field::Spans => "spans",
+        Field::Strands => "strands",
+        Field::Scores => "scores",
+        Field::BaseIds => "base_ids",
+        Field::LossWeight => "loss_weight",
     }
 }
 
-pub fn arrays(py: Python, padded: Padded) -> PyResult<Bound<PyDict>> {
-    let Padded { rows, width, input_ids, attention_mask, spans, labels } = padded;
+/// A NumPy array of these sizes, with no copy.
+pub fn array<T: Element>(py: Python, values: Vec<T>, sizes: Vec<usize>) -> PyResult<Bound<PyAny>> {
+    Ok(PyArray1::from_vec(py, values).reshape(sizes)?.into_any())
+}
+
+pub fn arrays(py: Python, mut padded: Padded) -> PyResult<Bound<PyDict>> {
     let tensors = PyDict::new(py);
-    for (name, values) in [
-        ("input_ids", Some(input_ids)),
-        ("attention_mask", Some(attention_mask)),
-        ("labels", labels),
-    ] {
-        if let Some(values) = values {
-            tensors.set_item(name, PyArray1::from_vec(py, values).reshape([rows, width])?)?;
-        }
+    for field in padded.shape.fields() {
+        let sizes = padded.shape.sizes(field);
+        let tensor = match field {
+            Field::InputIds => array(py, take(&mut padded.input_ids), sizes),
+            Field::AttentionMask => array(py, take(&mut padded.attention_mask), sizes),
+            Field::Labels => array(py, take(&mut padded.labels), sizes),
+            Field::Spans => array(py, take(&mut padded.spans), sizes),
+            Field::Strands => array(py, take(&mut padded.strands), sizes),
+            Field::Scores => array(py, take(&mut padded.scores), sizes),
+            Field::BaseIds => array(py, take(&mut padded.base_ids), sizes),
+            Field::LossWeight => array(py, take(&mut padded.loss_weight), sizes),
+        };
+        tensors.set_item(field_name(field), tensor?)?;
     }
-    tensors.set_item("spans", PyArray1::from_vec(py, spans).reshape([rows, width, 2])?)?;
     Ok(tensors)
 }
 
@@ -97,7 +138,7 @@ pub fn pad<'py>(
             rows.push(id, start.into(), end.into())?;
         }
     }
-    arrays(py, detached(py, || rows.pad(&request.padding(vocabulary)?))?)
+    arrays(py, detached(py, || rows.pad(&request.padding_of_ids(vocabulary)?))?)
 }
 
 /// For each base of one sequence, whether masking chooses it.
@@ -110,5 +151,5 @@ pub fn chosen(
     index: u64,
 ) -> PyResult<Bound<PyArray1<bool>>> {
     memory::check_room(bases as usize)?;
-    Ok(PyArray1::from_vec(py, Masking::from(masking).chosen(epoch, index, bases.into())?))
+    Ok(PyArray1::from_vec(py, masking.masking()?.chosen(epoch, index, bases.into())?))
 }

@@ -178,13 +178,15 @@ impl Tokenizer {
     ) -> PyResult<Bound<'py, PyDict>> {
         let engine = self.engine(py)?;
         let pipeline = &engine.tokenizer.pipeline;
-        let padding = request.padding(self.model.vocabulary.tokens.len())?;
+        let padding = request.padding(&self.model)?;
         let sequences = slices(&sequences);
         let windows = LetterRows::Host(&sequences);
         making_room(py, || match detached(py, || engine.tensor_maker())? {
             None => arrays(
                 py,
-                detached(py, || TokenRows::tokenize(pipeline, &sequences)?.pad(&padding))?,
+                detached(py, || {
+                    TokenRows::tokenize(pipeline, &sequences, &padding)?.pad(&padding)
+                })?,
             ),
             Some(tensor_maker) if for_torch => {
                 let batch = PyDict::new(py).unbind();
@@ -209,7 +211,7 @@ impl Tokenizer {
     ) -> PyResult<Bound<'py, PyDict>> {
         let engine = self.engines.get(py, Some(ordinal))?;
         let pipeline = &engine.tokenizer.pipeline;
-        let padding = request.padding(self.model.vocabulary.tokens.len())?;
+        let padding = request.padding(&self.model)?;
         let elsewhere = || {
             let engine = engine.tokenizer.engine();
             Error::Device(format!(

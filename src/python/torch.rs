@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 use super::DeviceError;
 use super::padded::field_name;
 use crate::scan::cuda::driver;
-use crate::tensor::{Destination, Field, Shape};
+use crate::tensor::{Destination, Field, Number, Shape};
 
 /// Fills the dict with empty tensors. It must keep them until the kernel that writes them is queued.
 ///
@@ -17,10 +17,15 @@ pub fn allocate(tensors: &Bound<PyDict>, gpu: usize, shape: Shape) -> PyResult<D
     let torch = tensors.py().import("torch")?;
     let device = format!("cuda:{gpu}");
     let options = PyDict::new(tensors.py());
-    options.set_item("dtype", torch.getattr("int64")?)?;
     options.set_item("device", &device)?;
-    let mut addresses = [0; 4];
-    for field in Field::ALL.into_iter().filter(|&field| shape.has(field)) {
+    let mut addresses = [0; Field::COUNT];
+    for field in shape.fields() {
+        let dtype = match field.number() {
+            Number::Int8 => "int8",
+            Number::Int64 => "int64",
+            Number::Float32 => "float32",
+        };
+        options.set_item("dtype", torch.getattr(dtype)?)?;
         let tensor = torch.call_method("empty", (shape.sizes(field),), Some(&options))?;
         addresses[field as usize] = tensor.call_method0("data_ptr")?.extract()?;
         tensors.set_item(field_name(field), tensor)?;

@@ -8,9 +8,10 @@ use bytemuck::Zeroable;
 use cudarc::driver::sys::{CUstream, CUstreamCaptureStatus};
 use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
 
+use super::notes::{BaseNotes, TokenNote, check_hidden, note_hidden, visible_code};
 use super::parameters::{Facts, RowParameters, motif_table, trie};
-use super::pool::{DeviceTensors, Field, Pool, Shape};
-use super::{Padding, TokenRows};
+use super::pool::{DeviceTensors, Pool};
+use super::{Field, Padding, Shape, TokenRows};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Sequences, bad_letter};
@@ -20,7 +21,7 @@ use crate::scan::cuda::driver::{self, Buffer, Mirror};
 use crate::scan::cuda::launch::{Gpu, InputLayout};
 use crate::scan::cuda::probe::probe;
 use crate::threads::lock;
-use crate::token::{Masking, Mode, Pieces, Rule};
+use crate::token::{Masking, Mode, Pieces, Predict, Rule};
 
 /// In non-overlap mode, the kernel needs a round for each token of a tandem repeat. Longer rows could
 /// take it too long, so the host makes their tokens.
@@ -48,8 +49,8 @@ impl DeviceLetters {
 
 /// Where the tensors go, and the stream in whose order they are written.
 pub struct Destination {
-    /// By `Field`.
-    addresses: [u64; 4],
+    /// By `Field`, and zero for those that the shape lacks.
+    addresses: [u64; Field::COUNT],
     stream: usize,
 }
 
@@ -57,8 +58,8 @@ impl Destination {
     /// # Safety
     /// `stream` must be the handle of a live stream in the primary context of the maker's GPU. Each
     /// field that the tensors' [`Shape`] has must have room there at its address, which the next
-    /// work on that stream may write.
-    pub unsafe fn new(addresses: [u64; 4], stream: usize) -> Self {
+    /// work on that stream may write. The addresses of the other fields must be zero.
+    pub unsafe fn new(addresses: [u64; Field::COUNT], stream: usize) -> Self {
         Self { addresses, stream }
     }
 }
@@ -92,7 +93,9 @@ struct MakerBuffers {
     hits: Mirror,
     /// As [`Facts`] lays them out.
     facts: Mirror,
-    /// Tokens that the host made.
+    /// A byte for each start, if the padding needs notes.
+    base_notes: Mirror,
+    /// Tokens that the host made, and then their notes.
     staged: Mirror,
     scratch: Buffer,
 }
@@ -102,7 +105,7 @@ pub struct TensorMaker {
     buffers: Mutex<MakerBuffers>,
     /// The parameters that are the same for every call.
     fixed: RowParameters,
-    _tables: [Buffer; 2],
+    _tables: [Buffer; 3],
     pack: CudaFunction,
     link: CudaFunction,
     tokenize: CudaFunction,
@@ -124,6 +127,7 @@ impl TensorMaker {
             Pieces::Bpe(bpe) => (0, trie(&bpe.pieces)),
         };
         let motifs = Buffer::holding(&stream, &motifs)?;
+        let class_scores = Buffer::holding(&stream, model.library.class_scores())?;
         let trie = Buffer::holding(&stream, &nodes)?;
         let overlap = (model.choices.mode == Mode::Overlap).into();
         let mirror = || Mirror::new(&stream, 1024);
@@ -133,17 +137,19 @@ impl TensorMaker {
                 directory: mirror()?,
                 hits: mirror()?,
                 facts: mirror()?,
+                base_notes: mirror()?,
                 staged: mirror()?,
                 scratch: Buffer::new(&stream, 0)?,
             }),
             fixed: RowParameters {
                 motifs: motifs.address(),
+                class_scores: class_scores.address(),
                 trie: trie.address(),
                 k,
                 overlap,
                 ..RowParameters::zeroed()
             },
-            _tables: [motifs, trie],
+            _tables: [motifs, class_scores, trie],
             pack: gpu.module.load_function("pack_rows")?,
             link: gpu.module.load_function("link_hits")?,
             tokenize: gpu.module.load_function("tokenize_rows")?,
@@ -157,24 +163,32 @@ impl TensorMaker {
     }
 
     fn check(&self, pipeline: &Pipeline) -> Result<()> {
-        let letters = dna::letters(&probe(&pipeline.model.library)[..1200]);
-        let rule = Masking { keep: 0.2, randomize: 0.2, ..Masking::default() }
-            .rule(1, pipeline.model.vocabulary.tokens.len())?;
+        let mut letters = dna::letters(&probe(&pipeline.model.library)[..1200]);
+        letters[500..700].make_ascii_lowercase();
+        let of_tokens = Masking { keep: 0.2, randomize: 0.2, ..Masking::default() };
+        let of_bases = Masking { predict: Predict::Bases, ..Masking::default() };
+        self.check_masking(pipeline, &letters, of_tokens)?;
+        self.check_masking(pipeline, &letters, of_bases)
+    }
+
+    fn check_masking(&self, pipeline: &Pipeline, letters: &[u8], masking: Masking) -> Result<()> {
+        let rule = masking.rule(1, pipeline.model.vocabulary.tokens.len())?;
         let padding = Padding {
             specials: true,
             masking: Some((rule, vec![7, 1 << 40])),
+            details: true,
+            base_ids: true,
+            repeat_weight: Some(0.1),
             ..Padding::default()
         };
-        let on_device = Buffer::holding(&self.stream, &letters)?;
-        let letter_rows = LetterRows::Device(DeviceLetters {
-            address: on_device.address(),
-            rows: 2,
-            width: 600,
-            pitch: 600,
-        });
+        let on_device = Buffer::holding(&self.stream, letters)?;
+        let width = letters.len() / 2;
+        let address = on_device.address();
+        let letter_rows =
+            LetterRows::Device(DeviceLetters { address, rows: 2, width, pitch: width });
         let made = self.run(pipeline, &letter_rows, &padding)?.to_host()?;
-        let sequences = Vec::from_iter(letters.chunks(600));
-        let expected = TokenRows::tokenize(pipeline, &sequences)?.pad(&padding)?;
+        let sequences = Vec::from_iter(letters.chunks(width));
+        let expected = TokenRows::tokenize(pipeline, &sequences, &padding)?.pad(&padding)?;
         if made != expected {
             return Err(Error::Device(format!(
                 "the {} is refused: on a test batch, its tokens differ from the host's",
@@ -222,12 +236,7 @@ impl TensorMaker {
         place: impl FnOnce(Shape) -> Result<Destination, E>,
     ) -> Result<(), E> {
         let buffers = &mut *lock(&self.buffers);
-        let parameters = self.tokenize(pipeline, buffers, letter_rows, padding)?;
-        let shape = Shape {
-            rows: parameters.rows as usize,
-            width: parameters.width as usize,
-            masked: padding.masking.is_some(),
-        };
+        let (parameters, shape) = self.tokenize(pipeline, buffers, letter_rows, padding)?;
         Ok(self.pad(parameters, place(shape)?)?)
     }
 
@@ -238,8 +247,9 @@ impl TensorMaker {
         buffers: &mut MakerBuffers,
         letter_rows: &LetterRows,
         padding: &Padding,
-    ) -> Result<RowParameters> {
+    ) -> Result<(RowParameters, Shape)> {
         let rows = letter_rows.count();
+        padding.check(rows)?;
         let longest = letter_rows.width();
         let fits_one_scan = (1..=Hit::MAX_STARTS).contains(&rows.saturating_mul(longest + 1));
         let is_overlap = self.fixed.overlap == 1;
@@ -262,17 +272,20 @@ impl TensorMaker {
             // An unknown base follows each row, so that no hit spans two.
             pitch: longest as u32 + 1,
             facts: buffers.facts.address(),
+            rule: padding.masking.as_ref().map_or(Rule::zeroed(), |(rule, _)| *rule),
+            specials: padding.specials.into(),
+            repeat_weight: padding.repeat_weight.unwrap_or(1.0),
             ..self.fixed
         };
-        if !in_kernels || !self.tokenize_in_kernels(buffers, letter_rows, &mut parameters)? {
-            self.tokenize_on_host(pipeline, buffers, letter_rows, &mut parameters)?;
+        if !in_kernels
+            || !self.tokenize_in_kernels(buffers, letter_rows, padding, &mut parameters)?
+        {
+            self.tokenize_on_host(pipeline, buffers, letter_rows, padding, &mut parameters)?;
         }
         let token_counts = &buffers.facts.host()?[layout.token_counts()];
-        let width = padding.width(token_counts.iter().map(|&count| count as usize))?;
-        parameters.rule = padding.masking.as_ref().map_or(Rule::zeroed(), |(rule, _)| *rule);
-        parameters.width = width as u32;
-        parameters.specials = padding.specials.into();
-        Ok(parameters)
+        let shape = padding.shape(token_counts.iter().map(|&count| count as usize))?;
+        parameters.width = shape.width as u32;
+        Ok((parameters, shape))
     }
 
     /// Queues the kernel that writes the tensors on the destination's stream. The tokens are finished
@@ -300,9 +313,10 @@ impl TensorMaker {
         &self,
         buffers: &mut MakerBuffers,
         letter_rows: &LetterRows,
+        padding: &Padding,
         parameters: &mut RowParameters,
     ) -> Result<bool> {
-        let MakerBuffers { input, directory, hits, facts, scratch, .. } = buffers;
+        let MakerBuffers { input, directory, hits, facts, base_notes, scratch, .. } = buffers;
         let rows = parameters.rows as usize;
         let pitch = parameters.pitch as usize;
         let starts = rows * pitch;
@@ -314,21 +328,33 @@ impl TensorMaker {
         parameters.bases = input.address();
         parameters.unknown = input_layout.unknown_address(input);
         parameters.packed_words = input_layout.base_words as u32;
+        if padding.needs_notes() {
+            base_notes.reserve(starts.div_ceil(8))?;
+            parameters.base_notes = base_notes.address();
+        }
         match letter_rows {
             LetterRows::Host(sequences) => {
-                let mut source = InMemory::new(sequences);
-                let mut codes = Vec::with_capacity(starts);
                 let base_counts = &mut facts.host()?[facts_layout.base_counts()];
-                for (row, count) in base_counts.iter_mut().enumerate() {
-                    source.advance()?;
-                    *count = source.read(u64::MAX, &mut |bases| codes.extend_from_slice(bases))?;
-                    codes.resize((row + 1) * pitch, UNKNOWN);
+                let mut codes = read_rows(sequences, padding, pitch, base_counts)?;
+                if padding.needs_notes() {
+                    upload_bytes(base_notes, &codes)?;
+                    codes.iter_mut().for_each(|note| *note = visible_code(*note));
                 }
                 input_layout.pack(&codes, input)?;
                 input.upload(input_layout.words())?;
                 facts.upload(facts_layout.words())?;
             }
             LetterRows::Device(letters) => {
+                if padding.needs_notes() {
+                    // `pack_rows` adds the rest of each note.
+                    let mut notes = vec![0; starts];
+                    for (hidden, row) in
+                        padding.hidden.iter().flatten().zip(notes.chunks_mut(pitch))
+                    {
+                        note_hidden(hidden, row);
+                    }
+                    upload_bytes(base_notes, &notes)?;
+                }
                 parameters.letters = letters.address;
                 parameters.letter_pitch = letters.pitch as u64;
                 facts.upload(facts_layout.words())?;
@@ -354,6 +380,12 @@ impl TensorMaker {
             parameters.marks = array(2);
             parameters.tokens = array(3);
             parameters.next = array(4);
+            // The heads leave the second half of their array to the tokens' notes.
+            parameters.token_notes = if padding.needs_notes() {
+                array(0) + (size_of::<u32>() * starts) as u64
+            } else {
+                0
+            };
             parameters.hit_count = directory.address();
             parameters.hits = hits.address();
             parameters.hit_capacity = hits.capacity() as u64;
@@ -369,6 +401,10 @@ impl TensorMaker {
             directory.download(1)?;
             driver::wait(&self.stream)?;
             check_letters(facts.host()?[Facts::BAD_LETTER], pitch)?;
+            let base_counts = &facts.host()?[facts_layout.base_counts()];
+            for (row, hidden) in padding.hidden.iter().flatten().enumerate() {
+                check_hidden(hidden, row, base_counts[row] as usize)?;
+            }
             let hit_count = directory.host()?[0] as usize;
             if hit_count <= hits.capacity() {
                 return Ok(true);
@@ -386,10 +422,11 @@ impl TensorMaker {
         pipeline: &Pipeline,
         buffers: &mut MakerBuffers,
         letter_rows: &LetterRows,
+        padding: &Padding,
         parameters: &mut RowParameters,
     ) -> Result<()> {
         let rows = match *letter_rows {
-            LetterRows::Host(sequences) => TokenRows::tokenize(pipeline, sequences)?,
+            LetterRows::Host(sequences) => TokenRows::tokenize(pipeline, sequences, padding)?,
             LetterRows::Device(DeviceLetters { address, rows, width, pitch }) => {
                 let bytes = if rows * width == 0 { 0 } else { (rows - 1) * pitch + width };
                 // SAFETY: whoever made the `DeviceLetters` promised these bytes.
@@ -399,22 +436,31 @@ impl TensorMaker {
                     let last_letter = padded.iter().rposition(|&letter| letter != 0);
                     &padded[..last_letter.map_or(0, |last| last + 1)]
                 };
-                TokenRows::tokenize(pipeline, &Vec::from_iter((0..rows).map(row)))?
+                TokenRows::tokenize(pipeline, &Vec::from_iter((0..rows).map(row)), padding)?
             }
         };
         let count = rows.iter().len();
-        let pitch = Padding::default().width(rows.iter().map(<[u64]>::len))?;
+        let pitch = Padding::default().shape(rows.iter().map(|(tokens, _)| tokens.len()))?.width;
         let layout = Facts { rows: count };
-        buffers.staged.reserve(count * pitch)?;
-        let staged = buffers.staged.host()?;
+        let token_words = count * pitch;
+        let note_words = if padding.needs_notes() { token_words.div_ceil(2) } else { 0 };
+        buffers.staged.reserve(token_words + note_words)?;
+        let (staged_tokens, staged_notes) = buffers.staged.host()?.split_at_mut(token_words);
+        let staged_notes: &mut [TokenNote] = bytemuck::cast_slice_mut(staged_notes);
         let counts = &mut buffers.facts.host()?[layout.token_counts()];
-        for (row, tokens) in rows.iter().enumerate() {
-            staged[row * pitch..][..tokens.len()].copy_from_slice(tokens);
+        for (row, (tokens, notes)) in rows.iter().enumerate() {
+            staged_tokens[row * pitch..][..tokens.len()].copy_from_slice(tokens);
+            if !notes.is_empty() {
+                staged_notes[row * pitch..][..notes.len()].copy_from_slice(notes);
+            }
             counts[row] = tokens.len() as u64;
         }
-        buffers.staged.upload((count * pitch).max(1))?;
+        buffers.staged.upload((token_words + note_words).max(1))?;
         buffers.facts.upload(layout.words())?;
         parameters.tokens = buffers.staged.address();
+        if padding.needs_notes() {
+            parameters.token_notes = parameters.tokens + (size_of::<u64>() * token_words) as u64;
+        }
         parameters.pitch = pitch as u32;
         driver::wait(&self.stream)
     }
@@ -438,6 +484,36 @@ impl TensorMaker {
         unsafe { stream.launch_builder(function).arg(parameters).launch(config) }?;
         Ok(())
     }
+}
+
+/// The bases of each row, `pitch` apart and with unknown ones between. They are notes if the padding
+/// needs those, and else codes.
+fn read_rows(
+    sequences: &[&[u8]],
+    padding: &Padding,
+    pitch: usize,
+    base_counts: &mut [u64],
+) -> Result<Vec<u8>> {
+    let notes = padding.needs_notes().then(|| BaseNotes::read(sequences, padding)).transpose()?;
+    let mut source = InMemory::new(sequences);
+    let mut bases = Vec::with_capacity(sequences.len() * pitch);
+    for (row, count) in base_counts.iter_mut().enumerate() {
+        if let Some(notes) = &notes {
+            bases.extend_from_slice(notes.row(row));
+        } else {
+            source.advance()?;
+            source.read(u64::MAX, &mut |codes| bases.extend_from_slice(codes))?;
+        }
+        *count = (bases.len() - row * pitch) as u64;
+        bases.resize((row + 1) * pitch, UNKNOWN);
+    }
+    Ok(bases)
+}
+
+/// The mirror must have room for the bytes.
+fn upload_bytes(mirror: &mut Mirror, bytes: &[u8]) -> Result<()> {
+    bytemuck::cast_slice_mut(mirror.host()?)[..bytes.len()].copy_from_slice(bytes);
+    mirror.upload(bytes.len().div_ceil(8))
 }
 
 /// Fails if `pack_rows` met a byte that is no base. Its `report` has the position of the first such

@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::DeviceRepr;
 
+use super::Field;
 use crate::dna;
 use crate::token::vocabulary::FIRST_BASE;
 use crate::token::{Model, Rule};
@@ -27,10 +28,13 @@ pub struct RowParameters {
     pub owners: u64,
     pub marks: u64,
     pub tokens: u64,
+    pub base_notes: u64,
+    pub token_notes: u64,
     pub motifs: u64,
+    pub class_scores: u64,
     pub trie: u64,
     /// By `Field`.
-    pub tensors: [u64; 4],
+    pub tensors: [u64; Field::COUNT],
     pub rule: Rule,
     pub rows: u32,
     pub pitch: u32,
@@ -39,7 +43,7 @@ pub struct RowParameters {
     pub overlap: u32,
     pub width: u32,
     pub specials: u32,
-    pub unused: u32,
+    pub repeat_weight: f32,
 }
 
 // SAFETY: `RowParameters` is plain data with C's layout.

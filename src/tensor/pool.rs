@@ -9,10 +9,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use bytemuck::Pod;
 use cudarc::driver::sys::{CUevent_wait_flags, CUstream};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 
-use super::Padded;
+use super::{Field, Padded, Shape};
 use crate::error::Result;
 use crate::scan::cuda::driver::{self, CallersContext};
 use crate::threads::lock;
@@ -137,45 +138,9 @@ impl Drop for Pool {
     }
 }
 
-/// One of the tensors. They lie in an allocation in this order.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Field {
-    InputIds,
-    AttentionMask,
-    Labels,
-    Spans,
-}
-
-impl Field {
-    pub const ALL: [Self; 4] = [Self::InputIds, Self::AttentionMask, Self::Labels, Self::Spans];
-}
-
-/// The size of the tensors.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub rows: usize,
-    pub width: usize,
-    /// Without masking there are no labels.
-    pub masked: bool,
-}
-
-impl Shape {
-    pub fn has(self, field: Field) -> bool {
-        self.masked || field != Field::Labels
-    }
-
-    /// The dimensions of a field's tensor.
-    pub fn sizes(self, field: Field) -> Vec<usize> {
-        match field {
-            Field::Spans => vec![self.rows, self.width, 2],
-            _ => vec![self.rows, self.width],
-        }
-    }
-
-    /// The distance from one field to the next. DLPack asks for this alignment.
-    fn field_bytes(self) -> usize {
-        (8 * self.rows * self.width).max(1).next_multiple_of(256)
-    }
+/// The distance from a field to the next in an allocation. DLPack asks for this alignment.
+fn room(shape: Shape, field: Field) -> usize {
+    shape.bytes(field).max(1).next_multiple_of(256)
 }
 
 /// The tensors of a [`Padded`], in a GPU's memory.
@@ -191,14 +156,18 @@ pub struct DeviceTensors {
 impl DeviceTensors {
     pub(super) fn new(pool: &Arc<Pool>, shape: Shape) -> Result<Self> {
         let ready = pool.stream.context().new_event(None)?;
-        // The spans, which come last, take the room of two fields.
-        let allocation = Some(pool.take((Field::ALL.len() + 1) * shape.field_bytes())?);
+        let allocation = Some(pool.take(shape.fields().map(|field| room(shape, field)).sum())?);
         Ok(Self { shape, allocation, lent: AtomicBool::new(false), ready, pool: pool.clone() })
     }
 
+    /// Zero for a field that the shape lacks.
     pub(super) fn address(&self, field: Field) -> u64 {
+        if !self.shape.has(field) {
+            return 0;
+        }
         let first = self.allocation.as_ref().map_or(0, |allocation| allocation.address);
-        first + (field as usize * self.shape.field_bytes()) as u64
+        let earlier = self.shape.fields().take_while(|&other| other != field);
+        first + earlier.map(|other| room(self.shape, other) as u64).sum::<u64>()
     }
 
     /// Gives a field's address to a library whose streams we cannot see.
@@ -227,20 +196,27 @@ impl DeviceTensors {
         }?)
     }
 
-    pub fn read(&self, field: Field) -> Result<Vec<i64>> {
-        let count = self.shape.sizes(field).iter().product();
+    /// `T` is the field's type of number. A field that the shape lacks is empty.
+    pub fn read<T: Pod>(&self, field: Field) -> Result<Vec<T>> {
+        if !self.shape.has(field) {
+            return Ok(Vec::new());
+        }
+        let count = self.shape.bytes(field) / size_of::<T>();
         // SAFETY: the allocation has this much room for the field.
         unsafe { driver::read(&self.pool.stream, self.address(field), count) }
     }
 
     pub fn to_host(&self) -> Result<Padded> {
         Ok(Padded {
-            rows: self.shape.rows,
-            width: self.shape.width,
+            shape: self.shape,
             input_ids: self.read(Field::InputIds)?,
             attention_mask: self.read(Field::AttentionMask)?,
+            labels: self.read(Field::Labels)?,
             spans: self.read(Field::Spans)?,
-            labels: self.shape.masked.then(|| self.read(Field::Labels)).transpose()?,
+            strands: self.read(Field::Strands)?,
+            scores: self.read(Field::Scores)?,
+            base_ids: self.read(Field::BaseIds)?,
+            loss_weight: self.read(Field::LossWeight)?,
         })
     }
 }

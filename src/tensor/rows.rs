@@ -1,12 +1,16 @@
 //! Rows of tokens, and their padding on the host. This defines what the kernels must give.
 
-use std::cmp::Reverse;
+use std::hint::select_unpredictable;
+use std::ops::Range;
 
+use super::notes::{BaseNotes, TokenNote};
+use super::{Field, Padding, Shape};
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
-use crate::token::vocabulary::{CLS, SEP};
-use crate::token::{Draws, IGNORED, Rule, Tokens, Vocabulary};
+use crate::simd::vectorised;
+use crate::token::vocabulary::{CLS, MASK, SEP};
+use crate::token::{Draws, IGNORED, Tokens, TokensOf, Vocabulary};
 
 // A token is packed into one number: its id, its length and its start, from the top down. The kernels
 // use the same bits.
@@ -16,68 +20,20 @@ const START_BITS: u32 = 24;
 
 /// The most bases in a row.
 const MAX_BASES: u64 = (1 << START_BITS) - 1;
-/// The most cells in a tensor.
-const MAX_CELLS: usize = 1 << 30;
 
-#[derive(Clone, Default)]
-pub struct Padding {
-    /// The most tokens in a row, special ones included.
-    pub max_length: Option<usize>,
-    pub truncate: bool,
-    /// Whether to pad to `max_length`, and not to the longest row.
-    pub full: bool,
-    /// Whether `[CLS]` and `[SEP]` surround each row.
-    pub specials: bool,
-    /// The rule, and for each row the index that its random draws depend on.
-    pub masking: Option<(Rule, Vec<u64>)>,
-}
-
-impl Padding {
-    /// The tensors' width, for rows with these numbers of tokens.
-    pub fn width(&self, counts: impl ExactSizeIterator<Item = usize>) -> Result<usize> {
-        let rows = counts.len();
-        let extra = if self.specials { 2 } else { 0 };
-        // An error names the first of the longest rows.
-        let (row, most_tokens) =
-            counts.enumerate().min_by_key(|&(_, count)| Reverse(count)).unwrap_or_default();
-        let longest = most_tokens + extra;
-        let refuse = |why: &str| Err(Error::Setting(why.into()));
-        let width = match self.max_length {
-            _ if self.masking.as_ref().is_some_and(|(_, indices)| indices.len() != rows) => {
-                return refuse("masking needs one index for each sequence");
-            }
-            None if self.truncate || self.full => {
-                return refuse("truncation, and padding to the limit, need a max_length");
-            }
-            None => longest,
-            Some(limit) if limit < extra => {
-                return refuse("max_length leaves no room for [CLS] and [SEP]");
-            }
-            Some(limit) if longest > limit && !self.truncate => {
-                return Err(Error::Input(format!(
-                    "sequence {row} has {longest} tokens with its special ones, and max_length is {limit}; \
-                     nothing is cut unless truncation is asked for"
-                )));
-            }
-            Some(limit) if self.full => limit,
-            Some(limit) => limit.min(longest),
-        };
-        if rows.saturating_mul(width) > MAX_CELLS {
-            return Err(Error::Input(format!("a padded batch holds at most {MAX_CELLS} tokens")));
-        }
-        Ok(width)
-    }
-}
-
-/// Tensors of `rows` by `width`. A span is two numbers, which are zero for padding and special tokens.
+/// A batch's tensors. Those that its shape lacks are empty.
 #[derive(Debug, PartialEq)]
 pub struct Padded {
-    pub rows: usize,
-    pub width: usize,
+    pub shape: Shape,
     pub input_ids: Vec<i64>,
     pub attention_mask: Vec<i64>,
+    pub labels: Vec<i64>,
+    /// Two numbers for each cell, which are zero for padding and special tokens.
     pub spans: Vec<i64>,
-    pub labels: Option<Vec<i64>>,
+    pub strands: Vec<i8>,
+    pub scores: Vec<f32>,
+    pub base_ids: Vec<i64>,
+    pub loss_weight: Vec<f32>,
 }
 
 /// The tokens of several sequences, before they are padded.
@@ -85,6 +41,8 @@ pub struct Padded {
 pub struct TokenRows {
     /// As [`pack`] makes them.
     tokens: Vec<u64>,
+    /// One for each token if the padding needs them, or else none.
+    notes: Vec<TokenNote>,
     /// Where each row begins in `tokens`.
     firsts: Vec<usize>,
 }
@@ -111,13 +69,29 @@ fn out_of_range(id: u32, start: u64, end: u64) -> Error {
 }
 
 impl TokenRows {
-    pub fn tokenize(pipeline: &Pipeline, sequences: &[&[u8]]) -> Result<Self> {
-        let mut sink =
-            RowCollector { vocabulary: &pipeline.model.vocabulary, rows: Self::default() };
+    /// The rows that [`pad`](Self::pad) takes with the same `padding`.
+    pub fn tokenize(pipeline: &Pipeline, sequences: &[&[u8]], padding: &Padding) -> Result<Self> {
+        padding.check(sequences.len())?;
+        let base_notes =
+            padding.needs_notes().then(|| BaseNotes::read(sequences, padding)).transpose()?;
+        let visible =
+            base_notes.as_ref().filter(|_| padding.hides_bases()).map(BaseNotes::visible_letters);
+        let sequences = match &visible {
+            Some(rows) => rows.iter().map(Vec::as_slice).collect(),
+            None => sequences.to_vec(),
+        };
         let bases: usize = sequences.iter().map(|sequence| sequence.len()).sum();
-        memory::check_room(bases * size_of::<u64>())?;
+        let notes = if base_notes.is_some() { bases } else { 0 };
+        memory::check_room(bases * size_of::<u64>() + notes * size_of::<TokenNote>())?;
+        let mut sink = RowCollector {
+            vocabulary: &pipeline.model.vocabulary,
+            base_notes,
+            details: padding.details,
+            rows: Self::default(),
+        };
         sink.rows.tokens.reserve(bases);
-        pipeline.run_in_memory(Task::Tokenize, sequences, &mut sink).map(|_| sink.rows)
+        sink.rows.notes.reserve(notes);
+        pipeline.run_in_memory(Task::Tokenize, &sequences, &mut sink).map(|_| sink.rows)
     }
 
     pub fn begin_row(&mut self) {
@@ -133,47 +107,148 @@ impl TokenRows {
         Ok(())
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u64]> {
+    /// Each row's tokens, and their notes if they have any.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u64], &[TokenNote])> {
         (0..self.firsts.len()).map(|row| {
+            let first = self.firsts[row];
             let end = self.firsts.get(row + 1).copied().unwrap_or(self.tokens.len());
-            &self.tokens[self.firsts[row]..end]
+            (&self.tokens[first..end], self.notes.get(first..end).unwrap_or_default())
         })
     }
 
     pub fn pad(&self, padding: &Padding) -> Result<Padded> {
-        let rows = self.firsts.len();
-        let width = padding.width(self.iter().map(<[u64]>::len))?;
+        padding.check(self.firsts.len())?;
+        if padding.needs_notes() && self.notes.len() < self.tokens.len() {
+            return Err(Error::Setting("this batch needs sequences, and not only tokens".into()));
+        }
+        let shape = padding.shape(self.iter().map(|(tokens, _)| tokens.len()))?;
+        let mut padded = Padded::with_room(shape)?;
         // The special tokens on each side of a row.
         let margin = usize::from(padding.specials);
-        // A cell has an id, a mask, the two ends of a span, and perhaps a label.
-        let numbers_per_cell = 4 + usize::from(padding.masking.is_some());
-        memory::check_room(rows * width * numbers_per_cell * size_of::<i64>())?;
-        // Rows are appended, so that no cell is written twice.
-        let mut input_ids = Vec::with_capacity(rows * width);
-        let mut attention_mask = Vec::with_capacity(rows * width);
-        let mut spans = Vec::with_capacity(rows * width);
-        let mut labels = padding.masking.as_ref().map(|_| Vec::with_capacity(rows * width));
-        for (row, tokens) in self.iter().enumerate() {
-            let tokens = &tokens[..tokens.len().min(width - 2 * margin)];
-            let first = row * width + margin;
-            let cells = first..first + tokens.len();
-            let row_end = (row + 1) * width;
-            attention_mask.resize(cells.end + margin, 1);
-            attention_mask.resize(row_end, 0);
-            input_ids.resize(cells.start, CLS.into());
-            input_ids.extend(tokens.iter().map(|&token| id_of(token)));
-            input_ids.resize(cells.end + margin, SEP.into());
-            input_ids.resize(row_end, 0);
-            spans.resize(cells.start, [0; 2]);
-            spans.extend(tokens.iter().map(|&token| span_of(token)));
-            spans.resize(row_end, [0; 2]);
-            if let (Some((rule, indices)), Some(labels)) = (&padding.masking, &mut labels) {
-                labels.resize(row_end, IGNORED);
-                let draws = rule.draws(indices[row]);
-                mask_row(draws, tokens, &mut input_ids[cells.clone()], &mut labels[cells]);
+        let most_tokens = shape.width.saturating_sub(2 * margin);
+        for (row, (tokens, notes)) in self.iter().enumerate() {
+            let tokens = &tokens[..tokens.len().min(most_tokens)];
+            let notes = &notes[..notes.len().min(most_tokens)];
+            let first = row * shape.width + margin;
+            let cells = RowCells {
+                tokens: first..first + tokens.len(),
+                attended_end: first + tokens.len() + margin,
+                end: (row + 1) * shape.width,
+            };
+            padded.add_tokens(&cells, tokens);
+            if shape.has(Field::Labels) {
+                padded.labels.resize(cells.end, IGNORED);
+                let input_ids = &mut padded.input_ids[cells.tokens.clone()];
+                let labels = &mut padded.labels[cells.tokens.clone()];
+                match &padding.masking {
+                    Some((rule, indices)) if !rule.hides_bases() => {
+                        mask_row(rule.draws(indices[row]), tokens, input_ids, labels);
+                    }
+                    _ => mask_hidden(notes, input_ids, labels),
+                }
             }
+            padded.add_notes(&cells, notes, padding);
         }
-        Ok(Padded { rows, width, input_ids, attention_mask, spans: spans.into_flattened(), labels })
+        Ok(padded)
+    }
+}
+
+/// Where a row lies in the tensors.
+struct RowCells {
+    /// The cells of its tokens, without the special ones.
+    tokens: Range<usize>,
+    /// Where its padding begins.
+    attended_end: usize,
+    end: usize,
+}
+
+impl RowCells {
+    /// Appends the row to a tensor, so that no cell is written twice. Around the tokens' `values` go
+    /// those for `[CLS]`, `[SEP]` and padding.
+    #[inline(always)]
+    fn append<T: Copy>(
+        &self,
+        tensor: &mut Vec<T>,
+        values: impl Iterator<Item = T>,
+        around: [T; 3],
+    ) {
+        let [cls, sep, pad] = around;
+        tensor.resize(self.tokens.start, cls);
+        tensor.extend(values);
+        tensor.resize(self.attended_end, sep);
+        tensor.resize(self.end, pad);
+    }
+}
+
+const SPECIAL_IDS: [i64; 3] = [CLS as i64, SEP as i64, 0];
+
+impl Padded {
+    fn with_room(shape: Shape) -> Result<Self> {
+        memory::check_room(shape.fields().map(|field| shape.bytes(field)).sum())?;
+        let numbers =
+            |field| if shape.has(field) { shape.sizes(field).iter().product() } else { 0 };
+        Ok(Self {
+            shape,
+            input_ids: Vec::with_capacity(numbers(Field::InputIds)),
+            attention_mask: Vec::with_capacity(numbers(Field::AttentionMask)),
+            labels: Vec::with_capacity(numbers(Field::Labels)),
+            spans: Vec::with_capacity(numbers(Field::Spans)),
+            strands: Vec::with_capacity(numbers(Field::Strands)),
+            scores: Vec::with_capacity(numbers(Field::Scores)),
+            base_ids: Vec::with_capacity(numbers(Field::BaseIds)),
+            loss_weight: Vec::with_capacity(numbers(Field::LossWeight)),
+        })
+    }
+
+    fn add_tokens(&mut self, cells: &RowCells, tokens: &[u64]) {
+        cells.append(&mut self.input_ids, tokens.iter().map(|&token| id_of(token)), SPECIAL_IDS);
+        self.attention_mask.resize(cells.attended_end, 1);
+        self.attention_mask.resize(cells.end, 0);
+        self.spans.resize(2 * cells.tokens.start, 0);
+        self.spans.extend(tokens.iter().flat_map(|&token| span_of(token)));
+        self.spans.resize(2 * cells.end, 0);
+    }
+
+    /// The row must have its labels already, since a masked token shows nothing of its note.
+    fn add_notes(&mut self, cells: &RowCells, notes: &[TokenNote], padding: &Padding) {
+        if let Some(repeat_weight) = padding.repeat_weight {
+            let weight = |note: &TokenNote| if note.is_lower_case() { repeat_weight } else { 1.0 };
+            cells.append(&mut self.loss_weight, notes.iter().map(weight), [1.0; 3]);
+        }
+        let labels = self.labels.get(cells.tokens.clone()).unwrap_or_default();
+        if padding.details {
+            cells.append(&mut self.strands, notes.iter().map(|note| note.strand()), [0; 3]);
+            cells.append(&mut self.scores, notes.iter().map(|note| note.score()), [0.0; 3]);
+            cover_masked(labels, &mut self.strands[cells.tokens.clone()], 0);
+            cover_masked(labels, &mut self.scores[cells.tokens.clone()], 0.0);
+        }
+        if padding.base_ids {
+            let base_ids = notes.iter().map(|note| note.base_id().into());
+            cells.append(&mut self.base_ids, base_ids, SPECIAL_IDS);
+            cover_masked(labels, &mut self.base_ids[cells.tokens.clone()], MASK.into());
+        }
+    }
+}
+
+/// Puts `cover` in place of the value of each token that has a label.
+fn cover_masked<T: Copy>(labels: &[i64], values: &mut [T], cover: T) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (value, &label) in values.iter_mut().zip(labels) {
+                *value = select_unpredictable(label == IGNORED, *value, cover);
+            }
+        },
+    );
+}
+
+/// A hidden base was tokenized as an unknown one, so it has a token to itself in either mode.
+fn mask_hidden(notes: &[TokenNote], input_ids: &mut [i64], labels: &mut [i64]) {
+    for (note, (input_id, label)) in notes.iter().zip(input_ids.iter_mut().zip(labels)) {
+        if note.is_to_predict() {
+            *input_id = MASK.into();
+            *label = note.base_id().into();
+        }
     }
 }
 
@@ -189,12 +264,38 @@ fn mask_row(mut draws: Draws, tokens: &[u64], input_ids: &mut [i64], labels: &mu
 
 struct RowCollector<'a> {
     vocabulary: &'a Vocabulary,
+    base_notes: Option<BaseNotes>,
+    /// Whether the notes need strands and scores.
+    details: bool,
     rows: TokenRows,
+}
+
+impl RowCollector<'_> {
+    /// Gives the tokens of the last part their notes, if any are wanted.
+    fn add_notes(&mut self, part: &TokensOf) {
+        let Some(base_notes) = &self.base_notes else { return };
+        let TokenRows { tokens, notes, firsts } = &mut self.rows;
+        let bases = base_notes.row(firsts.len() - 1);
+        let first = notes.len();
+        let note_of = |&token: &u64| TokenNote::of_base(bases[span_of(token)[0] as usize]);
+        notes.extend(tokens[first..].iter().map(note_of));
+        // Motif tokens come at random, so a branch on each token's kind would often be mispredicted.
+        let mut motif = 0;
+        for (note, &id) in notes[first..].iter_mut().zip(part.ids) {
+            let (Some(&pattern), Some(&score)) = (part.patterns.get(motif), part.scores.get(motif))
+            else {
+                break;
+            };
+            let is_motif = id >= self.vocabulary.first_motif;
+            *note = select_unpredictable(is_motif, note.with_hit(pattern, score), *note);
+            motif += usize::from(is_motif);
+        }
+    }
 }
 
 impl Sink for RowCollector<'_> {
     fn renderer(&self) -> Renderer {
-        Renderer::none(false)
+        Renderer::none(self.details)
     }
 
     fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
@@ -205,6 +306,7 @@ impl Sink for RowCollector<'_> {
             for (id, span) in part.spans(self.vocabulary) {
                 self.rows.push(id, span.start, span.end)?;
             }
+            self.add_notes(&part);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::scan::cuda::tests::with_driver;
 use crate::scan::cuda::{Cuda, Options};
 use crate::scan::{Cpu, Isa};
 use crate::testing::{consensus, letters, model, random_codes, random_model};
-use crate::token::{Masking, Mode, Model};
+use crate::token::{Masking, Mode, Model, Predict};
 
 struct HostAndGpu {
     cpu: Pipeline,
@@ -50,7 +50,8 @@ impl HostAndGpu {
         let letters =
             unsafe { DeviceLetters::new(buffer.address(), sequences.len(), width, width + 3) };
         let in_kernels = |rows| self.maker.run(&self.gpu, &rows, padding)?.to_host();
-        let host = TokenRows::tokenize(&self.cpu, &sequences).and_then(|rows| rows.pad(padding));
+        let host =
+            TokenRows::tokenize(&self.cpu, &sequences, padding).and_then(|rows| rows.pad(padding));
         [host, in_kernels(LetterRows::Host(&sequences)), in_kernels(LetterRows::Device(letters))]
             .map(|made| made.map_err(|error| error.to_string()))
     }
@@ -67,7 +68,11 @@ fn cuda_tensors_equal_the_hosts_on_random_cases() {
                 .collect();
             let sequences: Vec<_> = lengths
                 .iter()
-                .map(|&length| letters(&random_codes(random, &model.library, length)))
+                .map(|&length| {
+                    let mut row = letters(&random_codes(random, &model.library, length));
+                    row[..random.below(length + 1)].make_ascii_lowercase();
+                    row
+                })
                 .collect();
             let masking = Masking {
                 tile: 1 + random.below(20) as u32,
@@ -85,9 +90,29 @@ fn cuda_tensors_equal_the_hosts_on_random_cases() {
                 specials: random.below(3) > 0,
                 masking: (seed % 4 > 0)
                     .then(|| (masking.rule(3, model.vocabulary.tokens.len()).unwrap(), indices)),
+                ..Padding::default()
             };
-            let [host, from_host, from_device] = HostAndGpu::new(model).run(&sequences, &padding);
-            assert!(host.is_ok() && host == from_host && host == from_device, "seed {seed}");
+            let mut with_notes = Padding {
+                multiple: (!limited).then(|| 1 + random.below(16)),
+                details: random.below(4) > 0,
+                base_ids: random.below(2) > 0,
+                repeat_weight: Some(0.25).filter(|_| random.below(2) > 0),
+                ..padding.clone()
+            };
+            if seed % 4 != 1 {
+                let of_bases =
+                    Masking { predict: Predict::Bases, keep: 0.0, randomize: 0.0, ..masking };
+                if let Some((rule, _)) = &mut with_notes.masking {
+                    *rule = of_bases.rule(3, model.vocabulary.tokens.len()).unwrap();
+                }
+                let pick = |&length: &usize| (0..length).map(|_| random.below(30) == 0).collect();
+                with_notes.hidden = (seed % 2 == 0).then(|| lengths.iter().map(pick).collect());
+            }
+            let engines = HostAndGpu::new(model);
+            for padding in [padding, with_notes] {
+                let [host, from_host, from_device] = engines.run(&sequences, &padding);
+                assert!(host.is_ok() && host == from_host && host == from_device, "seed {seed}");
+            }
         }
     });
 }
@@ -111,6 +136,6 @@ fn cuda_resolves_a_repeat_whose_hits_overfill_the_buffer() {
         let engines = HostAndGpu::new(model(&twins, 1e-4, Mode::NonOverlap, 3));
         let [host, from_host, from_device] =
             engines.run(&[vec![b'A'; 403], vec![b'a'; 70]], &Padding::default());
-        assert!(host == from_host && host == from_device && host.unwrap().width == 51);
+        assert!(host == from_host && host == from_device && host.unwrap().shape.width == 51);
     });
 }

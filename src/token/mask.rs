@@ -10,7 +10,19 @@ use crate::random::SplitMix64;
 /// The label of a token that is left out of the loss.
 pub const IGNORED: i64 = -100;
 
-/// Chooses tiles of bases, and masks every token whose span holds a chosen base. Start from
+/// What a model is asked to predict where bases are chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Predict {
+    /// Every token whose span holds a chosen base. Which tokens those are depends on the bases.
+    #[default]
+    Tokens,
+    /// The bases themselves. The sequence is tokenized as if they were unknown, so the input
+    /// depends on the visible bases alone.
+    Bases,
+}
+
+/// Chooses tiles of bases, and masks those bases or the tokens over them. Start from
 /// [`Masking::default`] and change fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -25,11 +37,20 @@ pub struct Masking {
     pub randomize: f64,
     /// With the epoch and the sequence's index, this decides every draw.
     pub seed: u64,
+    /// By default tokens. To predict bases, use [`encode_masked`](crate::Tokenizer::encode_masked).
+    pub predict: Predict,
 }
 
 impl Default for Masking {
     fn default() -> Self {
-        Self { tile: 10, probability: 0.15, keep: 0.0, randomize: 0.0, seed: 0 }
+        Self {
+            tile: 10,
+            probability: 0.15,
+            keep: 0.0,
+            randomize: 0.0,
+            seed: 0,
+            predict: Predict::Tokens,
+        }
     }
 }
 
@@ -54,6 +75,11 @@ impl Masked {
 impl Masking {
     /// Masks the tokens of the sequence with this `index`.
     pub fn apply(&self, encoding: &Encoding, epoch: u64, index: u64) -> Result<Masked> {
+        if self.predict == Predict::Bases {
+            return Err(Error::Setting(
+                "bases are masked before they are tokenized; use Tokenizer::encode_masked".into(),
+            ));
+        }
         let mut draws = self.rule(epoch, encoding.vocabulary().tokens.len())?.draws(index);
         let part = encoding.part().unplaced();
         let mask =
@@ -69,12 +95,18 @@ impl Masking {
     }
 
     pub(crate) fn rule(&self, epoch: u64, vocabulary: usize) -> Result<Rule> {
-        let Self { tile, probability, keep, randomize, seed } = *self;
+        let Self { tile, probability, keep, randomize, seed, predict } = *self;
         let shares = [probability, keep, randomize, keep + randomize];
         if tile == 0 || !shares.iter().all(|share| (0.0..=1.0).contains(share)) {
             return Err(Error::Setting(
                 "masking needs a tile of at least one base, and probability, keep, randomize and \
                  keep + randomize from 0 to 1"
+                    .into(),
+            ));
+        }
+        if predict == Predict::Bases && keep + randomize > 0.0 {
+            return Err(Error::Setting(
+                "masking that predicts bases shows only [MASK], so keep and randomize must be 0"
                     .into(),
             ));
         }
@@ -87,6 +119,7 @@ impl Masking {
             kept: threshold(keep),
             kept_or_random: threshold(keep + randomize),
             ordinary,
+            hides_bases: (predict == Predict::Bases).into(),
         })
     }
 }
@@ -103,9 +136,15 @@ pub struct Rule {
     kept_or_random: u64,
     /// The number of ids that are not special.
     ordinary: u64,
+    /// 1 if the chosen bases are hidden from the tokenizer, and 0 if tokens are masked afterwards.
+    hides_bases: u64,
 }
 
 impl Rule {
+    pub fn hides_bases(self) -> bool {
+        self.hides_bases == 1
+    }
+
     pub fn draws(self, index: u64) -> Draws {
         let sequence = SplitMix64::draw(self.key, index);
         let [phase, tiles, tokens] = [0, 1, 2].map(|stream| SplitMix64::draw(sequence, stream));
@@ -146,6 +185,17 @@ struct Cursor {
 }
 
 impl Draws {
+    /// The bases of each chosen tile, among a sequence's first `bases`.
+    pub fn chosen_tiles(self, bases: usize) -> impl Iterator<Item = Range<usize>> {
+        let Self { rule, phase, .. } = self;
+        let first_base =
+            move |tile: u64| bases.min((tile * rule.tile).saturating_sub(phase) as usize);
+        let tiles = 0..(bases as u64 + phase).div_ceil(rule.tile);
+        tiles
+            .filter(move |&tile| self.is_chosen(tile))
+            .map(move |tile| first_base(tile)..first_base(tile + 1))
+    }
+
     /// Whether any base from `start` up to `end` lies in a chosen tile.
     #[inline]
     fn touches(&mut self, start: u64, end: u64) -> bool {

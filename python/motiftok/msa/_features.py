@@ -108,6 +108,7 @@ class AlignmentCollator:
         self._collate = Collator(
             self._tokenizer, masking, special_tokens=special_tokens, spans=True
         )
+        self._masking = masking
         self._device = device
         self._special_tokens = special_tokens
 
@@ -134,7 +135,7 @@ class AlignmentCollator:
         has_motif_tokens = self._tokenizer.first_motif_id < len(self._tokenizer.vocabulary)
         if has_motif_tokens:
             sites = self._padded(
-                self._tokenizer._native.conserved(matrices),
+                self._tokenizer._native.conserved(self._as_tokenized(matrices, windows)),
                 int(self._special_tokens),
                 starts.shape[1],
             )
@@ -144,6 +145,18 @@ class AlignmentCollator:
             items = [window.data for window in windows]
             batch |= given_labels(items, batch["attention_mask"], self._special_tokens)
         return batch
+
+    def _as_tokenized(
+        self, matrices: list[NDArray[np.uint8]], windows: list[Window]
+    ) -> list[NDArray[np.uint8]]:
+        """The matrices without the reference's hidden bases, so that they give the batch's tokens."""
+        if self._masking is None or self._masking.predict != "bases":
+            return matrices
+        visible = [matrix.copy() for matrix in matrices]
+        for matrix, window in zip(visible, windows, strict=True):
+            chosen = self._masking.chosen(len(matrix), epoch=windows[0].epoch, index=window.index)
+            matrix[chosen, 0] = ord("-")
+        return visible
 
     def _mean_features(
         self, matrices: Sequence[NDArray[np.uint8]], starts: torch.Tensor, ends: torch.Tensor

@@ -9,7 +9,7 @@ import torch
 from .. import _native
 from .._errors import InputError, SettingError
 from .._letters import check_batch
-from .._tokenizer import Masking, Tokenizer, _Request
+from .._tokenizer import Masking, Tokenizer, _check, _Request
 from ._datasets import StoredTokens, Window
 from ._labels import given_labels, is_content
 
@@ -35,7 +35,8 @@ class Collator:
     It takes the items of this package's datasets, sequences, and mappings with a `sequence`, or
     with `input_ids` and an `offset_mapping`. A store's items need no tokenizer, and refuse any but
     the store's own. With `masking=None` the labels are the items' own `labels`, if they have any.
-    With `spans=True` the batch also has each token's span.
+    With `spans=True` the batch also has each token's span. The other options are those of
+    `Tokenizer.encode_padded`. Predicting bases, `details` and `repeat_weight` need the items' sequences.
     """
 
     def __init__(
@@ -46,15 +47,28 @@ class Collator:
         max_length: int | None = None,
         truncation: bool = False,
         pad_to_max_length: bool = False,
+        pad_to_multiple_of: int | None = None,
         special_tokens: bool = True,
         spans: bool = False,
+        details: bool = False,
+        repeat_weight: float | None = None,
     ) -> None:
         # Trainer would take an attribute named `tokenizer` for one of its own, and try to save it.
         self._given = tokenizer
         self._spans = spans
         self._request = _Request(
-            max_length, truncation, pad_to_max_length, special_tokens, masking, 0, []
+            max_length,
+            truncation,
+            pad_to_max_length,
+            special_tokens,
+            masking,
+            0,
+            [],
+            pad_to_multiple_of=pad_to_multiple_of,
+            details=details,
+            repeat_weight=repeat_weight,
         )
+        _check(self._request)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, torch.Tensor]:
         windows = as_windows(items)
@@ -63,6 +77,11 @@ class Collator:
         )
         data = [self._content(window.data) for window in windows]
         if any(isinstance(content, StoredTokens) for content in data):
+            if option := self._option_that_needs_bases():
+                raise SettingError(
+                    f"{option} needs each item's bases, and these items are tokens; "
+                    "use a GenomeDataset, or items with a `sequence`"
+                )
             stored = list(map(self._tokenized, data))
             self._check_one_tokenizer(stored)
             batch = _native.pad(
@@ -80,6 +99,14 @@ class Collator:
             items = [window.data for window in windows]
             tensors |= given_labels(items, tensors["attention_mask"], request.special_tokens)
         return tensors
+
+    def _option_that_needs_bases(self) -> str | None:
+        request = self._request
+        if request.masking is not None and request.masking.predict == "bases":
+            return 'predict="bases"'
+        if request.repeat_weight is not None:
+            return "repeat_weight="
+        return "details=True" if request.details else None
 
     def _tokenized(self, content: Any) -> StoredTokens:
         if isinstance(content, StoredTokens):
@@ -108,6 +135,8 @@ class Collator:
         """An item's sequence, or its `StoredTokens` if it is tokenized already."""
         if not isinstance(data, Mapping):
             return data
+        if "sequence" in data and self._option_that_needs_bases():
+            return data["sequence"]
         needs_spans = self._request.masking is not None or self._spans
         has_only_ids = "input_ids" in data and "sequence" not in data
         if "offset_mapping" in data or (has_only_ids and not needs_spans):
