@@ -6,6 +6,7 @@ mod build;
 mod console;
 mod corpus;
 mod doctor;
+mod effects;
 mod inspect;
 mod msa;
 mod options;
@@ -38,6 +39,7 @@ struct Arguments {
 enum Command {
     Tokenize(tokenize::TokenizeCommand),
     Scan(scan::ScanCommand),
+    Effects(effects::EffectsCommand),
     Build(build::BuildCommand),
     Corpus(corpus::CorpusCommand),
     TrainBpe(train_bpe::TrainBpeCommand),
@@ -73,6 +75,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = signals::watch().and_then(|()| match command {
         Command::Tokenize(command) => command.run(),
         Command::Scan(command) => command.run(),
+        Command::Effects(command) => command.run(),
         Command::Build(command) => command.run(),
         Command::Corpus(command) => command.run(),
         Command::TrainBpe(command) => command.run(),

@@ -15,11 +15,12 @@ use crate::{Device, Runtime, Tokenizer};
 
 type FuzzTarget = fn(&[u8], &Path) -> Result<()>;
 
-const TARGETS: [(&str, FuzzTarget); 6] = [
+const TARGETS: [(&str, FuzzTarget); 7] = [
     ("motifs", motifs),
     ("sequences", sequences),
     ("regions", regions),
     ("maf", maf),
+    ("variants", variants),
     ("tokenizer", tokenizer),
     ("stores", stores),
 ];
@@ -70,6 +71,17 @@ fn regions(bytes: &[u8], folder: &Path) -> Result<()> {
     regions.into_iter().filter(|region| region.span.end - region.span.start < 1 << 16).try_for_each(
         |region| genome.read(region.record, region.span, region.reverse, &mut Vec::new()),
     )
+}
+
+/// A VCF or BCF file on a small genome, written out again with its effects.
+fn variants(bytes: &[u8], folder: &Path) -> Result<()> {
+    static TOKENIZER: std::sync::LazyLock<Tokenizer> = std::sync::LazyLock::new(|| {
+        let threads = 1.try_into().ok();
+        let runtime = Runtime { device: Device::Cpu, threads, ..Runtime::default() };
+        Tokenizer::load(Path::new(FIXTURES).join("kmer.tokenizer"), &runtime).expect("it loads")
+    });
+    let genome = file(folder, "g.fa", b">1\nCCGATTACAGNTGACGTCAAAAAAAAAAAA\n");
+    TOKENIZER.effects(genome, file(folder, "f", bytes)).write(folder.join("out.vcf")).map(drop)
 }
 
 fn maf(bytes: &[u8], folder: &Path) -> Result<()> {

@@ -21,14 +21,15 @@
 //! | Command | Call |
 //! |---|---|
 //! | `tokenize`, `scan` | [`Tokenizer::tokenize_file`], [`Tokenizer::scan_file`] |
+//! | `effects` | `Tokenizer::effects` |
 //! | `build`, `inspect` | [`Tokenizer::save`] or [`save_replacing`](Tokenizer::save_replacing), [`Tokenizer::describe`], [`Store::summary`] |
 //! | `export`, `merge`, `verify` | [`Store::export`], [`Store::merge`], [`verify`] |
 //! | `corpus`, `train-bpe` | [`Corpus::make`], `BpeTraining::write` |
 //! | `msa` | `Conversion::write` |
 //! | `plot` | `Tokenizer::plot`, `Store::plot` |
 //!
-//! The Cargo features `plot`, `zarr` (alignments), `parquet` and `train-bpe` each add that job, and `cli`
-//! adds the command with all of them. They are on by default.
+//! The Cargo features `plot`, `zarr` (alignments), `vcf` (effects), `parquet` and `train-bpe` each add that
+//! job, and `cli` adds the command with all of them. They are on by default.
 
 // Some of the core serves only the command and Python.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -43,6 +44,8 @@ pub mod cli;
 mod corpus;
 mod disk;
 mod dna;
+#[cfg(feature = "vcf")]
+mod effect;
 mod error;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 #[doc(hidden)]
@@ -74,6 +77,8 @@ mod testing;
 mod threads;
 mod token;
 mod tokenizer;
+#[cfg(feature = "vcf")]
+mod vcf;
 mod verify;
 
 #[cfg(feature = "zarr")]
@@ -84,6 +89,8 @@ pub use bench::Stages;
 #[cfg(feature = "train-bpe")]
 pub use corpus::BpeTraining;
 pub use corpus::{Corpus, Fitting};
+#[cfg(feature = "vcf")]
+pub use effect::{EffectJob, Variants};
 pub use error::{Error, Result};
 pub use genome::{Shard, Source};
 pub use motif::{Background, Matrix, MatrixRows, Threshold};

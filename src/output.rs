@@ -12,4 +12,6 @@ mod text;
 mod write;
 
 pub use format::{Format, Output};
+#[cfg(feature = "parquet")]
+pub use parquet::ParquetTable;
 pub use write::{FileSink, TokenFile};

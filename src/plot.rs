@@ -1,5 +1,7 @@
-//! Pictures, as SVG or PNG: the tokens of a region, and the TFs of a store.
+//! Pictures, as SVG or PNG: the tokens of a region, a genetic variant, and the TFs of a store.
 
+#[cfg(feature = "vcf")]
+mod allele;
 mod canvas;
 mod frequencies;
 mod logo;

@@ -3,6 +3,7 @@
 mod allocator;
 mod arrow;
 mod dlpack;
+mod effects;
 mod encoding;
 mod engines;
 mod files;
@@ -98,6 +99,8 @@ mod _native {
     use super::arrow::{arrow_stream, arrow_stream_of};
     #[pymodule_export]
     use super::dlpack::DeviceArray;
+    #[pymodule_export]
+    use super::effects::{effect_pieces, effect_table, write_effects};
     #[pymodule_export]
     use super::encoding::Encoding;
     #[pymodule_export]

@@ -22,3 +22,4 @@ pub use messages::{Listener, Messages, Outcome};
 pub use pipeline::Pipeline;
 pub use report::{InTurn, Report};
 pub use sink::{Flush, Flushed, Rendered, Renderer, Sink};
+pub use turns::Turns;

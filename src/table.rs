@@ -27,6 +27,7 @@ pub struct Column {
 
 #[derive(Clone, Debug)]
 pub enum Values {
+    /// In an optional column, [`Column::NO_INTEGER`] stands for no value.
     Integers(Vec<i64>),
     /// NaN stands for no value.
     Floats(Vec<f64>),
@@ -34,6 +35,9 @@ pub enum Values {
 }
 
 impl Column {
+    /// The optional columns of whole numbers are coordinates, so none has this value.
+    pub const NO_INTEGER: i64 = -1;
+
     pub fn required(name: &'static str, values: Values) -> Self {
         Self { name, values, optional: false }
     }
@@ -68,7 +72,7 @@ impl Table {
         self.columns.iter().map(|column| column.name)
     }
 
-    /// The column of this name, if it holds whole numbers.
+    /// The column of this name, if it holds whole numbers. A row with no value has -1.
     pub fn integers(&self, name: &str) -> Option<&[i64]> {
         match self.values(name)? {
             Values::Integers(integers) => Some(integers),

@@ -73,10 +73,15 @@ class FileCalls:
         *,
         region: str | None = None,
         alignment: Path | None = None,
+        allele: str | None = None,
         **options: "Unpack[OutputOptions]",
     ) -> None:
-        """Draws the tokens of a region, and the hits that lost, as SVG or PNG."""
+        """Draws the tokens of a region, and the hits that lost, as SVG or PNG.
+
+        With `allele`, such as `"chr20:61098:C:T"`, it draws the sites that this variant changes.
+        """
         keywords = {"input": input, "output": output, "region": region, "alignment": alignment}
+        keywords["allele"] = allele
         Call(keywords, options, OutputOptions).run(_native.plot, self._native)
 
     def _run(

@@ -11,8 +11,9 @@ from . import _native
 if TYPE_CHECKING:
     import pandas
 
-# A name, an array, and for a column of text the texts that the array's codes stand for.
-NativeColumn = tuple[str, NDArray[Any], list[str] | None]
+# A name, an array, for a column of text the texts that the array's codes stand for, and whether a row
+# may have no value.
+NativeColumn = tuple[str, NDArray[Any], list[str] | None, bool]
 
 
 class Labels(NamedTuple):
@@ -28,11 +29,23 @@ class Labels(NamedTuple):
         return cls(np.array([code_of.get(row, -1) for row in rows], np.int32), texts)
 
 
-Column = NDArray[Any] | Labels
+class OptionalIntegers(NamedTuple):
+    """A column of whole numbers, in which one stands for no value."""
+
+    values: NDArray[np.int64]
+    missing: int = -1
+
+
+Column = NDArray[Any] | Labels | OptionalIntegers
 
 
 def columns_of(native: Iterable[NativeColumn]) -> dict[str, Column]:
-    return {name: array if texts is None else Labels(array, texts) for name, array, texts in native}
+    def convert(array: NDArray[Any], texts: list[str] | None, optional: bool) -> Column:
+        if texts is not None:
+            return Labels(array, texts)
+        return OptionalIntegers(array) if optional and array.dtype == np.int64 else array
+
+    return {column[0]: convert(*column[1:]) for column in native}
 
 
 def data_frame(columns: Mapping[str, Column], *, copy: bool) -> "pandas.DataFrame":
@@ -40,6 +53,9 @@ def data_frame(columns: Mapping[str, Column], *, copy: bool) -> "pandas.DataFram
     import pandas
 
     def convert(column: Column) -> Any:
+        if isinstance(column, OptionalIntegers):
+            is_missing = column.values == column.missing
+            return pandas.arrays.IntegerArray(column.values, is_missing, copy=copy)
         values = pandas.Categorical.from_codes(*column) if isinstance(column, Labels) else column
         return values.copy() if copy else values
 
@@ -66,7 +82,7 @@ class Table:
 
     def __len__(self) -> int:
         first = next(iter(self._columns.values()))
-        return len(first.codes if isinstance(first, Labels) else first)
+        return len(first[0] if isinstance(first, tuple) else first)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
@@ -79,13 +95,19 @@ class Table:
         raise TypeError("a Table is not one array; use table.to_pandas(), or table[name]")
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        """A copy of a column. A row with no value has NaN, or None in a column of text."""
+        """A copy of a column.
+
+        A row with no value has NaN, or None in a column of text. Whole numbers that may be missing
+        come as a masked array.
+        """
         if name not in self._columns:
             raise KeyError(f"there is no column {name!r}; the columns are {self.columns}")
         column = self._columns[name]
         if isinstance(column, Labels):
             # The code -1 takes the last item.
             return np.array([*column.texts, None], dtype=object)[column.codes]
+        if isinstance(column, OptionalIntegers):
+            return np.ma.array(column.values, mask=column.values == column.missing, copy=True)
         return column.copy()
 
     def __repr__(self) -> str:

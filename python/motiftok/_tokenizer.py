@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._calls import Call, Path, as_path, is_path, listed, listed_names
+from ._effects import EffectsCall
 from ._encoding import Encoding
 from ._errors import InputError, SettingError
 from ._files import FileCalls
@@ -119,7 +120,7 @@ def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
     return context
 
 
-class Tokenizer(FileCalls):
+class Tokenizer(FileCalls, EffectsCall):
     """Turns DNA into tokens. The keywords are the flags of `motiftok tokenize`.
 
     `motifs` takes files, the matrices that `read_motifs` gives, or a dict of names and arrays, each

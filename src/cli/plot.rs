@@ -6,11 +6,12 @@ use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions, formats};
 use crate::{Error, Format, Output, Result, Store, View};
 
-/// Draw the tokens of a region, or the commonest TFs of a store
+/// Draw the tokens of a region, a genetic variant, or the commonest TFs of a store
 #[derive(Args)]
 #[command(mut_arg("input", |input| input.help("A file of sequences, or a store")))]
 #[command(after_help = "Examples:
   motiftok plot genome.fa --region chr16:48000-48120 --mode non-overlap -o region.png
+  motiftok plot genome.fa --allele chr20:61098:C:T -o variant.svg
   motiftok plot genome.store --top 20 -o tfs.svg")]
 pub struct PlotCommand {
     #[command(flatten)]
@@ -41,6 +42,9 @@ impl PlotCommand {
         }
         if self.view.region.is_some() {
             return Err(Error::Setting("--region needs a file of sequences, not a store".into()));
+        }
+        if self.view.allele.is_some() {
+            return Err(Error::Setting("--allele needs a file of sequences, not a store".into()));
         }
         Store::open(&self.view.input)?.plot(self.top, output)
     }

@@ -99,6 +99,13 @@ pub struct ReadMeter {
 }
 
 impl ReadMeter {
+    /// For one file of any kind, with the counter to give to [`input::open`].
+    pub fn of_file(path: &Path) -> Result<(Self, Arc<AtomicU64>)> {
+        let taken = Arc::<AtomicU64>::default();
+        let total = file_size(path)?;
+        Ok((Self { total, taken: taken.clone(), duplicates: Arc::default() }, taken))
+    }
+
     /// The bytes read so far.
     pub fn taken(&self) -> u64 {
         self.taken.load(Ordering::Relaxed)

@@ -103,6 +103,11 @@ impl Motif {
         null::survival(&self.deficits(), background.frequencies(), 1)[0]
     }
 
+    /// The p-values of the `count` highest scores, or of all if there are fewer, as in `tail`.
+    pub fn p_values(&self, background: Background, count: usize) -> Vec<f64> {
+        null::survival(&self.deficits(), background.frequencies(), count)
+    }
+
     /// Each weight's distance below the best of its column.
     pub fn deficits(&self) -> Vec<[u32; 4]> {
         let below_best = |column: &[i16; 4]| column.map(|w| best_weight(column).abs_diff(w.into()));

@@ -39,6 +39,8 @@ pub enum Format {
     Svg,
     /// A picture of pixels
     Png,
+    /// The variants themselves, with their effects in the INFO field MOTIFTOK
+    Vcf,
 }
 
 impl Format {
@@ -56,6 +58,7 @@ impl Format {
     pub(crate) const OF_EXPORTS: &[Self] =
         &[Self::Tsv, Self::Bed, Self::Parquet, Self::ParquetIds, Self::Megatron, Self::Counts];
     pub(crate) const OF_ALIGNMENTS: &[Self] = &[Self::Zarr, Self::Fasta];
+    pub(crate) const OF_EFFECTS: &[Self] = &[Self::Tsv, Self::Parquet, Self::Vcf];
     pub(crate) const OF_PICTURES: &[Self] = &[Self::Svg, Self::Png];
 
     fn is_parquet(self) -> bool {
@@ -160,6 +163,7 @@ impl Output {
             Some("tsv") => Some(Format::Tsv),
             Some("bed") => Some(Format::Bed),
             Some("parquet") => Some(Format::Parquet),
+            Some("vcf") if written.contains(&Format::Vcf) => Some(Format::Vcf),
             _ => None,
         };
         let to_stream = is_stream(&self.path);

@@ -5,4 +5,4 @@ mod ids;
 mod table;
 
 pub use ids::ParquetIds;
-pub use table::write_token_table;
+pub use table::{ParquetTable, write_token_table};

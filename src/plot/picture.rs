@@ -35,6 +35,11 @@ pub struct View {
     #[cfg(feature = "zarr")]
     #[cfg_attr(feature = "cli", arg(long, value_name = "STORE"))]
     pub alignment: Option<PathBuf>,
+    /// In place of a region: draw the sites that this genetic variant changes. POS counts from 1, as in
+    /// a VCF
+    #[cfg(feature = "vcf")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CHROM:POS:REF:ALT"))]
+    pub allele: Option<String>,
 }
 
 impl<P: AsRef<Path>> From<P> for View {
@@ -95,6 +100,14 @@ impl Tokenizer {
     }
 
     fn draw(&self, view: &View) -> Result<Canvas> {
+        #[cfg(feature = "vcf")]
+        if let Some(allele) = &view.allele {
+            if view.region.is_some() || view.named_files().count() > 1 {
+                let why = "--allele goes with neither --region nor --alignment";
+                return Err(Error::Setting(why.into()));
+            }
+            return super::allele::draw_allele(self, &(&view.input).into(), allele);
+        }
         let genome = Genome::open(&view.input, false, self.pipeline.threads)?;
         let (record, span) = view.locate(&genome)?;
         let mut codes = Vec::new();

@@ -10,9 +10,9 @@ use crate::token::{Encoding, Match, Mode, Model, Strand, Token, Vocabulary};
 
 pub const MAX_BASES: u64 = 2000;
 /// The width of a base.
-const CELL: f64 = 11.0;
+pub const CELL: f64 = 11.0;
 /// The width of the captions on the left.
-const LEFT: f64 = 104.0;
+pub const LEFT: f64 = 104.0;
 /// The rows for hits that lost. The weakest are left out, and counted.
 const LOST_LANES: usize = 14;
 /// The colours of the arrows: from p = 1e-4 or more, by powers of ten, to 1e-8 or less.

@@ -22,6 +22,8 @@ pub enum PyValues<'py> {
     Integers(PyReadonlyArray1<'py, i64>),
     Floats(PyReadonlyArray1<'py, f64>),
     Labels(PyReadonlyArray1<'py, i32>, Vec<String>),
+    /// With the value that stands for none.
+    OptionalIntegers(PyReadonlyArray1<'py, i64>, i64),
 }
 
 /// The stream holds copies, so that it does not depend on Python's arrays.
@@ -35,6 +37,11 @@ pub fn arrow_stream<'py>(
             PyValues::Integers(integers) => integer_array(integers.as_slice()?.to_vec()),
             PyValues::Floats(floats) => float_array(floats.as_slice()?.to_vec()),
             PyValues::Labels(codes, texts) => label_array(codes.as_slice()?.to_vec(), texts)?,
+            PyValues::OptionalIntegers(integers, missing) => {
+                let integers = integers.as_slice()?.to_vec();
+                let nulls = nulls(&integers, |integer| integer == missing);
+                Arc::new(Int64Array::new(integers.into(), nulls))
+            }
         };
         Ok((name, array))
     };

@@ -13,20 +13,24 @@ use crate::table::{self, Column, Table, TokenColumns, Values};
 use crate::tensor::ProcessBound;
 use crate::token::TokensOf;
 
-/// A name and an array. For a column of text, the array has each row's place in the list of texts.
-type PyColumn<'py> = (&'static str, Bound<'py, PyAny>, Option<Vec<String>>);
+/// A name, an array, any list of texts, and whether a row may have no value. For a column of text, the
+/// array has each row's place in the list.
+type PyColumn<'py> = (&'static str, Bound<'py, PyAny>, Option<Vec<String>>, bool);
 
 /// The columns, and the warnings.
 pub type PyTable<'py> = (Vec<PyColumn<'py>>, Vec<String>);
 
 pub fn to_python(py: Python, table: Table) -> PyTable {
-    let convert = |Column { name, values, .. }| match values {
-        Values::Integers(integers) => (name, PyArray1::from_vec(py, integers).into_any(), None),
-        Values::Floats(floats) => (name, PyArray1::from_vec(py, floats).into_any(), None),
-        Values::Labels(labels) => {
-            let (codes, texts) = labels.into_sorted();
-            (name, PyArray1::from_vec(py, codes).into_any(), Some(texts))
-        }
+    let convert = |Column { name, values, optional }| {
+        let (array, texts) = match values {
+            Values::Integers(integers) => (PyArray1::from_vec(py, integers).into_any(), None),
+            Values::Floats(floats) => (PyArray1::from_vec(py, floats).into_any(), None),
+            Values::Labels(labels) => {
+                let (codes, texts) = labels.into_sorted();
+                (PyArray1::from_vec(py, codes).into_any(), Some(texts))
+            }
+        };
+        (name, array, texts, optional)
     };
     (table.columns.into_iter().map(convert).collect(), table.warnings)
 }

@@ -65,23 +65,32 @@ impl Messages {
         }
     }
 
+    /// A pass over the input that `meter` measures has dealt with so many bases.
+    pub fn progress(&self, bases: u64, meter: &ReadMeter) {
+        if let Some(listener) = &self.listener {
+            listener.progress(bases, meter);
+        }
+    }
+
+    pub fn end_progress(&self) {
+        if let Some(listener) = &self.listener {
+            listener.end_progress();
+        }
+    }
+
     /// Runs a job on the sequences that `meter` measures, and tells of its progress.
     pub fn run(&self, pipeline: &Pipeline, job: Job, meter: &ReadMeter) -> Result<Report> {
         let bases_done = AtomicU64::new(0);
         let progress = |bases| {
             let done = bases_done.fetch_add(bases, Ordering::Relaxed) + bases;
             pipeline.engine.expect(meter.bases_left(done));
-            if let Some(listener) = &self.listener {
-                listener.progress(done, meter);
-            }
+            self.progress(done, meter);
         };
         pipeline.engine.expect(meter.bases_left(0));
         let Job { task, sequences, sink, bases, resumed, .. } = job;
         let report =
             pipeline.run(Job { task, sequences, sink, bases, resumed, progress: &progress });
-        if let Some(listener) = &self.listener {
-            listener.end_progress();
-        }
+        self.end_progress();
         let report = report?;
         self.warn(meter.warning());
         Ok(report)

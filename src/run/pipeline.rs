@@ -32,6 +32,11 @@ impl Pipeline {
         Self { model, engine, threads, batch_size, idle: Mutex::default() }
     }
 
+    /// The most starts to give a scanner at a time. It may change when GPUs join the engine.
+    pub fn batch_starts(&self) -> usize {
+        self.batch_size.unwrap_or_else(|| self.engine.batch_starts())
+    }
+
     pub fn run(&self, job: Job) -> Result<Report> {
         // Made anew, so that its borrows last no longer than this call's.
         let Job { task, sequences, sink, bases, resumed, progress } = job;

@@ -71,7 +71,9 @@ fn put(group: &mut RowGroup, column: &Column) -> Result<(), ParquetError> {
             put_rows::<Int32Type>(group, column, ids.iter().map(|&id| Some(id as i32)))
         }
         Values::Integers(integers) => {
-            put_rows::<Int64Type>(group, column, integers.iter().copied().map(Some))
+            let is_given = |&integer: &i64| !column.optional || integer != Column::NO_INTEGER;
+            let rows = integers.iter().map(|&integer| Some(integer).filter(is_given));
+            put_rows::<Int64Type>(group, column, rows)
         }
         Values::Floats(floats) => {
             let rows = floats.iter().map(|&float| (!float.is_nan()).then_some(float));

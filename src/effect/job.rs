@@ -1,0 +1,259 @@
+//! The call that says what variants do, and its options.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+#[cfg(feature = "zarr")]
+use super::conservation::AlignedAlleles;
+use super::table::EffectColumns;
+use super::text::EffectText;
+use super::workers::{Portion, Render, Take, Totals, Work};
+use super::{Effect, EffectKind};
+use crate::error::{Error, InFile, Result};
+use crate::genome::{ReadMeter, Source};
+use crate::output::{Format, Output};
+use crate::run::Outcome;
+use crate::table::{Table, TablePieces};
+use crate::tokenizer::Tokenizer;
+use crate::vcf::{Alleles, Reference, VcfReader};
+
+/// A piece of a table is handed on once it has this many rows.
+const PIECE_ROWS: usize = 1 << 18;
+
+/// A file of genetic variants, and which of their effects to give. A path converts to one; change fields
+/// from there.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[non_exhaustive]
+pub struct Variants {
+    /// A VCF file (plain, gzip, bgzip or zstd) or a BCF file, in any order; - is standard input
+    pub vcf: PathBuf,
+    /// Keep only gains and losses
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub changed_only: bool,
+    /// Keep only the N rows of each allele whose two p-values differ by the largest factor
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub top: Option<NonZeroUsize>,
+    /// Count the alleles whose REF the genome contradicts, and go on
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub skip_mismatches: bool,
+    /// Count the alleles on records that the genome lacks, and go on
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub skip_missing: bool,
+    /// A store that `msa` made: say which of its species have a hit at the reference's site
+    #[cfg(feature = "zarr")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "STORE"))]
+    pub alignment: Option<PathBuf>,
+}
+
+impl<P: AsRef<Path>> From<P> for Variants {
+    fn from(path: P) -> Self {
+        Self { vcf: path.as_ref().into(), ..Self::default() }
+    }
+}
+
+impl Variants {
+    /// Finds a missing input, or an output that [`Tokenizer::effects`] would refuse, without reading or
+    /// writing either. The job checks again, so this serves only to fail before a tokenizer is made.
+    pub fn check(&self, genome: &Source, output: &Output) -> Result<()> {
+        choose_format(output, &self.files(genome))?;
+        self.check_inputs(genome)?;
+        output.check_files_are_free()
+    }
+
+    fn check_inputs(&self, genome: &Source) -> Result<()> {
+        Reference::check(genome, &self.vcf)?;
+        ReadMeter::of_file(&self.vcf)?;
+        self.alignment().map_or(Ok(()), |store| store.metadata().map(drop).in_file(store.display()))
+    }
+
+    fn alignment(&self) -> Option<&Path> {
+        #[cfg(feature = "zarr")]
+        return self.alignment.as_deref();
+        #[cfg(not(feature = "zarr"))]
+        None
+    }
+
+    /// All the files that a job reads, but for its tokenizer's.
+    fn files(&self, genome: &Source) -> Vec<PathBuf> {
+        let mut files = genome.files();
+        files.push(self.vcf.clone());
+        files.extend(self.alignment().map(PathBuf::from));
+        files
+    }
+}
+
+fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
+    let format = output.choose(Format::OF_EFFECTS, inputs)?;
+    if !Format::OF_EFFECTS.contains(&format) || output.extension().as_deref() == Some("bcf") {
+        return Err(Error::Setting(format!(
+            "{}: effects are written as .tsv, .parquet or .vcf",
+            output.path.display()
+        )));
+    }
+    Ok(format)
+}
+
+impl Tokenizer {
+    /// The sites that each allele breaks or creates, as `motiftok effects` gives them. Both arguments
+    /// may be paths. If `genome` has regions, only the alleles that touch one are scored.
+    pub fn effects(&self, genome: impl Into<Source>, variants: impl Into<Variants>) -> EffectJob {
+        EffectJob { tokenizer: self.clone(), genome: genome.into(), variants: variants.into() }
+    }
+}
+
+/// Variants whose effects are to be found. Nothing is read until the result is given a place:
+/// [`write`](Self::write), [`table`](Self::table) or [`pieces`](Self::pieces).
+#[must_use]
+pub struct EffectJob {
+    tokenizer: Tokenizer,
+    genome: Source,
+    variants: Variants,
+}
+
+impl EffectJob {
+    /// Writes the result, in bounded memory. `output` may be a path.
+    ///
+    /// The extensions `.parquet` and `.vcf` choose their formats, and any other name a table.
+    pub fn write(self, output: impl Into<Output>) -> Result<Outcome> {
+        let output = &output.into();
+        let mut inputs = self.variants.files(&self.genome);
+        inputs.extend_from_slice(&self.tokenizer.model().files);
+        let format = choose_format(output, &inputs)?;
+        output.check_files_are_free()?;
+        let mut open = self.open(format == Format::Vcf)?;
+        match format {
+            Format::Parquet => open.write_parquet(output),
+            _ => open.write_text(output, format == Format::Vcf),
+        }
+    }
+
+    /// The whole result, in memory.
+    pub fn table(self) -> Result<Table> {
+        self.open(false)?.tabulate(None)
+    }
+
+    /// The result in pieces of under a million rows, which takes bounded memory.
+    pub fn pieces(self) -> Result<TablePieces> {
+        let mut open = self.open(false)?;
+        TablePieces::start(move |take_piece| open.tabulate(Some(take_piece)))
+    }
+
+    fn open(self, whole_lines: bool) -> Result<OpenJob> {
+        self.variants.check_inputs(&self.genome)?;
+        let threads = self.tokenizer.pipeline.threads;
+        // The variants come first, since a genome with no index takes long to open.
+        let (reader, meter) = VcfReader::open(&self.variants.vcf, whole_lines, threads)?;
+        Ok(OpenJob {
+            #[cfg(feature = "zarr")]
+            aligned: self.variants.alignment().map(AlignedAlleles::open).transpose()?,
+            reference: Reference::open(&self.genome, threads)?,
+            job: self,
+            reader,
+            meter,
+        })
+    }
+}
+
+/// A job whose inputs are open.
+struct OpenJob {
+    job: EffectJob,
+    reference: Reference,
+    reader: VcfReader,
+    meter: ReadMeter,
+    #[cfg(feature = "zarr")]
+    aligned: Option<AlignedAlleles>,
+}
+
+type TakePiece<'a> = dyn FnMut(Table) -> Result<()> + Send + 'a;
+
+impl OpenJob {
+    fn has_conservation(&self) -> bool {
+        self.job.variants.alignment().is_some()
+    }
+
+    fn write_text(&mut self, output: &Output, is_vcf: bool) -> Result<Outcome> {
+        let library = &self.job.tokenizer.model().library;
+        let text = EffectText::new(library, is_vcf, self.has_conservation());
+        // The header is held back, so that a run that fails at once prints nothing.
+        let mut header = text.header(&self.reader.header);
+        let mut file = output.create_file()?;
+        let mut put = |lines: &[u8]| {
+            file.write_all(&std::mem::take(&mut header)).in_file(file.label())?;
+            file.write_all(lines).in_file(file.label())
+        };
+        let outcome =
+            self.run(&|portion, out| text.render(portion, out), &mut |_, text| put(text))?;
+        put(&[])?;
+        file.finish()?;
+        Ok(outcome)
+    }
+
+    #[cfg(feature = "parquet")]
+    fn write_parquet(&mut self, output: &Output) -> Result<Outcome> {
+        let empty = EffectColumns::new(self.has_conservation()).take_table();
+        let mut parquet = crate::output::ParquetTable::new(output.create_file()?, &empty)?;
+        let (rest, outcome) = self.fill_columns(Some(&mut |piece| parquet.add(&piece)))?;
+        parquet.add(&rest)?;
+        parquet.finish()?;
+        Ok(outcome)
+    }
+
+    #[cfg(not(feature = "parquet"))]
+    fn write_parquet(&mut self, _: &Output) -> Result<Outcome> {
+        Err(Error::Setting(
+            "motiftok was built without the Cargo feature that writes parquet".into(),
+        ))
+    }
+
+    fn tabulate(&mut self, take_piece: Option<&mut TakePiece>) -> Result<Table> {
+        let (rest, outcome) = self.fill_columns(take_piece)?;
+        Ok(Table { warnings: outcome.warnings, ..rest })
+    }
+
+    /// Returns the rows that were not given to `take_piece`.
+    fn fill_columns(&mut self, mut take_piece: Option<&mut TakePiece>) -> Result<(Table, Outcome)> {
+        let library = self.job.tokenizer.model().library.clone();
+        let mut columns = EffectColumns::new(self.has_conservation());
+        let mut add = |portion: &Portion, _: &[u8]| {
+            columns.add(&library, portion)?;
+            match &mut take_piece {
+                Some(take_piece) if columns.len() >= PIECE_ROWS => take_piece(columns.take_table()),
+                _ => Ok(()),
+            }
+        };
+        let outcome = self.run(&|_, _| (), &mut add)?;
+        Ok((columns.take_table(), outcome))
+    }
+
+    fn run(&mut self, render: &Render, take: &mut Take) -> Result<Outcome> {
+        let EffectJob { tokenizer, variants, .. } = &self.job;
+        let messages = tokenizer.messages();
+        #[cfg(feature = "zarr")]
+        let annotate = |alleles: &Alleles, effects: &mut [Effect]| match &self.aligned {
+            Some(aligned) => aligned.annotate(&tokenizer.model().library, alleles, effects),
+            None => Ok(()),
+        };
+        #[cfg(not(feature = "zarr"))]
+        let annotate = |_: &Alleles, _: &mut [Effect]| Ok(());
+        let work = Work {
+            pipeline: &tokenizer.pipeline,
+            reference: &self.reference,
+            variants,
+            annotate: &annotate,
+            render,
+            messages: &messages,
+            meter: &self.meter,
+        };
+        let Totals { alleles, bases, effects, skipped } = work.run(&mut self.reader, take)?;
+        messages.warn(skipped.warnings(&self.reader.origin));
+        #[cfg(feature = "zarr")]
+        messages.warn(self.aligned.as_ref().and_then(AlignedAlleles::warning));
+        let [losses, gains, kept] = [EffectKind::Loss, EffectKind::Gain, EffectKind::Kept]
+            .map(|kind| effects[kind as usize]);
+        messages.note(&format!("{alleles} alleles: {losses} losses, {gains} gains, {kept} kept"));
+        Ok(messages.into_outcome(bases, losses + gains + kept))
+    }
+}

@@ -1,0 +1,291 @@
+//! Each motif's site on the two alleles of a variant.
+
+use std::cmp::Reverse;
+use std::num::NonZeroUsize;
+
+use super::p_values::PValues;
+use crate::dna::UNKNOWN;
+use crate::error::Result;
+use crate::motif::{Library, MAX_COLUMNS, Pattern};
+use crate::run::Pipeline;
+use crate::scan::{Hit, Scanner};
+use crate::table::SiteConservation;
+use crate::token::{Model, Strand};
+use crate::vcf::{Allele, Alleles};
+
+/// The most hits that are taken from one scan. One start never has this many.
+pub const MAX_HITS: usize = 1 << 19;
+
+/// A motif's best window among those that touch a change.
+#[derive(Clone, Copy)]
+pub struct Site {
+    /// On the chromosome as its allele leaves it.
+    pub start: u64,
+    pub pattern: u16,
+    /// In hundredths of a bit.
+    pub score: i32,
+    pub p_value: f64,
+}
+
+impl Site {
+    pub fn strand(&self) -> Strand {
+        Strand::new(Pattern::is_reverse(self.pattern))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum EffectKind {
+    Loss,
+    Gain,
+    Kept,
+}
+
+impl EffectKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Loss => "loss",
+            Self::Gain => "gain",
+            Self::Kept => "kept",
+        }
+    }
+}
+
+/// What one allele does to one motif.
+pub struct Effect {
+    /// Indices into the batch of alleles, and into the library.
+    pub allele: usize,
+    pub motif: usize,
+    pub kind: EffectKind,
+    /// On the reference, and on the allele. One that has no window of known bases has none.
+    pub sites: [Option<Site>; 2],
+    /// Of the reference's site, if an alignment was given.
+    pub conservation: Option<Box<SiteConservation>>,
+}
+
+impl Effect {
+    /// The larger p-value over the smaller. A missing site counts as a p-value of one.
+    pub fn strength(&self) -> f64 {
+        let [a, b] = self.sites.map(|site| site.map_or(1.0, |site| site.p_value));
+        a.max(b) / a.min(b)
+    }
+}
+
+/// What all the finders of a job share.
+pub struct SiteTables<'a> {
+    pub library: &'a Library,
+    /// The motifs that can match, in the order of their accessions. An index here is a *rank*.
+    ranked: Vec<RankedMotif<'a>>,
+    /// By a motif's index in the library.
+    ranks: Vec<u16>,
+    /// The most bases by which a touching window reaches past a change.
+    pub flank: usize,
+}
+
+struct RankedMotif<'a> {
+    index: usize,
+    /// One for each strand that is scanned.
+    patterns: &'a [Pattern],
+    best_score: i32,
+    p_values: PValues<'a>,
+}
+
+impl<'a> SiteTables<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let library = &*model.library;
+        let index_of = |pattern: &Pattern| Pattern::motif_index(pattern.id);
+        let mut ranked = Vec::new();
+        for patterns in library.patterns().chunk_by(|a, b| index_of(a) == index_of(b)) {
+            let index = index_of(&patterns[0]);
+            let motif = &library.motifs()[index];
+            let p_values = PValues::new(motif, model.choices.background);
+            ranked.push(RankedMotif { index, patterns, best_score: motif.best_score(), p_values });
+        }
+        ranked.sort_by_key(|motif| &library.motifs()[motif.index].accession);
+        let mut ranks = vec![0; library.motifs().len()];
+        for (rank, motif) in ranked.iter().enumerate() {
+            ranks[motif.index] = rank as u16;
+        }
+        let flank = library.patterns().iter().map(|pattern| pattern.deficits.len() - 1).max();
+        Self { library, ranked, ranks, flank: flank.unwrap_or(0) }
+    }
+}
+
+/// A hit that touches a change. Sorting these brings them into the order of the rows, and puts each
+/// allele's site before its other hits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Touching {
+    allele: u32,
+    rank: u16,
+    /// 0 for the reference, and 1 for the allele.
+    side: u16,
+    /// Its start counts from the first base of its context.
+    hit: Hit,
+}
+
+/// What one thread finds effects with.
+pub struct SiteFinder<'a> {
+    tables: &'a SiteTables<'a>,
+    pipeline: &'a Pipeline,
+    scanner: Box<dyn Scanner>,
+    /// Leave out the sites that are kept.
+    pub changed_only: bool,
+    /// Keep only so many of each allele's effects, the strongest.
+    pub top: Option<NonZeroUsize>,
+    /// For each code of the batch, twice the index of its allele, plus its side.
+    owners: Vec<u32>,
+    hits: Vec<Hit>,
+    touching: Vec<Touching>,
+}
+
+impl<'a> SiteFinder<'a> {
+    pub fn new(tables: &'a SiteTables<'a>, pipeline: &'a Pipeline) -> Result<Self> {
+        Ok(Self {
+            tables,
+            pipeline,
+            scanner: pipeline.engine.scanner()?,
+            changed_only: false,
+            top: None,
+            owners: Vec::new(),
+            hits: Vec::new(),
+            touching: Vec::new(),
+        })
+    }
+
+    /// Replaces `effects` by those of a batch, by allele and then by accession.
+    pub fn find(&mut self, alleles: &Alleles, effects: &mut Vec<Effect>) -> Result<()> {
+        effects.clear();
+        self.scan(alleles)?;
+        for of_allele in self.touching.chunk_by(|a, b| a.allele == b.allele) {
+            let first = effects.len();
+            for hits in of_allele.chunk_by(|a, b| a.rank == b.rank) {
+                if hits.len() == 1 || !self.changed_only {
+                    effects.push(self.effect(alleles, hits));
+                }
+            }
+            if let Some(top) = self.top {
+                keep_strongest(effects, first, top.get());
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves in `touching` the best hit of each motif on each side of each allele.
+    fn scan(&mut self, alleles: &Alleles) -> Result<()> {
+        self.owners.clear();
+        let contexts = alleles.all.iter().flat_map(|allele| &allele.contexts);
+        for (owner, context) in contexts.enumerate() {
+            // The unknown base after a context is its own too.
+            self.owners.resize(context.codes.end + 1, owner as u32);
+        }
+        self.touching.clear();
+        let mut starts = self.pipeline.batch_starts();
+        let mut done = 0;
+        while done < alleles.codes.len() {
+            let rest = &alleles.codes[done..];
+            starts = starts.min(rest.len());
+            let codes = &rest[..rest.len().min(starts + MAX_COLUMNS - 1)];
+            if self.scanner.all_hits(codes, starts, MAX_HITS, &mut self.hits)? {
+                self.add_touching(alleles, done);
+                done += starts;
+            } else {
+                starts = starts.div_ceil(4);
+            }
+            if self.touching.len() > MAX_HITS {
+                self.keep_best();
+            }
+        }
+        self.keep_best();
+        Ok(())
+    }
+
+    /// Takes the hits of a scan that began at the code `first`.
+    fn add_touching(&mut self, alleles: &Alleles, first: usize) {
+        let SiteTables { library, ranks, .. } = self.tables;
+        for hit in &self.hits {
+            let start = first + hit.start();
+            let owner = self.owners[start];
+            let context = &alleles.all[owner as usize / 2].contexts[owner as usize % 2];
+            let end = start + library.length(hit.pattern());
+            if (start < context.changed.end) & (end > context.changed.start) {
+                self.touching.push(Touching {
+                    allele: owner / 2,
+                    rank: ranks[Pattern::motif_index(hit.pattern())],
+                    side: (owner % 2) as u16,
+                    hit: Hit::new(hit.class(), start - context.codes.start, hit.pattern()),
+                });
+            }
+        }
+    }
+
+    fn keep_best(&mut self) {
+        self.touching.sort_unstable();
+        self.touching.dedup_by_key(|touching| (touching.allele, touching.rank, touching.side));
+    }
+
+    /// `hits` are one motif's, on one or both sides of one allele.
+    fn effect(&self, alleles: &Alleles, hits: &[Touching]) -> Effect {
+        let library = self.tables.library;
+        let index = hits[0].allele as usize;
+        let allele = &alleles.all[index];
+        let motif = &self.tables.ranked[usize::from(hits[0].rank)];
+        let hit_on = |side| hits.iter().find(|touching| usize::from(touching.side) == side);
+        let sites = [0, 1].map(|side| {
+            let Some(Touching { hit, .. }) = hit_on(side) else {
+                return best_window(motif, &alleles.codes, allele, side);
+            };
+            let score = library.score(hit.class());
+            let p_value = library.p_value(hit.pattern(), score);
+            let start = allele.origin + hit.start() as u64;
+            Some(Site { start, pattern: hit.pattern(), score, p_value })
+        });
+        let kind = match hits {
+            [Touching { side: 0, .. }] => EffectKind::Loss,
+            [_] => EffectKind::Gain,
+            _ => EffectKind::Kept,
+        };
+        Effect { allele: index, motif: motif.index, kind, sites, conservation: None }
+    }
+}
+
+/// Scores every window that touches the change on one side of an allele.
+fn best_window(motif: &RankedMotif, codes: &[u8], allele: &Allele, side: usize) -> Option<Site> {
+    let context = &allele.contexts[side];
+    let length = motif.patterns[0].deficits.len();
+    let first = (context.changed.start + 1).saturating_sub(length).max(context.codes.start);
+    let last = (context.changed.end + length - 1).min(context.codes.end);
+    let mut offset = first - context.codes.start;
+    let mut best = (u32::MAX, 0, 0);
+    for run in codes[first..last].split(|&code| code == UNKNOWN) {
+        for (window, start) in run.windows(length).zip(offset..) {
+            for pattern in motif.patterns {
+                let cells = pattern.deficits.iter().zip(window);
+                // A known code is below four. The mask only spares the bounds check.
+                let deficit = cells.map(|(column, &code)| column[usize::from(code & 3)]).sum();
+                if deficit < best.0 {
+                    best = (deficit, start, pattern.id);
+                }
+            }
+        }
+        offset += run.len() + 1;
+    }
+    let (deficit, start, pattern) = best;
+    (deficit < u32::MAX).then(|| Site {
+        start: allele.origin + start as u64,
+        pattern,
+        score: motif.best_score - deficit as i32,
+        p_value: motif.p_values.get(deficit),
+    })
+}
+
+/// Of the effects from `first` on, keeps the `top` strongest, in their order. A tie goes to the earlier.
+fn keep_strongest(effects: &mut Vec<Effect>, first: usize, top: usize) {
+    if effects.len() - first <= top {
+        return;
+    }
+    let mut numbered = Vec::from_iter(effects.drain(first..).enumerate());
+    // Positive floats are in the order of their bits. Rounding makes ratios tie that are equal on paper.
+    numbered.sort_by_key(|(_, effect)| Reverse((effect.strength().log2() as f32).to_bits()));
+    numbered.truncate(top);
+    numbered.sort_by_key(|&(number, _)| number);
+    effects.extend(numbered.into_iter().map(|(_, effect)| effect));
+}

@@ -1,0 +1,261 @@
+//! The threads of a job. Each carries one block of the file all the way, and only reading and writing
+//! go in order.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use super::sites::MAX_HITS;
+use super::{Effect, SiteFinder, SiteTables, Variants};
+use crate::error::{InFile, Result};
+use crate::genome::{Names, ReadMeter};
+use crate::interrupt;
+use crate::run::{Messages, Pipeline, Turns};
+use crate::threads::lock;
+use crate::vcf::{AlleleReader, Alleles, Block, Origin, Reference, Skipped, VcfReader};
+
+/// The most lines in a block, which is reached where few have an allele to score.
+const MAX_LINES: usize = 1 << 16;
+/// About the most text that a worker renders at a time.
+const MAX_TEXT: usize = 8 << 20;
+
+/// Some lines of a block, and all their effects.
+pub struct Portion<'a> {
+    pub block: &'a Block,
+    pub lines: Range<usize>,
+    pub alleles: &'a Alleles,
+    pub effects: &'a [Effect],
+}
+
+/// Appends a portion's text. Workers do this side by side.
+pub type Render<'a> = dyn Fn(&Portion, &mut Vec<u8>) + Sync + 'a;
+/// Takes the next portion, and its text.
+pub type Take<'a> = dyn FnMut(&Portion, &[u8]) -> Result<()> + Send + 'a;
+/// Adds to a batch's effects.
+pub type Annotate<'a> = dyn Fn(&Alleles, &mut [Effect]) -> Result<()> + Sync + 'a;
+
+#[derive(Default)]
+pub struct Totals {
+    pub alleles: u64,
+    /// Those that were scanned, on both sides of every allele.
+    pub bases: u64,
+    /// By their [`EffectKind`](super::EffectKind).
+    pub effects: [u64; 3],
+    pub skipped: Skipped,
+}
+
+/// What a job is to do.
+pub struct Work<'a> {
+    pub pipeline: &'a Pipeline,
+    pub reference: &'a Reference,
+    pub variants: &'a Variants,
+    pub annotate: &'a Annotate<'a>,
+    pub render: &'a Render<'a>,
+    pub messages: &'a Messages,
+    pub meter: &'a ReadMeter,
+}
+
+impl Work<'_> {
+    pub fn run(self, reader: &mut VcfReader, take: &mut Take) -> Result<Totals> {
+        let mut totals = Totals::default();
+        let tables = SiteTables::new(&self.pipeline.model);
+        let shared = Shared {
+            names: Names::new([&*self.reference.genome.records]),
+            origin: reader.origin.clone(),
+            // At first every line is taken to be a change of one base.
+            codes_per_line: AtomicUsize::new(4 * (tables.flank + 1)),
+            tables,
+            reader: Mutex::new((reader, Some(0))),
+            output: Turns::new((take, &mut totals)),
+            work: self,
+        };
+        let outcome = shared.run_workers();
+        shared.work.messages.end_progress();
+        drop(shared);
+        outcome.map(|()| totals)
+    }
+}
+
+struct Shared<'a> {
+    work: Work<'a>,
+    names: Names<'a>,
+    origin: Origin,
+    tables: SiteTables<'a>,
+    /// In the last block. It decides the size of the next, and changes no result.
+    codes_per_line: AtomicUsize,
+    /// With the ticket for the next block. There is none once the file has ended, or reading has failed.
+    reader: Mutex<(&'a mut VcfReader, Option<u64>)>,
+    output: Turns<(&'a mut Take<'a>, &'a mut Totals)>,
+}
+
+impl Shared<'_> {
+    fn run_workers(&self) -> Result<()> {
+        let Pipeline { engine, threads, .. } = self.work.pipeline;
+        engine.expect(self.work.meter.bases_left(0));
+        thread::scope(|scope| {
+            let mut others = Vec::new();
+            // An engine asks for more workers when GPUs join it, so this is done for each block.
+            let mut start_others = || {
+                while 1 + others.len() < engine.workers(*threads) {
+                    let work = interrupt::inheriting(|| self.work_to_the_end(&mut || Ok(())));
+                    let other = thread::Builder::new().spawn_scoped(scope, work);
+                    others.push(other.in_file("starting threads")?);
+                }
+                Ok(())
+            };
+            self.work_to_the_end(&mut start_others)?;
+            others.into_iter().try_for_each(|other| {
+                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+        })
+    }
+
+    /// `if_more` is called after each block that may not be the file's last.
+    fn work_to_the_end(&self, if_more: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        /// A worker that fails or panics never passes its turn, so it must release the others.
+        struct CancelOnDrop<'a, T>(&'a Turns<T>);
+        impl<T> Drop for CancelOnDrop<'_, T> {
+            fn drop(&mut self) {
+                self.0.cancel();
+            }
+        }
+        let guard = CancelOnDrop(&self.output);
+        let mut worker = Worker::new(self)?;
+        while let Some((ticket, read)) = self.claim(&mut worker.block) {
+            if matches!(read, Ok(true)) {
+                if_more()?;
+            }
+            let carried = worker.carry_block(ticket);
+            // An error waits for its turn too, so the one that is given is the file's first.
+            let Some(mut output) = self.output.wait(ticket) else { return Ok(()) };
+            carried.and(read)?;
+            let totals = &mut output.1;
+            totals.skipped.add(std::mem::take(&mut worker.reader.skipped));
+            self.work.pipeline.engine.expect(self.work.meter.bases_left(totals.bases));
+            self.work.messages.progress(totals.bases, self.work.meter);
+            drop(output);
+            self.output.pass();
+        }
+        std::mem::forget(guard);
+        Ok(())
+    }
+
+    /// The codes that a batch should have: what the engine is fastest at, or fewer if hits are dense.
+    fn batch_codes(&self) -> usize {
+        let affordable = MAX_HITS as f64 / 2.0 / self.tables.library.hits_per_base();
+        self.work.pipeline.batch_starts().min(affordable as usize).max(1)
+    }
+
+    /// Reads the next block. Returns its ticket, and what [`VcfReader::read`] said.
+    fn claim(&self, block: &mut Block) -> Option<(u64, Result<bool>)> {
+        let mut reading = lock(&self.reader);
+        let (reader, next_ticket) = &mut *reading;
+        let ticket = next_ticket.take()?;
+        // A block is kept a little short, since a batch just over the engine's size takes two scans.
+        let lines = self.batch_codes() * 15 / 16 / self.codes_per_line.load(Ordering::Relaxed);
+        let read = reader.read(lines.clamp(1, MAX_LINES), block);
+        *next_ticket = matches!(read, Ok(true)).then_some(ticket + 1);
+        Some((ticket, read))
+    }
+}
+
+struct Worker<'a, 'b> {
+    shared: &'a Shared<'b>,
+    reader: AlleleReader<'a>,
+    finder: SiteFinder<'a>,
+    block: Block,
+    alleles: Alleles,
+    effects: Vec<Effect>,
+    text: Vec<u8>,
+}
+
+impl<'a, 'b> Worker<'a, 'b> {
+    fn new(shared: &'a Shared<'b>) -> Result<Self> {
+        let Work { pipeline, reference, variants, .. } = shared.work;
+        let mut reader =
+            AlleleReader::new(reference, &shared.names, &shared.origin, shared.tables.flank);
+        reader.skip_mismatches = variants.skip_mismatches;
+        reader.skip_missing = variants.skip_missing;
+        let mut finder = SiteFinder::new(&shared.tables, pipeline)?;
+        finder.changed_only = variants.changed_only;
+        finder.top = variants.top;
+        Ok(Self {
+            shared,
+            reader,
+            finder,
+            block: Block::default(),
+            alleles: Alleles::default(),
+            effects: Vec::new(),
+            text: Vec::new(),
+        })
+    }
+
+    /// A block whose alleles turn out to be long is done in several batches, and keeps its turn.
+    fn carry_block(&mut self, ticket: u64) -> Result<()> {
+        let most_codes = 2 * self.shared.batch_codes();
+        let mut codes = 0;
+        let mut line = 0;
+        while line < self.block.len() {
+            interrupt::check()?;
+            let first = line;
+            self.alleles.clear();
+            while line < self.block.len() && self.alleles.codes.len() < most_codes {
+                self.reader.read(&self.block, line, &mut self.alleles)?;
+                line += 1;
+            }
+            codes += self.alleles.codes.len();
+            self.shared.codes_per_line.store(codes.div_ceil(line).max(1), Ordering::Relaxed);
+            self.finder.find(&self.alleles, &mut self.effects)?;
+            (self.shared.work.annotate)(&self.alleles, &mut self.effects)?;
+            if !self.write(ticket, first..line)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the batch, which is of these lines. Returns false if the job was cancelled.
+    fn write(&mut self, ticket: u64, mut lines: Range<usize>) -> Result<bool> {
+        let Self { shared, block, alleles, text, .. } = self;
+        let mut later = &self.effects[..];
+        while !lines.is_empty() {
+            let (effects, rest) = later.split_at(portion_length(alleles, later));
+            let end = rest.first().map_or(lines.end, |next| alleles.all[next.allele].line);
+            let portion = Portion { block, lines: lines.start..end, alleles, effects };
+            text.clear();
+            (shared.work.render)(&portion, text);
+
+            let Some(mut output) = shared.output.wait(ticket) else { return Ok(false) };
+            let (take, totals) = &mut *output;
+            take(&portion, text)?;
+            effects.iter().for_each(|effect| totals.effects[effect.kind as usize] += 1);
+            if rest.is_empty() {
+                totals.alleles += alleles.all.len() as u64;
+                totals.bases += (alleles.codes.len() - 2 * alleles.all.len()) as u64;
+            }
+            lines.start = end;
+            later = rest;
+        }
+        Ok(true)
+    }
+}
+
+/// How many of the effects go in one portion. Each repeats its REF and ALT, which may be long. Those of
+/// one line stay together.
+fn portion_length(alleles: &Alleles, effects: &[Effect]) -> usize {
+    /// The rest of an effect's text, roughly.
+    const OTHER_TEXT: usize = 100;
+    let allele_of = |effect: &Effect| &alleles.all[effect.allele];
+    let mut length = 0;
+    let mut text = 0;
+    for of_line in effects.chunk_by(|a, b| allele_of(a).line == allele_of(b).line) {
+        if text > MAX_TEXT {
+            break;
+        }
+        let columns = alleles.columns(allele_of(&of_line[0]));
+        text += of_line.len() * (OTHER_TEXT + columns.map(str::len).iter().sum::<usize>());
+        length += of_line.len();
+    }
+    length
+}

@@ -1,0 +1,211 @@
+//! The rows of a BCF file, spelt as the lines of a VCF.
+//!
+//! noodles reads the columns that say what a variant is. The later columns are needed only to write the
+//! VCF out again, and [`spelling`] does that, because noodles panics on some that are valid, such as the
+//! genotypes of a row with over 63 alleles. Its header parser is not used either: it refuses a file that
+//! gives a reserved key another type.
+
+mod spelling;
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind, Write};
+use std::sync::Arc;
+
+use noodles_vcf::variant::record::AlternateBases;
+
+use super::Origin;
+use crate::error::{Error, InFile, Result};
+use crate::input::Bytes;
+use crate::interrupt;
+use crate::threads::Threads;
+
+/// The letters, and the major version.
+pub const MAGIC: &[u8] = b"BCF\x02";
+/// The most bytes in the header, or in a row.
+const MAX_BYTES: usize = 1 << 28;
+
+/// The names that a row gives as numbers.
+#[derive(Default)]
+struct Dictionary {
+    name_of: HashMap<usize, String>,
+    number_of: HashMap<String, usize>,
+}
+
+impl Dictionary {
+    /// Without a `number` of its own, a new name gets the next.
+    fn add(&mut self, name: &str, number: Option<usize>) {
+        let next = self.number_of.len();
+        let number = *self.number_of.entry(name.into()).or_insert(number.unwrap_or(next));
+        self.name_of.insert(number, name.into());
+    }
+
+    fn name(&self, number: usize) -> Option<&[u8]> {
+        self.name_of.get(&number).map(String::as_bytes)
+    }
+}
+
+/// The inflated bytes of a file, taken from the front.
+struct Supply {
+    label: String,
+    bytes: Bytes,
+    threads: Arc<Threads>,
+    buffer: Vec<u8>,
+    /// Where the bytes that have not been taken begin.
+    at: usize,
+}
+
+impl Supply {
+    /// The next `count` bytes, or all that are left. They are not taken.
+    fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        while self.buffer.len() - self.at < count {
+            interrupt::check()?;
+            self.buffer.drain(..self.at);
+            self.at = 0;
+            if self.bytes.append_to(&mut self.buffer, &self.threads).in_file(&self.label)? == 0 {
+                break;
+            }
+        }
+        let rest = &self.buffer[self.at..];
+        Ok(&rest[..count.min(rest.len())])
+    }
+
+    /// There are none if the file ends first, or if they are past the limit.
+    fn take(&mut self, count: usize) -> Result<Option<&[u8]>> {
+        if count > MAX_BYTES || self.peek(count)?.len() < count {
+            return Ok(None);
+        }
+        self.at += count;
+        Ok(Some(&self.buffer[self.at - count..self.at]))
+    }
+}
+
+pub struct Bcf {
+    supply: Supply,
+    origin: Origin,
+    contigs: Dictionary,
+    /// The names of filters, and the keys of INFO and FORMAT.
+    keys: Dictionary,
+    record: noodles_bcf::Record,
+    /// The row that noodles is given: the current one, without its samples.
+    without_samples: Vec<u8>,
+    rows: u64,
+}
+
+impl Bcf {
+    /// Also returns the header's lines.
+    pub fn open(
+        label: String,
+        bytes: Bytes,
+        threads: Arc<Threads>,
+    ) -> Result<(Self, Vec<Vec<u8>>)> {
+        let damaged = || Error::Input(format!("{label}: the BCF header is truncated or damaged"));
+        let mut supply = Supply { label: label.clone(), bytes, threads, buffer: Vec::new(), at: 0 };
+        // The minor version follows the magic, and then comes the header's length.
+        let start = supply.take(MAGIC.len() + 5)?.ok_or_else(damaged)?;
+        let length = length_at(start, MAGIC.len() + 1);
+        let text = supply.take(length)?.ok_or_else(damaged)?;
+        let text = String::from_utf8_lossy(text);
+
+        let mut contigs = Dictionary::default();
+        let mut keys = Dictionary::default();
+        keys.add("PASS", None);
+        let mut header = Vec::new();
+        for line in text.trim_end_matches('\0').lines() {
+            let (line, number) = without_number(line);
+            match definition(&line) {
+                Some(("contig", name)) => contigs.add(name, number),
+                Some(("FILTER" | "INFO" | "FORMAT", name)) => keys.add(name, number),
+                _ => {}
+            }
+            header.push(line.into_bytes());
+        }
+        if !header.last().is_some_and(|line| line.starts_with(b"#CHROM")) {
+            return Err(damaged());
+        }
+        let bcf = Self {
+            supply,
+            origin: Origin::Bcf(label),
+            contigs,
+            keys,
+            record: noodles_bcf::Record::default(),
+            without_samples: Vec::new(),
+            rows: 0,
+        };
+        Ok((bcf, header))
+    }
+
+    /// Appends the next row, up to its ALT unless it is wanted `whole`, and returns its number.
+    pub fn append_line(&mut self, whole: bool, text: &mut Vec<u8>) -> Result<Option<u64>> {
+        /// A row begins with the lengths of its two parts.
+        const LENGTHS: usize = 8;
+        let lengths = self.supply.peek(LENGTHS)?;
+        if lengths.is_empty() {
+            return Ok(None);
+        }
+        self.rows += 1;
+        let damaged = || self.origin.fault(self.rows, "the BCF file is truncated or damaged");
+        if lengths.len() < LENGTHS {
+            return Err(damaged());
+        }
+        let site_end = LENGTHS + length_at(lengths, 0);
+        let row_end = site_end + length_at(lengths, 4);
+        let row = self.supply.take(row_end)?.ok_or_else(damaged)?;
+
+        self.without_samples.clear();
+        self.without_samples.extend_from_slice(&row[..site_end]);
+        self.without_samples[4..LENGTHS].fill(0);
+        read_variant(&self.without_samples, &mut self.record, &self.contigs, text)
+            .map_err(|_| damaged())?;
+        if whole {
+            spelling::later_columns(&row[LENGTHS..site_end], &row[site_end..], &self.keys, text)
+                .ok_or_else(damaged)?;
+        }
+        Ok(Some(self.rows))
+    }
+}
+
+fn length_at(bytes: &[u8], at: usize) -> usize {
+    u32::from_le_bytes(std::array::from_fn(|byte| bytes[at + byte])) as usize
+}
+
+/// Takes `IDX=N` off the end of a header line. It is BCF's number for what the line defines.
+fn without_number(line: &str) -> (String, Option<usize>) {
+    let split = || {
+        let (rest, number) = line.strip_suffix('>')?.rsplit_once(",IDX=")?;
+        Some((format!("{rest}>"), Some(number.parse().ok()?)))
+    };
+    split().unwrap_or_else(|| (line.into(), None))
+}
+
+/// The kind and the name in a line such as `##INFO=<ID=DP,...>`.
+fn definition(line: &str) -> Option<(&str, &str)> {
+    let (kind, fields) = line.strip_prefix("##")?.strip_suffix('>')?.split_once("=<")?;
+    Some((kind, fields.split(',').find_map(|field| field.strip_prefix("ID="))?))
+}
+
+/// Appends a row's CHROM, POS, ID, REF and ALT.
+fn read_variant(
+    row: &[u8],
+    record: &mut noodles_bcf::Record,
+    contigs: &Dictionary,
+    text: &mut Vec<u8>,
+) -> io::Result<()> {
+    if noodles_bcf::io::Reader::from(row).read_record(record)? == 0 {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    let name = contigs.name(record.reference_sequence_id()?).ok_or(ErrorKind::InvalidData)?;
+    text.extend_from_slice(name);
+    write!(text, "\t{}\t", record.variant_start().transpose()?.map_or(0, usize::from))?;
+    spelling::text(record.ids().as_ref(), text);
+    text.push(b'\t');
+    spelling::text(record.reference_bases().as_ref(), text);
+    let alternates = record.alternate_bases();
+    if alternates.is_empty() {
+        text.extend_from_slice(b"\t.");
+    }
+    for (index, alternate) in alternates.iter().enumerate() {
+        text.push(if index == 0 { b'\t' } else { b',' });
+        text.extend_from_slice(alternate?.as_bytes());
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! A VCF or BCF file, as a header and blocks of lines.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::bcf::{self, Bcf};
+use crate::error::{Error, InFile, Result};
+use crate::genome::{Lines, ReadMeter};
+use crate::input;
+use crate::threads::Threads;
+
+/// The columns that say what a variant is: CHROM, POS, ID, REF and ALT.
+pub(super) const VARIANT_COLUMNS: usize = 5;
+/// Every row also has QUAL, FILTER and INFO.
+const REQUIRED_COLUMNS: usize = 8;
+/// A block ends early once it has this much text.
+const MAX_BLOCK: usize = 8 << 20;
+const MAX_HEADER: usize = 1 << 28;
+
+/// Rows of a file, as VCF spells them.
+#[derive(Default)]
+pub struct Block {
+    text: Vec<u8>,
+    /// Each line's number in its file, and its range of the text.
+    lines: Vec<(u64, Range<usize>)>,
+}
+
+impl Block {
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// A line, without its ending.
+    pub fn line(&self, index: usize) -> &[u8] {
+        &self.text[self.lines[index].1.clone()]
+    }
+
+    pub fn number(&self, index: usize) -> u64 {
+        self.lines[index].0
+    }
+
+    pub fn push(&mut self, number: u64, line: &[u8]) {
+        self.lines.push((number, self.text.len()..self.text.len() + line.len()));
+        self.text.extend_from_slice(line);
+    }
+}
+
+/// Where rows come from, as messages put it.
+#[derive(Clone)]
+pub enum Origin {
+    Vcf(String),
+    /// This has no lines, so its rows are counted.
+    Bcf(String),
+    /// One allele that the user typed.
+    Typed(String),
+}
+
+impl Origin {
+    pub fn place(&self, number: u64) -> String {
+        match self {
+            Self::Vcf(label) => format!("{label}, line {number}"),
+            Self::Bcf(label) => format!("{label}, row {number}"),
+            Self::Typed(text) => format!("the allele {text}"),
+        }
+    }
+
+    pub fn fault(&self, number: u64, cause: impl Display) -> Error {
+        Error::Input(format!("{}: {cause}", self.place(number)))
+    }
+}
+
+enum Rows {
+    Vcf(Lines),
+    Bcf(Box<Bcf>),
+}
+
+pub struct VcfReader {
+    pub origin: Origin,
+    /// The header's lines. The last one names the columns.
+    pub header: Vec<Vec<u8>>,
+    rows: Rows,
+    whole_lines: bool,
+}
+
+impl VcfReader {
+    /// `-` is standard input. Without `whole_lines`, a line ends after its ALT, and the samples are
+    /// neither parsed nor copied.
+    pub fn open(path: &Path, whole_lines: bool, threads: usize) -> Result<(Self, ReadMeter)> {
+        let label = input::label(path);
+        let (meter, taken) = ReadMeter::of_file(path)?;
+        let mut bytes = input::open(path, taken, threads)?;
+        let threads = Arc::new(Threads::new(threads)?);
+        let reader = if bytes.start().in_file(&label)?.starts_with(bcf::MAGIC) {
+            let (bcf, header) = Bcf::open(label.clone(), bytes, threads)?;
+            Self { origin: Origin::Bcf(label), header, rows: Rows::Bcf(bcf.into()), whole_lines }
+        } else {
+            let mut lines = Lines::new(label.clone(), bytes, threads);
+            let header = read_header(&mut lines)?;
+            Self { origin: Origin::Vcf(label), header, rows: Rows::Vcf(lines), whole_lines }
+        };
+        Ok((reader, meter))
+    }
+
+    /// Replaces the block's lines by up to `most` more, and tells whether the file may go on. After an
+    /// error, the block has the lines that came before it.
+    pub fn read(&mut self, most: usize, block: &mut Block) -> Result<bool> {
+        block.text.clear();
+        block.lines.clear();
+        while block.len() < most && block.text.len() < MAX_BLOCK {
+            let start = block.text.len();
+            let number = match &mut self.rows {
+                Rows::Vcf(lines) => append_line(lines, self.whole_lines, &mut block.text)?,
+                Rows::Bcf(bcf) => bcf.append_line(self.whole_lines, &mut block.text)?,
+            };
+            let Some(number) = number else { return Ok(false) };
+            block.lines.push((number, start..block.text.len()));
+        }
+        Ok(true)
+    }
+}
+
+/// The header is kept as text and never parsed. No allele depends on it, and many files in use break
+/// its rules.
+fn read_header(lines: &mut Lines) -> Result<Vec<Vec<u8>>> {
+    let mut header = Vec::new();
+    let mut bytes = 0;
+    while let Some(line) = lines.next()? {
+        if line.is_empty() {
+            continue;
+        }
+        if line.starts_with(b">") {
+            return Err(lines.fault("this is FASTA, not VCF; the genome comes first"));
+        }
+        bytes += line.len();
+        if !line.starts_with(b"#") || bytes > MAX_HEADER {
+            return Err(lines.fault("expected a VCF's header, which ends with a #CHROM line"));
+        }
+        header.push(line.to_vec());
+        if line.starts_with(b"#CHROM") {
+            return Ok(header);
+        }
+    }
+    Err(Error::Input(format!("{}: not a whole VCF, since it has no #CHROM line", lines.label)))
+}
+
+/// Appends the next line that is not blank, and returns its number.
+fn append_line(lines: &mut Lines, whole: bool, text: &mut Vec<u8>) -> Result<Option<u64>> {
+    loop {
+        let Some(line) = lines.next()? else { return Ok(None) };
+        if line.is_empty() {
+            continue;
+        }
+        if line.starts_with(b"#") {
+            return Err(lines.fault("a header line among the rows; were two files joined?"));
+        }
+        let mut tabs = memchr::memchr_iter(b'\t', line);
+        let variant_end = tabs.nth(VARIANT_COLUMNS - 1);
+        let last_tab = tabs.nth(REQUIRED_COLUMNS - VARIANT_COLUMNS - 2);
+        let (Some(variant_end), Some(_)) = (variant_end, last_tab) else {
+            let columns = 1 + memchr::memchr_iter(b'\t', line).count();
+            return Err(lines.fault(format!(
+                "a row has at least {REQUIRED_COLUMNS} columns with tabs between, but this has {columns}"
+            )));
+        };
+        text.extend_from_slice(if whole { line } else { &line[..variant_end] });
+        return Ok(Some(lines.number));
+    }
+}

@@ -1,0 +1,67 @@
+"""A slow, literal reading of docs/variants.md: it edits the whole sequence, and scans both.
+
+It never trims REF and ALT. The changed span comes from comparing the two sequences, so no spelling of
+an allele can sway it.
+"""
+
+from os.path import commonprefix
+
+import numpy as np
+
+COLUMNS = [
+    *"sequence pos id ref alt accession name effect".split(),
+    *(f"{side}_{name}" for side in ["ref", "alt"] for name in "start strand score p_value".split()),
+]
+
+
+def changed_spans(sequences):
+    shorter = min(map(len, sequences))
+    prefix = len(commonprefix(sequences))
+    suffix = len(commonprefix([sequence[::-1] for sequence in sequences]))
+    if prefix + suffix < shorter:
+        return [(prefix, len(sequence) - suffix) for sequence in sequences]
+    # The common ends meet or overlap, and an insertion or deletion could stand anywhere in the overlap.
+    return [(shorter - suffix, prefix + len(sequence) - shorter) for sequence in sequences]
+
+
+def site(codes, span, strands):
+    """The best touching window, as its negated score, start, strand and p-value."""
+    length = len(strands[0].weights)
+    if len(codes) < length:
+        return None
+    windows = np.lib.stride_tricks.sliding_window_view(codes, length)
+    starts = np.arange(len(windows))
+    starts = starts[(starts < span[1]) & (starts + length > span[0])]
+    starts = starts[(windows[starts] >= 0).all(axis=1)]
+    found = []
+    for pattern in strands:
+        scores = pattern.weights[np.arange(length), windows[starts]].sum(axis=1)
+        for score, start in zip(scores.tolist(), starts.tolist(), strict=True):
+            found.append((-score, start, pattern.strand, pattern.survival[score - pattern.lowest]))
+    return min(found, default=None)
+
+
+def effects(sequence, variant, motifs, alpha, origin=0):
+    """The rows of one allele, as text. `sequence` begins at `origin`; a motif is a list of patterns."""
+    name, position, label, ref, alt = variant
+    start = position - 1 - origin
+    assert sequence[start : start + len(ref)] == ref.upper()
+    both = [sequence, sequence[:start] + alt.upper() + sequence[start + len(ref) :]]
+    if both[0] == both[1]:
+        return
+    spans = changed_spans(both)
+    coded = [np.array(["ACGT".find(base) for base in bases]) for bases in both]
+    for strands in sorted(motifs, key=lambda strands: strands[0].accession):
+        sites = [site(codes, span, strands) for codes, span in zip(coded, spans, strict=True)]
+        on_ref, on_alt = (found is not None and found[3] <= alpha for found in sites)
+        if not on_ref and not on_alt:
+            continue
+        effect = "kept" if on_ref and on_alt else "loss" if on_ref else "gain"
+        row = [name, str(position), label, ref, alt, strands[0].accession, strands[0].name, effect]
+        for found in sites:
+            if found is None:
+                row += "...."
+            else:
+                score, at, strand, p_value = found
+                row += [str(origin + at), strand, f"{-score / 100:.2f}", f"{p_value:.6e}"]
+        yield row
