@@ -50,6 +50,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", choices=SIZES, default="small")
     parser.add_argument("--variant", help="for a genome; motif-k6-ov by default")
     parser.add_argument("--bpe", type=Path, help="a tokenizer.json, for the BPE variants")
+    parser.add_argument(
+        "--predict",
+        choices=["tokens", "bases"],
+        default="tokens",
+        help="tokens, as in the paper; or from a genome bases, for a model that is to score variants",
+    )
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--epochs", type=int)
     length.add_argument("--steps", type=int)
@@ -66,8 +72,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.set_defaults(**SIZES[given.size])
     if given.source.is_dir():
         parser.set_defaults(epochs=3)
-        if given.variant or given.bpe:
-            parser.error("a corpus has its own tokenizer, so --variant and --bpe cannot be given")
+        if given.variant or given.bpe or given.predict == "bases":
+            parser.error(
+                "a corpus is tokenized already: --variant, --bpe and --predict need a genome"
+            )
     else:
         parser.set_defaults(steps=15_000, window=512, variant="motif-k6-ov")
     if given.smoke:
@@ -119,7 +127,7 @@ def main() -> None:
 
     data = open_corpus(arguments) if arguments.source.is_dir() else open_genome(arguments, device)
     tokenizer = data.tokenizer
-    collator = Collator(tokenizer)
+    collator = Collator(tokenizer, motiftok.Masking(predict=arguments.predict))
     loader = Loader(data.train, collator, arguments.batch_size, device=device)
     steps = arguments.steps or arguments.epochs * len(loader)
     # [CLS] and [SEP] take a position each.
