@@ -1,5 +1,6 @@
 //! The extension module `motiftok._native`: conversions and exceptions. python/motiftok has the interface.
 
+mod alleles;
 mod allocator;
 mod arrow;
 mod dlpack;
@@ -95,6 +96,8 @@ fn draw(key: u64, counter: u64) -> u64 {
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::alleles::read_alleles;
     #[pymodule_export]
     use super::arrow::{arrow_stream, arrow_stream_of};
     #[pymodule_export]

@@ -38,7 +38,7 @@ fn regions(records: &[Record], bed: PathBuf, stranded: bool) -> Result<Vec<Span>
 }
 
 #[pyclass(frozen, module = "motiftok._native")]
-pub struct Genome(genome::Genome);
+pub struct Genome(pub(super) genome::Genome);
 
 #[pymethods]
 impl Genome {

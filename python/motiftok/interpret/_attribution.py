@@ -1,8 +1,7 @@
 """What a Hugging Face sequence classifier makes of motif tokens."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +10,12 @@ import torch
 from captum.attr import LayerIntegratedGradients
 from numpy.typing import NDArray
 
-from ._calls import Path
-from ._encoding import Encoding
-from ._errors import InputError
-from ._letters import Letters, check_batch
-from ._tokenizer import MASK, Tokenizer
-from .torch import Collator, Window
-
-__all__ = ["Attribution", "attribute", "enrichment", "occlusion", "plot"]
+from .._calls import Path
+from .._encoding import Encoding
+from .._errors import InputError
+from .._letters import Letters, check_batch
+from .._tokenizer import MASK
+from ._models import AnyTokenizer, evaluating, model_inputs, unwrapped
 
 
 @dataclass(frozen=True)
@@ -56,24 +53,6 @@ def _name(token: str) -> str:
     return token[len("<TF:") : -len(">")] if token.startswith("<TF:") else token
 
 
-@contextmanager
-def _evaluating(model: Any) -> Iterator[None]:
-    training = model.training
-    try:
-        yield model.eval()
-    finally:
-        model.train(training)
-
-
-def _inputs(
-    model: Any, tokenizer: Tokenizer, sequences: Sequence[Letters]
-) -> tuple[torch.Tensor, torch.Tensor]:
-    limit = getattr(model.config, "max_position_embeddings", None)
-    windows = [Window(sequence, index, 0) for index, sequence in enumerate(sequences)]
-    batch = Collator(tokenizer, None, max_length=limit)(windows)
-    return batch["input_ids"].to(model.device), batch["attention_mask"].to(model.device)
-
-
 def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     """A single logit becomes two, whose softmax is its sigmoid."""
     logits: torch.Tensor = model(input_ids=ids, attention_mask=mask).logits
@@ -82,18 +61,19 @@ def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 
 def attribute(
     model: Any,
-    tokenizer: Tokenizer,
+    tokenizer: AnyTokenizer,
     sequence: Letters,
     *,
     target: int | None = None,
     steps: int = 32,
 ) -> Attribution:
     """Integrated gradients at the token embeddings, from all [MASK]. By default, for the predicted class."""
-    ids, mask = _inputs(model, tokenizer, [sequence])
+    tokenizer = unwrapped(tokenizer)
+    ids, mask = model_inputs(model, tokenizer, [sequence])
     baseline = ids.clone()
     # [CLS] and [SEP] stay as they are, and get no score.
     baseline[:, 1:-1] = MASK
-    with _evaluating(model):
+    with evaluating(model):
         target = int(_logits(model, ids, mask).argmax()) if target is None else target
         gradients = LayerIntegratedGradients(
             lambda ids, mask: _logits(model, ids, mask), model.get_input_embeddings()
@@ -123,7 +103,7 @@ def enrichment(attributions: Iterable[Attribution]) -> float:
 @torch.no_grad()
 def occlusion(
     model: Any,
-    tokenizer: Tokenizer,
+    tokenizer: AnyTokenizer,
     sequences: Sequence[Letters],
     *,
     tf: str | None = None,
@@ -133,15 +113,16 @@ def occlusion(
 
     With `tf`, only that TF's tokens do.
     """
+    tokenizer = unwrapped(tokenizer)
     check_batch(sequences)
     motif_ids = range(tokenizer.first_motif_id, len(tokenizer.vocabulary))
     hidden = [id for id in motif_ids if tf in (None, _name(tokenizer.vocabulary[id]))]
     if tf is not None and not hidden:
         raise InputError(f"the tokenizer has no TF named {tf}")
     drops = []
-    with _evaluating(model):
+    with evaluating(model):
         for at in range(0, len(sequences), batch_size):
-            ids, mask = _inputs(model, tokenizer, sequences[at : at + batch_size])
+            ids, mask = model_inputs(model, tokenizer, sequences[at : at + batch_size])
             before, predicted = _logits(model, ids, mask).softmax(-1).max(-1, keepdim=True)
             occluded = ids.masked_fill(torch.isin(ids, ids.new_tensor(hidden)), MASK)
             after = _logits(model, occluded, mask).softmax(-1).gather(-1, predicted)

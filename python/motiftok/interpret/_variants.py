@@ -1,0 +1,143 @@
+"""Scores of genetic variants, from a model that was not trained on any."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import _native
+from .._calls import Call, Path, as_path
+from .._errors import SettingError
+from .._stores import Alignment
+from .._table import Table
+from .._tokenizer import Tokenizer
+from ._alleles import Allele, WindowReader, columns_of
+from ._models import AnyTokenizer, evaluating, max_tokens, model_inputs, unwrapped
+from ._scorers import AlignedLogOdds, LogOdds, OutputChange, Scorer
+
+_WINDOW = 512
+_ALIGNED_WINDOW = 128
+
+
+@torch.no_grad()
+def score_variants(
+    model: Any,
+    tokenizer: AnyTokenizer,
+    genome: Path,
+    vcf: Path,
+    *,
+    alignment: Alignment | Path | None = None,
+    window: int | None = None,
+    strand: str = "both",
+    batch_size: int = 16,
+    regions: Path | None = None,
+    skip_mismatches: bool = False,
+    skip_missing: bool = False,
+) -> Table:
+    """A row for each ALT allele of a VCF or BCF file: `sequence`, `pos`, `id`, `ref`, `alt` and `score`.
+
+    For a masked language model, the score is log P(alt) - log P(ref) at the hidden base, and NaN for an
+    insertion or a deletion. `GPNForMaskedLM` needs its `alignment`. For a sequence classifier it is the
+    change in the logit, and with several logits the columns are `score_0`, `score_1` and so on.
+
+    The model sees `window` bases around the change: by default 512 or as many as it has positions for,
+    and 128 with an alignment. A score is the mean over both strands, unless `strand="+"`. `batch_size`
+    counts alleles. The last three keywords are those of `Tokenizer.effects`.
+    """
+    tokenizer = unwrapped(tokenizer)
+    if strand not in ("both", "+"):
+        raise SettingError(f'strand= is "both" or "+", not {strand!r}')
+    if window is None:
+        window = _default_window(model, alignment is not None)
+    if min(operator.index(window), batch_size) < 1:
+        raise SettingError("window= and batch_size= must be at least 1")
+    call = Call(
+        {
+            "inputs": [as_path("genome", genome)],
+            "vcf": as_path("vcf", vcf),
+            "regions": regions,
+            "skip_mismatches": skip_mismatches,
+            "skip_missing": skip_missing,
+        }
+    )
+    with evaluating(model):
+        scorer = _scorer(model, tokenizer, alignment, window)
+        # The whole file is read first, so that a bad row does not end a run of hours.
+        opened_genome, rows, skipped = call.run(_native.read_alleles)
+        alleles = list(map(Allele._make, rows))
+        reader = WindowReader(opened_genome, alleles, window)
+        if isinstance(scorer, AlignedLogOdds):
+            scorer.check_records(reader.lengths)
+        scored, unscored = _sort_out(alleles, scorer, window)
+        # One level is that of `no_grad`.
+        call.warn(skipped + unscored, stacklevel=3)
+
+        scores = np.full((len(scorer.columns), len(alleles)), np.nan)
+        for first in range(0, len(scored), batch_size):
+            places = scored[first : first + batch_size]
+            windows = [reader.around(alleles[place]) for place in places]
+            if strand == "both":
+                windows += [forward.turned() for forward in windows]
+            by_strand = scorer(windows).unflatten(0, (-1, len(places)))
+            scores[:, places] = by_strand.mean(0).T.cpu().numpy()
+    return Table(columns_of(alleles) | dict(zip(scorer.columns, scores, strict=True)))
+
+
+def _default_window(model: Any, has_alignment: bool) -> int:
+    if has_alignment:
+        return _ALIGNED_WINDOW
+    limit = max_tokens(model)
+    # [CLS] and [SEP] take a position each.
+    return _WINDOW if limit is None else min(_WINDOW, limit - 2)
+
+
+def _scorer(
+    model: Any, tokenizer: Tokenizer, alignment: Alignment | Path | None, window: int
+) -> Scorer:
+    """The shape of a model's output tells its kind, whichever class it has."""
+    if alignment is not None:
+        opened = alignment if isinstance(alignment, Alignment) else Alignment(alignment)
+        return AlignedLogOdds(model, tokenizer, opened)
+    if getattr(model.config, "model_type", None) == "motiftok-gpn":
+        raise SettingError(
+            "GPNForMaskedLM needs alignment=, with the species that it was trained on"
+        )
+    trial = b"A" * window
+    limit = max_tokens(model)
+    if limit is not None and len(tokenizer.encode(trial)) + 2 > limit:
+        raise SettingError(f"window={window} gives more tokens than the model's {limit} positions")
+    ids, mask = model_inputs(model, tokenizer, [trial])
+    shape = model(input_ids=ids, attention_mask=mask).logits.shape
+    if len(shape) == 2:
+        return OutputChange(model, tokenizer, shape[1])
+    if len(shape) == 3 and shape[2] >= len(tokenizer.vocabulary):
+        return LogOdds(model, tokenizer)
+    raise SettingError(
+        f"the model's logits have the shape {tuple(shape)}, so it is neither a sequence classifier nor "
+        f"a masked language model of this tokenizer's {len(tokenizer.vocabulary)} tokens"
+    )
+
+
+def _sort_out(
+    alleles: Sequence[Allele], scorer: Scorer, window: int
+) -> tuple[list[int], list[str]]:
+    """The places of the alleles that can be scored, and a warning for each kind of the others."""
+    scored = []
+    unscored: dict[str, list[Allele]] = {}
+    for place, allele in enumerate(alleles):
+        if not (scorer.takes_any_change or allele.substitutes_known_bases):
+            cause = "a masked language model scores only substitutions of known bases"
+        elif allele.longest > window:
+            cause = f"the change, with any repeat that it lies in, is longer than window={window}"
+        else:
+            scored.append(place)
+            continue
+        unscored.setdefault(cause, []).append(allele)
+    warnings = [
+        f"the score is NaN for {len(found)} of {len(alleles)} alleles ({cause}); "
+        f"the first is at {found[0].sequence}:{found[0].pos}"
+        for cause, found in unscored.items()
+    ]
+    return scored, warnings
