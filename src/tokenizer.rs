@@ -1,6 +1,7 @@
 //! The library's front door.
 
 mod background;
+pub(crate) mod decode;
 mod files;
 mod masked;
 

@@ -115,3 +115,25 @@ fn a_variant_is_named_and_replaces_a_saved_tokenizer() {
     assert_eq!(loaded.vocabulary(), tokenizer.vocabulary());
     assert!(matches!(loaded.save_replacing(&saved), Err(Error::Input(_))));
 }
+
+#[test]
+fn a_program_masks_bases_and_decodes_what_is_left() -> motiftok::Result<()> {
+    use motiftok::{Masking, Predict};
+
+    let tokenizer = Tokenizer::new(&Settings::variant("k6-no", None)?, &Runtime::default())?;
+    let dna = "GATTACAGGC".repeat(30);
+    let mut masking = Masking::default();
+    let encoding = tokenizer.encode(&dna)?;
+    assert_eq!(tokenizer.decode(encoding.ids())?, dna);
+    assert_eq!(tokenizer.encode_masked(&dna, &masking, 1, 2)?, masking.apply(&encoding, 1, 2)?);
+
+    masking.predict = Predict::Bases;
+    assert!(masking.apply(&encoding, 1, 2).is_err());
+    let chosen = masking.chosen(1, 2, 300)?;
+    let masked = tokenizer.encode_masked(&dna, &masking, 1, 2)?;
+    assert_eq!(masked, tokenizer.encode_hidden(&dna, &chosen)?);
+    let is_unknown =
+        Vec::from_iter(tokenizer.decode(&masked.input_ids)?.chars().map(|base| base == 'N'));
+    assert!(chosen.contains(&true) && is_unknown == chosen);
+    Ok(())
+}

@@ -111,6 +111,10 @@ def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[Nati
     return recipe, matrices
 
 
+def _on_host(values: Any) -> NDArray[Any]:
+    return np.asarray(values.cpu() if hasattr(values, "cpu") else values)
+
+
 def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
     """PyTorch lends a tensor only while its GPU is the current one."""
     torch = sys.modules.get("torch")
@@ -244,6 +248,27 @@ class Tokenizer(FileCalls, EffectsCall):
     def encode_batch(self, sequences: Iterable[Letters]) -> list[Encoding]:
         """Tokenizes each sequence. Short ones go much faster together than one by one."""
         return list(map(Encoding, self._native.run(as_batch(sequences), False)))
+
+    def decode(self, ids: Any, *, consensus: bool = False, strands: Any = None) -> str:
+        """The DNA that one sequence's ids spell. [UNK] and [MASK] give N, and padding nothing.
+
+        A TF token does not say which bases it matched, and is an `InputError`. But in overlap mode it
+        stands for its first base alone, which an earlier piece often spells. With `consensus`, the
+        bases are guessed: they are the best word of the TF's first matrix that can match, on the
+        forward strand unless `strands` has -1 for the token.
+        """
+        numbers = _on_host(ids)
+        if numbers.ndim != 1 or (numbers.dtype.kind not in "iu" and numbers.size):
+            raise TypeError("decode takes the ids of one sequence, as integers")
+        size = len(self.vocabulary)
+        if len(wrong := numbers[(numbers < 0) | (numbers >= size)]):
+            raise InputError(f"there is no id {wrong[0]} among the {size} tokens")
+        if strands is not None and not consensus:
+            raise SettingError("strands= has no effect without consensus=True")
+        reverse = np.zeros(len(numbers), bool) if strands is None else _on_host(strands) < 0
+        if reverse.shape != numbers.shape:
+            raise SettingError("strands= needs one value for each id")
+        return self._native.decode(numbers.astype(np.uint32), reverse if consensus else None)
 
     def scan(self, sequence: Letters) -> Encoding:
         """Every hit, in the order of the starts, and best first within a start."""

@@ -22,6 +22,8 @@ if int(transformers.__version__.split(".")[0]) < 5:
 
 from transformers import AutoTokenizer, BatchEncoding, PreTrainedConfig, PythonBackend
 
+from ._hf_offsets import BatchWithOffsets
+
 __all__ = ["MotifTokenizer"]
 
 _MODULE = "tokenization_motiftok"
@@ -34,6 +36,7 @@ class MotifTokenizer(PythonBackend):
     """Wraps a `motiftok.Tokenizer`, by default the one with default settings, on the CPU.
 
     TF tokens are ordinary tokens. Offsets are places in the text, and in overlap mode they overlap.
+    The result of a call answers `char_to_token` and `token_to_chars`.
     """
 
     vocab_files_names = {"vocab_file": PRETRAINED_FILE, "saved_file": SAVED_FILE}
@@ -150,6 +153,8 @@ class MotifTokenizer(PythonBackend):
 
         # Row n is the token of the placeholder -n. Row 0 gives special tokens an empty span.
         table = np.concatenate([np.zeros((1, 3), np.int64), *tokens])
+        last_of_first_side = sum(map(len, tokens[: len(sides[0])]))
+        offsets = []
         result = {name: [values] if single else values for name, values in done.items()}
         for name in {"input_ids", "overflowing_tokens"} & result.keys():
             rows = [np.array(row, np.int64) for row in result[name]]
@@ -158,13 +163,18 @@ class MotifTokenizer(PythonBackend):
                 np.where(row < 0, row_tokens[..., 0], row).tolist()
                 for row, row_tokens in zip(rows, found, strict=True)
             ]
-            if wants_offsets and name == "input_ids":
-                result["offset_mapping"] = [
-                    list(map(tuple, row_tokens[..., 1:].tolist())) for row_tokens in found
+            if name == "input_ids":
+                offsets = [
+                    np.column_stack([row_tokens[:, 1:], -row > last_of_first_side])
+                    for row, row_tokens in zip(rows, found, strict=True)
                 ]
+        if wants_offsets:
+            result["offset_mapping"] = [list(map(tuple, row[:, :2].tolist())) for row in offsets]
         if single and tensor_type is None:
             result = {name: values[0] for name, values in result.items()}
-        return BatchEncoding(result, tensor_type=tensor_type)
+        batch = BatchWithOffsets(result, tensor_type=tensor_type)
+        batch.offsets = offsets
+        return batch
 
     def _tokens(self, texts: Sequence[str]) -> list[Any]:
         """For each text, rows of an id, a start and an end.

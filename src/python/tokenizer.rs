@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyDict, PyString};
@@ -22,7 +24,8 @@ use crate::error::{Error, Result};
 use crate::recipe::Recipe;
 use crate::run::{Runtime, Task};
 use crate::tensor::{LetterRows, TokenRows};
-use crate::token::{Mode, Model, Pieces, save_tokenizer};
+use crate::token::{Mode, Model, Pieces, Strand, save_tokenizer};
+use crate::tokenizer::decode::decode;
 
 enum Letters {
     Text(PyBackedStr),
@@ -166,6 +169,18 @@ impl Tokenizer {
         let task = if scan { Task::Scan } else { Task::Tokenize };
         let run = || detached(py, || engine.tokenizer.run(task, &slices(&sequences)));
         Ok(making_room(py, run)?.into_iter().map(Encoding).collect())
+    }
+
+    /// With `reverse`, which says of each id whether it matched the reverse strand, a motif token
+    /// may be read as its consensus.
+    fn decode(
+        &self,
+        ids: PyReadonlyArray1<u32>,
+        reverse: Option<PyReadonlyArray1<bool>>,
+    ) -> PyResult<String> {
+        let strands: Option<Vec<Strand>> =
+            reverse.map(|reverse| reverse.as_array().iter().copied().map(Strand::new).collect());
+        Ok(decode(&self.model, ids.as_slice()?, strands.as_deref())?)
     }
 
     /// Gives NumPy arrays on the CPU. On a GPU it gives `DeviceArray`s, or else PyTorch's own tensors.
