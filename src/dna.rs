@@ -34,6 +34,14 @@ pub fn code(letter: u8) -> u8 {
     CODES[letter as usize]
 }
 
+/// Which of A, C, G and T an IUPAC letter in either case stands for.
+pub fn allowed_bases(letter: u8) -> Option<[bool; 4]> {
+    const LETTERS_THAT_ALLOW: [&[u8]; 4] =
+        [b"AMRWDHVNX", b"CMSYBHVNX", b"GKRSBDVNX", b"TUKWYBDHNX"];
+    let allowed = LETTERS_THAT_ALLOW.map(|letters| letters.contains(&letter.to_ascii_uppercase()));
+    allowed.contains(&true).then_some(allowed)
+}
+
 pub fn reverse_complement(codes: &mut [u8]) {
     codes.reverse();
     codes.iter_mut().for_each(|code| *code = if *code < UNKNOWN { 3 - *code } else { *code });

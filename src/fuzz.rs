@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::align::{Alignment, Maf};
 use crate::error::Result;
-use crate::genome::{Genome, Names, Source, count_bases};
-use crate::motif::{Background, Collection, Library, Threshold};
+use crate::genome::{BedOptions, Genome, Names, RegionEdits, Source, count_bases};
+use crate::motif::{Background, Calibration, Collection, Library};
 use crate::store::Store;
 use crate::token::Model;
 use crate::token::bpe::Bpe;
@@ -49,10 +49,11 @@ fn motifs(bytes: &[u8], folder: &Path) -> Result<()> {
     if text.starts_with('#') && Background::read_meme(&file(folder, "b", bytes)).is_ok() {
         return Ok(());
     }
-    let collection = Collection::gather(&[file(folder, "f", bytes)], None, &[])?;
+    let collection =
+        Collection::gather(&[file(folder, "f", bytes)], None, &[], Calibration::default())?;
     collection.warnings();
     let counts = collection.into_matrices()?;
-    Library::calibrate(&counts[..1], Background::default(), Threshold::Alpha(1e-4)).map(drop)
+    Library::calibrate(&counts[..1], Calibration::default()).map(drop)
 }
 
 fn sequences(bytes: &[u8], folder: &Path) -> Result<()> {
@@ -67,7 +68,11 @@ fn regions(bytes: &[u8], folder: &Path) -> Result<()> {
     let [bed, fasta, _] = ["r.bed", "g.fa", "g.fa.fai"]
         .map(|name| file(folder, name, parts.next().unwrap_or_default()));
     let genome = Genome::open(&fasta, false, 1)?;
-    let regions = Names::new([&*genome.records]).read_bed(&bed, bytes.len() % 2 == 1)?;
+    let is_set = |bit: u32| bytes.len() >> bit & 1 == 1;
+    let edits =
+        RegionEdits { summit: is_set(1).then_some(9), clip: is_set(2), skip_missing: is_set(3) };
+    let options = BedOptions { stranded: is_set(0), edits, keeps_names: true };
+    let regions = Names::new([&*genome.records]).read_bed(&bed, options)?.regions;
     regions.into_iter().filter(|region| region.span.end - region.span.start < 1 << 16).try_for_each(
         |region| genome.read(region.record, region.span, region.reverse, &mut Vec::new()),
     )

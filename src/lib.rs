@@ -92,17 +92,17 @@ pub use corpus::{Corpus, Fitting};
 #[cfg(feature = "vcf")]
 pub use effect::{EffectJob, Variants};
 pub use error::{Error, Result};
-pub use genome::{Shard, Source};
-pub use motif::{Background, Matrix, MatrixRows, Threshold};
+pub use genome::{HeaderCoordinates, RegionEdits, Shard, Source};
+pub use motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};
 pub use output::{Format, Output};
 #[cfg(feature = "plot")]
 pub use plot::View;
 pub use run::{Device, Outcome, Runtime};
 pub use store::{Store, StoredSequence, Summary, TfCount};
-pub use table::{Table, TablePieces};
+pub use table::{CellValue, ColumnsBy, HitMatrix, Table, TablePieces};
 pub use token::{
-    Description, Encoding, Fallback, Masked, Masking, Match, MatrixDescription, Mode, MotifLayer,
-    Predict, Settings, Strand, Token,
+    Description, Encoding, Fallback, HitFilter, Masked, Masking, Match, MatrixDescription, Mode,
+    MotifLayer, Predict, Preset, Settings, Strand, Token,
 };
 pub use tokenizer::{FileJob, Tokenizer};
 pub use verify::verify;

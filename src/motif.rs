@@ -7,21 +7,27 @@
 
 mod background;
 mod calibrate;
+mod calibration;
 mod collection;
 pub mod format;
 mod given;
+mod groups;
 mod library;
 mod matrix;
 mod null;
+mod q_values;
 mod ranking;
+mod selection;
 mod warnings;
 
 pub use background::Background;
-pub use calibrate::{Motif, Threshold, is_plausible_p_value};
+pub use calibrate::{Motif, is_plausible_p_value};
+pub use calibration::{Calibration, Pseudocount, ShortMotifs, Strands, Threshold};
 pub use collection::Collection;
 pub use format::MatrixRows;
 pub use library::{Library, Pattern};
 pub use matrix::Matrix;
+pub use q_values::{Census, QValues};
 pub use warnings::never_matching;
 
 /// The most columns that a matrix may have after trimming.

@@ -112,7 +112,7 @@ mod _native {
     use super::files::{Alignment, Genome, Store, find_records, find_split};
     #[pymodule_export]
     use super::jobs::{
-        convert_alignment, fit_and_make_corpus, make_corpus, merge, plot, token_pieces,
+        convert_alignment, fit_and_make_corpus, hit_matrix, make_corpus, merge, plot, token_pieces,
         token_table, train_bpe, write_tokens,
     };
     #[pymodule_export]

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use crate::corpus::{BpeTraining, Corpus, Fitting};
 use crate::error::{Error, Result};
-use crate::motif::{Background, MatrixRows, Threshold};
+use crate::motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};
 use crate::run::Runtime;
-use crate::token::{Fallback, FallbackKind, Mode, MotifLayer, Settings, Variant};
+use crate::token::{Fallback, FallbackKind, Mode, MotifLayer, Preset, Settings, Variant};
 
 #[derive(Clone, Default, Args, Deserialize)]
 #[serde(default)]
@@ -23,22 +23,48 @@ pub struct Recipe {
     /// [default: JASPAR CORE 2026, vertebrates]
     #[arg(long, value_name = "FILE")]
     motifs: Vec<PathBuf>,
-    /// Use only the motifs with these names or accessions
+    /// A motif whose hits are the words that IUPAC letters allow, as in Ebox=CANNTG; repeat for several
+    #[arg(long, value_name = "NAME=WORD")]
+    consensus: Vec<String>,
+    /// Use only the motifs with these names, accessions or groups, as in CTCF,MA0080,'GATA*'
     #[arg(long, value_name = "LIST")]
     select: Vec<String>,
+    /// Two columns: an accession or a name, and a group that stands in for the TF's name
+    #[arg(long, value_name = "FILE")]
+    groups: Option<PathBuf>,
     /// What the rows of a bare 4 by 4 matrix are, where its file does not show that
     #[arg(long, value_name = "ROWS", hide_short_help = true)]
     pub matrix_rows: Option<MatrixRows>,
+    /// Read matrices as another scanner does; other flags override it
+    #[arg(long)]
+    preset: Option<Preset>,
     /// The largest p-value of a hit [default: 1e-4]
-    #[arg(long, value_name = "P", allow_hyphen_values = true)]
+    #[arg(long, visible_alias = "thresh", value_name = "P", allow_hyphen_values = true)]
     alpha: Option<f64>,
     /// In place of --alpha: a hit scores at least this share of the way from worst to best
     #[arg(long, value_name = "F", allow_hyphen_values = true)]
     relative_score: Option<f64>,
     /// Four numbers for A,C,G,T; `uniform`; a MEME background file; or a genome to count
     /// [default: 0.295,0.205,0.205,0.295]
-    #[arg(long, value_name = "B")]
+    #[arg(long, visible_alias = "bfile", value_name = "B")]
     background: Option<String>,
+    /// Trim the columns at a matrix's ends in which no base reaches this probability; 0 keeps all
+    /// [default: 0.4]
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    trim: Option<f64>,
+    /// Add this to each of a matrix's counts [default: 0.01]
+    #[arg(long, value_name = "C", allow_hyphen_values = true)]
+    pseudocount: Option<f64>,
+    /// The strands to scan [default: both]
+    #[arg(long)]
+    strand: Option<Strands>,
+    /// FIMO's name for --strand +
+    #[arg(long, conflicts_with = "strand", hide_short_help = true)]
+    #[serde(skip)]
+    norc: bool,
+    /// What becomes of a matrix that is too short to reach alpha [default: never]
+    #[arg(long, value_name = "RULE")]
+    short_motifs: Option<ShortMotifs>,
     /// How tokens cover a sequence [default: overlap]
     #[arg(long)]
     pub mode: Option<Mode>,
@@ -61,6 +87,12 @@ pub struct Recipe {
 
 fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::Setting(why.into()))
+}
+
+/// Reads `NAME=WORD`, or a word that is its own name.
+fn consensus(text: &str) -> Result<Matrix> {
+    let (name, word) = text.rsplit_once('=').unwrap_or((text, text));
+    Matrix::consensus(name.trim(), word.trim())
 }
 
 impl Recipe {
@@ -94,16 +126,25 @@ impl Recipe {
     pub fn settings(&self, runtime: &Runtime) -> Result<Settings> {
         let recipe = self.expanded()?;
         let fallback = recipe.checked_fallback()?;
-        let threshold = recipe.threshold()?;
+        let preset = recipe.preset.map_or_else(Settings::default, Settings::preset);
+        let threshold = recipe.threshold()?.unwrap_or(preset.threshold);
+        let matrices =
+            recipe.consensus.iter().map(|text| consensus(text)).collect::<Result<_>>()?;
         let (background, background_file) = recipe.read_background(runtime)?;
+        let strands = if recipe.norc { Some(Strands::Forward) } else { recipe.strand };
         Ok(Settings {
             motifs: recipe.motifs,
-            matrices: Vec::new(),
+            matrices,
+            groups: recipe.groups,
             select: recipe.select,
             matrix_rows: recipe.matrix_rows,
             threshold,
-            background,
+            background: background.unwrap_or(preset.background),
             background_file,
+            trim: recipe.trim.unwrap_or(preset.trim),
+            pseudocount: recipe.pseudocount.map_or(preset.pseudocount, Pseudocount::EachCell),
+            strands: strands.unwrap_or(preset.strands),
+            short_motifs: recipe.short_motifs.unwrap_or(preset.short_motifs),
             mode: recipe.mode.unwrap_or_default(),
             fallback,
             motif_layer: recipe.motif_layer.unwrap_or_default(),
@@ -126,23 +167,26 @@ impl Recipe {
         }
     }
 
-    fn threshold(&self) -> Result<Threshold> {
+    fn threshold(&self) -> Result<Option<Threshold>> {
         let threshold = match (self.alpha, self.relative_score) {
-            (alpha, None) => Threshold::Alpha(alpha.unwrap_or(Settings::ALPHA)),
+            (None, None) => return Ok(None),
+            (Some(alpha), None) => Threshold::Alpha(alpha),
             (None, Some(fraction)) => Threshold::RelativeScore(fraction),
             _ => return refuse("give --alpha or --relative-score, not both"),
         };
         threshold.check()?;
-        Ok(threshold)
+        Ok(Some(threshold))
     }
 
-    /// The background, and the file that it comes from, if it does.
-    fn read_background(&self, runtime: &Runtime) -> Result<(Background, Option<PathBuf>)> {
-        let Some(text) = &self.background else { return Ok((Background::default(), None)) };
+    /// The background if one is given, and the file that it comes from, if it does.
+    fn read_background(&self, runtime: &Runtime) -> Result<(Option<Background>, Option<PathBuf>)> {
+        let Some(text) = &self.background else { return Ok((None, None)) };
         let path = Path::new(text);
         match text.parse() {
-            Err(_) if path.exists() => Ok((Background::read(path, runtime)?, Some(path.into()))),
-            parsed => Ok((parsed?, None)),
+            Err(_) if path.exists() => {
+                Ok((Some(Background::read(path, runtime)?), Some(path.into())))
+            }
+            parsed => Ok((Some(parsed?), None)),
         }
     }
 

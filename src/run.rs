@@ -17,9 +17,9 @@ mod turns;
 mod worker;
 
 pub use device::{Device, EngineChoice, Runtime};
-pub use job::{Job, Task};
+pub use job::{Job, Listing, Task};
 pub use messages::{Listener, Messages, Outcome};
 pub use pipeline::Pipeline;
 pub use report::{InTurn, Report};
-pub use sink::{Flush, Flushed, Rendered, Renderer, Sink};
+pub use sink::{Discard, Flush, Flushed, Rendered, Renderer, Sink};
 pub use turns::Turns;

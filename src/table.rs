@@ -1,14 +1,16 @@
 //! Results in memory, by columns. Python's data frames and Parquet files are made from these.
 
 mod labels;
+mod matrix;
 mod pieces;
 mod tokens;
 
 pub use labels::{Labels, NumberedLabels};
+pub use matrix::{CellValue, ColumnsBy, HitMatrix, MatrixRow, MatrixShape, MatrixSink};
 pub use pieces::TablePieces;
 #[cfg(feature = "python")]
 pub use tokens::TokenColumns;
-pub use tokens::{Conservation, SiteConservation, TableSink};
+pub use tokens::{Conservation, Extras, SiteConservation, TableSink};
 
 /// Rows of results, held as columns. They have the names of the command's columns.
 #[derive(Clone, Debug, Default)]

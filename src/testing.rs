@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::dna;
 pub use crate::dna::letters;
-use crate::motif::{Background, Collection, Library, Matrix, Threshold};
+use crate::motif::{Background, Calibration, Collection, Library, Matrix, Threshold};
 use crate::random::SplitMix64;
 use crate::token::bpe::tests::random_bpe;
 use crate::token::{Choices, Mode, Model, MotifLayer, Pieces};
@@ -15,8 +15,7 @@ pub fn jaspar() -> Arc<Library> {
         Arc::new(
             Library::calibrate(
                 &Collection::built_in().into_matrices().unwrap(),
-                Background::default(),
-                Threshold::Alpha(1e-4),
+                Calibration::default(),
             )
             .unwrap(),
         )
@@ -38,16 +37,18 @@ pub fn consensus(name: &str, word: &str) -> Matrix {
     let column = |&code: &u8| {
         std::array::from_fn(|base| if base == usize::from(code) { 100.0 } else { 0.0 })
     };
-    Matrix {
-        accession: name.into(),
-        name: name.into(),
-        columns: codes(word).iter().map(column).collect(),
-    }
+    Matrix::of_counts(name.into(), name.into(), codes(word).iter().map(column).collect())
 }
 
 /// A library on the uniform background.
 pub fn library(counts: &[Matrix], alpha: f64) -> Arc<Library> {
-    Arc::new(Library::calibrate(counts, Background::uniform(), Threshold::Alpha(alpha)).unwrap())
+    Arc::new(
+        Library::calibrate(
+            counts,
+            Calibration::new(Background::uniform(), Threshold::Alpha(alpha)),
+        )
+        .unwrap(),
+    )
 }
 
 /// A tokenizer on the uniform background.
@@ -87,11 +88,7 @@ pub fn random_counts(random: &mut SplitMix64) -> Vec<Matrix> {
                 })
                 .collect(),
         };
-        all.push(Matrix {
-            accession: format!("M{index}"),
-            name: format!("TF{}", random.below(8)),
-            columns,
-        });
+        all.push(Matrix::of_counts(format!("M{index}"), format!("TF{}", random.below(8)), columns));
     }
     all
 }

@@ -20,6 +20,7 @@ mod packed;
 pub mod resolve;
 mod saved;
 mod settings;
+mod sieve;
 mod tiler;
 mod tokens;
 mod variant;
@@ -35,7 +36,8 @@ pub use folder::{TOKENIZER_FOLDER, save_tokenizer};
 pub use mask::{Draws, IGNORED, Masked, Masking, Predict, Rule};
 pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
-pub use settings::{Fallback, Mode, MotifLayer, Settings};
+pub use settings::{Fallback, Mode, MotifLayer, Preset, Settings};
+pub use sieve::{HitFilter, Run, Sieve, Sifting};
 pub use tokens::{Layout, Match, Strand, Token, Tokens, TokensOf};
 #[cfg(feature = "cli")]
 pub use variant::{FallbackKind, Variant};

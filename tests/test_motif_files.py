@@ -174,7 +174,9 @@ def test_each_thing_is_said_once_with_its_count():
     assert warnings(*library(flanked, plain)) == []
 
     (stranded,) = warnings(*library(meme("A", WORD, "+"), meme("B", WORD, "+"), meme("C", WORD)))
-    assert "2 of 3 matrices" in stranded and "`strands: +` (m0.txt; m1.txt)" in stranded
+    assert (
+        "2 of 3 matrices" in stranded and "`strands: +` or is of RNA (m0.txt; m1.txt)" in stranded
+    )
 
     (renamed,) = warnings(*library("".join(jaspar("X", WORD + "A" * more) for more in range(9))))
     assert "8 of 9 matrices" in renamed and "kept as X_2" in renamed

@@ -8,6 +8,7 @@ from . import _native
 from ._calls import Outcome
 from ._encoding import Encoding
 from ._errors import DamagedError, DeviceError, Error, InputError, SettingError
+from ._files import HitMatrix
 from ._jobs import convert_alignment, make_corpus, train_bpe
 from ._motifs import Matrix, read_motifs
 from ._native import DeviceArray
@@ -23,6 +24,7 @@ __all__ = [
     "DeviceError",
     "Encoding",
     "Error",
+    "HitMatrix",
     "InputError",
     "Masking",
     "Matrix",

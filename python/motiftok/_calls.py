@@ -16,7 +16,7 @@ Path = str | os.PathLike[str]
 Result = TypeVar("Result")
 
 # The keywords that take one path, in every call that has them.
-_PATH_KEYWORDS = ("input", "output", "regions", "alignment", "genome", "bpe")
+_PATH_KEYWORDS = ("input", "output", "regions", "alignment", "genome", "bpe", "groups")
 
 
 class Outcome(NamedTuple):
@@ -119,6 +119,8 @@ class Call:
                 self.keywords[name] = as_path(name, self.keywords[name])
         if isinstance(shard := self.keywords.get("shard"), str):
             self.keywords["shard"] = _parse_shard(shard)
+        if isinstance(parses := self.keywords.get("parse_genomic_coord"), bool):
+            self.keywords["parse_genomic_coord"] = "fimo" if parses else None
         # A message may suggest a keyword that was not given.
         defaults = {name: False if kind is bool else None for name, kind in kinds.items()}
         self._named = defaults | self.keywords

@@ -1,18 +1,36 @@
 """A tokenizer's calls on files."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+
+import numpy as np
 
 from . import _native
 from ._calls import Call, Outcome, Path, listed_paths
 from ._errors import SettingError
-from ._options import OutputOptions, Paths, ScanOptions, TableOptions, TokenizeOptions
+from ._options import (
+    HitTableOptions,
+    MatrixOptions,
+    OutputOptions,
+    Paths,
+    ScanOptions,
+    TableOptions,
+    TokenizeOptions,
+)
 from ._table import NativeColumn, Table, columns_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Result = Outcome | Table | Iterator[Table]
+
+
+class HitMatrix(NamedTuple):
+    """A `scipy.sparse.csr_matrix` of sequences by motifs, and what its rows and columns stand for."""
+
+    matrix: Any
+    rows: Table
+    columns: Table
 
 
 class FileCalls:
@@ -25,10 +43,10 @@ class FileCalls:
         self, inputs: Paths, output: Path, **options: "Unpack[ScanOptions]"
     ) -> Outcome: ...
     @overload
-    def scan_file(self, inputs: Paths, **options: "Unpack[TableOptions]") -> Table: ...
+    def scan_file(self, inputs: Paths, **options: "Unpack[HitTableOptions]") -> Table: ...
     @overload
     def scan_file(
-        self, inputs: Paths, *, pieces: Literal[True], **options: "Unpack[TableOptions]"
+        self, inputs: Paths, *, pieces: Literal[True], **options: "Unpack[HitTableOptions]"
     ) -> Iterator[Table]: ...
     def scan_file(
         self, inputs: Paths, output: Path | None = None, *, pieces: bool = False, **options: object
@@ -42,6 +60,19 @@ class FileCalls:
             {"inputs": listed_paths("inputs", inputs), "output": output}, options, ScanOptions
         )
         return self._run(call, options, scan=True, pieces=pieces)
+
+    def scan_matrix(self, inputs: Paths, **options: "Unpack[MatrixOptions]") -> HitMatrix:
+        """Which sequences hold which motifs, as `motiftok scan --format mtx` writes it. It needs SciPy."""
+        from scipy.sparse import csr_matrix
+
+        call = Call({"inputs": listed_paths("inputs", inputs)}, options, MatrixOptions)
+        starts, indices, values, rows, columns = call.run(_native.hit_matrix, self._native)
+        row_table = _table(call, rows)
+        column_table = _table(call, columns)
+        kind = np.float64 if options.get("value") == "best-score" else np.int64
+        cells = (values, indices.view(np.int32), starts.view(np.int64))
+        matrix = csr_matrix(cells, shape=(len(row_table), len(column_table)), dtype=kind)
+        return HitMatrix(matrix, row_table, column_table)
 
     @overload
     def tokenize_file(
@@ -92,7 +123,7 @@ class FileCalls:
                 raise SettingError("give an output or pieces=True, not both")
             return call.outcome(_native.write_tokens, self._native, scan, depth=1)
         for name, value in options.items():
-            if value and name not in TableOptions.__annotations__:
+            if value and name not in HitTableOptions.__annotations__:
                 raise SettingError(f"{name}= needs an output")
         if pieces:
             native_pieces = call.run(_native.token_pieces, self._native, scan)

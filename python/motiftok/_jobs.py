@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._calls import Call, Outcome, Path, is_path, listed_paths, split_names
 from ._errors import SettingError
-from ._options import OutputOptions, Paths, SourceOptions
+from ._options import ConversionOptions, Paths, SourceOptions
 from ._tokenizer import Tokenizer, split_recipe
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def convert_alignment(
     regions: Path | None = None,
     stranded: bool = False,
     threads: int | None = None,
-    **options: "Unpack[OutputOptions]",
+    **options: "Unpack[ConversionOptions]",
 ) -> Outcome:
     """Turns MAF into an alignment store, or with `regions` into FASTA, as `motiftok msa` does."""
     keywords = dict(locals())
@@ -85,7 +85,7 @@ def convert_alignment(
     keywords["inputs"] = listed_paths("inputs", inputs)
     keywords["species"] = split_names("species", species)
     keywords["exclude"] = split_names("exclude", exclude)
-    return Call(keywords, options, OutputOptions).outcome(_native.convert_alignment, threads)
+    return Call(keywords, options, ConversionOptions).outcome(_native.convert_alignment, threads)
 
 
 def train_bpe(

@@ -16,6 +16,9 @@ _VALUES = {
     "matrix_rows": ["bases", "positions"],
     "mode": ["overlap", "non-overlap"],
     "motif_layer": ["real", "shuffled", "generic", "none"],
+    "parse_genomic_coord": ["fimo", "bed"],
+    "strand": ["+", "both"],
+    "trim": ["0"],
 }
 # Commands stand in backticks, and text from a file in quotes. An apostrophe opens no quotation.
 _QUOTED = r"""`[^`]*`|(?<!\w)'[^']*'(?!\w)|"[^"]*" """.strip()
@@ -36,7 +39,7 @@ def reworded(message: str, arguments: Mapping[str, object]) -> str:
     given = [text for text in _texts(list(arguments.values())) if "--" in text]
     kept = [*map(re.escape, sorted(given, key=len, reverse=True)), _QUOTED]
     values = "|".join(re.escape(value) for listed in _VALUES.values() for value in listed)
-    flag = rf"(?<![^\s(])--(?P<flag>[a-z][a-z-]*)(?: (?P<value>{values}))?{_WORD_END}"
+    flag = rf"(?<![^\s(])--(?P<flag>[a-z][a-z-]*)(?:[ =](?P<value>{values}))?{_WORD_END}"
 
     def keyword(match: re.Match[str]) -> str:
         name = (match["flag"] or "").replace("-", "_")
@@ -44,7 +47,7 @@ def reworded(message: str, arguments: Mapping[str, object]) -> str:
         if name not in arguments:
             return match[0]
         if value in _VALUES.get(name, []):
-            return f'{name}="{value}"'
+            return f"{name}={value}" if value.isdigit() else f'{name}="{value}"'
         switch = "True" if isinstance(arguments[name], bool) else ""
         return f"{name}={switch}" + (f" {value}" if value else "")
 

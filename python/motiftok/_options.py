@@ -1,14 +1,20 @@
 """The keywords that several calls share. Each is the command's flag of that name; see docs/commands.md."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from ._calls import Path
 
 Paths = Path | Sequence[Path]
 
 
-class SourceOptions(TypedDict, total=False):
+class RegionEdits(TypedDict, total=False):
+    summit: int | None
+    clip: bool
+    skip_missing: bool
+
+
+class SourceOptions(RegionEdits, total=False):
     window: int | None
     regions: Path | None
     stranded: bool
@@ -19,6 +25,24 @@ class SourceOptions(TypedDict, total=False):
 
 class TableOptions(SourceOptions, total=False):
     alignment: Path | None
+    region_names: bool
+
+
+class HitOptions(SourceOptions, total=False):
+    # True is "fimo".
+    parse_genomic_coord: bool | Literal["fimo", "bed"] | None
+    best_site: bool
+    collapse: bool
+    max_q: float | None
+
+
+class HitTableOptions(HitOptions, TableOptions, total=False):
+    q_values: bool
+
+
+class MatrixOptions(HitOptions, total=False):
+    by: Literal["accession", "name"] | None
+    value: Literal["count", "best-score"] | None
 
 
 class OutputOptions(TypedDict, total=False):
@@ -30,8 +54,12 @@ class ExportOptions(OutputOptions, total=False):
     append_eod: bool
 
 
-class ScanOptions(TableOptions, OutputOptions, total=False):
+class ConversionOptions(RegionEdits, OutputOptions, total=False):
     pass
+
+
+class ScanOptions(HitTableOptions, MatrixOptions, OutputOptions, total=False):
+    sorted: bool
 
 
 class TokenizeOptions(TableOptions, ExportOptions, total=False):

@@ -96,6 +96,13 @@ def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[Nati
         recipe["select"] = listed_names("select", recipe["select"], numbers=False)
         if not any(recipe["select"]):
             raise empty_list("select")
+    words = recipe["consensus"]
+    if isinstance(words, Mapping):
+        words = [f"{name}={word}" for name, word in words.items()]
+    if words is not None:
+        recipe["consensus"] = listed_names("consensus", words, numbers=False)
+        if not recipe["consensus"]:
+            raise empty_list("consensus")
     background = recipe["background"]
     expected = "background= takes a path or the shares of A, C, G and T"
     refuse_mapping(background, expected)
@@ -144,11 +151,18 @@ class Tokenizer(FileCalls, EffectsCall):
         *,
         variant: str | None = None,
         motifs: Motifs | None = None,
+        consensus: str | Sequence[str] | Mapping[str, str] | None = None,
         select: str | Sequence[str] | None = None,
+        groups: Path | None = None,
         matrix_rows: str | None = None,
+        preset: str | None = None,
         alpha: float | None = None,
         relative_score: float | None = None,
         background: Path | Sequence[float] | None = None,
+        trim: float | None = None,
+        pseudocount: float | None = None,
+        strand: str | None = None,
+        short_motifs: str | None = None,
         mode: str | None = None,
         fallback: str | None = None,
         k: int | None = None,

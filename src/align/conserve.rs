@@ -20,8 +20,7 @@ pub fn conserved<'a>(
     cells: &'a [u8],
     columns: usize,
 ) -> impl Iterator<Item = bool> + 'a {
-    let patterns = library.patterns();
-    let pattern = &patterns[patterns.partition_point(|pattern| pattern.id < hit.pattern)];
+    let pattern = library.reported_pattern(hit.pattern);
     (0..columns).map(move |column| {
         let mut site = pattern.deficits.iter().zip(cells[column..].iter().step_by(columns));
         site.try_fold(pattern.budget, |left, (deficits, &cell)| {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip, names_zip};
 use crate::disk::{OutputFile, is_stream};
 use crate::error::{Error, InFile, Result};
-use crate::genome::{Genome, Names};
+use crate::genome::{BedOptions, Genome, Names, RegionEdits};
 use crate::output::{Format, Output};
 use crate::run::{Messages, Outcome, Runtime};
 
@@ -44,6 +44,10 @@ pub struct Conversion {
     /// Print a region on the strand that its sixth column names
     #[cfg_attr(feature = "cli", arg(long))]
     pub stranded: bool,
+    /// Summits, and what becomes of regions that do not fit the alignment.
+    #[cfg_attr(feature = "cli", command(flatten))]
+    #[cfg_attr(feature = "python", serde(flatten))]
+    pub region_edits: RegionEdits,
 }
 
 impl Conversion {
@@ -75,6 +79,9 @@ impl Conversion {
         output.check(Format::OF_ALIGNMENTS, &Vec::from_iter(named.chain(genome)))?;
 
         let has_regions = self.regions.is_some();
+        if !has_regions {
+            self.region_edits.check_unused()?;
+        }
         let fault = match (output.format, has_regions) {
             _ if self.inputs.is_empty() => "no alignment is given",
             (Some(Format::Fasta), false) => "--format fasta needs --regions",
@@ -83,6 +90,9 @@ impl Conversion {
             (_, true) if self.strip_chr => "--strip-chr cannot be used with --regions",
             (_, false) if is_stream(&output.path) => {
                 "an alignment store needs a folder or a zip file, so --output must be a path"
+            }
+            (_, false) if output.is_compressed() => {
+                "only text is written as bgzip, and a store is none"
             }
             (_, true) if names_zip(&output.path) => {
                 "--regions prints FASTA, which cannot go to a .zip file"
@@ -218,7 +228,7 @@ impl Converter<'_> {
         if !is_stream(bed) {
             bed.metadata().in_file(bed.display())?;
         }
-        let file = output.create_file()?;
+        let file = output.create_file_on(self.threads)?;
         if let [store] = &inputs[..]
             && is_store(store)
         {
@@ -241,7 +251,11 @@ impl Converter<'_> {
         mut file: OutputFile,
     ) -> Result<u64> {
         let mut bases = 0;
-        for region in Names::new([&*alignment.records]).read_bed(bed, self.options.stranded)? {
+        let Conversion { stranded, region_edits: edits, .. } = *self.options;
+        let options = BedOptions { stranded, edits, keeps_names: false };
+        let bed = Names::new([&*alignment.records]).read_bed(bed, options)?;
+        self.messages.warn(bed.warnings);
+        for region in bed.regions {
             let name_in_bed = region.name(&alignment.records);
             let name_in_store = &alignment.records[region.record].name;
             let cells = alignment.read(name_in_store, region.span.clone(), region.reverse)?;

@@ -97,6 +97,11 @@ fn facts(facts: &[(&str, &dyn std::fmt::Display)]) -> Vec<String> {
 fn tokenizer_text(description: &Description) -> String {
     let Description { matrices, never_occur, .. } = description;
     let idle = matrices.iter().filter(|matrix| matrix.threshold.is_none()).count();
+    let stranded = matrices.iter().filter(|matrix| matrix.strands == 1).count();
+    let strands = match stranded {
+        0 => "both".into(),
+        _ => format!("+ for {stranded} of {} matrices", matrices.len()),
+    };
     let mut lines = facts(&[
         ("hash", &description.hash),
         ("mode", &description.mode),
@@ -107,9 +112,11 @@ fn tokenizer_text(description: &Description) -> String {
             &match description.threshold {
                 Threshold::Alpha(alpha) => format!("p <= {alpha:e}"),
                 Threshold::RelativeScore(fraction) => format!("relative score >= {fraction}"),
+                Threshold::Own => "each matrix's own".into(),
             },
         ),
         ("background", &description.background),
+        ("strands", &strands),
         ("vocabulary", &description.vocabulary_size),
         ("matrices", &format!("{}, of which {idle} never match", matrices.len())),
         (

@@ -28,6 +28,13 @@ pub struct EodOption {
 }
 
 #[derive(Args)]
+pub struct RegionNamesOption {
+    /// Add a last column with each region's name, or else its place as record:start-end
+    #[arg(long)]
+    pub region_names: bool,
+}
+
+#[derive(Args)]
 pub struct AlignmentOption {
     /// A store that `msa` made: say in which of its species each motif's site is conserved
     #[arg(long, value_name = "STORE")]

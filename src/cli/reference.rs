@@ -20,7 +20,9 @@ pub fn reference(mut program: Command) -> String {
     let mut shared: HashMap<&str, Vec<&Arg>> = HashMap::new();
     let is_listed = |command: &&Command| !command.is_hide_set() && command.get_name() != "help";
     for command in program.get_subcommands().filter(is_listed) {
-        let arguments = command.get_arguments().filter(|argument| argument.get_id() != "help");
+        let arguments = command
+            .get_arguments()
+            .filter(|argument| argument.get_id() != "help" && !argument.is_hide_set());
         let mut own = Vec::new();
         let mut links = Vec::new();
         for argument in arguments {

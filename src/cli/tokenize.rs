@@ -3,7 +3,9 @@
 use clap::Args;
 
 use super::console::Console;
-use super::options::{AlignmentOption, EodOption, RunOptions, TokenizerOptions, formats};
+use super::options::{
+    AlignmentOption, EodOption, RegionNamesOption, RunOptions, TokenizerOptions, formats,
+};
 use crate::{Format, Output, Result, Shard, Source};
 
 /// Turn sequences into tokens, as a table or a store
@@ -14,6 +16,8 @@ use crate::{Format, Output, Result, Shard, Source};
 pub struct TokenizeCommand {
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    names: RegionNamesOption,
     #[command(flatten)]
     output: Output,
     /// [default: by the extension of -o, or else a store; tsv on standard output]
@@ -44,7 +48,7 @@ impl TokenizeCommand {
     pub fn run(self) -> Result<()> {
         let Self { format, details, resume, shard, .. } = self;
         let append_eod = self.eod.append_eod;
-        let source = Source { shard, ..self.source };
+        let source = Source { shard, region_names: self.names.region_names, ..self.source };
         let output = Output { format, append_eod, details, resume, ..self.output };
         source.check_tokenize(&output)?;
         self.alignment.check()?;

@@ -3,12 +3,13 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use tempfile::TempPath;
 
+use super::bgzip::Bgzip;
 use super::ownership::{PARTIAL_PREFIX, PARTIAL_SUFFIX, refuse};
 use crate::error::{InFile, Result};
 use crate::threads::lock;
@@ -75,6 +76,7 @@ pub struct OutputFile {
     file: File,
     label: String,
     staged: Option<Staged>,
+    bgzip: Option<Bgzip>,
 }
 
 /// A temporary file, and the name that it gets when it is whole.
@@ -112,7 +114,7 @@ impl OutputFile {
                 Some(STDERR) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
                 _ => File::options().append(true).open(path),
             };
-            return Ok(Self { file: file.in_file(&label)?, label, staged: None });
+            return Ok(Self { file: file.in_file(&label)?, label, staged: None, bgzip: None });
         }
         let label = path.display().to_string();
         Self::check(path, replace)?;
@@ -135,14 +137,32 @@ impl OutputFile {
         if let Some(mode) = replaced_mode {
             let _ = file.set_permissions(mode);
         }
-        Ok(Self { file, label, staged: Some(Staged { temporary, path, replace, _listed }) })
+        Ok(Self {
+            file,
+            label,
+            staged: Some(Staged { temporary, path, replace, _listed }),
+            bgzip: None,
+        })
     }
 
     pub fn label(&self) -> &str {
         &self.label
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// What is written from now on becomes bgzip.
+    pub fn compressing(self, threads: usize) -> Result<Self> {
+        Ok(Self { bgzip: Some(Bgzip::new(threads)?), ..self })
+    }
+
+    /// Replaces the file's first bytes, which were written as they are.
+    pub fn rewrite_start(&self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all_at(bytes, 0).in_file(&self.label)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if let Some(bgzip) = self.bgzip {
+            bgzip.finish(&mut self.file).in_file(&self.label)?;
+        }
         close(self.file).in_file(&self.label)?;
         let Some(Staged { temporary, path, replace, _listed }) = self.staged else { return Ok(()) };
         let persisted =
@@ -160,7 +180,10 @@ pub fn write_file(path: &Path, bytes: &[u8], replace: bool) -> Result<()> {
 
 impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        match &mut self.bgzip {
+            Some(bgzip) => bgzip.add(bytes, &mut self.file).map(|()| bytes.len()),
+            None => self.file.write(bytes),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -179,7 +179,7 @@ impl OpenJob {
         let text = EffectText::new(library, is_vcf, self.has_conservation());
         // The header is held back, so that a run that fails at once prints nothing.
         let mut header = text.header(&self.reader.header);
-        let mut file = output.create_file()?;
+        let mut file = output.create_file_on(self.job.tokenizer.pipeline.threads)?;
         let mut put = |lines: &[u8]| {
             file.write_all(&std::mem::take(&mut header)).in_file(file.label())?;
             file.write_all(lines).in_file(file.label())
@@ -248,6 +248,7 @@ impl OpenJob {
             meter: &self.meter,
         };
         let Totals { alleles, bases, effects, skipped } = work.run(&mut self.reader, take)?;
+        messages.warn(self.reference.warnings.clone());
         messages.warn(skipped.warnings(&self.reader.origin));
         #[cfg(feature = "zarr")]
         messages.warn(self.aligned.as_ref().and_then(AlignedAlleles::warning));

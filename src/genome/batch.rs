@@ -16,11 +16,12 @@ pub struct Segment<'a> {
     pub opens: bool,
 }
 
-/// A [`Segment`] as an [`Outline`] stores it. Its name is a range of the outline's `names`, so that
+/// A [`Segment`] as an [`Outline`] stores it. Its names are ranges of the outline's `names`, so that
 /// a segment costs no allocation.
 struct SegmentEntry {
     input: u32,
     name: Range<usize>,
+    region_name: Range<usize>,
     position: Position,
     span: Range<usize>,
     opens: bool,
@@ -52,8 +53,9 @@ impl Outline {
             let span = entry.span.start.max(range.start)..entry.span.end.min(range.end);
             let opens = entry.opens && span.start == entry.span.start;
             let position = entry.position.after((span.start - entry.span.start) as u64);
-            let place =
-                Place { input: entry.input, name: &self.names[entry.name.clone()], position };
+            let name = &self.names[entry.name.clone()];
+            let region_name = &self.names[entry.region_name.clone()];
+            let place = Place { input: entry.input, name, position, region_name };
             (opens || !span.is_empty()).then_some(Segment { place, span, opens })
         })
     }
@@ -82,12 +84,12 @@ impl Outline {
     }
 
     pub fn begin_segment(&mut self, place: Place, opens: bool) {
-        let name = self.names.len()..self.names.len() + place.name.len();
-        self.names.push_str(place.name);
+        let [name, region_name] = place.append_names(&mut self.names);
         let span = self.length..self.length;
         self.entries.push(SegmentEntry {
             input: place.input,
             name,
+            region_name,
             position: place.position,
             span,
             opens,

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::names::coordinate;
+use super::peaks::{Adjuster, RegionEdits};
 use super::{Names, Region};
 use crate::error::{Error, Result};
 use crate::input::{self, text};
@@ -20,19 +21,38 @@ const START_AND_END: [[&str; 2]; 8] = [
     ["x2", "x3"],
 ];
 
+/// How to read a BED file.
+#[derive(Clone, Copy, Default)]
+pub struct BedOptions {
+    /// Without this, every region is on the forward strand.
+    pub stranded: bool,
+    pub edits: RegionEdits,
+    pub keeps_names: bool,
+}
+
+#[derive(Default)]
+pub struct Bed {
+    pub regions: Vec<Region>,
+    /// If they are kept, each region's name in the file, or else its place there as `record:start-end`.
+    pub names: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
 impl Names<'_> {
-    /// `-` is standard input. Without `stranded`, every region is on the forward strand.
-    pub fn read_bed(&self, path: &Path, stranded: bool) -> Result<Vec<Region>> {
+    /// `-` is standard input.
+    pub fn read_bed(&self, path: &Path, options: BedOptions) -> Result<Bed> {
         const MAX_MEBIBYTES: u64 = 1024;
         let text = text::read_up_to(path, MAX_MEBIBYTES)?;
-        let mut regions = Vec::new();
+        let mut bed = Bed::default();
+        let mut adjuster = Adjuster::new(self, options.edits);
+        let mut has_rows = false;
         let mut header_width = None;
         for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
             let mut cells = cells(line);
             if is_for_a_browser(&cells) {
                 continue;
             }
-            if regions.is_empty() && self.is_header_row(&cells) {
+            if !has_rows && self.is_header_row(&cells) {
                 header_width = Some(cells.len());
                 continue;
             }
@@ -41,11 +61,20 @@ impl Names<'_> {
             if has_one_more && coordinate(cells[3]).is_ok() {
                 cells.remove(0);
             }
-            let region = self.region_of(&cells, line, stranded);
+            has_rows = true;
             let at_line = |cause| Error::at_line(input::label(path), number, cause);
-            regions.push(region.map_err(at_line)?);
+            let row = Row::parse(&cells, line, options).map_err(at_line)?;
+            let Some(region) = adjuster.region_of(&row).map_err(at_line)? else { continue };
+            bed.regions.push(region);
+            if options.keeps_names {
+                bed.names.push(row.region_name());
+            }
         }
-        Ok(regions)
+        bed.warnings = adjuster.warnings();
+        if !has_rows {
+            bed.warnings.push(format!("{} has no regions", input::label(path)));
+        }
+        Ok(bed)
     }
 
     /// Whether a row holds the names of the columns. pandas writes 0, 1, 2 for columns that have
@@ -58,9 +87,21 @@ impl Names<'_> {
             _ => false,
         }
     }
+}
 
-    fn region_of(&self, cells: &[&str], line: &str, stranded: bool) -> Result<Region, String> {
-        let [name, start, end, ..] = cells else {
+/// A row as the file has it.
+pub(super) struct Row<'a> {
+    pub record: &'a str,
+    /// Below zero only if regions are clipped.
+    pub start: i128,
+    pub end: i128,
+    pub reverse: bool,
+    pub cells: &'a [&'a str],
+}
+
+impl<'a> Row<'a> {
+    fn parse(cells: &'a [&'a str], line: &str, options: BedOptions) -> Result<Self, String> {
+        let [record, start, end, ..] = cells else {
             return Err(format!(
                 "expected a record's name, a start and an end, but found '{}'",
                 text::excerpt(line)
@@ -69,13 +110,32 @@ impl Names<'_> {
         // A typed line may have tabs in some places, and spaces in others.
         let strand = cells.get(5).copied().or_else(|| line.split_whitespace().nth(5));
         let reverse = match strand {
-            _ if !stranded => false,
+            _ if !options.stranded => false,
             // Bioconductor writes a star for no strand.
             Some("+" | "." | "*") => false,
             Some("-") => true,
             _ => return Err("--stranded needs +, - or . in the sixth column".into()),
         };
-        self.region(name, Some(coordinate(start)?..coordinate(end)?), reverse)
+        // Widening peaks by subtraction can take a start below zero.
+        let start = match start.strip_prefix('-').map(coordinate) {
+            Some(Ok(distance)) if options.edits.clip => -i128::from(distance),
+            Some(Ok(1..)) => {
+                return Err(format!(
+                    "'{start}' is not a coordinate, which is a whole number from 0; --clip cuts a \
+                     region at its record's ends"
+                ));
+            }
+            _ => coordinate(start)?.into(),
+        };
+        Ok(Self { record, start, end: coordinate(end)?.into(), reverse, cells })
+    }
+
+    fn region_name(&self) -> String {
+        match self.cells.get(3) {
+            None | Some(&("" | ".")) => format!("{}:{}-{}", self.record, self.start, self.end),
+            // A tab, which a quoted cell may hold, would break a table.
+            Some(name) => name.replace(char::is_control, " "),
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::duplicates::{DuplicateFinder, Duplicates};
 use super::fasta::Fasta;
@@ -16,7 +16,7 @@ use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
 use crate::input::{self, is_stdin};
-use crate::threads::Threads;
+use crate::threads::{Threads, lock};
 
 /// The records of several files, as one stream. Each file's format is recognised from its content.
 pub struct Files {
@@ -49,6 +49,7 @@ impl Files {
                 total: sizes.into_iter().sum(),
                 taken: Arc::default(),
                 duplicates: Arc::default(),
+                warnings: Arc::default(),
             },
         })
     }
@@ -96,6 +97,7 @@ pub struct ReadMeter {
     pub total: Option<u64>,
     pub(super) taken: Arc<AtomicU64>,
     duplicates: Arc<Duplicates>,
+    warnings: Arc<Mutex<Vec<String>>>,
 }
 
 impl ReadMeter {
@@ -103,7 +105,15 @@ impl ReadMeter {
     pub fn of_file(path: &Path) -> Result<(Self, Arc<AtomicU64>)> {
         let taken = Arc::<AtomicU64>::default();
         let total = file_size(path)?;
-        Ok((Self { total, taken: taken.clone(), duplicates: Arc::default() }, taken))
+        Ok((
+            Self {
+                total,
+                taken: taken.clone(),
+                duplicates: Arc::default(),
+                warnings: Arc::default(),
+            },
+            taken,
+        ))
     }
 
     /// The bytes read so far.
@@ -111,8 +121,13 @@ impl ReadMeter {
         self.taken.load(Ordering::Relaxed)
     }
 
-    pub fn warning(&self) -> Option<String> {
-        self.duplicates.warning()
+    /// What a user should be told, once the input has been read.
+    pub fn warnings(&self) -> Vec<String> {
+        lock(&self.warnings).iter().cloned().chain(self.duplicates.warning()).collect()
+    }
+
+    pub(super) fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+        lock(&self.warnings).extend(warnings);
     }
 
     /// A guess at the bases still to come, when `done` have been dealt with. The size of a pipe is
@@ -164,7 +179,7 @@ impl Sequences for Files {
 
     fn place(&self) -> Place<'_> {
         let name = self.records.as_ref().map_or("", |records| records.name());
-        Place { input: self.opened.saturating_sub(1) as u32, name, position: self.position }
+        Place::new(self.opened.saturating_sub(1) as u32, name, self.position)
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

@@ -10,7 +10,7 @@ use std::thread;
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::Source;
+use super::{RegionEdits, Source};
 use crate::error::{Error, InFile, Result};
 use crate::input::is_stdin;
 use crate::interrupt;
@@ -102,6 +102,15 @@ impl Source {
         let mut hash = Xxh3::new();
         hash.update(&self.window.map_or(0, NonZeroU64::get).to_le_bytes());
         hash.update(&[self.regions.is_some(), self.stranded, self.skip_masked].map(u8::from));
+        // These add nothing at their defaults, which keeps the values of earlier stores.
+        let RegionEdits { summit, clip, skip_missing } = self.region_edits;
+        if self.region_edits != RegionEdits::default() {
+            hash.update(&[summit.is_some(), clip, skip_missing].map(u8::from));
+            hash.update(&summit.unwrap_or(0).to_le_bytes());
+        }
+        if let Some(counting) = self.parse_genomic_coord {
+            hash.update(&[counting as u8]);
+        }
         for path in self.named_files() {
             let label = path.display();
             let file = File::open(path).in_file(&label)?;

@@ -50,7 +50,7 @@ impl Sequences for InMemory<'_> {
     }
 
     fn place(&self) -> Place<'_> {
-        Place { input: 0, name: "", position: self.position }
+        Place::new(0, "", self.position)
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

@@ -10,9 +10,24 @@ pub struct Place<'a> {
     /// The record's name.
     pub name: &'a str,
     pub position: Position,
+    /// What the user calls the region that is being read. It is empty unless such names are wanted.
+    pub region_name: &'a str,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    /// A place in no named region.
+    pub fn new(input: u32, name: &'a str, position: Position) -> Self {
+        Self { input, name, position, region_name: "" }
+    }
+
+    /// Appends the record's name and the region's to `text`, and returns where they are in it.
+    pub fn append_names(self, text: &mut String) -> [Range<usize>; 2] {
+        [self.name, self.region_name].map(|name| {
+            text.push_str(name);
+            text.len() - name.len()..text.len()
+        })
+    }
+
     /// All coordinates are below this, so that adding a length to one cannot overflow.
     pub const LIMIT: u64 = 1 << 62;
 }

@@ -18,6 +18,9 @@ pub struct Regions {
     rest: Region,
     /// Its record's name, as the region spells it.
     name: String,
+    /// What the user calls the current region, and the later ones, if that is wanted.
+    region_name: String,
+    later_names: std::vec::IntoIter<String>,
     position: Position,
     /// The codes that were read last, and how many of them the caller has consumed.
     codes: Vec<u8>,
@@ -34,11 +37,18 @@ impl Regions {
             later: regions.into_iter(),
             rest,
             name: String::new(),
+            region_name: String::new(),
+            later_names: Vec::new().into_iter(),
             position: Position::START,
             codes: Vec::new(),
             consumed: 0,
             taken,
         }
+    }
+
+    /// `names` has one for each region, or none.
+    pub fn with_names(self, names: Vec<String>) -> Self {
+        Self { later_names: names.into_iter(), ..self }
     }
 
     /// All the records of a genome, each as one region.
@@ -67,6 +77,7 @@ impl RecordReader for Regions {
         self.position = Position::first_of(&region.span, region.reverse);
         self.rest = region;
         self.name = self.rest.name(&self.genome().records);
+        self.region_name = self.later_names.next().unwrap_or_default();
         self.consumed = self.codes.len();
         Ok(true)
     }
@@ -108,7 +119,12 @@ impl Sequences for Regions {
     }
 
     fn place(&self) -> Place<'_> {
-        Place { input: self.rest.input, name: self.name(), position: self.position }
+        Place {
+            input: self.rest.input,
+            name: self.name(),
+            position: self.position,
+            region_name: &self.region_name,
+        }
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

@@ -4,8 +4,12 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use super::files::file_size;
+use super::headers::Relocated;
 use super::regions::Regions;
-use super::{Files, Genome, Names, ReadMeter, Sequences, Shard, ShardSequences, Windows};
+use super::{
+    Bed, BedOptions, Files, Genome, HeaderCoordinates, Names, ReadMeter, RegionEdits, Sequences,
+    Shard, ShardSequences, Windows,
+};
 use crate::error::{Error, Result};
 use crate::input::is_stdin;
 
@@ -27,6 +31,16 @@ pub struct Source {
     /// Read a region on the strand that its sixth column names
     #[cfg_attr(feature = "cli", arg(long, requires = "regions"))]
     pub stranded: bool,
+    /// Summits, and what becomes of regions that do not fit the genome.
+    #[cfg_attr(feature = "cli", command(flatten))]
+    #[cfg_attr(feature = "python", serde(flatten))]
+    pub region_edits: RegionEdits,
+    /// Add a last column `region`, with each region's name, or else its place as `record:start-end`.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub region_names: bool,
+    /// Report a record that is named like `chr1:101-140` at that place.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub parse_genomic_coord: Option<HeaderCoordinates>,
     /// Treat soft-masked (lower-case) bases as unknown
     #[cfg_attr(feature = "cli", arg(long))]
     pub skip_masked: bool,
@@ -72,6 +86,15 @@ impl Source {
         if self.stranded && self.regions.is_none() {
             return refuse("--stranded needs --regions");
         }
+        if self.regions.is_none() {
+            self.region_edits.check_unused()?;
+        }
+        if self.regions.is_some() && self.parse_genomic_coord.is_some() {
+            return refuse("give --regions or --parse-genomic-coord, not both");
+        }
+        if self.region_names && !self.has_regions() {
+            return refuse("--region-names needs --regions");
+        }
         if self.shard.is_some_and(|shard| shard.index >= shard.count) {
             return refuse("of N shards, the last is N - 1");
         }
@@ -84,6 +107,19 @@ impl Source {
         Ok(())
     }
 
+    /// Whether the sequences are regions of a genome, which have names of their own.
+    pub(crate) fn has_regions(&self) -> bool {
+        self.regions.is_some() || self.parse_genomic_coord.is_some()
+    }
+
+    pub(crate) fn bed_options(&self) -> BedOptions {
+        BedOptions {
+            stranded: self.stranded,
+            edits: self.region_edits,
+            keeps_names: self.region_names,
+        }
+    }
+
     fn open_all_shards(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         let files = Files::open(&self.inputs, self.skip_masked, threads)?;
         let mut meter = files.meter();
@@ -93,11 +129,17 @@ impl Source {
                 return Err(Error::Setting("standard input ('-') can be read only once".into()));
             }
             let mut genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;
-            let regions = Names::new(genomes.iter().map(|genome| &*genome.records))
-                .read_bed(bed, self.stranded)?;
+            let Bed { regions, names, warnings } =
+                Names::new(genomes.iter().map(|genome| &*genome.records))
+                    .read_bed(bed, self.bed_options())?;
+            meter.warn(warnings);
             Genome::prepare_all(&mut genomes, &self.inputs, &regions, self.skip_masked, threads)?;
             meter.total = Some(regions.iter().map(|region| region.len() / 4).sum());
-            sequences = Box::new(Regions::new(genomes, regions, meter.taken.clone()));
+            sequences =
+                Box::new(Regions::new(genomes, regions, meter.taken.clone()).with_names(names));
+        }
+        if let Some(counting) = self.parse_genomic_coord {
+            sequences = Box::new(Relocated::new(sequences, counting, meter.clone()));
         }
         if let Some(size) = self.window {
             sequences = Box::new(Windows::new(sequences, size));

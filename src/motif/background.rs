@@ -10,9 +10,16 @@ use crate::dna;
 use crate::error::{Error, Result};
 use crate::input::text;
 
-/// The frequencies of A, C, G and T that matches are judged against, the same on both strands.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Background([f64; 4]);
+/// The frequencies of A, C, G and T that matches are judged against.
+///
+/// They are made the same on both strands. Only a matrix that is scanned on one strand gets the
+/// shares as they were given.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "Saved", into = "Saved")]
+pub struct Background {
+    frequencies: [f64; 4],
+    as_given: [f64; 4],
+}
 
 impl Background {
     /// With this floor, the chance of a 64-base word does not underflow an `f64`.
@@ -29,13 +36,35 @@ impl Background {
             && weak >= Self::RAREST
             && strong >= Self::RAREST
         {
-            return Ok(Self([weak, strong, strong, weak]));
+            let as_given = shares.map(|share| share / (a + c + g + t));
+            return Ok(Self { frequencies: [weak, strong, strong, weak], as_given });
         }
-        Err(Error::Setting(format!(
+        Err(Self::unusable(shares))
+    }
+
+    fn unusable([a, c, g, t]: [f64; 4]) -> Error {
+        Error::Setting(format!(
             "the background {a},{c},{g},{t} is unusable: no share may be negative, and each base \
              needs a frequency of at least {}",
             Self::RAREST
-        )))
+        ))
+    }
+
+    /// The shares as they were given, with no averaging.
+    pub(crate) fn on_one_strand(self) -> Result<Self> {
+        if self.as_given.iter().any(|&share| share < Self::RAREST) {
+            return Err(Self::unusable(self.as_given));
+        }
+        Ok(Self { frequencies: self.as_given, ..self })
+    }
+
+    /// The frequencies for a matrix on one strand, or on both. For both, A is averaged with T and C
+    /// with G, which changes no bit of frequencies that are so already.
+    pub(crate) fn for_strands(self, one_strand: bool) -> [f64; 4] {
+        let [a, c, g, t] = self.frequencies;
+        let weak = (a + t) / 2.0;
+        let strong = (c + g) / 2.0;
+        if one_strand { self.frequencies } else { [weak, strong, strong, weak] }
     }
 
     /// From the numbers of A, C, G and T. An error names `origin` as where they were counted.
@@ -86,12 +115,34 @@ impl Background {
 
     /// A quarter for each base.
     pub fn uniform() -> Self {
-        Self([0.25; 4])
+        Saved([0.25; 4]).into()
     }
 
     /// The frequencies of A, C, G and T.
     pub fn frequencies(&self) -> [f64; 4] {
-        self.0
+        self.frequencies
+    }
+}
+
+/// A background as files hold it.
+#[derive(Serialize, Deserialize)]
+struct Saved([f64; 4]);
+
+impl From<Saved> for Background {
+    fn from(Saved(frequencies): Saved) -> Self {
+        Self { frequencies, as_given: frequencies }
+    }
+}
+
+impl From<Background> for Saved {
+    fn from(background: Background) -> Self {
+        Self(background.frequencies)
+    }
+}
+
+impl PartialEq for Background {
+    fn eq(&self, other: &Self) -> bool {
+        self.frequencies == other.frequencies
     }
 }
 
@@ -105,7 +156,7 @@ impl Default for Background {
 impl fmt::Display for Background {
     /// Four numbers, rounded.
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let [a, c, g, t] = self.0;
+        let [a, c, g, t] = self.frequencies;
         write!(formatter, "{a:.4},{c:.4},{g:.4},{t:.4}")
     }
 }
@@ -137,6 +188,8 @@ mod tests {
     fn shares_are_scaled_and_made_symmetric() {
         let background: Background = "4, 1,1,2".parse().unwrap();
         assert_eq!(background.frequencies(), [0.375, 0.125, 0.125, 0.375]);
+        assert_eq!(background.for_strands(false), background.frequencies());
+        assert_eq!(background.on_one_strand().unwrap().frequencies(), [0.5, 0.125, 0.125, 0.25]);
     }
 
     #[test]

@@ -2,42 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Background, MAX_COLUMNS, Matrix, null};
+use super::{Background, Calibration, MAX_COLUMNS, Matrix, ShortMotifs, Threshold, null};
 use crate::error::{Error, Result};
+use crate::input::text::excerpt;
 
-const PSEUDOCOUNT: f64 = 0.01;
-/// A column at either end is trimmed if no base reaches this probability.
-pub const INFORMATIVE: f64 = 0.4;
 /// Weights are in hundredths of a bit.
 const UNITS_PER_BIT: f64 = 100.0;
-
-/// What makes a window a hit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Threshold {
-    /// A p-value of at most this.
-    Alpha(f64),
-    /// A score at least this fraction of the way from the worst to the best. P-values then take no
-    /// part in a hit's priority.
-    RelativeScore(f64),
-}
-
-impl Threshold {
-    pub(crate) fn check(self) -> Result<()> {
-        match self {
-            Self::Alpha(alpha) if !(alpha > 0.0 && alpha <= 1.0) => {
-                Err(Error::Setting(format!("alpha is {alpha}, but must be above 0 and at most 1")))
-            }
-            Self::RelativeScore(fraction) if !(0.0..=1.0).contains(&fraction) => {
-                Err(Error::Setting(format!(
-                    "the relative score is {fraction}, but must be from 0 to 1"
-                )))
-            }
-            _ => Ok(()),
-        }
-    }
-}
+/// The weight of a base that a consensus does not allow. It only ranks the words that are no hits.
+const FORBIDDEN: i16 = -1000;
 
 /// A calibrated matrix.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,25 +21,29 @@ pub struct Motif {
     /// Element `d` is the p-value of a score `d` below the best. Only passing scores are here, so a
     /// motif with an empty tail never matches.
     pub tail: Vec<f64>,
+    /// Whether its reverse complement is left out. A saved tokenizer keeps this apart.
+    #[serde(skip)]
+    pub one_strand: bool,
 }
 
 impl Motif {
-    pub fn calibrate(
-        counts: &Matrix,
-        background: Background,
-        threshold: Threshold,
-    ) -> Result<Self> {
-        let background = background.frequencies();
-        let weigh = |column: [f64; 4]| {
-            // libm's logarithm gives the same bits on every platform, and the system's may not.
-            let bits = |base: usize| libm::log2(column[base] / background[base]);
-            std::array::from_fn(|base| (UNITS_PER_BIT * bits(base)).round_ties_even() as i16)
+    /// If any matrix is for one strand, the calibration's background must be that
+    /// [on one strand](Background::on_one_strand).
+    pub fn calibrate(counts: &Matrix, calibration: Calibration) -> Result<Self> {
+        let background = calibration.frequencies_for(counts);
+        let weigh = |column: &[f64; 4]| {
+            if counts.intent.is_consensus {
+                return consensus_weights(column, background);
+            }
+            let probabilities = calibration.probabilities(column, background);
+            std::array::from_fn(|base| weight(probabilities[base] / background[base]))
         };
         let mut motif = Self {
             accession: counts.accession.clone(),
             name: counts.name.clone(),
-            weights: trimmed(&counts.columns).iter().map(probabilities).map(weigh).collect(),
+            weights: calibration.trimmed(counts).iter().map(weigh).collect(),
             tail: Vec::new(),
+            one_strand: calibration.is_one_strand(counts),
         };
         if motif.len() > MAX_COLUMNS {
             return Err(Error::Input(format!(
@@ -76,17 +52,41 @@ impl Motif {
                 motif.len()
             )));
         }
-        let deficits = motif.deficits();
-        motif.tail = match threshold {
-            _ if deficits.is_empty() => Vec::new(),
+        if motif.len() > 0 {
+            motif.tail = motif.passing_tail(counts, calibration)?;
+        }
+        Ok(motif)
+    }
+
+    fn passing_tail(&self, counts: &Matrix, calibration: Calibration) -> Result<Vec<f64>> {
+        let background = calibration.frequencies_for(counts);
+        let deficits = self.deficits();
+        let best_scores = |count: usize| null::survival(&deficits, background, count);
+        let tail = match calibration.threshold {
+            _ if counts.intent.is_consensus => best_scores(1),
             Threshold::Alpha(alpha) => null::passing_tail(&deficits, background, alpha),
             Threshold::RelativeScore(fraction) => {
                 let range: u32 = deficits.iter().filter_map(|column| column.iter().max()).sum();
                 let budget = range - (fraction * f64::from(range)).ceil() as u32;
-                null::survival(&deficits, background, budget as usize + 1)
+                best_scores(budget as usize + 1)
+            }
+            Threshold::Own => {
+                let budget = f64::from(self.best_score()) - own_threshold(counts)?;
+                if budget < 0.0 { Vec::new() } else { best_scores((budget + 1.0) as usize) }
             }
         };
-        Ok(motif)
+        let keeps_best = tail.is_empty() && calibration.short_motifs == ShortMotifs::Best;
+        Ok(if keeps_best { best_scores(1) } else { tail })
+    }
+
+    /// The frequencies that it is judged against, given its tokenizer's background.
+    pub fn frequencies(&self, background: Background) -> [f64; 4] {
+        background.for_strands(self.one_strand)
+    }
+
+    /// The number of strands that it is scanned on.
+    pub fn strand_count(&self) -> usize {
+        if self.one_strand { 1 } else { 2 }
     }
 
     /// The number of columns.
@@ -100,12 +100,12 @@ impl Motif {
 
     /// The p-value of the best score, whether or not that passes.
     pub fn best_p_value(&self, background: Background) -> f64 {
-        null::survival(&self.deficits(), background.frequencies(), 1)[0]
+        null::survival(&self.deficits(), self.frequencies(background), 1)[0]
     }
 
     /// The p-values of the `count` highest scores, or of all if there are fewer, as in `tail`.
     pub fn p_values(&self, background: Background, count: usize) -> Vec<f64> {
-        null::survival(&self.deficits(), background.frequencies(), count)
+        null::survival(&self.deficits(), self.frequencies(background), count)
     }
 
     /// Each weight's distance below the best of its column.
@@ -125,21 +125,27 @@ fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
     a.max(c).max(g).max(t).into()
 }
 
-/// The number of columns that trimming leaves.
-pub fn trimmed_length(counts: &Matrix) -> usize {
-    trimmed(&counts.columns).len()
+fn weight(odds: f64) -> i16 {
+    // libm's logarithm gives the same bits on every platform, and the system's may not.
+    (UNITS_PER_BIT * libm::log2(odds)).round_ties_even() as i16
 }
 
-/// The columns without the uninformative ones at either end.
-fn trimmed(columns: &[[f64; 4]]) -> &[[f64; 4]] {
-    let informative = |column: &[f64; 4]| probabilities(column).iter().any(|&p| p >= INFORMATIVE);
-    let end = columns.iter().rposition(informative).map_or(0, |last| last + 1);
-    &columns[columns.iter().position(informative).unwrap_or(0)..end]
+/// The allowed bases all get one weight, so that the allowed words all have the best score.
+fn consensus_weights(column: &[f64; 4], background: [f64; 4]) -> [i16; 4] {
+    let allowed = (0..4).filter(|&base| column[base] > 0.0);
+    let chance: f64 = allowed.map(|base| background[base]).sum();
+    column.map(|count| if count > 0.0 { weight(1.0 / chance) } else { FORBIDDEN })
 }
 
-fn probabilities(counts: &[f64; 4]) -> [f64; 4] {
-    let counts = counts.map(|count| count + PSEUDOCOUNT);
-    counts.map(|count| count / counts.iter().sum::<f64>())
+/// The lowest score that reaches the threshold in a matrix's header.
+fn own_threshold(counts: &Matrix) -> Result<f64> {
+    let Some(nats) = counts.intent.threshold.filter(|nats| nats.is_finite()) else {
+        return Err(Error::Input(format!(
+            "motif {} has no threshold of its own, as those read from a HOMER file have; give --alpha",
+            excerpt(&counts.accession)
+        )));
+    };
+    Ok((UNITS_PER_BIT * nats / std::f64::consts::LN_2).ceil())
 }
 
 #[cfg(test)]
@@ -147,8 +153,8 @@ mod tests {
     use super::*;
 
     fn calibrate(columns: &[[f64; 4]]) -> Result<Motif> {
-        let counts = Matrix { accession: "M".into(), name: "M".into(), columns: columns.into() };
-        Motif::calibrate(&counts, Background::uniform(), Threshold::Alpha(0.1))
+        let counts = Matrix::of_counts("M".into(), "M".into(), columns.into());
+        Motif::calibrate(&counts, Calibration::new(Background::uniform(), Threshold::Alpha(0.1)))
     }
 
     const A: [f64; 4] = [100.0, 0.0, 0.0, 0.0];

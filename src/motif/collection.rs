@@ -7,8 +7,10 @@ use std::rc::Rc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::calibrate::trimmed_length;
-use super::{MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, Matrix, MatrixRows, format, warnings};
+use super::{
+    Calibration, MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, Matrix, MatrixRows, format,
+    warnings,
+};
 use crate::error::{Error, Result};
 use crate::input::text::{self, excerpt};
 
@@ -18,7 +20,9 @@ const BUILT_IN_LABEL: &str = "the built-in library";
 
 #[derive(Default)]
 pub struct Collection {
-    entries: Vec<Entry>,
+    pub(super) entries: Vec<Entry>,
+    /// Whether a matrix is too long depends on how it is trimmed.
+    calibration: Calibration,
 }
 
 /// A matrix, and what a message about it has to say.
@@ -31,7 +35,8 @@ pub(super) struct Entry {
     pub taken_accession: Option<String>,
     /// Whether the matrix, as it is in the file, loses some of its columns but not all.
     pub trimmed: bool,
-    pub one_strand: bool,
+    /// What stands in for the TF's name, once the matrices have been selected.
+    pub group: Option<String>,
 }
 
 /// Where a matrix comes from.
@@ -64,15 +69,18 @@ impl fmt::Display for Origin {
 
 impl Collection {
     pub fn built_in() -> Self {
-        let entries = parse(BUILT_IN, BUILT_IN_LABEL, None);
-        Self { entries: entries.expect("the built-in library is well formed") }
+        Self::built_in_for(&[], Calibration::default())
     }
 
     /// A part of the built-in library from which [`select`](Self::select) takes what it would from
     /// the whole, or the whole if nothing is `wanted`. Parsing it all would be much of a short run.
-    pub fn built_in_for(wanted: &[String]) -> Self {
+    pub fn built_in_for(wanted: &[String], calibration: Calibration) -> Self {
+        let whole = || {
+            let entries = parse(BUILT_IN, BUILT_IN_LABEL, None, calibration);
+            Self { entries: entries.expect("the built-in library is well formed"), calibration }
+        };
         if wanted.is_empty() {
-            return Self::built_in();
+            return whole();
         }
         let names: HashSet<&str> =
             wanted.iter().flat_map(|item| item.split(',')).map(str::trim).collect();
@@ -86,10 +94,10 @@ impl Collection {
                 text.extend([">", matrix]);
             }
         }
-        match parse(&text, BUILT_IN_LABEL, None) {
-            Ok(entries) if found == names => Self { entries },
-            // The message about an unknown name suggests one from the whole library.
-            _ => Self::built_in(),
+        match parse(&text, BUILT_IN_LABEL, None, calibration) {
+            Ok(entries) if found == names => Self { entries, calibration },
+            // What is no exact name is looked for in the whole library.
+            _ => whole(),
         }
     }
 
@@ -99,11 +107,12 @@ impl Collection {
         files: &[PathBuf],
         rows: Option<MatrixRows>,
         matrices: &[Matrix],
+        calibration: Calibration,
     ) -> Result<Self> {
         let mut entries = Vec::new();
         let mut seen = HashSet::new();
         let mut add = |entry: Entry| {
-            let Matrix { accession, name, columns } = &entry.counts;
+            let Matrix { accession, name, columns, .. } = &entry.counts;
             let digest = xxh3_128(bytemuck::cast_slice(columns));
             if !seen.insert((accession.clone(), name.clone(), digest)) {
                 return Ok(());
@@ -117,14 +126,14 @@ impl Collection {
             Ok(())
         };
         for path in files {
-            let parsed = parse(&text::read(path)?, &path.display().to_string(), rows)?;
+            let parsed = parse(&text::read(path)?, &path.display().to_string(), rows, calibration)?;
             parsed.into_iter().try_for_each(&mut add)?;
         }
         for (matrix, number) in matrices.iter().zip(1..) {
             matrix.check()?;
-            add(Entry::new(matrix.clone(), Origin::Memory(number), false))?;
+            add(Entry::new(matrix.clone(), Origin::Memory(number), calibration))?;
         }
-        let mut collection = Self { entries };
+        let mut collection = Self { entries, calibration };
         collection.separate_accessions();
         collection.separate_de_novo_runs();
         Ok(collection)
@@ -163,36 +172,17 @@ impl Collection {
         }
     }
 
-    /// Keeps the matrices that have one of these names or accessions. An item may be a list with commas.
-    pub fn select(&mut self, wanted: &[String]) -> Result<()> {
-        let known: HashSet<&str> =
-            self.entries.iter().flat_map(Entry::name_and_accession).collect();
-        let mut chosen = HashSet::new();
-        for item in wanted {
-            let separator: &[char] = if known.contains(&**item) { &[] } else { &[','] };
-            for name in item.split(separator).map(str::trim).filter(|name| !name.is_empty()) {
-                if !known.contains(name) {
-                    return Err(unknown_motif(name, &known));
-                }
-                chosen.insert(name);
-            }
-        }
-        self.entries
-            .retain(|entry| entry.name_and_accession().iter().any(|key| chosen.contains(key)));
-        Ok(())
-    }
-
     pub fn shuffle(&mut self, seed: u64) {
         for entry in self.entries.iter_mut().filter(|entry| entry.flaw.is_none()) {
             entry.counts.shuffle(seed);
             // Columns that were trimmed from the flanks may now lie inside.
-            entry.flaw = flaw(&entry.counts);
+            entry.flaw = flaw(&entry.counts, self.calibration);
         }
     }
 
     /// One sentence for each kind of thing that the user should know about these matrices.
     pub fn warnings(&self) -> Vec<String> {
-        warnings::about_files(&self.entries)
+        warnings::about_files(&self.entries, self.calibration)
     }
 
     /// The matrices that can be scanned for. It is an error if all have been left out.
@@ -203,32 +193,46 @@ impl Collection {
             Some(Entry { counts, origin, flaw: Some(flaw), .. }) if sound.is_empty() => {
                 Err(Error::Input(format!("{origin}: {} {flaw}", excerpt(&counts.accession))))
             }
-            _ => Ok(sound.into_iter().map(|entry| entry.counts).collect()),
+            _ => Ok(sound.into_iter().map(Entry::into_matrix).collect()),
         }
     }
 }
 
 impl Entry {
-    fn new(counts: Matrix, origin: Origin, one_strand: bool) -> Self {
-        let trimmed = (1..counts.columns.len()).contains(&trimmed_length(&counts));
-        Self { origin, flaw: flaw(&counts), taken_accession: None, trimmed, one_strand, counts }
+    fn new(counts: Matrix, origin: Origin, calibration: Calibration) -> Self {
+        let trimmed = (1..counts.columns.len()).contains(&calibration.trimmed(&counts).len());
+        let flaw = flaw(&counts, calibration);
+        Self { origin, flaw, taken_accession: None, trimmed, group: None, counts }
     }
 
-    fn name_and_accession(&self) -> [&str; 2] {
-        [&self.counts.name, &self.counts.accession]
+    /// The accession without its version, as `MA0139` for `MA0139.2`.
+    pub fn unversioned(&self) -> Option<&str> {
+        let (stem, version) = self.counts.accession.rsplit_once('.')?;
+        is_number(version).then_some(stem)
+    }
+
+    fn into_matrix(self) -> Matrix {
+        Matrix { name: self.group.unwrap_or(self.counts.name), ..self.counts }
     }
 }
 
-fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<Vec<Entry>> {
+fn parse(
+    text: &str,
+    file: &str,
+    rows: Option<MatrixRows>,
+    calibration: Calibration,
+) -> Result<Vec<Entry>> {
     let format::MotifFile { matrices, one_strand } = format::parse(text, file, rows)?;
     let name: Rc<str> = file.into();
-    let entry =
-        |(line, counts)| Entry::new(counts, Origin::File { name: name.clone(), line }, one_strand);
+    let entry = |(line, mut counts): (u64, Matrix)| {
+        counts.intent.one_strand = one_strand;
+        Entry::new(counts, Origin::File { name: name.clone(), line }, calibration)
+    };
     Ok(matrices.into_iter().map(entry).collect())
 }
 
 /// Why a matrix cannot be scanned for, in words that follow its accession.
-fn flaw(counts: &Matrix) -> Option<String> {
+fn flaw(counts: &Matrix, calibration: Calibration) -> Option<String> {
     let length = counts.columns.len();
     if length == 0 {
         return Some("has no matrix".into());
@@ -236,17 +240,9 @@ fn flaw(counts: &Matrix) -> Option<String> {
     if length > MAX_UNTRIMMED_COLUMNS {
         return Some(format!("has {length} columns, and the limit is {MAX_UNTRIMMED_COLUMNS}"));
     }
-    let kept = trimmed_length(counts);
+    let kept = calibration.trimmed(counts).len();
     (kept > MAX_COLUMNS)
         .then(|| format!("has {kept} columns after trimming, and the limit is {MAX_COLUMNS}"))
-}
-
-fn unknown_motif(name: &str, known: &HashSet<&str>) -> Error {
-    let lower = name.to_lowercase();
-    let alike = known.iter().filter(|other| other.to_lowercase().starts_with(&lower));
-    let nearest = alike.min_by_key(|other| (other.len(), **other));
-    let hint = nearest.map_or(String::new(), |other| format!("; there is {other}"));
-    Error::Input(format!("no motif has the name or accession '{name}'{hint}"))
 }
 
 fn is_number(text: &str) -> bool {
@@ -281,9 +277,12 @@ mod tests {
                 collection.select(&[wanted.into()]).map_err(|error| error.to_string())?;
                 Ok::<_, String>(collection.into_matrices().unwrap())
             };
-            let part = Collection::built_in_for(&[wanted.into()]);
+            let part = Collection::built_in_for(&[wanted.into()], Calibration::default());
             assert_eq!(select(part), select(Collection::built_in()), "{wanted}");
         }
-        assert_eq!(Collection::built_in_for(&["MA0139.2".into()]).entries.len(), 1);
+        assert_eq!(
+            Collection::built_in_for(&["MA0139.2".into()], Calibration::default()).entries.len(),
+            1
+        );
     }
 }

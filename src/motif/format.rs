@@ -40,7 +40,7 @@ pub struct MotifFile {
     /// Each matrix, and the line at which it begins. There is at least one. Those that are empty or
     /// too long are here too, since whether they matter depends on the rest of the library.
     pub matrices: Vec<(u64, Matrix)>,
-    /// Whether the file says that its motifs are for the given strand alone.
+    /// Whether the file says that its motifs are for the given strand alone, or are of RNA.
     pub one_strand: bool,
 }
 
@@ -108,7 +108,7 @@ impl Collector<'_> {
         accession: &str,
         name: &str,
         columns: Vec<[f64; 4]>,
-    ) -> Result<(), LineFault> {
+    ) -> Result<&mut Matrix, LineFault> {
         // A tab would break the token table.
         let tidy = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
         let accession = tidy(if accession.is_empty() { self.stem } else { accession });
@@ -119,8 +119,9 @@ impl Collector<'_> {
             return Err(LineFault::new(line, cause).in_motif(&accession));
         }
         check_motif_count(line, self.file.matrices.len() + 1)?;
-        self.file.matrices.push((line, Matrix { accession, name, columns }));
-        Ok(())
+        let index = self.file.matrices.len();
+        self.file.matrices.push((line, Matrix::of_counts(accession, name, columns)));
+        Ok(&mut self.file.matrices[index].1)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::format::{MAX_COUNT, MAX_NAME, as_counts};
-use super::{Collection, Matrix, MatrixRows};
+use super::{Calibration, Collection, MAX_COLUMNS, Matrix, MatrixRows};
+use crate::dna;
 use crate::error::{Error, Result};
 use crate::input::text::excerpt;
 
@@ -11,12 +12,30 @@ impl Matrix {
     /// A matrix with a row of A, C, G and T for each position, and its name as its accession too. Rows
     /// of probabilities stand for 20 sites, as in a file.
     pub fn new(name: &str, rows: &[[f64; 4]]) -> Self {
-        Self { accession: name.into(), name: name.into(), columns: as_counts(rows.into()) }
+        Self::of_counts(name.into(), name.into(), as_counts(rows.into()))
+    }
+
+    /// A motif whose hits are exactly the words that the IUPAC letters of `word` allow, such as `CANNTG`,
+    /// whatever the threshold and the background. Its p-value is the total probability of those words.
+    pub fn consensus(name: &str, word: &str) -> Result<Self> {
+        let column = |letter| Some(dna::allowed_bases(letter)?.map(f64::from));
+        let columns: Option<Vec<_>> = word.bytes().map(column).collect();
+        let Some(columns) = columns.filter(|columns| (1..=MAX_COLUMNS).contains(&columns.len()))
+        else {
+            return Err(Error::Setting(format!(
+                "the consensus '{}' is not 1 to {MAX_COLUMNS} IUPAC letters, such as CANNTG",
+                excerpt(word)
+            )));
+        };
+        let mut matrix = Self::of_counts(name.into(), name.into(), columns);
+        matrix.intent.is_consensus = true;
+        Ok(matrix)
     }
 
     /// The matrices of a motif file in any format. `rows` is needed only where the file does not show it.
     pub fn read(path: impl AsRef<Path>, rows: Option<MatrixRows>) -> Result<Vec<Self>> {
-        Collection::gather(&[path.as_ref().into()], rows, &[])?.into_matrices()
+        Collection::gather(&[path.as_ref().into()], rows, &[], Calibration::default())?
+            .into_matrices()
     }
 
     /// The default library: JASPAR CORE 2026, vertebrates.

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::ranking::Ranking;
 use super::{
-    Background, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Matrix, Motif, Threshold, is_plausible_p_value,
+    Calibration, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Matrix, Motif, Threshold,
+    is_plausible_p_value,
 };
 use crate::error::{Error, Result};
 
@@ -39,6 +40,12 @@ impl Pattern {
     pub fn opposite(id: u16) -> u16 {
         id ^ 1
     }
+
+    fn reverse_complement(&self) -> Self {
+        let complement = |&[a, c, g, t]: &[u32; 4]| [t, g, c, a];
+        let deficits = self.deficits.iter().rev().map(complement).collect();
+        Self { id: Self::opposite(self.id), deficits, ..*self }
+    }
 }
 
 /// Motifs in the order of their names and accessions.
@@ -59,17 +66,13 @@ pub struct Library {
 
 impl Library {
     /// Calibrates matrices that have distinct accessions.
-    pub fn calibrate(
-        counts: &[Matrix],
-        background: Background,
-        threshold: Threshold,
-    ) -> Result<Self> {
+    pub fn calibrate(counts: &[Matrix], calibration: Calibration) -> Result<Self> {
         let mut motifs: Vec<Motif> = Vec::with_capacity(counts.len());
         let mut scores = 0;
         // Motifs are calibrated in groups, so that a library past the limit is refused before it
         // fills the memory.
         for group in counts.chunks(256) {
-            let calibrate = |counts| Motif::calibrate(counts, background, threshold);
+            let calibrate = |counts| Motif::calibrate(counts, calibration);
             for motif in group.par_iter().map(calibrate).collect::<Vec<_>>() {
                 let motif = motif?;
                 scores += motif.tail.len();
@@ -83,7 +86,7 @@ impl Library {
             }
         }
         motifs.sort_by(|a, b| (&a.name, &a.accession).cmp(&(&b.name, &b.accession)));
-        Ok(Self::new(motifs, threshold))
+        Ok(Self::new(motifs, calibration.threshold))
     }
 
     /// Checks that motifs from a file are such as [`calibrate`](Self::calibrate) makes.
@@ -121,10 +124,8 @@ impl Library {
                 budget: motif.tail.len() as u32 - 1,
                 first_class,
             };
-            let complement = |&[a, c, g, t]: &[u32; 4]| [t, g, c, a];
-            let deficits = forward.deficits.iter().rev().map(complement).collect();
-            let reverse = Pattern { id: Pattern::opposite(forward.id), deficits, ..forward };
-            patterns.extend([forward, reverse]);
+            let reverse = forward.reverse_complement();
+            patterns.extend([forward, reverse].into_iter().take(motif.strand_count()));
             first_class += motif.tail.len() as u32;
         }
         let Ranking { classes, class_scores } = Ranking::new(&motifs, threshold);
@@ -137,9 +138,27 @@ impl Library {
         &self.motifs
     }
 
+    /// For each motif, the place of its name among the distinct names.
+    pub fn name_indices(&self) -> Vec<u16> {
+        let namesakes = self.motifs.chunk_by(|a, b| a.name == b.name).zip(0..);
+        namesakes.flat_map(|(motifs, index)| std::iter::repeat_n(index, motifs.len())).collect()
+    }
+
     /// The patterns that can match, in the order of their ids.
     pub fn patterns(&self) -> &[Pattern] {
         &self.patterns
+    }
+
+    /// The pattern that a hit reports. A matrix for one strand that matched a region's minus strand
+    /// reports a pattern that is not among [`patterns`](Self::patterns), so this makes that.
+    #[cfg(feature = "zarr")]
+    pub fn reported_pattern(&self, id: u16) -> std::borrow::Cow<'_, Pattern> {
+        use std::borrow::Cow;
+        let index = self.patterns.partition_point(|pattern| pattern.id < id);
+        match self.patterns.get(index) {
+            Some(pattern) if pattern.id == id => Cow::Borrowed(pattern),
+            _ => Cow::Owned(self.patterns[index - 1].reverse_complement()),
+        }
     }
 
     /// The class of every passing score: see [`Pattern`].
@@ -180,7 +199,8 @@ impl Library {
 
     /// The number of hits that a base drawn from the background starts, on average.
     pub fn hits_per_base(&self) -> f64 {
-        2.0 * self.motifs.iter().filter_map(|motif| motif.tail.last()).sum::<f64>()
+        let rate = |motif: &Motif| Some(motif.strand_count() as f64 * motif.tail.last()?);
+        self.motifs.iter().filter_map(rate).sum()
     }
 }
 

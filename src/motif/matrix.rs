@@ -14,9 +14,26 @@ pub struct Matrix {
     pub name: String,
     /// The counts of A, C, G and T at each position.
     pub columns: Vec<[f64; 4]>,
+    pub(crate) intent: Intent,
+}
+
+/// How a matrix's author meant it to be scanned.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Intent {
+    /// Its file says `strands: +`, or is of RNA.
+    pub one_strand: bool,
+    /// HOMER's lowest score of a site, as a natural logarithm.
+    pub threshold: Option<f64>,
+    /// It is an IUPAC word, and a count above zero stands for a base that is allowed.
+    pub is_consensus: bool,
 }
 
 impl Matrix {
+    /// Takes the counts as they are.
+    pub(crate) fn of_counts(accession: String, name: String, columns: Vec<[f64; 4]>) -> Self {
+        Self { accession, name, columns, intent: Intent::default() }
+    }
+
     /// Permutes the columns, and then the four counts of each. A seed must always give the same
     /// tokenizer, so the order of the random draws must never change.
     pub(crate) fn shuffle(&mut self, seed: u64) {
@@ -50,11 +67,7 @@ mod tests {
     #[test]
     fn shuffling_gives_its_pinned_result() {
         let columns = (0..4).map(|column| [0, 1, 2, 3].map(|base| f64::from(10 * column + base)));
-        let mut counts = Matrix {
-            accession: "MA0139.2".into(),
-            name: "CTCF".into(),
-            columns: columns.collect(),
-        };
+        let mut counts = Matrix::of_counts("MA0139.2".into(), "CTCF".into(), columns.collect());
         counts.shuffle(7);
         let shuffled: Vec<u8> =
             counts.columns.as_flattened().iter().map(|&count| count as u8).collect();

@@ -87,7 +87,7 @@ impl Ranking {
                 score: motif.best_score(),
                 index: count as u32,
                 length: motif.len(),
-                by_p_value: matches!(threshold, Threshold::Alpha(_)),
+                by_p_value: !matches!(threshold, Threshold::RelativeScore(_)),
             });
             count += motif.tail.len();
         }
@@ -177,7 +177,7 @@ fn sort_by_digit(from: &[Member], to: &mut [Member], key: impl Fn(&Member) -> us
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::motif::Background;
+    use crate::motif::{Background, Calibration};
     use crate::random::SplitMix64;
     use crate::testing::random_counts;
 
@@ -195,7 +195,8 @@ mod tests {
                 let counts = random_counts(&mut random);
                 // The first comes twice, so that some classes have several members.
                 for counts in counts.iter().chain(counts.first()) {
-                    let motif = Motif::calibrate(counts, background, threshold).unwrap();
+                    let motif =
+                        Motif::calibrate(counts, Calibration::new(background, threshold)).unwrap();
                     for (&p, deficit) in motif.tail.iter().zip(0..) {
                         let p = if let Threshold::Alpha(_) = threshold { p as f32 } else { 0.0 };
                         keys.push((p.to_bits(), deficit - motif.best_score(), !motif.len()));

@@ -1,14 +1,18 @@
 //! What a user is told about a library. Each kind of thing is said once, with a count and examples.
 
-use super::Motif;
-use super::calibrate::INFORMATIVE;
 use super::collection::Entry;
+use super::{Calibration, Motif, Strands};
 use crate::input::text::excerpt;
 
-pub(super) fn about_files(entries: &[Entry]) -> Vec<String> {
+pub(super) fn about_files(entries: &[Entry], calibration: Calibration) -> Vec<String> {
     let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();
-    let warnings =
-        [left_out(entries), energies(&kept), renamed(&kept), trimmed(&kept), one_strand(&kept)];
+    let warnings = [
+        left_out(entries),
+        energies(&kept),
+        renamed(&kept),
+        trimmed(&kept, calibration.trim),
+        one_strand(&kept).filter(|_| calibration.strands == Strands::Both),
+    ];
     warnings.into_iter().flatten().collect()
 }
 
@@ -63,28 +67,28 @@ fn renamed(entries: &[&Entry]) -> Option<String> {
 
 /// Other scanners do not trim matrices, so a user who compares results is told if many were
 /// trimmed.
-fn trimmed(entries: &[&Entry]) -> Option<String> {
+fn trimmed(entries: &[&Entry], least: f64) -> Option<String> {
     let count = entries.iter().filter(|entry| entry.trimmed).count();
     let most = count > 1 && 2 * count > entries.len();
     let many = count >= 10 && 4 * count >= entries.len();
     (most || many).then(|| {
         format!(
-            "{count} of {} matrices are trimmed of flanks where no base reaches {INFORMATIVE}, so \
-             their hits are shorter than in the motif file",
+            "{count} of {} matrices are trimmed of flanks where no base reaches {least}, so \
+             their hits are shorter than in the motif file; --trim 0 keeps them whole",
             entries.len()
         )
     })
 }
 
 fn one_strand(entries: &[&Entry]) -> Option<String> {
-    let stranded = entries.iter().filter(|entry| entry.one_strand);
+    let stranded = entries.iter().filter(|entry| entry.counts.intent.one_strand);
     let mut files: Vec<String> = stranded.filter_map(|entry| entry.origin.file()).collect();
     let count = files.len();
     files.dedup();
     let (_, examples) = tally(files.into_iter())?;
     Some(format!(
-        "{count} of {} matrices are from a file that says `strands: +` ({examples}), but both \
-         strands are scanned",
+        "{count} of {} matrices are from a file that says `strands: +` or is of RNA ({examples}), but \
+         both strands are scanned; --strand + scans one",
         entries.len()
     ))
 }

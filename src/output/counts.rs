@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::text::span_fields;
+use super::text::{extend_line, span_fields};
 use super::{FileSink, decimal};
 use crate::disk::OutputFile;
 use crate::error::{InFile, Result};
@@ -13,6 +13,7 @@ use crate::token::{Tokens, TokensOf, Vocabulary};
 
 struct Row {
     name: String,
+    region_name: String,
     first: Position,
     bases: u64,
     counts: Vec<u64>,
@@ -23,6 +24,7 @@ impl Row {
         let tfs = vocabulary.tokens.len() - vocabulary.first_motif as usize;
         let mut row = Self {
             name: part.place.name.into(),
+            region_name: part.place.region_name.into(),
             first: part.place.position,
             bases: 0,
             counts: vec![0; tfs],
@@ -39,7 +41,7 @@ impl Row {
             .for_each(|tf| self.counts[tf as usize] += 1);
     }
 
-    fn write(self, out: &mut Vec<u8>) {
+    fn write(self, region_names: bool, out: &mut Vec<u8>) {
         let span = self.first.span(0..self.bases);
         span_fields(&self.name, span.start, span.end, out);
         for count in self.counts {
@@ -47,6 +49,9 @@ impl Row {
             decimal::integer(count, out);
         }
         out.push(b'\n');
+        if region_names {
+            extend_line(out, |out| out.extend(self.region_name.as_bytes()));
+        }
     }
 }
 
@@ -57,21 +62,28 @@ pub struct CountTable {
     text: Vec<u8>,
     /// The last sequence, which may go on.
     open: Option<Row>,
+    region_names: bool,
 }
 
 impl CountTable {
-    pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>) -> Self {
+    pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>, region_names: bool) -> Self {
         let names = vocabulary.tokens[vocabulary.first_motif as usize..]
             .iter()
             .map(|token| Vocabulary::name_in(token));
-        let header =
-            Vec::from_iter(["sequence", "start", "end"].into_iter().chain(names)).join("\t") + "\n";
-        Self { file, vocabulary, text: header.into(), open: None }
+        let header = Vec::from_iter(
+            ["sequence", "start", "end"]
+                .into_iter()
+                .chain(names)
+                .chain(region_names.then_some("region")),
+        )
+        .join("\t")
+            + "\n";
+        Self { file, vocabulary, text: header.into(), open: None, region_names }
     }
 
     /// Writes the open row, and then `rows`.
     fn close(&mut self, rows: &[u8]) -> Result<()> {
-        self.open.take().into_iter().for_each(|row| row.write(&mut self.text));
+        self.open.take().into_iter().for_each(|row| row.write(self.region_names, &mut self.text));
         let written = self
             .file
             .write_all(&std::mem::take(&mut self.text))
@@ -84,6 +96,7 @@ impl Sink for CountTable {
     /// Workers format the sequences that begin in their batch, but for the last.
     fn renderer(&self) -> Renderer {
         let vocabulary = self.vocabulary.clone();
+        let region_names = self.region_names;
         let max_rows = (1 << 26) / (256 + vocabulary.accessions.len());
         let render = move |tokens: &Tokens, rendered: &mut Rendered| {
             rendered.bytes.clear();
@@ -92,7 +105,7 @@ impl Sink for CountTable {
                 .take(tokens.parts().count().saturating_sub(1))
                 .filter(|part| part.opens)
             {
-                Row::new(&vocabulary, &part).write(&mut rendered.bytes);
+                Row::new(&vocabulary, &part).write(region_names, &mut rendered.bytes);
             }
             Ok(())
         };

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Format, Output, TokenFile};
 use crate::error::{Error, Result};
-use crate::run::Outcome;
+use crate::run::{Outcome, Runtime};
 use crate::store::{Store, merge};
+use crate::table::Extras;
 
 impl Store {
     /// Writes the tokens as a table, as Parquet, or for Megatron. `output` may be a path.
@@ -15,7 +16,9 @@ impl Store {
             output.choose(Format::OF_EXPORTS, std::slice::from_ref(&self.absolute_path))?;
         self.check_sums()?;
         let vocabulary = self.vocabulary.clone();
-        TokenFile { output, format, vocabulary, conservation: None }.write(|sink| self.feed(sink))
+        let threads = Runtime::default().thread_count();
+        TokenFile { output, format, vocabulary, extras: Extras::default(), threads }
+            .write(|sink| self.feed(sink))
     }
 
     /// Joins every shard of one job, in any order, into the store that one run would have written.

@@ -8,6 +8,7 @@ use super::megatron::Megatron;
 use crate::disk::{OutputFile, is_stream, protect_inputs};
 use crate::error::{Error, Result};
 use crate::spelling::spelling;
+use crate::table::{CellValue, ColumnsBy};
 
 /// The format of an output. Each job writes some of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,11 +42,15 @@ pub enum Format {
     Png,
     /// The variants themselves, with their effects in the INFO field MOTIFTOK
     Vcf,
+    /// GFF3
+    Gff,
+    /// A folder with a sparse matrix of sequences by motifs, in Matrix Market's format
+    Mtx,
 }
 
 impl Format {
     pub(crate) const OF_HITS: &[Self] =
-        &[Self::Tsv, Self::Bed, Self::Fimo, Self::Parquet, Self::Counts];
+        &[Self::Tsv, Self::Bed, Self::Fimo, Self::Gff, Self::Parquet, Self::Counts, Self::Mtx];
     pub(crate) const OF_TOKENS: &[Self] = &[
         Self::Tsv,
         Self::Bed,
@@ -66,7 +71,17 @@ impl Format {
     }
 
     fn is_several_files(self) -> bool {
-        matches!(self, Self::Store | Self::Megatron)
+        matches!(self, Self::Store | Self::Megatron | Self::Mtx)
+    }
+
+    fn is_text(self) -> bool {
+        !matches!(self, Self::Svg | Self::Png | Self::Zarr)
+            && !self.is_parquet()
+            && !self.is_several_files()
+    }
+
+    fn has_a_line_for_each_hit(self) -> bool {
+        matches!(self, Self::Tsv | Self::Bed | Self::Fimo | Self::Gff)
     }
 }
 
@@ -82,7 +97,7 @@ const OTHER_FORMATS: [&str; 21] = [
 #[cfg_attr(feature = "python", derive(Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Output {
-    /// Where to write; - is standard output
+    /// Where to write; - is standard output, and text under a name that ends in .gz is bgzip
     #[cfg_attr(feature = "cli", arg(short = 'o', long = "output", default_value = "-"))]
     #[cfg_attr(feature = "python", serde(rename = "output"))]
     pub path: PathBuf,
@@ -101,6 +116,15 @@ pub struct Output {
     /// Finish a store that an earlier run of the same job left unfinished.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub resume: bool,
+    /// For text with a line for each hit or token: sort it by sequence and start, as tabix needs.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub sorted: bool,
+    /// For a matrix of hits: its columns. By default there is one for each accession.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub by: Option<ColumnsBy>,
+    /// For a matrix of hits: what its cells hold. By default, counts.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub value: Option<CellValue>,
 }
 
 impl<P: AsRef<Path>> From<P> for Output {
@@ -114,13 +138,29 @@ fn refuse<T>(why: impl Into<String>) -> Result<T> {
 }
 
 impl Output {
-    /// The path's extension, in lower case.
+    /// The path's extension in lower case. That of `hits.bed.gz` is `bed`.
     pub(crate) fn extension(&self) -> Option<String> {
-        self.path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+        if self.is_compressed() {
+            return lower_extension(&self.path.with_extension(""));
+        }
+        lower_extension(&self.path)
+    }
+
+    /// Whether the name asks for bgzip.
+    pub(crate) fn is_compressed(&self) -> bool {
+        matches!(lower_extension(&self.path).as_deref(), Some("gz" | "bgz"))
+    }
+
+    fn refuse_compression<T>(&self) -> Result<T> {
+        refuse(format!(
+            "{}: only a table of text is written compressed, as bgzip, under a name that ends in .gz",
+            self.path.display()
+        ))
     }
 
     /// Refuses a format that is not among those `written`, and options that the format lacks. It also
-    /// refuses to write over an input, even with `force`, or under a name that promises compression.
+    /// refuses to write over an input, even with `force`, or under a name that promises a compression
+    /// that the format lacks.
     pub(crate) fn check(&self, written: &[Format], inputs: &[PathBuf]) -> Result<()> {
         if self.path.as_os_str().is_empty() {
             return refuse("the path of the output is empty");
@@ -145,11 +185,12 @@ impl Output {
         for file in self.files() {
             protect_inputs(&file, inputs)?;
         }
-        if matches!(self.extension().as_deref(), Some("gz" | "bgz" | "zst")) {
-            return refuse(format!(
-                "{}: text is not written compressed; pipe it through gzip, or write .parquet",
-                self.path.display()
-            ));
+        let may_be_text = match self.format {
+            Some(format) => format.is_text(),
+            None => written.iter().any(|format| format.is_text()),
+        };
+        if (self.is_compressed() && !may_be_text) || self.extension().as_deref() == Some("zst") {
+            return self.refuse_compression();
         }
         Ok(())
     }
@@ -163,11 +204,14 @@ impl Output {
             Some("tsv") => Some(Format::Tsv),
             Some("bed") => Some(Format::Bed),
             Some("parquet") => Some(Format::Parquet),
-            Some("vcf") if written.contains(&Format::Vcf) => Some(Format::Vcf),
+            Some("vcf") => Some(Format::Vcf),
+            Some("gff" | "gff3") if self.format.is_none() => Some(Format::Gff),
+            Some("mtx") if self.format.is_none() => Some(Format::Mtx),
             _ => None,
         };
+        let named = named.filter(|format| written.contains(format));
         let to_stream = is_stream(&self.path);
-        let can_store = written.contains(&Format::Store) && !to_stream;
+        let can_store = written.contains(&Format::Store) && !to_stream && !self.is_compressed();
         let default = if can_store { Format::Store } else { Format::Tsv };
         let chosen = self.format.or(named).unwrap_or(default);
 
@@ -186,6 +230,15 @@ impl Output {
         }
         if chosen.is_several_files() && to_stream {
             return refuse("this format is several files, so --output must be a path");
+        }
+        if self.is_compressed() && !chosen.is_text() {
+            return self.refuse_compression();
+        }
+        if self.sorted && !chosen.has_a_line_for_each_hit() {
+            return refuse("--sorted goes only with the formats tsv, bed, fimo and gff");
+        }
+        if (self.by.is_some() || self.value.is_some()) && chosen != Format::Mtx {
+            return refuse("--by and --value go only with --format mtx");
         }
         if self.resume && chosen != Format::Store {
             return refuse(ONLY_STORES_RESUME);
@@ -206,8 +259,18 @@ impl Output {
     }
 
     pub(crate) fn create_file(&self) -> Result<OutputFile> {
-        OutputFile::create(&self.path, self.force)
+        self.create_file_on(1)
     }
+
+    /// If the file is compressed, that is done on so many threads.
+    pub(crate) fn create_file_on(&self, threads: usize) -> Result<OutputFile> {
+        let file = OutputFile::create(&self.path, self.force)?;
+        if self.is_compressed() { file.compressing(threads) } else { Ok(file) }
+    }
+}
+
+fn lower_extension(path: &Path) -> Option<String> {
+    path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
 }
 
 const ONLY_STORES_RESUME: &str = "only a store can be resumed";

@@ -6,27 +6,53 @@ use std::sync::Arc;
 
 use super::decimal::PValue;
 use super::snippet::Snippet;
-use super::{FileSink, decimal};
+use super::sorted::{KeyColumns, Sorter};
+use super::{FileSink, decimal, gff};
 use crate::disk::OutputFile;
 use crate::dna;
 use crate::error::{InFile, Result};
 use crate::motif::Pattern;
 use crate::run::{Rendered, Renderer, Sink};
-use crate::table::{Conservation, SiteConservation};
+use crate::table::{Extras, SiteConservation};
 use crate::token::{Match, Strand, Token, Tokens, Vocabulary};
 
-const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value\n";
+const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value";
 
-const FIMO_HEADER: &str = "motif_id\tmotif_alt_id\tsequence_name\tstart\tstop\tstrand\tscore\tp-value\tq-value\tmatched_sequence\n";
+const FIMO_HEADER: &str = "motif_id\tmotif_alt_id\tsequence_name\tstart\tstop\tstrand\tscore\tp-value\tq-value\tmatched_sequence";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TextFormat {
     /// The token table.
     Tsv,
-    /// BED6. The name is the token, and the score is -10 log10(p), up to BED's limit of 1000.
+    /// BED6. The name is the token, and the score is the [`phred`] of the p-value.
     Bed,
     /// The columns of FIMO's `--text`, for listed hits.
     Fimo,
+    /// GFF3, for listed hits.
+    Gff,
+}
+
+impl TextFormat {
+    fn header(self, extras: &Extras) -> String {
+        let mut columns = match self {
+            Self::Tsv => vec![HEADER],
+            Self::Fimo => vec![FIMO_HEADER],
+            Self::Bed => return String::new(),
+            Self::Gff => return gff::HEADER.into(),
+        };
+        columns.extend((self == Self::Tsv && extras.q_values.is_some()).then_some("q_value"));
+        columns.extend(extras.conservation.is_some().then_some("conservation\tconserved_in"));
+        columns.extend(extras.region_names.then_some("region"));
+        columns.join("\t") + "\n"
+    }
+
+    fn key_columns(self) -> KeyColumns {
+        match self {
+            Self::Tsv | Self::Bed => KeyColumns { sequence: 0, start: 1 },
+            Self::Fimo => KeyColumns { sequence: 2, start: 3 },
+            Self::Gff => KeyColumns { sequence: 0, start: 3 },
+        }
+    }
 }
 
 pub struct TextTable {
@@ -35,8 +61,8 @@ pub struct TextTable {
     vocabulary: Arc<Vocabulary>,
     /// Held back until there are tokens or the run ends, so that a run that fails at once prints nothing.
     header: String,
-    /// Only for the token table.
-    conservation: Option<Arc<dyn Conservation>>,
+    extras: Extras,
+    sorter: Option<Sorter>,
 }
 
 impl TextTable {
@@ -44,17 +70,11 @@ impl TextTable {
         file: OutputFile,
         format: TextFormat,
         vocabulary: Arc<Vocabulary>,
-        conservation: Option<Arc<dyn Conservation>>,
+        extras: Extras,
+        sorted: bool,
     ) -> Self {
-        let header = match format {
-            TextFormat::Tsv if conservation.is_some() => {
-                HEADER.replace('\n', "\tconservation\tconserved_in\n")
-            }
-            TextFormat::Tsv => HEADER.into(),
-            TextFormat::Bed => String::new(),
-            TextFormat::Fimo => FIMO_HEADER.into(),
-        };
-        Self { file, format, vocabulary, header, conservation }
+        let sorter = sorted.then(|| Sorter::new(format.key_columns()));
+        Self { file, format, vocabulary, header: format.header(&extras), extras, sorter }
     }
 
     fn put(&mut self, lines: &[u8]) -> Result<()> {
@@ -68,66 +88,139 @@ impl TextTable {
 impl FileSink for TextTable {
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.put(&[])?;
+        if let Some(sorter) = self.sorter {
+            let label = self.file.label().to_string();
+            sorter.finish(&mut self.file, &label)?;
+        }
         self.file.finish()
     }
 }
 
 impl Sink for TextTable {
     fn renderer(&self) -> Renderer {
-        let vocabulary = self.vocabulary.clone();
-        let format = self.format;
-        let conservation = self.conservation.clone();
-        let motif_fields = MotifFields::new(&vocabulary);
-        let render = move |tokens: &Tokens, rendered: &mut Rendered| {
-            let out = &mut rendered.bytes;
-            out.clear();
-            let mut matched = &tokens.matched[..];
-            let p_values = Vec::from_iter(tokens.p_values.iter().map(|&p| PValue::new(p)));
-            let p_values = &mut p_values.iter();
-            for part in tokens.parts() {
-                let sites = conservation
-                    .as_ref()
-                    .map(|conservation| conservation.sites(part, &vocabulary))
-                    .transpose()?;
-                let mut sites = sites.map(Vec::into_iter);
-                let name = part.place.name;
-                let name_field = Snippet::new(format!("{name}\t"));
-                for token in part.rows(&vocabulary) {
-                    match format {
-                        TextFormat::Tsv => {
-                            tsv_line(&name_field, token, &motif_fields, p_values, out)
-                        }
-                        TextFormat::Bed => bed_line(name, token, out),
-                        TextFormat::Fimo => fimo_line(name, token, p_values, &mut matched, out),
-                    }
-                    if let Some(sites) = &mut sites {
-                        add_site_fields(token.hit.and_then(|_| sites.next()), out);
-                    }
-                }
-            }
-            Ok(())
+        let lines = Lines {
+            format: self.format,
+            motif_fields: MotifFields::new(&self.vocabulary),
+            vocabulary: self.vocabulary.clone(),
+            extras: self.extras.clone(),
         };
         Renderer {
             details: true,
-            matched: format == TextFormat::Fimo,
+            matched: matches!(self.format, TextFormat::Fimo | TextFormat::Gff),
             max_rows: 1 << 18,
-            render: Box::new(render),
+            render: Box::new(move |tokens, rendered| lines.render(tokens, &mut rendered.bytes)),
             flush: None,
         }
     }
 
     fn write(&mut self, _: &Tokens, rendered: &mut Rendered) -> Result<()> {
-        self.put(&rendered.bytes)
+        match &mut self.sorter {
+            Some(sorter) => sorter.add(&rendered.bytes),
+            None => self.put(&rendered.bytes),
+        }
     }
 }
 
-fn text_field(text: &str, out: &mut Vec<u8>) {
+/// What workers need to turn tokens into lines.
+struct Lines {
+    format: TextFormat,
+    vocabulary: Arc<Vocabulary>,
+    motif_fields: MotifFields,
+    extras: Extras,
+}
+
+/// A hit with all that FIMO's formats say of it.
+pub struct ListedHit<'a> {
+    pub token: Token<'a>,
+    pub hit: Match<'a>,
+    pub p_value: &'a PValue,
+    pub q_value: Option<f64>,
+    /// The bases that it matched, on its own strand.
+    pub codes: &'a [u8],
+}
+
+impl<'a> ListedHit<'a> {
+    /// Takes the hit's p-value and bases from the front of `p_values` and `matched`.
+    fn take(
+        token: Token<'a>,
+        q_value: Option<f64>,
+        p_values: &mut Iter<'a, PValue>,
+        matched: &mut &'a [u8],
+    ) -> Self {
+        let length = (token.end - token.start) as usize;
+        Self {
+            token,
+            hit: token.hit.expect("listed tokens are hits"),
+            p_value: p_values.next().expect("each hit has a p-value"),
+            q_value,
+            codes: matched.split_off(..length).expect("their bases were asked for"),
+        }
+    }
+}
+
+impl Lines {
+    /// Replaces `out`.
+    fn render(&self, tokens: &Tokens, out: &mut Vec<u8>) -> Result<()> {
+        let Self { format, vocabulary, motif_fields, extras } = self;
+        out.clear();
+        let matched = &mut &tokens.matched[..];
+        let p_values = Vec::from_iter(tokens.p_values.iter().map(|&p| PValue::new(p)));
+        let p_values = &mut p_values.iter();
+        let q_values = extras.q_values.as_deref();
+        let adds_region = extras.region_names && *format != TextFormat::Gff;
+        for part in tokens.parts() {
+            let sites = extras.conservation.as_ref().map(|found| found.sites(part, vocabulary));
+            let mut sites = sites.transpose()?.map(Vec::into_iter);
+            let name = part.place.name;
+            let name_field = Snippet::new(format!("{name}\t"));
+            for token in part.rows(vocabulary) {
+                let q_value =
+                    q_values.zip(token.hit).map(|(all, hit)| all.of(hit.pattern, hit.score));
+                match format {
+                    TextFormat::Tsv => {
+                        tsv_line(&name_field, token, motif_fields, p_values, out);
+                        if let Some(q_value) = q_value {
+                            extend_line(out, |out| PValue::new(q_value).write(out));
+                        }
+                    }
+                    TextFormat::Bed => bed_line(name, token, out),
+                    TextFormat::Fimo => {
+                        fimo_line(name, ListedHit::take(token, q_value, p_values, matched), out)
+                    }
+                    TextFormat::Gff => gff::line(
+                        part.place,
+                        ListedHit::take(token, q_value, p_values, matched),
+                        out,
+                    ),
+                }
+                if let Some(sites) = &mut sites {
+                    let site = token.hit.and_then(|_| sites.next());
+                    extend_line(out, |out| site_fields(site, out));
+                }
+                if adds_region {
+                    extend_line(out, |out| out.extend(part.place.region_name.as_bytes()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds the fields that `write` makes to the line that was just written.
+pub fn extend_line(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    out.pop();
+    out.push(b'\t');
+    write(out);
+    out.push(b'\n');
+}
+
+pub fn text_field(text: &str, out: &mut Vec<u8>) {
     out.extend_from_slice(text.as_bytes());
     out.push(b'\t');
 }
 
 #[inline(always)]
-fn integer_field(value: u64, out: &mut Vec<u8>) {
+pub fn integer_field(value: u64, out: &mut Vec<u8>) {
     decimal::integer(value, out);
     out.push(b'\t');
 }
@@ -138,12 +231,11 @@ pub fn span_fields(sequence: &str, start: u64, end: u64, out: &mut Vec<u8>) {
     decimal::integer(end, out);
 }
 
-/// Takes the hit's p-value from the front of `p_values`.
 #[inline(always)]
-fn evidence_fields(hit: Match, p_values: &mut Iter<PValue>, out: &mut Vec<u8>) {
+fn evidence_fields(hit: Match, p_value: &PValue, out: &mut Vec<u8>) {
     decimal::score(hit.score, out);
     out.push(b'\t');
-    p_values.next().expect("each hit has a p-value").write(out);
+    p_value.write(out);
 }
 
 /// The fields of the token table that are the same for all the hits of a pattern.
@@ -191,39 +283,36 @@ fn tsv_line(
     };
     motif_fields.by_token[(token.id - motif_fields.first_motif) as usize].write(out);
     motif_fields.by_pattern[usize::from(hit.pattern)].write(out);
-    evidence_fields(hit, p_values, out);
+    evidence_fields(hit, p_values.next().expect("each hit has a p-value"), out);
     out.push(b'\n');
 }
 
-/// Adds the two columns of conservation to the line that was just written.
-fn add_site_fields(site: Option<SiteConservation>, out: &mut Vec<u8>) {
-    out.pop();
-    let Some(SiteConservation { share, species }) = site else { return out.extend(b"\t.\t.\n") };
+fn site_fields(site: Option<SiteConservation>, out: &mut Vec<u8>) {
+    let Some(SiteConservation { share, species }) = site else { return out.extend(b".\t.") };
     let species = if species.is_empty() { "." } else { &species };
-    out.extend(format!("\t{share:.4}\t{species}\n").bytes());
+    out.extend(format!("{share:.4}\t{species}").bytes());
 }
 
-/// Takes the hit's bases from the front of `matched`.
-fn fimo_line(
-    sequence: &str,
-    token: Token,
-    p_values: &mut Iter<PValue>,
-    matched: &mut &[u8],
-    out: &mut Vec<u8>,
-) {
-    let hit = token.hit.expect("listed tokens are hits");
-    let codes = matched
-        .split_off(..(token.end - token.start) as usize)
-        .expect("their bases were asked for");
+fn fimo_line(sequence: &str, listed: ListedHit, out: &mut Vec<u8>) {
+    let ListedHit { token, hit, p_value, q_value, codes } = listed;
     text_field(hit.accession, out);
     text_field(Vocabulary::name_in(token.text), out);
     span_fields(sequence, token.start + 1, token.end, out);
     out.push(b'\t');
     text_field(hit.strand.sign(), out);
-    evidence_fields(hit, p_values, out);
-    out.extend(b"\t\t");
+    evidence_fields(hit, p_value, out);
+    out.push(b'\t');
+    if let Some(q_value) = q_value {
+        PValue::new(q_value).write(out);
+    }
+    out.push(b'\t');
     out.extend(codes.iter().copied().map(dna::letter));
     out.push(b'\n');
+}
+
+/// -10 log10(p), up to BED's limit of 1000.
+pub fn phred(p_value: f64) -> f64 {
+    (-10.0 * libm::log10(p_value)).min(1000.0)
 }
 
 fn bed_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
@@ -233,7 +322,7 @@ fn bed_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
     out.extend(token.text.bytes().map(|byte| if byte == b' ' { b'_' } else { byte }));
     out.push(b'\t');
     let Some(hit) = token.hit else { return out.extend_from_slice(b"0\t.\n") };
-    integer_field((-10.0 * libm::log10(hit.p_value)).round().min(1000.0) as u64, out);
+    integer_field(phred(hit.p_value).round() as u64, out);
     out.extend_from_slice(hit.strand.sign().as_bytes());
     out.push(b'\n');
 }

@@ -22,8 +22,9 @@ pub fn draw(
     let step = width / motif.len() as f64;
     for (column, weights) in motif.weights.iter().enumerate() {
         // A weight is the log-odds against the background, in hundredths of a bit.
-        let frequencies = [0, 1, 2, 3]
-            .map(|base| background.frequencies()[base] * (f64::from(weights[base]) / 100.0).exp2());
+        let frequencies = [0, 1, 2, 3].map(|base| {
+            motif.frequencies(background)[base] * (f64::from(weights[base]) / 100.0).exp2()
+        });
         let total: f64 = frequencies.iter().sum();
         let mut shares = [0, 1, 2, 3].map(|base| {
             let drawn_base = if reverse { 3 - base } else { base };

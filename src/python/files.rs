@@ -30,7 +30,9 @@ fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
 }
 
 fn regions(records: &[Record], bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
-    let regions = Names::new([records]).read_bed(&bed, stranded)?;
+    let regions = Names::new([records])
+        .read_bed(&bed, genome::BedOptions { stranded, ..Default::default() })?
+        .regions;
     Ok(regions
         .into_iter()
         .map(|region| (region.record, region.span.start, region.span.end, region.reverse))

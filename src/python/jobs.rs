@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use serde::Deserialize;
 
@@ -39,6 +40,7 @@ fn file_job(
     let tokenizer = &tokenizer.engine(py)?.tokenizer;
     let source: Source = keywords.options()?;
     let job = if scan { tokenizer.scan_file(source) } else { tokenizer.tokenize_file(source) };
+    let job = job.with_filter(keywords.options()?);
     Ok(match keywords.options::<Annotations>()?.alignment {
         Some(store) => job.with_alignment(store),
         None => job,
@@ -80,6 +82,35 @@ pub fn token_pieces(
     detached(py, || job.pieces()).map(TablePieces::new)
 }
 
+/// The starts of the rows, each cell's column, each cell's value, and the tables of rows and columns.
+type PyHitMatrix<'py> = (
+    Bound<'py, PyArray1<u64>>,
+    Bound<'py, PyArray1<u32>>,
+    Bound<'py, PyArray1<f64>>,
+    PyTable<'py>,
+    PyTable<'py>,
+);
+
+#[pyfunction]
+pub fn hit_matrix<'py>(
+    py: Python<'py>,
+    tokenizer: &Tokenizer,
+    keywords: &str,
+) -> PyResult<PyHitMatrix<'py>> {
+    let keywords = Keywords::parse(keywords)?;
+    let Output { by, value, .. } = keywords.options()?;
+    let job = file_job(py, tokenizer, true, &keywords)?;
+    let work = || job.matrix(by.unwrap_or_default(), value.unwrap_or_default());
+    let matrix = detached(py, || watching(work))?;
+    Ok((
+        PyArray1::from_vec(py, matrix.row_starts),
+        PyArray1::from_vec(py, matrix.column_indices),
+        PyArray1::from_vec(py, matrix.values),
+        to_python(py, matrix.rows),
+        to_python(py, matrix.columns),
+    ))
+}
+
 #[pyfunction]
 pub fn plot(py: Python, tokenizer: &Tokenizer, keywords: &str) -> PyResult<()> {
     let keywords = Keywords::parse(keywords)?;
@@ -112,7 +143,7 @@ pub fn fit_and_make_corpus(
     outcome(py, || {
         corpus.check()?;
         let (mut settings, fitting) = recipe.for_corpus(&corpus, keywords.options()?, &runtime)?;
-        settings.matrices = given;
+        settings.matrices.extend(given);
         corpus.fit_and_make(&settings, &fitting, &runtime)
     })
 }

@@ -18,7 +18,7 @@ pub fn matrices(given: Vec<PyMatrix>) -> Vec<Matrix> {
         let values = Vec::from_iter(array.as_array().iter().copied());
         let (rows, _) = values.as_chunks();
         match accession {
-            Some(accession) => Matrix { accession, name, columns: rows.into() },
+            Some(accession) => Matrix::of_counts(accession, name, rows.into()),
             None => Matrix::new(&name, rows),
         }
     };
@@ -39,7 +39,7 @@ pub fn read_motifs<'py>(
         Some(path) => Matrix::read(path, rows)?,
         None => Matrix::built_in(),
     };
-    let convert = |Matrix { accession, name, columns }| {
+    let convert = |Matrix { accession, name, columns, .. }| {
         let counts =
             PyArray1::from_slice(py, columns.as_flattened()).reshape([columns.len(), 4])?;
         Ok((accession, name, counts))

@@ -109,7 +109,7 @@ impl Tokenizer {
         let runtime = runtime(device, threads)?;
         // Counting a genome's bases is long, and only on this thread can a signal stop it.
         let mut settings = detached(py, || recipe.settings(&runtime))?;
-        settings.matrices = matrices(given);
+        settings.matrices.extend(matrices(given));
         Self::start(py, device, threads, || Model::new(&settings))
     }
 

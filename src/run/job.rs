@@ -2,16 +2,28 @@
 
 use super::Sink;
 use crate::genome::Sequences;
+use crate::motif::Census;
+use crate::token::Sieve;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
     Tokenize,
-    /// List every hit.
+    /// List hits.
     Scan,
+}
+
+/// What a scan does with its hits.
+#[derive(Clone, Copy)]
+pub enum Listing<'a> {
+    All,
+    Sifted(&'a Sieve),
+    /// They are only counted, and the sink gets none.
+    Counted(&'a Census),
 }
 
 pub struct Job<'a> {
     pub task: Task,
+    pub listing: Listing<'a>,
     pub sequences: &'a mut dyn Sequences,
     pub sink: &'a mut dyn Sink,
     /// The number of bases, if it is known. A small job then starts fewer threads.
@@ -24,6 +36,14 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(task: Task, sequences: &'a mut dyn Sequences, sink: &'a mut dyn Sink) -> Self {
-        Self { task, sequences, sink, bases: None, resumed: false, progress: &|_| () }
+        Self {
+            task,
+            listing: Listing::All,
+            sequences,
+            sink,
+            bases: None,
+            resumed: false,
+            progress: &|_| (),
+        }
     }
 }

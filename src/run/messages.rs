@@ -87,12 +87,12 @@ impl Messages {
             self.progress(done, meter);
         };
         pipeline.engine.expect(meter.bases_left(0));
-        let Job { task, sequences, sink, bases, resumed, .. } = job;
-        let report =
-            pipeline.run(Job { task, sequences, sink, bases, resumed, progress: &progress });
+        let Job { task, listing, sequences, sink, bases, resumed, .. } = job;
+        let progress = &progress;
+        let report = pipeline.run(Job { task, listing, sequences, sink, bases, resumed, progress });
         self.end_progress();
         let report = report?;
-        self.warn(meter.warning());
+        self.warn(meter.warnings());
         Ok(report)
     }
 

@@ -53,6 +53,19 @@ impl Renderer {
     }
 }
 
+/// Keeps nothing.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn renderer(&self) -> Renderer {
+        Renderer::none(false)
+    }
+
+    fn write(&mut self, _: &Tokens, _: &mut Rendered) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// Keeps everything, with the parts of each sequence joined.
 impl Sink for Tokens {
     fn renderer(&self) -> Renderer {

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 
 use super::report::timed;
 use super::turns::Turns;
-use super::{Job, Rendered, Renderer, Report, Sink, Task};
+use super::{Job, Listing, Rendered, Renderer, Report, Sink, Task};
 use crate::error::Result;
 use crate::genome::{Batch, Batcher, Claim, ReadAhead};
 use crate::motif::MAX_COLUMNS;
 use crate::scan::{Engine, Hit, Scanner};
 use crate::threads::lock;
 use crate::token::resolve::{Chunk, Seam};
-use crate::token::{Emitter, Mode, Model, Tokens};
+use crate::token::{Emitter, Mode, Model, Run, Sifting, Tokens};
 
 /// The most hits that a worker holds. One start never has this many.
 const MAX_HITS: usize = 1 << 20;
@@ -27,6 +27,7 @@ pub struct Flow<'a> {
     threads: usize,
     batch_size: Option<usize>,
     task: Task,
+    listing: Listing<'a>,
     bases: Option<usize>,
     renderer: Renderer,
     max_hits: usize,
@@ -39,6 +40,8 @@ pub struct Flow<'a> {
     /// The read-ahead of the file being read, if it has one.
     read_ahead: Mutex<Option<Arc<ReadAhead>>>,
     seam: Turns<Seam>,
+    /// In a sifted scan, the hits that wait for the next batch.
+    undecided: Turns<Option<Run>>,
     sink: Turns<&'a mut dyn Sink>,
     progress: &'a (dyn Fn(u64) + Sync),
 }
@@ -60,6 +63,7 @@ impl<'a> Flow<'a> {
             threads,
             batch_size,
             task: job.task,
+            listing: job.listing,
             bases: job.bases,
             max_hits: if job.task == Task::Scan {
                 MAX_HITS.min(renderer.max_rows)
@@ -71,6 +75,7 @@ impl<'a> Flow<'a> {
             reader: Mutex::new((batcher, Some(0))),
             read_ahead: Mutex::new(read_ahead),
             seam: Turns::new(Seam::default()),
+            undecided: Turns::new(None),
             sink: Turns::new(job.sink),
             progress: job.progress,
         };
@@ -88,6 +93,7 @@ impl<'a> Flow<'a> {
 
     pub fn cancel(&self) {
         self.seam.cancel();
+        self.undecided.cancel();
         self.sink.cancel();
     }
 
@@ -123,6 +129,7 @@ struct Buffers {
     hits: Vec<Hit>,
     spare: Vec<Hit>,
     chunk: Chunk,
+    sifting: Sifting,
     tokens: Tokens,
     rendered: Rendered,
 }
@@ -208,19 +215,14 @@ impl Worker {
 
     /// Returns false if the job was cancelled.
     fn make_tokens(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
-        let Buffers { batch, hits, spare, chunk, tokens, .. } = &mut self.buffers;
+        if flow.task == Task::Scan {
+            return self.list_hits(flow, current, report);
+        }
+        let Buffers { batch, hits, chunk, tokens, .. } = &mut self.buffers;
         let model = flow.model;
         let emitter = Emitter { model, details: flow.renderer.details };
         let range = || current.range.clone();
-        if flow.task == Task::Scan {
-            timed([&mut report.resolve], || {
-                Hit::sort_by_start(hits, spare);
-                emitter.listed(batch, range(), hits, tokens);
-                if flow.renderer.matched {
-                    emitter.add_matched(&batch.codes[range().start..], hits, tokens);
-                }
-            });
-        } else if model.choices.mode == Mode::Overlap {
+        if model.choices.mode == Mode::Overlap {
             timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
         } else {
             timed([&mut report.resolve], || chunk.resolve(&model.library, hits, range().len()));
@@ -240,8 +242,50 @@ impl Worker {
     }
 
     /// Returns false if the job was cancelled.
+    fn list_hits(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
+        let Buffers { batch, hits, spare, sifting, tokens, .. } = &mut self.buffers;
+        let Renderer { details, matched, .. } = flow.renderer;
+        let emitter = Emitter { model: flow.model, details };
+        let range = || current.range.clone();
+        let codes = &batch.codes[range().start..];
+        timed([&mut report.resolve], || {
+            match flow.listing {
+                Listing::All => {}
+                Listing::Sifted(sieve) => sieve.drop_insignificant(hits),
+                Listing::Counted(census) => {
+                    census.add_windows(codes, range().len());
+                    census.add_hits(hits.drain(..).map(|hit| (hit.class(), hit.pattern())));
+                }
+            }
+            Hit::sort_by_start(hits, spare);
+        });
+        if let Listing::Sifted(sieve) = flow.listing
+            && sieve.compares_hits()
+        {
+            let sift = || sieve.runs(batch, range(), hits, matched, sifting);
+            let mut runs = timed([&mut report.resolve], sift);
+            let Some(mut undecided) = flow.undecided.wait(current.ticket) else { return false };
+            let join = || sieve.join(&mut undecided, &mut runs, sifting);
+            timed([&mut report.resolve, &mut report.in_turn.join], join);
+            drop(undecided);
+            if current.is_last {
+                flow.undecided.pass();
+            }
+            timed([&mut report.resolve], || emitter.sifted(&runs, matched, tokens));
+        } else {
+            timed([&mut report.resolve], || {
+                emitter.listed(batch, range(), hits, tokens);
+                if matched {
+                    emitter.add_matched(codes, hits, tokens);
+                }
+            });
+        }
+        true
+    }
+
+    /// Returns false if the job was cancelled.
     fn write(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<bool> {
-        let Buffers { tokens, rendered, .. } = &mut self.buffers;
+        let Buffers { batch, tokens, rendered, .. } = &mut self.buffers;
         timed([&mut report.write], || (flow.renderer.render)(tokens, rendered))?;
         let Some(mut sink) = flow.sink.wait(current.ticket) else { return Ok(false) };
         timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))?;
@@ -255,7 +299,13 @@ impl Worker {
             report.in_turn.file = flushed.slowest_file;
         }
 
-        let bases = tokens.parts().map(|part| part.bases).sum();
+        let bases = match flow.task {
+            Task::Tokenize => tokens.parts().map(|part| part.bases).sum(),
+            // A sieve may hold back a whole sequence, which must not stall the progress.
+            Task::Scan => {
+                batch.segments(current.range.clone()).map(|segment| segment.span.len() as u64).sum()
+            }
+        };
         (flow.progress)(bases);
         report.bases += bases;
         report.tokens += tokens.ids.len() as u64;

@@ -59,11 +59,8 @@ pub struct StoredSequence {
 
 impl StoredSequence {
     pub(super) fn place(&self) -> Place<'_> {
-        Place {
-            input: self.input,
-            name: &self.name,
-            position: Position::first_of(&self.span, self.strand == Strand::Reverse),
-        }
+        let position = Position::first_of(&self.span, self.strand == Strand::Reverse);
+        Place::new(self.input, &self.name, position)
     }
 }
 

@@ -5,9 +5,17 @@ use std::sync::Arc;
 use super::{Column, Labels, NumberedLabels, Table, Values};
 use crate::error::Result;
 use crate::memory;
-use crate::motif::Pattern;
+use crate::motif::{Pattern, QValues};
 use crate::run::{Rendered, Renderer, Sink};
 use crate::token::{Layout, Strand, Token, Tokens, TokensOf, Vocabulary};
+
+/// The columns that a token table may have beside its own, in their order.
+#[derive(Clone, Default)]
+pub struct Extras {
+    pub q_values: Option<Arc<QValues>>,
+    pub conservation: Option<Arc<dyn Conservation>>,
+    pub region_names: bool,
+}
 
 /// Says which species have the site of each motif token. An alignment store does that.
 pub trait Conservation: Send + Sync {
@@ -39,6 +47,8 @@ pub struct TokenColumns {
     accessions: NumberedLabels,
     scores: Vec<f64>,
     p_values: Vec<f64>,
+    q_values: Option<Vec<f64>>,
+    region_names: Option<Labels>,
     /// The share and the names of the species, if the table has those columns.
     conserved: Option<(Vec<f64>, Labels)>,
 }
@@ -141,10 +151,16 @@ impl TokenColumns {
             Column::optional("score", Values::Floats(self.scores)),
             Column::optional("p_value", Values::Floats(self.p_values)),
         ];
+        columns.extend(
+            self.q_values.map(|q_values| Column::optional("q_value", Values::Floats(q_values))),
+        );
         if let Some((shares, species)) = self.conserved {
             columns.push(Column::optional("conservation", Values::Floats(shares)));
             columns.push(Column::optional("conserved_in", Values::Labels(species)));
         }
+        columns.extend(
+            self.region_names.map(|names| Column::required("region", Values::Labels(names))),
+        );
         Table::new(columns)
     }
 }
@@ -152,7 +168,7 @@ impl TokenColumns {
 /// Gathers tokens as a table, and hands it on whenever it has grown to a piece.
 pub struct TableSink<'a> {
     vocabulary: Arc<Vocabulary>,
-    conservation: Option<Arc<dyn Conservation>>,
+    extras: Extras,
     columns: TokenColumns,
     /// Without this, the table grows to the end.
     take_piece: Option<&'a mut TakePiece<'a>>,
@@ -166,17 +182,23 @@ impl<'a> TableSink<'a> {
 
     pub fn new(
         vocabulary: Arc<Vocabulary>,
-        conservation: Option<Arc<dyn Conservation>>,
+        extras: Extras,
         take_piece: Option<&'a mut TakePiece<'a>>,
     ) -> Self {
-        Self { vocabulary, conservation, columns: TokenColumns::default(), take_piece }
+        Self { vocabulary, extras, columns: TokenColumns::default(), take_piece }
     }
 
     /// The rows that have not been handed on.
     pub fn take_rest(&mut self) -> Table {
         let mut columns = std::mem::take(&mut self.columns);
-        if self.conservation.is_some() {
+        if self.extras.q_values.is_some() {
+            columns.q_values.get_or_insert_default();
+        }
+        if self.extras.conservation.is_some() {
             columns.conserved.get_or_insert_default();
+        }
+        if self.extras.region_names {
+            columns.region_names.get_or_insert_default();
         }
         columns.into_table()
     }
@@ -190,7 +212,16 @@ impl Sink for TableSink<'_> {
     fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         for part in tokens.parts() {
             self.columns.add(part, &self.vocabulary)?;
-            if let Some(conservation) = &self.conservation {
+            if let Some(q_values) = &self.extras.q_values {
+                let hits = part.patterns.iter().zip(part.scores);
+                let column = self.columns.q_values.get_or_insert_default();
+                column.extend(hits.map(|(&pattern, &score)| q_values.of(pattern, score)));
+            }
+            if self.extras.region_names {
+                let column = self.columns.region_names.get_or_insert_default();
+                column.push_repeated(part.place.region_name, part.ids.len());
+            }
+            if let Some(conservation) = &self.extras.conservation {
                 let sites = conservation.sites(part, &self.vocabulary)?;
                 self.columns.add_sites(part, &self.vocabulary, sites);
             }
@@ -230,7 +261,7 @@ mod tests {
                     tokens.scores.push(random.below(4000) as i32 - 1000);
                     tokens.p_values.push(1.0 / (1 + random.below(1000)) as f64);
                 }
-                let place = Place { input: 0, name: "chr1", position };
+                let place = Place::new(0, "chr1", position);
                 tokens.end_part(place, 600, true, tokens.ids.len());
             }
 

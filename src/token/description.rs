@@ -43,6 +43,8 @@ pub struct MatrixDescription {
     pub name: String,
     /// The number of columns after trimming.
     pub length: usize,
+    /// The number of strands that it is scanned on.
+    pub strands: usize,
     /// The lowest score of a hit, if there can be one.
     pub threshold: Option<f64>,
     /// The score of the best word.
@@ -88,6 +90,7 @@ fn describe_matrix(motif: &Motif, background: Background) -> MatrixDescription {
         accession: motif.accession.clone(),
         name: motif.name.clone(),
         length: motif.len(),
+        strands: motif.strand_count(),
         threshold: largest_deficit.map(|deficit| bits(motif.best_score() - deficit as i32)),
         best_score: bits(motif.best_score()),
         best_p_value: motif.best_p_value(background),

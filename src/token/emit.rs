@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::resolve::Site;
 use super::tiler::Tiler;
-use super::{Layout, Model, Tokens};
+use super::{Layout, Model, Run, Tokens};
 use crate::dna;
 use crate::genome::{Batch, Segment};
 use crate::motif::Pattern;
@@ -95,10 +95,25 @@ impl Emitter<'_> {
     /// Adds to listed hits the bases that each matched, on its own strand.
     pub fn add_matched(self, codes: &[u8], hits: &[Hit], out: &mut Tokens) {
         for hit in hits {
-            let first = out.matched.len();
-            out.matched.extend(&codes[hit.start()..][..self.model.library.length(hit.pattern())]);
-            if Pattern::is_reverse(hit.pattern()) {
-                dna::reverse_complement(&mut out.matched[first..]);
+            let under = &codes[hit.start()..][..self.model.library.length(hit.pattern())];
+            push_matched(under.iter().copied(), hit.pattern(), out);
+        }
+    }
+
+    /// As [`listed`](Self::listed), for the hits that a sieve has left. With `matched`, their bases too.
+    pub fn sifted(self, runs: &[Run], matched: bool, out: &mut Tokens) {
+        out.reset(Layout::Listed);
+        for run in runs {
+            let sites = run.hits.iter().map(|hit| hit.site);
+            out.ids.extend(sites.clone().map(|site| self.token_id(site.pattern)));
+            out.starts.extend(sites.clone().map(|site| site.start as u64));
+            self.add_motif_columns(sites.map(|site| (site.class, site.pattern)), out);
+            out.end_part(run.place(), run.bases as u64, run.opens, out.ids.len());
+        }
+        if matched {
+            for hit in runs.iter().flat_map(|run| &run.hits) {
+                let pattern = hit.site.pattern;
+                push_matched(hit.codes(self.model.library.length(pattern)), pattern, out);
             }
         }
     }
@@ -118,6 +133,14 @@ impl Emitter<'_> {
             let added = out.patterns[first..].iter().zip(&out.scores[first..]);
             out.p_values.extend(added.map(|(&pattern, &score)| library.p_value(pattern, score)));
         }
+    }
+}
+
+fn push_matched(codes: impl Iterator<Item = u8>, pattern: u16, out: &mut Tokens) {
+    let first = out.matched.len();
+    out.matched.extend(codes);
+    if Pattern::is_reverse(pattern) {
+        dna::reverse_complement(&mut out.matched[first..]);
     }
 }
 

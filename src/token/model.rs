@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::fallback::Pieces;
 use super::{Mode, MotifLayer, Settings, Vocabulary};
 use crate::error::Result;
-use crate::motif::{self, Background, Collection, Library, MAX_COLUMNS, Motif, Threshold};
+use crate::motif::{self, Background, Collection, Library, MAX_COLUMNS, Matrix, Motif, Threshold};
 
 /// The settings that a model keeps as they were given.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Choices {
     pub mode: Mode,
     pub threshold: Threshold,
+    /// As given if any motif is for one strand. [`Motif::frequencies`] says what each is judged against.
     pub background: Background,
     pub motif_layer: MotifLayer,
     /// Zero unless the layer is shuffled.
@@ -42,31 +43,26 @@ impl Model {
 
     /// A model whose fallback is given, in place of the one in `settings`.
     pub fn with_pieces(settings: &Settings, pieces: Pieces) -> Result<Self> {
-        let Settings { mode, threshold, background, motif_layer, .. } = *settings;
-        threshold.check()?;
+        let Settings { mode, threshold, motif_layer, .. } = *settings;
+        let mut calibration = settings.calibration();
+        calibration.check()?;
         settings.check_lists()?;
-        let mut collection = match motif_layer {
-            MotifLayer::None => Collection::default(),
-            _ if settings.uses_built_in_motifs() => Collection::built_in_for(&settings.select),
-            _ => Collection::gather(&settings.motifs, settings.matrix_rows, &settings.matrices)?,
+        let seed = if motif_layer == MotifLayer::Shuffled { settings.seed } else { 0 };
+        let (matrices, mut warnings) = match motif_layer {
+            MotifLayer::None => Default::default(),
+            _ => choose_matrices(settings)?,
         };
-        if motif_layer != MotifLayer::None && !settings.select.is_empty() {
-            collection.select(&settings.select)?;
+        if matrices.iter().any(|counts| calibration.is_one_strand(counts)) {
+            calibration.background = calibration.background.on_one_strand()?;
         }
-        let mut seed = 0;
-        if motif_layer == MotifLayer::Shuffled {
-            seed = settings.seed;
-            collection.shuffle(seed);
-        }
-        let mut warnings =
-            if settings.uses_built_in_motifs() { Vec::new() } else { collection.warnings() };
-        let library = Library::calibrate(&collection.into_matrices()?, background, threshold)?;
+        let library = Library::calibrate(&matrices, calibration)?;
         // That a few of the built-in matrices never match is no news, unless they were asked for.
         let chosen = !settings.uses_built_in_motifs() || !settings.select.is_empty();
-        let matching = library.patterns().len() / 2;
+        let matching = library.motifs().iter().filter(|motif| !motif.tail.is_empty()).count();
         if chosen || 2 * matching < library.motifs().len() {
             warnings.extend(motif::never_matching(library.motifs()));
         }
+        let background = calibration.background;
         let choices = Choices { mode, threshold, background, motif_layer, seed };
         let model = Self { warnings, ..Self::from_parts(choices, pieces, library) };
         Ok(model.made_from(settings.files()))
@@ -115,4 +111,29 @@ impl Model {
     pub fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
     }
+}
+
+/// The matrices to calibrate, and the warnings about them.
+fn choose_matrices(settings: &Settings) -> Result<(Vec<Matrix>, Vec<String>)> {
+    let Settings { motifs, matrix_rows, matrices, select, groups, .. } = settings;
+    let calibration = settings.calibration();
+    let mut collection = match (settings.uses_built_in_motifs(), groups) {
+        (true, None) => Collection::built_in_for(select, calibration),
+        (true, Some(_)) => Collection::built_in_for(&[], calibration),
+        (false, _) => Collection::gather(motifs, *matrix_rows, matrices, calibration)?,
+    };
+    let mut warnings = Vec::new();
+    if let Some(groups) = groups {
+        warnings.extend(collection.group(groups)?);
+    }
+    if !select.is_empty() {
+        collection.select(select)?;
+    }
+    if settings.motif_layer == MotifLayer::Shuffled {
+        collection.shuffle(settings.seed);
+    }
+    if !settings.uses_built_in_motifs() {
+        warnings.extend(collection.warnings());
+    }
+    Ok((collection.into_matrices()?, warnings))
 }

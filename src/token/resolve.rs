@@ -23,6 +23,7 @@ mod claims;
 mod seam;
 
 pub use self::chunk::Chunk;
+pub use self::claims::{Claims, Verdict};
 pub use self::seam::Seam;
 use crate::scan::Hit;
 

@@ -20,7 +20,10 @@ use crate::motif::{Library, Motif};
 /// The files of a saved tokenizer: the model, and its tokens for people to read.
 pub const TOKENIZER_FILES: [&str; 2] = ["tokenizer.bin", "vocab.txt"];
 pub const MAGIC: &[u8; 8] = b"MOTIFTOK";
-const VERSION: u32 = 1;
+const FIRST_VERSION: u32 = 1;
+/// This adds a byte for each motif after the payload, which is 1 if the motif is for one strand. It is
+/// written only if some motif is, so that other tokenizers keep their bytes and their hash.
+const STRANDED_VERSION: u32 = 2;
 const MAX_BYTES: usize = 1 << 30;
 
 /// Format version 1. bincode stores fields and enum variants by position, so a change to this type or
@@ -40,7 +43,17 @@ impl Model {
     fn payload(&self) -> Vec<u8> {
         let Self { choices, ref pieces, .. } = *self;
         let payload = Payload { choices, pieces, motifs: self.library.motifs().into() };
-        bincode::serde::encode_to_vec(payload, bincode_config()).expect("plain data always encodes")
+        let mut bytes = bincode::serde::encode_to_vec(payload, bincode_config())
+            .expect("plain data always encodes");
+        if self.version() == STRANDED_VERSION {
+            bytes.extend(self.library.motifs().iter().map(|motif| u8::from(motif.one_strand)));
+        }
+        bytes
+    }
+
+    fn version(&self) -> u32 {
+        let is_stranded = self.library.motifs().iter().any(|motif| motif.one_strand);
+        if is_stranded { STRANDED_VERSION } else { FIRST_VERSION }
     }
 
     /// A hash of all that decides the tokens. It does not depend on how the tokenizer was made.
@@ -52,7 +65,7 @@ impl Model {
     pub fn to_bytes(&self) -> Vec<u8> {
         let payload = self.payload();
         let checksum = xxh3_128(&payload).to_le_bytes();
-        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum, &payload].concat()
+        [&MAGIC[..], &self.version().to_le_bytes(), &checksum, &payload].concat()
     }
 
     /// Reads a saved tokenizer, from its folder or its model file.
@@ -77,10 +90,10 @@ impl Model {
         let (version, bytes) =
             bytes.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
         let version = u32::from_le_bytes(*version);
-        if version != VERSION {
+        if ![FIRST_VERSION, STRANDED_VERSION].contains(&version) {
             return Err(format!(
-                "the tokenizer has format version {version}, and this motiftok reads version \
-                 {VERSION}; it is damaged, or needs a later release"
+                "the tokenizer has format version {version}, and this motiftok reads versions \
+                 up to {STRANDED_VERSION}; it is damaged, or needs a later release"
             ));
         }
         let (checksum, bytes) =
@@ -88,12 +101,20 @@ impl Model {
         if xxh3_128(bytes) != u128::from_le_bytes(*checksum) {
             return Err(damaged("its checksum does not match"));
         }
-        let (payload, _): (Payload<Pieces>, _) =
+        let (payload, length): (Payload<Pieces>, _) =
             bincode::serde::decode_from_slice(bytes, bincode_config())
                 .map_err(|error| damaged(&error.to_string()))?;
         let Payload { choices, pieces, motifs } = payload;
         pieces.check().and_then(|()| Library::check(&motifs)).map_err(|cause| damaged(&cause))?;
-        let library = Library::new(motifs.into_owned(), choices.threshold);
+        let mut motifs = motifs.into_owned();
+        let strand_flags = &bytes[length..];
+        if strand_flags.len() != if version == STRANDED_VERSION { motifs.len() } else { 0 } {
+            return Err(damaged("its length does not fit its version"));
+        }
+        for (motif, &flag) in motifs.iter_mut().zip(strand_flags) {
+            motif.one_strand = flag != 0;
+        }
+        let library = Library::new(motifs, choices.threshold);
         Ok(Self::from_parts(choices, pieces, library))
     }
 }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::motif::{Background, Matrix, MatrixRows, Threshold};
+use crate::motif::{
+    Background, Calibration, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold,
+};
 use crate::spelling::spelling;
 
 /// How tokens cover a sequence.
@@ -57,7 +59,19 @@ pub enum MotifLayer {
     Shuffled,
 }
 
-/// What defines a tokenizer. Start from [`Settings::default`] and change fields.
+/// Another scanner's way of reading matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Preset {
+    /// No trimming, FIMO's background and pseudocount, and the strands that a MEME file names
+    Fimo,
+    /// No trimming, a uniform background, and each matrix's own threshold
+    Homer,
+}
+
+/// What defines a tokenizer. Start from [`Settings::default`] or [`Settings::preset`], and change fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
@@ -65,15 +79,26 @@ pub struct Settings {
     pub motifs: Vec<PathBuf>,
     /// Motifs from memory, beside those of the files.
     pub matrices: Vec<Matrix>,
-    /// The names or accessions of the motifs to use. With none, all are. An item may be a list with
-    /// commas, and one that names nothing is an error.
+    /// The motifs to use, by name, accession (with or without its version), group or glob. With none,
+    /// all are used. An item may be a list with commas, and one that names nothing is an error.
     pub select: Vec<String>,
+    /// A file of two columns: an accession or a name, and a group that stands in for the TF's name.
+    pub groups: Option<PathBuf>,
     /// Needed only where a file does not show it.
     pub matrix_rows: Option<MatrixRows>,
     /// By default, a p-value of at most 1e-4.
     pub threshold: Threshold,
     /// The null model of the weights and p-values.
     pub background: Background,
+    /// A column at either end of a matrix is trimmed if no base reaches this probability. By default,
+    /// 0.4.
+    pub trim: f64,
+    /// By default, 0.01 for each cell.
+    pub pseudocount: Pseudocount,
+    /// By default, both.
+    pub strands: Strands,
+    /// By default, a matrix that cannot reach the threshold never matches.
+    pub short_motifs: ShortMotifs,
     /// By default, overlap.
     pub mode: Mode,
     /// By default, 6-mers.
@@ -87,8 +112,30 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(crate) const ALPHA: f64 = 1e-4;
     pub(crate) const K: usize = 6;
+
+    /// The settings that find another scanner's sites.
+    pub fn preset(preset: Preset) -> Self {
+        /// The shares of A, C, G and T that FIMO takes from NCBI's non-redundant database.
+        const FIMO_BACKGROUND: [f64; 4] = [0.281774, 0.222020, 0.228876, 0.267330];
+        let untrimmed = Self { trim: 0.0, ..Self::default() };
+        match preset {
+            Preset::Fimo => Self {
+                background: Background::new(FIMO_BACKGROUND).expect("these shares are valid"),
+                pseudocount: Pseudocount::ByBackground(0.1),
+                strands: Strands::AsInFile,
+                ..untrimmed
+            },
+            Preset::Homer => {
+                Self { background: Background::uniform(), threshold: Threshold::Own, ..untrimmed }
+            }
+        }
+    }
+
+    pub(crate) fn calibration(&self) -> Calibration {
+        let Self { background, threshold, trim, pseudocount, strands, short_motifs, .. } = *self;
+        Calibration { background, threshold, trim, pseudocount, strands, short_motifs }
+    }
 
     pub(crate) fn uses_built_in_motifs(&self) -> bool {
         self.motifs.is_empty() && self.matrices.is_empty()
@@ -98,6 +145,7 @@ impl Settings {
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let mut files = self.motifs.clone();
         files.extend(self.background_file.clone());
+        files.extend(self.groups.clone());
         if let Fallback::Bpe(file) = &self.fallback {
             files.push(file.clone());
         }
@@ -121,13 +169,20 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
+        let Calibration { background, threshold, trim, pseudocount, strands, short_motifs } =
+            Calibration::default();
         Self {
             motifs: Vec::new(),
             matrices: Vec::new(),
             select: Vec::new(),
             matrix_rows: None,
-            threshold: Threshold::Alpha(Self::ALPHA),
-            background: Background::default(),
+            groups: None,
+            threshold,
+            background,
+            trim,
+            pseudocount,
+            strands,
+            short_motifs,
             mode: Mode::default(),
             fallback: Fallback::Kmer(Self::K),
             motif_layer: MotifLayer::default(),

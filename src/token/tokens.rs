@@ -56,6 +56,7 @@ pub struct Tokens {
 struct PartEntry {
     input: u32,
     name: Range<usize>,
+    region_name: Range<usize>,
     position: Position,
     bases: u64,
     opens: bool,
@@ -81,16 +82,17 @@ impl Tokens {
     pub fn end_part(&mut self, place: Place, bases: u64, opens: bool, token_end: usize) {
         let first_token = self.parts.last().map_or(0, |last| last.tokens.end);
         let first_motif = self.parts.last().map_or(0, |last| last.motifs.end);
+        let [name, region_name] = place.append_names(&mut self.names);
         self.parts.push(PartEntry {
             input: place.input,
-            name: self.names.len()..self.names.len() + place.name.len(),
+            name,
+            region_name,
             position: place.position,
             bases,
             opens,
             tokens: first_token..token_end,
             motifs: first_motif..self.lengths.len(),
         });
-        self.names.push_str(place.name);
     }
 
     /// Adds a copy of `part`, which joins the last part unless it opens a sequence.
@@ -123,6 +125,7 @@ impl Tokens {
                     input: part.input,
                     name: &self.names[part.name.clone()],
                     position: part.position,
+                    region_name: &self.names[part.region_name.clone()],
                 },
                 bases: part.bases,
                 opens: part.opens,

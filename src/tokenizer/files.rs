@@ -6,10 +6,15 @@ use std::sync::Arc;
 use super::Tokenizer;
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
-use crate::output::{Format, Output, TokenFile};
-use crate::run::{Job, Messages, Outcome, Report, Sink, Task};
+use crate::motif::{Census, QValues};
+use crate::output::{Format, Output, TokenFile, check_matrix_folder, write_matrix};
+use crate::run::{Discard, Job, Listing, Messages, Outcome, Report, Sink, Task};
 use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
-use crate::table::{Conservation, Table, TablePieces, TableSink};
+use crate::table::{
+    CellValue, ColumnsBy, Conservation, Extras, HitMatrix, MatrixShape, Table, TablePieces,
+    TableSink,
+};
+use crate::token::{HitFilter, Sieve};
 
 impl Tokenizer {
     /// The tokens of files, as `motiftok tokenize` gives them. `source` may be a path.
@@ -23,7 +28,13 @@ impl Tokenizer {
     }
 
     fn file_job(&self, task: Task, source: Source) -> FileJob {
-        FileJob { tokenizer: self.clone(), task, source, alignment: None }
+        FileJob {
+            tokenizer: self.clone(),
+            task,
+            source,
+            filter: HitFilter::default(),
+            alignment: None,
+        }
     }
 }
 
@@ -43,6 +54,9 @@ impl Source {
     fn check_job(&self, task: Task, output: &Output) -> Result<()> {
         let format = output.choose(formats_of(task), &self.files())?;
         self.check()?;
+        if format == Format::Mtx {
+            return check_matrix_folder(&output.path, output.force);
+        }
         if format != Format::Store {
             return output.check_files_are_free();
         }
@@ -64,12 +78,13 @@ fn formats_of(task: Task) -> &'static [Format] {
 }
 
 /// Files to scan or tokenize. Nothing is read until the result is given a place:
-/// [`write`](Self::write), [`table`](Self::table) or [`pieces`](Self::pieces).
+/// [`write`](Self::write), [`table`](Self::table), [`pieces`](Self::pieces) or [`matrix`](Self::matrix).
 #[must_use]
 pub struct FileJob {
     tokenizer: Tokenizer,
     task: Task,
     source: Source,
+    filter: HitFilter,
     pub(crate) alignment: Option<PathBuf>,
 }
 
@@ -78,7 +93,7 @@ struct OpenJob {
     job: FileJob,
     sequences: Box<dyn Sequences>,
     meter: ReadMeter,
-    conservation: Option<Arc<dyn Conservation>>,
+    extras: Extras,
     messages: Messages,
 }
 
@@ -89,25 +104,38 @@ impl FileJob {
         Self { alignment: Some(store.as_ref().into()), ..self }
     }
 
+    /// For a scan: lists fewer hits, or adds q-values.
+    pub fn with_filter(self, filter: HitFilter) -> Self {
+        Self { filter, ..self }
+    }
+
     /// Writes the result, in bounded memory. `output` may be a path.
     ///
-    /// The extensions `.tsv`, `.bed` and `.parquet` choose their formats. Under any other name, tokens
-    /// become a store, and hits a table.
-    pub fn write(self, output: impl Into<Output>) -> Result<Outcome> {
+    /// The extensions `.tsv`, `.bed`, `.gff`, `.mtx` and `.parquet` choose their formats, and `.gz` after
+    /// that of a text chooses bgzip. Under any other name, tokens become a store, and hits a table.
+    pub fn write(mut self, output: impl Into<Output>) -> Result<Outcome> {
         let output = &output.into();
         let format = output.choose(formats_of(self.task), &self.inputs())?;
-        if self.alignment.is_some() && ![Format::Tsv, Format::Parquet].contains(&format) {
-            return Err(Error::Setting(
-                "--alignment goes only with the token table, as tsv or parquet".into(),
-            ));
+        self.check_columns(format)?;
+        if matches!(format, Format::Gff | Format::Mtx) {
+            self.source.region_names = self.source.has_regions();
         }
+        let model = self.tokenizer.model().clone();
+        let threads = self.tokenizer.pipeline.threads;
         let mut open = self.open()?;
-        let report = if format == Format::Store {
-            open.fill_store(output)?
-        } else {
-            let vocabulary = open.job.tokenizer.model().vocabulary.clone();
-            let conservation = open.conservation.clone();
-            TokenFile { output, format, vocabulary, conservation }.write(|sink| open.run(sink))?
+        let report = match format {
+            Format::Store => open.fill_store(output)?,
+            Format::Mtx => {
+                let by = output.by.unwrap_or_default();
+                let shape = MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
+                write_matrix(&output.path, output.force, &shape, threads, |sink| open.run(sink))?
+            }
+            _ => {
+                let vocabulary = model.vocabulary.clone();
+                let extras = open.extras.clone();
+                TokenFile { output, format, vocabulary, extras, threads }
+                    .write(|sink| open.run(sink))?
+            }
         };
         // A resumed run may have had nothing left to do.
         if open.job.source.shard.is_some() && !output.resume && report.bases == 0 {
@@ -129,6 +157,36 @@ impl FileJob {
         TablePieces::start(|take_piece| open.tabulate(Some(take_piece)))
     }
 
+    /// For a scan: which sequences hold which motifs, in memory.
+    pub fn matrix(mut self, by: ColumnsBy, value: CellValue) -> Result<HitMatrix> {
+        if self.task != Task::Scan {
+            return Err(Error::Setting("a matrix is made of hits, and not of tokens".into()));
+        }
+        self.check_columns(Format::Mtx)?;
+        self.source.region_names = self.source.has_regions();
+        let shape = MatrixShape::new(&self.tokenizer.model().library, by, value);
+        let mut open = self.open()?;
+        let mut matrix = shape.gather(|sink| open.run(sink).map(drop))?;
+        matrix.rows.warnings = open.finish(&Report::default()).warnings;
+        Ok(matrix)
+    }
+
+    /// Refuses a column that the format has no place for.
+    fn check_columns(&self, format: Format) -> Result<()> {
+        let is_table = matches!(format, Format::Tsv | Format::Parquet);
+        let has_q_values = is_table || matches!(format, Format::Fimo | Format::Gff);
+        let fault = if self.alignment.is_some() && !is_table {
+            "--alignment goes only with the token table, as tsv or parquet"
+        } else if self.filter.q_values && self.filter.max_q.is_none() && !has_q_values {
+            "--q-values needs the format tsv, parquet, fimo or gff; --max-q works with any"
+        } else if self.source.region_names && matches!(format, Format::Store | Format::Megatron) {
+            "--region-names adds a column, so it needs a table"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Setting(fault.into()))
+    }
+
     /// Every file that an output must not replace.
     fn inputs(&self) -> Vec<PathBuf> {
         let mut files = self.source.files();
@@ -138,10 +196,33 @@ impl FileJob {
     }
 
     fn open(self) -> Result<OpenJob> {
-        let (sequences, meter) = self.source.open(self.tokenizer.pipeline.threads)?;
-        let conservation = self.conservation()?;
+        self.filter.check()?;
+        if self.task != Task::Scan && self.filter != HitFilter::default() {
+            return Err(Error::Setting("only the hits of a scan can be filtered".into()));
+        }
         let messages = self.tokenizer.messages();
-        Ok(OpenJob { job: self, sequences, meter, conservation, messages })
+        let conservation = self.conservation()?;
+        let q_values = self.q_values(&messages)?;
+        let extras = Extras { q_values, conservation, region_names: self.source.region_names };
+        let (sequences, meter) = self.source.open(self.tokenizer.pipeline.threads)?;
+        Ok(OpenJob { job: self, sequences, meter, extras, messages })
+    }
+
+    /// If q-values are wanted, scans the input to count its hits. A shard counts those of all shards.
+    fn q_values(&self, messages: &Messages) -> Result<Option<Arc<QValues>>> {
+        let Some(flag) = self.filter.q_flag() else { return Ok(None) };
+        self.source.require_files(flag)?;
+        let pipeline = &self.tokenizer.pipeline;
+        let whole = Source { shard: None, region_names: false, ..self.source.clone() };
+        let (mut sequences, meter) = whole.open(pipeline.threads)?;
+        let census = Census::new(pipeline.model.library.clone());
+        let sink = &mut Discard;
+        let job = Job {
+            listing: Listing::Counted(&census),
+            ..Job::new(Task::Scan, &mut *sequences, sink)
+        };
+        messages.run(pipeline, job, &meter)?;
+        Ok(Some(Arc::new(census.into_q_values())))
     }
 
     fn conservation(&self) -> Result<Option<Arc<dyn Conservation>>> {
@@ -174,7 +255,12 @@ impl FileJob {
 
 impl OpenJob {
     fn run(&mut self, sink: &mut dyn Sink) -> Result<Report> {
-        let job = Job::new(self.job.task, &mut *self.sequences, sink);
+        let library = self.job.tokenizer.model().library.clone();
+        let sieve = Sieve::new(self.job.filter, library, self.extras.q_values.clone());
+        let job = Job {
+            listing: Listing::Sifted(&sieve),
+            ..Job::new(self.job.task, &mut *self.sequences, sink)
+        };
         self.messages.run(&self.job.tokenizer.pipeline, job, &self.meter)
     }
 
@@ -200,13 +286,14 @@ impl OpenJob {
     ) -> Result<Table> {
         let vocabulary = self.job.tokenizer.model().vocabulary.clone();
         let take_piece = take_piece.map(|take_piece| take_piece as _);
-        let mut sink = TableSink::new(vocabulary, self.conservation.clone(), take_piece);
+        let mut sink = TableSink::new(vocabulary, self.extras.clone(), take_piece);
         let report = self.run(&mut sink)?;
         Ok(Table { warnings: self.finish(&report).warnings, ..sink.take_rest() })
     }
 
     fn finish(self, report: &Report) -> Outcome {
-        self.messages.warn(self.conservation.and_then(|conservation| conservation.warning()));
+        self.messages
+            .warn(self.extras.conservation.and_then(|conservation| conservation.warning()));
         self.messages.into_outcome(report.bases, report.tokens)
     }
 }

@@ -10,6 +10,8 @@ use crate::input::is_stdin;
 
 pub struct Reference {
     pub genome: Genome,
+    /// What a user should be told about the regions.
+    pub warnings: Vec<String>,
     /// For each record that has any, the spans of its regions. They are in order, and do not overlap.
     regions: Option<HashMap<usize, Vec<Range<u64>>>>,
 }
@@ -35,9 +37,10 @@ impl Reference {
     /// `source` must have passed the [`check`](Self::check).
     pub fn open(source: &Source, threads: usize) -> Result<Self> {
         let genome = Genome::open(&source.inputs[0], source.skip_masked, threads)?;
-        let read = |bed| Names::new([&*genome.records]).read_bed(bed, false);
-        let regions = source.regions.as_deref().map(read).transpose()?.map(merged);
-        Ok(Self { genome, regions })
+        let read = |bed| Names::new([&*genome.records]).read_bed(bed, source.bed_options());
+        let bed = source.regions.as_deref().map(read).transpose()?;
+        let (regions, warnings) = bed.map(|bed| (merged(bed.regions), bed.warnings)).unzip();
+        Ok(Self { genome, regions, warnings: warnings.unwrap_or_default() })
     }
 
     /// Whether a change of this span is wanted: it touches a region, or none were given.

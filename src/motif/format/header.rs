@@ -8,39 +8,49 @@ use crate::dna;
 pub struct Identity<'a> {
     pub accession: &'a str,
     pub name: &'a str,
+    /// Only HOMER's headers have one.
+    pub threshold: Option<f64>,
 }
 
 /// JASPAR's header is an accession, and then a name that may have several words.
 pub fn jaspar(header: &str) -> Identity<'_> {
     let (accession, name) = first_word(header);
-    Identity { accession, name }
+    Identity { accession, name, threshold: None }
 }
 
 /// HOMER's own header is a consensus, a description and a threshold. The description is the
 /// accession, since many motifs can have one consensus.
 pub fn homer(header: &str) -> Option<Identity<'_>> {
-    let (consensus, description, has_threshold) = homer_fields(header)?;
+    let (consensus, description, threshold) = homer_fields(header)?;
     let spelled = consensus.bytes().all(|letter| dna::code(letter) <= dna::UNKNOWN);
-    let marked = has_threshold || description.contains('/');
-    (spelled && marked).then(|| Identity { accession: description, name: homer_name(description) })
+    let marked = threshold.is_some() || description.contains('/');
+    (spelled && marked).then(|| Identity {
+        accession: description,
+        name: homer_name(description),
+        threshold,
+    })
 }
 
 /// Collections that were converted for HOMER have an accession in place of the consensus.
 pub fn converted_for_homer(header: &str) -> Option<Identity<'_>> {
-    let (accession, description, has_threshold) = homer_fields(header)?;
+    let (accession, description, threshold) = homer_fields(header)?;
     // If only spaces separate the fields, the number could be the last word of a name, not a
     // threshold.
     let delimited = has_three_tabbed_fields(header) || accession == description;
-    (has_threshold && delimited).then(|| Identity { accession, name: homer_name(description) })
+    (threshold.is_some() && delimited).then(|| Identity {
+        accession,
+        name: homer_name(description),
+        threshold,
+    })
 }
 
-/// The first two fields, and whether the third is a number.
-fn homer_fields(header: &str) -> Option<(&str, &str, bool)> {
+/// The first two fields, and the third if it is a number.
+fn homer_fields(header: &str) -> Option<(&str, &str, Option<f64>)> {
     let separators: &[char] = if has_three_tabbed_fields(header) { &['\t'] } else { &['\t', ' '] };
     let mut fields = header.split(separators).map(str::trim).filter(|field| !field.is_empty());
     let first = fields.next()?;
     let second = fields.next()?;
-    Some((first, second, fields.next().is_some_and(|third| third.parse::<f64>().is_ok())))
+    Some((first, second, fields.next().and_then(|third| third.parse().ok())))
 }
 
 fn has_three_tabbed_fields(header: &str) -> bool {
@@ -61,10 +71,10 @@ pub fn encode(header: &str) -> Option<Identity<'_>> {
     let (accession, source) = first_word(header);
     let (factor, number) = accession.rsplit_once('_')?;
     if number.starts_with("disc") {
-        return Some(Identity { accession, name: accession });
+        return Some(Identity { accession, name: accession, threshold: None });
     }
     let published = LITERATURE.iter().any(|collection| source.contains(collection));
-    published.then_some(Identity { accession, name: factor })
+    published.then_some(Identity { accession, name: factor, threshold: None })
 }
 
 /// UniPROBE's name line is a name, or a list such as `Gene: Arid3a Motif: AATTAA`.

@@ -36,7 +36,10 @@ pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
             _ if line.starts_with("strands:") => {
                 collector.file.one_strand |= line.contains('+') && !line.contains('-');
             }
-            _ => check_alphabet(line).map_err(|cause| LineFault::new(number, cause))?,
+            _ => {
+                check_alphabet(line).map_err(|cause| LineFault::new(number, cause))?;
+                collector.file.one_strand |= declares_rna(line);
+            }
         }
     }
     waiting.map_or(Ok(()), |motif| Err(motif.lacks_matrix()))
@@ -105,6 +108,12 @@ fn check_alphabet(line: &str) -> Result<(), String> {
         )),
         _ => Ok(()),
     }
+}
+
+/// Whether a line is `ALPHABET= ACGU`, or begins the definition of an alphabet like it.
+fn declares_rna(line: &str) -> bool {
+    let alphabet = line.strip_prefix("ALPHABET").unwrap_or_default().to_uppercase();
+    alphabet.ends_with("ACGU") || alphabet.ends_with("RNA-LIKE")
 }
 
 /// If the text is XML or HTML, says which file to use in its place. Each of the MEME Suite's programs

@@ -32,7 +32,8 @@ pub fn parse(
             Some(identity) => (identity, from_probabilities(columns)),
             None => (header::jaspar(matrix.header), as_counts(columns)),
         };
-        collector.add(matrix.line, identity.accession, identity.name, columns)?;
+        let added = collector.add(matrix.line, identity.accession, identity.name, columns)?;
+        added.intent.threshold = identity.threshold;
     }
     Ok(())
 }
@@ -306,10 +307,7 @@ fn row_of_letters(words: &[&str]) -> Option<[usize; 4]> {
 
 /// Whether an IUPAC letter allows a base that has the largest count in the column.
 fn is_consensus(letter: u8, column: &[f64; 4]) -> bool {
-    const LETTERS_THAT_ALLOW: [&[u8]; 4] =
-        [b"AMRWDHVNX", b"CMSYBHVNX", b"GKRSBDVNX", b"TUKWYBDHNX"];
-    let letter = letter.to_ascii_uppercase();
     let is_largest = |count: &f64| column.iter().all(|other| other <= count);
-    let mut bases = column.iter().zip(LETTERS_THAT_ALLOW);
-    bases.any(|(count, letters)| is_largest(count) && letters.contains(&letter))
+    let mut bases = column.iter().zip(dna::allowed_bases(letter).unwrap_or_default());
+    bases.any(|(count, is_allowed)| is_allowed && is_largest(count))
 }

@@ -86,7 +86,7 @@ impl<'a> TaggedMotif<'a> {
             Some(TaggedMatrix { columns, .. }) => as_counts(columns),
             None => Vec::new(),
         };
-        collector.add(line, accession, name, columns)
+        collector.add(line, accession, name, columns).map(drop)
     }
 }
 

@@ -55,8 +55,7 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
         (&TRANSFAC.replace("T\nXX", "T\n01 GATTACA"), "M1", "Ahr::Arnt"),
         (&TRANSFAC.replace("A\n02", "A\nCC a note\n02"), "M1", "Ahr::Arnt"),
     ] {
-        let expected =
-            [Matrix { accession: accession.into(), name: name.into(), columns: COLUMNS.into() }];
+        let expected = [Matrix::of_counts(accession.into(), name.into(), COLUMNS.into())];
         for saved in [
             text.replace('\n', "\r\n"),
             text.replace('\n', "\r"),

@@ -26,12 +26,14 @@ pub struct ParquetIds {
     waiting_rows: usize,
     /// The ids of the last sequence so far.
     list_length: usize,
+    region_names: bool,
 }
 
 impl ParquetIds {
-    pub fn new(file: OutputFile) -> Result<Self> {
-        let file = ParquetFile::new(file, FIELDS)?;
-        Ok(Self { file, waiting: Tokens::default(), waiting_rows: 0, list_length: 0 })
+    pub fn new(file: OutputFile, region_names: bool) -> Result<Self> {
+        let last_field = if region_names { "required binary region (STRING);" } else { "" };
+        let file = ParquetFile::new(file, &format!("{FIELDS} {last_field}"))?;
+        Ok(Self { file, waiting: Tokens::default(), waiting_rows: 0, list_length: 0, region_names })
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -57,7 +59,13 @@ impl ParquetIds {
             group.put::<ByteArrayType>(&names, Levels::default())?;
             group.put::<Int64Type>(&starts, Levels::default())?;
             group.put::<Int64Type>(&ends, Levels::default())?;
-            group.put::<Int32Type>(bytemuck::cast_slice(&waiting.ids), lists)
+            group.put::<Int32Type>(bytemuck::cast_slice(&waiting.ids), lists)?;
+            if self.region_names {
+                let names =
+                    Vec::from_iter(waiting.parts().map(|part| part.place.region_name.into()));
+                group.put::<ByteArrayType>(&names, Levels::default())?;
+            }
+            Ok(())
         })
     }
 }

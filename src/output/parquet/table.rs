@@ -9,7 +9,7 @@ use super::file::{Levels, ParquetFile, RowGroup};
 use crate::disk::OutputFile;
 use crate::error::Result;
 use crate::run::Sink;
-use crate::table::{Column, Conservation, Table, TableSink, Values};
+use crate::table::{Column, Extras, Table, TableSink, Values};
 use crate::token::Vocabulary;
 
 /// Token ids are written in 32 bits, as in the lists of ids.
@@ -40,13 +40,13 @@ impl ParquetTable {
 pub fn write_token_table<T>(
     file: OutputFile,
     vocabulary: Arc<Vocabulary>,
-    conservation: Option<Arc<dyn Conservation>>,
+    extras: Extras,
     fill: impl FnOnce(&mut dyn Sink) -> Result<T>,
 ) -> Result<T> {
-    let empty = TableSink::new(vocabulary.clone(), conservation.clone(), None).take_rest();
+    let empty = TableSink::new(vocabulary.clone(), extras.clone(), None).take_rest();
     let mut parquet = ParquetTable::new(file, &empty)?;
     let mut add = |piece: Table| parquet.add(&piece);
-    let mut sink = TableSink::new(vocabulary, conservation, Some(&mut add));
+    let mut sink = TableSink::new(vocabulary, extras, Some(&mut add));
     let filled = fill(&mut sink)?;
     let rest = sink.take_rest();
     parquet.add(&rest)?;

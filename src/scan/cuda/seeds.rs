@@ -275,7 +275,7 @@ mod tests {
         let motif = |index| {
             let mut columns = vec![[5.0; 4]; 48 + random.below(17)];
             columns.iter_mut().for_each(|column| column[random.below(4)] = 100.0);
-            Matrix { accession: format!("W{index}"), name: format!("W{index}"), columns }
+            Matrix::of_counts(format!("W{index}"), format!("W{index}"), columns)
         };
         (0..count).map(motif).collect()
     }

@@ -1,0 +1,124 @@
+//! Fitting published peaks to a genome: their summits, and those that it cannot hold.
+
+use super::bed::Row;
+use super::names::coordinate;
+use super::{Names, Region};
+use crate::error::{Error, Result};
+use crate::input::text::excerpt;
+
+/// Changes to the regions of a BED file. By default there are none, and a region that does not fit
+/// the genome is an error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[non_exhaustive]
+pub struct RegionEdits {
+    /// Read a narrowPeak's summit and N bases on either side; with no summit, a region's middle
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub summit: Option<u64>,
+    /// Cut a region that passes an end of its record
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub clip: bool,
+    /// Leave out regions on records that the genome lacks
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub skip_missing: bool,
+}
+
+impl RegionEdits {
+    /// For a job that has no regions: refuses any edit.
+    pub(crate) fn check_unused(self) -> Result<()> {
+        let flag = match self {
+            Self { summit: Some(_), .. } => "--summit",
+            Self { clip: true, .. } => "--clip",
+            Self { skip_missing: true, .. } => "--skip-missing",
+            _ => return Ok(()),
+        };
+        Err(Error::Setting(format!("{flag} needs --regions")))
+    }
+}
+
+/// Makes the regions of rows, and counts what it has had to change.
+pub(super) struct Adjuster<'a> {
+    names: &'a Names<'a>,
+    edits: RegionEdits,
+    clipped: usize,
+    skipped: usize,
+    first_missing: Option<String>,
+}
+
+impl<'a> Adjuster<'a> {
+    pub fn new(names: &'a Names<'a>, edits: RegionEdits) -> Self {
+        Self { names, edits, clipped: 0, skipped: 0, first_missing: None }
+    }
+
+    /// There is none if the row is left out.
+    pub fn region_of(&mut self, row: &Row) -> Result<Option<Region>, String> {
+        let Row { record, mut start, mut end, reverse, .. } = *row;
+        if start > end {
+            return Err(format!("the start, {start}, is after the end, {end}"));
+        }
+        if self.edits.skip_missing && !self.names.has(record) {
+            self.skipped += 1;
+            self.first_missing.get_or_insert_with(|| excerpt(record));
+            return Ok(None);
+        }
+        let with_hint = |cause| format!("{cause}; --skip-missing leaves such regions out");
+        self.names.own_name(record).map_err(with_hint)?;
+        let whole = self.names.region(record, None, reverse)?;
+
+        if let Some(flank) = self.edits.summit {
+            let summit = summit(row)?;
+            start = summit - i128::from(flank);
+            end = summit + i128::from(flank) + 1;
+        }
+        let length = i128::from(whole.len());
+        let fault = match (start < 0, end > length) {
+            (true, _) => {
+                Some(format!("the region starts at {start}, before the start of {record}"))
+            }
+            (_, true) => Some(format!(
+                "the region ends at {end}, past the end of {record}, which has {length} bases"
+            )),
+            _ => None,
+        };
+        if let Some(fault) = fault {
+            if !self.edits.clip {
+                return Err(format!("{fault}; --clip cuts it there"));
+            }
+            self.clipped += 1;
+        }
+        let within = |coordinate: i128| coordinate.clamp(0, length) as u64;
+        Ok(Some(Region { span: within(start)..within(end), ..whole }))
+    }
+
+    pub fn warnings(self) -> Vec<String> {
+        let Self { clipped, skipped, first_missing, .. } = self;
+        let clipped =
+            (clipped > 0).then(|| format!("{clipped} region(s) are cut at an end of their record"));
+        let skipped = first_missing.map(|first| {
+            format!(
+                "{skipped} region(s) are left out, on records that the genome lacks, first {first}"
+            )
+        });
+        clipped.into_iter().chain(skipped).collect()
+    }
+}
+
+/// The coordinate of a row's summit, or of its middle base if it gives none.
+fn summit(row: &Row) -> Result<i128, String> {
+    // BED12 and gappedPeak count their blocks in the tenth column.
+    const WIDTHS_WITH_BLOCKS: [usize; 2] = [12, 15];
+    let cell = row.cells.get(9).filter(|_| !WIDTHS_WITH_BLOCKS.contains(&row.cells.len()));
+    let length = row.end - row.start;
+    let offset = match cell {
+        None | Some(&("" | "." | "NA" | "-1" | "-1.0")) => return Ok(row.start + length / 2),
+        Some(cell) => coordinate(cell).ok().map(i128::from).filter(|&offset| offset <= length),
+    };
+    offset.map(|offset| row.start + offset).ok_or_else(|| {
+        format!(
+            "--summit needs the tenth column to be -1, or an offset within the region's {length} \
+             bases, but it is '{}'",
+            excerpt(row.cells[9])
+        )
+    })
+}

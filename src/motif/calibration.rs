@@ -1,0 +1,165 @@
+//! The choices that turn counts into a [`Motif`](super::Motif).
+
+use serde::{Deserialize, Serialize};
+
+use super::{Background, Matrix};
+use crate::error::{Error, Result};
+
+/// What makes a window a hit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Threshold {
+    /// A p-value of at most this.
+    Alpha(f64),
+    /// A score at least this fraction of the way from the worst to the best. P-values then take no
+    /// part in a hit's priority.
+    RelativeScore(f64),
+    /// The score that each matrix's header gives, as in HOMER's files.
+    Own,
+}
+
+impl Threshold {
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self::Alpha(alpha) if !(alpha > 0.0 && alpha <= 1.0) => {
+                Err(Error::Setting(format!("alpha is {alpha}, but must be above 0 and at most 1")))
+            }
+            Self::RelativeScore(fraction) if !(0.0..=1.0).contains(&fraction) => {
+                Err(Error::Setting(format!(
+                    "the relative score is {fraction}, but must be from 0 to 1"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What is added to a matrix's counts, so that no base is impossible.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Pseudocount {
+    /// This much for each cell.
+    EachCell(f64),
+    /// This much for each column, shared out by the background, as FIMO does.
+    ByBackground(f64),
+}
+
+/// The strands that matrices are scanned on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Strands {
+    /// Each matrix, and its reverse complement
+    #[default]
+    #[serde(rename = "both")]
+    Both,
+    /// Each matrix only as it is given
+    #[cfg_attr(feature = "cli", value(name = "+"))]
+    #[serde(rename = "+")]
+    Forward,
+    /// One strand for a MEME file that says `strands: +` or is of RNA, and else both.
+    #[cfg_attr(feature = "cli", value(skip))]
+    #[serde(skip)]
+    AsInFile,
+}
+
+/// What becomes of a matrix whose best score does not reach the threshold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ShortMotifs {
+    /// It never matches
+    #[default]
+    Never,
+    /// Its best-scoring words are hits
+    Best,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Calibration {
+    pub background: Background,
+    pub threshold: Threshold,
+    /// A column at either end is trimmed if no base reaches this probability.
+    pub trim: f64,
+    pub pseudocount: Pseudocount,
+    pub strands: Strands,
+    pub short_motifs: ShortMotifs,
+}
+
+impl Default for Calibration {
+    fn default() -> Self {
+        Self::new(Background::default(), Threshold::Alpha(1e-4))
+    }
+}
+
+impl Calibration {
+    /// The other choices have their defaults.
+    pub fn new(background: Background, threshold: Threshold) -> Self {
+        Self {
+            background,
+            threshold,
+            trim: 0.4,
+            pseudocount: Pseudocount::EachCell(0.01),
+            strands: Strands::default(),
+            short_motifs: ShortMotifs::default(),
+        }
+    }
+
+    pub fn check(self) -> Result<()> {
+        self.threshold.check()?;
+        if !(0.0..=1.0).contains(&self.trim) {
+            return Err(Error::Setting(format!(
+                "--trim is {}, but must be from 0 to 1",
+                self.trim
+            )));
+        }
+        // Within these bounds, every weight is one that a saved tokenizer may hold.
+        let (Pseudocount::EachCell(count) | Pseudocount::ByBackground(count)) = self.pseudocount;
+        let least = if let Pseudocount::EachCell(_) = self.pseudocount { 1e-6 } else { 1e-3 };
+        if !(least..=1e6).contains(&count) {
+            return Err(Error::Setting(format!(
+                "--pseudocount is {count}, but must be from {least:e} to 1e6; with none, a base that \
+                 was never counted would have no score"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn is_one_strand(self, counts: &Matrix) -> bool {
+        match self.strands {
+            Strands::Both => false,
+            Strands::Forward => true,
+            Strands::AsInFile => counts.intent.one_strand,
+        }
+    }
+
+    /// The frequencies that a matrix is judged against.
+    pub fn frequencies_for(self, counts: &Matrix) -> [f64; 4] {
+        self.background.for_strands(self.is_one_strand(counts))
+    }
+
+    /// The columns without the uninformative ones at either end.
+    pub fn trimmed(self, counts: &Matrix) -> &[[f64; 4]] {
+        let columns = &counts.columns;
+        if counts.intent.is_consensus {
+            return columns;
+        }
+        let background = self.frequencies_for(counts);
+        let is_informative = |column: &[f64; 4]| {
+            self.probabilities(column, background).iter().any(|&p| p >= self.trim)
+        };
+        let end = columns.iter().rposition(is_informative).map_or(0, |last| last + 1);
+        &columns[columns.iter().position(is_informative).unwrap_or(0)..end]
+    }
+
+    pub fn probabilities(self, column: &[f64; 4], background: [f64; 4]) -> [f64; 4] {
+        let added = match self.pseudocount {
+            Pseudocount::EachCell(count) => [count; 4],
+            Pseudocount::ByBackground(count) => background.map(|share| count * share),
+        };
+        let counts: [f64; 4] = std::array::from_fn(|base| column[base] + added[base]);
+        counts.map(|count| count / counts.iter().sum::<f64>())
+    }
+}
