@@ -7,6 +7,7 @@ mod console;
 mod corpus;
 mod doctor;
 mod effects;
+mod enrich;
 mod inspect;
 mod msa;
 mod options;
@@ -40,6 +41,7 @@ enum Command {
     Tokenize(tokenize::TokenizeCommand),
     Scan(scan::ScanCommand),
     Effects(effects::EffectsCommand),
+    Enrich(enrich::EnrichCommand),
     Build(build::BuildCommand),
     Corpus(corpus::CorpusCommand),
     TrainBpe(train_bpe::TrainBpeCommand),
@@ -76,6 +78,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Tokenize(command) => command.run(),
         Command::Scan(command) => command.run(),
         Command::Effects(command) => command.run(),
+        Command::Enrich(command) => command.run(),
         Command::Build(command) => command.run(),
         Command::Corpus(command) => command.run(),
         Command::TrainBpe(command) => command.run(),

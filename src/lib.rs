@@ -25,6 +25,7 @@
 //! | `build`, `inspect` | [`Tokenizer::save`] or [`save_replacing`](Tokenizer::save_replacing), [`Tokenizer::describe`], [`Store::summary`] |
 //! | `export`, `merge`, `verify` | [`Store::export`], [`Store::merge`], [`verify`] |
 //! | `corpus`, `train-bpe` | [`Corpus::make`], `BpeTraining::write` |
+//! | `enrich` | [`Tokenizer::enrich`] |
 //! | `msa` | `Conversion::write` |
 //! | `plot` | `Tokenizer::plot`, `Store::plot` |
 //!
@@ -46,6 +47,7 @@ mod disk;
 mod dna;
 #[cfg(feature = "vcf")]
 mod effect;
+mod enrich;
 mod error;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 #[doc(hidden)]
@@ -91,6 +93,7 @@ pub use corpus::BpeTraining;
 pub use corpus::{Corpus, Fitting};
 #[cfg(feature = "vcf")]
 pub use effect::{EffectJob, Variants};
+pub use enrich::{Control, Controls, Enrichment};
 pub use error::{Error, Result};
 pub use genome::{HeaderCoordinates, RegionEdits, Shard, Source};
 pub use motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};

@@ -2,11 +2,11 @@
 
 #[cfg(feature = "vcf")]
 mod allele;
-mod canvas;
+pub mod canvas;
 mod frequencies;
-mod logo;
+pub mod logo;
 mod picture;
 mod raster;
 mod region;
 
-pub use picture::View;
+pub use picture::{View, check_picture, write_picture};

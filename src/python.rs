@@ -7,6 +7,7 @@ mod dlpack;
 mod effects;
 mod encoding;
 mod engines;
+mod enrich;
 mod files;
 mod jobs;
 mod keywords;
@@ -108,6 +109,8 @@ mod _native {
     use super::encoding::Encoding;
     #[pymodule_export]
     use super::engines::set_loaders_gpu;
+    #[pymodule_export]
+    use super::enrich::enrich;
     #[pymodule_export]
     use super::files::{Alignment, Genome, Store, find_records, find_split};
     #[pymodule_export]

@@ -82,7 +82,7 @@ pub struct Recipe {
     motif_layer: Option<MotifLayer>,
     /// Decides the shuffled layer [default: 0]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
 }
 
 fn refuse<T>(why: impl Into<String>) -> Result<T> {

@@ -7,6 +7,7 @@ each need the libraries that they join.
 from . import _native
 from ._calls import Outcome
 from ._encoding import Encoding
+from ._enrich import Enrichment
 from ._errors import DamagedError, DeviceError, Error, InputError, SettingError
 from ._files import HitMatrix
 from ._jobs import convert_alignment, make_corpus, train_bpe
@@ -23,6 +24,7 @@ __all__ = [
     "DeviceArray",
     "DeviceError",
     "Encoding",
+    "Enrichment",
     "Error",
     "HitMatrix",
     "InputError",

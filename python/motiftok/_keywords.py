@@ -11,6 +11,7 @@ from ._errors import Error
 _VALUES = {
     "background": ["uniform"],
     "bpe": ["tokenizer.json"],
+    "control": ["shuffle", "genome"],
     "device": ["auto", "cpu", "cuda"],
     "fallback": ["nucleotide", "kmer", "bpe"],
     "matrix_rows": ["bases", "positions"],

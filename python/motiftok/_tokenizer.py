@@ -17,6 +17,7 @@ from . import _native
 from ._calls import Call, Path, as_path, is_path, listed, listed_names
 from ._effects import EffectsCall
 from ._encoding import Encoding
+from ._enrich import EnrichCall
 from ._errors import InputError, SettingError
 from ._files import FileCalls
 from ._keywords import naming_keywords, reworded
@@ -131,7 +132,7 @@ def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
     return context
 
 
-class Tokenizer(FileCalls, EffectsCall):
+class Tokenizer(FileCalls, EffectsCall, EnrichCall):
     """Turns DNA into tokens. The keywords are the flags of `motiftok tokenize`.
 
     `motifs` takes files, the matrices that `read_motifs` gives, or a dict of names and arrays, each

@@ -138,4 +138,8 @@ impl Sequences for Regions {
     fn consume(&mut self, count: usize) {
         RecordReader::consume(self, count);
     }
+
+    fn regions_ahead(&self) -> Option<(&[Arc<Genome>], &[Region])> {
+        Some((&self.genomes, self.later.as_slice()))
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Bases, Place, ReadAhead};
+use super::{Bases, Genome, Place, ReadAhead, Region};
 use crate::error::Result;
 
-/// The name and length of one record of a [`Genome`](super::Genome).
+/// The name and length of one record of a [`Genome`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub name: String,
@@ -57,6 +57,11 @@ pub trait Sequences: Send {
     /// A way for other threads to prepare the next bases, if the file being read has one.
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
         Ok(None)
+    }
+
+    /// If the stream reads regions: their genomes, and the regions that it has not begun.
+    fn regions_ahead(&self) -> Option<(&[Arc<Genome>], &[Region])> {
+        None
     }
 
     /// Hands up to `limit` of this sequence's next bases to `take`, and returns their number.

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use super::{Bases, Place, ReadAhead, Sequences};
+use super::{Bases, Genome, Place, ReadAhead, Region, Sequences};
 use crate::error::Result;
 
 /// Makes each `size` bases of a sequence a sequence of their own, and keeps a short last one.
@@ -49,6 +49,10 @@ impl Sequences for Windows {
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
         self.inner.read_ahead()
+    }
+
+    fn regions_ahead(&self) -> Option<(&[Arc<Genome>], &[Region])> {
+        self.inner.regions_ahead()
     }
 
     fn consume(&mut self, count: usize) {

@@ -153,14 +153,20 @@ fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
     }
 }
 
+/// Refuses an output that cannot be written, and gives its format.
+pub fn check_picture(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
+    let format = choose_format(output, inputs)?;
+    output.check_files_are_free()?;
+    Ok(format)
+}
+
 /// The output is checked before the picture is drawn, which may take long.
 pub fn write_picture(
     output: &Output,
     inputs: &[PathBuf],
     draw: impl FnOnce() -> Result<Canvas>,
 ) -> Result<()> {
-    let format = choose_format(output, inputs)?;
-    output.check_files_are_free()?;
+    let format = check_picture(output, inputs)?;
     let canvas = draw()?;
     let bytes = if format == Format::Png { canvas.png() } else { canvas.svg().into() };
     write_file(&output.path, &bytes, output.force)

@@ -1,0 +1,180 @@
+//! The matrices in the order of their enrichment, as a table and as a file.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::feed::Composition;
+use super::statistics::{Share, fisher_log10_p, log10_q_values};
+use super::tally::{CENTRAL_FIFTH, Histogram};
+use crate::disk::OutputFile;
+use crate::error::{Error, InFile, Result};
+use crate::motif::{Library, Motif};
+use crate::output::{Format, Output};
+use crate::run::Outcome;
+use crate::table::{Column, Labels, Table, Values};
+use crate::token::Model;
+
+const FORMATS: &[Format] = &[Format::Tsv, Format::Parquet];
+
+/// What [`Tokenizer::enrich`](crate::Tokenizer::enrich) found, for each matrix that can match.
+#[derive(Clone)]
+pub struct Enrichment {
+    pub(super) model: Arc<Model>,
+    /// The best comes first.
+    pub(super) rows: Vec<Row>,
+    /// That of the sequences, and that of the controls.
+    pub(super) compositions: [Composition; 2],
+    /// The bases and the hits of both sets, and the warnings.
+    pub(crate) outcome: Outcome,
+    /// The files that no output may replace.
+    pub(super) inputs: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    /// Its index in the library.
+    motif: usize,
+    pub sequences: Sites,
+    pub controls: Sites,
+    log10_p: f64,
+    pub log10_q: f64,
+}
+
+/// The best sites of one matrix in one set.
+#[derive(Clone)]
+pub struct Sites {
+    pub share: Share,
+    pub histogram: Histogram,
+}
+
+impl Sites {
+    fn new(histogram: Histogram, set: Composition) -> Self {
+        let with = histogram.iter().sum();
+        Self { share: Share { with, without: set.sequences - with }, histogram }
+    }
+
+    /// The share of them whose middle is in the central fifth of their sequence.
+    pub fn central(&self) -> f64 {
+        self.histogram[CENTRAL_FIFTH].iter().sum::<u64>() as f64 / self.share.with as f64
+    }
+}
+
+/// Both arguments have the sequences' first, and the controls' second.
+pub fn ranked(
+    library: &Library,
+    histograms: [Vec<Histogram>; 2],
+    compositions: [Composition; 2],
+) -> Vec<Row> {
+    let row = |motif: usize| {
+        let [sequences, controls] =
+            [0, 1].map(|set| Sites::new(histograms[set][motif], compositions[set]));
+        let log10_p = fisher_log10_p(sequences.share, controls.share);
+        // Adding zero turns a negative zero into the plain one, which sorts and prints as it should.
+        Row { motif, sequences, controls, log10_p: log10_p + 0.0, log10_q: 0.0 }
+    };
+    let can_match = |&motif: &usize| !library.motifs()[motif].tail.is_empty();
+    let mut rows = Vec::from_iter((0..library.motifs().len()).filter(can_match).map(row));
+    rows.sort_by(|a, b| a.log10_p.total_cmp(&b.log10_p));
+    let q_values = log10_q_values(&Vec::from_iter(rows.iter().map(|row| row.log10_p)));
+    for (row, log10_q) in rows.iter_mut().zip(q_values) {
+        row.log10_q = log10_q;
+    }
+    rows
+}
+
+impl Enrichment {
+    /// The command's table, best first, with the job's warnings.
+    pub fn table(&self) -> Table {
+        let texts = |name, text_of: fn(&Motif) -> &str| {
+            let mut labels = Labels::default();
+            self.rows.iter().for_each(|row| labels.push(text_of(self.motif(row))));
+            Column::required(name, Values::Labels(labels))
+        };
+        let counts = |name, count_of: fn(&Row) -> u64| {
+            let counts = self.rows.iter().map(|row| count_of(row) as i64).collect();
+            Column::required(name, Values::Integers(counts))
+        };
+        let floats =
+            |value_of: fn(&Row) -> f64| Values::Floats(self.rows.iter().map(value_of).collect());
+        let ratio = |row: &Row| row.sequences.share.fraction() / row.controls.share.fraction();
+        let columns = vec![
+            texts("accession", |motif| &motif.accession),
+            texts("name", |motif| &motif.name),
+            counts("sequences", |row| row.sequences.share.total()),
+            counts("with_hit", |row| row.sequences.share.with),
+            counts("controls", |row| row.controls.share.total()),
+            counts("controls_with_hit", |row| row.controls.share.with),
+            Column::optional("enrichment", floats(ratio)),
+            Column::required("log10_p", floats(|row| row.log10_p)),
+            Column::required("log10_q", floats(|row| row.log10_q)),
+            Column::optional("central", floats(|row| row.sequences.central())),
+        ];
+        Table { columns, warnings: self.outcome.warnings.clone() }
+    }
+
+    /// The share of the sequences' known bases that are G or C.
+    pub fn gc(&self) -> f64 {
+        self.compositions[0].gc_share()
+    }
+
+    /// The same share in the controls.
+    pub fn control_gc(&self) -> f64 {
+        self.compositions[1].gc_share()
+    }
+
+    /// Writes the table as tab-separated text, or as Parquet. `output` may be a path.
+    pub fn write(&self, output: impl Into<Output>) -> Result<()> {
+        let output = output.into();
+        let format = choose_format(&output, &self.inputs)?;
+        let file = output.create_file()?;
+        if format == Format::Parquet {
+            write_parquet(file, &self.table())
+        } else {
+            write_text(file, &self.table())
+        }
+    }
+
+    pub(super) fn motif(&self, row: &Row) -> &Motif {
+        &self.model.library.motifs()[row.motif]
+    }
+}
+
+pub fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
+    let format = output.choose(FORMATS, inputs)?;
+    let names_a_picture = matches!(output.extension().as_deref(), Some("svg" | "png"));
+    if !FORMATS.contains(&format) || (names_a_picture && output.format.is_none()) {
+        return Err(Error::Setting(format!(
+            "{}: the table of enrichment is written as tsv or parquet, and --plot draws it",
+            output.path.display()
+        )));
+    }
+    Ok(format)
+}
+
+fn write_text(mut file: OutputFile, table: &Table) -> Result<()> {
+    let cell = |column: &Column, row: usize| match &column.values {
+        Values::Integers(integers) => integers[row].to_string(),
+        Values::Floats(floats) => format!("{:.4}", floats[row]).replace("-0.0000", "0.0000"),
+        Values::Labels(labels) => labels.texts[labels.codes[row] as usize].clone(),
+    };
+    let mut text = Vec::from_iter(table.names()).join("\t") + "\n";
+    for row in 0..table.len() {
+        text += &Vec::from_iter(table.columns.iter().map(|column| cell(column, row))).join("\t");
+        text.push('\n');
+    }
+    file.write_all(text.as_bytes()).in_file(file.label())?;
+    file.finish()
+}
+
+#[cfg(feature = "parquet")]
+fn write_parquet(file: OutputFile, table: &Table) -> Result<()> {
+    let mut parquet = crate::output::ParquetTable::new(file, table)?;
+    parquet.add(table)?;
+    parquet.finish()
+}
+
+#[cfg(not(feature = "parquet"))]
+fn write_parquet(_: OutputFile, _: &Table) -> Result<()> {
+    Err(Error::Setting("motiftok was built without the Cargo feature that writes parquet".into()))
+}
