@@ -27,7 +27,7 @@ def option_costs(tokenizer: motiftok.Tokenizer, batches: list[list[str]]) -> dic
     of_bases = motiftok.Masking(predict="bases")
     hidden = np.stack([of_bases.chosen(WINDOW, index=row) for row in range(ROWS)])
     extras = {"details": True, "repeat_weight": 0.1, "pad_to_multiple_of": 8}
-    options = {
+    options: dict[str, dict[str, Any]] = {
         '`predict="bases"`': {"masking": of_bases},
         "`hidden`, in place of masking": {"hidden": hidden},
         **{f"`{name}={value}`": plain | {name: value} for name, value in extras.items()},

@@ -4,27 +4,19 @@ import argparse
 import gzip
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import Arguments, all_bases, command, figure, motiftok
+from harness import Arguments, all_bases, figure, motiftok, seconds_and_memory
 from library import BACKGROUND, all_motifs
 from scanners import patterns
 
 # A person has about one variant in this many bases, and this share of them are insertions or deletions.
 SPACING = 600
 INDELS = 0.15
-# A child of this large process would start out with its peak of memory, so a small one stands between.
-MEASURE = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
 
 
 class Variant(NamedTuple):
@@ -62,9 +54,8 @@ def write_vcf(path: Path, record: str, variants: list[Variant], samples: int = 0
 
 def measure(arguments: Arguments, threads: int, rounds: int) -> tuple[float, float]:
     """The median seconds of the whole process, and its peak memory in MiB."""
-    measured = [sys.executable, "-c", MEASURE, *command(arguments, threads)]
-    runs = [subprocess.check_output(measured).split() for _ in range(rounds)]
-    return statistics.median(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
+    runs = [seconds_and_memory(arguments, threads) for _ in range(rounds)]
+    return statistics.median(run[0] for run in runs), max(run[1] for run in runs)
 
 
 def moods(bases: str, variants: list[Variant]) -> tuple[float, set[tuple[int, str]]]:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import all_bases, process_seconds
+from harness import Arguments, all_bases, process_seconds
 
 LENGTH = 500
 
@@ -43,7 +43,7 @@ def main() -> None:
             seconds = []
             found = []
             for bed in beds:
-                flags = ["--regions", bed, "--control", control, "-o", table, "--force"]
+                flags: Arguments = ["--regions", bed, "--control", control, "-o", table, "--force"]
                 seconds.append(process_seconds(["enrich", genome, *flags]))
                 rows = [line.split("\t") for line in table.read_text().splitlines()[1:]]
                 found.append(sum(float(row[8]) < math.log10(0.05) for row in rows))

@@ -1,53 +1,84 @@
-"""Compares motiftok's hits with FIMO's, on the same trimmed matrices and background."""
+"""Compares the hits of `--preset fimo` with those of FIMO's defaults, through pymemesuite."""
 
 import argparse
+import gzip
 import tempfile
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import pymemesuite.common as meme
-from harness import known_bases, motiftok
-from library import ALPHA, BACKGROUND, all_motifs
+from harness import known_bases, motiftok, write_fasta
+from library import ALPHA
 from pymemesuite.fimo import FIMO
 
-Hits = dict[tuple[str, int, str], float]
+
+class Site(NamedTuple):
+    """Its first and last base count from 1. Two sites are equal only if their spans are."""
+
+    accession: str
+    first: int
+    last: int
+    strand: str
 
 
-def fimo_hits(bases: str) -> Hits:
-    alphabet = meme.Alphabet.dna()
+PValues = dict[Site, float]
+
+
+def fimo_hits(motifs: Path, bases: str, alpha: float) -> PValues:
     sequences = [meme.Sequence(bases, name=b"input")]
-    null = meme.Background(alphabet, meme.Array(BACKGROUND))
+    fimo = FIMO(threshold=alpha)
     hits = {}
-    for ours in all_motifs():
-        motif = meme.Motif(alphabet, frequencies=meme.Matrix(ours.probabilities.T.tolist()))
-        scored = FIMO(threshold=1.5 * ALPHA).score_motif(motif, sequences, null)
-        for found in scored.matched_elements:
-            hits[ours.accession, min(found.start, found.stop), found.strand] = found.pvalue
+    with meme.MotifFile(motifs) as file:
+        for motif in file:
+            for found in fimo.score_motif(motif, sequences, file.background).matched_elements:
+                first, last = sorted([found.start, found.stop])
+                hits[Site(motif.accession.decode(), first, last, found.strand)] = found.pvalue
     return hits
 
 
-def our_hits(bases: str) -> Hits:
-    with tempfile.NamedTemporaryFile("w") as fasta:
-        print(">input", bases, sep="\n", file=fasta, flush=True)
-        text = motiftok("scan", fasta.name, "--format", "fimo", "--alpha", str(1.5 * ALPHA))
-    rows = (line.split("\t") for line in text.splitlines()[1:])
-    return {(row[0], int(row[3]), row[5]): float(row[7]) for row in rows}
+def our_hits(motifs: Path, fasta: Path, alpha: float) -> PValues:
+    flags = ["--preset", "fimo", "--format", "fimo", "--thresh", str(alpha)]
+    lines = motiftok("scan", fasta, "--motifs", motifs, *flags).splitlines()
+    rows = (line.split("\t") for line in lines[1:])
+    return {Site(row[0], int(row[3]), int(row[4]), row[5]): float(row[7]) for row in rows}
+
+
+def compare(motifs: Path, fasta: Path, bases: str) -> list[str]:
+    """The cells of a row."""
+    ours = set(our_hits(motifs, fasta, ALPHA))
+    theirs = set(fimo_hits(motifs, bases, ALPHA))
+    # Both also scan past alpha, so that where only one has a hit, the other's p-value is known.
+    wider = our_hits(motifs, fasta, 2 * ALPHA), fimo_hits(motifs, bases, 2 * ALPHA)
+    p_values = [hits.get(site, 1.0) for site in ours ^ theirs for hits in wider]
+    by_motif = Counter(site.accession for site in ours ^ theirs)
+    return [
+        f"{len(ours & theirs):,}",
+        f"{len(ours - theirs):,}",
+        f"{len(theirs - ours):,}",
+        f"{len(ours & theirs) / len(ours | theirs):.4f}",
+        f"{min(p_values):.3g} to {max(p_values):.3g}" if p_values else "",
+        ", ".join(f"{accession}: {count}" for accession, count in by_motif.most_common(2)),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fasta", type=Path, help="plain FASTA")
-    parser.add_argument("--bases", type=int, default=100_000)
+    parser.add_argument("motifs", type=Path, nargs="+", help="gzipped MEME files")
+    parser.add_argument("--bases", type=int, default=50_000)
     arguments = parser.parse_args()
     bases = known_bases(arguments.fasta)[: arguments.bases]
-    # Both scan a little past alpha, so that where only one has a hit, the other's p-value is known.
-    both = our_hits(bases), fimo_hits(bases)
-    ours, theirs = ({hit for hit, p in hits.items() if p <= ALPHA} for hits in both)
-    print(f"motiftok {len(ours)}, FIMO {len(theirs)}, both {len(ours & theirs)}")
-    print(f"Jaccard index {len(ours & theirs) / len(ours | theirs):.4f}")
-    if p_values := [hits.get(hit, 1.0) for hit in ours ^ theirs for hits in both]:
-        print(
-            f"The other {len(ours ^ theirs)} have p from {min(p_values):.3g} to {max(p_values):.3g} in both"
-        )
+    print(
+        "| Motifs | Both | Only motiftok | Only FIMO | Jaccard index | Their p-values | Most of them |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        fasta = write_fasta(Path(folder, "bases.fa"), bases)
+        plain = Path(folder, "motifs.meme")
+        for motifs in arguments.motifs:
+            plain.write_bytes(gzip.decompress(motifs.read_bytes()))
+            print(f"| {motifs.name} | {' | '.join(compare(plain, fasta, bases))} |", flush=True)
 
 
 if __name__ == "__main__":

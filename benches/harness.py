@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -12,6 +13,14 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("MOTIFTOK_BINARY") or ROOT / "target/release/motiftok").resolve()
 
 Arguments = Sequence[str | Path]
+
+# A child of this large process would start out with its peak of memory, so a small one stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def command(arguments: Arguments, threads: int = 1, binary: Path = BINARY) -> list[str | Path]:
@@ -28,6 +37,13 @@ def process_seconds(arguments: Arguments, threads: int = 1, binary: Path = BINAR
     began = time.perf_counter()
     subprocess.run(command(arguments, threads, binary), stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - began
+
+
+def seconds_and_memory(arguments: Arguments, threads: int = 1) -> tuple[float, float]:
+    """The time of the whole process, and its peak memory in MiB."""
+    measured = [sys.executable, "-c", MEASURE, *command(arguments, threads)]
+    seconds, memory = subprocess.check_output(measured).split()
+    return float(seconds), float(memory)
 
 
 def process_rate(fasta: Path, flags: list[str], threads: int = 1) -> float:

@@ -2,12 +2,14 @@
 
 import pickle
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import FIXTURES, SLICE, fasta, letters
 from torch.utils.data import DataLoader
+from writers import write_two_bit
 
 import motiftok
 from motiftok.msa import AlignmentDataset
@@ -152,3 +154,36 @@ def test_a_mixture_refuses_what_it_cannot_honour(genomes):
         Mixture(["large.fa"])
     with pytest.raises(TypeError, match="Mixture"):
         GenomeDataset(["large.fa", "small.fa"])
+
+
+@pytest.mark.parametrize("path", ["masked.fa", "masked.2bit"])
+def test_a_genomes_windows_get_the_weights_of_their_case_in_the_file(path):
+    bases = DNA[:70] + DNA[70:130].lower() + "NNN" + DNA[133:150].lower() + DNA[150:256]
+    Path("masked.fa").write_text(f">a\n{bases}\n")
+    write_two_bit("masked.2bit", {"a": bases})
+    dataset = GenomeDataset(path, 32, shift=9, reverse_complement=True)
+    tokenizer = motiftok.Tokenizer(variant="nucleotide", device="cpu")
+    collator = Collator(tokenizer, None, repeat_weight=0.25, special_tokens=False)
+    for source in [dataset, Mixture([dataset]), pickle.loads(pickle.dumps(dataset))]:
+        windows = list(source)
+        assert {window.location.strand for window in windows} == {"+", "-"}
+        for window, weights in zip(windows, collator(windows)["loss_weight"], strict=True):
+            _, start, end, strand = window.location
+            in_file = bases[start:end] if strand == "+" else bases[start:end][::-1]
+            assert weights.tolist() == [0.25 if letter.islower() else 1 for letter in in_file]
+            assert window.data.isupper()
+    with pytest.raises(motiftok.InputError, match="was replaced"):
+        collator([replace(dataset[0], data=b"ACGT")])
+
+
+def test_a_dataset_takes_peaks_as_the_command_does():
+    genome = write_genome("g.fa")
+    peak = "\t.\t0\t.\t1\t1\t1\t"
+    Path("p.bed").write_text(f"1\t10\t30{peak}4\n1\t30\t40{peak}9\nchrUn\t0\t9{peak}1\n")
+    with pytest.raises(motiftok.InputError, match="clip=True"):
+        GenomeDataset(genome, None, regions="p.bed", summit=3)
+    with pytest.warns(UserWarning) as caught:
+        peaks = GenomeDataset(genome, None, regions="p.bed", summit=3, clip=True, skip_missing=True)
+    assert spans(peaks) == [(11, 18), (36, 40)] and len(caught) == 2
+    with pytest.raises(motiftok.SettingError, match="summit= needs regions="):
+        GenomeDataset(genome, summit=3)

@@ -63,7 +63,7 @@ def test_regions_that_do_not_fit_are_errors_that_name_the_flag(genome):
         ("chr2\t0\t4\n", ["--summit", 3], "--clip"),
         ("chrUn\t0\t4\n", [], "--skip-missing"),
     ]:
-        _, message = spans(genome, "chr1\t0\t5\n" + bed, *flags, status=1)
+        _, message = spans(genome, "chr1\t10\t15\n" + bed, *flags, status=1)
         assert "line 2" in message and flag in message
     assert "needs --regions" in run("scan", *genome, "--clip", status=2).stderr
     with pytest.raises(motiftok.InputError, match="skip_missing=True"):

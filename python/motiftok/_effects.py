@@ -1,26 +1,25 @@
 """A tokenizer's call on genetic variants."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, TypedDict, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 from . import _native
 from ._calls import Call, Outcome, Path, as_path
 from ._errors import SettingError
 from ._files import Result, _pieces, _table
-from ._options import OutputOptions
+from ._options import OutputOptions, RegionEdits
 from ._table import Table
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class EffectOptions(TypedDict, total=False):
+class EffectOptions(RegionEdits, total=False):
     changed_only: bool
     top: int | None
     regions: Path | None
     skip_masked: bool
     skip_mismatches: bool
-    skip_missing: bool
     alignment: Path | None
 
 

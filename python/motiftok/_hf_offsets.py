@@ -8,7 +8,7 @@ from transformers import BatchEncoding
 from transformers.tokenization_utils_base import CharSpan
 
 
-class BatchWithOffsets(BatchEncoding):  # type: ignore[type-arg]
+class BatchWithOffsets(BatchEncoding):
     """A batch that knows its tokens' places in the texts."""
 
     # For each row and token: a start, an end, and 1 in the second text of a pair. Libraries that

@@ -11,6 +11,7 @@ use crate::{Format, Output, Result, Source, Variants};
 #[command(mut_arg("inputs", one_genome))]
 #[command(mut_arg("vcf", |vcf| vcf.index(2)))]
 #[command(mut_arg("regions", |regions| regions.help("Score only the alleles that touch these regions")))]
+#[command(mut_arg("skip_missing", |flag| flag.help("Count the alleles and regions on records that the genome lacks, and go on")))]
 #[command(mut_arg("window", |window| window.hide(true)))]
 #[command(mut_arg("stranded", |stranded| stranded.hide(true)))]
 #[command(after_help = "Examples:

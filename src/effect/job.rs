@@ -39,9 +39,6 @@ pub struct Variants {
     /// Count the alleles whose REF the genome contradicts, and go on
     #[cfg_attr(feature = "cli", arg(long))]
     pub skip_mismatches: bool,
-    /// Count the alleles on records that the genome lacks, and go on
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub skip_missing: bool,
     /// A store that `msa` made: say which of its species have a hit at the reference's site
     #[cfg(feature = "zarr")]
     #[cfg_attr(feature = "cli", arg(long, value_name = "STORE"))]
@@ -98,7 +95,8 @@ fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
 
 impl Tokenizer {
     /// The sites that each allele breaks or creates, as `motiftok effects` gives them. Both arguments
-    /// may be paths. If `genome` has regions, only the alleles that touch one are scored.
+    /// may be paths. If `genome` has regions, only the alleles that touch one are scored. Its
+    /// `skip_missing` applies to alleles as it does to regions.
     pub fn effects(&self, genome: impl Into<Source>, variants: impl Into<Variants>) -> EffectJob {
         EffectJob { tokenizer: self.clone(), genome: genome.into(), variants: variants.into() }
     }

@@ -176,7 +176,6 @@ impl<'a, 'b> Worker<'a, 'b> {
         let mut reader =
             AlleleReader::new(reference, &shared.names, &shared.origin, shared.tables.flank);
         reader.skip_mismatches = variants.skip_mismatches;
-        reader.skip_missing = variants.skip_missing;
         let mut finder = SiteFinder::new(&shared.tables, pipeline)?;
         finder.changed_only = variants.changed_only;
         finder.top = variants.top;

@@ -69,7 +69,7 @@ impl Sequences for Feed<'_> {
 
     fn place(&self) -> Place<'_> {
         let position = Position::Forward(self.consumed as u64);
-        Place { input: self.set as u32, name: "", position }
+        Place::new(self.set as u32, "", position)
     }
 
     fn bases(&mut self) -> Result<&[u8]> {

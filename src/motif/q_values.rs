@@ -64,9 +64,10 @@ impl Census {
         let mut found = [0; MAX_COLUMNS + 1];
         let mut run_start = 0;
         for run_end in memchr::memchr_iter(UNKNOWN, codes).chain([codes.len()]) {
-            for length in 1..=MAX_COLUMNS.min(run_end - run_start) {
+            let longest = MAX_COLUMNS.min(run_end - run_start);
+            for (length, count) in (1..=longest).zip(&mut found[1..]) {
                 let past_last_start = starts.min(run_end - length + 1);
-                found[length] += past_last_start.saturating_sub(run_start) as u64;
+                *count += past_last_start.saturating_sub(run_start) as u64;
             }
             run_start = run_end + 1;
         }

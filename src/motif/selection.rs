@@ -41,7 +41,7 @@ impl Collection {
         let expression = fancy_regex::escape(word).replace(r"\*", ".*").replace(r"\?", ".");
         // Only a glob of absurd length fails to compile.
         let Ok(glob) = Regex::new(&format!("^{expression}$")) else { return Vec::new() };
-        let matching = known.iter().filter(|key| glob.is_match(**key).unwrap_or(false));
+        let matching = known.iter().filter(|key| glob.is_match(key).unwrap_or(false));
         matching.map(|key| key.to_string()).collect()
     }
 }

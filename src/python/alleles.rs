@@ -44,7 +44,6 @@ fn read_rows(
     // With no flanks, an allele's contexts are its changed span.
     let mut reader = AlleleReader::new(reference, &names, &origin, 0);
     reader.skip_mismatches = variants.skip_mismatches;
-    reader.skip_missing = variants.skip_missing;
     let mut block = Block::default();
     let mut alleles = Alleles::default();
     let mut rows = Vec::new();

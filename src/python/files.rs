@@ -12,7 +12,7 @@ use super::keywords::{Keywords, to_json};
 use crate::corpus::Corpus;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
-use crate::genome::{self, Names, Record};
+use crate::genome::{self, Names, Record, Region, Source};
 use crate::memory;
 use crate::output::Output;
 use crate::run::Runtime;
@@ -29,14 +29,17 @@ fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
     records.iter().map(|record| (&*record.name, record.length)).collect()
 }
 
-fn regions(records: &[Record], bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
-    let regions = Names::new([records])
-        .read_bed(&bed, genome::BedOptions { stranded, ..Default::default() })?
-        .regions;
-    Ok(regions
-        .into_iter()
-        .map(|region| (region.record, region.span.start, region.span.end, region.reverse))
-        .collect())
+/// The spans of the regions that the keywords give, or else of whole records, and any warnings.
+fn regions(records: &[Record], keywords: &str) -> PyResult<(Vec<Span>, Vec<String>)> {
+    let source: Source = Keywords::parse(keywords)?.options()?;
+    let Some(path) = &source.regions else {
+        source.region_edits.check_unused()?;
+        let whole = |(place, record): (usize, &Record)| (place, 0, record.length, false);
+        return Ok((records.iter().enumerate().map(whole).collect(), Vec::new()));
+    };
+    let bed = Names::new([records]).read_bed(path, source.bed_options())?;
+    let span_of = |Region { record, span, reverse, .. }| (record, span.start, span.end, reverse);
+    Ok((bed.regions.into_iter().map(span_of).collect(), bed.warnings))
 }
 
 #[pyclass(frozen, module = "motiftok._native")]
@@ -54,8 +57,8 @@ impl Genome {
         lengths(&self.0.records)
     }
 
-    fn regions(&self, bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
-        regions(&self.0.records, bed, stranded)
+    fn regions(&self, keywords: &str) -> PyResult<(Vec<Span>, Vec<String>)> {
+        regions(&self.0.records, keywords)
     }
 
     fn read(&self, py: Python, spans: Vec<Span>) -> PyResult<Vec<Vec<u8>>> {
@@ -66,6 +69,18 @@ impl Genome {
             self.0.read(record, start..end, reverse, &mut codes).map(|()| dna::letters(&codes))
         };
         detached(py, || spans.iter().map(read).collect())
+    }
+
+    /// The letters of a span, in lower case where only this genome has an unknown base. So one that was
+    /// opened with `skip_masked` gives them back the file's case.
+    fn lower_where_unknown(&self, py: Python, span: Span, letters: &[u8]) -> PyResult<Vec<u8>> {
+        let (record, start, end, reverse) = span;
+        let mut codes = Vec::new();
+        detached(py, || self.0.read(record, start..end, reverse, &mut codes))?;
+        let with_case = |(&letter, code): (&u8, u8)| {
+            if (code == UNKNOWN) & (letter != b'N') { letter.to_ascii_lowercase() } else { letter }
+        };
+        Ok(letters.iter().zip(codes).map(with_case).collect())
     }
 
     /// The number of unknown bases in each span.
@@ -170,8 +185,8 @@ impl Alignment {
         lengths(&self.0.records)
     }
 
-    fn regions(&self, bed: PathBuf, stranded: bool) -> Result<Vec<Span>> {
-        regions(&self.0.records, bed, stranded)
+    fn regions(&self, keywords: &str) -> PyResult<(Vec<Span>, Vec<String>)> {
+        regions(&self.0.records, keywords)
     }
 
     fn read<'py>(

@@ -89,7 +89,6 @@ pub struct AlleleReader<'a> {
     /// The bases that a context has on either side of its change, unless the record ends first.
     flank: usize,
     pub skip_mismatches: bool,
-    pub skip_missing: bool,
     pub skipped: Skipped,
     row: Row,
     /// The last CHROM that was looked up, and its record if the genome has one.
@@ -112,7 +111,6 @@ impl<'a> AlleleReader<'a> {
             origin,
             flank,
             skip_mismatches: false,
-            skip_missing: false,
             skipped: Skipped::default(),
             row: Row::default(),
             last_record: None,
@@ -206,7 +204,7 @@ impl<'a> AlleleReader<'a> {
         let record = match self.names.region(name, None, false) {
             Ok(region) => Some(region.record),
             Err(cause) if self.names.has(name) => return Err(self.origin.fault(number, cause)),
-            Err(_) if self.skip_missing => None,
+            Err(_) if self.reference.skip_missing => None,
             Err(cause) => {
                 let advice = self.advice("--skip-missing");
                 return Err(self.origin.fault(number, format!("{cause}{advice}")));

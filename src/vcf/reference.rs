@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::genome::{Genome, Names, Region, Source};
+use crate::genome::{Genome, Names, Region, RegionEdits, Source};
 use crate::input::is_stdin;
 
 pub struct Reference {
     pub genome: Genome,
     /// What a user should be told about the regions.
     pub warnings: Vec<String>,
+    /// Whether alleles on records that the genome lacks are counted, and not refused.
+    pub(super) skip_missing: bool,
     /// For each record that has any, the spans of its regions. They are in order, and do not overlap.
     regions: Option<HashMap<usize, Vec<Range<u64>>>>,
 }
@@ -20,7 +22,9 @@ impl Reference {
     /// Refuses options that mean nothing for variants, and files that are missing. It reads none.
     pub fn check(source: &Source, vcf: &Path) -> Result<()> {
         let refuse = |why: &str| Err(Error::Setting(why.into()));
-        source.check()?;
+        // Here `skip_missing` has a use without regions.
+        let region_edits = RegionEdits { skip_missing: false, ..source.region_edits };
+        Source { region_edits, ..source.clone() }.check()?;
         if source.inputs.len() > 1 {
             return refuse("variants have one genome, which must be one file");
         }
@@ -40,7 +44,8 @@ impl Reference {
         let read = |bed| Names::new([&*genome.records]).read_bed(bed, source.bed_options());
         let bed = source.regions.as_deref().map(read).transpose()?;
         let (regions, warnings) = bed.map(|bed| (merged(bed.regions), bed.warnings)).unzip();
-        Ok(Self { genome, regions, warnings: warnings.unwrap_or_default() })
+        let skip_missing = source.region_edits.skip_missing;
+        Ok(Self { genome, regions, skip_missing, warnings: warnings.unwrap_or_default() })
     }
 
     /// Whether a change of this span is wanted: it touches a region, or none were given.

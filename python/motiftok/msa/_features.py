@@ -15,7 +15,7 @@ from .._letters import refuse_mapping
 from .._stores import Alignment
 from .._tokenizer import IGNORED, Masking, Tokenizer
 from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
-from ..torch._datasets import Augmentation, RecordChoice, RecordWindows, Window
+from ..torch._datasets import Augmentation, RecordChoice, RecordWindows, RegionChoice, Window
 from ..torch._labels import given_labels
 
 # The order of the one-hot features of each species.
@@ -36,6 +36,9 @@ class AlignmentDataset(RecordWindows):
         stride: int | None = None,
         regions: Path | None = None,
         stranded: bool = False,
+        summit: int | None = None,
+        clip: bool = False,
+        skip_missing: bool = False,
         chromosomes: Sequence[str] | None = None,
         split: str | None = None,
         validation: Names | None = None,
@@ -50,8 +53,7 @@ class AlignmentDataset(RecordWindows):
             alignment._native,
             window,
             stride,
-            regions,
-            stranded,
+            RegionChoice(regions, stranded, summit, clip, skip_missing),
             RecordChoice(chromosomes, split, validation, test, keep),
             Augmentation(shift, reverse_complement, seed),
         )

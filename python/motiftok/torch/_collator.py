@@ -75,7 +75,7 @@ class Collator:
         request = self._request._replace(
             epoch=windows[0].epoch, indices=[int(window.index) for window in windows]
         )
-        data = [self._content(window.data) for window in windows]
+        data = [self._content(self._data(window)) for window in windows]
         if any(isinstance(content, StoredTokens) for content in data):
             if option := self._option_that_needs_bases():
                 raise SettingError(
@@ -130,6 +130,11 @@ class Collator:
         if self._given is None:
             raise SettingError("these items need a collator with a tokenizer")
         return self._given
+
+    def _data(self, window: Window) -> Any:
+        if self._request.repeat_weight is None or window._restore_case is None:
+            return window.data
+        return window._restore_case(window.data)
 
     def _content(self, data: Any) -> Any:
         """An item's sequence, or its `StoredTokens` if it is tokenized already."""

@@ -2,8 +2,9 @@
 
 import operator
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._errors import SettingError
 from .._jobs import Names
 from .._keywords import naming_keywords
 from .._stores import Location, Store
+from ._case import GenomeCase
 from ._epochs import FollowsEpochs
 
 # Which draws of a window's random key decide what. Masking takes the first three.
@@ -36,6 +38,8 @@ class Window:
     epoch: int
     location: Location | None = None
     genome: int = 0
+    # Turns `data`, which is in upper case, into the letters as the genome's file has them.
+    _restore_case: Callable[[Any], bytes] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,16 @@ class Augmentation(NamedTuple):
     shift: int
     reverse_complement: bool
     seed: int
+
+
+class RegionChoice(NamedTuple):
+    """Which stretches of the records give windows: those of a BED file, or else all."""
+
+    regions: Path | None
+    stranded: bool
+    summit: int | None
+    clip: bool
+    skip_missing: bool
 
 
 class RecordChoice(NamedTuple):
@@ -140,8 +154,7 @@ class RecordWindows(Windows):
         source: _native.Genome | _native.Alignment,
         window: int | None,
         stride: int | None,
-        regions: Path | None,
-        stranded: bool,
+        regions: RegionChoice,
         choice: RecordChoice,
         augmentation: Augmentation,
     ) -> None:
@@ -150,9 +163,9 @@ class RecordWindows(Windows):
         if augmentation.shift < 0:
             raise SettingError("shift cannot be negative")
         wanted = choice.among(self._records)
-        whole = [(record, 0, length, False) for record, (_, length) in enumerate(self._records)]
-        with naming_keywords(regions=regions, stranded=bool(stranded)):
-            spans = whole if regions is None else source.regions(regions, stranded)
+        call = Call(regions._replace(stranded=bool(regions.stranded))._asdict())
+        spans, warnings = call.run(source.regions)
+        call.warn(warnings, stacklevel=3)
         super().__init__([span for span in spans if span[0] in wanted], window, stride)
 
     def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
@@ -180,7 +193,7 @@ class GenomeDataset(RecordWindows):
 
     Windows start every `stride` bases, by default side by side. `split` is "train", "validation" or
     "test", and takes the chromosomes that `make_corpus` gives it with the same `validation` (8), `test`
-    (9) and `keep`.
+    (9) and `keep`. `stranded`, `summit`, `clip` and `skip_missing` are the command's flags for regions.
     """
 
     def __init__(
@@ -191,6 +204,9 @@ class GenomeDataset(RecordWindows):
         stride: int | None = None,
         regions: Path | None = None,
         stranded: bool = False,
+        summit: int | None = None,
+        clip: bool = False,
+        skip_missing: bool = False,
         chromosomes: Sequence[str] | None = None,
         split: str | None = None,
         validation: Names | None = None,
@@ -205,11 +221,13 @@ class GenomeDataset(RecordWindows):
         if isinstance(path, list | tuple):
             raise TypeError("a GenomeDataset reads one file; Mixture joins the datasets of several")
         self._source = (os.path.abspath(path), skip_masked)
+        self._case = GenomeCase(os.path.abspath(path))
         with naming_keywords(path=path, skip_masked=bool(skip_masked)):
             self._genome = _native.Genome(path, skip_masked)
         augmentation = Augmentation(shift, reverse_complement, seed)
         choice = RecordChoice(chromosomes, split, validation, test, keep)
-        super().__init__(self._genome, window, stride, regions, stranded, choice, augmentation)
+        stretches = RegionChoice(regions, stranded, summit, clip, skip_missing)
+        super().__init__(self._genome, window, stride, stretches, choice, augmentation)
         if max_unknown < 1:
             unknown: list[int] = []
             for part in np.array_split(self._spans, 1 + len(self) // _WINDOWS_PER_COUNT):
@@ -227,8 +245,9 @@ class GenomeDataset(RecordWindows):
 
     def item(self, index: int, epoch: int) -> Window:
         record, at = self._locate(index, epoch)
-        [letters] = self._genome.read([(record, at.start, at.end, at.strand == "-")])
-        return Window(letters, index, epoch, at)
+        span = (record, at.start, at.end, at.strand == "-")
+        [letters] = self._genome.read([span])
+        return Window(letters, index, epoch, at, _restore_case=partial(self._case.restore, span))
 
 
 class StoreDataset(Windows):
