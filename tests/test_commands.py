@@ -115,7 +115,7 @@ def test_a_failed_write_leaves_nothing_that_looks_complete():
         (["human.fa", "--background", "1,2,3"], 2, "four numbers"),
         (["human.fa", "--window", "0"], 2, "--window"),
         (["human.fa", "--device", "tpu"], 2, "'tpu' is not"),
-        (["human.fa", "--format", "store"], 2, "give -o"),
+        (["human.fa", "--format", "store"], 2, "--output must be a path"),
         (["human.fa", "--tokenizer", "t", "--k", "3"], 2, "cannot be used with"),
         ([], 2, "<INPUT>"),
     ],

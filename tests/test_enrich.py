@@ -205,7 +205,7 @@ def test_bad_usage_is_refused_before_anything_is_written(peaks):
         (["--plot", "new.svg", "-o", "motifs.jaspar", "--force"], 1, "is the input"),
         (["-o", "new.tsv", "--plot", "taken.svg"], 1, "already exists"),
         (["-o", "new", "--plot", "./new"], 2, "the same file"),
-        (["-o", "new.bed"], 2, "tsv or parquet"),
+        (["-o", "new.bed"], 2, "promises a format"),
         (["-o", "new.png"], 2, "--plot draws it"),
         (["--plot", "new.pdf"], 2, ".svg or .png"),
         (["--plot", "new.svg", "--top", 0], 2, "--top"),

@@ -229,4 +229,4 @@ def test_an_output_is_never_an_input_and_never_falsely_compressed(human):
         ["export", "out", "-o", "out/ids-00000.npy"],
     ]:
         assert "is the input" in run(*command, "--force", status=1).stderr
-    assert "gzip" in run("scan", human, "-o", "hits.bed.gz", status=2).stderr
+    assert "gzip" in run("scan", human, "-o", "hits.parquet.gz", status=2).stderr

@@ -144,7 +144,7 @@ def test_a_replaced_file_keeps_its_mode(mode):
     assert Path("out.tsv").read_text() == run("tokenize", "g.fa", *PLAIN).stdout
 
 
-@pytest.mark.parametrize("name", ["x.gff", "x.bb", "x.mtx", "x.CSV", "x.parquet --format counts"])
+@pytest.mark.parametrize("name", ["x.gtf", "x.bb", "x.vcf", "x.CSV", "x.parquet --format counts"])
 def test_a_name_never_promises_another_format(name):
     assert "promises" in run("scan", "g.fa", "-o", *name.split(), status=2).stderr
     assert not list(Path().glob("x.*"))

@@ -175,7 +175,7 @@ def test_a_piece_is_empty_only_if_the_table_is(tokenizer):
     assert list(map(len, tokenizer.scan_file("n.fa", pieces=True))) == [0]
 
     def native(count, warnings):
-        return [("start", np.arange(count), None)], warnings
+        return [("start", np.arange(count), None, False)], warnings
 
     call = motiftok._calls.Call({})
     with pytest.warns(UserWarning, match="late"):

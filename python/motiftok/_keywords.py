@@ -18,6 +18,7 @@ _VALUES = {
     "mode": ["overlap", "non-overlap"],
     "motif_layer": ["real", "shuffled", "generic", "none"],
     "parse_genomic_coord": ["fimo", "bed"],
+    "short_motifs": ["best"],
     "strand": ["+", "both"],
     "trim": ["0"],
 }

@@ -84,7 +84,7 @@ impl Variants {
 
 fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
     let format = output.choose(Format::OF_EFFECTS, inputs)?;
-    if !Format::OF_EFFECTS.contains(&format) || output.extension().as_deref() == Some("bcf") {
+    if output.extension().as_deref() == Some("bcf") {
         return Err(Error::Setting(format!(
             "{}: effects are written as .tsv, .parquet or .vcf",
             output.path.display()

@@ -143,7 +143,7 @@ impl Enrichment {
 pub fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
     let format = output.choose(FORMATS, inputs)?;
     let names_a_picture = matches!(output.extension().as_deref(), Some("svg" | "png"));
-    if !FORMATS.contains(&format) || (names_a_picture && output.format.is_none()) {
+    if names_a_picture && output.format.is_none() {
         return Err(Error::Setting(format!(
             "{}: the table of enrichment is written as tsv or parquet, and --plot draws it",
             output.path.display()

@@ -85,10 +85,10 @@ impl Format {
     }
 }
 
-/// The extensions of formats that users might hope for, and that are not written.
-const OTHER_FORMATS: [&str; 21] = [
-    "arrow", "bam", "bb", "bigbed", "bigwig", "bw", "csv", "feather", "gff", "gff3", "gtf", "h5",
-    "h5ad", "json", "mtx", "npy", "npz", "vcf", "xls", "xlsx", "zip",
+/// The extensions of formats that users might hope for, and that some or all jobs do not write.
+const OTHER_FORMATS: [&str; 22] = [
+    "arrow", "bam", "bb", "bed", "bigbed", "bigwig", "bw", "csv", "feather", "gff", "gff3", "gtf",
+    "h5", "h5ad", "json", "mtx", "npy", "npz", "vcf", "xls", "xlsx", "zip",
 ];
 
 /// Where a job writes, and how. A path converts to one; change fields from there.

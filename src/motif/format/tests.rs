@@ -64,7 +64,10 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
             text.replace('\t', "  "),
             format!("\u{FEFF}{}", text.trim_end()),
         ] {
-            assert_eq!(read(&saved).unwrap(), expected, "{saved:?}");
+            let mut matrices = read(&saved).unwrap();
+            let threshold = matrices[0].intent.threshold.take();
+            assert_eq!(threshold.is_some(), text.contains("8.7"), "{saved:?}");
+            assert_eq!(matrices, expected, "{saved:?}");
         }
     }
 }
