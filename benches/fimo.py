@@ -3,7 +3,6 @@
 import argparse
 import gzip
 import tempfile
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +24,12 @@ class Site(NamedTuple):
 PValues = dict[Site, float]
 
 
-def fimo_hits(motifs: Path, bases: str, alpha: float) -> PValues:
+def fimo_hits(motifs: Path, bases: str, alpha: float, symmetrical: bool = True) -> PValues:
+    """The `fimo` command makes its background symmetrical. pymemesuite does so only if it is asked."""
     sequences = [meme.Sequence(bases, name=b"input")]
     fimo = FIMO(threshold=alpha)
     hits = {}
-    with meme.MotifFile(motifs) as file:
+    with meme.MotifFile(motifs, symmetrical=symmetrical) as file:
         for motif in file:
             for found in fimo.score_motif(motif, sequences, file.background).matched_elements:
                 first, last = sorted([found.start, found.stop])
@@ -51,14 +51,14 @@ def compare(motifs: Path, fasta: Path, bases: str) -> list[str]:
     # Both also scan past alpha, so that where only one has a hit, the other's p-value is known.
     wider = our_hits(motifs, fasta, 2 * ALPHA), fimo_hits(motifs, bases, 2 * ALPHA)
     p_values = [hits.get(site, 1.0) for site in ours ^ theirs for hits in wider]
-    by_motif = Counter(site.accession for site in ours ^ theirs)
+    unsymmetrical = set(fimo_hits(motifs, bases, ALPHA, symmetrical=False))
     return [
         f"{len(ours & theirs):,}",
         f"{len(ours - theirs):,}",
         f"{len(theirs - ours):,}",
         f"{len(ours & theirs) / len(ours | theirs):.4f}",
         f"{min(p_values):.3g} to {max(p_values):.3g}" if p_values else "",
-        ", ".join(f"{accession}: {count}" for accession, count in by_motif.most_common(2)),
+        f"{len(ours & unsymmetrical) / len(ours | unsymmetrical):.4f}",
     ]
 
 
@@ -70,7 +70,7 @@ def main() -> None:
     arguments = parser.parse_args()
     bases = known_bases(arguments.fasta)[: arguments.bases]
     print(
-        "| Motifs | Both | Only motiftok | Only FIMO | Jaccard index | Their p-values | Most of them |"
+        "| Motifs | Both | Only motiftok | Only FIMO | Jaccard index | Their p-values | Jaccard index, not symmetrical |"
     )
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
