@@ -70,7 +70,7 @@ def main() -> None:
     arguments = parser.parse_args()
     bases = known_bases(arguments.fasta)[: arguments.bases]
     print(
-        "| Motifs | Both | Only motiftok | Only FIMO | Jaccard index | Their p-values | Jaccard index, not symmetrical |"
+        "| Motifs | Both | Only motiftok | Only FIMO | Jaccard | Their p-values | Jaccard, unsymmetrical |"
     )
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

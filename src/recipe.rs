@@ -23,7 +23,7 @@ pub struct Recipe {
     /// [default: JASPAR CORE 2026, vertebrates]
     #[arg(long, value_name = "FILE")]
     motifs: Vec<PathBuf>,
-    /// A motif whose hits are the words that IUPAC letters allow, as in Ebox=CANNTG; repeat for several
+    /// A motif whose hits are the words that IUPAC letters allow, as in Ebox=CANNTG; several may have commas between
     #[arg(long, value_name = "NAME=WORD")]
     consensus: Vec<String>,
     /// Use only the motifs with these names, accessions or groups, as in CTCF,MA0080,'GATA*'
@@ -46,7 +46,7 @@ pub struct Recipe {
     relative_score: Option<f64>,
     /// Four numbers for A,C,G,T; `uniform`; a MEME background file; or a genome to count
     /// [default: 0.295,0.205,0.205,0.295]
-    #[arg(long, visible_alias = "bfile", value_name = "B")]
+    #[arg(long, visible_alias = "bfile", value_name = "B", allow_hyphen_values = true)]
     background: Option<String>,
     /// Trim the columns at a matrix's ends in which no base reaches this probability; 0 keeps all
     /// [default: 0.4]
@@ -128,8 +128,8 @@ impl Recipe {
         let fallback = recipe.checked_fallback()?;
         let preset = recipe.preset.map_or_else(Settings::default, Settings::preset);
         let threshold = recipe.threshold()?.unwrap_or(preset.threshold);
-        let matrices =
-            recipe.consensus.iter().map(|text| consensus(text)).collect::<Result<_>>()?;
+        let words = recipe.consensus.iter().flat_map(|list| list.split(','));
+        let matrices = words.map(consensus).collect::<Result<_>>()?;
         let (background, background_file) = recipe.read_background(runtime)?;
         let strands = if recipe.norc { Some(Strands::Forward) } else { recipe.strand };
         Ok(Settings {

@@ -12,6 +12,7 @@ pub use self::files::FileJob;
 use crate::disk::protect_inputs;
 use crate::error::Result;
 use crate::memory;
+use crate::motif::never_matching;
 use crate::run::{Listener, Messages, Pipeline, Rendered, Renderer, Runtime, Sink, Task};
 use crate::token::save_tokenizer;
 use crate::token::{Description, Encoding, Model, Settings, Tokens, Vocabulary};
@@ -58,6 +59,15 @@ impl Tokenizer {
 
     pub(crate) fn messages(&self) -> Messages {
         Messages::new(self.listener.clone())
+    }
+
+    /// For a job in whose result a matrix with no hit would pass for one that is absent from the input.
+    pub(crate) fn note_idle_matrices(&self, messages: &Messages) {
+        let notes = never_matching(self.model().library.motifs());
+        notes
+            .iter()
+            .filter(|note| !self.warnings.contains(note))
+            .for_each(|note| messages.note(note));
     }
 
     /// Saves the tokenizer in a folder that is new or empty.

@@ -114,6 +114,21 @@ def test_a_short_motif_can_keep_its_best_words():
     assert (kept[0][1], kept[0][6], float(kept[0][8])) == ("0", "M", 4**-5)
 
 
+def test_words_may_be_listed_and_fimos_uniform_is_ours():
+    def described(*flags):
+        return run("inspect", *flags).stdout
+
+    listed = described("--consensus", "E=CANNTG,G=GATA", "--bfile", "--uniform--")
+    repeated = ["--consensus", "E=CANNTG", "--consensus", "G=GATA"]
+    assert listed == described(*repeated, "--background", "uniform")
+
+
+def test_results_that_have_a_place_for_every_matrix_say_which_cannot_match():
+    sequences = fasta(*["GATTACAGCCTA"] * 20)
+    for command in [["enrich", "-"], ["scan", "-", "-o", "hits.mtx"]]:
+        assert run(*command, stdin=sequences).stderr.count("140 of 1019 matrices") == 1
+
+
 def test_a_consensus_equals_a_regular_expression(engine):
     allowed = dict(N="ACGT", W="AT", R="AG", S="CG", Y="CT", K="GT", M="AC", B="CGT", V="ACG")
     allowed |= dict(D="AGT", H="ACT", A="A", C="C", G="G", T="T")
@@ -161,6 +176,8 @@ def test_a_group_stands_in_for_names(text):
     [
         ("CTCF\tx\nCTCF\ty\n", 1, "line 2: CTCF is already in the group x"),
         ("CTCF\tx\ty\n", 1, "line 1: expected two columns"),
+        ("CTFC x\nCTCF x\n", 0, "1 row(s) of groups.txt name no motif, first CTFC"),
+        ('"CTCF" "zinc, finger"\n,\n"CTCF","a, b"\n', 1, "already in the group zinc, finger"),
         ("x\tCTCF\n", 1, "no row begins with"),
         ("CTCF x\nabsent y\nmissing y\n", 0, "2 row(s) of groups.txt name no motif, first absent"),
     ],
@@ -183,6 +200,7 @@ def test_select_takes_globs_and_accessions_without_versions():
     for slip, meant in [
         ("CTFC", "CTCF"),
         ("ctcf", "CTCF"),
+        ("MA0139.1", "MA0139.2"),
         ("POU5FI", "POU5F1"),
         ("gata1*", "Gata1"),
     ]:

@@ -52,6 +52,8 @@ def test_a_summit_is_the_tenth_column_or_the_middle(genome):
     bed = narrow.format(44) + narrow.format(-1) + "chr1\t20\t81\n" + bed12
     rows, _ = spans(genome, bed, "--summit", 4)
     assert [row[1:] for row in rows] == [["60", "69", "1"]] + [["46", "55", "0"]] * 3
+    for extra in ["GENE\t2200", "7\t8", "GENE\t2200\ta\tb\tc"]:
+        assert spans(genome, narrow.format(f"44\t{extra}"), "--summit", 4)[0] == rows[:1]
     _, message = spans(genome, narrow.format(61), "--summit", 4, status=1)
     assert "line 1" in message and "tenth column" in message
 
@@ -122,6 +124,24 @@ def test_region_names_reach_tables_and_parquet(genome):
         tokenizer.tokenize_file("g.fa", "store", **keywords)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"seqnames","start","end","width","strand","name"\n"chr1",21,80,60,"-","p1"\n',
+        '"","seqnames","start","end","width","strand","name"\n"1","chr1",21,80,60,"-","p1"\n',
+        "# MACS\n\nchr\tstart\tend\tlength\tstrand\tname\nchr1\t21\t80\t60\t-\tp1\n",
+        "chrom\tstart\tend\tlength\tname\tstrand\nchr1\t20\t80\t60\tp1\t-\n",
+    ],
+)
+def test_a_table_with_lengths_gives_the_regions_of_its_bed(genome, text):
+    flags = ["--stranded", "--region-names"]
+    assert spans(genome, text, *flags) == spans(genome, "chr1\t20\t80\tp1\t0\t-\n", *flags)
+
+
+def test_clipping_says_when_nothing_is_left(genome):
+    assert "1 region(s) lie wholly outside" in spans(genome, "chr2\t200\t300\n", "--clip")[1]
+
+
 def test_coordinates_in_headers_place_the_hits():
     def hits(name, bases, flag):
         text = f">{name}\n{bases}\n"
@@ -135,7 +155,11 @@ def test_coordinates_in_headers_place_the_hits():
     assert hits("chr1:101-110_x", bases, fimo) == ("chr1", 102, "+", "chr1:101-110_x", False)
     assert hits("A::B::chr1:100-110", bases, bed) == ("chr1", 102, "+", "A::B", False)
     assert hits("chr1:100-110(-)", bases, bed) == ("chr1", 100, "-", "chr1:100-110(-)", False)
-    assert hits("HLA:x", bases, bed) == ("HLA:x", 2, "+", "HLA:x", False)
+    assert hits("HLA:x", bases, bed) == ("HLA:x", 2, "+", "HLA:x", True)
+    for name in ["chr1:101-110:-", "chr1:101-110_-", "chr1:101-110/rc"]:
+        assert hits(name, bases, fimo) == ("chr1", 100, "-", name, False)
+    too_long = run("scan", "-", fimo, *FEW, stdin=">chr1:1-3(-)\nACGT\n", status=1)
+    assert "before the start" in too_long.stderr
     assert hits("chr1:100-110", bases, fimo) == ("chr1", 101, "+", "chr1:100-110", True)
     assert "=bed" in run("scan", "-", fimo, *FEW, stdin=">chr1:0-4\nACGT\n", status=1).stderr
     Path("in.fa").write_text(f">chr1:101-110\n{bases}\n")

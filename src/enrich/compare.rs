@@ -46,6 +46,7 @@ impl Tokenizer {
         comparison.judge_sets()?;
 
         let Comparison { messages, tally, compositions, hits, .. } = comparison;
+        self.note_idle_matrices(&messages);
         let bases = compositions.iter().map(|set| set.bases).sum();
         let mut inputs = controls.files(&source);
         inputs.extend_from_slice(&self.model().files);

@@ -47,6 +47,7 @@ impl Names<'_> {
         let mut adjuster = Adjuster::new(self, options.edits);
         let mut has_rows = false;
         let mut header_width = None;
+        let mut columns = Columns::OF_BED;
         for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
             let mut cells = cells(line);
             if is_for_a_browser(&cells) {
@@ -54,6 +55,7 @@ impl Names<'_> {
             }
             if !has_rows && self.is_header_row(&cells) {
                 header_width = Some(cells.len());
+                columns = Columns::named(&cells);
                 continue;
             }
             // R and pandas can put a label before each row, and give its column no name.
@@ -63,7 +65,7 @@ impl Names<'_> {
             }
             has_rows = true;
             let at_line = |cause| Error::at_line(input::label(path), number, cause);
-            let row = Row::parse(&cells, line, options).map_err(at_line)?;
+            let row = Row::parse(&cells, columns, line, options).map_err(at_line)?;
             let Some(region) = adjuster.region_of(&row).map_err(at_line)? else { continue };
             bed.regions.push(region);
             if options.keeps_names {
@@ -89,7 +91,34 @@ impl Names<'_> {
     }
 }
 
-/// A row as the file has it.
+/// Where a table has the cells that may follow a region's end.
+#[derive(Clone, Copy)]
+struct Columns {
+    name: Option<usize>,
+    strand: usize,
+    length: Option<usize>,
+}
+
+impl Columns {
+    const OF_BED: Self = Self { name: Some(3), strand: 5, length: None };
+
+    /// Bioconductor's tables and MACS's have a length in the place of BED's name.
+    fn named(header: &[&str]) -> Self {
+        let place_of = |words: &[&str]| {
+            let is_named = |cell: &str| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+            (3..header.len()).find(|&place| is_named(header[place]))
+        };
+        let length = place_of(&["width", "length"]);
+        let usual_name = Self::OF_BED.name.filter(|&place| Some(place) != length);
+        Self {
+            name: place_of(&["name", "names"]).or(usual_name),
+            strand: place_of(&["strand"]).unwrap_or(Self::OF_BED.strand),
+            length: length.filter(|&place| place == 3),
+        }
+    }
+}
+
+/// A row as the file has it, but that its start counts from 0.
 pub(super) struct Row<'a> {
     pub record: &'a str,
     /// Below zero only if regions are clipped.
@@ -97,10 +126,16 @@ pub(super) struct Row<'a> {
     pub end: i128,
     pub reverse: bool,
     pub cells: &'a [&'a str],
+    name: Option<&'a str>,
 }
 
 impl<'a> Row<'a> {
-    fn parse(cells: &'a [&'a str], line: &str, options: BedOptions) -> Result<Self, String> {
+    fn parse(
+        cells: &'a [&'a str],
+        columns: Columns,
+        line: &str,
+        options: BedOptions,
+    ) -> Result<Self, String> {
         let [record, start, end, ..] = cells else {
             return Err(format!(
                 "expected a record's name, a start and an end, but found '{}'",
@@ -108,7 +143,10 @@ impl<'a> Row<'a> {
             ));
         };
         // A typed line may have tabs in some places, and spaces in others.
-        let strand = cells.get(5).copied().or_else(|| line.split_whitespace().nth(5));
+        let strand = cells
+            .get(columns.strand)
+            .copied()
+            .or_else(|| line.split_whitespace().nth(columns.strand));
         let reverse = match strand {
             _ if !options.stranded => false,
             // Bioconductor writes a star for no strand.
@@ -127,12 +165,18 @@ impl<'a> Row<'a> {
             }
             _ => coordinate(start)?.into(),
         };
-        Ok(Self { record, start, end: coordinate(end)?.into(), reverse, cells })
+        let end = i128::from(coordinate(end)?);
+        let cell_at = |place: Option<usize>| cells.get(place?).copied();
+        // A length that includes both ends shows that the table counts from 1.
+        let length = cell_at(columns.length).and_then(|length| coordinate(length).ok());
+        let counts_from_one = length.map(i128::from) == Some(end - start + 1);
+        let start = start - i128::from(counts_from_one);
+        Ok(Self { record, start, end, reverse, cells, name: cell_at(columns.name) })
     }
 
     fn region_name(&self) -> String {
-        match self.cells.get(3) {
-            None | Some(&("" | ".")) => format!("{}:{}-{}", self.record, self.start, self.end),
+        match self.name {
+            None | Some("" | ".") => format!("{}:{}-{}", self.record, self.start, self.end),
             // A tab, which a quoted cell may hold, would break a table.
             Some(name) => name.replace(char::is_control, " "),
         }
@@ -142,16 +186,7 @@ impl<'a> Row<'a> {
 /// The cells of a line, without their quotes. If tabs, commas or semicolons separate them, a cell
 /// such as the region's own name may hold spaces, or be empty.
 fn cells(line: &str) -> Vec<&str> {
-    let split_by = |separators: &[char]| -> Vec<&str> {
-        // A lone quote is part of a name, as in 5"UTR.
-        let has_quoted_cells = line.matches('"').count().is_multiple_of(2);
-        let mut in_quotes = false;
-        let is_separator = move |letter: char| {
-            in_quotes ^= letter == '"' && has_quoted_cells;
-            !in_quotes && separators.contains(&letter)
-        };
-        line.split(is_separator).map(|cell| cell.trim().trim_matches('"')).collect()
-    };
+    let split_by = |separators: &[char]| text::cells(line, separators);
     let is_one_word = |cell: &&str| !cell.is_empty() && !cell.contains(char::is_whitespace);
     let begins_well =
         |cells: &Vec<&str>| cells.get(..3).is_some_and(|first| first.iter().all(is_one_word));

@@ -37,8 +37,8 @@ impl<'a> Locus<'a> {
         let from_colon = |(colon, _)| {
             let (start, rest) = leading_number(&place[colon + 1..])?;
             let (end, rest) = leading_number(rest.strip_prefix('-')?)?;
-            // The marks of bedtools and of samtools.
-            let reverse = rest.starts_with("(-)") || rest.starts_with("/rc");
+            // The first two marks are those of bedtools and of samtools.
+            let reverse = ["(-)", "/rc", ":-", "_-"].iter().any(|mark| rest.starts_with(mark));
             let locus = Self { region_name, record: &place[..colon], start, end, reverse };
             (colon > 0 && start <= end).then_some(locus)
         };
@@ -63,8 +63,29 @@ pub struct Relocated {
     first: Position,
     /// The bases that the current record's name promises.
     promised: Option<u64>,
-    misfits: usize,
-    first_misfit: Option<String>,
+    /// Records of another length than their names say, and those whose names give no place.
+    misfits: Oddities,
+    unplaced: Oddities,
+}
+
+/// How many records are odd in one way, and the name of the first.
+#[derive(Default)]
+struct Oddities {
+    count: usize,
+    first: Option<String>,
+}
+
+impl Oddities {
+    fn add(&mut self, name: &str) {
+        self.count += 1;
+        self.first.get_or_insert_with(|| excerpt(name));
+    }
+
+    /// There is one at most once.
+    fn take_warning(&mut self, fault: &str, advice: &str) -> Option<String> {
+        let first = self.first.take()?;
+        Some(format!("{} record(s) {fault}, first {first}; {advice}", self.count))
+    }
 }
 
 impl Relocated {
@@ -77,8 +98,8 @@ impl Relocated {
             region_name: String::new(),
             first: Position::START,
             promised: None,
-            misfits: 0,
-            first_misfit: None,
+            misfits: Oddities::default(),
+            unplaced: Oddities::default(),
         }
     }
 
@@ -87,27 +108,34 @@ impl Relocated {
         let Some(promised) = self.promised.take() else { return Ok(()) };
         self.inner.skip(u64::MAX)?;
         let Place { name, position, .. } = self.inner.place();
-        if position.coordinate() != promised {
-            self.misfits += 1;
-            self.first_misfit.get_or_insert_with(|| excerpt(name));
+        let length = position.coordinate();
+        if matches!(self.first, Position::Reverse(end) if length > end) {
+            return Err(Error::Input(format!(
+                "the record {} has {length} bases, which on the minus strand would reach before the \
+                 start of its chromosome",
+                excerpt(name)
+            )));
+        }
+        if length != promised {
+            self.misfits.add(name);
         }
         Ok(())
     }
 
-    fn warning(&mut self) -> Option<String> {
-        let first = self.first_misfit.take()?;
+    fn warn(&mut self) {
         let advice = match self.counting {
             HeaderCoordinates::Fimo => {
                 "names from bedtools count from 0, and need --parse-genomic-coord=bed"
             }
             HeaderCoordinates::Bed => {
-                "names from samtools or UCSC count from 1, and need --parse-genomic-coord=fimo"
+                "names from samtools count from 1, and need --parse-genomic-coord=fimo"
             }
         };
-        let count = self.misfits;
-        Some(format!(
-            "{count} record(s) are not as long as their names say, first {first}; {advice}"
-        ))
+        self.meter.warn(self.misfits.take_warning("are not as long as their names say", advice));
+        self.meter.warn(self.unplaced.take_warning(
+            "have no name like chr1:101-140",
+            "their coordinates count from their own start",
+        ));
     }
 }
 
@@ -115,12 +143,12 @@ impl Sequences for Relocated {
     fn advance(&mut self) -> Result<bool> {
         self.check_length()?;
         if !self.inner.advance()? {
-            let warning = self.warning();
-            self.meter.warn(warning);
+            self.warn();
             return Ok(false);
         }
         let name = self.inner.place().name;
         let Some(Locus { region_name, record, start, end, reverse }) = Locus::parse(name) else {
+            self.unplaced.add(name);
             name.clone_into(&mut self.record);
             name.clone_into(&mut self.region_name);
             self.first = Position::START;

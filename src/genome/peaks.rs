@@ -42,13 +42,15 @@ pub(super) struct Adjuster<'a> {
     names: &'a Names<'a>,
     edits: RegionEdits,
     clipped: usize,
+    /// The clipped regions of which nothing is left.
+    emptied: usize,
     skipped: usize,
     first_missing: Option<String>,
 }
 
 impl<'a> Adjuster<'a> {
     pub fn new(names: &'a Names<'a>, edits: RegionEdits) -> Self {
-        Self { names, edits, clipped: 0, skipped: 0, first_missing: None }
+        Self { names, edits, clipped: 0, emptied: 0, skipped: 0, first_missing: None }
     }
 
     /// There is none if the row is left out.
@@ -86,29 +88,45 @@ impl<'a> Adjuster<'a> {
                 return Err(format!("{fault}; --clip cuts it there"));
             }
             self.clipped += 1;
+            self.emptied += usize::from(start >= length || end <= 0);
         }
         let within = |coordinate: i128| coordinate.clamp(0, length) as u64;
         Ok(Some(Region { span: within(start)..within(end), ..whole }))
     }
 
     pub fn warnings(self) -> Vec<String> {
-        let Self { clipped, skipped, first_missing, .. } = self;
+        let Self { clipped, emptied, skipped, first_missing, .. } = self;
         let clipped =
             (clipped > 0).then(|| format!("{clipped} region(s) are cut at an end of their record"));
+        let emptied = (emptied > 0).then(|| {
+            format!(
+                "{emptied} region(s) lie wholly outside their record, and so are empty; are they of \
+                 another assembly?"
+            )
+        });
         let skipped = first_missing.map(|first| {
             format!(
                 "{skipped} region(s) are left out, on records that the genome lacks, first {first}"
             )
         });
-        clipped.into_iter().chain(skipped).collect()
+        clipped.into_iter().chain(emptied).chain(skipped).collect()
     }
+}
+
+/// BED12 and gappedPeak count their blocks in the tenth column, and list that many sizes and starts next.
+fn has_blocks(cells: &[&str]) -> bool {
+    let Some([count, sizes, starts]) = cells.get(9..12) else { return false };
+    let items = |list: &str| {
+        let numbers = list.trim_end_matches(',').split(',').map(coordinate);
+        numbers.collect::<Result<Vec<_>, _>>().map(|numbers| numbers.len() as u64).ok()
+    };
+    coordinate(count)
+        .is_ok_and(|count| [sizes, starts].iter().all(|list| items(list) == Some(count)))
 }
 
 /// The coordinate of a row's summit, or of its middle base if it gives none.
 fn summit(row: &Row) -> Result<i128, String> {
-    // BED12 and gappedPeak count their blocks in the tenth column.
-    const WIDTHS_WITH_BLOCKS: [usize; 2] = [12, 15];
-    let cell = row.cells.get(9).filter(|_| !WIDTHS_WITH_BLOCKS.contains(&row.cells.len()));
+    let cell = row.cells.get(9).filter(|_| !has_blocks(row.cells));
     let length = row.end - row.start;
     let offset = match cell {
         None | Some(&("" | "." | "NA" | "-1" | "-1.0")) => return Ok(row.start + length / 2),

@@ -34,6 +34,18 @@ pub fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
     (1..).zip(trimmed).filter(|(_, line)| !line.is_empty())
 }
 
+/// The cells of a line of a table, trimmed and without their quotes. A quoted cell may hold a separator.
+pub fn cells<'a>(line: &'a str, separators: &[char]) -> Vec<&'a str> {
+    // A lone quote is part of a name, as in 5"UTR.
+    let has_quoted_cells = line.matches('"').count().is_multiple_of(2);
+    let mut in_quotes = false;
+    let is_separator = move |letter: char| {
+        in_quotes ^= letter == '"' && has_quoted_cells;
+        !in_quotes && separators.contains(&letter)
+    };
+    line.split(is_separator).map(|cell| cell.trim().trim_matches('"')).collect()
+}
+
 /// The start of `text`, fit to quote in a message.
 pub fn excerpt(text: &str) -> String {
     let mut short: String = text.chars().take(40).flat_map(char::escape_debug).collect();

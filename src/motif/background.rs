@@ -166,7 +166,8 @@ impl FromStr for Background {
 
     /// Reads `uniform`, or four numbers for A, C, G and T.
     fn from_str(text: &str) -> Result<Self> {
-        if text.trim().eq_ignore_ascii_case("uniform") {
+        // FIMO spells it `--uniform--`.
+        if text.trim().trim_matches('-').eq_ignore_ascii_case("uniform") {
             return Ok(Self::uniform());
         }
         let words = text.split([',', ' ']).filter(|word| !word.is_empty());

@@ -16,7 +16,9 @@ impl Collection {
         let label = path.display();
         let mut groups: HashMap<&str, &str> = HashMap::new();
         let mut keys = Vec::new();
-        for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
+        // A spreadsheet writes a blank row as its separators.
+        let is_row = |line: &str| !line.starts_with('#') && line.contains(|c| !",;".contains(c));
+        for (number, line) in text::lines(&text).filter(|(_, line)| is_row(line)) {
             let fault = |cause: String| Error::at_line(&label, number, cause);
             let (key, group) = parse_row(line).map_err(fault)?;
             match groups.insert(key, group) {
@@ -43,19 +45,27 @@ impl Collection {
                 "{label}: no row begins with the accession or the name of a motif"
             )));
         }
-        // The first row may name the columns.
-        let unused = Vec::from_iter(keys.iter().skip(1).filter(|key| !used.contains(**key)));
+        let header_rows = usize::from(names_a_column(keys[0]));
+        let unused = Vec::from_iter(keys[header_rows..].iter().filter(|key| !used.contains(**key)));
         Ok(unused.first().map(|first| {
             format!("{} row(s) of {label} name no motif, first {}", unused.len(), excerpt(first))
         }))
     }
 }
 
+/// Whether a first cell is one that a row of column names would have. The last two are R's and pandas'.
+fn names_a_column(cell: &str) -> bool {
+    const WORDS: [&str; 8] = ["accession", "id", "matrix", "motif", "name", "tf", "v1", "0"];
+    let lower = cell.to_lowercase();
+    lower.split(['_', ' ']).any(|word| WORDS.contains(&word))
+}
+
 /// The two cells of a row, which a tab, a comma, a semicolon or spaces separate.
 fn parse_row(line: &str) -> Result<(&str, &str), String> {
-    let separator = ['\t', ',', ';', ' '].into_iter().find(|&separator| line.contains(separator));
-    let cells = line.split(separator.unwrap_or(' ')).map(|cell| cell.trim().trim_matches('"'));
-    match Vec::from_iter(cells.filter(|cell| !cell.is_empty()))[..] {
+    let mut attempts = ['\t', ',', ';', ' '].into_iter().map(|by| text::cells(line, &[by]));
+    let mut cells = attempts.find(|cells| cells.len() > 1).unwrap_or_default();
+    cells.retain(|cell| !cell.is_empty());
+    match cells[..] {
         [_, group] if group.len() > MAX_NAME || group.contains(char::is_control) => {
             Err(format!("a group's name has at most {MAX_NAME} bytes, and no control character"))
         }

@@ -50,17 +50,22 @@ fn keys(entry: &Entry) -> impl Iterator<Item = &str> {
     [&*entry.counts.name, &entry.counts.accession].into_iter().chain(entry.group.as_deref())
 }
 
-/// Suggests a key that begins with the word in any case, or else one that is a slip or two away.
+/// Suggests a key that begins with the word in any case, or another version of an accession, or else a
+/// key that is a slip or two away.
 fn unknown_motif(word: &str, known: &HashSet<&str>) -> Error {
     let lower = word.to_lowercase();
-    let stem = lower.trim_end_matches('*');
-    let longer = known.iter().filter(|key| key.to_lowercase().starts_with(stem));
+    let shortest_with = |start: &str| {
+        let longer = known.iter().filter(|key| key.to_lowercase().starts_with(start));
+        longer.min_by_key(|key| (key.len(), **key)).copied()
+    };
+    let other_version = || shortest_with(&lower[..=lower.rfind('.')?]);
     let most_slips = if word.len() > 4 { 2 } else { 1 };
     let with_slips = |key| (strsim::osa_distance(&lower, &str::to_lowercase(key)), key);
     let misspelt =
         || known.iter().copied().map(with_slips).min().filter(|(slips, _)| *slips <= most_slips);
-    let shortest = longer.min_by_key(|key| (key.len(), **key)).copied();
-    let nearest = shortest.or_else(|| misspelt().map(|(_, key)| key));
+    let nearest = shortest_with(lower.trim_end_matches('*'))
+        .or_else(other_version)
+        .or_else(|| misspelt().map(|(_, key)| key));
     let hint = nearest.map_or(String::new(), |key| format!("; there is {key}"));
     Error::Input(format!("no motif has the name or accession '{word}'{hint}"))
 }

@@ -126,6 +126,7 @@ impl FileJob {
         let report = match format {
             Format::Store => open.fill_store(output)?,
             Format::Mtx => {
+                open.job.tokenizer.note_idle_matrices(&open.messages);
                 let by = output.by.unwrap_or_default();
                 let shape = MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
                 write_matrix(&output.path, output.force, &shape, threads, |sink| open.run(sink))?
@@ -166,6 +167,7 @@ impl FileJob {
         self.source.region_names = self.source.has_regions();
         let shape = MatrixShape::new(&self.tokenizer.model().library, by, value);
         let mut open = self.open()?;
+        open.job.tokenizer.note_idle_matrices(&open.messages);
         let mut matrix = shape.gather(|sink| open.run(sink).map(drop))?;
         matrix.rows.warnings = open.finish(&Report::default()).warnings;
         Ok(matrix)
