@@ -9,11 +9,13 @@ import pytest
 import torch
 from conftest import FIXTURES, SLICE, fasta, letters
 from torch.utils.data import DataLoader
+from transformers import BertForMaskedLM
 from writers import write_two_bit
 
 import motiftok
 from motiftok.msa import AlignmentDataset
-from motiftok.torch import Collator, GenomeDataset, Loader, Mixture, StoreDataset
+from motiftok.torch import Collator, GenomeDataset, Loader, Mixture, StoreDataset, Window
+from motiftok.train import bert_config, evaluate, pretrain
 
 DNA = letters(SLICE).upper()
 NAMES = ["chr1", "chr8", "8_alt", "chrIX", "chr18", "chrX", "chrY", "chrM"]
@@ -174,6 +176,23 @@ def test_a_genomes_windows_get_the_weights_of_their_case_in_the_file(path):
             assert window.data.isupper()
     with pytest.raises(motiftok.InputError, match="was replaced"):
         collator([replace(dataset[0], data=b"ACGT")])
+
+
+def test_windows_from_workers_share_their_datasets_look_up_of_case():
+    dataset = GenomeDataset(write_genome("g.fa"), 16)
+    returned = pickle.loads(pickle.dumps(dataset[0]))
+    assert returned._restore_case.func.__self__ is dataset._case
+
+
+def test_pretraining_weighs_tokens_by_their_case():
+    tokenizer = motiftok.Tokenizer(variant="nucleotide", device="cpu")
+    model = BertForMaskedLM(bert_config(tokenizer, layers=1, width=16, dropout=0))
+    windows = [Window(DNA[:200], 0, 0), Window("a" * 200, 1, 0)]
+    weighted = Collator(tokenizer, repeat_weight=0)(windows)
+    expected = evaluate(model, [Collator(tokenizer)(windows[:1])])
+    assert evaluate(model, [Collator(tokenizer)(windows)]) != pytest.approx(expected)
+    assert evaluate(model, [weighted]) == pytest.approx(expected)
+    assert pretrain(model, [weighted], 1) == [pytest.approx(expected)]
 
 
 def test_a_dataset_takes_peaks_as_the_command_does():

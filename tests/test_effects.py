@@ -261,6 +261,8 @@ def test_outputs_and_options_that_make_no_sense_are_refused(small):
     for flags in [["-o", "x.bed"], ["-o", "x.bcf"], ["-o", "x.csv"], ["--window", 5], ["--top", 0]]:
         run("effects", "g.fa", "v.vcf", *flags, status=2)
     assert "only once" in run("effects", "-", "-", status=2).stderr
+    assert "no matrix" in run("effects", "g.fa", "v.vcf", "--variant", "k6-ov", status=2).stderr
+    assert "symbolic" in run("plot", "g.fa", "--allele", "chr1:9:A:<DEL>", status=2).stderr
     refusal = run("effects", "g.fa", "-o", "v.vcf", "--force", "v.vcf", status=1)
     assert "is the input" in refusal.stderr
 
@@ -329,6 +331,13 @@ def test_bcftools_reads_the_field_and_we_read_its_bcf(small):
     assert bcftools("view", "-H", "a.vcf") == bcftools("view", "-H", "b.vcf")
     field = bcftools("query", "-f", "%INFO/MOTIFTOK\n", "b.vcf").decode()
     assert field.startswith("C|M|a%3Bb%3Dc%2Cd%7Ce%25|loss|4|+|16.00|1.525879e-05|4|+|2.71|")
+
+
+@needs_bcftools
+def test_split_vep_reads_the_field_as_the_docs_say(small):
+    run("effects", *small, "-o", "a.vcf.gz", stdin=vcf(LOSS, GAIN))
+    flags = ["-a", "MOTIFTOK", "-d", "-f", "%name %Consequence\\n"]
+    assert bcftools("+split-vep", *flags, "a.vcf.gz") == b"M loss\nM gain\n"
 
 
 def as_text(table):

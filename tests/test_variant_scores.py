@@ -7,6 +7,7 @@ import numpy as np
 import polars
 import pytest
 import torch
+import transformers
 from conftest import MAF, SLICE, letters
 from transformers import BertForMaskedLM, BertForSequenceClassification
 
@@ -180,3 +181,30 @@ def test_attribution_and_occlusion_take_the_hugging_face_tokenizer(tokenizer):
     assert occlusion(model, wrapped, [DNA[:30]]) == occlusion(model, tokenizer, [DNA[:30]])
     with pytest.raises(TypeError, match="MotifTokenizer, not str"):
         occlusion(model, "tokenizer", ["ACGT"])
+
+
+def test_a_model_that_does_not_fit_is_refused_or_doubted(bases):
+    inputs = files((2, "G", "A"))
+    config = bert_config(bases, layers=1, width=16)
+    k_mers = motiftok.Tokenizer(variant="k6-no", device="cpu")
+    for model, tokenizer, keywords, message in [
+        (transformers.BertLMHeadModel(config), bases, {}, "neither"),
+        (transformers.BertForTokenClassification(config), bases, {}, "neither"),
+        (BertForMaskedLM(config), k_mers, {}, "another tokenizer"),
+        (BertForMaskedLM(config), bases, {"alignment": "a.zarr"}, "would not see it"),
+    ]:
+        with pytest.raises(motiftok.SettingError, match=message):
+            score_variants(model, tokenizer, *inputs, **keywords)
+    larger = BertForMaskedLM(bert_config(k_mers, layers=1, width=16))
+    with pytest.warns(UserWarning, match="another tokenizer") as caught:
+        score_variants(larger, bases, *inputs)
+    assert caught[0].filename == __file__
+
+
+def test_the_default_window_fits_robertas_positions(bases):
+    sizes = dict(vocab_size=9, hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
+    config = transformers.RobertaConfig(max_position_embeddings=12, pad_token_id=0, **sizes)
+    model = transformers.RobertaForMaskedLM(config)
+    inputs = files((20, "A", "C"))
+    expected = score_variants(model, bases, *inputs, window=9)["score"]
+    assert score_variants(model, bases, *inputs)["score"] == pytest.approx(expected)

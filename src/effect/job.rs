@@ -141,6 +141,9 @@ impl EffectJob {
 
     fn open(self, whole_lines: bool) -> Result<OpenJob> {
         self.variants.check_inputs(&self.genome)?;
+        if self.tokenizer.model().library.patterns().is_empty() {
+            return Err(Error::Setting("no matrix can match, so no variant has an effect".into()));
+        }
         let threads = self.tokenizer.pipeline.threads;
         // The variants come first, since a genome with no index takes long to open.
         let (reader, meter) = VcfReader::open(&self.variants.vcf, whole_lines, threads)?;

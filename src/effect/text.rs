@@ -43,11 +43,12 @@ impl EffectText {
             return format!("{}\t{}\n", VARIANT_COLUMNS.join("\t"), columns.join("\t")).into();
         }
         let start = format!("##INFO=<ID={INFO_KEY},");
-        // The description ends as VEP's does, which is what `bcftools +split-vep` looks for.
+        // The description ends as VEP's does, which is what `bcftools +split-vep` looks for. That also
+        // insists on a field named Consequence.
         let definition = format!(
             "{start}Number=.,Type=String,Description=\"The motif sites that each ALT breaks, creates \
              or keeps, from motiftok effects. Starts count from 0. Format: Allele|{}\">",
-            columns.join("|")
+            columns.join("|").replace("|effect|", "|Consequence|")
         );
         let mut lines = Vec::from_iter(input.iter().map(|line| &line[..]));
         lines.retain(|line| !line.starts_with(start.as_bytes()));

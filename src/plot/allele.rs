@@ -53,6 +53,9 @@ pub fn draw_allele(tokenizer: &Tokenizer, genome: &Source, typed: &str) -> Resul
 
 /// The allele as the start of a line of VCF. gnomAD's dashes, GTEx's underscores and `C>T` do as well.
 fn line_of(typed: &str) -> Result<String> {
+    if typed.contains('<') {
+        return Err(Error::Setting("a symbolic allele, such as <DEL>, cannot be drawn".into()));
+    }
     let parts = Vec::from_iter(typed.trim().rsplitn(4, [':', '-', '_', '>', '/']));
     match parts[..] {
         [alternate, reference, position, name] if !typed.contains(['\t', '\n']) => {

@@ -35,7 +35,11 @@ def evaluating(model: Any) -> Iterator[None]:
 
 
 def max_tokens(model: Any) -> int | None:
-    return getattr(model.config, "max_position_embeddings", None)
+    positions: int | None = getattr(model.config, "max_position_embeddings", None)
+    # RoBERTa and its kin count positions from just after the id of padding.
+    embeddings = getattr(getattr(model, "base_model", None), "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    return positions if positions is None or padding is None else positions - int(padding) - 1
 
 
 def model_inputs(

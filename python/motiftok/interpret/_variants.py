@@ -1,6 +1,8 @@
 """Scores of genetic variants, from a model that was not trained on any."""
 
+import inspect
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +21,10 @@ from ._scorers import AlignedLogOdds, LogOdds, OutputChange, Scorer
 
 _WINDOW = 512
 _ALIGNED_WINDOW = 128
+# A model's vocabulary may be rounded up, or have a few added tokens.
+_MOST_SPARE_IDS = 255
+# The endings of transformers' classes whose logits at a position are not those of the token there.
+_OTHER_HEADS = ("ForCausalLM", "LMHeadModel", "ForTokenClassification")
 
 
 @torch.no_grad()
@@ -33,6 +39,8 @@ def score_variants(
     strand: str = "both",
     batch_size: int = 16,
     regions: Path | None = None,
+    summit: int | None = None,
+    clip: bool = False,
     skip_mismatches: bool = False,
     skip_missing: bool = False,
 ) -> Table:
@@ -44,7 +52,7 @@ def score_variants(
 
     The model sees `window` bases around the change: by default 512 or as many as it has positions for,
     and 128 with an alignment. A score is the mean over both strands, unless `strand="+"`. `batch_size`
-    counts alleles. The last three keywords are those of `Tokenizer.effects`.
+    counts alleles. The keywords from `regions` on are those of `Tokenizer.effects`.
     """
     tokenizer = unwrapped(tokenizer)
     if strand not in ("both", "+"):
@@ -58,6 +66,8 @@ def score_variants(
             "inputs": [as_path("genome", genome)],
             "vcf": as_path("vcf", vcf),
             "regions": regions,
+            "summit": summit,
+            "clip": clip,
             "skip_mismatches": skip_mismatches,
             "skip_missing": skip_missing,
         }
@@ -97,13 +107,20 @@ def _scorer(
     model: Any, tokenizer: Tokenizer, alignment: Alignment | Path | None, window: int
 ) -> Scorer:
     """The shape of a model's output tells its kind, whichever class it has."""
+    kind = type(model).__name__
+    if kind.endswith(_OTHER_HEADS):
+        raise SettingError(f"{kind} is neither a sequence classifier nor a masked language model")
+    is_gpn = getattr(model.config, "model_type", None) == "motiftok-gpn"
     if alignment is not None:
+        if not is_gpn and "aux_features" not in inspect.signature(model.forward).parameters:
+            raise SettingError(f"alignment= is for GPNForMaskedLM, and {kind} would not see it")
         opened = alignment if isinstance(alignment, Alignment) else Alignment(alignment)
         return AlignedLogOdds(model, tokenizer, opened)
-    if getattr(model.config, "model_type", None) == "motiftok-gpn":
+    if is_gpn:
         raise SettingError(
             "GPNForMaskedLM needs alignment=, with the species that it was trained on"
         )
+    _check_vocabulary(model, tokenizer)
     trial = b"A" * window
     limit = max_tokens(model)
     if limit is not None and len(tokenizer.encode(trial)) + 2 > limit:
@@ -118,6 +135,17 @@ def _scorer(
         f"the model's logits have the shape {tuple(shape)}, so it is neither a sequence classifier nor "
         f"a masked language model of this tokenizer's {len(tokenizer.vocabulary)} tokens"
     )
+
+
+def _check_vocabulary(model: Any, tokenizer: Tokenizer) -> None:
+    tokens = len(tokenizer.vocabulary)
+    ids = getattr(model.config, "vocab_size", tokens)
+    doubt = f"the model has {ids} ids and the tokenizer {tokens}; was it trained with another tokenizer?"
+    if ids < tokens:
+        raise SettingError(doubt)
+    if ids > tokens + _MOST_SPARE_IDS:
+        # One level is that of `no_grad`.
+        warnings.warn(doubt, stacklevel=5)
 
 
 def _sort_out(
@@ -135,9 +163,9 @@ def _sort_out(
             scored.append(place)
             continue
         unscored.setdefault(cause, []).append(allele)
-    warnings = [
+    messages = [
         f"the score is NaN for {len(found)} of {len(alleles)} alleles ({cause}); "
         f"the first is at {found[0].sequence}:{found[0].pos}"
         for cause, found in unscored.items()
     ]
-    return scored, warnings
+    return scored, messages

@@ -30,7 +30,7 @@ class AlignmentDataset(RecordWindows):
 
     def __init__(
         self,
-        alignment: Alignment,
+        alignment: Alignment | Path,
         window: int | None = 128,
         *,
         stride: int | None = None,
@@ -48,9 +48,9 @@ class AlignmentDataset(RecordWindows):
         reverse_complement: bool = False,
         seed: int = 0,
     ) -> None:
-        self.alignment = alignment
+        self.alignment = alignment if isinstance(alignment, Alignment) else Alignment(alignment)
         super().__init__(
-            alignment._native,
+            self.alignment._native,
             window,
             stride,
             RegionChoice(regions, stranded, summit, clip, skip_missing),

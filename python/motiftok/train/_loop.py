@@ -89,12 +89,17 @@ class _MaskedOnly(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, labels: torch.Tensor, **inputs: torch.Tensor) -> Batch:
+    def forward(
+        self, labels: torch.Tensor, loss_weight: torch.Tensor | None = None, **inputs: torch.Tensor
+    ) -> Batch:
+        """The mean `loss` of the masked tokens, and the `weight` that they have in all."""
         masked = labels != IGNORED
         logits = self.model.cls(self.model.bert(**inputs).last_hidden_state[masked])
-        total = nn.functional.cross_entropy(logits, labels[masked], reduction="sum")
+        losses = nn.functional.cross_entropy(logits, labels[masked], reduction="none")
+        weights = torch.ones_like(losses) if loss_weight is None else loss_weight[masked]
+        weight = weights.sum()
         # A batch with no masked token has a loss of zero, where a plain mean would be NaN.
-        return {"loss": total / masked.sum().clamp(min=1)}
+        return {"loss": (weights * losses).sum() / weight.clamp(min=1e-9), "weight": weight}
 
 
 def pretrain(
@@ -104,7 +109,7 @@ def pretrain(
     learning_rate: float = 5e-4,
     **options: Any,
 ) -> list[float]:
-    """`optimize`, for a BERT on a `Collator`'s batches."""
+    """`optimize`, for a BERT on a `Collator`'s batches. Tokens count by any `loss_weight`."""
     return optimize(_MaskedOnly(model), batches, steps, learning_rate, **options)
 
 
@@ -112,7 +117,8 @@ def pretrain(
 def evaluate(model: BertForMaskedLM, batches: Iterable[Batch]) -> float:
     """A BERT's mean loss, in nats, over all the masked tokens of a `Collator`'s batches.
 
-    If there are several ranks, each must call this with its own batches, and gets the mean over all.
+    They count by any `loss_weight`. If there are several ranks, each must call this with its own
+    batches, and gets the mean over all.
     """
     device = next(model.parameters()).device
     was_training = model.training
@@ -122,14 +128,13 @@ def evaluate(model: BertForMaskedLM, batches: Iterable[Batch]) -> float:
         for batch in batches:
             batch = {name: tensor.to(device) for name, tensor in batch.items()}
             with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-                loss = masked_only(**batch)["loss"]
-            count = (batch["labels"] != IGNORED).sum()
-            sums += torch.stack([loss * count, count])
+                result = masked_only(**batch)
+            sums += torch.stack([result["loss"] * result["weight"], result["weight"]])
     finally:
         model.train(was_training)
     if distributed.is_available() and distributed.is_initialized():
         distributed.all_reduce(sums)
-    total, masked_tokens = sums.tolist()
-    if masked_tokens == 0:
+    total, weight = sums.tolist()
+    if weight == 0:
         raise InputError("the batches hold no masked token")
-    return float(total / masked_tokens)
+    return float(total / weight)
