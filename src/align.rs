@@ -15,6 +15,8 @@ mod zarr;
 
 pub use archive::{Archive, is_zip};
 pub use conserve::{AlignedSites, conserved};
+#[cfg(feature = "vcf")]
+pub use conserve::{Unaligned, conservation_among};
 pub use convert::Conversion;
 pub use maf::{Maf, MafBlock};
 pub use store::{Alignment, holds_alignment};

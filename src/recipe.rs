@@ -19,7 +19,7 @@ pub struct Recipe {
     /// or nucleotide, k6-ov, k6-no or bpe-no, which have no motifs
     #[arg(long, value_name = "NAME")]
     variant: Option<String>,
-    /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO or CIS-BP file; repeat for several
+    /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE file; repeat for several
     /// [default: JASPAR CORE 2026, vertebrates]
     #[arg(long, value_name = "FILE")]
     motifs: Vec<PathBuf>,

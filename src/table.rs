@@ -10,7 +10,7 @@ pub use matrix::{CellValue, ColumnsBy, HitMatrix, MatrixRow, MatrixShape, Matrix
 pub use pieces::TablePieces;
 #[cfg(feature = "python")]
 pub use tokens::TokenColumns;
-pub use tokens::{Conservation, Extras, SiteConservation, TableSink};
+pub use tokens::{Conservation, Extras, SiteConservation, TableSink, TakePiece};
 
 /// Rows of results, held as columns. They have the names of the command's columns.
 #[derive(Clone, Debug, Default)]

@@ -125,6 +125,10 @@ fn a_program_masks_bases_and_decodes_what_is_left() -> motiftok::Result<()> {
     let mut masking = Masking::default();
     let encoding = tokenizer.encode(&dna)?;
     assert_eq!(tokenizer.decode(encoding.ids())?, dna);
+    let tiled = Tokenizer::new(&Settings::variant("motif-k6-no", None)?, &Runtime::default())?;
+    let site = tiled.encode("GCCACCAGGGGGCGC")?;
+    assert!(tiled.decode(site.ids()).is_err());
+    assert_eq!(tiled.encode(&tiled.decode_with_consensus(site.ids(), &[])?)?.ids(), site.ids());
     assert_eq!(tokenizer.encode_masked(&dna, &masking, 1, 2)?, masking.apply(&encoding, 1, 2)?);
 
     masking.predict = Predict::Bases;

@@ -206,3 +206,22 @@ def test_a_dataset_takes_peaks_as_the_command_does():
     assert spans(peaks) == [(11, 18), (36, 40)] and len(caught) == 2
     with pytest.raises(motiftok.SettingError, match="summit= needs regions="):
         GenomeDataset(genome, summit=3)
+
+
+def test_a_loader_and_its_dataset_come_back_from_the_first_releases_attributes():
+    def make():
+        dataset = GenomeDataset(write_genome("g.fa"), 16, shift=5)
+        tokenizer = motiftok.Tokenizer(variant="nucleotide", device="cpu")
+        return dataset, Loader(dataset, Collator(tokenizer), 4)
+
+    dataset, loader = make()
+    del dataset._bounds, dataset._case, loader._handover
+    loader._device = None
+    for found, expected in zip(pickle.loads(pickle.dumps(loader)), make()[1], strict=True):
+        assert torch.equal(found["input_ids"], expected["input_ids"])
+
+
+def test_a_shift_that_can_move_nothing_gets_a_warning():
+    Path("p.bed").write_text("chr1\t10\t30\n")
+    with pytest.warns(UserWarning, match="moves nothing"):
+        GenomeDataset(write_genome("g.fa"), None, regions="p.bed", shift=5)

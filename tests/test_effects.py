@@ -335,7 +335,8 @@ def test_bcftools_reads_the_field_and_we_read_its_bcf(small):
 
 @needs_bcftools
 def test_split_vep_reads_the_field_as_the_docs_say(small):
-    run("effects", *small, "-o", "a.vcf.gz", stdin=vcf(LOSS, GAIN))
+    text = vcf(LOSS, GAIN).replace("#CHROM", "##contig=<ID=chr1>\n#CHROM")
+    run("effects", *small, "-o", "a.vcf.gz", stdin=text)
     flags = ["-a", "MOTIFTOK", "-d", "-f", "%name %Consequence\\n"]
     assert bcftools("+split-vep", *flags, "a.vcf.gz") == b"M loss\nM gain\n"
 

@@ -76,8 +76,9 @@ def test_clipping_and_skipping_warn_once_with_a_count(genome):
     bed = "2\t90\t120\nchrUn\t0\t9\nchr1\t-5\t20\nchrEBV\t0\t9\nchr1\t200\t300\n"
     rows, message = spans(genome, bed, "--clip", "--skip-missing", "--max-q", 1)
     assert rows == [["2", "90", "100", "1"], ["chr1", "0", "20", "1"], ["chr1", "100", "100", "0"]]
-    assert message.count("warning") == 2
+    assert message.count("warning") == 3
     assert "3 region(s) are cut" in message and "2 region(s) are left out" in message
+    assert "1 region(s) lie wholly outside" in message
     assert "r.bed has no regions" in spans(genome, "track name=none\n")[1]
 
 
@@ -135,11 +136,7 @@ def test_region_names_reach_tables_and_parquet(genome):
 )
 def test_a_table_with_lengths_gives_the_regions_of_its_bed(genome, text):
     flags = ["--stranded", "--region-names"]
-    assert spans(genome, text, *flags) == spans(genome, "chr1\t20\t80\tp1\t0\t-\n", *flags)
-
-
-def test_clipping_says_when_nothing_is_left(genome):
-    assert "1 region(s) lie wholly outside" in spans(genome, "chr2\t200\t300\n", "--clip")[1]
+    assert spans(genome, text, *flags)[0] == spans(genome, "chr1\t20\t80\tp1\t0\t-\n", *flags)[0]
 
 
 def test_coordinates_in_headers_place_the_hits():

@@ -38,20 +38,48 @@ const STRETCH: u64 = 1 << 14;
 pub struct AlignedSites {
     alignment: Alignment,
     library: Arc<Library>,
-    unaligned: Mutex<Unaligned>,
+    unaligned: Unaligned,
 }
 
-/// The motif tokens on records that the alignment lacks.
+/// Counts the sites on records that an alignment lacks.
 #[derive(Default)]
-struct Unaligned {
-    tokens: usize,
-    /// The first such record that was met.
-    example: Option<String>,
+pub struct Unaligned(Mutex<Option<(usize, String)>>);
+
+impl Unaligned {
+    pub fn add(&self, record: &str, sites: usize) {
+        let mut found = lock(&self.0);
+        let (total, example) = found.get_or_insert_with(|| (0, record.into()));
+        *total += sites;
+        // The least name is the same on any number of threads, as the first that is met is not.
+        if record < example.as_str() {
+            *example = record.into();
+        }
+    }
+
+    /// `noun` is what the job calls its sites.
+    pub fn warning(&self, noun: &str) -> Option<String> {
+        let (total, name) = lock(&self.0).clone()?;
+        Some(format!(
+            "the alignment lacks some records, such as {name}; the conservation of their {total} \
+             {noun} is 0"
+        ))
+    }
+}
+
+/// `has_site` has a value for each of the `others`, which are the species besides the reference.
+pub fn conservation_among(
+    others: &[String],
+    has_site: impl Iterator<Item = bool>,
+) -> SiteConservation {
+    let holders = has_site.zip(others).filter(|(has_site, _)| *has_site);
+    let names = Vec::from_iter(holders.map(|(_, name)| &**name));
+    let share = names.len() as f64 / others.len().max(1) as f64;
+    SiteConservation { share, species: names.join(",") }
 }
 
 impl AlignedSites {
     pub fn open(store: &Path, library: Arc<Library>) -> Result<Self> {
-        Ok(Self { alignment: Alignment::open(store)?, library, unaligned: Mutex::default() })
+        Ok(Self { alignment: Alignment::open(store)?, library, unaligned: Unaligned::default() })
     }
 
     /// The site of a hit, from the alignment's rows under it. There is none if the alignment's
@@ -64,11 +92,7 @@ impl AlignedSites {
         if reference_is_whole && !in_reference {
             return None;
         }
-        let others = &species[1..];
-        let holders = has_site.zip(others).filter(|(has_site, _)| *has_site);
-        let names = Vec::from_iter(holders.map(|(_, name)| &**name));
-        let share = names.len() as f64 / others.len().max(1) as f64;
-        Some(SiteConservation { share, species: names.join(",") })
+        Some(conservation_among(&species[1..], has_site))
     }
 }
 
@@ -82,9 +106,7 @@ impl Conservation for AlignedSites {
         }
         let name = part.place.name;
         let Some(record) = self.alignment.find(name) else {
-            let mut unaligned = lock(&self.unaligned);
-            unaligned.tokens += hits.len();
-            unaligned.example.get_or_insert_with(|| name.into());
+            self.unaligned.add(name, hits.len());
             return Ok(vec![SiteConservation::default(); hits.len()]);
         };
         let columns = self.alignment.species.len();
@@ -109,11 +131,6 @@ impl Conservation for AlignedSites {
     }
 
     fn warning(&self) -> Option<String> {
-        let Unaligned { tokens, example } = &*lock(&self.unaligned);
-        let name = example.as_ref()?;
-        Some(format!(
-            "the alignment lacks some records, such as {name}; the conservation of their {tokens} \
-             motif tokens is 0"
-        ))
+        self.unaligned.warning("motif tokens")
     }
 }

@@ -65,8 +65,12 @@ fn table(arguments: &[&Arg]) -> String {
     }
     let row = |argument: &&Arg| {
         let short = argument.get_short().map(|letter| format!("-{letter}, ")).unwrap_or_default();
-        format!("| `{short}{argument}` | {} |\n", meaning(argument).replace('|', "\\|"))
+        let [usage, meaning] =
+            [format!("{short}{argument}"), meaning(argument)].map(|cell| cell.replace('|', "\\|"));
+        format!("| `{usage}` | {meaning} |\n")
     };
+    let mut arguments = arguments.to_vec();
+    arguments.sort_by_key(|argument| !argument.is_positional());
     format!("\n| Argument | Meaning |\n|---|---|\n{}", String::from_iter(arguments.iter().map(row)))
 }
 

@@ -1,27 +1,24 @@
 //! Whether other species have a hit where the reference has its site.
 
 use std::path::Path;
-use std::sync::Mutex;
 
 use super::{Effect, Site};
-use crate::align::{Alignment, GAP, conserved};
+use crate::align::{Alignment, GAP, Unaligned, conservation_among, conserved};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::motif::Library;
 use crate::table::SiteConservation;
-use crate::threads::lock;
 use crate::token::Match;
 use crate::vcf::{Allele, Alleles};
 
 pub struct AlignedAlleles {
     alignment: Alignment,
-    /// The number of sites on records that the alignment lacks, and the first such name in sorted order.
-    unaligned: Mutex<Option<(usize, String)>>,
+    unaligned: Unaligned,
 }
 
 impl AlignedAlleles {
     pub fn open(store: &Path) -> Result<Self> {
-        Ok(Self { alignment: Alignment::open(store)?, unaligned: Mutex::default() })
+        Ok(Self { alignment: Alignment::open(store)?, unaligned: Unaligned::default() })
     }
 
     /// Gives each effect that has a site on the reference its conservation.
@@ -42,7 +39,10 @@ impl AlignedAlleles {
                         let first = (site.start - allele.origin) as usize * columns;
                         self.conservation(library, site, &cells[first..])
                     }
-                    None => self.count_unaligned(alleles.columns(allele)[0]),
+                    None => {
+                        self.unaligned.add(alleles.columns(allele)[0], 1);
+                        SiteConservation::default()
+                    }
                 };
                 effect.conservation = Some(conservation.into());
             }
@@ -75,27 +75,10 @@ impl AlignedAlleles {
         let site = Match { strand: site.strand(), accession, score, p_value, pattern };
         let species = &self.alignment.species;
         // The first species is the reference.
-        let others = conserved(library, site, cells, species.len()).zip(species).skip(1);
-        let names = Vec::from_iter(others.filter(|(has_hit, _)| *has_hit).map(|(_, name)| &**name));
-        let share = names.len() as f64 / (species.len() - 1).max(1) as f64;
-        SiteConservation { share, species: names.join(",") }
-    }
-
-    fn count_unaligned(&self, name: &str) -> SiteConservation {
-        let mut unaligned = lock(&self.unaligned);
-        let (sites, example) = unaligned.get_or_insert_with(|| (0, name.into()));
-        *sites += 1;
-        if name < example.as_str() {
-            *example = name.into();
-        }
-        SiteConservation::default()
+        conservation_among(&species[1..], conserved(library, site, cells, species.len()).skip(1))
     }
 
     pub fn warning(&self) -> Option<String> {
-        let (sites, name) = lock(&self.unaligned).clone()?;
-        Some(format!(
-            "the alignment lacks some records, such as {name}; the conservation of their {sites} \
-             sites is 0"
-        ))
+        self.unaligned.warning("sites")
     }
 }

@@ -14,7 +14,7 @@ use crate::error::{Error, InFile, Result};
 use crate::genome::{ReadMeter, Source};
 use crate::output::{Format, Output};
 use crate::run::Outcome;
-use crate::table::{Table, TablePieces};
+use crate::table::{Table, TablePieces, TakePiece};
 use crate::tokenizer::Tokenizer;
 use crate::vcf::{Alleles, Reference, VcfReader};
 
@@ -168,8 +168,6 @@ struct OpenJob {
     aligned: Option<AlignedAlleles>,
 }
 
-type TakePiece<'a> = dyn FnMut(Table) -> Result<()> + Send + 'a;
-
 impl OpenJob {
     fn has_conservation(&self) -> bool {
         self.job.variants.alignment().is_some()
@@ -204,9 +202,7 @@ impl OpenJob {
 
     #[cfg(not(feature = "parquet"))]
     fn write_parquet(&mut self, _: &Output) -> Result<Outcome> {
-        Err(Error::Setting(
-            "motiftok was built without the Cargo feature that writes parquet".into(),
-        ))
+        Err(Format::Parquet.not_built())
     }
 
     fn tabulate(&mut self, take_piece: Option<&mut TakePiece>) -> Result<Table> {

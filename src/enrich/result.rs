@@ -176,5 +176,5 @@ fn write_parquet(file: OutputFile, table: &Table) -> Result<()> {
 
 #[cfg(not(feature = "parquet"))]
 fn write_parquet(_: OutputFile, _: &Table) -> Result<()> {
-    Err(Error::Setting("motiftok was built without the Cargo feature that writes parquet".into()))
+    Err(Format::Parquet.not_built())
 }

@@ -49,7 +49,11 @@ impl Names<'_> {
         let mut header_width = None;
         let mut columns = Columns::OF_BED;
         for (number, line) in text::lines(&text).filter(|(_, line)| !line.starts_with('#')) {
-            let mut cells = cells(line);
+            // In a CSV file from R or pandas, the column of row labels has an empty name.
+            let unnamed =
+                ["\"\",", "\"\";", ",", ";"].iter().find_map(|start| line.strip_prefix(start));
+            let named = unnamed.filter(|rest| !has_rows && self.is_header_row(&cells(rest)));
+            let mut cells = cells(named.unwrap_or(line));
             if is_for_a_browser(&cells) {
                 continue;
             }

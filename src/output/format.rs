@@ -16,7 +16,7 @@ use crate::table::{CellValue, ColumnsBy};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Format {
-    /// The token table
+    /// The table, as text with tabs
     Tsv,
     /// BED6, named by token
     Bed,
@@ -26,7 +26,7 @@ pub enum Format {
     Counts,
     /// A folder of NumPy files
     Store,
-    /// The token table, typed and compressed
+    /// The table, typed and compressed
     Parquet,
     /// Parquet with a row for each sequence, and its ids as a list
     ParquetIds,
@@ -66,6 +66,12 @@ impl Format {
     pub(crate) const OF_EFFECTS: &[Self] = &[Self::Tsv, Self::Parquet, Self::Vcf];
     pub(crate) const OF_PICTURES: &[Self] = &[Self::Svg, Self::Png];
 
+    /// The error for a format whose Cargo feature is off.
+    pub(crate) fn not_built(self) -> Error {
+        let format = spelling(&self);
+        Error::Setting(format!("motiftok was built without the Cargo feature that writes {format}"))
+    }
+
     fn is_parquet(self) -> bool {
         matches!(self, Self::Parquet | Self::ParquetIds)
     }
@@ -97,7 +103,7 @@ const OTHER_FORMATS: [&str; 22] = [
 #[cfg_attr(feature = "python", derive(Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Output {
-    /// Where to write; - is standard output, and text under a name that ends in .gz is bgzip
+    /// Where to write; - is standard output, and a table of text under a name that ends in .gz is bgzip
     #[cfg_attr(feature = "cli", arg(short = 'o', long = "output", default_value = "-"))]
     #[cfg_attr(feature = "python", serde(rename = "output"))]
     pub path: PathBuf,

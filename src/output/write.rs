@@ -8,9 +8,8 @@ use super::megatron::Megatron;
 use super::parquet::{self, ParquetIds};
 use super::text::{TextFormat, TextTable};
 use super::{Format, Output};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::run::Sink;
-use crate::spelling::spelling;
 use crate::table::Extras;
 use crate::token::Vocabulary;
 
@@ -66,12 +65,7 @@ impl TokenFile<'_> {
                 let Output { path, force, append_eod, .. } = output;
                 Box::new(Megatron::create(path, *force, vocabulary.tokens.len(), *append_eod)?)
             }
-            _ => {
-                return Err(Error::Setting(format!(
-                    "motiftok was built without the Cargo feature that writes {}",
-                    spelling(&format)
-                )));
-            }
+            _ => return Err(format.not_built()),
         };
         let filled = fill(&mut *sink)?;
         sink.finish()?;

@@ -1,4 +1,4 @@
-//! The whole pipeline against the contract, written out plainly.
+//! The whole pipeline against the rules of docs/tokens.md, written out plainly.
 
 use std::sync::Arc;
 

@@ -174,7 +174,8 @@ pub struct TableSink<'a> {
     take_piece: Option<&'a mut TakePiece<'a>>,
 }
 
-type TakePiece<'a> = dyn FnMut(Table) -> Result<()> + Send + 'a;
+/// Takes the next piece of a table.
+pub type TakePiece<'a> = dyn FnMut(Table) -> Result<()> + Send + 'a;
 
 impl<'a> TableSink<'a> {
     /// A piece has from this many rows to half as many again.

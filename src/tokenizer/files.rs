@@ -12,7 +12,7 @@ use crate::run::{Discard, Job, Listing, Messages, Outcome, Report, Sink, Task};
 use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
 use crate::table::{
     CellValue, ColumnsBy, Conservation, Extras, HitMatrix, MatrixShape, Table, TablePieces,
-    TableSink,
+    TableSink, TakePiece,
 };
 use crate::token::{HitFilter, Sieve};
 
@@ -282,10 +282,7 @@ impl OpenJob {
     }
 
     /// Returns the rows that were not given to `take_piece`.
-    fn tabulate(
-        mut self,
-        take_piece: Option<&mut (dyn FnMut(Table) -> Result<()> + Send)>,
-    ) -> Result<Table> {
+    fn tabulate(mut self, take_piece: Option<&mut TakePiece>) -> Result<Table> {
         let vocabulary = self.job.tokenizer.model().vocabulary.clone();
         let take_piece = take_piece.map(|take_piece| take_piece as _);
         let mut sink = TableSink::new(vocabulary, self.extras.clone(), take_piece);

@@ -167,6 +167,16 @@ class RecordWindows(Windows):
         spans, warnings = call.run(source.regions)
         call.warn(warnings, stacklevel=3)
         super().__init__([span for span in spans if span[0] in wanted], window, stride)
+        if augmentation.shift and regions.regions is not None and window is None:
+            advice = "give wider regions and a window="
+            call.warn([f"shift= moves nothing, since each window fills its region; {advice}"], 3)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+        # In a pickle of the first release, a window may move anywhere in its record.
+        if "_bounds" not in state:
+            ends = np.array([length for _, length in self._records], np.int64)[self._spans[:, 0]]
+            self._bounds = np.stack([np.zeros_like(ends), ends], axis=1)
 
     def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
         """The number of a window's record, and where the window lies in this epoch."""
@@ -241,7 +251,9 @@ class GenomeDataset(RecordWindows):
         return self.__dict__ | {"_genome": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {"_genome": _native.Genome(*state["_source"])}
+        super().__setstate__(state | {"_genome": _native.Genome(*state["_source"])})
+        if "_case" not in state:
+            self._case = GenomeCase(self._source[0])
 
     def item(self, index: int, epoch: int) -> Window:
         record, at = self._locate(index, epoch)

@@ -97,6 +97,12 @@ class Loader:
         self.collate_seconds = 0.0
         """The time that collating has taken so far, on its own thread."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+        # A pickle of the first release has only the device.
+        if "_handover" not in state:
+            self._handover = Handover(state["_device"])
+
     def __len__(self) -> int:
         """The steps of a whole epoch."""
         windows_per_rank = len(self._dataset) // self._ranks

@@ -7,13 +7,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Bpe, is_piece, preparation};
+use super::preparation::{self, BASES};
+use super::{Bpe, is_piece};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::input::text;
 use crate::token::vocabulary::FIRST_BASE;
-
-const BASES: [&str; 4] = ["A", "C", "G", "T"];
 
 #[derive(Deserialize)]
 struct TokenizerJson {

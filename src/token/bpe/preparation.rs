@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::input::text::excerpt;
 
+pub const BASES: [&str; 4] = ["A", "C", "G", "T"];
 /// The most bytes in a regular expression. Each word in it is tried, at some cost.
 const MAX_REGEX: usize = 1000;
 
@@ -78,7 +79,6 @@ fn reach(pattern: &Value) -> Reach {
 /// A regular expression is judged by trial: on a long run with every word of six bases, and on each
 /// base and each word that the expression spells, alone and repeated.
 fn reach_of_regex(source: &str) -> Reach {
-    const BASES: [&str; 4] = ["A", "C", "G", "T"];
     let Ok(regex) = Regex::new(source) else { return Reach::Part };
     let reach_on = |run: &str| match regex.find(run) {
         // Hugging Face takes a search that gives up for one that finds nothing.
