@@ -66,7 +66,9 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
         ] {
             let mut matrices = read(&saved).unwrap();
             let threshold = matrices[0].intent.threshold.take();
-            assert_eq!(threshold.is_some(), text.contains("8.7"), "{saved:?}");
+            // HOMER's header has a threshold in its third field.
+            let given = text.lines().next().and_then(|header| header.split('\t').nth(2));
+            assert_eq!(threshold, given.and_then(|field| field.parse().ok()), "{saved:?}");
             assert_eq!(matrices, expected, "{saved:?}");
         }
     }
