@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::canvas::{BASE_COLOURS, Canvas, GREY, INK, LETTER_WIDTH, short, text_width};
 use super::logo;
+#[cfg(feature = "zarr")]
 use crate::align::conserved;
 use crate::dna;
 use crate::token::{Encoding, Match, Mode, Model, Strand, Token, Vocabulary};
@@ -91,6 +92,7 @@ impl RegionView<'_> {
         self.winners(&mut canvas);
         self.fallback(&mut canvas);
         self.bases(&mut canvas);
+        #[cfg(feature = "zarr")]
         self.alignment(&mut canvas);
         self.losers(&mut canvas);
         canvas.height += 10.0;
@@ -165,6 +167,7 @@ impl RegionView<'_> {
     }
 
     /// A dot is the reference's base. A band lies under each site that a species has.
+    #[cfg(feature = "zarr")]
     fn alignment(&self, canvas: &mut Canvas) {
         const ROW: f64 = 13.0;
         let Some((cells, species)) = &self.aligned else { return };
