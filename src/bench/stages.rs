@@ -89,7 +89,7 @@ fn overlap() -> Step {
         .best_hits(&batch.codes, batch.codes.len(), &mut hits)
         .expect("a CPU cannot fail");
     Box::new(move || {
-        Emitter { model: &model, details: false }.every_base(
+        Emitter { model: &model, details: false, p_values: false }.every_base(
             &batch,
             batch.codes.len(),
             &hits,
@@ -115,7 +115,7 @@ fn non_overlap() -> Step {
         chunk.resolve(&model.library, &mut hits, starts);
         let ready = Seam::default().join(&model, &batch, 0..starts, &mut chunk);
         chunk.assemble(&batch, 0..starts);
-        Emitter { model: &model, details: false }.tiled(
+        Emitter { model: &model, details: false, p_values: false }.tiled(
             &chunk.bases,
             ready,
             &chunk.sites,

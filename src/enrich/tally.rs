@@ -62,7 +62,7 @@ impl Tally {
 
 impl Sink for Tally {
     fn renderer(&self) -> Renderer {
-        Renderer::none(true)
+        Renderer::of_scores()
     }
 
     fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {

@@ -106,6 +106,7 @@ impl Sink for TextTable {
         };
         Renderer {
             details: true,
+            p_values: true,
             matched: matches!(self.format, TextFormat::Fimo | TextFormat::Gff),
             max_rows: 1 << 18,
             render: Box::new(move |tokens, rendered| lines.render(tokens, &mut rendered.bytes)),

@@ -34,6 +34,8 @@ pub struct Flushed {
 pub struct Renderer {
     /// Whether motif tokens need their patterns, scores and p-values.
     pub details: bool,
+    /// Without this, the details have NaN for p-values, which saves a cache miss for each.
+    pub p_values: bool,
     /// Whether listed hits need the bases that they matched.
     pub matched: bool,
     /// The most tokens to render at a time.
@@ -49,7 +51,12 @@ impl Renderer {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
         let render = Box::new(|_: &Tokens, _: &mut Rendered| Ok(()));
-        Self { details, matched: false, max_rows: usize::MAX, render, flush: None }
+        Self { details, p_values: true, matched: false, max_rows: usize::MAX, render, flush: None }
+    }
+
+    /// The same, for a sink that needs patterns and scores, but no p-values.
+    pub fn of_scores() -> Self {
+        Self { p_values: false, ..Self::none(true) }
     }
 }
 

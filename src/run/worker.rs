@@ -220,7 +220,8 @@ impl Worker {
         }
         let Buffers { batch, hits, chunk, tokens, .. } = &mut self.buffers;
         let model = flow.model;
-        let emitter = Emitter { model, details: flow.renderer.details };
+        let Renderer { details, p_values, .. } = flow.renderer;
+        let emitter = Emitter { model, details, p_values };
         let range = || current.range.clone();
         if model.choices.mode == Mode::Overlap {
             timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
@@ -244,8 +245,8 @@ impl Worker {
     /// Returns false if the job was cancelled.
     fn list_hits(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
         let Buffers { batch, hits, spare, sifting, tokens, .. } = &mut self.buffers;
-        let Renderer { details, matched, .. } = flow.renderer;
-        let emitter = Emitter { model: flow.model, details };
+        let Renderer { details, p_values, matched, .. } = flow.renderer;
+        let emitter = Emitter { model: flow.model, details, p_values };
         let range = || current.range.clone();
         let codes = &batch.codes[range().start..];
         timed([&mut report.resolve], || {

@@ -193,7 +193,7 @@ impl<'a, TakeRow: FnMut(MatrixRow) -> Result<()> + Send> MatrixSink<'a, TakeRow>
 
 impl<TakeRow: FnMut(MatrixRow) -> Result<()> + Send> Sink for MatrixSink<'_, TakeRow> {
     fn renderer(&self) -> Renderer {
-        Renderer { max_rows: 1 << 18, ..Renderer::none(true) }
+        Renderer { max_rows: 1 << 18, ..Renderer::of_scores() }
     }
 
     fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {

@@ -147,7 +147,10 @@ impl TokenRows {
                     _ => mask_hidden(notes, input_ids, labels),
                 }
             }
-            padded.add_notes(&cells, notes, padding);
+            vectorised(
+                #[inline(always)]
+                || padded.add_notes(&cells, notes, padding),
+            );
         }
         Ok(padded)
     }
@@ -210,6 +213,7 @@ impl Padded {
     }
 
     /// The row must have its labels already, since a masked token shows nothing of its note.
+    #[inline(always)]
     fn add_notes(&mut self, cells: &RowCells, notes: &[TokenNote], padding: &Padding) {
         if let Some(repeat_weight) = padding.repeat_weight {
             let weight = |note: &TokenNote| if note.is_lower_case() { repeat_weight } else { 1.0 };
@@ -231,15 +235,11 @@ impl Padded {
 }
 
 /// Puts `cover` in place of the value of each token that has a label.
+#[inline(always)]
 fn cover_masked<T: Copy>(labels: &[i64], values: &mut [T], cover: T) {
-    vectorised(
-        #[inline(always)]
-        || {
-            for (value, &label) in values.iter_mut().zip(labels) {
-                *value = select_unpredictable(label == IGNORED, *value, cover);
-            }
-        },
-    );
+    for (value, &label) in values.iter_mut().zip(labels) {
+        *value = select_unpredictable(label == IGNORED, *value, cover);
+    }
 }
 
 /// A hidden base was tokenized as an unknown one, so it has a token to itself in either mode.
@@ -295,7 +295,7 @@ impl RowCollector<'_> {
 
 impl Sink for RowCollector<'_> {
     fn renderer(&self) -> Renderer {
-        Renderer::none(self.details)
+        if self.details { Renderer::of_scores() } else { Renderer::none(false) }
     }
 
     fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {

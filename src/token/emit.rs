@@ -16,6 +16,8 @@ pub struct Emitter<'a> {
     pub model: &'a Model,
     /// Whether to look up each motif token's score and p-value.
     pub details: bool,
+    /// Without this, p-values are left as NaN.
+    pub p_values: bool,
 }
 
 impl Emitter<'_> {
@@ -130,6 +132,9 @@ impl Emitter<'_> {
             let first = out.patterns.len();
             out.patterns.extend(hits.clone().map(|(_, pattern)| pattern));
             out.scores.extend(hits.map(|(class, _)| library.score(class)));
+            if !self.p_values {
+                return out.p_values.resize(out.scores.len(), f64::NAN);
+            }
             let added = out.patterns[first..].iter().zip(&out.scores[first..]);
             out.p_values.extend(added.map(|(&pattern, &score)| library.p_value(pattern, score)));
         }
