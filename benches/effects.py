@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import Arguments, all_bases, figure, motiftok, seconds_and_memory
+from harness import Arguments, all_bases, figure, first_record, motiftok, seconds_and_memory
 from library import BACKGROUND, all_motifs
 from scanners import patterns
 
@@ -102,8 +102,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     fasta = arguments.fasta
-    with fasta.open() as file:
-        record = file.readline()[1:].split()[0]
+    record = first_record(fasta)
     bases = all_bases(fasta)
     draw = random.Random(0)
     one = person(bases, draw)

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import Arguments, all_bases, process_seconds
+from harness import Arguments, all_bases, first_record, process_seconds
 
 LENGTH = 500
 
@@ -27,8 +27,7 @@ def main() -> None:
     parser.add_argument("--windows", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=5, help="each has windows of its own")
     arguments = parser.parse_args()
-    with arguments.fasta.open() as file:
-        name = file.readline()[1:].split()[0]
+    name = first_record(arguments.fasta)
     bases = all_bases(arguments.fasta)
     genome = arguments.genome or arguments.fasta
 

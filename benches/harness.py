@@ -53,6 +53,11 @@ def process_rate(fasta: Path, flags: list[str], threads: int = 1) -> float:
         return float(json.loads(Path(store, "manifest.json").read_text())["bases"] / seconds / 1e6)
 
 
+def first_record(fasta: Path) -> str:
+    with fasta.open() as file:
+        return file.readline()[1:].split()[0]
+
+
 def all_bases(fasta: Path) -> str:
     with fasta.open() as file:
         return "".join(line.strip() for line in file if line[0] != ">").upper()

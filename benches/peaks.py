@@ -6,15 +6,14 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import Arguments, all_bases, seconds_and_memory
+from harness import Arguments, all_bases, first_record, seconds_and_memory
 
 PEAK_BASES = 500
 
 
 def write_peaks(path: Path, fasta: Path, count: int) -> Path:
     """Random windows with no unknown base, in order. They may overlap."""
-    with fasta.open() as file:
-        record = file.readline()[1:].split()[0]
+    record = first_record(fasta)
     bases = all_bases(fasta)
     drawn = random.Random(0).sample(range(len(bases) - PEAK_BASES), 2 * count)
     known = [start for start in drawn if "N" not in bases[start : start + PEAK_BASES]]

@@ -18,4 +18,6 @@ pub use format::{Format, Output};
 pub use mtx::{check_matrix_folder, write_matrix};
 #[cfg(feature = "parquet")]
 pub use parquet::ParquetTable;
+#[cfg(feature = "vcf")]
+pub use text::percent_encoded;
 pub use write::{FileSink, TokenFile};

@@ -103,6 +103,21 @@ impl Table {
         &self.warnings
     }
 
+    /// A header and the rows, with tabs between their cells. It is for small tables with no missing text.
+    pub(crate) fn to_text(&self) -> String {
+        let cell = |column: &Column, row: usize| match &column.values {
+            Values::Integers(integers) => integers[row].to_string(),
+            Values::Floats(floats) => format!("{:.4}", floats[row]).replace("-0.0000", "0.0000"),
+            Values::Labels(labels) => labels.texts[labels.codes[row] as usize].clone(),
+        };
+        let mut text = Vec::from_iter(self.names()).join("\t") + "\n";
+        for row in 0..self.len() {
+            text += &Vec::from_iter(self.columns.iter().map(|column| cell(column, row))).join("\t");
+            text.push('\n');
+        }
+        text
+    }
+
     fn values(&self, name: &str) -> Option<&Values> {
         self.columns.iter().find(|column| column.name == name).map(|column| &column.values)
     }

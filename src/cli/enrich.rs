@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgGroup, Args, ValueEnum};
+use clap::{ArgGroup, Args};
 
 use super::console::Console;
-use super::options::{RunOptions, TokenizerOptions};
+use super::options::{RunOptions, TokenizerOptions, formats};
 use crate::enrich::Destinations;
 use crate::{Controls, Format, Output, Result, Source};
 
@@ -25,7 +24,7 @@ pub struct EnrichCommand {
     #[command(flatten)]
     output: Output,
     /// [default: by the extension of -o, or else tsv]
-    #[arg(long, value_parser = table_formats())]
+    #[arg(long, value_parser = formats(Format::OF_ENRICHMENT))]
     format: Option<Format>,
     /// Also draw the most enriched matrices, as .svg or .png
     #[arg(long, value_name = "FILE")]
@@ -39,11 +38,6 @@ pub struct EnrichCommand {
     tokenizer: TokenizerOptions,
     #[command(flatten)]
     running: RunOptions,
-}
-
-/// The formats' own help speaks of the token table, so only their names are given.
-fn table_formats() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["tsv", "parquet"]).try_map(|name| Format::from_str(&name, false))
 }
 
 /// A saved tokenizer excludes the flags that would make one, but here the seed has another use.

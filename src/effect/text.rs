@@ -5,6 +5,7 @@ use super::workers::Portion;
 use super::{Effect, Site};
 use crate::motif::Library;
 use crate::output::decimal::{self, PValue};
+use crate::output::percent_encoded;
 
 const INFO_KEY: &str = "MOTIFTOK";
 /// The columns before INFO.
@@ -157,13 +158,8 @@ impl EffectText {
 
     /// In a VCF, a character that means something in INFO is written as `%` and its code.
     fn text_field(&self, text: &str, out: &mut Vec<u8>) {
-        for byte in text.bytes() {
-            if self.is_vcf && (byte <= b' ' || b"%,;=|".contains(&byte)) {
-                out.extend(format!("%{byte:02X}").bytes());
-            } else {
-                out.push(byte);
-            }
-        }
+        let is_special = |byte: u8| self.is_vcf && (byte <= b' ' || b"%,;=|".contains(&byte));
+        percent_encoded(text, |byte| !is_special(byte), out);
     }
 }
 

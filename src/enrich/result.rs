@@ -15,8 +15,6 @@ use crate::run::Outcome;
 use crate::table::{Column, Labels, Table, Values};
 use crate::token::Model;
 
-const FORMATS: &[Format] = &[Format::Tsv, Format::Parquet];
-
 /// What [`Tokenizer::enrich`](crate::Tokenizer::enrich) found, for each matrix that can match.
 #[derive(Clone)]
 pub struct Enrichment {
@@ -73,7 +71,7 @@ pub fn ranked(
         // Adding zero turns a negative zero into the plain one, which sorts and prints as it should.
         Row { motif, sequences, controls, log10_p: log10_p + 0.0, log10_q: 0.0 }
     };
-    let can_match = |&motif: &usize| !library.motifs()[motif].tail.is_empty();
+    let can_match = |&motif: &usize| library.motifs()[motif].can_match();
     let mut rows = Vec::from_iter((0..library.motifs().len()).filter(can_match).map(row));
     rows.sort_by(|a, b| a.log10_p.total_cmp(&b.log10_p));
     let q_values = log10_q_values(&Vec::from_iter(rows.iter().map(|row| row.log10_p)));
@@ -141,7 +139,7 @@ impl Enrichment {
 }
 
 pub fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
-    let format = output.choose(FORMATS, inputs)?;
+    let format = output.choose(Format::OF_ENRICHMENT, inputs)?;
     let names_a_picture = matches!(output.extension().as_deref(), Some("svg" | "png"));
     if names_a_picture && output.format.is_none() {
         return Err(Error::Setting(format!(
@@ -153,17 +151,7 @@ pub fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
 }
 
 fn write_text(mut file: OutputFile, table: &Table) -> Result<()> {
-    let cell = |column: &Column, row: usize| match &column.values {
-        Values::Integers(integers) => integers[row].to_string(),
-        Values::Floats(floats) => format!("{:.4}", floats[row]).replace("-0.0000", "0.0000"),
-        Values::Labels(labels) => labels.texts[labels.codes[row] as usize].clone(),
-    };
-    let mut text = Vec::from_iter(table.names()).join("\t") + "\n";
-    for row in 0..table.len() {
-        text += &Vec::from_iter(table.columns.iter().map(|column| cell(column, row))).join("\t");
-        text.push('\n');
-    }
-    file.write_all(text.as_bytes()).in_file(file.label())?;
+    file.write_all(table.to_text().as_bytes()).in_file(file.label())?;
     file.finish()
 }
 

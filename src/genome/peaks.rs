@@ -64,9 +64,12 @@ impl<'a> Adjuster<'a> {
             self.first_missing.get_or_insert_with(|| excerpt(record));
             return Ok(None);
         }
-        let with_hint = |cause| format!("{cause}; --skip-missing leaves such regions out");
-        self.names.own_name(record).map_err(with_hint)?;
-        let whole = self.names.region(record, None, reverse)?;
+        // A name that several records have is an error too, but skipping is no cure for that.
+        let with_hint = |cause| match self.names.has(record) {
+            true => cause,
+            false => format!("{cause}; --skip-missing leaves such regions out"),
+        };
+        let whole = self.names.region(record, None, reverse).map_err(with_hint)?;
 
         if let Some(flank) = self.edits.summit {
             let summit = summit(row)?;

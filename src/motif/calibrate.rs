@@ -84,6 +84,11 @@ impl Motif {
         background.for_strands(self.one_strand)
     }
 
+    /// Whether any score passes.
+    pub fn can_match(&self) -> bool {
+        !self.tail.is_empty()
+    }
+
     /// The number of strands that it is scanned on.
     pub fn strand_count(&self) -> usize {
         if self.one_strand { 1 } else { 2 }

@@ -117,7 +117,7 @@ impl Library {
     pub fn new(motifs: Vec<Motif>, threshold: Threshold) -> Self {
         let mut patterns = Vec::new();
         let mut first_class = 0;
-        for (index, motif) in motifs.iter().enumerate().filter(|(_, m)| !m.tail.is_empty()) {
+        for (index, motif) in motifs.iter().enumerate().filter(|(_, m)| m.can_match()) {
             let forward = Pattern {
                 id: 2 * index as u16,
                 deficits: motif.deficits(),

@@ -92,7 +92,7 @@ impl Census {
                 values[index] = least;
             }
         }
-        QValues { index: ScoreIndex::new(&self.library), values }
+        QValues { index: self.index, values }
     }
 }
 

@@ -29,7 +29,7 @@ pub fn never_matching(motifs: &[Motif]) -> Vec<String> {
     };
     let empty = report(|motif| motif.len() == 0, "are trimmed to nothing");
     let short =
-        report(|motif| motif.len() > 0 && motif.tail.is_empty(), "are too short to reach alpha");
+        report(|motif| motif.len() > 0 && !motif.can_match(), "are too short to reach alpha");
     let short = short.map(|warning| warning + ", and --short-motifs best lets them match");
     empty.into_iter().chain(short).collect()
 }

@@ -64,6 +64,7 @@ impl Format {
         &[Self::Tsv, Self::Bed, Self::Parquet, Self::ParquetIds, Self::Megatron, Self::Counts];
     pub(crate) const OF_ALIGNMENTS: &[Self] = &[Self::Zarr, Self::Fasta];
     pub(crate) const OF_EFFECTS: &[Self] = &[Self::Tsv, Self::Parquet, Self::Vcf];
+    pub(crate) const OF_ENRICHMENT: &[Self] = &[Self::Tsv, Self::Parquet];
     pub(crate) const OF_PICTURES: &[Self] = &[Self::Svg, Self::Png];
 
     /// The error for a format whose Cargo feature is off.

@@ -1,7 +1,7 @@
 //! Hits as GFF3.
 
 use super::decimal::{self, PValue};
-use super::text::{ListedHit, integer_field, phred, text_field};
+use super::text::{ListedHit, integer_field, percent_encoded, phred, text_field};
 use crate::dna;
 use crate::genome::Place;
 use crate::token::Vocabulary;
@@ -12,7 +12,7 @@ pub const HEADER: &str = "##gff-version 3\n";
 pub fn line(place: Place, listed: ListedHit, out: &mut Vec<u8>) {
     let ListedHit { token, hit, p_value, q_value, codes } = listed;
     let fits_an_id = |byte: u8| byte.is_ascii_alphanumeric() || b".:^*$@!+_?-|".contains(&byte);
-    escaped(place.name, fits_an_id, out);
+    percent_encoded(place.name, fits_an_id, out);
     out.extend(b"\tmotiftok\tnucleotide_motif\t");
     integer_field(token.start + 1, out);
     integer_field(token.end, out);
@@ -39,16 +39,5 @@ pub fn line(place: Place, listed: ListedHit, out: &mut Vec<u8>) {
 
 fn text_attribute(key: &str, value: &str, out: &mut Vec<u8>) {
     out.extend_from_slice(key.as_bytes());
-    escaped(value, |byte| !byte.is_ascii_control() && !b";=&,%".contains(&byte), out);
-}
-
-/// Writes the bytes that do not pass `is_plain` as URLs have them.
-fn escaped(text: &str, is_plain: impl Fn(u8) -> bool, out: &mut Vec<u8>) {
-    for byte in text.bytes() {
-        if is_plain(byte) {
-            out.push(byte);
-        } else {
-            out.extend(format!("%{byte:02X}").bytes());
-        }
-    }
+    percent_encoded(value, |byte| !byte.is_ascii_control() && !b";=&,%".contains(&byte), out);
 }

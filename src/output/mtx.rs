@@ -10,7 +10,7 @@ use crate::disk::{
 };
 use crate::error::{InFile, Result};
 use crate::run::Sink;
-use crate::table::{CellValue, MatrixRow, MatrixShape, MatrixSink, Table};
+use crate::table::{CellValue, MatrixRow, MatrixShape, MatrixSink};
 
 const MATRIX_FILE: &str = "matrix.mtx.gz";
 const ROWS_FILE: &str = "rows.tsv";
@@ -66,7 +66,7 @@ pub fn write_matrix<T>(
     // The matrix comes first, since it is what shows that the other files are ours.
     matrix.finish()?;
     rows.finish()?;
-    write_file(&path.join(COLUMNS_FILE), columns_text(&shape.columns).as_bytes(), false)?;
+    write_file(&path.join(COLUMNS_FILE), shape.columns.to_text().as_bytes(), false)?;
     folder.finish()?;
     Ok(filled)
 }
@@ -102,16 +102,6 @@ fn row_line(row: &MatrixRow, out: &mut Vec<u8>) {
     out.push(b'\t');
     out.extend_from_slice(row.region_name.as_bytes());
     out.push(b'\n');
-}
-
-fn columns_text(table: &Table) -> String {
-    let columns = Vec::from_iter(table.names().filter_map(|name| table.texts(name)));
-    let mut text = Vec::from_iter(table.names()).join("\t") + "\n";
-    for row in 0..table.len() {
-        text += &Vec::from_iter(columns.iter().filter_map(|column| column[row])).join("\t");
-        text += "\n";
-    }
-    text
 }
 
 fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {

@@ -215,6 +215,17 @@ pub fn extend_line(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.push(b'\n');
 }
 
+/// Writes the bytes that do not pass `is_plain` as URLs have them.
+pub fn percent_encoded(text: &str, is_plain: impl Fn(u8) -> bool, out: &mut Vec<u8>) {
+    for byte in text.bytes() {
+        if is_plain(byte) {
+            out.push(byte);
+        } else {
+            out.extend(format!("%{byte:02X}").bytes());
+        }
+    }
+}
+
 pub fn text_field(text: &str, out: &mut Vec<u8>) {
     out.extend_from_slice(text.as_bytes());
     out.push(b'\t');

@@ -60,7 +60,7 @@ impl Model {
         let tokens = &self.vocabulary.tokens;
         let mut occurs = vec![false; tokens.len()];
         for (motif, &id) in motifs.iter().zip(&self.motif_ids) {
-            occurs[id as usize] |= !motif.tail.is_empty();
+            occurs[id as usize] |= motif.can_match();
         }
         let motif_ids = self.vocabulary.first_motif as usize..tokens.len();
         Description {

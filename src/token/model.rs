@@ -58,7 +58,7 @@ impl Model {
         let library = Library::calibrate(&matrices, calibration)?;
         // That a few of the built-in matrices never match is no news, unless they were asked for.
         let chosen = !settings.uses_built_in_motifs() || !settings.select.is_empty();
-        let matching = library.motifs().iter().filter(|motif| !motif.tail.is_empty()).count();
+        let matching = library.motifs().iter().filter(|motif| motif.can_match()).count();
         if chosen || 2 * matching < library.motifs().len() {
             warnings.extend(motif::never_matching(library.motifs()));
         }

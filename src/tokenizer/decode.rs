@@ -116,7 +116,7 @@ impl Decoder<'_> {
         let first = motif_ids.partition_point(|&other| other < id);
         let end = motif_ids.partition_point(|&other| other <= id);
         let motifs = &library.motifs()[first..end];
-        let motif = motifs.iter().find(|motif| !motif.tail.is_empty()).unwrap_or(&motifs[0]);
+        let motif = motifs.iter().find(|motif| motif.can_match()).unwrap_or(&motifs[0]);
         if !self.has_consensus() || motif.weights.is_empty() {
             let token = &vocabulary.tokens[id as usize];
             let advice = match self.strands {
