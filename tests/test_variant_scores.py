@@ -208,3 +208,11 @@ def test_the_default_window_fits_robertas_positions(bases):
     inputs = files((20, "A", "C"))
     expected = score_variants(model, bases, *inputs, window=9)["score"]
     assert score_variants(model, bases, *inputs)["score"] == pytest.approx(expected)
+
+
+def test_a_clipped_region_gets_its_warning(bases):
+    inputs = files((2, "G", "A"))
+    Path("r.bed").write_text("chr1\t0\t999\n")
+    with pytest.warns(UserWarning, match="cut at an end"):
+        scores = score_variants(Known(counts_a_and_c), bases, *inputs, regions="r.bed", clip=True)
+    assert len(scores) == 1

@@ -29,7 +29,8 @@ pub fn read_alleles(py: Python, keywords: &str) -> PyResult<(Genome, Vec<Row>, V
         let threads = Runtime::default().thread_count();
         let (mut file, _) = VcfReader::open(&variants.vcf, false, threads)?;
         let reference = Reference::open(&source, threads)?;
-        let (rows, warnings) = read_rows(&mut file, &reference, &variants)?;
+        let (rows, skipped) = read_rows(&mut file, &reference, &variants)?;
+        let warnings = [reference.warnings, skipped].concat();
         Ok((Genome(reference.genome), rows, warnings))
     })
 }
