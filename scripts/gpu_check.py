@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Checks, times, profiles and tunes the CUDA engine. It changes no setting of the GPU.
 
 The steps run most valuable first, each under a time limit, and a failure does not stop the rest.
@@ -16,6 +15,7 @@ import tempfile
 import time
 import traceback
 from pathlib import Path
+from typing import Dict, Tuple
 
 from gpu_steps import STEPS, Step
 from gpu_workbench import Failed, OutOfTime, Skipped, Workbench
@@ -26,6 +26,7 @@ SUMMARY = "gpu-check-summary.md"
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
+        prog="gpu-check/run",
         description=__doc__,
         epilog="steps:\n" + "\n".join(f"  {step.name:<11} {step.run.__doc__}" for step in STEPS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -41,7 +42,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--flags", default="", help="the tokenizer's flags, as in --flags='--motifs h12.meme'")
     arguments = parser.parse_args()
     names = [name for name in arguments.steps.split(",") if name]
-    if unknown := set(names) - {step.name for step in STEPS}:
+    unknown = set(names) - {step.name for step in STEPS}
+    if unknown:
         parser.error(f"there is no step {', '.join(sorted(unknown))}; --help lists them")
     if not arguments.genome.is_file():
         parser.error(f"{arguments.genome} is not a file")
@@ -57,7 +59,7 @@ def run_step(step: Step, workbench: Workbench, report: Path, deadline: float) ->
     if began >= deadline:
         return "not run: out of time"
     print(f"\n== {step.name}", flush=True)
-    with report.open("w", buffering=1) as workbench.log:
+    with report.open("w", buffering=1, encoding="utf-8", errors="replace") as workbench.log:
         workbench.deadline = min(deadline, began + step.seconds)
         try:
             step.run(workbench)
@@ -74,8 +76,8 @@ def run_step(step: Step, workbench: Workbench, report: Path, deadline: float) ->
     return f"passed in {time.monotonic() - began:.0f} s"
 
 
-def table(heading: tuple[str, str], rows: dict[str, str]) -> str:
-    def line(cells: tuple[str, str]) -> str:
+def table(heading: Tuple[str, str], rows: Dict[str, str]) -> str:
+    def line(cells: Tuple[str, str]) -> str:
         # A cell of a Markdown table can hold neither a line break nor a bare bar.
         escaped = [" ".join(cell.split()).replace("|", "\\|") for cell in cells]
         return "| " + " | ".join(escaped) + " |"
@@ -83,17 +85,17 @@ def table(heading: tuple[str, str], rows: dict[str, str]) -> str:
     return "\n".join([line(heading), "|---|---|", *map(line, rows.items())])
 
 
-def publish(workbench: Workbench, verdicts: dict[str, str], reports: Path, output: Path) -> str:
+def publish(workbench: Workbench, verdicts: Dict[str, str], reports: Path, output: Path) -> str:
     """Writes the summary and the archive, and returns the summary."""
     parts = [table(("Figure", "Value"), workbench.figures), table(("Step", "Verdict"), verdicts)]
     if workbench.simulated:
         parts.insert(0, "**The driver is simulated: these are not the times of any GPU.**")
     summary = "\n\n".join(parts) + "\n"
-    (reports / SUMMARY).write_text(summary)
-    (output / SUMMARY).write_text(summary)
+    for folder in [reports, output]:
+        (folder / SUMMARY).write_text(summary, encoding="utf-8", errors="replace")
     partial = output / f".{ARCHIVE}.partial"
     with tarfile.open(partial, "w:gz") as archive:
-        archive.add(reports, "gpu-check-reports")
+        archive.add(str(reports), "gpu-check-reports")
     os.replace(partial, output / ARCHIVE)
     return summary
 
@@ -128,7 +130,8 @@ def main() -> int:
             pass
         print("\n" + publish(workbench, verdicts, reports, arguments.output))
 
-    if left := [name for name, verdict in verdicts.items() if verdict.startswith("not run")]:
+    left = [name for name, verdict in verdicts.items() if verdict.startswith("not run")]
+    if left:
         print(f"To do the rest, run this again with another -o, and --steps {','.join(left)}")
     if any(verdict.startswith("FAILED") for verdict in verdicts.values()):
         return 1

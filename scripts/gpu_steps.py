@@ -3,18 +3,24 @@
 import filecmp
 import json
 import os
+import platform
+import re
 import shutil
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, Dict, List, NamedTuple, Tuple
 
 from gpu_workbench import Failed, OutOfTime, Skipped, Workbench
 
 MODES = ["overlap", "non-overlap"]
 FILTERS = ["filter=pairs", "filter=columns"]
+SANITIZED_SCANS = [
+    ("cuda-seed", "overlap"),
+    ("cuda-seed", "non-overlap"),
+    ("cuda-dense", "overlap"),
+]
 SWEEP = [
     *(f"--cuda-tuning=seed={length}" for length in [8, 9, 11]),
     *(f"--cuda-tuning=block={threads}" for threads in [256, 1024]),
@@ -28,6 +34,15 @@ SWEEP = [
 def require(tool: str) -> None:
     if not shutil.which(tool):
         raise Skipped(f"{tool} is not on the PATH")
+
+
+def run_rust_tests(bench: Workbench, named: str, *tool: object) -> str:
+    """Runs the tests whose names hold `named` on the machine's own driver. Returns how many passed."""
+    printed = bench.run(*tool, bench.bundle / "tests", named, MOTIFTOK_TEST_DRIVER="1")
+    passed = re.search(r"test result: ok\. ([1-9]\d* passed)", printed)
+    if not passed:
+        raise Failed(f"no test named {named} has run")
+    return passed[1]
 
 
 def hardware(bench: Workbench) -> None:
@@ -65,7 +80,7 @@ def agreement(bench: Workbench) -> None:
     bench.note(f"Stores of {bench.source.name}, in both modes", "the same bytes as on the CPU")
 
 
-def rates(results: dict[str, Any]) -> str:
+def rates(results: Dict[str, Any]) -> str:
     row = results["engines"][0]
     resident = row["device_resident_mbp_per_s"] / 1e3
     return f"{resident:.3g} Gbp/s on the device, {row['mbp_per_s'] / 1e3:.3g} to a store"
@@ -79,14 +94,14 @@ def kernel(bench: Workbench) -> None:
             bench.note(f"`scan_seed`, {mode}, `{tuning}`", rates(results))
 
 
-def time_whole_genome(bench: Workbench, genome: Path, device: str) -> tuple[list[float], Any]:
+def time_whole_genome(bench: Workbench, genome: Path, *options: str) -> Tuple[List[float], Any]:
     """The seconds of each run but the first, which warms up, and the store's manifest."""
     store = bench.scratch / "whole.store"
     times = []
     for _ in range(1 + bench.repeats):
         try:
             began = time.perf_counter()
-            bench.run(*bench.motiftok("tokenize", genome, "--device", device, "-o", store))
+            bench.run(*bench.motiftok("tokenize", genome, *options, "-o", store))
             times.append(time.perf_counter() - began)
             manifest = json.loads((store / "manifest.json").read_text())
         finally:
@@ -94,37 +109,48 @@ def time_whole_genome(bench: Workbench, genome: Path, device: str) -> tuple[list
     return times[1:], manifest
 
 
-def compare_devices(bench: Workbench, genome: Path, kind: str) -> None:
+def compare_devices(bench: Workbench, genome: Path, kind: str, mode: str) -> None:
     # The input has just been written. It is flushed now, so that this does not slow the timed runs.
     with genome.open("rb") as file:
         os.fsync(file.fileno())
     manifests = []
     try:
-        for device in ["auto", "cpu", "cuda"]:
-            times, manifest = time_whole_genome(bench, genome, device)
+        for device in ["cuda", "auto", "cpu"]:
+            times, manifest = time_whole_genome(bench, genome, "--mode", mode, "--device", device)
+            gbp = manifest["bases"] / 1e9
             bench.note(
-                f"{manifest['bases'] / 1e9:.2g} Gbp of {kind} to a store, `--device {device}`",
+                f"{gbp:.2g} Gbp of {kind} to a store, {mode}, `--device {device}`",
                 f"{statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})",
             )
             manifests.append(manifest)
             if manifest != manifests[0]:
-                raise Failed(f"the stores of --device auto and {device} differ")
+                raise Failed(f"the stores of --device cuda and {device} differ")
     finally:
         genome.unlink()
 
 
 def plain(bench: Workbench) -> None:
     """a whole genome from plain FASTA to a store, on the GPU and on all CPU cores"""
-    compare_devices(bench, bench.write_whole_genome(), "FASTA")
+    compare_devices(bench, bench.write_whole_genome(), "FASTA", "overlap")
+
+
+def nonoverlap(bench: Workbench) -> None:
+    """the same as `plain`, in non-overlap mode"""
+    compare_devices(bench, bench.write_whole_genome(), "FASTA", "non-overlap")
 
 
 def gzipped(bench: Workbench) -> None:
-    """the same from ordinary gzip"""
-    compare_devices(bench, bench.write_whole_genome_gzipped(), "gzip")
+    """the same as `plain`, from ordinary gzip"""
+    compare_devices(bench, bench.write_whole_genome_gzipped(), "gzip", "overlap")
 
 
 def pytorch(bench: Workbench) -> None:
     """the hand-over of batches to PyTorch, and their speed"""
+    if sys.version_info < (3, 10):
+        raise Skipped(
+            f"it needs Python 3.10 or later, and this is {platform.python_version()};"
+            " put a python3 that has PyTorch first on the PATH"
+        )
     try:
         bench.run(sys.executable, "-c", "import numpy, torch; assert torch.cuda.is_available()")
     except OutOfTime:
@@ -136,14 +162,13 @@ def pytorch(bench: Workbench) -> None:
     printed = bench.run(sys.executable, "-u", script, bench.genome, PYTHONPATH=package)
     for line in printed.splitlines():
         if line.startswith("summary:"):
-            name, _, value = line.removeprefix("summary:").partition("|")
+            name, _, value = line[len("summary:") :].partition("|")
             bench.note(name.strip(), value.strip())
 
 
 def tests(bench: Workbench) -> None:
     """the Rust tests of the CUDA engine, on the machine's own driver"""
-    printed = bench.run(bench.bundle / "tests", "cuda", MOTIFTOK_TEST_DRIVER="1")
-    bench.note("Tests of the CUDA engine", printed.rpartition("test result: ok. ")[2].split(";")[0])
+    bench.note("Tests of the CUDA engine", run_rust_tests(bench, "cuda"))
 
 
 def profile(bench: Workbench) -> None:
@@ -160,14 +185,17 @@ def profile(bench: Workbench) -> None:
 
 
 def sanitizers(bench: Workbench) -> None:
-    """both kernels under compute-sanitizer"""
+    """all kernels under compute-sanitizer"""
     require("compute-sanitizer")
     output = ["-o", bench.scratch / "sanitized", "--force", "--quiet"]
     for tool in ["memcheck", "racecheck", "synccheck"]:
-        for engine in ["cuda-seed", "cuda-dense"]:
-            command = bench.motiftok("tokenize", bench.excerpt, "--engine", engine, *output)
-            bench.run("compute-sanitizer", "--tool", tool, "--error-exitcode", 1, *command)
-    bench.note("compute-sanitizer", "memcheck, racecheck and synccheck find nothing")
+        sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
+        for engine, mode in SANITIZED_SCANS:
+            options = ["--engine", engine, "--mode", mode, *output]
+            bench.run(*sanitizer, *bench.motiftok("tokenize", bench.excerpt, *options))
+        # No command launches the kernels that make a trainer's batches.
+        run_rust_tests(bench, "tensor::tests::cuda", *sanitizer)
+        bench.note(f"compute-sanitizer's {tool}", "finds nothing in the scans or the row kernels")
 
 
 def sweep(bench: Workbench) -> None:
@@ -197,8 +225,9 @@ STEPS = [
     Step(plain, 150),
     Step(pytorch, 120),
     Step(gzipped, 150),
+    Step(nonoverlap, 150),
     Step(tests, 120),
     Step(profile, 60),
-    Step(sanitizers, 120),
+    Step(sanitizers, 180),
     Step(sweep, 180),
 ]

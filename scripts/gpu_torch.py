@@ -27,6 +27,10 @@ MODES = ["overlap", "non-overlap"]
 BATCHES = 6
 # More than the number after which the memory of released `DeviceArray`s is used again.
 MANY_BATCHES = 40
+# BERT-small's pass takes about 96 MiB for a row of 512 tokens, and PyTorch's cache wastes some more.
+BYTES_TO_TRAIN_ON_A_ROW = 128 << 20
+# For the weights, their gradients, the libraries' work space and the loader's batches.
+BYTES_BESIDE_THE_ROWS = 1 << 30
 
 
 class Trial:
@@ -282,8 +286,19 @@ def time_batches(trial: Trial) -> None:
         report_time(trial, f"{name}, letters on the GPU", partial(borrow, gpu, windows, letters))
 
 
+def rows_that_fit(most: int, free_bytes: int) -> int:
+    """Halves `most` until a training step has room, or one row is left."""
+    rows = most
+    while rows > 1 and BYTES_BESIDE_THE_ROWS + rows * BYTES_TO_TRAIN_ON_A_ROW > free_bytes:
+        rows //= 2
+    return rows
+
+
 def time_training(trial: Trial) -> None:
     """Times BERT-small's forward and backward pass, with and without tokenizing beside it."""
+    torch.cuda.empty_cache()
+    rows = rows_that_fit(trial.rows, torch.cuda.mem_get_info()[0])
+    has_bfloat16 = trial.simulated or torch.cuda.get_device_capability() >= (8, 0)
     # The simulated driver runs none of PyTorch's kernels.
     device = torch.device("cpu" if trial.simulated else GPU)
     width = 16 if trial.simulated else 512
@@ -296,16 +311,17 @@ def time_training(trial: Trial) -> None:
     ).to(device)
 
     def step(batch: Batch) -> None:
-        with torch.autocast(device.type, torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16 if has_bfloat16 else torch.float16):
             logits = model(batch["input_ids"].to(device)).flatten(0, 1)
             loss = torch.nn.functional.cross_entropy(logits, batch["labels"].to(device).flatten())
         loss.backward()
 
-    kept = Collator(trial.gpu)(trial.batches[0])
-    report_time(trial, "BERT-small step, on a kept batch", partial(step, kept), 20)
+    kept = Collator(trial.gpu)(trial.batches[0][:rows])
+    name = f"BERT-small step of {rows} x {trial.bases}"
+    report_time(trial, f"{name}, on a kept batch", partial(step, kept), 20)
     sequences = list(chain(*repeat(trial.sequences, 6)))
-    batches = iter(Loader(sequences, Collator(trial.gpu), trial.rows, device=GPU))
-    report_time(trial, "BERT-small step, fed by a Loader", lambda: step(next(batches)), 20)
+    batches = iter(Loader(sequences, Collator(trial.gpu), rows, device=GPU))
+    report_time(trial, f"{name}, fed by a Loader", lambda: step(next(batches)), 20)
 
 
 def passes(name: str, work: Callable[[Trial], None], trial: Trial) -> bool:

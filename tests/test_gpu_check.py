@@ -1,6 +1,8 @@
 """The runner of the GPU check, on the simulated driver. `.ci/run` also runs the real bundle."""
 
+import gzip
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -75,7 +77,56 @@ def test_a_step_that_hangs_is_stopped_with_all_that_it_started(check):
 
 
 def test_a_whole_genome_is_timed_on_each_device_and_marked_as_simulated(check):
-    summary, _ = check("--steps", "gzipped", "--bases", 25_000, "--repeats", 1)
+    summary, reports = check("--steps", "gzipped,nonoverlap", "--bases", 25_000, "--repeats", 1)
     assert "these are not the times of any GPU" in summary
     for device in ["auto", "cpu", "cuda"]:
-        assert f"2.4e-05 Gbp of gzip to a store, `--device {device}`" in summary
+        assert f"2.4e-05 Gbp of gzip to a store, overlap, `--device {device}`" in summary
+        assert f"2.4e-05 Gbp of FASTA to a store, non-overlap, `--device {device}`" in summary
+        assert f"--mode non-overlap --device {device}" in reports["nonoverlap"]
+
+
+@pytest.mark.parametrize(("bases", "gaps"), [(3_100_000, [18_000, 30_000]), (10_000, [60, 120])])
+def test_a_whole_genome_has_the_gaps_of_hg38_to_scale(human, monkeypatch, bases, gaps):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from gpu_workbench import Workbench
+
+    bench = Workbench(Path(), Path(), Path(human).resolve(), [], 1, bases, 1)
+    text = bench.write_whole_genome().read_bytes()
+    assert gzip.decompress(bench.write_whole_genome_gzipped().read_bytes()) == text
+    letters = text.replace(b"\n", b"")
+    assert text.startswith(b">") and abs(len(letters) - bases) < 7000
+    found = [len(gap) for gap in re.findall(b"N{60,}", letters)]
+    # With one copy of the sequences, the gaps meet.
+    assert found in [gaps, [sum(gaps)]]
+
+
+def test_a_whole_genome_is_skipped_where_the_disk_has_no_room(check):
+    summary, _ = check("--steps", "plain", "--bases", 1e16)
+    assert "| plain | skipped: " in summary and "set TMPDIR" in summary
+
+
+@pytest.mark.parametrize(("passed", "status"), [(3, 0), (0, 1)])
+def test_each_sanitizer_runs_both_modes_and_the_tests_of_the_row_kernels(check, passed, status):
+    tool("compute-sanitizer", 'echo "under $2: $*"; shift 4; exec "$@"')
+    tool("tests", f'echo "test result: ok. {passed} passed; 0 failed"')
+    summary, reports = check("--steps", "sanitizers", status=status)
+    if not passed:
+        assert "| sanitizers | FAILED: no test named" in summary
+        return
+    for name in ["memcheck", "racecheck", "synccheck"]:
+        for work in ["--mode overlap", "--mode non-overlap", "tests tensor::tests::cuda"]:
+            assert re.search(f"under {name}: .*{work}", reports["sanitizers"])
+
+
+def test_the_training_step_is_sized_to_the_free_memory(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from gpu_torch import rows_that_fit
+
+    assert [rows_that_fit(256, gib << 30) for gib in [78, 39, 23, 15, 5, 0]] == [
+        256,
+        256,
+        128,
+        64,
+        32,
+        1,
+    ]
