@@ -229,7 +229,9 @@ def a_cache_that_holds_the_whole_gpu(trial: Trial) -> None:
     expected = Collator(trial.cpu)(windows)
     try:
         fill_the_cache()
-        tokenizer = trial.cpu.to("auto")
+        tokenizer = trial.cpu.to(GPU)
+        # The first use opens the GPU.
+        tokenizer.encode("ACGT")
         fill_the_cache()
         compare([Collator(tokenizer)(windows)], [expected])
         fill_the_cache()

@@ -52,7 +52,18 @@ pub fn letter(code: u8) -> u8 {
 }
 
 pub fn letters(codes: &[u8]) -> Vec<u8> {
-    codes.iter().copied().map(letter).collect()
+    let mut letters = codes.to_vec();
+    spell(&mut letters);
+    letters
+}
+
+/// Turns codes into their letters, in place.
+pub fn spell(codes: &mut [u8]) {
+    // Comparisons stand in for the table of `letter`, so that the loop vectorises.
+    for code in codes {
+        let if_it_is = |other: u8| LETTERS[usize::from(other)] * u8::from(*code == other);
+        *code = if_it_is(0) | if_it_is(1) | if_it_is(2) | if_it_is(3) | if_it_is(UNKNOWN);
+    }
 }
 
 /// Packs codes 32 at a time, the first in the lowest bits: two bits a base into `bases`, where an

@@ -16,6 +16,7 @@ mod padded;
 mod table;
 mod tokenizer;
 mod torch;
+mod windows;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -90,11 +91,6 @@ fn check_room(bytes: usize) -> Result<()> {
     crate::memory::check_room(bytes)
 }
 
-#[pyfunction]
-fn draw(key: u64, counter: u64) -> u64 {
-    crate::random::SplitMix64::draw(key, counter)
-}
-
 #[pymodule]
 mod _native {
     #[pymodule_export]
@@ -127,7 +123,9 @@ mod _native {
     #[pymodule_export]
     use super::tokenizer::Tokenizer;
     #[pymodule_export]
-    use super::{allow_calls_during_capture, check_room, draw, main};
+    use super::windows::place_windows;
+    #[pymodule_export]
+    use super::{allow_calls_during_capture, check_room, main};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -33,7 +33,7 @@ pub use fallback::Pieces;
 #[cfg(feature = "cli")]
 pub use folder::check_tokenizer_folder;
 pub use folder::{TOKENIZER_FOLDER, save_tokenizer};
-pub use mask::{Draws, IGNORED, Masked, Masking, Predict, Rule};
+pub use mask::{IGNORED, Masked, Masking, Predict, Rule};
 pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
 pub use settings::{Fallback, Mode, MotifLayer, Preset, Settings};

@@ -181,7 +181,7 @@ def test_a_genomes_windows_get_the_weights_of_their_case_in_the_file(path):
 def test_windows_from_workers_share_their_datasets_look_up_of_case():
     dataset = GenomeDataset(write_genome("g.fa"), 16)
     returned = pickle.loads(pickle.dumps(dataset[0]))
-    assert returned._restore_case.func.__self__ is dataset._case
+    assert returned._restore_case.func.__self__ is dataset._reader
 
 
 def test_pretraining_weighs_tokens_by_their_case():
@@ -215,7 +215,7 @@ def test_a_loader_and_its_dataset_come_back_from_the_first_releases_attributes()
         return dataset, Loader(dataset, Collator(tokenizer), 4)
 
     dataset, loader = make()
-    del dataset._bounds, dataset._case, loader._handover
+    del dataset._bounds, loader._handover
     loader._device = None
     for found, expected in zip(pickle.loads(pickle.dumps(loader)), make()[1], strict=True):
         assert torch.equal(found["input_ids"], expected["input_ids"])

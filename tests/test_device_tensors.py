@@ -124,7 +124,12 @@ def test_a_tokenizer_opens_only_the_gpu_that_it_uses(monkeypatch):
         import os, pickle, sys, pytest, motiftok
         sys.path.insert(0, sys.argv[1])
         from dlpack import counts, new_stream
-        gpu_of = lambda tokenizer: tokenizer.encode_padded(["ACGT"])["spans"].__dlpack_device__()[1]
+
+        def gpu_of(tokenizer):
+            before = counts()["launches"]
+            tokenizer.encode("CCGATTACAG")
+            [gpu] = (gpu for gpu, now in enumerate(counts()["launches"]) if now > before[gpu])
+            return gpu
 
         tokenizer = motiftok.Tokenizer(motifs="m.jaspar")
         assert counts()["retained"] == []
@@ -153,10 +158,54 @@ def test_a_tokenizer_opens_only_the_gpu_that_it_uses(monkeypatch):
     python(code, ROOT / "tests", sim={"DEVICES": 4, "BUSY": "0,0,0,1", "COUNTS": "counts.json"})
 
 
-def test_a_rank_or_a_ray_actor_that_sees_one_gpu_takes_it_at_once(monkeypatch):
+def test_making_a_tokenizer_leaves_cuda_to_a_forked_child():
+    code = """
+        import os, pickle, sys, motiftok
+        sys.path.insert(0, sys.argv[1])
+        from dlpack import counts
+
+        for device in ["auto", "cuda", "cuda:0"]:
+            made = motiftok.Tokenizer(motifs="m.jaspar", device=device)
+            made.save("saved", force=True)
+            loaded = motiftok.Tokenizer.load("saved", device=device)
+            copies = [made, loaded, made.to(device), pickle.loads(pickle.dumps(made))]
+            assert repr(made) and made.vocabulary and made.describe() and made.hash
+            assert not counts()["initialized"]
+            if os.fork() == 0:
+                print(*{tokenizer.engine.split("-")[0] for tokenizer in copies}, flush=True)
+                assert motiftok.Tokenizer(motifs="m.jaspar").engine.startswith("cuda-")
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """
+    Path("m.jaspar").write_text(jaspar("M", "GATTACAG"))
+    printed = python(code, ROOT / "tests", sim={"COUNTS": "counts.json"}).stdout
+    assert printed.splitlines() == ["cpu", "cuda", "cuda"]
+
+
+def test_only_a_gpu_that_is_asked_for_gives_device_arrays_and_they_refuse_to_be_compared():
+    code = """
+        import pytest
+        auto = cpu.to("auto")
+        assert auto.engine.startswith("cuda-")
+        options = dict(masking=motiftok.Masking(), details=True, repeat_weight=0.5)
+        batch = auto.encode_padded(WINDOWS, **options)
+        assert {type(array) for array in batch.values()} == {np.ndarray}
+        np.testing.assert_equal(batch, cpu.encode_padded(WINDOWS, **options))
+        assert (ids(auto, WINDOWS) == 2).sum() == 3
+
+        letters = Lent(np.frombuffer(b"ACGT", np.uint8).reshape(1, 4))
+        for array in [ids(gpu, WINDOWS), ids(cpu.to("cuda:0"), WINDOWS), ids(auto, letters)]:
+            for use in [lambda: array == 2, lambda: 2 != array, lambda: np.asarray(array)]:
+                with pytest.raises(TypeError, match="from_dlpack"):
+                    use()
+    """
+    simulate(code)
+
+
+def test_a_rank_or_a_ray_actor_that_sees_one_gpu_takes_it(monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "5")
     simulate("assert counts()['retained'] == [0]", COUNTS="counts.json")
-    code = "import motiftok; motiftok.Tokenizer(select='CTCF', device='cuda')"
+    code = "import motiftok; motiftok.Tokenizer(select='CTCF', device='cuda').engine"
     assert "DEVICE_UNAVAILABLE" in python(code, sim={"BUSY": 1}, status=1).stderr
 
 

@@ -51,9 +51,9 @@ def test_each_check_fails_without_what_it_is_about():
             ("Loader behind, with no device", lose_the_loaders_wait, "differs"),
             ("trainer behind, with a device", forget_readers, "differs"),
             ("trainer behind, with no device", forget_readers, "differs"),
-            ("full PyTorch cache", keep_the_cache, "not on the GPU"),
+            ("full PyTorch cache", keep_the_cache, "OUT_OF_MEMORY"),
         ]:
-            with fault, pytest.raises(AssertionError, match=message):
+            with fault, pytest.raises((AssertionError, motiftok.DeviceError), match=message):
                 print(name, file=sys.stderr)
                 CHECKS[name](trial)
             torch.cuda.synchronize()
@@ -147,7 +147,7 @@ def test_a_loader_opens_only_its_gpu():
         tokenizer.encode("CCGATTACAG")
         assert counts()["retained"] == [3]
 
-        assert gpu_of(tokenizer.to("auto")) == 1
+        assert gpu_of(tokenizer.to("cuda")) == 1 and gpu_of(tokenizer) is None
         assert counts()["retained"] == [1, 3]
 
         torch.cuda.set_device(2)
@@ -156,6 +156,47 @@ def test_a_loader_opens_only_its_gpu():
         assert gpu_of(tokenizer, device="cuda:0") == 0 and counts()["launches"][0] > 0
     """
     simulate(code, DEVICES=4)
+
+
+def test_a_data_loader_pins_what_is_on_the_host_and_leaves_the_rest():
+    code = """
+        from torch.utils.data import DataLoader
+        pinned = []
+
+        def pin(tensor):
+            assert not tensor.is_cuda, "only dense CPU tensors can be pinned"
+            pinned.append(tensor)
+            return tensor
+
+        torch.Tensor.pin_memory = pin
+        torch.accelerator.is_available = lambda: True
+        windows = GenomeDataset(GENOME, 64)
+        for device, on_gpu in [("auto", 0), ("cuda", 3)]:
+            collator = Collator(motiftok.Tokenizer(device=device, **KEYWORDS))
+            with_more = lambda items: collator(items) | {"genome": torch.zeros(2)}
+            for collate, tensors in [(collator, 3), (with_more, 4)]:
+                pinned.clear()
+                batch = next(iter(DataLoader(windows, 2, collate_fn=collate, pin_memory=True)))
+                assert sum(tensor.is_cuda for tensor in batch.values()) == on_gpu
+                assert len(batch) == tensors and len(pinned) == tensors - on_gpu
+    """
+    simulate(code)
+
+
+def test_the_docs_training_loop_runs_where_only_motiftok_sees_a_gpu():
+    code = f"""
+        import torch, motiftok
+        from motiftok.torch import Collator, GenomeDataset, Loader
+        assert not torch.cuda.is_available()
+        tokenizer = motiftok.Tokenizer(select="CTCF")
+        windows = torch.utils.data.Subset(GenomeDataset({str(SLICE)!r}, 64), range(4))
+        [expected] = Loader(windows, Collator(tokenizer.to("cpu")), 4)
+        for device in ["cpu", None]:
+            [batch] = Loader(windows, Collator(tokenizer), 4, device=device)
+            torch.testing.assert_close(batch, expected, rtol=0, atol=0)
+        assert tokenizer.engine.startswith("cuda-")
+    """
+    python(code, sim={})
 
 
 def test_a_collators_every_tensor_is_pytorchs_own_and_equals_the_cpus():

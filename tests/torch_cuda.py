@@ -55,6 +55,7 @@ def set_device(device):
 
 @contextmanager
 def on_device(device):
+    call("cuInit", 0)
     before = current_context()
     set_device(device)
     try:

@@ -69,6 +69,7 @@ class _Request(NamedTuple):
     hidden: list[bytes] | None = None
     details: bool = False
     repeat_weight: float | None = None
+    spans: bool = True
 
 
 def _check(request: _Request) -> None:
@@ -140,7 +141,7 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
 
     Make one and keep it. Threads may share it, and it survives pickling and forks.
 
-    Where there are several GPUs, `device="auto"` and `"cuda"` open one, at the first use: that of the
+    CUDA is not started before the first use. Then `device="auto"` and `"cuda"` open one GPU: that of the
     `Loader` or of the windows, or else the current one, or else that of torchrun's `LOCAL_RANK`.
     """
 
@@ -187,7 +188,7 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
         self._native = native
         self._running = str(device), threads
         with naming_keywords(device=str(device), threads=threads):
-            native.start_if_settled()
+            native.start_without_cuda()
         return self
 
     @classmethod
@@ -325,10 +326,10 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
     ) -> dict[str, Any]:
         """Gives int64 `input_ids`, `attention_mask`, `spans` and, with `masking` or `hidden`, `labels`.
 
-        They are `DeviceArray`s on a GPU engine, and NumPy arrays on the CPU; `torch.from_dlpack`
-        takes either. `windows` is a list of sequences, or a uint8 tensor of letters, on the host or
-        a GPU, whose rows may end in zeros. `max_length` counts [CLS] and [SEP]. A window's masks
-        depend on the epoch and its index, which by default is its row.
+        They are NumPy arrays, or `DeviceArray`s if the tokenizer's device is "cuda" or "cuda:N" or the
+        windows are on a GPU; `torch.from_dlpack` takes either. `windows` is a list of sequences, or a
+        uint8 tensor of letters, whose rows may end in zeros. `max_length` counts [CLS] and [SEP]. A
+        window's masks depend on the epoch and its index, which by default is its row.
 
         `hidden` has a boolean for each base of each window, on the host. Those bases are masked as
         with `Masking(predict="bases")`.
@@ -368,8 +369,8 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
         return Encoding(self._native.run([as_letters(sequence)], scan)[0])
 
     def _padded(
-        self, windows: Iterable[Letters], request: _Request, *, for_torch: bool
+        self, windows: Sequence[str | bytes], request: _Request, *, for_torch: bool
     ) -> dict[str, Any]:
-        """With `for_torch`, a GPU engine writes into tensors that PyTorch allocates."""
+        """With `for_torch`, results on a GPU go into tensors that PyTorch allocates."""
         _check(request)
-        return self._native.padded(as_batch(windows), request, for_torch)
+        return self._native.padded(windows, request, for_torch)

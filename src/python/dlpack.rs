@@ -11,8 +11,9 @@ use dlpark::TensorRef;
 use dlpark::ffi::{DLDataType, DLDevice, DLDeviceType, DLManagedTensor};
 use dlpark::metadata::Dynamic;
 use dlpark::python::from_dlpack;
-use pyo3::exceptions::PyBufferError;
+use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
+use pyo3::pyclass::CompareOp;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
 use super::detached;
@@ -39,6 +40,12 @@ pub fn device_arrays(py: Python, batch: DeviceTensors) -> PyResult<Bound<PyDict>
         .fields()
         .map(|field| (field_name(field), DeviceArray { batch: batch.clone(), field }))
         .into_py_dict(py)
+}
+
+fn values_are_on_the_gpu() -> PyErr {
+    PyTypeError::new_err(
+        "a DeviceArray's values are on the GPU; take them with torch.from_dlpack, or copy them with .numpy()",
+    )
 }
 
 impl DeviceArray {
@@ -73,6 +80,21 @@ impl DeviceArray {
             Number::Int64 => array(py, detached(py, || batch.read::<i64>(self.field))?, sizes),
             Number::Float32 => array(py, detached(py, || batch.read::<f32>(self.field))?, sizes),
         }
+    }
+
+    /// By default, `==` would give `False` whatever the values.
+    fn __richcmp__(&self, _other: &Bound<PyAny>, _operation: CompareOp) -> PyResult<bool> {
+        Err(values_are_on_the_gpu())
+    }
+
+    /// By default, NumPy would make an array that holds this object.
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn __array__(
+        &self,
+        _arguments: &Bound<PyTuple>,
+        _keywords: Option<&Bound<PyDict>>,
+    ) -> PyResult<()> {
+        Err(values_are_on_the_gpu())
     }
 
     fn __dlpack_device__(&self) -> Result<(u32, i32)> {

@@ -1,8 +1,8 @@
 //! A tokenizer's engines in this process, and the choice of their GPU.
 //!
 //! A context takes hundreds of MB of its GPU, and the other GPUs often belong to other ranks. So
-//! `auto` and `cuda` mean one GPU here. Where there are several, none is opened until the first use
-//! shows which one is wanted.
+//! `auto` and `cuda` mean one GPU here, and the first use shows which one is wanted. Until then the
+//! driver is not even started, since no process that is forked afterwards could use CUDA.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -85,11 +85,21 @@ impl Engines {
         Self { said: self.said.clone(), ..Self::new(self.model.clone(), runtime) }
     }
 
-    /// Starts the engine, unless it has several GPUs to choose from. The driver is started in either
-    /// case, so that a forked worker knows to keep to the CPU.
-    pub fn start_if_settled(&self, py: Python) -> PyResult<()> {
-        let several = self.chooses_gpu() && py.detach(driver::device_count).unwrap_or(0) > 1;
-        if several { Ok(()) } else { self.get(py, None).map(drop) }
+    /// Starts the engine, unless that could start CUDA.
+    pub fn start_without_cuda(&self, py: Python) -> PyResult<()> {
+        let may_use_gpu =
+            self.chooses_gpu() || matches!(self.runtime.device, Device::CudaOrdinal(_));
+        if may_use_gpu && py.detach(driver::driver_present) {
+            return Ok(());
+        }
+        self.get(py, None).map(drop)
+    }
+
+    /// Whether the program has asked for tensors on a GPU. `auto` alone does not, since the kind of a
+    /// result must not depend on the machine.
+    pub fn gives_device_tensors(&self, for_torch: bool) -> bool {
+        let is_for_a_loaders_gpu = for_torch && LOADERS_GPU.get().is_some();
+        self.runtime.device != Device::Auto || is_for_a_loaders_gpu
     }
 
     /// The engine for a GPU, if the tokenizer is free to take it. Without a GPU or a loader to
@@ -133,9 +143,15 @@ impl Engines {
     }
 
     fn start(&self, py: Python, wanted: Option<usize>) -> PyResult<Started> {
-        let chosen_gpu =
-            if self.chooses_gpu() { py.detach(|| wanted.or_else(own_gpu)) } else { None };
-        let runtime = Runtime { only_gpu: chosen_gpu, ..self.runtime.clone() };
+        let mut runtime = Runtime { only_gpu: None, ..self.runtime.clone() };
+        // A forked process is most often one of a loader's many workers, and each would take a context.
+        let is_forked = self.maker != std::process::id();
+        if is_forked && wanted.is_none() && runtime.device == Device::Auto {
+            runtime.device = Device::Cpu;
+        } else if self.chooses_gpu() {
+            runtime.only_gpu = py.detach(|| wanted.or_else(own_gpu));
+        }
+        let chosen_gpu = runtime.only_gpu;
         // The tables are sized by the free memory, of which PyTorch's cache may have left none.
         if chosen_gpu.is_some() || matches!(runtime.device, Device::CudaOrdinal(_)) {
             empty_cache(py)?;

@@ -20,7 +20,7 @@ use crate::store;
 use crate::token::Strand;
 
 /// A record's number, a start, an end, and whether to read the minus strand.
-type Span = (usize, u64, u64, bool);
+pub type Span = (usize, u64, u64, bool);
 
 /// An id and the details of a motif token at every third base, in vectors that may have doubled.
 const STORED_BYTES_PER_BASE: usize = 18;
@@ -45,6 +45,24 @@ fn regions(records: &[Record], keywords: &str) -> PyResult<(Vec<Span>, Vec<Strin
 #[pyclass(frozen, module = "motiftok._native")]
 pub struct Genome(pub(super) genome::Genome);
 
+impl Genome {
+    fn codes(&self, (record, start, end, reverse): Span) -> Result<Vec<u8>> {
+        // The bases are held as the file has them, as codes, and as Python's bytes.
+        memory::check_room((end.saturating_sub(start) as usize).saturating_mul(3))?;
+        let mut codes = Vec::new();
+        self.0.read(record, start..end, reverse, &mut codes)?;
+        Ok(codes)
+    }
+
+    fn lower(&self, span: Span, letters: &mut [u8]) -> Result<()> {
+        for (letter, code) in letters.iter_mut().zip(self.codes(span)?) {
+            let is_masked = (code == UNKNOWN) & (*letter != b'N');
+            *letter = if is_masked { letter.to_ascii_lowercase() } else { *letter };
+        }
+        Ok(())
+    }
+}
+
 #[pymethods]
 impl Genome {
     #[new]
@@ -61,26 +79,26 @@ impl Genome {
         regions(&self.0.records, keywords)
     }
 
-    fn read(&self, py: Python, spans: Vec<Span>) -> PyResult<Vec<Vec<u8>>> {
-        let read = |&(record, start, end, reverse): &Span| {
-            // The bases are held as codes, as letters, and as Python's bytes.
-            memory::check_room((end.saturating_sub(start) as usize).saturating_mul(3))?;
-            let mut codes = Vec::new();
-            self.0.read(record, start..end, reverse, &mut codes).map(|()| dna::letters(&codes))
+    /// The letters of each span. They are in upper case, unless `masked` is given: the same file,
+    /// opened with `skip_masked`, whose unknown bases show which letters are in lower case.
+    #[pyo3(signature = (spans, masked=None))]
+    fn read(&self, py: Python, spans: Vec<Span>, masked: Option<&Self>) -> PyResult<Vec<Vec<u8>>> {
+        let read = |&span: &Span| {
+            let mut letters = self.codes(span)?;
+            dna::spell(&mut letters);
+            if let Some(masked) = masked {
+                masked.lower(span, &mut letters)?;
+            }
+            Ok(letters)
         };
         detached(py, || spans.iter().map(read).collect())
     }
 
-    /// The letters of a span, in lower case where only this genome has an unknown base. So one that was
-    /// opened with `skip_masked` gives them back the file's case.
+    /// Any letters of a span, in lower case where only this genome has an unknown base.
     fn lower_where_unknown(&self, py: Python, span: Span, letters: &[u8]) -> PyResult<Vec<u8>> {
-        let (record, start, end, reverse) = span;
-        let mut codes = Vec::new();
-        detached(py, || self.0.read(record, start..end, reverse, &mut codes))?;
-        let with_case = |(&letter, code): (&u8, u8)| {
-            if (code == UNKNOWN) & (letter != b'N') { letter.to_ascii_lowercase() } else { letter }
-        };
-        Ok(letters.iter().zip(codes).map(with_case).collect())
+        let mut letters = letters.to_vec();
+        detached(py, || self.lower(span, &mut letters))?;
+        Ok(letters)
     }
 
     /// The number of unknown bases in each span.

@@ -53,6 +53,8 @@ pub struct Request {
     hidden: Option<Vec<PyBackedBytes>>,
     details: bool,
     repeat_weight: Option<f32>,
+    /// Without this, the host makes no spans. A GPU makes them all the same.
+    pub spans: bool,
 }
 
 impl Request {
@@ -138,7 +140,9 @@ pub fn pad<'py>(
             rows.push(id, start.into(), end.into())?;
         }
     }
-    arrays(py, detached(py, || rows.pad(&request.padding_of_ids(vocabulary)?))?)
+    let with_spans = request.spans;
+    let padding = request.padding_of_ids(vocabulary)?;
+    arrays(py, detached(py, || rows.pad_with(&padding, with_spans))?)
 }
 
 /// For each base of one sequence, whether masking chooses it.

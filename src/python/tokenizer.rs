@@ -127,8 +127,8 @@ impl Tokenizer {
         Ok(Self { model: self.model.clone(), engines: self.engines.on(runtime(device, threads)?) })
     }
 
-    fn start_if_settled(&self, py: Python) -> PyResult<()> {
-        self.engines.start_if_settled(py)
+    fn start_without_cuda(&self, py: Python) -> PyResult<()> {
+        self.engines.start_without_cuda(py)
     }
 
     fn to_bytes(&self) -> Vec<u8> {
@@ -183,7 +183,8 @@ impl Tokenizer {
         Ok(decode(&self.model, ids.as_slice()?, strands.as_deref())?)
     }
 
-    /// Gives NumPy arrays on the CPU. On a GPU it gives `DeviceArray`s, or else PyTorch's own tensors.
+    /// Gives NumPy arrays, unless a GPU was asked for. There it gives `DeviceArray`s, or else
+    /// PyTorch's own tensors.
     fn padded<'py>(
         &self,
         py: Python<'py>,
@@ -193,14 +194,19 @@ impl Tokenizer {
     ) -> PyResult<Bound<'py, PyDict>> {
         let engine = self.engine(py)?;
         let pipeline = &engine.tokenizer.pipeline;
+        let with_spans = request.spans;
         let padding = request.padding(&self.model)?;
+        let on_device = self.engines.gives_device_tensors(for_torch);
+        let tensor_maker =
+            || if on_device { detached(py, || engine.tensor_maker()) } else { Ok(None) };
         let sequences = slices(&sequences);
         let windows = LetterRows::Host(&sequences);
-        making_room(py, || match detached(py, || engine.tensor_maker())? {
+        making_room(py, || match tensor_maker()? {
             None => arrays(
                 py,
                 detached(py, || {
-                    TokenRows::tokenize(pipeline, &sequences, &padding)?.pad(&padding)
+                    TokenRows::tokenize(pipeline, &sequences, &padding)?
+                        .pad_with(&padding, with_spans)
                 })?,
             ),
             Some(tensor_maker) if for_torch => {

@@ -176,6 +176,11 @@ impl Shape {
         self.present[field as usize]
     }
 
+    pub fn without(mut self, field: Field) -> Self {
+        self.present[field as usize] = false;
+        self
+    }
+
     pub fn fields(self) -> impl Iterator<Item = Field> {
         Field::ALL.into_iter().filter(move |&field| self.has(field))
     }

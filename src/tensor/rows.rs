@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::memory;
 use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
 use crate::simd::vectorised;
-use crate::token::vocabulary::{CLS, MASK, SEP};
-use crate::token::{Draws, IGNORED, Tokens, TokensOf, Vocabulary};
+use crate::token::vocabulary::{CLS, FIRST_PIECE, MASK, SEP};
+use crate::token::{IGNORED, Rule, Tokens, TokensOf, Vocabulary};
 
 // A token is packed into one number: its id, its length and its start, from the top down. The kernels
 // use the same bits.
@@ -117,11 +117,17 @@ impl TokenRows {
     }
 
     pub fn pad(&self, padding: &Padding) -> Result<Padded> {
+        self.pad_with(padding, true)
+    }
+
+    /// The spans are as large as the ids and the labels together, and few trainers want them.
+    pub fn pad_with(&self, padding: &Padding, with_spans: bool) -> Result<Padded> {
         padding.check(self.firsts.len())?;
         if padding.needs_notes() && self.notes.len() < self.tokens.len() {
             return Err(Error::Setting("this batch needs sequences, and not only tokens".into()));
         }
         let shape = padding.shape(self.iter().map(|(tokens, _)| tokens.len()))?;
+        let shape = if with_spans { shape } else { shape.without(Field::Spans) };
         let mut padded = Padded::with_room(shape)?;
         // The special tokens on each side of a row.
         let margin = usize::from(padding.specials);
@@ -135,14 +141,17 @@ impl TokenRows {
                 attended_end: first + tokens.len() + margin,
                 end: (row + 1) * shape.width,
             };
-            padded.add_tokens(&cells, tokens);
+            vectorised(
+                #[inline(always)]
+                || padded.add_tokens(&cells, tokens),
+            );
             if shape.has(Field::Labels) {
                 padded.labels.resize(cells.end, IGNORED);
                 let input_ids = &mut padded.input_ids[cells.tokens.clone()];
                 let labels = &mut padded.labels[cells.tokens.clone()];
                 match &padding.masking {
                     Some((rule, indices)) if !rule.hides_bases() => {
-                        mask_row(rule.draws(indices[row]), tokens, input_ids, labels);
+                        mask_row(*rule, indices[row], tokens, input_ids, labels);
                     }
                     _ => mask_hidden(notes, input_ids, labels),
                 }
@@ -203,13 +212,16 @@ impl Padded {
         })
     }
 
+    #[inline(always)]
     fn add_tokens(&mut self, cells: &RowCells, tokens: &[u64]) {
         cells.append(&mut self.input_ids, tokens.iter().map(|&token| id_of(token)), SPECIAL_IDS);
         self.attention_mask.resize(cells.attended_end, 1);
         self.attention_mask.resize(cells.end, 0);
-        self.spans.resize(2 * cells.tokens.start, 0);
-        self.spans.extend(tokens.iter().flat_map(|&token| span_of(token)));
-        self.spans.resize(2 * cells.end, 0);
+        if self.shape.has(Field::Spans) {
+            self.spans.resize(2 * cells.tokens.start, 0);
+            self.spans.extend(tokens.iter().flat_map(|&token| span_of(token)));
+            self.spans.resize(2 * cells.end, 0);
+        }
     }
 
     /// The row must have its labels already, since a masked token shows nothing of its note.
@@ -252,14 +264,46 @@ fn mask_hidden(notes: &[TokenNote], input_ids: &mut [i64], labels: &mut [i64]) {
     }
 }
 
-fn mask_row(mut draws: Draws, tokens: &[u64], input_ids: &mut [i64], labels: &mut [i64]) {
-    let cells = input_ids.iter_mut().zip(labels);
-    for ((&token, (input_id, label)), index) in tokens.iter().zip(cells).zip(0..) {
-        let [start, end] = span_of(token);
-        let (shown, target) = draws.mask(id_of(token) as u32, start as u64, end as u64, index);
-        *input_id = shown.into();
-        *label = target;
+fn mask_row(rule: Rule, index: u64, tokens: &[u64], input_ids: &mut [i64], labels: &mut [i64]) {
+    let mut draws = rule.draws(index);
+    let mut mask = |places: Range<usize>| {
+        for place in places {
+            let [start, end] = span_of(tokens[place]);
+            let id = id_of(tokens[place]) as u32;
+            let (shown, target) = draws.mask(id, start as u64, end as u64, place as u64);
+            input_ids[place] = shown.into();
+            labels[place] = target;
+        }
+    };
+    match longest_if_one_for_each_base(tokens) {
+        // Then only the tokens that start in a chosen tile, or just before one, need be looked at.
+        Some(longest) => {
+            let mut done = 0;
+            for tile in rule.draws(index).chosen_tiles(tokens.len() + longest) {
+                let end = tile.end.min(tokens.len());
+                mask((tile.start + 1).saturating_sub(longest).max(done)..end);
+                done = end;
+            }
+        }
+        None => mask(0..tokens.len()),
     }
+}
+
+/// The length of a row's longest token, if one token starts at each base, as in overlap mode.
+fn longest_if_one_for_each_base(tokens: &[u64]) -> Option<usize> {
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut misplaced = 0;
+            let mut longest = 0;
+            for (place, &token) in tokens.iter().enumerate() {
+                let [start, end] = span_of(token);
+                misplaced |= start ^ place as i64;
+                longest = longest.max((end - start) as u32);
+            }
+            (misplaced == 0).then_some(longest as usize)
+        },
+    )
 }
 
 struct RowCollector<'a> {
@@ -271,6 +315,23 @@ struct RowCollector<'a> {
 }
 
 impl RowCollector<'_> {
+    fn add_tokens(&mut self, part: &TokensOf) -> Result<()> {
+        let bases = part.place.position.span(0..part.ids.len() as u64);
+        // Where all tokens are single bases, none needs a look-up or a check of its own.
+        if self.vocabulary.tokens.len() <= FIRST_PIECE as usize && bases.end <= MAX_BASES {
+            let token = |(&id, start): (&u32, u64)| pack(id, start, start + 1);
+            vectorised(
+                #[inline(always)]
+                || self.rows.tokens.extend(part.ids.iter().zip(bases).map(token)),
+            );
+            return Ok(());
+        }
+        for (id, span) in part.spans(self.vocabulary) {
+            self.rows.push(id, span.start, span.end)?;
+        }
+        Ok(())
+    }
+
     /// Gives the tokens of the last part their notes, if any are wanted.
     fn add_notes(&mut self, part: &TokensOf) {
         let Some(base_notes) = &self.base_notes else { return };
@@ -303,9 +364,7 @@ impl Sink for RowCollector<'_> {
             if part.opens {
                 self.rows.begin_row();
             }
-            for (id, span) in part.spans(self.vocabulary) {
-                self.rows.push(id, span.start, span.end)?;
-            }
+            self.add_tokens(&part)?;
             self.add_notes(&part);
         }
         Ok(())

@@ -15,8 +15,10 @@ from .._letters import refuse_mapping
 from .._stores import Alignment
 from .._tokenizer import IGNORED, Masking, Tokenizer
 from ..torch._collator import DEFAULT_MASKING, Collator, as_windows
-from ..torch._datasets import Augmentation, RecordChoice, RecordWindows, RegionChoice, Window
+from ..torch._datasets import Augmentation, RecordChoice, RecordWindows, RegionChoice
 from ..torch._labels import given_labels
+from ..torch._pinning import pinnable
+from ..torch._windows import Window, location_of
 
 # The order of the one-hot features of each species.
 ORDER = b"ATCG-"
@@ -59,7 +61,8 @@ class AlignmentDataset(RecordWindows):
         )
 
     def item(self, index: int, epoch: int) -> Window:
-        _, at = self._locate(index, epoch)
+        [span] = self._place([index], epoch)
+        at = location_of(self._name_of(span), span)
         return Window(self.alignment.window(*at), index, epoch, at)
 
 
@@ -146,7 +149,7 @@ class AlignmentCollator:
         if "labels" not in batch:
             items = [window.data for window in windows]
             batch |= given_labels(items, batch["attention_mask"], self._special_tokens)
-        return batch
+        return pinnable(batch)
 
     def _as_tokenized(
         self, matrices: list[NDArray[np.uint8]], windows: list[Window]

@@ -8,10 +8,12 @@ import torch
 
 from .. import _native
 from .._errors import InputError, SettingError
-from .._letters import check_batch
+from .._letters import as_batch, check_batch
 from .._tokenizer import Masking, Tokenizer, _check, _Request
-from ._datasets import StoredTokens, Window
+from ._datasets import StoredTokens
 from ._labels import given_labels, is_content
+from ._pinning import pinnable
+from ._windows import PlacedWindows, Window, WindowList
 
 DEFAULT_MASKING = Masking()
 
@@ -28,9 +30,10 @@ def as_windows(items: Sequence[Any]) -> list[Window]:
 
 
 class Collator:
-    """Tokenizes, pads and masks by base spans. The tensors lie on the tokenizer's device.
+    """Tokenizes, pads and masks by base spans.
 
-    On a GPU they are PyTorch's own, and are written in the order of its current stream.
+    The tensors lie on the host, unless the tokenizer's device is "cuda" or "cuda:N", or a `Loader` with a
+    GPU is calling. On a GPU they are PyTorch's own, and are written in the order of its current stream.
 
     It takes the items of this package's datasets, sequences, and mappings with a `sequence`, or
     with `input_ids` and an `offset_mapping`. A store's items need no tokenizer, and refuse any but
@@ -55,7 +58,6 @@ class Collator:
     ) -> None:
         # Trainer would take an attribute named `tokenizer` for one of its own, and try to save it.
         self._given = tokenizer
-        self._spans = spans
         self._request = _Request(
             max_length,
             truncation,
@@ -67,11 +69,21 @@ class Collator:
             pad_to_multiple_of=pad_to_multiple_of,
             details=details,
             repeat_weight=repeat_weight,
+            spans=spans,
         )
         _check(self._request)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, torch.Tensor]:
-        windows = as_windows(items)
+        if isinstance(items, WindowList) and items.placed is not None and len(items) > 0:
+            return pinnable(self._collate_placed(items.placed))
+        return pinnable(self._collate_windows(as_windows(items)))
+
+    def _collate_placed(self, windows: PlacedWindows) -> dict[str, torch.Tensor]:
+        request = self._request._replace(epoch=windows.epoch, indices=windows.indices)
+        letters = windows.letters(with_case=request.repeat_weight is not None)
+        return self._tensors(self._tokenizer()._padded(letters, request, for_torch=True))
+
+    def _collate_windows(self, windows: list[Window]) -> dict[str, torch.Tensor]:
         request = self._request._replace(
             epoch=windows[0].epoch, indices=[int(window.index) for window in windows]
         )
@@ -88,17 +100,19 @@ class Collator:
                 [tokens.rows for tokens in stored], stored[0].vocabulary_size, request
             )
         else:
-            batch = self._tokenizer()._padded(data, request, for_torch=True)
-        if not self._spans:
-            del batch["spans"]
-        tensors = {
-            name: torch.from_numpy(values) if isinstance(values, np.ndarray) else values
-            for name, values in batch.items()
-        }
+            batch = self._tokenizer()._padded(as_batch(data), request, for_torch=True)
+        tensors = self._tensors(batch)
         if request.masking is None:
             items = [window.data for window in windows]
             tensors |= given_labels(items, tensors["attention_mask"], request.special_tokens)
         return tensors
+
+    def _tensors(self, batch: dict[str, Any]) -> dict[str, torch.Tensor]:
+        return {
+            name: torch.from_numpy(values) if isinstance(values, np.ndarray) else values
+            for name, values in batch.items()
+            if name != "spans" or self._request.spans
+        }
 
     def _option_that_needs_bases(self) -> str | None:
         request = self._request
@@ -142,7 +156,7 @@ class Collator:
             return data
         if "sequence" in data and self._option_that_needs_bases():
             return data["sequence"]
-        needs_spans = self._request.masking is not None or self._spans
+        needs_spans = self._request.masking is not None or self._request.spans
         has_only_ids = "input_ids" in data and "sequence" not in data
         if "offset_mapping" in data or (has_only_ids and not needs_spans):
             ids = np.asarray(data["input_ids"])

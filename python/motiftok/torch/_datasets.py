@@ -2,44 +2,28 @@
 
 import operator
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, get_worker_info
 
 from .. import _native
 from .._calls import Call, Path, listed_names, split_names
 from .._errors import SettingError
 from .._jobs import Names
 from .._keywords import naming_keywords
-from .._stores import Location, Store
-from ._case import GenomeCase
+from .._stores import Store
 from ._epochs import FollowsEpochs
+from ._reader import GenomeReader
+from ._windows import PlacedWindows, Span, Window, WindowList, reads_batches, window_of
 
-# Which draws of a window's random key decide what. Masking takes the first three.
-_SHIFT_DRAW = 3
-_STRAND_DRAW = 4
 # The windows whose unknown bases are counted in one call.
 _WINDOWS_PER_COUNT = 65_536
 # The most memory that a window takes while the list of them is made.
 _BYTES_PER_WINDOW = 128
-
-
-@dataclass(frozen=True)
-class Window:
-    """A dataset's item. Its index and epoch decide its masks. `genome` is its dataset's place in a `Mixture`."""
-
-    data: Any
-    index: int
-    epoch: int
-    location: Location | None = None
-    genome: int = 0
-    # Turns `data`, which is in upper case, into the letters as the genome's file has them.
-    _restore_case: Callable[[Any], bytes] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -178,19 +162,13 @@ class RecordWindows(Windows):
             ends = np.array([length for _, length in self._records], np.int64)[self._spans[:, 0]]
             self._bounds = np.stack([np.zeros_like(ends), ends], axis=1)
 
-    def _locate(self, index: int, epoch: int) -> tuple[int, Location]:
-        """The number of a window's record, and where the window lies in this epoch."""
-        record, start, end, reverse = self._spans[index].tolist()
-        lowest, highest = self._bounds[index].tolist()
-        name, _ = self._records[record]
-        shift, reverse_complement, seed = self._augmentation
-        key = _native.draw(_native.draw(seed, epoch), index)
-        drawn_shift = _native.draw(key, _SHIFT_DRAW) % (2 * shift + 1) - shift
-        moved = min(max(drawn_shift, lowest - start), highest - end)
-        # The top bit of a draw is set half of the time.
-        if reverse_complement and _native.draw(key, _STRAND_DRAW) >> 63:
-            reverse = not reverse
-        return record, Location(name, start + moved, end + moved, "-" if reverse else "+")
+    def _place(self, indices: list[int], epoch: int) -> list[Span]:
+        """Where the windows lie in this epoch."""
+        return _native.place_windows(self._spans, self._bounds, indices, epoch, self._augmentation)
+
+    def _name_of(self, span: Span) -> str:
+        name, _ = self._records[span[0]]
+        return name
 
 
 class GenomeDataset(RecordWindows):
@@ -230,36 +208,46 @@ class GenomeDataset(RecordWindows):
     ) -> None:
         if isinstance(path, list | tuple):
             raise TypeError("a GenomeDataset reads one file; Mixture joins the datasets of several")
-        self._source = (os.path.abspath(path), skip_masked)
-        self._case = GenomeCase(os.path.abspath(path))
+        path = os.path.abspath(path)
+        self._reader = GenomeReader(path, skip_masked)
         with naming_keywords(path=path, skip_masked=bool(skip_masked)):
-            self._genome = _native.Genome(path, skip_masked)
+            genome = self._reader.open()
         augmentation = Augmentation(shift, reverse_complement, seed)
         choice = RecordChoice(chromosomes, split, validation, test, keep)
         stretches = RegionChoice(regions, stranded, summit, clip, skip_missing)
-        super().__init__(self._genome, window, stride, stretches, choice, augmentation)
+        super().__init__(genome, window, stride, stretches, choice, augmentation)
         if max_unknown < 1:
             unknown: list[int] = []
             for part in np.array_split(self._spans, 1 + len(self) // _WINDOWS_PER_COUNT):
                 spans = [(record, start, end, False) for record, start, end, _ in part.tolist()]
-                unknown.extend(self._genome.unknown(spans))
+                unknown.extend(genome.unknown(spans))
             kept = np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])
             self._spans = self._spans[kept]
             self._bounds = self._bounds[kept]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_genome": None}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state | {"_genome": _native.Genome(*state["_source"])})
-        if "_case" not in state:
-            self._case = GenomeCase(self._source[0])
+        super().__setstate__(state)
+        # Workers that are forked later then share the file, or its temporary copy.
+        self._reader.open()
 
     def item(self, index: int, epoch: int) -> Window:
-        record, at = self._locate(index, epoch)
-        span = (record, at.start, at.end, at.strand == "-")
-        [letters] = self._genome.read([span])
-        return Window(letters, index, epoch, at, _restore_case=partial(self._case.restore, span))
+        [span] = self._place([index], epoch)
+        [letters] = self._reader.read([span])
+        return window_of(self._reader, self._name_of(span), span, letters, index, epoch)
+
+    def __getitems__(self, indices: Sequence[int]) -> Sequence[Window]:
+        """The items of a batch, which are read in one call. PyTorch's loaders look for this method."""
+        if not reads_batches(self):
+            return [self[index] for index in indices]
+        places = range(len(self))
+        indices = [places[index] for index in indices]
+        epoch = self._current_epoch()
+        spans = self._place(indices, epoch)
+        placed = PlacedWindows(self._reader, list(map(self._name_of, spans)), spans, indices, epoch)
+        # A worker must not leave the reading to the process that it sends the windows to.
+        if get_worker_info() is not None:
+            placed.letters()
+        return WindowList(placed)
 
 
 class StoreDataset(Windows):

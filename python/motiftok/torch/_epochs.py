@@ -41,9 +41,9 @@ def _within(current: _Pass, read: Callable[..., Any], *arguments: Any) -> Any:
         _CURRENT_PASS.reset(token)
 
 
-def item_in_epoch(dataset: Any, index: int, epoch: int) -> Any:
-    """`dataset[index]`, with every dataset of ours inside it in this epoch."""
-    return _within(_Pass(epoch, overrides_set_epoch=True), dataset.__getitem__, index)
+def in_epoch(epoch: int, read: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls `read` with every dataset of ours in this epoch."""
+    return _within(_Pass(epoch, overrides_set_epoch=True), read, *arguments)
 
 
 class FollowsEpochs:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -15,9 +15,10 @@ from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 
 from .._errors import SettingError
-from ._datasets import Window
-from ._epochs import item_in_epoch
+from ._collator import Collator
+from ._epochs import in_epoch
 from ._streams import Batch, Handover, Queued
+from ._windows import Window, WindowList, reads_batches
 
 # In a saved state, this is the seed of a loader that does not shuffle.
 _UNSHUFFLED = -1
@@ -29,21 +30,39 @@ class _Indexed(Protocol):
     def __getitem__(self, index: int, /) -> Any: ...
 
 
-class _Epoch(Dataset[Window]):
-    """A dataset as it is in one epoch, with every item as a `Window`."""
+def _read(dataset: Any, indices: list[int]) -> Sequence[Any]:
+    items: Sequence[Any] = (
+        dataset.__getitems__(indices)
+        if reads_batches(dataset)
+        else [dataset[index] for index in indices]
+    )
+    return items
+
+
+class _Epoch(Dataset[Sequence[Window]]):
+    """A dataset as it is in one epoch. It takes a batch's indices, and gives each item as a `Window`."""
 
     def __init__(self, dataset: Any, epoch: int) -> None:
         # `DataLoader` would set the epoch of any dataset of ours that it finds among the attributes
         # (see _epochs.py). It does not look inside a `partial`.
-        self._item = partial(item_in_epoch, dataset, epoch=epoch)
+        self._read = partial(in_epoch, epoch, _read, dataset)
         self._epoch = epoch
 
-    def __getitem__(self, index: int) -> Window:
-        item = self._item(index)
+    def __getitem__(self, indices: list[int]) -> Sequence[Window]:
+        items = self._read(indices)
+        if isinstance(items, WindowList) and items.placed is not None:
+            return items
+        return [self._window(item, index) for item, index in zip(items, indices, strict=True)]
+
+    def _window(self, item: Any, index: int) -> Window:
         if not isinstance(item, Window):
             return Window(item, index, self._epoch)
         # A window that was read earlier, and kept in a list, still gets this epoch's masks.
         return item if item.epoch == self._epoch else replace(item, epoch=self._epoch)
+
+
+def _unchanged(windows: Any) -> Any:
+    return windows
 
 
 class Loader:
@@ -143,8 +162,9 @@ class Loader:
         reader = iter(
             DataLoader(
                 _Epoch(self._dataset, self._epoch),
-                batch_sampler=list(self._indices()),
-                collate_fn=list,
+                sampler=list(self._indices()),
+                batch_size=None,
+                collate_fn=_unchanged,
                 num_workers=self._num_workers,
                 generator=torch.Generator(),
             )
@@ -163,10 +183,15 @@ class Loader:
                 self._advance(windows)
                 yield batch
 
-    def _make(self, reader: Iterator[list[Window]]) -> tuple[Queued, int] | None:
+    def _make(self, reader: Iterator[Sequence[Window]]) -> tuple[Queued, int] | None:
         if (windows := next(reader, None)) is None:
             return None
         began = time.perf_counter()
-        queued = self._handover.give(self._collator(windows))
+        if isinstance(self._collator, Collator):
+            batch = self._collator(windows)
+        else:
+            # Another function may count on a true list.
+            batch = self._collator(list(windows))
+        queued = self._handover.give(batch)
         self.collate_seconds += time.perf_counter() - began
         return queued, len(windows)

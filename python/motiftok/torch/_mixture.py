@@ -9,8 +9,9 @@ from torch.utils.data import Dataset
 
 from .._calls import listed
 from .._errors import SettingError
-from ._datasets import Window, Windows
+from ._datasets import Windows
 from ._epochs import FollowsEpochs
+from ._windows import Window
 
 
 def _share_out(total: int, weights: NDArray[np.float64]) -> NDArray[np.int64]:
