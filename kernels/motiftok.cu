@@ -1,4 +1,4 @@
-// The one translation unit: `scripts/ptx` compiles it to motiftok.ptx, and the simulated driver
+// The one translation unit: `scripts/ptx` compiles it for GPUs, and the simulated driver
 // compiles it for the host. Every kernel takes one struct, which Rust mirrors field by field.
 
 #include "common.cuh"
@@ -6,4 +6,6 @@
 #include "dense.cuh"
 #include "filters.cuh"
 #include "seed.cuh"
+#include "pieces.cuh"
+#include "ids.cuh"
 #include "rows.cuh"

@@ -4,12 +4,6 @@
 // the packed bases, a scan kernel finds their hits, link_hits lists those by start, tokenize_rows
 // gives each row its tokens, and pad_rows writes the tensors.
 
-// A node of the trie of BPE pieces. src/tensor/parameters.rs describes it.
-struct DeviceNode {
-    u32 children[4];
-    u32 id;
-};
-
 // It mirrors `Rule` in src/token/mask.rs. Without masking, it is all zeros.
 struct Rule {
     u64 key, tile, chosen, kept, kept_or_random, ordinary, hides_bases;
@@ -43,7 +37,7 @@ struct RowParameters {
     // For each matrix, its token << 8 | its length.
     const u32* motifs;
     const int* class_scores;
-    const DeviceNode* trie;
+    const TrieNode* trie;
     // A tensor that is not wanted is null.
     long long* input_ids;
     long long* attention_mask;
@@ -63,12 +57,10 @@ struct RowParameters {
     __device__ u64& bases_of(u32 row) const { return facts[1 + row]; }
     __device__ u64& tokens_of(u32 row) const { return facts[1 + rows + row]; }
     __device__ u64 index_of(u32 row) const { return facts[1 + 2 * rows + row]; }
-    __device__ u32 base(u32 position) const { return input.sixteen(position) & 3; }
-    __device__ u32 motif(u64 hit) const { return __ldg(motifs + (u32(hit) & 0xFFFF) / 2); }
+    __device__ Pieces pieces() const { return {input, trie, k}; }
+    __device__ u32 motif(u64 hit) const { return __ldg(motifs + matrix_of(hit)); }
 };
 
-// The fixed ids of src/token/vocabulary.rs.
-constexpr u32 PAD = 0, UNK = 1, CLS = 2, SEP = 3, MASK = 4, FIRST_BASE = 5, FIRST_PIECE = 9;
 // The label of a token that is left out of the loss.
 constexpr long long IGNORED = -100;
 // In `marks`, a base of a kept hit after its first. A hit may be any number from zero on, so
@@ -86,8 +78,6 @@ constexpr u32 INVALID = 5;
 
 // As `pack` in src/tensor/rows.rs.
 __device__ inline u64 token(u32 id, u32 start, u32 length) { return u64(id) << 40 | u64(length) << 24 | start; }
-__device__ inline u32 start_of(u64 hit) { return u32(hit >> 16) & 0x3FFFFF; }
-__device__ inline u32 class_of(u64 hit) { return u32(hit >> 38); }
 __device__ inline u32 first_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline u32 all_threads() { return gridDim.x * blockDim.x; }
 
@@ -191,23 +181,13 @@ struct Row {
 
     // The k-mer at `i` if it has that much `room`, or else the base.
     __device__ u64 kmer(u32 i, u32 room) const {
-        u32 k = room < rows.k ? 1 : rows.k;
-        u32 word = 0;
-        u32 bases = rows.input.sixteen(first + i);
-        for (u32 j = 0; j < k; ++j, bases >>= 2) word = word << 2 | (bases & 3);
-        return token((k == 1 ? FIRST_BASE : FIRST_PIECE) + word, i, k);
+        Piece piece = rows.pieces().kmer(first + i, room);
+        return token(piece.id, i, piece.length);
     }
 
     __device__ u64 longest_piece(u32 i) const {
-        if (!rows.input.is_known(first + i)) return token(UNK, i, 1);
-        if (rows.k) return kmer(i, rows.input.known_run(first + i));
-        u64 longest = 0;
-        for (u32 end = i, node = 0; rows.input.is_known(first + end); ++end) {
-            node = __ldg(&rows.trie[node].children[rows.base(first + end)]);
-            if (!node) break;
-            if (u32 id = __ldg(&rows.trie[node].id)) longest = token(id, i, end + 1 - i);
-        }
-        return longest;
+        Piece piece = rows.pieces().longest(first + i);
+        return token(piece.id, i, piece.length);
     }
 
     // Makes the tokens of overlap mode, and returns their number.

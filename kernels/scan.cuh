@@ -53,6 +53,10 @@ struct ScanParameters {
 
 constexpr u64 NO_HIT = ~0ull;
 
+__device__ inline u32 start_of(u64 hit) { return u32(hit >> 16) & 0x3FFFFF; }
+__device__ inline u32 class_of(u64 hit) { return u32(hit >> 38); }
+__device__ inline u32 matrix_of(u64 hit) { return (u32(hit) & 0xFFFF) / 2; }
+
 __device__ inline u32 cell(u64 column, u32 base) { return u32(column >> 16 * base) & 0xFFFF; }
 
 // The deficit of the columns from `begin` to `end`, for the window at `start`.

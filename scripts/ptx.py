@@ -1,4 +1,4 @@
-"""Compiles the kernels to PTX, and checks that it assembles without spills for each generation."""
+"""Compiles the kernels to PTX, and assembles that, without spills, for each generation of GPU."""
 
 import argparse
 import ctypes
@@ -13,7 +13,15 @@ from pathlib import Path
 KERNELS = Path(__file__).resolve().parent.parent / "kernels"
 PTX = KERNELS / "motiftok.ptx"
 NVIDIA = Path(sysconfig.get_path("purelib")) / "nvidia"
-GENERATIONS = ["sm_75", "sm_80", "sm_90"]
+# The oldest assembler that knows each generation, since a cubin needs a driver of its own CUDA's
+# major version. src/scan/cuda/module.rs lists the same generations.
+ASSEMBLERS = {
+    "sm_75": NVIDIA / "cuda_nvcc/bin/ptxas",
+    "sm_80": NVIDIA / "cuda_nvcc/bin/ptxas",
+    "sm_90": NVIDIA / "cuda_nvcc/bin/ptxas",
+    "sm_100": NVIDIA / "cu13/bin/ptxas",
+    "sm_120": NVIDIA / "cu13/bin/ptxas",
+}
 
 
 def stamp() -> str:
@@ -43,31 +51,45 @@ def compile_ptx() -> str:
     return stamp() + fetch("PTX")
 
 
-def assemble(generation: str) -> None:
-    with tempfile.NamedTemporaryFile() as cubin:
-        command = [str(NVIDIA / "cuda_nvcc/bin/ptxas"), "-v", f"-arch={generation}", str(PTX)]
-        done = subprocess.run([*command, "-o", cubin.name], capture_output=True, text=True)
+def assemble(ptx: str, generation: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, PTX.name).write_text(ptx)
+        command = [
+            str(ASSEMBLERS[generation]),
+            "-v",
+            f"-arch={generation}",
+            PTX.name,
+            "-o",
+            "cubin",
+        ]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        cubin = Path(folder, "cubin").read_bytes()
     pattern = r"properties for (\w+)\n\s*(\d+) bytes stack frame, (\d+) bytes spill.*\n.*Used (.*)"
     kernels = re.findall(pattern, done.stderr)
-    if done.returncode or not kernels:
+    if not kernels:
         sys.exit(done.stderr)
     for name, stack, spilled, used in kernels:
         print(f"{generation} {name}: {used}")
         if int(stack) or int(spilled):
             sys.exit(f"{name} has {stack} bytes of stack, and spills {spilled}")
+    return cubin
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="fail if the PTX is stale")
+    parser.add_argument("--check", action="store_true", help="fail if the PTX or a cubin is stale")
     check = parser.parse_args().check
     ptx = compile_ptx()
-    if not check:
-        PTX.write_text(ptx)
-    elif PTX.read_text() != ptx:
-        sys.exit(f"{PTX} is stale; run scripts/ptx")
-    for generation in GENERATIONS:
-        assemble(generation)
+    files = {KERNELS / f"cubins/{name}.cubin": assemble(ptx, name) for name in ASSEMBLERS}
+    # The build checks only the PTX's stamp, so the PTX is written last.
+    files[PTX] = ptx.encode()
+    for path, content in files.items():
+        if not check:
+            path.write_bytes(content)
+        elif path.read_bytes() != content:
+            sys.exit(f"{path} is stale; run scripts/ptx")
 
 
 if __name__ == "__main__":

@@ -25,10 +25,9 @@ use self::results::Timing;
 pub use self::stages::Stages;
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Batch, Batcher};
-use crate::motif::MAX_COLUMNS;
 use crate::run::{Device, EngineChoice, Job, Pipeline, Report, Runtime, Task};
-use crate::scan::cuda::device_names;
-use crate::scan::{DeviceTime, Hit, Isa};
+use crate::scan::cuda::{Cuda, DeviceTime, device_names};
+use crate::scan::{Engine, Hit, Isa, Wanted};
 use crate::store::{Manifest, StoreOptions, StoreWriter};
 use crate::token::{Mode, Model};
 use crate::tokenizer::Tokenizer;
@@ -96,8 +95,9 @@ impl Bench {
             check.run(&pipeline)?;
             let mut row = self.time(&pipeline, u64::MAX, set_up)?;
             if runtime.engine.and_then(EngineChoice::kernel).is_some() {
-                row.device_resident_mbp_per_s = Some(self.resident_rate(&runtime, row.bases)?);
-                row.set_device_time(self.device_time(&pipeline, row.bases)?);
+                let engine = runtime.install(|| runtime.cuda(&self.model))?;
+                row.device_resident_mbp_per_s = Some(self.resident_rate(&engine, row.bases)?);
+                row.set_device_time(self.device_time(&engine, row.bases)?);
             }
             results.add(row, runtime.engine.and_then(EngineChoice::isa) == Some(Isa::best()));
         }
@@ -198,12 +198,25 @@ impl Bench {
         Ok((report, began.elapsed(), manifest))
     }
 
-    fn resident_rate(&self, runtime: &Runtime, bases: u64) -> Result<f64> {
+    /// What a run to a store asks of a scanner.
+    fn wanted(&self) -> Wanted {
+        match self.model.choices.mode {
+            Mode::Overlap => Wanted::Ids,
+            Mode::NonOverlap => Wanted::AllHits,
+        }
+    }
+
+    /// The rate of the kernels alone, with the bases and the results staying on the device.
+    fn resident_rate(&self, engine: &Cuda, bases: u64) -> Result<f64> {
+        /// Repeats fill this much time, so that the GPU reaches its full clock.
+        const ENOUGH: Duration = Duration::from_millis(100);
         let codes = self.input.codes(bases.min(Hit::MAX_STARTS as u64) as usize)?;
-        let engine = runtime.install(|| runtime.cuda(&self.model.library))?;
-        let time = || engine.resident_time(&codes, self.model.choices.mode == Mode::Overlap);
-        // The first run brings the device to its full clock.
-        time()?;
+        let mut scanner = engine.timing_scanner()?;
+        let mut repeats = 1;
+        while scanner.time(&codes, self.wanted(), repeats)?.kernels * repeats < ENOUGH {
+            repeats *= 4;
+        }
+        let mut time = || scanner.time(&codes, self.wanted(), repeats).map(|time| time.kernels);
         let began = Instant::now();
         let mut times = vec![time()?];
         while times.len() < REPEATS && began.elapsed() < self.budget {
@@ -215,25 +228,24 @@ impl Bench {
 
     /// The device's own time for the first `bases`. One scanner does them all, because in a real run
     /// a worker's clock also counts the time that it is queued behind the others.
-    fn device_time(&self, pipeline: &Pipeline, bases: u64) -> Result<DeviceTime> {
-        let mut source = self.input.open(bases, pipeline.threads)?;
-        let mut batcher = Batcher::new(&mut source, MAX_COLUMNS - 1, false);
-        let mut scanner = pipeline.engine.scanner()?;
+    fn device_time(&self, engine: &Cuda, bases: u64) -> Result<DeviceTime> {
+        let mut source = self.input.open(bases, self.runtime.thread_count())?;
+        let mut batcher = Batcher::new(&mut source, 0, false);
+        let mut scanner = engine.timing_scanner()?;
         let mut batch = Batch::default();
-        let mut hits = Vec::new();
-        let size = self.runtime.batch_size().unwrap_or(pipeline.engine.batch_starts());
-        while let starts @ 1.. = batcher.fill(&mut batch, size)? {
-            match self.model.choices.mode {
-                Mode::Overlap => scanner.best_hits(&batch.codes, starts, &mut hits)?,
-                Mode::NonOverlap => _ = scanner.all_hits(&batch.codes, starts, size, &mut hits)?,
-            }
+        let mut total = DeviceTime::default();
+        let size = self.runtime.batch_size().unwrap_or(engine.batch_starts());
+        while batcher.fill(&mut batch, size)? > 0 {
+            let time = scanner.time(&batch.codes, self.wanted(), 1)?;
+            total.transfer += time.transfer;
+            total.kernels += time.kernels;
         }
-        Ok(scanner.take_device_time())
+        Ok(total)
     }
 
     /// What a GPU's host has to do, with the scan replaced by its recorded results.
     fn time_host(&mut self) -> Result<Timing> {
-        let engine = Box::new(Recorded::new(self.model.library.clone())?);
+        let engine = Box::new(Recorded::new(self.model.clone())?);
         let pipeline = self.runtime.pipeline(self.model.clone(), engine);
         // The recordings of a library with very many hits must still fit in memory.
         let affordable = RECORDED_HITS / self.model.library.hits_per_base();

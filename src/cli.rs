@@ -20,13 +20,14 @@ mod tokenize;
 mod train_bpe;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use self::console::{print, say};
 use crate::error::Error;
+use crate::scan::{is_starting, stop_waiting_for_start_ups};
 
 /// Scan DNA for transcription-factor motifs, and turn it into tokens
 #[derive(Parser)]
@@ -74,6 +75,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    stop_waiting_for_start_ups();
     let outcome = signals::watch().and_then(|()| match command {
         Command::Tokenize(command) => command.run(),
         Command::Scan(command) => command.run(),
@@ -98,7 +100,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     });
     signals::die_if_received();
-    match outcome {
+    let status = match outcome {
         Ok(()) => 0,
         // The reader has all it wants, as with `| head`.
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => 0,
@@ -106,5 +108,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             say(format_args!("error: {error}"));
             if let Error::Setting(_) = error { 2 } else { 1 }
         }
+    };
+    if is_starting() {
+        // The CPU has done the work. A driver that is still starting might crash in its exit handlers.
+        let _ = std::io::stdout().flush();
+        signal_hook::low_level::exit(status.into());
     }
+    status
 }

@@ -5,6 +5,7 @@ mod cpu;
 pub mod cuda;
 mod engine;
 mod hit;
+mod ids;
 mod joining;
 mod plan;
 mod reference;
@@ -13,7 +14,10 @@ mod tests;
 
 pub use counting::counts_to_offsets;
 pub use cpu::{Cpu, Isa};
-pub use engine::{DeviceTime, Engine, Scanner, WRONG_RESULTS};
+pub use engine::{Engine, Scanner, WRONG_RESULTS, Wanted};
 pub use hit::Hit;
+pub use ids::{IdMaker, IdTables, Ids, OwnedIds, TrieNode};
 pub use joining::{Joining, Warn};
+#[cfg(feature = "cli")]
+pub use joining::{is_starting, stop_waiting_for_start_ups};
 pub use reference::Reference;

@@ -11,6 +11,7 @@ pub mod bpe;
 mod description;
 mod emit;
 mod encoding;
+mod engine_ids;
 mod fallback;
 mod folder;
 mod kmer;

@@ -13,7 +13,7 @@ use crate::disk::protect_inputs;
 use crate::error::Result;
 use crate::memory;
 use crate::motif::never_matching;
-use crate::run::{Listener, Messages, Pipeline, Rendered, Renderer, Runtime, Sink, Task};
+use crate::run::{Messages, Pipeline, Rendered, Renderer, Runtime, Sink, Task};
 use crate::token::save_tokenizer;
 use crate::token::{Description, Encoding, Model, Settings, Tokens, Vocabulary};
 
@@ -22,35 +22,43 @@ use crate::token::{Description, Encoding, Model, Settings, Tokens, Vocabulary};
 #[derive(Clone)]
 pub struct Tokenizer {
     pub(crate) pipeline: Arc<Pipeline>,
-    listener: Option<Arc<dyn Listener>>,
+    /// What is said of a GPU that starts during a job.
+    start_up: Arc<Messages>,
     warnings: Vec<String>,
 }
 
 impl Tokenizer {
     /// Calibrates the motifs, and starts an engine.
     pub fn new(settings: &Settings, runtime: &Runtime) -> Result<Self> {
-        Self::start(runtime.install(|| Model::new(settings))?.into(), runtime)
+        Self::start_at_once(runtime.install(|| Model::new(settings))?.into(), runtime)
     }
 
     /// Loads what [`save`](Self::save) or `motiftok build` wrote.
     pub fn load(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
         let path = path.as_ref();
-        Self::start(runtime.install(|| Model::load(path))?.into(), runtime)
+        Self::start_at_once(runtime.install(|| Model::load(path))?.into(), runtime)
     }
 
+    /// With [`Device::Auto`](crate::Device::Auto), CUDA is left alone until a job is large enough.
+    pub(crate) fn start_at_once(model: Arc<Model>, runtime: &Runtime) -> Result<Self> {
+        if !runtime.may_defer_gpus() {
+            return Self::start(model, runtime);
+        }
+        let warnings = model.warnings();
+        let start_up = Arc::new(runtime.messages());
+        let messages = start_up.clone();
+        let warn = Arc::new(move |warning: &str| messages.warn([warning.into()]));
+        let pipeline = runtime.start_on_cpu(model, warn)?;
+        runtime.messages().warn(warnings.clone());
+        Ok(Self { pipeline: Arc::new(pipeline), start_up, warnings })
+    }
+
+    /// Waits for any GPU that the runtime allows.
     pub(crate) fn start(model: Arc<Model>, runtime: &Runtime) -> Result<Self> {
         let mut warnings = model.warnings();
-        let listener = runtime.listener.clone();
-        let pipeline = match &listener {
-            // Only a listener could hear of a GPU that fails later, so only then is none waited for.
-            Some(listener) => {
-                let listener = listener.clone();
-                runtime.start_at_once(model, Arc::new(move |warning| listener.warn(warning)))?
-            }
-            None => runtime.start(model, &mut warnings)?,
-        };
+        let pipeline = runtime.start(model, &mut warnings)?;
         runtime.messages().warn(warnings.clone());
-        Ok(Self { pipeline: Arc::new(pipeline), listener, warnings })
+        Ok(Self { pipeline: Arc::new(pipeline), start_up: Arc::new(runtime.messages()), warnings })
     }
 
     pub(crate) fn model(&self) -> &Arc<Model> {
@@ -58,7 +66,7 @@ impl Tokenizer {
     }
 
     pub(crate) fn messages(&self) -> Messages {
-        Messages::new(self.listener.clone())
+        self.start_up.for_job()
     }
 
     /// For a job in whose result a matrix with no hit would pass for one that is absent from the input.

@@ -1,19 +1,28 @@
 """The CUDA engine as users meet it, on the simulated driver."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, SLICE, contents, fasta, motifs, run
+from conftest import BINARY, SLICE, contents, fasta, manifest, motifs, run, table
 
 SMALL = ["--cuda-tuning", "seed=6,block=64"]
 # With batches this small, 12 kbp are enough work to start the GPUs for.
 LARGE_JOB = ["--threads", 1, "--chunk-size", 50]
+# A GPU's check against the CPU: all hits, the best hits, and two for the ids of overlap mode.
+PROBE_LAUNCHES = 4
 
 
 def counts(path="counts.json"):
     return json.loads(Path(path).read_text())
+
+
+def held_up(command, wait, sim, redirection=""):
+    """Runs a command whose reader first waits. That holds the run up, once the pipe is full."""
+    script = f'set -o pipefail; "$@" {redirection} | ({wait}; cat)'
+    return run("-c", script, "-", BINARY, *command, program="bash", sim=sim)
 
 
 @pytest.mark.parametrize("gpus", [1, 4])
@@ -27,13 +36,46 @@ def test_the_slice_gives_the_same_store_as_on_the_cpu(mode, gpus):
     assert contents("gpu") == contents("cpu")
 
 
+@pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
+def test_a_batch_takes_few_calls_and_brings_back_little_more_than_it_found(mode):
+    """These batches are small, so they differ more than a genome's, and more need a second copy."""
+    command = ["tokenize", SLICE, "--mode", mode, "--threads", 1, "--chunk-size", 10_000]
+    run(*command, "--device", "cpu", "-o", "cpu")
+    command += ["--device", "cuda", "--cuda-tuning", "seed=8,block=64"]
+    run(*command, "-o", "gpu", sim={"COUNTS": "whole.json", "MULTIPROCESSORS": 2})
+    assert contents("gpu") == contents("cpu")
+
+    Path("start-up.fa").write_text(fasta("A"))
+    command[1] = "start-up.fa"
+    run(*command, "-o", "tiny", sim={"COUNTS": "start-up.json", "MULTIPROCESSORS": 2})
+    whole, start_up = counts("whole.json"), counts("start-up.json")
+    bases = manifest("gpu")["bases"]
+    downloaded = whole["downloaded_bytes"] - start_up["downloaded_bytes"]
+    if mode == "overlap":
+        assert downloaded < 2 * bases + 1.3 * manifest("gpu")["motif_tokens"]
+    else:
+        assert downloaded < 1.3 * 8 * len(table("scan", SLICE, "--device", "cpu"))
+    assert whole["driver_calls"] - start_up["driver_calls"] < 14 * bases / 10_000
+    assert whole["most_downloads_queued"] == 2
+
+
+@pytest.mark.parametrize(
+    ("capability", "version", "compilations"),
+    [(75, 12000, 0), (89, 12000, 0), (90, 12000, 0), (100, 13000, 0), (120, 13000, 0)]
+    + [(120, 12080, 1), (130, 14000, 1)],
+)
+def test_ptx_is_compiled_only_where_no_cubin_loads(human, capability, version, compilations):
+    sim = {"CAPABILITY": capability, "VERSION": version, "COUNTS": "counts.json"}
+    run("tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--device", "cuda", "-o", "out", sim=sim)
+    assert counts()["ptx_compilations"] == compilations
+
+
 def test_all_gpus_share_a_job_and_the_output_is_in_order(human):
     command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, "--chunk-size", 100]
     done = run(*command, "--device", "cuda", sim={"DEVICES": 3, "COUNTS": "counts.json"})
     assert "3 x Simulated GPU" in done.stderr
     assert done.stdout == run(*command, "--device", "cpu").stdout
-    # Two launches on each are the check against the CPU.
-    assert min(counts()["launches"]) > 2
+    assert min(counts()["launches"]) > PROBE_LAUNCHES
 
     run(*command, "--device", "cuda:1", sim={"DEVICES": 3, "COUNTS": "counts.json"})
     assert [count > 0 for count in counts()["launches"]] == [False, True, False]
@@ -67,7 +109,9 @@ def test_batches_shrink_to_fit_a_small_card():
 def test_an_unusable_gpu_fails_cuda_and_is_passed_over_by_auto(human, sim, message):
     command = ["scan", human, *motifs(M="CCTGGGC")]
     assert message in run(*command, "--device", "cuda", sim=sim, status=1).stderr
-    summary, warning = sorted(run(*command, *LARGE_JOB, sim=sim).stderr.splitlines())
+    wait_for_warning = "for _ in $(seq 600); do grep -qs warning said && break; sleep 0.1; done"
+    held_up(["tokenize", *command[1:], *LARGE_JOB], wait_for_warning, sim, "2>said")
+    warning, summary = Path("said").read_text().splitlines()
     assert message in warning
     assert summary.startswith("cpu-") and "cuda" not in summary
 
@@ -87,7 +131,7 @@ def test_one_bad_gpu_of_four_is_left_out_with_a_warning(human, sim, cause):
     warning, summary = done.stderr.splitlines()
     assert "cuda:1" in warning and cause in warning
     assert "3 x Simulated GPU" in summary
-    assert counts()["launches"][1] <= 2
+    assert counts()["launches"][1] <= PROBE_LAUNCHES
     assert done.stdout == run(*command, "--device", "cpu").stdout
 
 
@@ -98,33 +142,36 @@ def test_a_small_input_starts_no_gpu(human):
         assert not Path("counts.json").exists() or not counts()["initialized"]
 
 
-def test_the_cpu_does_not_wait_for_a_driver_that_is_slow_to_start(human):
+def test_a_command_does_not_wait_for_a_driver_that_is_slow_to_start(human):
     command = ["tokenize", human, *motifs(M="CCTGGGC"), *SMALL, *LARGE_JOB]
-    done = run(*command, sim={"INIT_MS": 4000, "COUNTS": "counts.json"})
-    assert "cuda" not in done.stderr and counts()["initialized"]
+    began = time.monotonic()
+    done = run(*command, sim={"INIT_MS": 300_000})
+    assert time.monotonic() - began < 300
+    assert "cuda" not in done.stderr
     assert done.stdout == run(*command, "--device", "cpu").stdout
 
 
-def check_gpus_join(mode, library):
-    command = ["tokenize", SLICE, *library, *SMALL, "--mode", mode]
-    command += ["--threads", 2, "--chunk-size", 200]
-    # A reader that sleeps holds the run up, once the pipe is full, while the GPUs start.
-    script = 'set -o pipefail; "$@" | (sleep 5; cat)'
-    sim = {"DEVICES": 2, "INIT_MS": 200, "COUNTS": f"{mode}.json"}
-    done = run("-c", script, "-", BINARY, *command, program="bash", sim=sim)
-    assert ", then cuda-seed on 2 x Simulated GPU" in done.stderr
-    counted = counts(f"{mode}.json")
-    assert min(counted["launches"]) > 10 and counted["live"] == 0
+def check_a_gpu_joins(name, flags, sim, opened):
+    command = ["tokenize", SLICE, *flags, *SMALL, "--threads", 2, "--chunk-size", 200]
+    sim |= {"DEVICES": 3, "MEMORY_MIB": "900,4000,2000", "INIT_MS": 200, "COUNTS": f"{name}.json"}
+    done = held_up(command, "sleep 5", sim)
+    assert ", then cuda-seed on Simulated GPU" in done.stderr
+    counted = counts(f"{name}.json")
+    assert counted["retained"] == [opened]
+    assert counted["launches"][opened] > 10 and counted["live"] == 0
     assert done.stdout == run(*command, "--device", "cpu").stdout
 
 
-def test_gpus_join_a_run_that_the_cpu_began():
-    """The modes go side by side, since each is asleep for most of its time."""
+def test_the_freest_gpu_joins_a_run_that_the_cpu_began_and_no_other_is_opened():
+    """The cases go side by side, since each is asleep for most of its time."""
     library = motifs(M="CCTGGGC")
+    cases = [
+        ("freest", library, {}, 1),
+        ("freest-is-busy", [*library, "--mode", "non-overlap"], {"BUSY": "0,1,0"}, 2),
+        ("without-nvml", library, {"NVML": 0}, 0),
+    ]
     with ThreadPoolExecutor() as threads:
-        checks = [
-            threads.submit(check_gpus_join, mode, library) for mode in ["overlap", "non-overlap"]
-        ]
+        checks = [threads.submit(check_a_gpu_joins, *case) for case in cases]
     for check in checks:
         check.result()
 

@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "kernels.h"
+#include "modules.h"
 #include "settings.h"
 #include "streams.h"
 #include "threads.h"
@@ -34,7 +35,7 @@ struct Function {
 };
 
 struct Module {
-    std::string ptx;
+    ModuleImage image;
     std::deque<Function> functions;
 };
 
@@ -56,7 +57,10 @@ std::mutex& mutex = *new std::mutex;
 auto& contexts = make_contexts();
 auto& allocations = *new std::map<char*, Allocation>;
 std::atomic<bool> init_called, init_finished;
-long allocation_count, urgent_launches, uploaded_bytes;
+std::atomic<long> driver_calls;
+long allocation_count, urgent_launches, uploaded_bytes, downloaded_bytes, ptx_compilations;
+// Copies to the host that are waiting in a stream: now, and at most.
+long downloads_queued, most_downloads_queued;
 // Calls that wait for the whole device, or may; and waits that keep a core busy.
 long device_waits, spinning_waits;
 
@@ -75,7 +79,9 @@ void append(std::string& list, long value) { list += (list.empty() ? "" : ", ") 
     std::fprintf(file, "\"allocations\": %ld, \"live\": %zu, ", allocation_count, allocations.size());
     std::fprintf(file, "\"device_waits\": %ld, \"spinning_waits\": %ld, ", device_waits, spinning_waits);
     std::fprintf(file, "\"urgent_launches\": %ld, ", urgent_launches);
-    std::fprintf(file, "\"uploaded_bytes\": %ld, ", uploaded_bytes);
+    std::fprintf(file, "\"uploaded_bytes\": %ld, \"downloaded_bytes\": %ld, ", uploaded_bytes, downloaded_bytes);
+    std::fprintf(file, "\"most_downloads_queued\": %ld, ", most_downloads_queued);
+    std::fprintf(file, "\"driver_calls\": %ld, \"ptx_compilations\": %ld, ", driver_calls.load(), ptx_compilations);
     std::fprintf(file, "\"entries_listed\": %ld, ", entries_listed.load());
     std::fprintf(file, "\"survivors_rescored\": %ld, ", survivors_rescored.load());
     std::fprintf(file, "\"launches\": [%s]}\n", launches.c_str());
@@ -122,7 +128,9 @@ Result answer(T* place, Value value) {
 }  // namespace
 
 #define CALL extern "C" [[gnu::visibility("default")]] Result
-#define LOCK std::lock_guard lock(mutex)
+#define LOCK        \
+    ++driver_calls; \
+    std::lock_guard lock(mutex)
 #define INITIALIZED \
     LOCK;           \
     if (!init_finished) return NOT_INITIALIZED
@@ -137,7 +145,7 @@ Result answer(T* place, Value value) {
 
 // Not a call of CUDA's. It lets a test compare the counts before and after a step.
 CALL simWriteCounts() {
-    LOCK;
+    std::lock_guard lock(mutex);
     write_counts();
     return SUCCESS;
 }
@@ -176,8 +184,16 @@ CALL cuDevicePrimaryCtxRetain(Context** context, int device) {
 }
 
 CALL cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
-CALL cuCtxGetCurrent(Context** context) { return init_finished ? answer(context, current) : NOT_INITIALIZED; }
-CALL cuCtxSetCurrent(Context* context) { return init_finished ? answer(&current, context) : NOT_INITIALIZED; }
+
+CALL cuCtxGetCurrent(Context** context) {
+    ++driver_calls;
+    return init_finished ? answer(context, current) : NOT_INITIALIZED;
+}
+
+CALL cuCtxSetCurrent(Context* context) {
+    ++driver_calls;
+    return init_finished ? answer(&current, context) : NOT_INITIALIZED;
+}
 
 CALL cuCtxGetDevice(int* device) {
     IN_CONTEXT;
@@ -195,6 +211,13 @@ CALL cuGetErrorString(Result result, const char** text) {
 CALL cuDeviceGetName(char* name, int length, int device) {
     ON_DEVICE(device);
     std::snprintf(name, length, "Simulated GPU");
+    return SUCCESS;
+}
+
+// NVML finds a GPU by this address. Here it is only the device's number.
+CALL cuDeviceGetPCIBusId(char* address, int length, int device) {
+    ON_DEVICE(device);
+    std::snprintf(address, length, "%d", device);
     return SUCCESS;
 }
 
@@ -406,7 +429,10 @@ CALL cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t bytes, Stream* stre
 CALL cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t bytes, Stream* stream) {
     IN_CONTEXT;
     if (!on_device(from, bytes)) return INVALID_VALUE;
+    downloaded_bytes += bytes;
+    most_downloads_queued = std::max(most_downloads_queued, ++downloads_queued);
     Result failure = enqueue(stream, [=, context = current] {
+        --downloads_queued;
         std::memcpy(to, from, bytes);
         if (bytes > 256 && context->wrong_results) to[0] ^= 1;
     });
@@ -416,10 +442,13 @@ CALL cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t bytes, Stream* stre
     return is_pinned ? SUCCESS : finish(resolve(stream));
 }
 
-CALL cuModuleLoadData(Module** module, const char* ptx) {
+CALL cuModuleLoadData(Module** module, const char* bytes) {
     IN_CONTEXT;
     UNSAFE_IN_CAPTURE;
-    return answer(module, new Module{ptx, {}});
+    ModuleImage image(bytes);
+    if (!image.runs_on(current->capability, setting("VERSION", 12000))) return NO_BINARY_FOR_GPU;
+    ptx_compilations += !image.is_cubin();
+    return answer(module, new Module{image, {}});
 }
 
 CALL cuModuleUnload(Module* module) {
@@ -431,13 +460,12 @@ CALL cuModuleUnload(Module* module) {
     return SUCCESS;
 }
 
-// The PTX is not run, but it must have the kernel, with parameters of the same size.
+// The module's code is not run, but it must have the kernel, with parameters of the same size.
 CALL cuModuleGetFunction(Function** function, Module* module, const char* name) {
     IN_CONTEXT;
     const Kernel* kernel = find_kernel(name);
     if (!kernel) return NOT_FOUND;
-    auto parameter = std::string(name) + "_param_0[" + std::to_string(kernel->parameter_bytes) + "]";
-    if (module->ptx.find(parameter) == std::string::npos) return NOT_FOUND;
+    if (!module->image.has_kernel(name, kernel->parameter_bytes)) return NOT_FOUND;
     return answer(function, &module->functions.emplace_back(Function{kernel, current}));
 }
 

@@ -103,6 +103,7 @@ static const Kernel KERNELS[] = {
     KERNEL(scan_dense, ScanParameters),
     KERNEL(scan_seed, ScanParameters),
     KERNEL(scan_seed_columns, ScanParameters),
+    KERNEL(make_ids, IdParameters),
     KERNEL(pack_rows, RowParameters),
     KERNEL(link_hits, RowParameters),
     KERNEL(tokenize_rows, RowParameters),

@@ -1,5 +1,5 @@
 //! An engine that scans a batch once, and then answers from memory. Like the CUDA engine, it packs
-//! the bases and copies the hits, so what is left to time is all that a GPU's host does.
+//! the bases and gives hits or ids, so what is left to time is all that a GPU's host does.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
@@ -10,20 +10,28 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::dna;
 use crate::error::Result;
-use crate::motif::Library;
-use crate::scan::{Cpu, Engine, Hit, Isa, Scanner, cuda};
+use crate::motif::MAX_COLUMNS;
+use crate::scan::{Cpu, Engine, Hit, Ids, Isa, OwnedIds, Scanner, cuda};
 use crate::threads::lock;
+use crate::token::Model;
 
-type Recordings = Arc<Mutex<HashMap<u64, Arc<[Hit]>>>>;
+/// By the hash of a call.
+#[derive(Default)]
+struct Recordings {
+    hits: HashMap<u64, Arc<[Hit]>>,
+    ids: HashMap<u64, Arc<OwnedIds>>,
+}
 
 pub struct Recorded {
+    model: Arc<Model>,
     cpu: Cpu,
-    recordings: Recordings,
+    recordings: Arc<Mutex<Recordings>>,
 }
 
 impl Recorded {
-    pub fn new(library: Arc<Library>) -> Result<Self> {
-        Ok(Self { cpu: Cpu::new(library, Isa::best())?, recordings: Recordings::default() })
+    pub fn new(model: Arc<Model>) -> Result<Self> {
+        let cpu = Cpu::new(model.library.clone(), Isa::best())?;
+        Ok(Self { model, cpu, recordings: Arc::default() })
     }
 }
 
@@ -33,9 +41,14 @@ impl Engine for Recorded {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        let cpu = self.cpu.scanner()?;
-        let recordings = self.recordings.clone();
-        Ok(Box::new(Player { cpu, recordings, bases: Vec::new(), unknown: Vec::new() }))
+        Ok(Box::new(Player {
+            model: self.model.clone(),
+            cpu: self.cpu.scanner()?,
+            recordings: self.recordings.clone(),
+            bases: Vec::new(),
+            unknown: Vec::new(),
+            last_ids: None,
+        }))
     }
 
     fn batch_starts(&self) -> usize {
@@ -44,10 +57,12 @@ impl Engine for Recorded {
 }
 
 struct Player {
+    model: Arc<Model>,
     cpu: Box<dyn Scanner>,
-    recordings: Recordings,
+    recordings: Arc<Mutex<Recordings>>,
     bases: Vec<u64>,
     unknown: Vec<u32>,
+    last_ids: Option<Arc<OwnedIds>>,
 }
 
 impl Player {
@@ -66,17 +81,36 @@ impl Player {
 
     /// Copies the recorded hits, and returns whether there was a recording.
     fn replay(&self, key: u64, hits: &mut Vec<Hit>) -> bool {
-        let Some(recorded) = lock(&self.recordings).get(&key).cloned() else { return false };
+        let Some(recorded) = lock(&self.recordings).hits.get(&key).cloned() else { return false };
         recorded[..].clone_into(hits);
         true
     }
 
     fn record(&self, key: u64, hits: &[Hit]) {
-        lock(&self.recordings).insert(key, hits.into());
+        lock(&self.recordings).hits.insert(key, hits.into());
     }
 }
 
 impl Scanner for Player {
+    /// The recorded ids are in none of the core's own caches, and nor are those that a GPU has sent.
+    fn ids(&mut self, codes: &[u8], starts: usize) -> Result<Option<Ids<'_>>> {
+        let model = self.model.clone();
+        let Some(maker) = model.id_maker() else { return Ok(None) };
+        let key = self.key(codes, starts, true);
+        self.last_ids = lock(&self.recordings).ids.get(&key).cloned();
+        if self.last_ids.is_none() {
+            let mut best = Vec::new();
+            self.cpu.best_hits(
+                &codes[..codes.len().min(starts + MAX_COLUMNS)],
+                starts,
+                &mut best,
+            )?;
+            let made = self.last_ids.insert(Arc::new(maker.on_host(codes, starts, &best)));
+            lock(&self.recordings).ids.insert(key, made.clone());
+        }
+        Ok(self.last_ids.as_deref().map(OwnedIds::view))
+    }
+
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         let key = self.key(codes, starts, true);
         if !self.replay(key, hits) {

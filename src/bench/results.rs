@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::hardware::{Hardware, peak_memory_mib};
 use crate::run::{InTurn, Report};
-use crate::scan::DeviceTime;
+use crate::scan::cuda::DeviceTime;
 use crate::token::Mode;
 
 /// In Mbp/s.

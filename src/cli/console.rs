@@ -66,13 +66,15 @@ impl Console {
         Arc::new(Terminal::new(self.clone(), !prints_rows))
     }
 
-    /// The closing line. Its rate is for the whole process.
-    pub fn summary(&self, tokenizer: &Tokenizer, outcome: &Outcome, noun: &str) {
-        let seconds = self.began.elapsed().as_secs_f64();
+    /// The closing line. Its time is the whole process's, so the engine is closed first: freeing a
+    /// GPU takes a while.
+    pub fn summary(&self, tokenizer: Tokenizer, outcome: &Outcome, noun: &str) {
+        let engine = tokenizer.engine();
         let threads = tokenizer.pipeline.threads;
+        drop(tokenizer);
+        let seconds = self.began.elapsed().as_secs_f64();
         self.note(&format!(
-            "{}, {threads} thread{}: {} bases, {} {noun} in {seconds:.2} s, {:.2} Mbp/s",
-            tokenizer.engine(),
+            "{engine}, {threads} thread{}: {} bases, {} {noun} in {seconds:.2} s, {:.2} Mbp/s",
             if threads == 1 { "" } else { "s" },
             outcome.bases,
             outcome.rows,

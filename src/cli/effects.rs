@@ -47,7 +47,7 @@ impl EffectsCommand {
         let tokenizer =
             self.tokenizer.start(&self.running.runtime(self.console.beside(&output)))?;
         let outcome = tokenizer.effects(self.genome, self.variants).write(output)?;
-        self.console.summary(&tokenizer, &outcome, "rows");
+        self.console.summary(tokenizer, &outcome, "rows");
         Ok(())
     }
 }

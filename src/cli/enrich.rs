@@ -56,7 +56,7 @@ impl EnrichCommand {
         destinations.check(&self.source, &controls)?;
         let tokenizer = self.tokenizer.start(&self.running.runtime(self.console.listener()))?;
         let enrichment = destinations.fill(&tokenizer, self.source, &controls)?;
-        self.console.summary(&tokenizer, &enrichment.outcome, "hits");
+        self.console.summary(tokenizer, &enrichment.outcome, "hits");
         Ok(())
     }
 }

@@ -80,7 +80,7 @@ impl TokenizerOptions {
     }
 
     pub fn start(&self, runtime: &Runtime) -> Result<Tokenizer> {
-        Tokenizer::start(self.model(runtime)?.into(), runtime)
+        Tokenizer::start_at_once(self.model(runtime)?.into(), runtime)
     }
 }
 

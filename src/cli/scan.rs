@@ -80,7 +80,7 @@ impl ScanCommand {
         }
         let job = tokenizer.scan_file(source).with_filter(self.filter);
         let outcome = self.alignment.apply(job).write(output)?;
-        self.console.summary(&tokenizer, &outcome, "hits");
+        self.console.summary(tokenizer, &outcome, "hits");
         Ok(())
     }
 }

@@ -55,7 +55,7 @@ impl TokenizeCommand {
         let tokenizer =
             self.tokenizer.start(&self.running.runtime(self.console.beside(&output)))?;
         let outcome = self.alignment.apply(tokenizer.tokenize_file(source)).write(output)?;
-        self.console.summary(&tokenizer, &outcome, "tokens");
+        self.console.summary(tokenizer, &outcome, "tokens");
         Ok(())
     }
 }

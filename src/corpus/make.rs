@@ -141,7 +141,7 @@ fn fit(
     }
     let start = |pieces, learnt_bpe| {
         let model = runtime.install(|| Model::with_pieces(&settings, pieces))?;
-        let tokenizer = Tokenizer::start(model.into(), runtime)?;
+        let tokenizer = Tokenizer::start_at_once(model.into(), runtime)?;
         messages.warn(tokenizer.warnings().to_vec());
         Ok(Fitted { tokenizer, learnt_bpe })
     };

@@ -9,7 +9,7 @@ use super::FileSink;
 use crate::disk::OutputFile;
 use crate::disk::{first_bytes, refuse};
 use crate::error::{Error, InFile, Result};
-use crate::run::{Rendered, Renderer, Sink};
+use crate::run::{IdWidth, Rendered, Renderer, Sink};
 use crate::token::Tokens;
 use crate::token::vocabulary::SEP;
 
@@ -18,8 +18,8 @@ const MAGIC: &[u8] = b"MMIDIDX\0\0";
 pub struct Megatron {
     bin: OutputFile,
     idx: OutputFile,
-    /// uint16, or else int32.
-    narrow: bool,
+    /// Megatron's types are uint16 and int32.
+    id_width: IdWidth,
     /// Whether `[SEP]` ends each document.
     append_eod: bool,
     /// Of the documents, with any `[SEP]` that the last is still to get.
@@ -42,7 +42,7 @@ impl Megatron {
         Ok(Self {
             bin: OutputFile::create(&bin, replace)?,
             idx: OutputFile::create(&idx, replace)?,
-            narrow: vocabulary <= 1 << 16,
+            id_width: if vocabulary <= 1 << 16 { IdWidth::U16 } else { IdWidth::U32 },
             append_eod,
             lengths: Vec::new(),
         })
@@ -80,7 +80,7 @@ impl Megatron {
     /// The bytes that follow each document.
     fn end_of_document(&self) -> &'static [u8] {
         const ID: &[u8; 4] = &SEP.to_le_bytes();
-        match (self.append_eod, self.narrow) {
+        match (self.append_eod, self.id_width == IdWidth::U16) {
             (false, _) => &[],
             (true, true) => &ID[..2],
             (true, false) => ID,
@@ -88,7 +88,7 @@ impl Megatron {
     }
 
     fn write_index(&mut self) -> io::Result<()> {
-        let (code, bytes) = if self.narrow { (8, 2) } else { (4, 4) };
+        let (code, bytes) = if self.id_width == IdWidth::U16 { (8, 2) } else { (4, 4) };
         let (mut out, count) = (BufWriter::new(&mut self.idx), self.lengths.len() as u64);
         out.write_all(
             &[MAGIC, &1u64.to_le_bytes(), &[code], cast_slice(&[count, count + 1])].concat(),
@@ -105,12 +105,7 @@ impl Megatron {
 
 impl Sink for Megatron {
     fn renderer(&self) -> Renderer {
-        let narrow = self.narrow;
-        let render = move |tokens: &Tokens, rendered: &mut Rendered| {
-            rendered.set_ids(&tokens.ids, narrow);
-            Ok(())
-        };
-        Renderer { render: Box::new(render), ..Renderer::none(false) }
+        Renderer { id_bytes: Some(self.id_width), ..Renderer::none(false) }
     }
 
     fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
@@ -123,12 +118,12 @@ impl Sink for Megatron {
             if part.opens && !self.lengths.is_empty() {
                 written = written.and_then(|()| out.write_all(end_of_document));
             }
-            let (ids, later) = bytes.split_at(part.ids.len() * if self.narrow { 2 } else { 4 });
+            let (ids, later) = bytes.split_at(part.count * self.id_width.bytes());
             written = written.and_then(|()| out.write_all(ids));
             bytes = later;
 
             let before = self.lengths.pop_if(|_| !part.opens).unwrap_or(self.append_eod.into());
-            self.lengths.push(before.checked_add(part.ids.len() as i32).ok_or_else(|| {
+            self.lengths.push(before.checked_add(part.count as i32).ok_or_else(|| {
                 Error::Input(format!(
                     "{}: Megatron's limit is 2^31 - 1 tokens a sequence; use --window",
                     part.place.name

@@ -110,6 +110,7 @@ impl Sink for TextTable {
             matched: matches!(self.format, TextFormat::Fimo | TextFormat::Gff),
             max_rows: 1 << 18,
             render: Box::new(move |tokens, rendered| lines.render(tokens, &mut rendered.bytes)),
+            id_bytes: None,
             flush: None,
         }
     }

@@ -9,8 +9,7 @@ use serde::Serialize;
 
 use super::{Listener, Messages, Pipeline};
 use crate::error::{Error, Result};
-use crate::motif::Library;
-use crate::scan::cuda::{self, Cuda, Kernel};
+use crate::scan::cuda::{self, Cuda, Gpus, Kernel};
 use crate::scan::{Cpu, Engine, Hit, Isa, Joining, Reference, Warn};
 use crate::spelling::spelling;
 use crate::threads::Threads;
@@ -20,14 +19,17 @@ const MAX_THREADS: usize = 1024;
 /// This many more threads than cores may be asked for. They can fill waits for a slow disk, and they
 /// let any machine run a job on several.
 const SPARE_THREADS: usize = 4;
-/// A job that gives each thread fewer batches than this is over in half a second, before a GPU is ready.
+/// A job that gives each thread fewer bases than this is over in a second, before a GPU could repay
+/// the time that it takes to start and to close.
+const BASES_WORTH_A_GPU: u64 = 1 << 26;
+/// Where the size of a batch is given, a job is measured in batches.
 const BATCHES_WORTH_A_GPU: u64 = 64;
 
 /// Where to scan. It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The GPUs if they work, or else the CPU.
+    /// The CPU, and for a large job the GPU with the most free memory, once that has started.
     #[default]
     Auto,
     /// The CPU, with the best instruction set that it has.
@@ -99,14 +101,14 @@ impl fmt::Display for EngineChoice {
 /// How to run a tokenizer. Start from [`Runtime::default`] and change fields.
 #[derive(Clone, Default)]
 pub struct Runtime {
-    /// By default, the GPUs if there are any.
+    /// By default, [`Device::Auto`].
     pub device: Device,
     /// By default, one for each core. So too if this exceeds the cores by more than four.
     pub threads: Option<NonZeroUsize>,
     pub(crate) engine: Option<EngineChoice>,
     pub(crate) batch_size: Option<NonZeroUsize>,
     pub(crate) tuning: cuda::Tuning,
-    /// The one GPU that `Auto` and `Cuda` may use, in place of all.
+    /// The one GPU that `Auto` and `Cuda` may use, in place of their own choice.
     pub(crate) only_gpu: Option<usize>,
     pub(crate) listener: Option<Arc<dyn Listener>>,
 }
@@ -129,28 +131,26 @@ impl Runtime {
 
     /// Puts a model on an engine. Leaving out a GPU that does not work adds to `warnings`.
     pub(crate) fn start(&self, model: Arc<Model>, warnings: &mut Vec<String>) -> Result<Pipeline> {
-        let engine = self.install(|| self.engine(&model.library, warnings))?;
+        let engine = self.install(|| self.engine(&model, warnings))?;
         Ok(self.pipeline(model, engine))
     }
 
-    /// As [`start`](Self::start), but with [`Device::Auto`] it does not wait for the GPUs. They are
-    /// started once a job turns out to be large, and join it when they are ready.
-    pub(crate) fn start_at_once(&self, model: Arc<Model>, warn: Warn) -> Result<Pipeline> {
-        if self.device != Device::Auto || self.engine.is_some() {
-            let mut warnings = Vec::new();
-            let pipeline = self.start(model, &mut warnings)?;
-            warnings.iter().for_each(|warning| warn(warning));
-            return Ok(pipeline);
-        }
-        let library = model.library.clone();
-        let cpu = self.install(|| Cpu::new(library.clone(), Isa::best()))?;
-        let batch = self.batch_size().unwrap_or(cpu.batch_starts());
-        let worthwhile = BATCHES_WORTH_A_GPU * (batch * self.thread_count()) as u64;
+    pub(crate) fn may_defer_gpus(&self) -> bool {
+        self.device == Device::Auto && self.engine.is_none()
+    }
+
+    /// Puts a model on the CPU. A GPU is started once a job turns out to be large, and joins it when
+    /// it is ready.
+    pub(crate) fn start_on_cpu(&self, model: Arc<Model>, warn: Warn) -> Result<Pipeline> {
+        let cpu = self.install(|| Cpu::new(model.library.clone(), Isa::best()))?;
+        let in_batches = self.batch_size().map(|batch| BATCHES_WORTH_A_GPU * batch as u64);
+        let worthwhile = in_batches.unwrap_or(BASES_WORTH_A_GPU) * self.thread_count() as u64;
+        let model_for_gpus = model.clone();
         let runtime = self.clone();
         let warn_of_gpus = warn.clone();
         let start = move || {
             let mut warnings = Vec::new();
-            let gpus = runtime.install(|| runtime.gpus_if_any(&library, &mut warnings));
+            let gpus = runtime.install(|| runtime.gpus_if_any(&model_for_gpus, &mut warnings));
             let gpus = gpus.inspect_err(|why| warnings.push(on_the_cpu(why)));
             warnings.iter().for_each(|warning| warn_of_gpus(warning));
             gpus.ok().flatten()
@@ -167,16 +167,20 @@ impl Runtime {
         self.batch_size.map(|size| size.get().min(Hit::MAX_STARTS))
     }
 
-    pub(crate) fn cuda(&self, library: &Arc<Library>) -> Result<Cuda> {
-        let ordinal = match self.device {
-            Device::CudaOrdinal(ordinal) => Some(ordinal),
-            _ => self.only_gpu,
+    pub(crate) fn cuda(&self, model: &Model) -> Result<Cuda> {
+        let gpus = match (self.device, self.only_gpu) {
+            (Device::CudaOrdinal(ordinal), _) | (_, Some(ordinal)) => Gpus::One(ordinal),
+            (Device::Auto, None) => Gpus::Freest,
+            _ => Gpus::All,
         };
-        let kernel = self.engine.and_then(EngineChoice::kernel);
-        Cuda::new(
-            library.clone(),
-            &cuda::Options { ordinal, kernel, tuning: self.tuning, threads: self.thread_count() },
-        )
+        let options = cuda::Options {
+            gpus,
+            ids: model.id_maker(),
+            kernel: self.engine.and_then(EngineChoice::kernel),
+            tuning: self.tuning,
+            threads: self.thread_count(),
+        };
+        Cuda::new(model.library.clone(), &options)
     }
 
     /// Whether the device asked for allows this engine.
@@ -184,28 +188,24 @@ impl Runtime {
         self.device == Device::Auto || (self.device == Device::Cpu) == engine.kernel().is_none()
     }
 
-    fn engine(
-        &self,
-        library: &Arc<Library>,
-        warnings: &mut Vec<String>,
-    ) -> Result<Box<dyn Engine>> {
-        let cpu = |isa| Ok(Box::new(Cpu::new(library.clone(), isa)?) as Box<dyn Engine>);
+    fn engine(&self, model: &Model, warnings: &mut Vec<String>) -> Result<Box<dyn Engine>> {
+        let cpu = |isa| Ok(Box::new(Cpu::new(model.library.clone(), isa)?) as Box<dyn Engine>);
         match (self.engine, self.device) {
             (Some(engine), _) if !self.allows(engine) => Err(Error::Setting(format!(
                 "the engine {engine} does not run on the device asked for"
             ))),
-            (Some(EngineChoice::Reference), _) => Ok(Box::new(Reference(library.clone()))),
-            (Some(engine), _) => engine.isa().map_or_else(|| self.gpus(library, warnings), cpu),
-            (None, Device::Cuda | Device::CudaOrdinal(_)) => self.gpus(library, warnings),
+            (Some(EngineChoice::Reference), _) => Ok(Box::new(Reference(model.library.clone()))),
+            (Some(engine), _) => engine.isa().map_or_else(|| self.gpus(model, warnings), cpu),
+            (None, Device::Cuda | Device::CudaOrdinal(_)) => self.gpus(model, warnings),
             (None, Device::Auto) => {
-                self.gpus_if_any(library, warnings)?.map_or_else(|| cpu(Isa::best()), Ok)
+                self.gpus_if_any(model, warnings)?.map_or_else(|| cpu(Isa::best()), Ok)
             }
             (None, Device::Cpu) => cpu(Isa::best()),
         }
     }
 
-    fn gpus(&self, library: &Arc<Library>, warnings: &mut Vec<String>) -> Result<Box<dyn Engine>> {
-        let cuda = self.cuda(library)?;
+    fn gpus(&self, model: &Model, warnings: &mut Vec<String>) -> Result<Box<dyn Engine>> {
+        let cuda = self.cuda(model)?;
         warnings.extend_from_slice(cuda.warnings());
         Ok(Box::new(cuda))
     }
@@ -213,13 +213,13 @@ impl Runtime {
     /// There are none without a driver or a pattern to scan for. If none works, that is a warning.
     fn gpus_if_any(
         &self,
-        library: &Arc<Library>,
+        model: &Model,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Box<dyn Engine>>> {
-        if library.patterns().is_empty() || !cuda::driver_present() {
+        if model.library.patterns().is_empty() || !cuda::driver_present() {
             return Ok(None);
         }
-        match self.gpus(library, warnings) {
+        match self.gpus(model, warnings) {
             Err(why @ Error::Device(_)) => {
                 warnings.push(on_the_cpu(&why));
                 Ok(None)

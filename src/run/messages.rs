@@ -39,11 +39,18 @@ pub struct Outcome {
 pub struct Messages {
     listener: Option<Arc<dyn Listener>>,
     warnings: Mutex<Vec<String>>,
+    /// The warnings of the job's engine, which go to the next job that ends.
+    of_engine: Option<Arc<Self>>,
 }
 
 impl Messages {
     pub fn new(listener: Option<Arc<dyn Listener>>) -> Self {
-        Self { listener, warnings: Mutex::default() }
+        Self { listener, warnings: Mutex::default(), of_engine: None }
+    }
+
+    /// The messages of a job on the engine whose messages these are.
+    pub fn for_job(self: &Arc<Self>) -> Self {
+        Self { of_engine: Some(self.clone()), ..Self::new(self.listener.clone()) }
     }
 
     pub fn warn(&self, warnings: impl IntoIterator<Item = String>) {
@@ -97,7 +104,10 @@ impl Messages {
     }
 
     pub fn into_outcome(self, bases: u64, rows: u64) -> Outcome {
-        let warnings = std::mem::take(&mut *lock(&self.warnings));
+        let mut warnings = std::mem::take(&mut *lock(&self.warnings));
+        if let Some(of_engine) = &self.of_engine {
+            warnings.append(&mut lock(&of_engine.warnings));
+        }
         Outcome { bases, rows, warnings }
     }
 }

@@ -68,8 +68,9 @@ impl Pipeline {
         sequences: &[&[u8]],
         sink: &mut dyn Sink,
     ) -> Result<Report> {
-        let bases = Some(sequences.iter().map(|sequence| sequence.len() + 1).sum());
-        self.run(Job { bases, ..Job::new(task, &mut InMemory::new(sequences), sink) })
+        let bases = sequences.iter().map(|sequence| sequence.len() + 1).sum();
+        self.engine.expect(bases as u64);
+        self.run(Job { bases: Some(bases), ..Job::new(task, &mut InMemory::new(sequences), sink) })
     }
 
     fn work(&self, flow: &Flow, before_batch: &mut dyn FnMut() -> Result<()>) -> Result<Report> {

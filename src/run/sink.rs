@@ -40,9 +40,28 @@ pub struct Renderer {
     pub matched: bool,
     /// The most tokens to render at a time.
     pub max_rows: usize,
-    /// Replaces the content of its second argument.
+    /// If this is given, the sink takes the ids as bytes alone, and never reads [`Tokens::ids`].
+    pub id_bytes: Option<IdWidth>,
+    /// Replaces the content of its second argument. With `id_bytes`, that holds the ids, and this
+    /// adds to them.
     pub render: Box<Render>,
     pub flush: Option<Arc<dyn Flush>>,
+}
+
+/// The size of an id, as a little-endian number.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IdWidth {
+    U16,
+    U32,
+}
+
+impl IdWidth {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U16 => 2,
+            Self::U32 => 4,
+        }
+    }
 }
 
 type Render = dyn Fn(&Tokens, &mut Rendered) -> Result<()> + Sync;
@@ -51,10 +70,26 @@ impl Renderer {
     /// For a sink that takes the tokens as they are.
     pub fn none(details: bool) -> Self {
         let render = Box::new(|_: &Tokens, _: &mut Rendered| Ok(()));
-        Self { details, p_values: true, matched: false, max_rows: usize::MAX, render, flush: None }
+        Self {
+            details,
+            p_values: true,
+            matched: false,
+            max_rows: usize::MAX,
+            id_bytes: None,
+            render,
+            flush: None,
+        }
     }
 
-    /// The same, for a sink that needs patterns and scores, but no p-values.
+    /// Renders tokens that have their ids.
+    pub fn render_all(&self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
+        if let Some(width) = self.id_bytes {
+            rendered.set_ids(&tokens.ids, width);
+        }
+        (self.render)(tokens, rendered)
+    }
+
+    /// As [`none`](Self::none), for a sink that needs patterns and scores, but no p-values.
     pub fn of_scores() -> Self {
         Self { p_values: false, ..Self::none(true) }
     }
@@ -92,9 +127,9 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// Replaces the bytes by ids, as little-endian numbers of 16 bits if `narrow`, or else 32.
-    pub fn set_ids(&mut self, ids: &[u32], narrow: bool) {
-        if !narrow {
+    /// Replaces the bytes by ids.
+    fn set_ids(&mut self, ids: &[u32], width: IdWidth) {
+        if width == IdWidth::U32 {
             return bytemuck::cast_slice::<_, u8>(ids).clone_into(&mut self.bytes);
         }
         self.bytes.resize(2 * ids.len(), 0);

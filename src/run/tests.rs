@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Job, Pipeline, Rendered, Renderer, Sink, Task};
+use super::{IdWidth, Job, Pipeline, Rendered, Renderer, Sink, Task};
 use crate::dna::UNKNOWN;
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Place, Sequences};
@@ -100,23 +100,66 @@ fn any_threads_and_chunks_give_the_tokens_of_the_contract() {
     check_random_cases(240, |model, threads, batch_size| cpu(model, threads, Some(batch_size)));
 }
 
+fn cuda(model: &Arc<Model>, threads: usize, batch_size: usize) -> Pipeline {
+    let options = Options {
+        kernel: Some(if batch_size.is_multiple_of(3) { Kernel::Dense } else { Kernel::Seed }),
+        ids: model.id_maker(),
+        tuning: "block=64,tile=128,seed=6".parse().unwrap(),
+        ..Options::default()
+    };
+    let engine = Box::new(Cuda::new(model.library.clone(), &options).unwrap());
+    Pipeline::new(model.clone(), engine, threads, Some(batch_size))
+}
+
 #[test]
 fn the_cuda_engine_gives_the_tokens_of_the_contract() {
+    with_driver(|| check_random_cases(18, cuda));
+}
+
+/// Keeps what a store would: each sequence's ids as bytes, and the lengths of its motif tokens.
+#[derive(Default)]
+struct StoreColumns {
+    sequences: Vec<[Vec<u8>; 2]>,
+    ids_from_engine: usize,
+}
+
+impl Sink for StoreColumns {
+    fn renderer(&self) -> Renderer {
+        Renderer { id_bytes: Some(IdWidth::U16), ..Renderer::none(false) }
+    }
+
+    fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
+        self.ids_from_engine += tokens.count() - tokens.ids.len();
+        let mut bytes = &rendered.bytes[..];
+        for part in tokens.parts() {
+            self.sequences.extend(part.opens.then(Default::default));
+            let [ids, lengths] = self.sequences.last_mut().unwrap();
+            ids.extend(bytes.split_off(..2 * part.count).unwrap());
+            lengths.extend(part.lengths);
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn ids_that_a_gpu_makes_equal_the_hosts() {
     with_driver(|| {
-        check_random_cases(18, |model, threads, batch_size| {
-            let kernel = Some(if batch_size % 3 == 0 { Kernel::Dense } else { Kernel::Seed });
-            let options = Options {
-                kernel,
-                tuning: "block=64,tile=128,seed=6".parse().unwrap(),
-                ..Options::default()
+        let models = (0..).map(|seed| random_model(&mut SplitMix64::new(seed)));
+        let random = &mut SplitMix64::new(0);
+        for model in models.filter(|model| model.id_maker().is_some()).take(14) {
+            let lengths = [0, 1, random.below(2500), 0, random.below(300), random.below(2500)];
+            let sequences =
+                lengths.map(|length| letters(&random_codes(random, &model.library, length)));
+            let columns = |pipeline: Pipeline| {
+                let mut sink = StoreColumns::default();
+                let sequences = sequences.each_ref().map(Vec::as_slice);
+                pipeline.run_in_memory(Task::Tokenize, &sequences, &mut sink).unwrap();
+                sink
             };
-            Pipeline::new(
-                model.clone(),
-                Box::new(Cuda::new(model.library.clone(), &options).unwrap()),
-                threads,
-                Some(batch_size),
-            )
-        });
+            let on_gpu = columns(cuda(&model, 1 + random.below(3), 50 + random.below(2000)));
+            assert_eq!(on_gpu.ids_from_engine, lengths.iter().sum::<usize>());
+            assert!(on_gpu.sequences == columns(cpu(&model, 1, None)).sequences);
+        }
     });
 }
 

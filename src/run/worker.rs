@@ -1,16 +1,17 @@
 //! The steps that take one batch from a source to a sink.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::report::timed;
 use super::turns::Turns;
-use super::{Job, Listing, Rendered, Renderer, Report, Sink, Task};
+use super::{IdWidth, Job, Listing, Rendered, Renderer, Report, Sink, Task};
 use crate::error::Result;
 use crate::genome::{Batch, Batcher, Claim, ReadAhead};
 use crate::motif::MAX_COLUMNS;
-use crate::scan::{Engine, Hit, Scanner};
+use crate::scan::{Engine, Hit, Scanner, Wanted};
 use crate::threads::lock;
 use crate::token::resolve::{Chunk, Seam};
 use crate::token::{Emitter, Mode, Model, Run, Sifting, Tokens};
@@ -30,6 +31,7 @@ pub struct Flow<'a> {
     listing: Listing<'a>,
     bases: Option<usize>,
     renderer: Renderer,
+    wanted: Wanted,
     max_hits: usize,
     /// The starts whose hits should fill half the room for them. Where hits are dense, batches shrink
     /// to this, which changes no token.
@@ -57,6 +59,13 @@ impl<'a> Flow<'a> {
         let renderer = job.sink.renderer();
         let read_ahead = job.sequences.read_ahead()?;
         let batcher = Batcher::new(job.sequences, model.lookahead(), job.resumed);
+        let wanted = if job.task == Task::Scan || model.choices.mode == Mode::NonOverlap {
+            Wanted::AllHits
+        } else if renderer.id_bytes == Some(IdWidth::U16) && !renderer.details {
+            Wanted::Ids
+        } else {
+            Wanted::BestHits
+        };
         let flow = Self {
             model,
             engine,
@@ -71,6 +80,7 @@ impl<'a> Flow<'a> {
                 MAX_HITS
             },
             renderer,
+            wanted,
             affordable: AtomicUsize::new(usize::MAX),
             reader: Mutex::new((batcher, Some(0))),
             read_ahead: Mutex::new(read_ahead),
@@ -79,7 +89,7 @@ impl<'a> Flow<'a> {
             sink: Turns::new(job.sink),
             progress: job.progress,
         };
-        if flow.needs_all_hits() {
+        if wanted == Wanted::AllHits {
             flow.expect_density(model.library.hits_per_base());
         }
         Ok(flow)
@@ -107,8 +117,9 @@ impl<'a> Flow<'a> {
         self.affordable.load(Ordering::Relaxed).clamp(1, self.largest_batch())
     }
 
-    fn needs_all_hits(&self) -> bool {
-        self.task == Task::Scan || self.model.choices.mode == Mode::NonOverlap
+    fn emitter(&self) -> Emitter<'a> {
+        let Renderer { details, p_values, .. } = self.renderer;
+        Emitter { model: self.model, details, p_values }
     }
 
     fn expect_density(&self, hits_per_base: f64) {
@@ -118,14 +129,23 @@ impl<'a> Flow<'a> {
 }
 
 pub struct Worker {
-    scanner: Box<dyn Scanner>,
+    /// The batches that have been read and begun, the oldest first.
+    in_flight: VecDeque<InFlight>,
+    spare_scanners: Vec<Box<dyn Scanner>>,
+    spare_batches: Vec<Batch>,
+    claim: Claim,
     buffers: Buffers,
+}
+
+struct InFlight {
+    scanner: Box<dyn Scanner>,
+    batch: Batch,
+    ticket: u64,
+    starts: usize,
 }
 
 #[derive(Default)]
 struct Buffers {
-    claim: Claim,
-    batch: Batch,
     hits: Vec<Hit>,
     spare: Vec<Hit>,
     chunk: Chunk,
@@ -136,7 +156,8 @@ struct Buffers {
 
 /// The starts of a batch that are being turned into tokens. A batch with too many hits is done in
 /// several ranges, and keeps its turns until the last.
-struct BatchRange {
+struct BatchRange<'a> {
+    batch: &'a Batch,
     ticket: u64,
     range: Range<usize>,
     is_last: bool,
@@ -144,27 +165,41 @@ struct BatchRange {
 
 impl Worker {
     pub fn new(scanner: Box<dyn Scanner>) -> Self {
-        Self { scanner, buffers: Buffers::default() }
+        Self {
+            in_flight: VecDeque::new(),
+            spare_scanners: vec![scanner],
+            spare_batches: Vec::new(),
+            claim: Claim::default(),
+            buffers: Buffers::default(),
+        }
     }
 
     /// Takes the next batch from the source to the sink, and tells whether to go on.
     pub fn carry_batch(&mut self, flow: &Flow, report: &mut Report) -> Result<bool> {
-        let Some((ticket, starts)) = self.read(flow, report)? else { return Ok(false) };
-        let mut done = 0;
-        while done < starts {
-            let range = timed([&mut report.scan], || self.scan(flow, done..starts))?;
-            done = range.end;
-            let current = BatchRange { ticket, range, is_last: done == starts };
-            if !self.make_tokens(flow, &current, report) || !self.write(flow, &current, report)? {
-                return Ok(false);
-            }
+        while self.in_flight.len() < flow.engine.batches_in_flight() && self.begin(flow, report)? {}
+        let Some(mut oldest) = self.in_flight.pop_front() else { return Ok(false) };
+        let goes_on = self.buffers.finish(flow, &mut oldest, report)?;
+        self.spare_scanners.push(oldest.scanner);
+        self.spare_batches.push(oldest.batch);
+        if !goes_on {
+            self.in_flight.clear();
         }
+        Ok(goes_on)
+    }
+
+    /// Reads a batch and lets a scanner begin on it. Returns false if there is none.
+    fn begin(&mut self, flow: &Flow, report: &mut Report) -> Result<bool> {
+        let Some((ticket, starts)) = self.claim(flow, report)? else { return Ok(false) };
+        let mut batch = self.spare_batches.pop().unwrap_or_default();
+        timed([&mut report.read], || self.claim.fetch(&mut batch))?;
+        let mut scanner = self.spare_scanners.pop().map_or_else(|| flow.engine.scanner(), Ok)?;
+        timed([&mut report.scan], || scanner.begin(&batch.codes, starts, flow.wanted))?;
+        self.in_flight.push_back(InFlight { scanner, batch, ticket, starts });
         Ok(true)
     }
 
-    /// Fills the batch, and returns its ticket and the number of its starts.
-    fn read(&mut self, flow: &Flow, report: &mut Report) -> Result<Option<(u64, usize)>> {
-        let Buffers { claim, batch, .. } = &mut self.buffers;
+    /// Claims the bases of a batch, and returns its ticket and the number of its starts.
+    fn claim(&mut self, flow: &Flow, report: &mut Report) -> Result<Option<(u64, usize)>> {
         let size = flow.next_batch_size();
         let read_ahead = lock(&flow.read_ahead).clone();
         if let Some(read_ahead) = read_ahead {
@@ -178,7 +213,7 @@ impl Worker {
         let (batcher, next_ticket) = &mut *reader;
         let Some(ticket) = next_ticket.take() else { return Ok(None) };
         let starts = timed([&mut report.read, &mut report.in_turn.batch], || {
-            let starts = batcher.claim(claim, size)?;
+            let starts = batcher.claim(&mut self.claim, size)?;
             *lock(&flow.read_ahead) = batcher.read_ahead()?;
             Result::<_>::Ok(starts)
         })?;
@@ -186,27 +221,64 @@ impl Worker {
             return Ok(None);
         }
         *next_ticket = Some(ticket + 1);
-        drop(reader);
-
-        timed([&mut report.read], || claim.fetch(batch))?;
         Ok(Some((ticket, starts)))
+    }
+}
+
+impl Buffers {
+    /// Takes a batch that has been begun to the sink. Returns false if the job was cancelled.
+    fn finish(&mut self, flow: &Flow, begun: &mut InFlight, report: &mut Report) -> Result<bool> {
+        let InFlight { ref mut scanner, ref batch, ticket, starts } = *begun;
+        if flow.wanted == Wanted::Ids
+            && let Some(made) = timed([&mut report.scan], || scanner.ids(&batch.codes, starts))?
+        {
+            let Self { tokens, rendered, .. } = self;
+            timed([&mut report.write], || {
+                flow.emitter().ready_made(batch, made, tokens, &mut rendered.bytes);
+                (flow.renderer.render)(tokens, rendered)
+            })?;
+            let whole = BatchRange { batch, ticket, range: 0..starts, is_last: true };
+            return self.write(flow, &whole, report);
+        }
+        let mut done = 0;
+        while done < starts {
+            let scan = || self.scan(flow, &mut **scanner, batch, done..starts);
+            let range = timed([&mut report.scan], scan)?;
+            done = range.end;
+            let current = BatchRange { batch, ticket, range, is_last: done == starts };
+            if !self.make_tokens(flow, &current, report) {
+                return Ok(false);
+            }
+            let render = || flow.renderer.render_all(&self.tokens, &mut self.rendered);
+            timed([&mut report.write], render)?;
+            if !self.write(flow, &current, report)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Finds the hits of as much of `range` as there is room for, and returns that range.
-    fn scan(&mut self, flow: &Flow, range: Range<usize>) -> Result<Range<usize>> {
-        let Buffers { batch, hits, .. } = &mut self.buffers;
+    fn scan(
+        &mut self,
+        flow: &Flow,
+        scanner: &mut dyn Scanner,
+        batch: &Batch,
+        range: Range<usize>,
+    ) -> Result<Range<usize>> {
+        let hits = &mut self.hits;
         let codes = |starts| {
             &batch.codes[range.start..batch.codes.len().min(range.start + starts + MAX_COLUMNS - 1)]
         };
-        if !flow.needs_all_hits() {
-            self.scanner.best_hits(codes(range.len()), range.len(), hits)?;
+        if flow.wanted != Wanted::AllHits {
+            scanner.best_hits(codes(range.len()), range.len(), hits)?;
             return Ok(range);
         }
         let mut starts = range.len();
         if range.start > 0 {
             starts = starts.min(flow.next_batch_size());
         }
-        while !self.scanner.all_hits(codes(starts), starts, flow.max_hits, hits)? {
+        while !scanner.all_hits(codes(starts), starts, flow.max_hits, hits)? {
             starts = starts.div_ceil(4);
         }
         flow.expect_density(hits.len() as f64 / starts as f64);
@@ -218,10 +290,10 @@ impl Worker {
         if flow.task == Task::Scan {
             return self.list_hits(flow, current, report);
         }
-        let Buffers { batch, hits, chunk, tokens, .. } = &mut self.buffers;
+        let Self { hits, chunk, tokens, .. } = self;
+        let batch = current.batch;
         let model = flow.model;
-        let Renderer { details, p_values, .. } = flow.renderer;
-        let emitter = Emitter { model, details, p_values };
+        let emitter = flow.emitter();
         let range = || current.range.clone();
         if model.choices.mode == Mode::Overlap {
             timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
@@ -244,9 +316,10 @@ impl Worker {
 
     /// Returns false if the job was cancelled.
     fn list_hits(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
-        let Buffers { batch, hits, spare, sifting, tokens, .. } = &mut self.buffers;
-        let Renderer { details, p_values, matched, .. } = flow.renderer;
-        let emitter = Emitter { model: flow.model, details, p_values };
+        let Self { hits, spare, sifting, tokens, .. } = self;
+        let batch = current.batch;
+        let matched = flow.renderer.matched;
+        let emitter = flow.emitter();
         let range = || current.range.clone();
         let codes = &batch.codes[range().start..];
         timed([&mut report.resolve], || {
@@ -286,8 +359,7 @@ impl Worker {
 
     /// Returns false if the job was cancelled.
     fn write(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<bool> {
-        let Buffers { batch, tokens, rendered, .. } = &mut self.buffers;
-        timed([&mut report.write], || (flow.renderer.render)(tokens, rendered))?;
+        let Self { tokens, rendered, .. } = self;
         let Some(mut sink) = flow.sink.wait(current.ticket) else { return Ok(false) };
         timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))?;
         drop(sink);
@@ -304,12 +376,13 @@ impl Worker {
             Task::Tokenize => tokens.parts().map(|part| part.bases).sum(),
             // A sieve may hold back a whole sequence, which must not stall the progress.
             Task::Scan => {
-                batch.segments(current.range.clone()).map(|segment| segment.span.len() as u64).sum()
+                let segments = current.batch.segments(current.range.clone());
+                segments.map(|segment| segment.span.len() as u64).sum()
             }
         };
         (flow.progress)(bases);
         report.bases += bases;
-        report.tokens += tokens.ids.len() as u64;
+        report.tokens += tokens.count() as u64;
         Ok(true)
     }
 }

@@ -1,12 +1,14 @@
 //! The CUDA engine. docs/gpu.md has the design, and `kernels/` the device code.
 //!
 //! [`tables`] and [`seeds`] lay a library out for the kernels. A [`Gpu`] holds those tables on one
-//! device, and a [`Team`] is the GPUs that work. Each worker thread has a [`CudaScanner`], with a stream
-//! and pinned buffers of its own, so that the copies and kernels of different workers overlap.
+//! device, and a [`Team`] is the GPUs that work. Each batch in flight has a [`CudaScanner`], with a
+//! stream and pinned buffers of its own, so that its copies and kernels overlap those of the others.
 
 mod cost;
 pub mod driver;
+mod ids;
 pub mod launch;
+mod module;
 mod options;
 pub mod probe;
 mod scanner;
@@ -19,22 +21,22 @@ mod waves;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use rayon::prelude::*;
 
 use self::driver::CudaDevice;
 pub use self::driver::{device_names, driver_present};
 use self::launch::Gpu;
-pub use self::options::{Kernel, Options, Tuning};
+pub use self::options::{Gpus, Kernel, Options, Tuning};
 use self::scanner::CudaScanner;
+pub use self::scanner::DeviceTime;
 use self::team::Team;
 use super::{Engine, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::Library;
 
-/// While one worker's kernel runs, a second worker can copy, and a third can work on the host.
-const WORKERS_PER_GPU: usize = 3;
+/// While a worker reads, packs and writes one batch, the GPU scans the other.
+const BATCHES_IN_FLIGHT: usize = 2;
 /// The most starts in a batch. This is within 0.1% of one tile for each of the 264 blocks that an H100
 /// runs at once. Larger batches would spare driver calls, but the host's buffers would not fit its caches.
 pub const LARGEST_BATCH: usize = 1 << 19;
@@ -49,18 +51,22 @@ impl Cuda {
     /// old or wrong is left out with a [warning](Self::warnings). It is an error only if none works.
     pub fn new(library: Arc<Library>, options: &Options) -> Result<Self> {
         let count = driver::device_count()?;
-        let ordinals = match options.ordinal {
-            Some(ordinal) if ordinal >= count => {
-                return Err(Error::Device(format!(
-                    "there is no cuda:{ordinal}; CUDA sees {count} GPU(s), numbered from 0"
-                )));
+        let open = |ordinal| (ordinal, CudaDevice::open(ordinal));
+        let team = match options.gpus {
+            Gpus::All => {
+                Team::new((0..count).into_par_iter().map(open).collect(), &library, options)
             }
-            Some(ordinal) => ordinal..ordinal + 1,
-            None => 0..count,
-        };
-        let opened =
-            ordinals.into_par_iter().map(|ordinal| (ordinal, CudaDevice::open(ordinal))).collect();
-        let team = Team::new(opened, &library, options)?;
+            Gpus::Freest => {
+                let opened = driver::freest_first(count).into_iter().map(open);
+                Team::of_first_that_works(opened, &library, options)
+            }
+            Gpus::One(ordinal) if ordinal < count => {
+                Team::new(vec![open(ordinal)], &library, options)
+            }
+            Gpus::One(ordinal) => Err(Error::Device(format!(
+                "there is no cuda:{ordinal}; CUDA sees {count} GPU(s), numbered from 0"
+            ))),
+        }?;
         Ok(Self { team, scanners_made: AtomicUsize::new(0) })
     }
 
@@ -69,9 +75,9 @@ impl Cuda {
         &self.team.warnings
     }
 
-    /// The time that one scan of `codes` takes the first GPU, with bases and hits staying there.
-    pub fn resident_time(&self, codes: &[u8], best_only: bool) -> Result<Duration> {
-        CudaScanner::new(self.team.gpus[0].clone())?.resident_time(codes, best_only)
+    /// A scanner on the first GPU, which can also time itself.
+    pub fn timing_scanner(&self) -> Result<CudaScanner> {
+        CudaScanner::new(self.team.gpus[0].clone())
     }
 }
 
@@ -101,6 +107,10 @@ impl Engine for Cuda {
     }
 
     fn workers(&self, threads: usize) -> usize {
-        threads.max(WORKERS_PER_GPU * self.team.gpus.len())
+        threads.max(self.team.gpus.len())
+    }
+
+    fn batches_in_flight(&self) -> usize {
+        BATCHES_IN_FLIGHT
     }
 }

@@ -1,10 +1,9 @@
 //! The interface of the scan engines.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::Hit;
 use super::cuda::launch::Gpu;
+use super::{Hit, Ids};
 use crate::error::Result;
 
 /// Ends the message about an engine that runs, but fails a check of what it finds.
@@ -27,23 +26,48 @@ pub trait Engine: Send + Sync {
         &[]
     }
 
-    /// How many scanners should work at once when `threads` may compute. An engine whose scanners
-    /// sleep while a device works asks for more.
+    /// How many workers there should be when `threads` may compute. Each device needs one.
     fn workers(&self, threads: usize) -> usize {
         threads
+    }
+
+    /// How many batches a worker should have begun, each on a scanner of its own. With two, a device
+    /// scans one while the worker deals with the other.
+    fn batches_in_flight(&self) -> usize {
+        1
     }
 
     /// Tells the engine about how many bases are still to come.
     fn expect(&self, _bases: u64) {}
 }
 
+/// What a scan is to give.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    AllHits,
+    BestHits,
+    /// The ids of overlap mode. A scanner that makes none finds the best hits.
+    Ids,
+}
+
 /// What one thread scans with: an engine's tables, and buffers of its own.
 ///
-/// Both calls look for hits that start in `codes[..starts]` and end within `codes`, and replace the
-/// content of `hits`. `starts` is at most [`Hit::MAX_STARTS`], and `codes` is at most
-/// [`MAX_COLUMNS`](crate::motif::MAX_COLUMNS) longer.
+/// Every call looks for hits that start in `codes[..starts]` and end within `codes`. `starts` is at
+/// most [`Hit::MAX_STARTS`]. A call that takes `hits` replaces their content.
 pub trait Scanner: Send {
-    /// Finds the best hit of each start that has one, in the order of the starts.
+    /// Lets a device start on a scan. The next call must ask for what is `wanted`, of the same codes.
+    fn begin(&mut self, _codes: &[u8], _starts: usize, _wanted: Wanted) -> Result<()> {
+        Ok(())
+    }
+
+    /// The ids of overlap mode, if this scanner makes them. `codes` must go on far enough for the
+    /// longest piece.
+    fn ids(&mut self, _codes: &[u8], _starts: usize) -> Result<Option<Ids<'_>>> {
+        Ok(None)
+    }
+
+    /// Finds the best hit of each start that has one, in the order of the starts. Here and below,
+    /// `codes` is at most [`MAX_COLUMNS`](crate::motif::MAX_COLUMNS) longer than `starts`.
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()>;
 
     /// Finds every hit, in any order, and returns `true`. If and only if there are more than `limit`,
@@ -55,17 +79,4 @@ pub trait Scanner: Send {
         limit: usize,
         hits: &mut Vec<Hit>,
     ) -> Result<bool>;
-
-    /// The time that a GPU has spent on this scanner's scans since the last call of this method.
-    fn take_device_time(&mut self) -> DeviceTime {
-        DeviceTime::default()
-    }
-}
-
-/// Time by a device's own clock.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DeviceTime {
-    /// Copies to and from the device.
-    pub transfer: Duration,
-    pub kernels: Duration,
 }

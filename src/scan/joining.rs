@@ -3,16 +3,35 @@
 //! Starting CUDA takes about as long as all the cores need for hundreds of megabases. Every engine
 //! gives the same hits, so the CPU takes batches meanwhile, and a small job never starts CUDA.
 
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
-use super::{Engine, Hit, Scanner};
+use super::{Engine, Hit, Ids, Scanner, Wanted};
 use crate::error::Result;
 use crate::threads::lock;
 
 /// Starts the faster engine. If that fails, it warns the user itself and returns `None`.
 pub type Start = Box<dyn FnOnce() -> Option<Box<dyn Engine>> + Send>;
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// The start-ups that are under way in this process.
+static STARTING: AtomicUsize = AtomicUsize::new(0);
+/// A driver may crash if the process runs its exit handlers while the driver is starting. So by
+/// default an engine that is dropped waits for its start-up.
+static WAITS_FOR_START_UPS: AtomicBool = AtomicBool::new(true);
+
+/// From now on, no engine waits for its start-up. If one [is starting](is_starting) when the process
+/// is done, the caller must end the process without running its exit handlers.
+#[cfg(feature = "cli")]
+pub fn stop_waiting_for_start_ups() {
+    WAITS_FOR_START_UPS.store(false, Ordering::Relaxed);
+}
+
+#[cfg(feature = "cli")]
+pub fn is_starting() -> bool {
+    STARTING.load(Ordering::Acquire) > 0
+}
 
 enum StartUp {
     /// No job has yet been large enough to repay starting the faster engine.
@@ -42,9 +61,10 @@ impl Joining {
 }
 
 impl Drop for Joining {
-    /// Waits for the start-up, because a driver may crash if the process ends while it is starting.
     fn drop(&mut self) {
-        if let StartUp::Begun(thread) = &mut *lock(&self.start_up) {
+        if let StartUp::Begun(thread) = &mut *lock(&self.start_up)
+            && WAITS_FOR_START_UPS.load(Ordering::Relaxed)
+        {
             // A panic there has been printed, and the CPU has done the work.
             let _ = thread.take().map(JoinHandle::join);
         }
@@ -77,6 +97,10 @@ impl Engine for Joining {
         self.current().workers(threads)
     }
 
+    fn batches_in_flight(&self) -> usize {
+        self.current().batches_in_flight()
+    }
+
     fn expect(&self, bases: u64) {
         if bases < self.worthwhile {
             return;
@@ -91,7 +115,11 @@ impl Engine for Joining {
                 if let Some(engine) = start() {
                     faster.get_or_init(|| engine);
                 }
+                // If the job is over, this frees the engine, which is the last use of the driver.
+                drop(faster);
+                STARTING.fetch_sub(1, Ordering::Release);
             };
+            STARTING.fetch_add(1, Ordering::Relaxed);
             match thread::Builder::new().spawn(work) {
                 Ok(thread) => *start_up = StartUp::Begun(Some(thread)),
                 Err(why) => (self.warn)(&format!("scanning on the CPU: {why}")),
@@ -120,6 +148,14 @@ impl JoiningScanner {
 }
 
 impl Scanner for JoiningScanner {
+    fn begin(&mut self, codes: &[u8], starts: usize, wanted: Wanted) -> Result<()> {
+        self.current.begin(codes, starts, wanted)
+    }
+
+    fn ids(&mut self, codes: &[u8], starts: usize) -> Result<Option<Ids<'_>>> {
+        self.current.ids(codes, starts)
+    }
+
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         self.current.best_hits(codes, starts, hits)?;
         self.move_if_ready();

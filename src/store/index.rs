@@ -32,7 +32,7 @@ impl SequenceIndex {
             let (row, _) = totals.last.as_mut().expect("a sequence is open");
             row.grow(part.bases);
             totals.bases += part.bases;
-            totals.tokens += part.ids.len() as u64;
+            totals.tokens += part.count as u64;
             totals.motif_tokens += part.lengths.len() as u64;
         }
     }

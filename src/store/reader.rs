@@ -208,7 +208,7 @@ impl Store {
         let renderer = sink.renderer();
         let mut rendered = Rendered::default();
         let write = |tokens: &Tokens| {
-            (renderer.render)(tokens, &mut rendered)?;
+            renderer.render_all(tokens, &mut rendered)?;
             sink.write(tokens, &mut rendered)?;
             renderer.flush.iter().try_for_each(|flush| flush.flush(1).map(drop))
         };

@@ -25,7 +25,7 @@ use super::queues::WriteQueues;
 use crate::disk::{Folder, write_file};
 use crate::error::{InFile, Result};
 use crate::genome::Fingerprint;
-use crate::run::{Flush, Flushed, Rendered, Renderer, Sink};
+use crate::run::{Flush, Flushed, IdWidth, Rendered, Renderer, Sink};
 use crate::token::{Mode, Model, Tokens, Vocabulary};
 
 #[derive(Clone)]
@@ -85,8 +85,7 @@ impl StoreOptions {
 pub struct StoreWriter {
     index: SequenceIndex,
     shared: Arc<SharedWriter>,
-    /// Whether ids take 16 bits.
-    narrow_ids: bool,
+    id_width: IdWidth,
     details: bool,
     folder: Folder,
 }
@@ -132,7 +131,10 @@ impl StoreWriter {
         write_json(&path.join(CHECKPOINT), &checkpoint)?;
         write_file(&path.join(VOCABULARY), &vocabulary, true)?;
         let index = SequenceIndex::new(checkpoint.totals());
-        let narrow_ids = checkpoint.manifest.columns[&ColumnName::Ids].dtype == Dtype::Uint16;
+        let id_width = match checkpoint.manifest.columns[&ColumnName::Ids].dtype {
+            Dtype::Uint16 => IdWidth::U16,
+            _ => IdWidth::U32,
+        };
         let details = checkpoint.manifest.has_details();
         let shared = SharedWriter {
             queues: WriteQueues::open(path, checkpoint)?,
@@ -142,7 +144,7 @@ impl StoreWriter {
             last_saved: Instant::now().into(),
             failed: AtomicBool::new(false),
         };
-        Ok(Self { index, shared: shared.into(), narrow_ids, details, folder })
+        Ok(Self { index, shared: shared.into(), id_width, details, folder })
     }
 
     pub fn finish(mut self) -> Result<Manifest> {
@@ -213,15 +215,15 @@ fn motif_columns(tokens: &Tokens, details: bool) -> [(ColumnName, &[u8]); 4] {
 
 impl Sink for StoreWriter {
     fn renderer(&self) -> Renderer {
-        let Self { narrow_ids, details, .. } = *self;
+        let Self { id_width, details, .. } = *self;
         let render = move |tokens: &Tokens, rendered: &mut Rendered| {
-            rendered.set_ids(&tokens.ids, narrow_ids);
             for (_, bytes) in motif_columns(tokens, details) {
                 rendered.bytes.extend_from_slice(bytes);
             }
             Ok(())
         };
         Renderer {
+            id_bytes: Some(id_width),
             render: Box::new(render),
             flush: Some(self.shared.clone()),
             ..Renderer::none(details)
@@ -229,8 +231,7 @@ impl Sink for StoreWriter {
     }
 
     fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
-        let id_bytes = if self.narrow_ids { 2 } else { 4 };
-        let mut columns = vec![(ColumnName::Ids, id_bytes * tokens.ids.len())];
+        let mut columns = vec![(ColumnName::Ids, self.id_width.bytes() * tokens.count())];
         columns
             .extend(motif_columns(tokens, self.details).map(|(name, bytes)| (name, bytes.len())));
         // The rows of the sequences depend on all earlier tokens, so they cannot be rendered ahead.

@@ -6,22 +6,22 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Zeroable;
 use cudarc::driver::sys::{CUstream, CUstreamCaptureStatus};
-use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaStream};
 
 use super::notes::{BaseNotes, TokenNote, check_hidden, note_hidden, visible_code};
-use super::parameters::{Facts, RowParameters, motif_table, trie};
+use super::parameters::{Facts, RowParameters};
 use super::pool::{DeviceTensors, Pool};
 use super::{Field, Padding, Shape, TokenRows};
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Sequences, bad_letter};
 use crate::run::Pipeline;
-use crate::scan::Hit;
-use crate::scan::cuda::driver::{self, Buffer, Mirror};
-use crate::scan::cuda::launch::{Gpu, InputLayout};
+use crate::scan::cuda::driver::{self, Buffer, Grid, Mirror};
+use crate::scan::cuda::launch::{Gpu, InputLayout, Scan};
 use crate::scan::cuda::probe::probe;
+use crate::scan::{Hit, IdMaker, IdTables};
 use crate::threads::lock;
-use crate::token::{Masking, Mode, Pieces, Predict, Rule};
+use crate::token::{Masking, Mode, Predict, Rule};
 
 /// In non-overlap mode, the kernel needs a round for each token of a tandem repeat. Longer rows could
 /// take it too long, so the host makes their tokens.
@@ -121,14 +121,10 @@ impl TensorMaker {
     pub fn new(pipeline: &Pipeline, gpu: Arc<Gpu>) -> Result<Self> {
         let model = &*pipeline.model;
         let stream = driver::urgent_stream(&gpu.device.context)?;
-        let motifs = motif_table(model);
-        let (k, nodes) = match &model.pieces {
-            Pieces::Kmer(k) => (*k as u32, Vec::new()),
-            Pieces::Bpe(bpe) => (0, trie(&bpe.pieces)),
-        };
+        let IdTables { motifs, k, trie } = model.tables();
         let motifs = Buffer::holding(&stream, &motifs)?;
         let class_scores = Buffer::holding(&stream, model.library.class_scores())?;
-        let trie = Buffer::holding(&stream, &nodes)?;
+        let trie = Buffer::holding(&stream, &trie)?;
         let overlap = (model.choices.mode == Mode::Overlap).into();
         let mirror = || Mirror::new(&stream, 1024);
         let maker = Self {
@@ -236,6 +232,7 @@ impl TensorMaker {
         place: impl FnOnce(Shape) -> Result<Destination, E>,
     ) -> Result<(), E> {
         let buffers = &mut *lock(&self.buffers);
+        driver::enter(self.stream.context())?;
         let (parameters, shape) = self.tokenize(pipeline, buffers, letter_rows, padding)?;
         Ok(self.pad(parameters, place(shape)?)?)
     }
@@ -259,7 +256,7 @@ impl TensorMaker {
 
         let layout = Facts { rows };
         buffers.facts.reserve(layout.words())?;
-        let facts = &mut buffers.facts.host()?[..layout.words()];
+        let facts = &mut buffers.facts.host()[..layout.words()];
         facts.fill(Facts::UNSET);
         if let Some((_, indices)) = &padding.masking {
             for (fact, &index) in facts[layout.indices()].iter_mut().zip(indices) {
@@ -282,7 +279,7 @@ impl TensorMaker {
         {
             self.tokenize_on_host(pipeline, buffers, letter_rows, padding, &mut parameters)?;
         }
-        let token_counts = &buffers.facts.host()?[layout.token_counts()];
+        let token_counts = &buffers.facts.host()[layout.token_counts()];
         let shape = padding.shape(token_counts.iter().map(|&count| count as usize))?;
         parameters.width = shape.width as u32;
         Ok((parameters, shape))
@@ -334,13 +331,13 @@ impl TensorMaker {
         }
         match letter_rows {
             LetterRows::Host(sequences) => {
-                let base_counts = &mut facts.host()?[facts_layout.base_counts()];
+                let base_counts = &mut facts.host()[facts_layout.base_counts()];
                 let mut codes = read_rows(sequences, padding, pitch, base_counts)?;
                 if padding.needs_notes() {
                     upload_bytes(base_notes, &codes)?;
                     codes.iter_mut().for_each(|note| *note = visible_code(*note));
                 }
-                input_layout.pack(&codes, input)?;
+                input_layout.pack(&codes, input);
                 input.upload(input_layout.words())?;
                 facts.upload(facts_layout.words())?;
             }
@@ -389,23 +386,28 @@ impl TensorMaker {
             parameters.hit_count = directory.address();
             parameters.hits = hits.address();
             parameters.hit_capacity = hits.capacity() as u64;
-            self.gpu.launch(
-                &self.stream,
-                [input, directory, hits],
+            let scan = &mut Scan {
+                input,
+                layout: input_layout,
                 starts,
-                parameters.overlap == 1,
-            )?;
+                best_only: parameters.overlap == 1,
+                directory,
+                hits: hits.address(),
+                capacity: hits.capacity(),
+            };
+            // SAFETY: that is the room for hits, and all three buffers were made on this stream.
+            unsafe { self.gpu.launch(&self.stream, scan) }?;
             self.launch(&self.stream, &self.link, parameters, starts.div_ceil(4 * BLOCK_THREADS))?;
             self.launch(&self.stream, &self.tokenize, parameters, rows)?;
-            facts.download(facts_layout.token_counts().end)?;
-            directory.download(1)?;
+            facts.download(0..facts_layout.token_counts().end)?;
+            directory.download(0..1)?;
             driver::wait(&self.stream)?;
-            check_letters(facts.host()?[Facts::BAD_LETTER], pitch)?;
-            let base_counts = &facts.host()?[facts_layout.base_counts()];
+            check_letters(facts.host()[Facts::BAD_LETTER], pitch)?;
+            let base_counts = &facts.host()[facts_layout.base_counts()];
             for (row, hidden) in padding.hidden.iter().flatten().enumerate() {
                 check_hidden(hidden, row, base_counts[row] as usize)?;
             }
-            let hit_count = directory.host()?[0] as usize;
+            let hit_count = directory.host()[0] as usize;
             if hit_count <= hits.capacity() {
                 return Ok(true);
             }
@@ -445,9 +447,9 @@ impl TensorMaker {
         let token_words = count * pitch;
         let note_words = if padding.needs_notes() { token_words.div_ceil(2) } else { 0 };
         buffers.staged.reserve(token_words + note_words)?;
-        let (staged_tokens, staged_notes) = buffers.staged.host()?.split_at_mut(token_words);
+        let (staged_tokens, staged_notes) = buffers.staged.host().split_at_mut(token_words);
         let staged_notes: &mut [TokenNote] = bytemuck::cast_slice_mut(staged_notes);
-        let counts = &mut buffers.facts.host()?[layout.token_counts()];
+        let counts = &mut buffers.facts.host()[layout.token_counts()];
         for (row, (tokens, notes)) in rows.iter().enumerate() {
             staged_tokens[row * pitch..][..tokens.len()].copy_from_slice(tokens);
             if !notes.is_empty() {
@@ -473,16 +475,11 @@ impl TensorMaker {
         parameters: &RowParameters,
         blocks: usize,
     ) -> Result<()> {
-        let blocks = blocks.clamp(1, 8 * self.gpu.device.multiprocessors) as u32;
-        let config = LaunchConfig {
-            grid_dim: (blocks, 1, 1),
-            block_dim: (BLOCK_THREADS as u32, 1, 1),
-            shared_mem_bytes: 0,
-        };
+        let blocks = blocks.clamp(1, 8 * self.gpu.device.multiprocessors);
+        let grid = Grid { blocks, block_threads: BLOCK_THREADS, shared_bytes: 0 };
         // SAFETY: each kernel takes one `RowParameters`, whose buffers the callers above have sized for
         // its rows and pitch. They are freed in the order of our stream, which waits for any other.
-        unsafe { stream.launch_builder(function).arg(parameters).launch(config) }?;
-        Ok(())
+        unsafe { driver::launch(stream, function, grid, *parameters) }
     }
 }
 
@@ -512,7 +509,7 @@ fn read_rows(
 
 /// The mirror must have room for the bytes.
 fn upload_bytes(mirror: &mut Mirror, bytes: &[u8]) -> Result<()> {
-    bytemuck::cast_slice_mut(mirror.host()?)[..bytes.len()].copy_from_slice(bytes);
+    bytemuck::cast_slice_mut(mirror.host())[..bytes.len()].copy_from_slice(bytes);
     mirror.upload(bytes.len().div_ceil(8))
 }
 

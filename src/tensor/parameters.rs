@@ -1,15 +1,11 @@
 //! What the kernels of kernels/rows.cuh read, laid out as they expect it.
-#![allow(unsafe_code)]
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use cudarc::driver::DeviceRepr;
 
 use super::Field;
-use crate::dna;
-use crate::token::vocabulary::FIRST_BASE;
-use crate::token::{Model, Rule};
+use crate::token::Rule;
 
 /// The argument of each kernel. kernels/rows.cuh has the same struct, and describes its fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -46,9 +42,6 @@ pub struct RowParameters {
     pub repeat_weight: f32,
 }
 
-// SAFETY: `RowParameters` is plain data with C's layout.
-unsafe impl DeviceRepr for RowParameters {}
-
 /// Where things are among the *facts*, the numbers that the host and the kernels tell each other.
 /// They share one buffer, so that one copy moves them all.
 #[derive(Clone, Copy)]
@@ -82,38 +75,4 @@ impl Facts {
     fn array_after(self, words: usize) -> Range<usize> {
         words..words + self.rows
     }
-}
-
-/// For each matrix, the id of its token, with its length in the lowest byte.
-pub fn motif_table(model: &Model) -> Vec<u32> {
-    let lengths = model.library.motifs().iter().map(|motif| motif.len() as u32);
-    model.motif_ids.iter().zip(lengths).map(|(id, length)| id << 8 | length).collect()
-}
-
-/// A node of the trie of BPE pieces. It mirrors `DeviceNode` in kernels/rows.cuh.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct DeviceNode {
-    /// Zero where there is no child. Node 0 is the root, which is no node's child.
-    children: [u32; 4],
-    /// The piece that ends here, or zero if none does.
-    id: u32,
-}
-
-/// The trie of the four bases and of the `pieces`, whose ids follow those of the bases.
-pub fn trie(pieces: &[String]) -> Vec<DeviceNode> {
-    let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
-    let mut nodes = vec![DeviceNode::zeroed()];
-    for (spelling, id) in spellings.zip(FIRST_BASE..) {
-        let mut node = 0;
-        for code in spelling.bytes().map(|letter| usize::from(dna::code(letter))) {
-            if nodes[node].children[code] == 0 {
-                nodes[node].children[code] = nodes.len() as u32;
-                nodes.push(DeviceNode::zeroed());
-            }
-            node = nodes[node].children[code] as usize;
-        }
-        nodes[node].id = id;
-    }
-    nodes
 }

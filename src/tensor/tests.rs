@@ -8,7 +8,7 @@ use crate::random::SplitMix64;
 use crate::run::Pipeline;
 use crate::scan::cuda::driver::Buffer;
 use crate::scan::cuda::tests::with_driver;
-use crate::scan::cuda::{Cuda, Options};
+use crate::scan::cuda::{Cuda, Gpus, Options};
 use crate::scan::{Cpu, Isa};
 use crate::testing::{consensus, letters, model, random_codes, random_model};
 use crate::token::{Masking, Mode, Model, Predict};
@@ -23,7 +23,7 @@ impl HostAndGpu {
     fn new(model: Arc<Model>) -> Self {
         let options = Options {
             tuning: "block=64,tile=128,seed=6".parse().unwrap(),
-            ordinal: Some(0),
+            gpus: Gpus::One(0),
             ..Options::default()
         };
         let gpu = Pipeline::new(

@@ -8,7 +8,7 @@ use super::{Layout, Model, Run, Tokens};
 use crate::dna;
 use crate::genome::{Batch, Segment};
 use crate::motif::Pattern;
-use crate::scan::Hit;
+use crate::scan::{Hit, Ids};
 use crate::simd::vectorised;
 
 #[derive(Clone, Copy)]
@@ -55,6 +55,28 @@ impl Emitter<'_> {
         }
         ids.truncate(kept);
         out.ids = ids;
+    }
+
+    /// Overlap mode, from the ids that an engine has `made` for every start of the batch. They
+    /// replace the content of `id_bytes`, and are left out of `out`.
+    pub fn ready_made(self, batch: &Batch, made: Ids, out: &mut Tokens, id_bytes: &mut Vec<u8>) {
+        out.reset(Layout::EveryBase);
+        id_bytes.clear();
+        let first_motif = self.model.vocabulary.first_motif;
+        let mut segments = batch.segments(0..made.ids.len()).peekable();
+        while let Some(Segment { place, span, opens }) = segments.next() {
+            let ids = &made.ids[span];
+            // The last segment has all the motif tokens that are left, so a batch within one long
+            // sequence needs no counting.
+            let mut lengths = &made.lengths[out.lengths.len()..];
+            if segments.peek().is_some() {
+                let motifs = ids.iter().filter(|&&id| u32::from(id) >= first_motif);
+                lengths = &lengths[..motifs.count()];
+            }
+            out.lengths.extend_from_slice(lengths);
+            id_bytes.extend_from_slice(bytemuck::cast_slice(ids));
+            out.end_part(place, ids.len() as u64, opens, out.count() + ids.len());
+        }
     }
 
     /// Non-overlap mode, for the batch up to `end`. The `sites` are in order, and do not overlap.

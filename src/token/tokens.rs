@@ -35,6 +35,7 @@ impl From<Mode> for Layout {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tokens {
     pub layout: Layout,
+    /// It is empty if an engine made the ids, and they went straight to a sink's bytes.
     pub ids: Vec<u32>,
     /// For each motif token, the number of its bases.
     pub lengths: Vec<u8>,
@@ -116,6 +117,11 @@ impl Tokens {
         }
     }
 
+    /// The number of tokens in all the parts.
+    pub fn count(&self) -> usize {
+        self.parts.last().map_or(0, |last| last.tokens.end)
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = TokensOf<'_>> {
         self.parts.iter().map(|part| {
             let tokens = || part.tokens.clone();
@@ -130,7 +136,8 @@ impl Tokens {
                 bases: part.bases,
                 opens: part.opens,
                 layout: self.layout,
-                ids: &self.ids[tokens()],
+                count: part.tokens.len(),
+                ids: self.ids.get(tokens()).unwrap_or_default(),
                 lengths: &self.lengths[motifs()],
                 patterns: self.patterns.get(motifs()).unwrap_or_default(),
                 scores: self.scores.get(motifs()).unwrap_or_default(),
@@ -151,6 +158,8 @@ pub struct TokensOf<'a> {
     /// Whether the sequence begins here.
     pub opens: bool,
     pub layout: Layout,
+    /// The number of tokens.
+    pub count: usize,
     pub ids: &'a [u32],
     pub lengths: &'a [u8],
     pub patterns: &'a [u16],

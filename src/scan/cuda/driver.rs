@@ -1,19 +1,28 @@
-//! The driver, its devices, and memory that the host and a device both hold.
+//! The driver, its devices, and their memory.
+//!
+//! Every call to the driver takes a lock that all threads share, and each of cudarc's safe calls makes
+//! a second one to check the thread's context. So the calls that every batch makes go straight to the
+//! driver, and their caller first [enters](enter) the context, once.
 #![allow(unsafe_code)]
 
 mod loading;
+mod nvml;
+mod pinned;
 mod thread;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use bytemuck::Pod;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{
-    CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, PinnedHostSlice, result,
+    CudaContext, CudaEvent, CudaFunction, CudaSlice, CudaStream, DevicePtr, DriverError, result,
 };
 
 use self::loading::Loaded;
+pub use self::nvml::freest_first;
+pub use self::pinned::Mirror;
 pub use self::thread::{CallersContext, enter};
 #[cfg(feature = "python")]
 pub use self::thread::{allow_calls_during_capture, current_gpu};
@@ -98,6 +107,8 @@ pub fn device_names() -> Result<Vec<String>> {
 pub struct CudaDevice {
     pub context: Arc<CudaContext>,
     pub name: String,
+    /// Its compute capability: the major version, and the minor.
+    pub capability: (i32, i32),
     pub free_memory: usize,
     pub cache_bytes: usize,
     pub multiprocessors: usize,
@@ -128,6 +139,7 @@ impl CudaDevice {
         let size = |attribute| number(attribute).map(|value| value as usize);
         Ok(Self {
             name,
+            capability: (major, minor),
             free_memory: context.mem_get_info()?.0,
             cache_bytes: size(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
             multiprocessors: size(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
@@ -177,8 +189,12 @@ impl Buffer {
         Ok(())
     }
 
+    /// Queues the zeroing of the first `bytes`. The thread must be in the context.
     pub fn zero(&mut self, bytes: usize) -> Result<()> {
-        Ok(self.0.stream().clone().memset_zeros(&mut self.0.slice_mut(..bytes))?)
+        assert!(bytes <= self.bytes());
+        let stream = self.0.stream().cu_stream();
+        // SAFETY: the buffer has these bytes, and is freed in the order of this stream.
+        Ok(unsafe { result::memset_d8_async(self.address(), 0, bytes, stream) }?)
     }
 }
 
@@ -218,61 +234,56 @@ pub unsafe fn read<T: Pod>(stream: &CudaStream, address: u64, count: usize) -> R
     Ok(values)
 }
 
-/// Words in pinned memory, and as many on the device. Copies run on the stream that made it, and the
-/// host's words must be left alone until that stream has been waited for.
-pub struct Mirror {
-    device: Buffer,
-    host: PinnedHostSlice<u64>,
-    /// Freeing pinned memory waits for the whole device, so what is outgrown is kept until the end.
-    /// All of it together is smaller than `host`.
-    outgrown: Vec<PinnedHostSlice<u64>>,
+/// An event that a thread sleeps on, and so leaves its core to another.
+pub struct Signal(CudaEvent);
+
+impl Signal {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        Ok(Self(context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC))?))
+    }
+
+    /// Queues the event after a stream's work so far. The thread must be in the context.
+    pub fn record(&self, stream: &CudaStream) -> Result<()> {
+        // SAFETY: the event and the stream are both alive.
+        Ok(unsafe { result::event::record(self.0.cu_event(), stream.cu_stream()) }?)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        Ok(unsafe { result::event::synchronize(self.0.cu_event()) }?)
+    }
+
+    /// Waits for both events, and returns the time between them by the device's clock.
+    pub fn since(&self, earlier: &Self) -> Result<Duration> {
+        let milliseconds = earlier.0.elapsed_ms(&self.0)?;
+        Ok(Duration::try_from_secs_f32(milliseconds / 1000.0).unwrap_or_default())
+    }
 }
 
-impl Mirror {
-    pub fn new(stream: &Arc<CudaStream>, words: usize) -> Result<Self> {
-        let device = Buffer::new(stream, 8 * words)?;
-        // SAFETY: any bits are valid words.
-        // With no flags the memory is not write-combined, which would make the host's reads slow.
-        let host = unsafe { stream.context().alloc_pinned_with_flags(words, 0) }?;
-        Ok(Self { device, host, outgrown: Vec::new() })
-    }
+/// The size of a launch.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub blocks: usize,
+    pub block_threads: usize,
+    pub shared_bytes: usize,
+}
 
-    /// Makes room for `words`, and may lose the content. Sizes double, so a run soon stops allocating.
-    pub fn reserve(&mut self, words: usize) -> Result<()> {
-        if words > self.capacity() {
-            let larger = Self::new(self.device.0.stream(), words.next_power_of_two())?;
-            self.device = larger.device;
-            self.outgrown.push(std::mem::replace(&mut self.host, larger.host));
-        }
-        Ok(())
-    }
-
-    pub fn capacity(&self) -> usize {
-        self.host.len()
-    }
-
-    pub fn address(&self) -> u64 {
-        self.device.address()
-    }
-
-    pub fn host(&mut self) -> Result<&mut [u64]> {
-        // This may be a new thread's first use of the GPU, and then it has no context yet.
-        enter(self.host.context())?;
-        Ok(self.host.as_mut_slice()?)
-    }
-
-    pub fn upload(&mut self, words: usize) -> Result<()> {
-        let stream = self.device.0.stream().clone();
-        let from = &self.host.as_slice()?[..words];
-        Ok(stream.memcpy_htod(bytemuck::cast_slice::<u64, u8>(from), &mut self.device.0)?)
-    }
-
-    pub fn download(&mut self, words: usize) -> Result<()> {
-        let to: &mut [u8] = bytemuck::cast_slice_mut(self.host.as_mut_slice()?);
-        Ok(self.device.0.stream().memcpy_dtoh(&self.device.0.slice(..8 * words), to)?)
-    }
-
-    pub fn zero_first_word(&mut self) -> Result<()> {
-        self.device.zero(8)
-    }
+/// Queues a kernel. The thread must be in the context.
+///
+/// # Safety
+/// The kernel must take one struct with the layout of `parameters`. The memory that they point to
+/// must be large enough, and last until the kernel has run.
+pub unsafe fn launch<T: Pod>(
+    stream: &CudaStream,
+    kernel: &CudaFunction,
+    grid: Grid,
+    mut parameters: T,
+) -> Result<()> {
+    let blocks = (grid.blocks as u32, 1, 1);
+    let threads = (grid.block_threads as u32, 1, 1);
+    let arguments = &mut [(&raw mut parameters).cast()];
+    let shared_bytes = grid.shared_bytes as u32;
+    let (kernel, stream) = (kernel.cu_function(), stream.cu_stream());
+    // SAFETY: the driver copies the argument at once, and the rest is the caller's promise.
+    Ok(unsafe { result::launch_kernel(kernel, blocks, threads, shared_bytes, stream, arguments) }?)
 }

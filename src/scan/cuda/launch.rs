@@ -5,23 +5,20 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{
-    CudaFunction, CudaModule, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg,
-};
-use cudarc::nvrtc::Ptx;
+use cudarc::driver::{CudaFunction, CudaModule, CudaStream};
 
-use super::Tuning;
-use super::driver::{Buffer, CudaDevice, Mirror};
+use super::driver::{self, Buffer, CudaDevice, Grid, Mirror};
+use super::ids::IdKernel;
 use super::options::SeedFilter;
 use super::seeds::Seeds;
 use super::tables::LibraryTables;
 use super::waves::Waves;
+use super::{Tuning, module};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::motif::MAX_COLUMNS;
-use crate::scan::Hit;
+use crate::scan::{Hit, IdTables};
 
-const PTX: &str = include_str!("../../../kernels/motiftok.ptx");
 /// Covers a kernel's static shared memory, and what the driver keeps for each block.
 const SHARED_OVERHEAD: usize = 1280;
 /// The size of `Survivor` in kernels/seed.cuh.
@@ -48,9 +45,6 @@ struct ScanParameters {
     best_only: u32,
 }
 
-// SAFETY: `ScanParameters` is plain data with C's layout.
-unsafe impl DeviceRepr for ScanParameters {}
-
 /// How the input of a scan lies in a buffer of 64-bit words. First come the bases, at two bits each,
 /// and then a bit for each base that tells whether it is unknown.
 #[derive(Clone, Copy)]
@@ -59,8 +53,8 @@ pub struct InputLayout {
 }
 
 impl InputLayout {
-    pub fn new(starts: usize) -> Self {
-        Self { base_words: (starts + OVERRUN).next_multiple_of(64) / 32 }
+    pub fn new(bases: usize) -> Self {
+        Self { base_words: (bases + OVERRUN).next_multiple_of(64) / 32 }
     }
 
     /// The words of both parts together.
@@ -70,15 +64,27 @@ impl InputLayout {
 
     /// The device address of the bits that mark unknown bases.
     pub fn unknown_address(self, input: &Mirror) -> u64 {
-        input.address() + (self.base_words * size_of::<u64>()) as u64
+        input.address_of(self.base_words)
     }
 
     /// Packs `codes` into the host's side of `input`, which must have room for them.
-    pub fn pack(self, codes: &[u8], input: &mut Mirror) -> Result<()> {
-        let (bases, unknown) = input.host()?[..self.words()].split_at_mut(self.base_words);
+    pub fn pack(self, codes: &[u8], input: &mut Mirror) {
+        let (bases, unknown) = input.host()[..self.words()].split_at_mut(self.base_words);
         dna::pack(codes, bases, bytemuck::cast_slice_mut(unknown));
-        Ok(())
     }
+}
+
+/// A scan, and where its data lie on the device.
+pub struct Scan<'a> {
+    pub input: &'a Mirror,
+    pub layout: InputLayout,
+    pub starts: usize,
+    pub best_only: bool,
+    /// Its first words take the directory, which kernels/scan.cuh describes.
+    pub directory: &'a mut Mirror,
+    /// The address of the hits, and how many there is room for.
+    pub hits: u64,
+    pub capacity: usize,
 }
 
 /// The words of shared memory in which `PairFilter` of kernels/filters.cuh keeps a tile's bases.
@@ -93,8 +99,10 @@ pub struct Gpu {
     function: CudaFunction,
     /// The parameters that every scan shares. A launch fills in the others.
     scan: ScanParameters,
-    block_threads: u32,
-    shared_bytes: u32,
+    block_threads: usize,
+    shared_bytes: usize,
+    /// There is one if the engine makes the ids of overlap mode.
+    pub(super) ids: Option<IdKernel>,
     /// A launch has at most one wave of blocks. Each takes a tile of every wave, and so fills its
     /// shared memory once.
     pub(super) waves: Waves,
@@ -107,6 +115,7 @@ impl Gpu {
         device: CudaDevice,
         tables: &LibraryTables,
         seeds: Option<&Seeds>,
+        ids: Option<&IdTables>,
         tuning: Tuning,
     ) -> Result<Self> {
         let Tuning { block_threads, tile_starts, .. } = tuning;
@@ -146,6 +155,9 @@ impl Gpu {
                 scan.shared_quads = seeds.quads.len() as u32;
             }
         }
+        let module = module::load(&device)?;
+        let ids =
+            ids.map(|ids| IdKernel::load(&module, &stream, ids, block_threads)).transpose()?;
         stream.synchronize()?;
         for (address, buffer) in scan.tables.iter_mut().zip(&buffers) {
             *address = buffer.address();
@@ -157,7 +169,6 @@ impl Gpu {
                 device.name
             )));
         }
-        let module = device.context.load_module(Ptx::from_src(PTX))?;
         let function = module.load_function(match (seeds, tuning.filter) {
             (None, _) => "scan_dense",
             (Some(_), SeedFilter::Pairs) => "scan_seed",
@@ -165,9 +176,8 @@ impl Gpu {
         })?;
         function
             .set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)?;
-        let block_threads = block_threads as u32;
         let resident = function.occupancy_max_active_blocks_per_multiprocessor(
-            block_threads,
+            block_threads as u32,
             shared_bytes,
             None,
         )?;
@@ -178,7 +188,8 @@ impl Gpu {
             function,
             scan,
             block_threads,
-            shared_bytes: shared_bytes as u32,
+            shared_bytes,
+            ids,
             waves: Waves { blocks, largest_tile: tile_starts },
             _tables: buffers,
         })
@@ -194,41 +205,34 @@ impl Gpu {
         self.scan.shared_quads > 0
     }
 
-    /// Starts a scan of the packed bases in `input`, on the stream that all three buffers belong to.
-    pub fn launch(
-        &self,
-        stream: &Arc<CudaStream>,
-        [input, directory, hits]: [&mut Mirror; 3],
-        starts: usize,
-        best_only: bool,
-    ) -> Result<()> {
-        let layout = InputLayout::new(starts);
+    /// Queues a scan. The thread must be in the context.
+    ///
+    /// # Safety
+    /// The hits must have the room that `scan` says. They and its buffers must belong to `stream`.
+    pub unsafe fn launch(&self, stream: &CudaStream, scan: &mut Scan) -> Result<()> {
+        let Scan { input, layout, starts, .. } = *scan;
         let tiles = self.tiles(starts);
-        assert!(
-            starts <= Hit::MAX_STARTS
-                && input.capacity() >= layout.words()
-                && directory.capacity() > tiles
-        );
-        directory.zero_first_word()?;
-        let scan = ScanParameters {
+        assert!(starts <= Hit::MAX_STARTS && scan.directory.capacity() > tiles);
+        assert!((InputLayout::new(starts).words()..=input.capacity()).contains(&layout.words()));
+        scan.directory.zero_first_word()?;
+        let parameters = ScanParameters {
             bases: input.address(),
             unknown: layout.unknown_address(input),
-            directory: directory.address(),
-            hits: hits.address(),
-            capacity: hits.capacity() as u64,
+            directory: scan.directory.address(),
+            hits: scan.hits,
+            capacity: scan.capacity as u64,
             starts: starts as u32,
             tile_starts: self.waves.tile_starts(starts) as u32,
-            best_only: best_only.into(),
+            best_only: scan.best_only.into(),
             ..self.scan
         };
-        let config = LaunchConfig {
-            grid_dim: (tiles.clamp(1, self.waves.blocks) as u32, 1, 1),
-            block_dim: (self.block_threads, 1, 1),
-            shared_mem_bytes: self.shared_bytes,
+        let grid = Grid {
+            blocks: tiles.clamp(1, self.waves.blocks),
+            block_threads: self.block_threads,
+            shared_bytes: self.shared_bytes,
         };
         // SAFETY: the kernel takes one `ScanParameters`, and stays within the sizes asserted above. The
         // buffers are freed in stream order, and the tables outlive every scanner.
-        unsafe { stream.launch_builder(&self.function).arg(&scan).launch(config) }?;
-        Ok(())
+        unsafe { driver::launch(stream, &self.function, grid, parameters) }
     }
 }

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::seeds::SEED_LENGTHS;
+use crate::scan::IdMaker;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
@@ -28,10 +29,22 @@ pub enum SeedFilter {
     Columns,
 }
 
+/// Which of the visible GPUs to use.
 #[derive(Clone, Copy, Default)]
-pub struct Options {
-    /// By default, every visible GPU.
-    pub ordinal: Option<usize>,
+pub enum Gpus {
+    #[default]
+    All,
+    /// The one with the most free memory, among those that work. No other is opened if that one works.
+    Freest,
+    /// By its ordinal.
+    One(usize),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub gpus: Gpus,
+    /// With this, the engine can make the ids of overlap mode.
+    pub ids: Option<&'a dyn IdMaker>,
     /// By default, the one that is estimated to take fewer instructions.
     pub kernel: Option<Kernel>,
     pub tuning: Tuning,

@@ -1,5 +1,5 @@
 //! A GPU's first scan, which must equal the CPU's. Tests run the kernels' source, but only a real
-//! driver compiles and runs their PTX.
+//! driver runs their machine code.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use crate::dna::UNKNOWN;
 use crate::error::{Error, Result};
 use crate::motif::Library;
 use crate::random::SplitMix64;
-use crate::scan::{Cpu, Engine, Hit, Isa, Scanner, WRONG_RESULTS};
+use crate::scan::{Cpu, Engine, Hit, IdMaker, Isa, OwnedIds, Scanner, WRONG_RESULTS};
 
-pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
+pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>, ids: Option<&dyn IdMaker>) -> Result<()> {
     let codes = probe(library);
     let scan = |scanner: &mut dyn Scanner| -> Result<[Vec<Hit>; 2]> {
         let mut best = Vec::new();
@@ -25,7 +25,12 @@ pub fn check(gpu: &Arc<Gpu>, library: &Arc<Library>) -> Result<()> {
         Ok([best, all])
     };
     let expected = scan(&mut *Cpu::new(library.clone(), Isa::best())?.scanner()?)?;
-    if scan(&mut CudaScanner::new(gpu.clone())?)? != expected {
+    let [best, _] = &expected;
+    let expected_ids = ids.map(|ids| ids.on_host(&codes, codes.len(), best));
+    let mut scanner = CudaScanner::new(gpu.clone())?;
+    if scan(&mut scanner)? != expected
+        || scanner.ids(&codes, codes.len())? != expected_ids.as_ref().map(OwnedIds::view)
+    {
         return Err(Error::Device(format!(
             "the {} is refused: on a test sequence, {WRONG_RESULTS}",
             gpu.device.name

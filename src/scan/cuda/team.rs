@@ -12,12 +12,13 @@ use super::driver::CudaDevice;
 use super::launch::Gpu;
 use super::seeds::Seeds;
 use super::tables::LibraryTables;
-use super::{Kernel, LARGEST_BATCH, Options, WORKERS_PER_GPU, probe};
+use super::{BATCHES_IN_FLIGHT, Kernel, LARGEST_BATCH, Options, probe};
 use crate::error::{Error, Result};
 use crate::motif::Library;
+use crate::scan::{IdMaker, IdTables};
 
 const SMALLEST_BATCH: usize = 1 << 12;
-/// Device memory for each start of a batch: its hit, with room for the buffer to double.
+/// Device memory for each start of a batch: its hit and its id, with room for the buffers to double.
 const BYTES_PER_START: usize = 24;
 
 /// GPUs that hold the library, and that have passed the probe.
@@ -46,8 +47,42 @@ impl Team {
         library: &Arc<Library>,
         options: &Options,
     ) -> Result<Self> {
-        let mut candidates = Vec::new();
+        Self::of_first_group_that_works([opened], library, options)
+    }
+
+    /// A team of one. It takes no more of `opened` than it must.
+    pub fn of_first_that_works(
+        opened: impl Iterator<Item = (usize, Result<CudaDevice>)>,
+        library: &Arc<Library>,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::of_first_group_that_works(opened.map(|one| vec![one]), library, options)
+    }
+
+    fn of_first_group_that_works(
+        groups: impl IntoIterator<Item = Vec<(usize, Result<CudaDevice>)>>,
+        library: &Arc<Library>,
+        options: &Options,
+    ) -> Result<Self> {
         let mut refusals = Refusals::new();
+        for opened in groups {
+            if let Some(team) = Self::of_group(opened, library, options, &mut refusals) {
+                return Ok(team);
+            }
+        }
+        Err(match refusals.len() {
+            1 => refusals.remove(0).1,
+            _ => Error::Device(format!("no GPU works. {}", sentences(&mut refusals).join(" "))),
+        })
+    }
+
+    fn of_group(
+        opened: Vec<(usize, Result<CudaDevice>)>,
+        library: &Arc<Library>,
+        options: &Options,
+        refusals: &mut Refusals,
+    ) -> Option<Self> {
+        let mut candidates = Vec::new();
         for (ordinal, outcome) in opened {
             match outcome {
                 Ok(device) => candidates.push(Candidate { ordinal, device }),
@@ -68,10 +103,10 @@ impl Team {
             let roomy = candidates
                 .extract_if(.., |candidate| candidate.device.free_memory >= footprint.bytes)
                 .collect();
-            let gpus = footprint.load(roomy, library, options, &mut refusals);
+            let gpus = footprint.load(roomy, library, options, refusals);
             if let Some(first) = gpus.first() {
                 refusals.extend(candidates.iter().map(|cramped| footprint.refuse(cramped)));
-                return Ok(Self {
+                return Some(Self {
                     kernel: if footprint.seeds.is_some() { Kernel::Seed } else { Kernel::Dense },
                     batch_starts: first.waves.batch_within(footprint.most_starts),
                     warnings: sentences(refusals),
@@ -79,10 +114,7 @@ impl Team {
                 });
             }
         }
-        Err(match refusals.len() {
-            1 => refusals.remove(0).1,
-            _ => Error::Device(format!("no GPU works. {}", sentences(refusals).join(" "))),
-        })
+        None
     }
 }
 
@@ -90,6 +122,7 @@ impl Team {
 struct Footprint<'a> {
     tables: LibraryTables<'a>,
     seeds: Option<Seeds>,
+    ids: Option<IdTables>,
     /// The largest batch that every worker has room for.
     most_starts: usize,
     /// The free memory that a GPU must have. It is capped so that the GPU which this footprint was
@@ -113,12 +146,13 @@ impl<'a> Footprint<'a> {
             )?,
         };
         // Any GPU may turn out to be the only one that works, and then it serves every thread.
-        let workers = WORKERS_PER_GPU.max(options.threads);
-        let affordable = free / 2 / workers / BYTES_PER_START;
+        let batches = BATCHES_IN_FLIGHT * options.threads.max(1);
+        let affordable = free / 2 / batches / BYTES_PER_START;
         let most_starts = affordable.clamp(SMALLEST_BATCH, LARGEST_BATCH);
         let table_bytes = tables.bytes() + seeds.as_ref().map_or(0, Seeds::bytes);
-        let bytes = free.min(table_bytes + workers * most_starts * BYTES_PER_START);
-        Ok(Self { tables, seeds, most_starts, bytes })
+        let bytes = free.min(table_bytes + batches * most_starts * BYTES_PER_START);
+        let ids = options.ids.map(IdMaker::tables);
+        Ok(Self { tables, seeds, ids, most_starts, bytes })
     }
 
     /// Loads and probes the candidates, and returns those that work, in the order of their ordinals.
@@ -130,9 +164,15 @@ impl<'a> Footprint<'a> {
         refusals: &mut Refusals,
     ) -> Vec<Arc<Gpu>> {
         let load_one = |device| {
-            let gpu = Gpu::load(device, &self.tables, self.seeds.as_ref(), options.tuning)?;
+            let gpu = Gpu::load(
+                device,
+                &self.tables,
+                self.seeds.as_ref(),
+                self.ids.as_ref(),
+                options.tuning,
+            )?;
             let gpu = Arc::new(gpu);
-            probe::check(&gpu, library).map(|()| gpu)
+            probe::check(&gpu, library, options.ids).map(|()| gpu)
         };
         candidates.sort_by_key(|candidate| candidate.ordinal);
         let outcomes: Vec<_> = candidates
@@ -158,7 +198,7 @@ impl<'a> Footprint<'a> {
     }
 }
 
-fn sentences(mut refusals: Refusals) -> Vec<String> {
+fn sentences(refusals: &mut Refusals) -> Vec<String> {
     refusals.sort_by_key(|&(ordinal, _)| ordinal);
     refusals.iter().map(|(ordinal, why)| format!("cuda:{ordinal} is left out: {why}.")).collect()
 }
@@ -224,7 +264,7 @@ mod tests {
             let team = team([unloadable(), with_free(CRAMPED)]).unwrap();
             assert_eq!(team.gpus[0].device.free_memory, CRAMPED);
             assert_eq!(team.warnings.len(), 1);
-            assert!(team.batch_starts * BYTES_PER_START * WORKERS_PER_GPU < CRAMPED);
+            assert!(team.batch_starts * BYTES_PER_START * BATCHES_IN_FLIGHT < CRAMPED);
         });
     }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::options::SeedFilter;
-use super::{Cuda, Kernel, Options, Tuning};
+use super::{Cuda, Gpus, Kernel, Options, Tuning};
 use crate::motif::Library;
 use crate::random::SplitMix64;
 use crate::scan::tests::scan;
@@ -39,7 +39,8 @@ pub fn with_driver(test: impl FnOnce()) {
 
 fn engine(library: &Arc<Library>, (kernel, filter): (Kernel, SeedFilter), tuning: Tuning) -> Cuda {
     let tuning = Tuning { filter, ..tuning };
-    let options = Options { kernel: Some(kernel), tuning, ordinal: Some(0), ..Options::default() };
+    let options =
+        Options { kernel: Some(kernel), tuning, gpus: Gpus::One(0), ..Options::default() };
     let engine = Cuda::new(library.clone(), &options).unwrap();
     assert!(engine.describe().starts_with(&format!("cuda-{} on ", kernel.name())));
     assert!(engine.warnings().is_empty());

@@ -1,0 +1,79 @@
+//! How much memory each GPU has free, from NVML, the library behind `nvidia-smi`.
+//!
+//! CUDA tells that only inside a context, which takes a third of a second and hundreds of megabytes
+//! of a GPU that may be someone else's.
+
+use std::cmp::Reverse;
+use std::ffi::{c_char, c_int, c_void};
+
+use cudarc::driver::{result, sys};
+use libloading::Library;
+
+/// Zero is success.
+type Status = c_int;
+type Handle = *mut c_void;
+
+/// NVML's `nvmlMemory_t`, in bytes.
+#[derive(Default)]
+#[repr(C)]
+struct Memory {
+    total: u64,
+    free: u64,
+    used: u64,
+}
+
+/// The ordinals of the `count` visible GPUs, the one with the most free memory first. Those that NVML
+/// says nothing of come last, in order. The driver must have been started.
+pub fn freest_first(count: usize) -> Vec<usize> {
+    let mut ordinals = Vec::from_iter(0..count);
+    if count > 1
+        && let Some(nvml) = Nvml::start()
+    {
+        ordinals.sort_by_cached_key(|&ordinal| Reverse(nvml.free_memory(ordinal)));
+    }
+    ordinals
+}
+
+struct Nvml(Library);
+
+impl Nvml {
+    fn start() -> Option<Self> {
+        // SAFETY: the library's initialisers may run on any thread, and this is the call's signature.
+        unsafe {
+            let library = Library::new("libnvidia-ml.so.1").ok()?;
+            let status = library.get::<unsafe extern "C" fn() -> Status>("nvmlInit_v2").ok()?();
+            (status == 0).then(|| Self(library))
+        }
+    }
+
+    /// NVML numbers the GPUs in its own way, so a GPU is found by its address on the bus.
+    fn free_memory(&self, ordinal: usize) -> Option<u64> {
+        type Find = unsafe extern "C" fn(*const c_char, *mut Handle) -> Status;
+        type Measure = unsafe extern "C" fn(Handle, *mut Memory) -> Status;
+        let device = result::device::get(ordinal as i32).ok()?;
+        let mut address = [0; 32];
+        let mut handle = std::ptr::null_mut();
+        let mut memory = Memory::default();
+        // SAFETY: these are the calls' signatures, and each writes only to the value that it is given.
+        unsafe {
+            let find = self.0.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?;
+            let measure = self.0.get::<Measure>("nvmlDeviceGetMemoryInfo").ok()?;
+            let room = address.len() as c_int;
+            sys::cuDeviceGetPCIBusId(address.as_mut_ptr(), room, device).result().ok()?;
+            let is_known =
+                find(address.as_ptr(), &mut handle) == 0 && measure(handle, &mut memory) == 0;
+            is_known.then_some(memory.free)
+        }
+    }
+}
+
+impl Drop for Nvml {
+    fn drop(&mut self) {
+        // SAFETY: this is the call's signature. NVML counts its users, so others keep theirs.
+        unsafe {
+            if let Ok(shut_down) = self.0.get::<unsafe extern "C" fn() -> Status>("nvmlShutdown") {
+                shut_down();
+            }
+        }
+    }
+}
