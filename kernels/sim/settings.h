@@ -1,4 +1,4 @@
-// The environment variables that shape the simulated driver. docs/gpu.md lists them.
+// The environment variables that shape the simulated driver. kernels/README.md lists them.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-//! The CUDA engine. docs/gpu.md has the design, and `kernels/` the device code.
+//! The CUDA engine. `kernels/` has the device code, and its README the design.
 //!
 //! [`tables`] and [`seeds`] lay a library out for the kernels. A [`Gpu`] holds those tables on one
 //! device, and a [`Team`] is the GPUs that work. Each batch in flight has a [`CudaScanner`], with a
