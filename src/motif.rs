@@ -27,7 +27,7 @@ pub use collection::Collection;
 pub use format::MatrixRows;
 pub use library::{Library, Pattern};
 pub use matrix::Matrix;
-pub use q_values::{Census, QValues};
+pub use q_values::{HitCounts, QValues};
 pub use warnings::never_matching;
 
 /// The most columns that a matrix may have after trimming.

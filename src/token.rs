@@ -14,6 +14,7 @@ mod encoding;
 mod engine_ids;
 mod fallback;
 mod folder;
+mod hit_filter;
 mod kmer;
 mod mask;
 mod model;
@@ -21,7 +22,6 @@ mod packed;
 pub mod resolve;
 mod saved;
 mod settings;
-mod sieve;
 mod tiler;
 mod tokens;
 mod variant;
@@ -34,11 +34,11 @@ pub use fallback::Pieces;
 #[cfg(feature = "cli")]
 pub use folder::check_tokenizer_folder;
 pub use folder::{TOKENIZER_FOLDER, save_tokenizer};
+pub use hit_filter::{HitFilter, HitSelector, HitStretch, SelectorScratch};
 pub use mask::{IGNORED, Masked, Masking, Predict, Rule};
 pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
 pub use settings::{Fallback, Mode, MotifLayer, Preset, Settings};
-pub use sieve::{HitFilter, Run, Sieve, Sifting};
 pub use tokens::{Layout, Match, Strand, Token, Tokens, TokensOf};
 #[cfg(feature = "cli")]
 pub use variant::{FallbackKind, Variant};

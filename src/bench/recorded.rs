@@ -41,7 +41,7 @@ impl Engine for Recorded {
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
-        Ok(Box::new(Player {
+        Ok(Box::new(ReplayScanner {
             model: self.model.clone(),
             cpu: self.cpu.scanner()?,
             recordings: self.recordings.clone(),
@@ -56,7 +56,7 @@ impl Engine for Recorded {
     }
 }
 
-struct Player {
+struct ReplayScanner {
     model: Arc<Model>,
     cpu: Box<dyn Scanner>,
     recordings: Arc<Mutex<Recordings>>,
@@ -65,7 +65,7 @@ struct Player {
     last_ids: Option<Arc<OwnedIds>>,
 }
 
-impl Player {
+impl ReplayScanner {
     /// Packs the bases, and returns a hash that identifies this call.
     fn key(&mut self, codes: &[u8], starts: usize, best_only: bool) -> u64 {
         self.bases.resize(codes.len().div_ceil(32), 0);
@@ -91,7 +91,7 @@ impl Player {
     }
 }
 
-impl Scanner for Player {
+impl Scanner for ReplayScanner {
     /// The recorded ids are in none of the core's own caches, and nor are those that a GPU has sent.
     fn ids(&mut self, codes: &[u8], starts: usize) -> Result<Option<Ids<'_>>> {
         let model = self.model.clone();

@@ -113,7 +113,7 @@ impl<'a> SiteTables<'a> {
 /// A hit that touches a change. Sorting these brings them into the order of the rows, and puts each
 /// allele's site before its other hits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Touching {
+struct TouchingHit {
     allele: u32,
     rank: u16,
     /// 0 for the reference, and 1 for the allele.
@@ -134,7 +134,7 @@ pub struct SiteFinder<'a> {
     /// For each code of the batch, twice the index of its allele, plus its side.
     owners: Vec<u32>,
     hits: Vec<Hit>,
-    touching: Vec<Touching>,
+    touching: Vec<TouchingHit>,
 }
 
 impl<'a> SiteFinder<'a> {
@@ -207,7 +207,7 @@ impl<'a> SiteFinder<'a> {
             let context = &alleles.all[owner as usize / 2].contexts[owner as usize % 2];
             let end = start + library.length(hit.pattern());
             if (start < context.changed.end) & (end > context.changed.start) {
-                self.touching.push(Touching {
+                self.touching.push(TouchingHit {
                     allele: owner / 2,
                     rank: ranks[Pattern::motif_index(hit.pattern())],
                     side: (owner % 2) as u16,
@@ -223,14 +223,14 @@ impl<'a> SiteFinder<'a> {
     }
 
     /// `hits` are one motif's, on one or both sides of one allele.
-    fn effect(&self, alleles: &Alleles, hits: &[Touching]) -> Effect {
+    fn effect(&self, alleles: &Alleles, hits: &[TouchingHit]) -> Effect {
         let library = self.tables.library;
         let index = hits[0].allele as usize;
         let allele = &alleles.all[index];
         let motif = &self.tables.ranked[usize::from(hits[0].rank)];
         let hit_on = |side| hits.iter().find(|touching| usize::from(touching.side) == side);
         let sites = [0, 1].map(|side| {
-            let Some(Touching { hit, .. }) = hit_on(side) else {
+            let Some(TouchingHit { hit, .. }) = hit_on(side) else {
                 return best_window(motif, &alleles.codes, allele, side);
             };
             let score = library.score(hit.class());
@@ -239,7 +239,7 @@ impl<'a> SiteFinder<'a> {
             Some(Site { start, pattern: hit.pattern(), score, p_value })
         });
         let kind = match hits {
-            [Touching { side: 0, .. }] => EffectKind::Loss,
+            [TouchingHit { side: 0, .. }] => EffectKind::Loss,
             [_] => EffectKind::Gain,
             _ => EffectKind::Kept,
         };

@@ -5,7 +5,7 @@ use super::options::source_of_controls;
 use super::result::{Enrichment, ranked};
 use super::shuffle::Shuffler;
 use super::tally::Tally;
-use super::windows::{FAR_IN_GC, Likeness, draw_controls};
+use super::windows::{ControlCriteria, FAR_IN_GC, draw_controls};
 use super::{Control, Controls};
 use crate::error::{Error, Result};
 use crate::genome::{ReadMeter, Source};
@@ -104,18 +104,18 @@ impl Comparison<'_> {
         let (genomes, regions) = sequences.regions_ahead().expect("the source has regions");
         let genomes = genomes.to_vec();
         let regions = regions.to_vec();
-        let mut likenesses = Vec::new();
+        let mut all_criteria = Vec::new();
         self.scan(&meter, &mut |codes| {
             if !read_next(&mut *sequences, codes)? {
                 return Ok(None);
             }
-            likenesses.push(Likeness::of(codes));
+            all_criteria.push(ControlCriteria::of(codes));
             Ok(Some(Set::Sequences))
         })?;
 
-        let controls = draw_controls(&genomes, &regions, &likenesses, seed)?;
+        let controls = draw_controls(&genomes, &regions, &all_criteria, seed)?;
         let far_in_gc = controls.iter().filter(|control| control.is_far_in_gc).count();
-        self.judge_windows(likenesses.len(), controls.len(), far_in_gc)?;
+        self.judge_windows(all_criteria.len(), controls.len(), far_in_gc)?;
         let mut controls = controls.iter();
         self.scan(&meter, &mut |codes| {
             let Some(control) = controls.next() else { return Ok(None) };

@@ -1,7 +1,7 @@
 //! The most enriched matrices: each one's logo, its share of both sets, and where its best sites lie.
 
 use super::Enrichment;
-use super::result::{Row, Sites};
+use super::result::{EnrichmentRow, Sites};
 use super::tally::{BINS, CENTRAL_FIFTH};
 use crate::error::{Error, Result};
 use crate::output::Output;
@@ -47,7 +47,7 @@ impl Enrichment {
         write_picture(&output.into(), &self.inputs, || Ok(self.draw(shown)))
     }
 
-    fn draw(&self, shown: &[Row]) -> Canvas {
+    fn draw(&self, shown: &[EnrichmentRow]) -> Canvas {
         let mut canvas = Canvas::default();
         let columns = self.columns(shown);
         self.draw_headings(&mut canvas, &columns, shown.len());
@@ -73,7 +73,7 @@ impl Enrichment {
         canvas
     }
 
-    fn columns(&self, shown: &[Row]) -> Columns {
+    fn columns(&self, shown: &[EnrichmentRow]) -> Columns {
         let mut name_width = text_width("matrix", SMALL);
         let mut logo_width = text_width("logo", SMALL);
         for motif in shown.iter().map(|row| self.motif(row)) {
@@ -122,7 +122,7 @@ fn draw_share(canvas: &mut Canvas, [x, y]: [f64; 2], sites: &Sites, colour: &'st
 }
 
 /// Bars for the sequences, and a line for the controls. Both show shares of their whole set, on one scale.
-fn draw_places(canvas: &mut Canvas, [x, y]: [f64; 2], row: &Row) {
+fn draw_places(canvas: &mut Canvas, [x, y]: [f64; 2], row: &EnrichmentRow) {
     let shares =
         |sites: &Sites| sites.histogram.map(|count| count as f64 / sites.share.total() as f64);
     let sequences = shares(&row.sequences);

@@ -20,7 +20,7 @@ use crate::token::Model;
 pub struct Enrichment {
     pub(super) model: Arc<Model>,
     /// The best comes first.
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<EnrichmentRow>,
     /// That of the sequences, and that of the controls.
     pub(super) compositions: [Composition; 2],
     /// The bases and the hits of both sets, and the warnings.
@@ -30,7 +30,7 @@ pub struct Enrichment {
 }
 
 #[derive(Clone)]
-pub struct Row {
+pub struct EnrichmentRow {
     /// Its index in the library.
     motif: usize,
     pub sequences: Sites,
@@ -63,13 +63,13 @@ pub fn ranked(
     library: &Library,
     histograms: [Vec<Histogram>; 2],
     compositions: [Composition; 2],
-) -> Vec<Row> {
+) -> Vec<EnrichmentRow> {
     let row = |motif: usize| {
         let [sequences, controls] =
             [0, 1].map(|set| Sites::new(histograms[set][motif], compositions[set]));
         let log10_p = fisher_log10_p(sequences.share, controls.share);
         // Adding zero turns a negative zero into the plain one, which sorts and prints as it should.
-        Row { motif, sequences, controls, log10_p: log10_p + 0.0, log10_q: 0.0 }
+        EnrichmentRow { motif, sequences, controls, log10_p: log10_p + 0.0, log10_q: 0.0 }
     };
     let can_match = |&motif: &usize| library.motifs()[motif].can_match();
     let mut rows = Vec::from_iter((0..library.motifs().len()).filter(can_match).map(row));
@@ -89,13 +89,15 @@ impl Enrichment {
             self.rows.iter().for_each(|row| labels.push(text_of(self.motif(row))));
             Column::required(name, Values::Labels(labels))
         };
-        let counts = |name, count_of: fn(&Row) -> u64| {
+        let counts = |name, count_of: fn(&EnrichmentRow) -> u64| {
             let counts = self.rows.iter().map(|row| count_of(row) as i64).collect();
             Column::required(name, Values::Integers(counts))
         };
-        let floats =
-            |value_of: fn(&Row) -> f64| Values::Floats(self.rows.iter().map(value_of).collect());
-        let ratio = |row: &Row| row.sequences.share.fraction() / row.controls.share.fraction();
+        let floats = |value_of: fn(&EnrichmentRow) -> f64| {
+            Values::Floats(self.rows.iter().map(value_of).collect())
+        };
+        let ratio =
+            |row: &EnrichmentRow| row.sequences.share.fraction() / row.controls.share.fraction();
         let columns = vec![
             texts("accession", |motif| &motif.accession),
             texts("name", |motif| &motif.name),
@@ -133,7 +135,7 @@ impl Enrichment {
         }
     }
 
-    pub(super) fn motif(&self, row: &Row) -> &Motif {
+    pub(super) fn motif(&self, row: &EnrichmentRow) -> &Motif {
         &self.model.library.motifs()[row.motif]
     }
 }

@@ -33,12 +33,12 @@ const NEAR_IN_GC: f64 = 0.005;
 pub const FAR_IN_GC: f64 = 0.05;
 
 /// What a control must have in common with its sequence.
-pub struct Likeness {
+pub struct ControlCriteria {
     composition: Composition,
     unknown: Vec<Range<usize>>,
 }
 
-impl Likeness {
+impl ControlCriteria {
     pub fn of(codes: &[u8]) -> Self {
         let mut composition = Composition::default();
         composition.add(codes);
@@ -58,7 +58,7 @@ impl Likeness {
 }
 
 pub struct DrawnControl<'a> {
-    likeness: &'a Likeness,
+    criteria: &'a ControlCriteria,
     /// A sequence with no known base needs none.
     window: Option<Region>,
     pub is_far_in_gc: bool,
@@ -73,9 +73,9 @@ impl DrawnControl<'_> {
             Some(Region { input, record, span, .. }) => {
                 genomes[*input as usize].read(*record, span.clone(), false, codes)?;
             }
-            None => codes.resize(self.likeness.length() as usize, UNKNOWN),
+            None => codes.resize(self.criteria.length() as usize, UNKNOWN),
         }
-        self.likeness.unknown.iter().for_each(|stretch| codes[stretch.clone()].fill(UNKNOWN));
+        self.criteria.unknown.iter().for_each(|stretch| codes[stretch.clone()].fill(UNKNOWN));
         Ok(())
     }
 }
@@ -84,24 +84,24 @@ impl DrawnControl<'_> {
 pub fn draw_controls<'a>(
     genomes: &[Arc<Genome>],
     regions: &[Region],
-    likenesses: &'a [Likeness],
+    all_criteria: &'a [ControlCriteria],
     seed: u64,
 ) -> Result<Vec<DrawnControl<'a>>> {
     let mut random = SplitMix64::new(seed);
-    let (mut waiting, blank): (Vec<&Likeness>, Vec<_>) =
-        likenesses.iter().partition(|likeness| likeness.composition.known > 0);
-    let without_window = |likeness| DrawnControl { likeness, window: None, is_far_in_gc: false };
+    let (mut waiting, blank): (Vec<&ControlCriteria>, Vec<_>) =
+        all_criteria.iter().partition(|criteria| criteria.composition.known > 0);
+    let without_window = |criteria| DrawnControl { criteria, window: None, is_far_in_gc: false };
     let mut controls = Vec::from_iter(blank.into_iter().map(without_window));
     // Long windows go first, before short ones have cut up the room.
-    waiting.sort_by_key(|likeness| Reverse(likeness.length()));
+    waiting.sort_by_key(|criteria| Reverse(criteria.length()));
     let samples = sample(genomes, &waiting, &mut random);
     let surveys = samples.len();
     for (number, stretches) in samples.into_iter().enumerate() {
         let mut survey = Survey::read(genomes, stretches)?;
         regions.iter().for_each(|region| survey.block(region));
-        for likeness in waiting.iter().skip(number).step_by(surveys) {
+        for criteria in waiting.iter().skip(number).step_by(surveys) {
             interrupt::check()?;
-            controls.extend(draw_control(&mut survey, likeness, &mut random));
+            controls.extend(draw_control(&mut survey, criteria, &mut random));
         }
     }
     Ok(controls)
@@ -109,12 +109,12 @@ pub fn draw_controls<'a>(
 
 fn draw_control<'a>(
     survey: &mut Survey,
-    likeness: &'a Likeness,
+    criteria: &'a ControlCriteria,
     random: &mut SplitMix64,
 ) -> Option<DrawnControl<'a>> {
-    let length = likeness.length();
+    let length = criteria.length();
     let starts = survey.end().checked_sub(length)? as usize + 1;
-    let wanted_gc = (likeness.composition.gc_share() * length as f64).round() as u64;
+    let wanted_gc = (criteria.composition.gc_share() * length as f64).round() as u64;
     let near_enough = (NEAR_IN_GC * length as f64) as u64;
     let mut nearest = None;
     let mut least_difference = u64::MAX;
@@ -136,16 +136,16 @@ fn draw_control<'a>(
     }
     let window = Some(survey.take(&nearest?));
     let is_far_in_gc = least_difference as f64 > FAR_IN_GC * length as f64;
-    Some(DrawnControl { likeness, window, is_far_in_gc })
+    Some(DrawnControl { criteria, window, is_far_in_gc })
 }
 
 /// The stretches of each survey.
 fn sample(
     genomes: &[Arc<Genome>],
-    likenesses: &[&Likeness],
+    all_criteria: &[&ControlCriteria],
     random: &mut SplitMix64,
 ) -> Vec<Vec<Region>> {
-    let lengths = likenesses.iter().map(|likeness| likeness.length());
+    let lengths = all_criteria.iter().map(|criteria| criteria.length());
     let Some(longest) = lengths.clone().max() else { return Vec::new() };
     let stretch_length = SHORTEST_STRETCH.max(2 * longest);
     let mut stretches = cut(genomes, stretch_length);
@@ -237,9 +237,10 @@ mod tests {
             let start = region.record * first.len() + region.span.start as usize;
             start..start + region.len() as usize
         };
-        let likenesses =
-            Vec::from_iter(regions.iter().map(|region| Likeness::of(&bases[in_bases(region)])));
-        let controls = draw_controls(&genomes, &regions, &likenesses, 5).unwrap();
+        let all_criteria = Vec::from_iter(
+            regions.iter().map(|region| ControlCriteria::of(&bases[in_bases(region)])),
+        );
+        let controls = draw_controls(&genomes, &regions, &all_criteria, 5).unwrap();
         assert_eq!(controls.len(), regions.len());
 
         let mut is_used = Vec::from_iter(bases.iter().map(|&code| code == UNKNOWN));
@@ -247,8 +248,8 @@ mod tests {
         let mut codes = Vec::new();
         for control in controls {
             control.read(&genomes, &mut codes).unwrap();
-            let drawn = Likeness::of(&codes);
-            let wanted = control.likeness;
+            let drawn = ControlCriteria::of(&codes);
+            let wanted = control.criteria;
             assert_eq!(drawn.length(), wanted.length());
             assert_eq!(drawn.unknown, wanted.unknown);
             if wanted.unknown.is_empty() {

@@ -16,7 +16,7 @@ pub struct Segment<'a> {
     pub opens: bool,
 }
 
-/// A [`Segment`] as an [`Outline`] stores it. Its names are ranges of the outline's `names`, so that
+/// A [`Segment`] as a [`BatchLayout`] stores it. Its names are ranges of the layout's `names`, so that
 /// a segment costs no allocation.
 struct SegmentEntry {
     input: u32,
@@ -29,14 +29,14 @@ struct SegmentEntry {
 
 /// Which sequences lie where in a batch.
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct BatchLayout {
     entries: Vec<SegmentEntry>,
     pub names: String,
     /// The number of codes, with the separators.
     pub length: usize,
 }
 
-impl Outline {
+impl BatchLayout {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.names.clear();
@@ -69,7 +69,7 @@ impl Outline {
         self.entries.iter().map(|entry| entry.span.clone())
     }
 
-    /// Appends `range` of `other`. That range must continue the stream from where this outline
+    /// Appends `range` of `other`. That range must continue the stream from where this layout
     /// ends.
     pub fn append(&mut self, other: &Self, range: Range<usize>) {
         let before = self.length;
@@ -106,23 +106,23 @@ impl Outline {
 #[derive(Default)]
 pub struct Batch {
     pub codes: Vec<u8>,
-    pub(super) outline: Outline,
+    pub(super) layout: BatchLayout,
 }
 
 impl Batch {
     pub fn clear(&mut self) {
         self.codes.clear();
-        self.outline.clear();
+        self.layout.clear();
     }
 
     /// The segments, cut to `range`.
     pub fn segments(&self, range: Range<usize>) -> impl Iterator<Item = Segment<'_>> {
-        self.outline.segments(range)
+        self.layout.segments(range)
     }
 
     /// Appends `range` of `other`. That range must continue the stream from where this batch ends.
     pub fn append(&mut self, other: &Self, range: Range<usize>) {
-        self.outline.append(&other.outline, range.clone());
+        self.layout.append(&other.layout, range.clone());
         self.codes.extend_from_slice(&other.codes[range]);
     }
 }

@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::batch::Outline;
+use super::batch::BatchLayout;
 use super::blocks::FastaBlock;
 use super::{Bases, Batch, Genome, ReadAhead, Region, Sequences};
 use crate::dna::UNKNOWN;
@@ -26,7 +26,7 @@ enum Stretch {
 /// A batch whose bases are not fetched yet.
 #[derive(Default)]
 pub struct Claim {
-    outline: Outline,
+    layout: BatchLayout,
     /// The bases of all the segments, end to end. One stretch can serve many windows.
     stretches: Vec<Stretch>,
     copied: Vec<u8>,
@@ -38,9 +38,9 @@ impl Claim {
     /// Replaces the content of `batch` by the claimed bases, with their separators. The claim is
     /// left empty.
     pub fn fetch(&mut self, batch: &mut Batch) -> Result<()> {
-        std::mem::swap(&mut batch.outline, &mut self.outline);
+        std::mem::swap(&mut batch.layout, &mut self.layout);
         batch.codes.clear();
-        let mut spans = batch.outline.spans();
+        let mut spans = batch.layout.spans();
         let mut span_end = 0;
         for stretch in self.stretches.drain(..) {
             let mut codes = match &stretch {
@@ -64,13 +64,13 @@ impl Claim {
                 codes = later;
             }
         }
-        batch.codes.resize(batch.outline.length, UNKNOWN);
+        batch.codes.resize(batch.layout.length, UNKNOWN);
         self.clear();
         Ok(())
     }
 
     fn clear(&mut self) {
-        self.outline.clear();
+        self.layout.clear();
         self.stretches.clear();
         self.copied.clear();
     }
@@ -118,8 +118,8 @@ impl Claim {
     /// Replaces this claim by the part of `other` that lies from the offset `start` on.
     fn copy_from(&mut self, other: &Self, start: usize) {
         self.clear();
-        self.outline.append(&other.outline, start..other.outline.length);
-        let mut missing: usize = self.outline.spans().map(|span| span.len()).sum();
+        self.layout.append(&other.layout, start..other.layout.length);
+        let mut missing: usize = self.layout.spans().map(|span| span.len()).sum();
         let mut wanted = Vec::new();
         for stretch in other.stretches.iter().rev() {
             if missing == 0 {
@@ -163,14 +163,14 @@ impl<'a> Batcher<'a> {
         const MAX_NAME_BYTES: usize = 4 << 20;
         const MAX_SEGMENTS: usize = 1 << 15;
         claim.copy_from(&self.carried, 0);
-        if claim.outline.length == 0 && self.in_sequence {
-            claim.outline.begin_segment(self.sequences.place(), false);
+        if claim.layout.length == 0 && self.in_sequence {
+            claim.layout.begin_segment(self.sequences.place(), false);
         }
         let target = size + self.lookahead;
-        while claim.outline.length < target && !self.ended {
+        while claim.layout.length < target && !self.ended {
             if !self.in_sequence {
-                if claim.outline.names.len() > MAX_NAME_BYTES
-                    || claim.outline.segment_count() >= MAX_SEGMENTS
+                if claim.layout.names.len() > MAX_NAME_BYTES
+                    || claim.layout.segment_count() >= MAX_SEGMENTS
                 {
                     break;
                 }
@@ -178,22 +178,22 @@ impl<'a> Batcher<'a> {
                 if self.ended {
                     break;
                 }
-                claim.outline.begin_segment(self.sequences.place(), true);
+                claim.layout.begin_segment(self.sequences.place(), true);
             }
-            let room = target - claim.outline.length;
+            let room = target - claim.layout.length;
             let bases = self.sequences.locate_bases()?.first(room as u64);
             let count = bases.len();
             self.in_sequence = count > 0;
             if self.in_sequence {
                 claim.add(bases);
-                claim.outline.extend_segment(count);
+                claim.layout.extend_segment(count);
                 self.sequences.consume(count);
             } else {
                 // The sequence has ended, so leave room for its separator.
-                claim.outline.length += 1;
+                claim.layout.length += 1;
             }
         }
-        let starts = size.min(claim.outline.length);
+        let starts = size.min(claim.layout.length);
         self.carried.copy_from(claim, starts);
         Ok(starts)
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::names::coordinate;
-use super::peaks::{Adjuster, RegionEdits};
+use super::peaks::{RegionEditor, RegionEdits};
 use super::{Names, Region};
 use crate::error::{Error, Result};
 use crate::input::{self, text};
@@ -44,7 +44,7 @@ impl Names<'_> {
         const MAX_MEBIBYTES: u64 = 1024;
         let text = text::read_up_to(path, MAX_MEBIBYTES)?;
         let mut bed = Bed::default();
-        let mut adjuster = Adjuster::new(self, options.edits);
+        let mut editor = RegionEditor::new(self, options.edits);
         let mut has_rows = false;
         let mut header_width = None;
         let mut columns = Columns::OF_BED;
@@ -69,14 +69,14 @@ impl Names<'_> {
             }
             has_rows = true;
             let at_line = |cause| Error::at_line(input::label(path), number, cause);
-            let row = Row::parse(&cells, columns, line, options).map_err(at_line)?;
-            let Some(region) = adjuster.region_of(&row).map_err(at_line)? else { continue };
+            let row = BedRow::parse(&cells, columns, line, options).map_err(at_line)?;
+            let Some(region) = editor.region_of(&row).map_err(at_line)? else { continue };
             bed.regions.push(region);
             if options.keeps_names {
                 bed.names.push(row.region_name());
             }
         }
-        bed.warnings = adjuster.warnings();
+        bed.warnings = editor.warnings();
         if !has_rows {
             bed.warnings.push(format!("{} has no regions", input::label(path)));
         }
@@ -123,7 +123,7 @@ impl Columns {
 }
 
 /// A row as the file has it, but that its start counts from 0.
-pub(super) struct Row<'a> {
+pub(super) struct BedRow<'a> {
     pub record: &'a str,
     /// Below zero only if regions are clipped.
     pub start: i128,
@@ -133,7 +133,7 @@ pub(super) struct Row<'a> {
     name: Option<&'a str>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> BedRow<'a> {
     fn parse(
         cells: &'a [&'a str],
         columns: Columns,

@@ -2,7 +2,7 @@
 //!
 //! Inflating a block takes a hundred times as long as reading a short region from its text. So the
 //! last few blocks stay in memory, which serves reads that go in order. Once reads keep coming back to
-//! blocks that were dropped, every block that is inflated goes on a [`Shelf`].
+//! blocks that were dropped, every block that is inflated goes into a [`BlockCache`].
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -10,13 +10,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::handle::Handle;
-use super::shelf::{Shelf, Shelves};
+use super::block_cache::{BlockCache, CacheFile};
+use super::file_handle::FileHandle;
 use crate::input::bgzf;
 
 const RECENT_BLOCKS: usize = 8;
-/// Blocks are shelved once this many have been inflated for a second time.
-const REPEATS_BEFORE_SHELVING: usize = 4;
+/// Blocks are cached once this many have been inflated for a second time.
+const REPEATS_BEFORE_CACHING: usize = 4;
 
 struct Block {
     /// Where it begins.
@@ -32,30 +32,30 @@ struct InflatedBlock {
 }
 
 pub struct Bgzip {
-    file: Handle,
+    file: FileHandle,
     file_size: u64,
     blocks: Vec<Block>,
     /// A block's place here follows from its index. The locks are never waited for, so one that is
     /// held at a fork does no harm.
     recent: [Mutex<Option<InflatedBlock>>; RECENT_BLOCKS],
     repeats: AtomicUsize,
-    shelf: Option<Shelf>,
+    cache: Option<BlockCache>,
 }
 
 impl Bgzip {
     pub fn new(
-        file: Handle,
+        file: FileHandle,
         file_size: u64,
         gzi: &Path,
-        shelves: &mut Shelves,
+        cache_file: &mut CacheFile,
     ) -> io::Result<Self> {
         let index = noodles_bgzf::gzi::fs::read(gzi)?;
         // The index leaves out the first block.
         let starts = [(0, 0)].iter().chain(index.as_ref());
         let block = |&(in_file, in_text)| Block { in_file, in_text, was_inflated: false.into() };
         let blocks: Vec<Block> = starts.map(block).collect();
-        let shelf = if blocks.len() > RECENT_BLOCKS { shelves.add(blocks.len()) } else { None };
-        Ok(Self { file, file_size, blocks, recent: Default::default(), repeats: 0.into(), shelf })
+        let cache = if blocks.len() > RECENT_BLOCKS { cache_file.add(blocks.len()) } else { None };
+        Ok(Self { file, file_size, blocks, recent: Default::default(), repeats: 0.into(), cache })
     }
 
     /// A range of the text, cut short where the file ends.
@@ -98,10 +98,10 @@ impl Bgzip {
         let block_text = match recent {
             Some(recent) => recent.text,
             None => {
-                if let Some(shelf) = self.shelf.as_ref().filter(|shelf| shelf.holds(index))
+                if let Some(cache) = self.cache.as_ref().filter(|cache| cache.holds(index))
                     && let Some(length) = self.indexed_length(index)
                 {
-                    return shelf.append(index, wanted(length)?, text);
+                    return cache.append(index, wanted(length)?, text);
                 }
                 self.inflate(index)?
             }
@@ -125,11 +125,11 @@ impl Bgzip {
         if block.was_inflated.swap(true, Ordering::Relaxed) {
             self.repeats.fetch_add(1, Ordering::Relaxed);
         }
-        if let Some(shelf) = &self.shelf
-            && self.repeats.load(Ordering::Relaxed) >= REPEATS_BEFORE_SHELVING
+        if let Some(cache) = &self.cache
+            && self.repeats.load(Ordering::Relaxed) >= REPEATS_BEFORE_CACHING
             && self.indexed_length(index) == Some(text.len())
         {
-            shelf.put(index, &text);
+            cache.put(index, &text);
         }
         let text = Arc::new(text);
         if let Ok(mut recent) = self.recent[index % RECENT_BLOCKS].try_lock() {
@@ -151,7 +151,11 @@ mod tests {
     const BLOCKS: usize = 40;
 
     /// A text with one rare letter in about a third of its blocks, and a reader of it.
-    fn sample(folder: &Path, random: &mut SplitMix64, shelves: &mut Shelves) -> (Vec<u8>, Bgzip) {
+    fn sample(
+        folder: &Path,
+        random: &mut SplitMix64,
+        cache_file: &mut CacheFile,
+    ) -> (Vec<u8>, Bgzip) {
         let mut text =
             Vec::from_iter((0..BLOCKS * BLOCK).map(|_| b"ACGTNacgtn\r\n"[random.below(12)]));
         for rare in b">R*-\0\xC1 yU\x2A\x02\x21" {
@@ -169,20 +173,20 @@ mod tests {
         let gzi = path.with_extension("gzi");
         fs::write(&path, &bytes).unwrap();
         fs::write(&gzi, Vec::from_iter(index.into_iter().flat_map(u64::to_le_bytes))).unwrap();
-        let file = Handle::new(File::open(&path).unwrap(), &path, true);
-        (text, Bgzip::new(file, bytes.len() as u64, &gzi, shelves).unwrap())
+        let file = FileHandle::new(File::open(&path).unwrap(), &path, true);
+        (text, Bgzip::new(file, bytes.len() as u64, &gzi, cache_file).unwrap())
     }
 
-    fn shelved(reader: &Bgzip) -> usize {
-        (0..BLOCKS).filter(|&index| reader.shelf.as_ref().unwrap().holds(index)).count()
+    fn cached(reader: &Bgzip) -> usize {
+        (0..BLOCKS).filter(|&index| reader.cache.as_ref().unwrap().holds(index)).count()
     }
 
     #[test]
-    fn only_reads_out_of_order_fill_the_shelf_and_all_give_the_text() {
+    fn only_reads_out_of_order_fill_the_cache_and_all_give_the_text() {
         let folder = tempfile::tempdir().unwrap();
         let mut random = SplitMix64::new(5);
-        let mut shelves = Shelves::default();
-        let files = [(); 2].map(|()| sample(folder.path(), &mut random, &mut shelves));
+        let mut cache_file = CacheFile::default();
+        let files = [(); 2].map(|()| sample(folder.path(), &mut random, &mut cache_file));
         let check = |(text, reader): &(Vec<u8>, Bgzip), start: usize, length: usize| {
             let read = reader.text(start as u64..(start + length) as u64).unwrap();
             assert_eq!(read, text[start..text.len().min(start + length)]);
@@ -190,13 +194,13 @@ mod tests {
         for start in (0..BLOCKS * BLOCK).step_by(300) {
             check(&files[0], start, 500);
         }
-        assert_eq!(shelved(&files[0].1), 0);
+        assert_eq!(cached(&files[0].1), 0);
         for file in files.iter().cycle().take(2000) {
             check(file, random.below(BLOCKS * BLOCK), random.below(2 * BLOCK));
         }
         for (_, reader) in &files {
-            assert!(shelved(reader) >= BLOCKS - RECENT_BLOCKS);
-            assert!(reader.repeats.load(Ordering::Relaxed) <= BLOCKS + REPEATS_BEFORE_SHELVING);
+            assert!(cached(reader) >= BLOCKS - RECENT_BLOCKS);
+            assert!(reader.repeats.load(Ordering::Relaxed) <= BLOCKS + REPEATS_BEFORE_CACHING);
         }
     }
 }

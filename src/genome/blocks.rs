@@ -19,7 +19,7 @@ use crate::input::{Bytes, PORTION, Portion};
 use crate::threads::{Threads, lock};
 
 /// The buffers of dropped blocks, kept for the next ones.
-type Spares = Arc<Mutex<Vec<(Vec<u8>, Parsed)>>>;
+type SpareBuffers = Arc<Mutex<Vec<(Vec<u8>, Parsed)>>>;
 
 #[derive(Default)]
 pub struct FastaBlock {
@@ -33,7 +33,7 @@ pub struct FastaBlock {
     pub ends_mid_line: bool,
     pub parsed: Parsed,
     /// Where the buffers go when the block is dropped. Fresh ones would cost a page fault for each page.
-    spares: Option<Spares>,
+    spares: Option<SpareBuffers>,
 }
 
 impl FastaBlock {
@@ -72,12 +72,12 @@ impl Drop for FastaBlock {
 }
 
 /// Delivers a block once some thread has parsed it, or `None` if the file has ended.
-type Promise = Receiver<io::Result<Option<FastaBlock>>>;
+type PendingBlock = Receiver<io::Result<Option<FastaBlock>>>;
 
 /// The part of the file that no thread has claimed.
 struct Unclaimed {
     bytes: Bytes,
-    promises: Sender<Promise>,
+    promises: Sender<PendingBlock>,
 }
 
 /// Lets any thread parse the next blocks of a file.
@@ -89,7 +89,7 @@ pub struct ReadAhead {
     /// Whether a block has a syntax fault. Reading ahead then stops, because waiting for more of a
     /// slow pipe would delay the error message.
     met_fault: AtomicBool,
-    spares: Spares,
+    spares: SpareBuffers,
     skip_masked: bool,
 }
 
@@ -148,7 +148,7 @@ impl ReadAhead {
 /// Gives a file's blocks in order.
 pub struct FastaBlocks {
     pub ahead: Arc<ReadAhead>,
-    promises: Receiver<Promise>,
+    promises: Receiver<PendingBlock>,
     threads: Arc<Threads>,
     /// How many blocks to parse at once when no worker has read ahead. It starts at one and
     /// doubles, so that a small file does not pay for waking threads.
@@ -162,7 +162,7 @@ impl FastaBlocks {
             unclaimed: Mutex::new(Some(Unclaimed { bytes, promises: sender })),
             waiting: AtomicUsize::new(0),
             met_fault: AtomicBool::new(false),
-            spares: Spares::default(),
+            spares: SpareBuffers::default(),
             skip_masked,
         };
         Self { ahead: ahead.into(), promises, threads, blocks_at_once: 1 }

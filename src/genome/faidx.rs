@@ -13,11 +13,11 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::bgzip::Bgzip;
-use super::handle::Handle;
+use super::block_cache::CacheFile;
+use super::file_handle::FileHandle;
 use super::letters::append_bases;
 use super::parse::{MAX_HEADER, describe_letter, record_name, unpadded};
 use super::sequences::Record;
-use super::shelf::Shelves;
 use crate::input::{GZIP_MAGIC, text};
 
 /// Where a record's bases lie in the text of the file.
@@ -42,7 +42,7 @@ impl RecordLayout {
 
 /// Where the text of the file comes from.
 enum Text {
-    Plain { file: Handle, size: u64 },
+    Plain { file: FileHandle, size: u64 },
     Bgzip(Box<Bgzip>),
 }
 
@@ -61,7 +61,7 @@ impl Faidx {
         path: &Path,
         skip_masked: bool,
         keep_open: bool,
-        shelves: &mut Shelves,
+        cache_file: &mut CacheFile,
     ) -> Option<(Vec<Record>, Self)> {
         const MAX_INDEX_MEBIBYTES: u64 = 1024;
         let fai = text::read_up_to(&path.with_added_extension("fai"), MAX_INDEX_MEBIBYTES).ok()?;
@@ -71,10 +71,10 @@ impl Faidx {
         let mut magic = [0; 2];
         file.read_exact_at(&mut magic, 0).ok()?;
         let size = file.metadata().ok()?.len();
-        let file = Handle::new(file, path, keep_open);
+        let file = FileHandle::new(file, path, keep_open);
         let text = if magic == GZIP_MAGIC {
             let gzi = path.with_added_extension("gzi");
-            Text::Bgzip(Bgzip::new(file, size, &gzi, shelves).ok()?.into())
+            Text::Bgzip(Bgzip::new(file, size, &gzi, cache_file).ok()?.into())
         } else {
             Text::Plain { file, size }
         };

@@ -64,18 +64,18 @@ pub struct Relocated {
     /// The bases that the current record's name promises.
     promised: Option<u64>,
     /// Records of another length than their names say, and those whose names give no place.
-    misfits: Oddities,
-    unplaced: Oddities,
+    misfits: OddRecords,
+    unplaced: OddRecords,
 }
 
 /// How many records are odd in one way, and the name of the first.
 #[derive(Default)]
-struct Oddities {
+struct OddRecords {
     count: usize,
     first: Option<String>,
 }
 
-impl Oddities {
+impl OddRecords {
     fn add(&mut self, name: &str) {
         self.count += 1;
         self.first.get_or_insert_with(|| excerpt(name));
@@ -98,8 +98,8 @@ impl Relocated {
             region_name: String::new(),
             first: Position::START,
             promised: None,
-            misfits: Oddities::default(),
-            unplaced: Oddities::default(),
+            misfits: OddRecords::default(),
+            unplaced: OddRecords::default(),
         }
     }
 

@@ -6,10 +6,10 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::block_cache::CacheFile;
 use super::faidx::Faidx;
 use super::packed::{PackedRecords, is_two_bit};
 use super::sequences::Record;
-use super::shelf::Shelves;
 use super::{Files, Region};
 use crate::dna;
 use crate::error::{Error, InFile, Result};
@@ -27,7 +27,7 @@ struct TemporaryFiles {
     /// For those with no index.
     copies: Option<Arc<File>>,
     /// For those in bgzip with an index.
-    shelves: Shelves,
+    cache_file: CacheFile,
 }
 
 /// The records of one file, with a way to read any span of them. Reading keeps no file position, so
@@ -118,7 +118,7 @@ impl Genome {
                 return Ok(Self { label, records, access: Access::Packed(packed) });
             }
             if let Some((records, faidx)) =
-                Faidx::open(path, skip_masked, keep_open, &mut temporary.shelves)
+                Faidx::open(path, skip_masked, keep_open, &mut temporary.cache_file)
             {
                 return Ok(Self { label, records, access: Access::Faidx(faidx) });
             }

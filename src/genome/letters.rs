@@ -17,7 +17,7 @@ const CASE_TO_UNKNOWN: i32 = 3;
 
 /// The start of a text, up to the first byte that is neither a base nor white space.
 #[derive(Debug, PartialEq)]
-pub struct Run {
+pub struct LeadingBases {
     /// In bytes of the text.
     pub length: usize,
     pub line_feeds: u64,
@@ -34,27 +34,27 @@ struct Group {
 /// Appends the codes of `text`, skipping white space. Fails with the index of a byte that is not
 /// DNA.
 pub fn append_bases(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Result<(), usize> {
-    let run = append_run(text, skip_masked, codes);
-    if run.length == text.len() { Ok(()) } else { Err(run.length) }
+    let leading = append_leading(text, skip_masked, codes);
+    if leading.length == text.len() { Ok(()) } else { Err(leading.length) }
 }
 
-/// Appends the codes of the run that `text` begins with.
-pub fn append_run(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Run {
+/// Appends the codes of the bases that `text` begins with.
+pub fn append_leading(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> LeadingBases {
     #[cfg(target_arch = "x86_64")]
-    if let Some(run) = avx2::append_run(text, skip_masked, codes) {
-        return run;
+    if let Some(leading) = avx2::append_leading(text, skip_masked, codes) {
+        return leading;
     }
-    append_run_with(translate, text, skip_masked, codes)
+    append_leading_with(translate, text, skip_masked, codes)
 }
 
-/// [`append_run`], given a function that does what [`translate`] does.
+/// [`append_leading`], given a function that does what [`translate`] does.
 #[inline(always)]
-fn append_run_with(
+fn append_leading_with(
     translate: impl Fn(&[u8; GROUP], u8) -> Group,
     text: &[u8],
     skip_masked: bool,
     codes: &mut Vec<u8>,
-) -> Run {
+) -> LeadingBases {
     let masked_bit = if skip_masked { LOWER_CASE_BIT } else { 0 };
     let mut rest = text;
     let mut line_feeds = 0;
@@ -95,27 +95,27 @@ fn append_run_with(
             break;
         }
     }
-    Run { length: text.len() - rest.len(), line_feeds }
+    LeadingBases { length: text.len() - rest.len(), line_feeds }
 }
 
-/// As [`append_run`], but a byte at a time, and only as far as the bytes are odd.
-fn append_odd(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Run {
-    let mut run = Run { length: 0, line_feeds: 0 };
-    while let Some(&byte) = text.get(run.length)
+/// As [`append_leading`], but a byte at a time, and only as far as the bytes are odd.
+fn append_odd(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> LeadingBases {
+    let mut leading = LeadingBases { length: 0, line_feeds: 0 };
+    while let Some(&byte) = text.get(leading.length)
         && !is_common(byte)
     {
         match dna::code(byte) {
-            INVALID if text[run.length..].starts_with(BYTE_ORDER_MARK) => {
-                run.length += BYTE_ORDER_MARK.len() - 1;
+            INVALID if text[leading.length..].starts_with(BYTE_ORDER_MARK) => {
+                leading.length += BYTE_ORDER_MARK.len() - 1;
             }
             INVALID => break,
-            BLANK => run.line_feeds += u64::from(byte == b'\n'),
+            BLANK => leading.line_feeds += u64::from(byte == b'\n'),
             _ if skip_masked && byte.is_ascii_lowercase() => codes.push(UNKNOWN),
             code => codes.push(code),
         }
-        run.length += 1;
+        leading.length += 1;
     }
-    run
+    leading
 }
 
 /// Whether a byte is A, C, G, T or N, in either case. It has no branch, so loops over it vectorise.
@@ -165,9 +165,9 @@ mod tests {
             expected.extend(text[..length].iter().map(code).filter(|&code| code != BLANK));
             let mut best = vec![3];
             let mut portable = vec![3];
-            let run = Run { length, line_feeds };
-            assert_eq!(append_run(text, skip_masked, &mut best), run);
-            assert_eq!(append_run_with(translate, text, skip_masked, &mut portable), run);
+            let leading = LeadingBases { length, line_feeds };
+            assert_eq!(append_leading(text, skip_masked, &mut best), leading);
+            assert_eq!(append_leading_with(translate, text, skip_masked, &mut portable), leading);
             assert_eq!(best, expected);
             assert_eq!(portable, expected);
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Sequences;
-use super::handle::Handle;
+use super::file_handle::FileHandle;
 use super::sequences::Record;
 use crate::dna::UNKNOWN;
 use crate::error::{InFile, Result};
@@ -20,7 +20,7 @@ const CODES: [u8; 4] = [3, 1, 0, 2];
 const BITS: [u8; 5] = [2, 1, 3, 0, 0];
 
 pub struct PackedRecords {
-    file: Handle,
+    file: FileHandle,
     layouts: Vec<RecordLayout>,
 }
 
@@ -81,7 +81,7 @@ impl PackedRecords {
     ) -> io::Result<(Vec<Record>, Self)> {
         match Self::read_layouts(&file, skip_masked) {
             Ok((records, layouts)) => {
-                Ok((records, Self { file: Handle::new(file, path, keep_open), layouts }))
+                Ok((records, Self { file: FileHandle::new(file, path, keep_open), layouts }))
             }
             Err(error)
                 if [ErrorKind::UnexpectedEof, ErrorKind::InvalidInput].contains(&error.kind()) =>
@@ -176,7 +176,7 @@ impl PackedRecords {
             offset += length.div_ceil(4);
         }
         out.into_inner().map_err(io::Error::from).in_file(LABEL)?;
-        Ok((records, Self { file: Handle::Open(file), layouts }))
+        Ok((records, Self { file: FileHandle::Open(file), layouts }))
     }
 
     /// Appends the codes of a span within a record.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2, memrchr2};
 
-use super::letters::{BYTE_ORDER_MARK, append_run};
+use super::letters::{BYTE_ORDER_MARK, append_leading};
 
 pub const MAX_NAME: usize = 1000;
 pub const MAX_HEADER: usize = 1 << 18;
@@ -96,9 +96,9 @@ impl Parsed {
     fn read_records(&mut self, text: &[u8], mid_line: bool) -> Result<(), (usize, SyntaxFault)> {
         let mut at = 0;
         loop {
-            let run = append_run(&text[at..], self.skip_masked, &mut self.codes);
-            self.lines += run.line_feeds;
-            let mark = at + run.length;
+            let leading = append_leading(&text[at..], self.skip_masked, &mut self.codes);
+            self.lines += leading.line_feeds;
+            let mark = at + leading.length;
             match text.get(mark) {
                 None => return Ok(()),
                 Some(b'>') => {}

@@ -1,6 +1,6 @@
 //! Fitting published peaks to a genome: their summits, and those that it cannot hold.
 
-use super::bed::Row;
+use super::bed::BedRow;
 use super::names::coordinate;
 use super::{Names, Region};
 use crate::error::{Error, Result};
@@ -38,7 +38,7 @@ impl RegionEdits {
 }
 
 /// Makes the regions of rows, and counts what it has had to change.
-pub(super) struct Adjuster<'a> {
+pub(super) struct RegionEditor<'a> {
     names: &'a Names<'a>,
     edits: RegionEdits,
     clipped: usize,
@@ -48,14 +48,14 @@ pub(super) struct Adjuster<'a> {
     first_missing: Option<String>,
 }
 
-impl<'a> Adjuster<'a> {
+impl<'a> RegionEditor<'a> {
     pub fn new(names: &'a Names<'a>, edits: RegionEdits) -> Self {
         Self { names, edits, clipped: 0, emptied: 0, skipped: 0, first_missing: None }
     }
 
     /// There is none if the row is left out.
-    pub fn region_of(&mut self, row: &Row) -> Result<Option<Region>, String> {
-        let Row { record, mut start, mut end, reverse, .. } = *row;
+    pub fn region_of(&mut self, row: &BedRow) -> Result<Option<Region>, String> {
+        let BedRow { record, mut start, mut end, reverse, .. } = *row;
         if start > end {
             return Err(format!("the start, {start}, is after the end, {end}"));
         }
@@ -128,7 +128,7 @@ fn has_blocks(cells: &[&str]) -> bool {
 }
 
 /// The coordinate of a row's summit, or of its middle base if it gives none.
-fn summit(row: &Row) -> Result<i128, String> {
+fn summit(row: &BedRow) -> Result<i128, String> {
     let cell = row.cells.get(9).filter(|_| !has_blocks(row.cells));
     let length = row.end - row.start;
     let offset = match cell {

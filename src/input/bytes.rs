@@ -29,13 +29,13 @@ type Stream = Box<dyn Read + Send>;
 pub struct Bytes {
     /// Text that was loaded early, to tell the file's format. It is the next portion.
     start: Vec<u8>,
-    supply: Supply,
+    source: ByteSource,
     framing: Framing,
     /// The number of bytes taken from the file, before decompression, is added to this.
     taken: Arc<AtomicU64>,
 }
 
-/// What the bytes of the supply are.
+/// What the bytes of the source are.
 #[derive(Clone, Copy, PartialEq)]
 enum Framing {
     /// The text itself.
@@ -46,7 +46,7 @@ enum Framing {
 }
 
 /// Where the bytes come from.
-enum Supply {
+enum ByteSource {
     /// A file that can be read at any offset, and the part of it that is not claimed yet.
     File(Arc<File>, Range<u64>),
     /// A pipe, or the output of a decoder.
@@ -85,38 +85,38 @@ impl Bytes {
         taken: Arc<AtomicU64>,
         threads: usize,
     ) -> io::Result<Self> {
-        Self::new(Supply::File(file.into(), 0..size), taken, threads)
+        Self::new(ByteSource::File(file.into(), 0..size), taken, threads)
     }
 
     pub(super) fn of_stream(file: File, taken: Arc<AtomicU64>) -> io::Result<Self> {
         let stream =
             BufReader::with_capacity(1 << 17, Counted { reader: Pipe(file), taken: taken.clone() });
-        Self::new(Supply::Stream(Box::new(stream)), taken, 1)
+        Self::new(ByteSource::Stream(Box::new(stream)), taken, 1)
     }
 
-    fn new(supply: Supply, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
-        let mut bytes = Self { start: Vec::new(), supply, framing: Framing::Text, taken };
+    fn new(source: ByteSource, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
+        let mut bytes = Self { start: Vec::new(), source, framing: Framing::Text, taken };
         let start = bytes.peek(bgzf::HEADER)?;
         if bgzf::block_size(&start).is_some() {
             bytes.framing = Framing::Bgzf { after_empty_block: false };
         } else if start.starts_with(&GZIP_MAGIC) {
-            let decoder = match &bytes.supply {
-                Supply::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
+            let decoder = match &bytes.source {
+                ByteSource::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
                     gzip::inflate_in_parallel(file.clone(), bytes.taken.clone(), threads)?
                 }
                 _ => Box::new(MultiGzDecoder::new(bytes.take_rest(Vec::new())?)),
             };
-            bytes.supply = Supply::Stream(decoder);
+            bytes.source = ByteSource::Stream(decoder);
         } else if is_zstd(&start) {
             let decoder = zstd::Decoder::with_buffer(bytes.take_rest(Vec::new())?)?;
-            bytes.supply = Supply::Stream(Box::new(decoder));
+            bytes.source = ByteSource::Stream(Box::new(decoder));
         }
         Ok(bytes)
     }
 
     /// Whether this is a file that is not compressed.
     pub fn is_plain_file(&self) -> bool {
-        matches!(self.supply, Supply::File(..)) && self.framing == Framing::Text
+        matches!(self.source, ByteSource::File(..)) && self.framing == Framing::Text
     }
 
     /// Enough of the start of the text to tell its format. The next claim still returns this text.
@@ -186,15 +186,15 @@ impl Bytes {
     }
 
     fn claim_text(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
-        let location = match &mut self.supply {
-            Supply::File(_, rest) if rest.is_empty() => return Ok(None),
-            Supply::File(file, rest) => {
+        let location = match &mut self.source {
+            ByteSource::File(_, rest) if rest.is_empty() => return Ok(None),
+            ByteSource::File(file, rest) => {
                 let location = rest.start..rest.end.min(rest.start + PORTION as u64);
                 rest.start = location.end;
                 self.taken.fetch_add(location.end - location.start, Ordering::Relaxed);
                 Some((file.clone(), location))
             }
-            Supply::Stream(stream) => {
+            ByteSource::Stream(stream) => {
                 buffer.resize(PORTION, 0);
                 let length = read_fully(stream, buffer)?;
                 buffer.truncate(length);
@@ -215,7 +215,7 @@ impl Bytes {
     /// Claims the next few bgzip blocks. From a file, only their headers are read here.
     fn claim_blocks(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
         let mut claimed = 0;
-        if let Supply::Stream(_) = self.supply {
+        if let ByteSource::Stream(_) = self.source {
             buffer.clear();
         }
         for _ in 0..PORTION / bgzf::MAX_TEXT {
@@ -224,13 +224,13 @@ impl Bytes {
                 return self.end_blocks(header, claimed, buffer);
             };
             let body = (size - bgzf::HEADER) as u64;
-            let whole = match &mut self.supply {
-                Supply::File(_, rest) => {
+            let whole = match &mut self.source {
+                ByteSource::File(_, rest) => {
                     rest.start += body;
                     self.taken.fetch_add(body, Ordering::Relaxed);
                     rest.start <= rest.end
                 }
-                Supply::Stream(stream) => {
+                ByteSource::Stream(stream) => {
                     buffer.extend(header);
                     stream.take(body).read_to_end(buffer)? as u64 == body
                 }
@@ -250,10 +250,10 @@ impl Bytes {
     fn last_block_is_empty(&self, size: usize, buffer: &[u8]) -> io::Result<bool> {
         const LARGEST_EMPTY: usize = 64;
         let mut length = [0; 4];
-        match &self.supply {
+        match &self.source {
             _ if size > LARGEST_EMPTY => return Ok(false),
-            Supply::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
-            Supply::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
+            ByteSource::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
+            ByteSource::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
         }
         Ok(length == [0; 4])
     }
@@ -272,7 +272,7 @@ impl Bytes {
         }
         let portion = self.blocks_before(not_a_header.len() as u64, claimed);
         self.framing = Framing::Text;
-        self.supply = Supply::Stream(if not_a_header.is_empty() {
+        self.source = ByteSource::Stream(if not_a_header.is_empty() {
             Box::new(io::empty())
         } else {
             Box::new(MultiGzDecoder::new(self.take_rest(not_a_header)?))
@@ -283,12 +283,12 @@ impl Bytes {
     /// The portion of bgzip blocks that has `size` bytes, and after which `distance` more were
     /// taken.
     fn blocks_before(&self, distance: u64, size: u64) -> Portion {
-        let location = match &self.supply {
-            Supply::File(file, rest) => {
+        let location = match &self.source {
+            ByteSource::File(file, rest) => {
                 let end = rest.start - distance;
                 Some((file.clone(), end - size..end))
             }
-            Supply::Stream(_) => None,
+            ByteSource::Stream(_) => None,
         };
         Portion { location, is_bgzf: true }
     }
@@ -296,13 +296,13 @@ impl Bytes {
     /// Reads the next `count` bytes, or all that are left.
     fn take(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; count];
-        match &mut self.supply {
-            Supply::File(file, rest) => {
+        match &mut self.source {
+            ByteSource::File(file, rest) => {
                 bytes.truncate(count.min((rest.end - rest.start) as usize));
                 file.read_exact_at(&mut bytes, rest.start)?;
                 rest.start += bytes.len() as u64;
             }
-            Supply::Stream(stream) => {
+            ByteSource::Stream(stream) => {
                 let length = read_fully(stream, &mut bytes)?;
                 bytes.truncate(length);
             }
@@ -313,9 +313,9 @@ impl Bytes {
     /// As [`take`](Self::take), but the bytes stay to be read again.
     fn peek(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let bytes = self.take(count)?;
-        match &mut self.supply {
-            Supply::File(_, rest) => rest.start -= bytes.len() as u64,
-            Supply::Stream(stream) => {
+        match &mut self.source {
+            ByteSource::File(_, rest) => rest.start -= bytes.len() as u64,
+            ByteSource::Stream(stream) => {
                 let rest = std::mem::replace(stream, Box::new(io::empty()));
                 *stream = Box::new(Cursor::new(bytes.clone()).chain(rest));
             }
@@ -325,14 +325,14 @@ impl Bytes {
 
     /// A reader of `first` and then of all that is left of the input, for a decoder.
     fn take_rest(&mut self, first: Vec<u8>) -> io::Result<BufReader<Stream>> {
-        let rest = match std::mem::replace(&mut self.supply, Supply::Stream(Box::new(io::empty())))
-        {
-            Supply::File(file, rest) => {
-                (&*file).seek(SeekFrom::Start(rest.start))?;
-                Box::new(Counted { reader: file, taken: self.taken.clone() })
-            }
-            Supply::Stream(stream) => stream,
-        };
+        let rest =
+            match std::mem::replace(&mut self.source, ByteSource::Stream(Box::new(io::empty()))) {
+                ByteSource::File(file, rest) => {
+                    (&*file).seek(SeekFrom::Start(rest.start))?;
+                    Box::new(Counted { reader: file, taken: self.taken.clone() })
+                }
+                ByteSource::Stream(stream) => stream,
+            };
         Ok(BufReader::with_capacity(1 << 17, Box::new(Cursor::new(first).chain(rest))))
     }
 }

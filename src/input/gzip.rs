@@ -30,7 +30,7 @@ pub fn inflate_in_parallel(
     taken: Arc<AtomicU64>,
     threads: usize,
 ) -> io::Result<Box<dyn Read + Send>> {
-    Ok(Box::new(inflate(Metered { file, reached: AtomicU64::new(0), taken }, threads)?))
+    Ok(Box::new(inflate(ProgressFile { file, reached: AtomicU64::new(0), taken }, threads)?))
 }
 
 fn inflate(file: impl ReadAt + 'static, threads: usize) -> io::Result<DecoderReader> {
@@ -44,14 +44,14 @@ fn inflate(file: impl ReadAt + 'static, threads: usize) -> io::Result<DecoderRea
 }
 
 /// A file that reports progress. Threads read it out of order, so only the furthest read counts.
-struct Metered {
+struct ProgressFile {
     file: Arc<File>,
     /// The end of the furthest read so far.
     reached: AtomicU64,
     taken: Arc<AtomicU64>,
 }
 
-impl ReadAt for Metered {
+impl ReadAt for ProgressFile {
     fn len(&self) -> io::Result<u64> {
         Ok(self.file.metadata()?.len())
     }

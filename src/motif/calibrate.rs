@@ -32,7 +32,7 @@ impl Motif {
     pub fn calibrate(counts: &Matrix, calibration: Calibration) -> Result<Self> {
         let background = calibration.frequencies_for(counts);
         let weigh = |column: &[f64; 4]| {
-            if counts.intent.is_consensus {
+            if counts.hints.is_consensus {
                 return consensus_weights(column, background);
             }
             let probabilities = calibration.probabilities(column, background);
@@ -63,7 +63,7 @@ impl Motif {
         let deficits = self.deficits();
         let best_scores = |count: usize| null::survival(&deficits, background, count);
         let tail = match calibration.threshold {
-            _ if counts.intent.is_consensus => best_scores(1),
+            _ if counts.hints.is_consensus => best_scores(1),
             Threshold::Alpha(alpha) => null::passing_tail(&deficits, background, alpha),
             Threshold::RelativeScore(fraction) => {
                 let range: u32 = deficits.iter().filter_map(|column| column.iter().max()).sum();
@@ -144,7 +144,7 @@ fn consensus_weights(column: &[f64; 4], background: [f64; 4]) -> [i16; 4] {
 
 /// The lowest score that reaches the threshold in a matrix's header.
 fn own_threshold(counts: &Matrix) -> Result<f64> {
-    let Some(nats) = counts.intent.threshold.filter(|nats| nats.is_finite()) else {
+    let Some(nats) = counts.hints.threshold.filter(|nats| nats.is_finite()) else {
         return Err(Error::Input(format!(
             "motif {} has no threshold of its own, as those read from a HOMER file have; give --alpha",
             excerpt(&counts.accession)

@@ -131,7 +131,7 @@ impl Calibration {
         match self.strands {
             Strands::Both => false,
             Strands::Forward => true,
-            Strands::AsInFile => counts.intent.one_strand,
+            Strands::AsInFile => counts.hints.one_strand,
         }
     }
 
@@ -143,7 +143,7 @@ impl Calibration {
     /// The columns without the uninformative ones at either end.
     pub fn trimmed(self, counts: &Matrix) -> &[[f64; 4]] {
         let columns = &counts.columns;
-        if counts.intent.is_consensus {
+        if counts.hints.is_consensus {
             return columns;
         }
         let background = self.frequencies_for(counts);

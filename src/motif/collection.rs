@@ -225,7 +225,7 @@ fn parse(
     let format::MotifFile { matrices, one_strand } = format::parse(text, file, rows)?;
     let name: Rc<str> = file.into();
     let entry = |(line, mut counts): (u64, Matrix)| {
-        counts.intent.one_strand = one_strand;
+        counts.hints.one_strand = one_strand;
         Entry::new(counts, Origin::File { name: name.clone(), line }, calibration)
     };
     Ok(matrices.into_iter().map(entry).collect())

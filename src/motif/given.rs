@@ -28,7 +28,7 @@ impl Matrix {
             )));
         };
         let mut matrix = Self::of_counts(name.into(), name.into(), columns);
-        matrix.intent.is_consensus = true;
+        matrix.hints.is_consensus = true;
         Ok(matrix)
     }
 

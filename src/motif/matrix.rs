@@ -14,12 +14,12 @@ pub struct Matrix {
     pub name: String,
     /// The counts of A, C, G and T at each position.
     pub columns: Vec<[f64; 4]>,
-    pub(crate) intent: Intent,
+    pub(crate) hints: ScanHints,
 }
 
 /// How a matrix's author meant it to be scanned.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Intent {
+pub struct ScanHints {
     /// Its file says `strands: +`, or is of RNA.
     pub one_strand: bool,
     /// HOMER's lowest score of a site, as a natural logarithm.
@@ -31,7 +31,7 @@ pub struct Intent {
 impl Matrix {
     /// Takes the counts as they are.
     pub(crate) fn of_counts(accession: String, name: String, columns: Vec<[f64; 4]>) -> Self {
-        Self { accession, name, columns, intent: Intent::default() }
+        Self { accession, name, columns, hints: ScanHints::default() }
     }
 
     /// Permutes the columns, and then the four counts of each. A seed must always give the same

@@ -1,7 +1,7 @@
 //! Benjamini and Hochberg's q-values, for each matrix.
 //!
 //! A q-value depends on all the hits of its matrix, but only through how many have each score. So a
-//! first pass over the input takes a [`Census`], which holds no hit.
+//! first pass over the input takes the [`HitCounts`], which hold no hit.
 
 use std::sync::{Arc, Mutex};
 
@@ -34,7 +34,7 @@ impl ScoreIndex {
 }
 
 /// The counts that q-values need. Workers share one.
-pub struct Census {
+pub struct HitCounts {
     library: Arc<Library>,
     index: ScoreIndex,
     /// The hits of each passing score.
@@ -43,7 +43,7 @@ pub struct Census {
     windows: Mutex<[u64; MAX_COLUMNS + 1]>,
 }
 
-impl Census {
+impl HitCounts {
     pub fn new(library: Arc<Library>) -> Self {
         let hits = Mutex::new(vec![0; library.classes().len()]);
         let windows = Mutex::new([0; MAX_COLUMNS + 1]);

@@ -82,7 +82,7 @@ fn trimmed(entries: &[&Entry], least: f64) -> Option<String> {
 }
 
 fn one_strand(entries: &[&Entry]) -> Option<String> {
-    let stranded = entries.iter().filter(|entry| entry.counts.intent.one_strand);
+    let stranded = entries.iter().filter(|entry| entry.counts.hints.one_strand);
     let mut files: Vec<String> = stranded.filter_map(|entry| entry.origin.file()).collect();
     let count = files.len();
     files.dedup();

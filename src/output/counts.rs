@@ -11,7 +11,7 @@ use crate::genome::Position;
 use crate::run::{Rendered, Renderer, Sink};
 use crate::token::{Tokens, TokensOf, Vocabulary};
 
-struct Row {
+struct CountRow {
     name: String,
     region_name: String,
     first: Position,
@@ -19,7 +19,7 @@ struct Row {
     counts: Vec<u64>,
 }
 
-impl Row {
+impl CountRow {
     fn new(vocabulary: &Vocabulary, part: &TokensOf) -> Self {
         let tfs = vocabulary.tokens.len() - vocabulary.first_motif as usize;
         let mut row = Self {
@@ -61,7 +61,7 @@ pub struct CountTable {
     /// What comes before the next rows that workers formatted: at first, the header.
     text: Vec<u8>,
     /// The last sequence, which may go on.
-    open: Option<Row>,
+    open: Option<CountRow>,
     region_names: bool,
 }
 
@@ -105,7 +105,7 @@ impl Sink for CountTable {
                 .take(tokens.parts().count().saturating_sub(1))
                 .filter(|part| part.opens)
             {
-                Row::new(&vocabulary, &part).write(region_names, &mut rendered.bytes);
+                CountRow::new(&vocabulary, &part).write(region_names, &mut rendered.bytes);
             }
             Ok(())
         };
@@ -125,7 +125,7 @@ impl Sink for CountTable {
         }
         if let Some(last) = tokens.parts().last().filter(|last| last.opens) {
             self.close(&rendered.bytes)?;
-            self.open = Some(Row::new(&self.vocabulary, &last));
+            self.open = Some(CountRow::new(&self.vocabulary, &last));
         }
         Ok(())
     }

@@ -16,11 +16,14 @@ const BLOCK_LINES: usize = 1 << 12;
 const BYTES_PER_ALLELE: usize = 1000;
 
 /// CHROM, POS, ID, REF and ALT; then the changed span's start, and its letters without and with the ALT.
-type Row = (String, u64, String, String, String, u64, Vec<u8>, Vec<u8>);
+type AlleleTuple = (String, u64, String, String, String, u64, Vec<u8>, Vec<u8>);
 
 /// Returns the genome too, which may have taken long to open, and the warnings.
 #[pyfunction]
-pub fn read_alleles(py: Python, keywords: &str) -> PyResult<(Genome, Vec<Row>, Vec<String>)> {
+pub fn read_alleles(
+    py: Python,
+    keywords: &str,
+) -> PyResult<(Genome, Vec<AlleleTuple>, Vec<String>)> {
     let keywords = Keywords::parse(keywords)?;
     let source: Source = keywords.options()?;
     let variants: Variants = keywords.options()?;
@@ -39,7 +42,7 @@ fn read_rows(
     file: &mut VcfReader,
     reference: &Reference,
     variants: &Variants,
-) -> Result<(Vec<Row>, Vec<String>)> {
+) -> Result<(Vec<AlleleTuple>, Vec<String>)> {
     let names = Names::new([&*reference.genome.records]);
     let origin = file.origin.clone();
     // With no flanks, an allele's contexts are its changed span.
@@ -65,7 +68,7 @@ fn read_rows(
     }
 }
 
-fn rows_of(alleles: &Alleles) -> impl Iterator<Item = Row> {
+fn rows_of(alleles: &Alleles) -> impl Iterator<Item = AlleleTuple> {
     alleles.all.iter().map(|allele| {
         let [sequence, id, reference, alternate] = alleles.columns(allele).map(String::from);
         let contexts = allele.contexts.clone();

@@ -2,8 +2,8 @@
 
 use super::Sink;
 use crate::genome::Sequences;
-use crate::motif::Census;
-use crate::token::Sieve;
+use crate::motif::HitCounts;
+use crate::token::HitSelector;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
@@ -16,9 +16,9 @@ pub enum Task {
 #[derive(Clone, Copy)]
 pub enum Listing<'a> {
     All,
-    Sifted(&'a Sieve),
+    Filtered(&'a HitSelector),
     /// They are only counted, and the sink gets none.
-    Counted(&'a Census),
+    Counted(&'a HitCounts),
 }
 
 pub struct Job<'a> {

@@ -15,14 +15,14 @@ use crate::token::bpe::tests::split_by_the_book;
 use crate::token::{Mode, Model, Pieces, Tokens};
 
 /// A token's start, end and id.
-type Row = (u64, u64, u32);
+type TokenTuple = (u64, u64, u32);
 
 fn cpu(model: &Arc<Model>, threads: usize, batch_size: Option<usize>) -> Pipeline {
     let engine = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
     Pipeline::new(model.clone(), engine, threads, batch_size)
 }
 
-fn run(pipeline: &Pipeline, task: Task, sequences: &[Vec<u8>]) -> Vec<Vec<Row>> {
+fn run(pipeline: &Pipeline, task: Task, sequences: &[Vec<u8>]) -> Vec<Vec<TokenTuple>> {
     let sequences: Vec<Vec<u8>> = sequences.iter().map(|codes| letters(codes)).collect();
     let (sequences, mut tokens) =
         (sequences.iter().map(Vec::as_slice).collect::<Vec<_>>(), Tokens::default());
@@ -32,7 +32,7 @@ fn run(pipeline: &Pipeline, task: Task, sequences: &[Vec<u8>]) -> Vec<Vec<Row>> 
 }
 
 /// One whole sequence, with no chunks and no index.
-fn by_the_book(model: &Model, task: Task, codes: &[u8]) -> Vec<Row> {
+fn by_the_book(model: &Model, task: Task, codes: &[u8]) -> Vec<TokenTuple> {
     let mut hits = Vec::new();
     Reference(model.library.clone()).all_hits(codes, codes.len(), usize::MAX, &mut hits).unwrap();
     hits.sort();
@@ -51,7 +51,7 @@ fn by_the_book(model: &Model, task: Task, codes: &[u8]) -> Vec<Row> {
             taken[span(hit)].fill(model.choices.mode == Mode::NonOverlap);
         }
     }
-    let (mut rows, mut at, vocabulary) = (Vec::<Row>::new(), 0, &model.vocabulary);
+    let (mut rows, mut at, vocabulary) = (Vec::<TokenTuple>::new(), 0, &model.vocabulary);
     let mut merged = Vec::new().into_iter();
     while at < codes.len() {
         let free = (at..codes.len()).take_while(|&i| codes[i] != UNKNOWN && !taken[i]).count();

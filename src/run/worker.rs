@@ -14,7 +14,7 @@ use crate::motif::MAX_COLUMNS;
 use crate::scan::{Engine, Hit, Scanner, Wanted};
 use crate::threads::lock;
 use crate::token::resolve::{Chunk, Seam};
-use crate::token::{Emitter, Mode, Model, Run, Sifting, Tokens};
+use crate::token::{Emitter, HitStretch, Mode, Model, SelectorScratch, Tokens};
 
 /// The most hits that a worker holds. One start never has this many.
 const MAX_HITS: usize = 1 << 20;
@@ -42,8 +42,8 @@ pub struct Flow<'a> {
     /// The read-ahead of the file being read, if it has one.
     read_ahead: Mutex<Option<Arc<ReadAhead>>>,
     seam: Turns<Seam>,
-    /// In a sifted scan, the hits that wait for the next batch.
-    undecided: Turns<Option<Run>>,
+    /// In a filtered scan, the hits that wait for the next batch.
+    undecided: Turns<Option<HitStretch>>,
     sink: Turns<&'a mut dyn Sink>,
     progress: &'a (dyn Fn(u64) + Sync),
 }
@@ -149,7 +149,7 @@ struct Buffers {
     hits: Vec<Hit>,
     spare: Vec<Hit>,
     chunk: Chunk,
-    sifting: Sifting,
+    selector_scratch: SelectorScratch,
     tokens: Tokens,
     rendered: Rendered,
 }
@@ -316,7 +316,7 @@ impl Buffers {
 
     /// Returns false if the job was cancelled.
     fn list_hits(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
-        let Self { hits, spare, sifting, tokens, .. } = self;
+        let Self { hits, spare, selector_scratch, tokens, .. } = self;
         let batch = current.batch;
         let matched = flow.renderer.matched;
         let emitter = flow.emitter();
@@ -325,27 +325,27 @@ impl Buffers {
         timed([&mut report.resolve], || {
             match flow.listing {
                 Listing::All => {}
-                Listing::Sifted(sieve) => sieve.drop_insignificant(hits),
-                Listing::Counted(census) => {
-                    census.add_windows(codes, range().len());
-                    census.add_hits(hits.drain(..).map(|hit| (hit.class(), hit.pattern())));
+                Listing::Filtered(selector) => selector.drop_insignificant(hits),
+                Listing::Counted(hit_counts) => {
+                    hit_counts.add_windows(codes, range().len());
+                    hit_counts.add_hits(hits.drain(..).map(|hit| (hit.class(), hit.pattern())));
                 }
             }
             Hit::sort_by_start(hits, spare);
         });
-        if let Listing::Sifted(sieve) = flow.listing
-            && sieve.compares_hits()
+        if let Listing::Filtered(selector) = flow.listing
+            && selector.compares_hits()
         {
-            let sift = || sieve.runs(batch, range(), hits, matched, sifting);
-            let mut runs = timed([&mut report.resolve], sift);
+            let select = || selector.stretches(batch, range(), hits, matched, selector_scratch);
+            let mut stretches = timed([&mut report.resolve], select);
             let Some(mut undecided) = flow.undecided.wait(current.ticket) else { return false };
-            let join = || sieve.join(&mut undecided, &mut runs, sifting);
+            let join = || selector.join(&mut undecided, &mut stretches, selector_scratch);
             timed([&mut report.resolve, &mut report.in_turn.join], join);
             drop(undecided);
             if current.is_last {
                 flow.undecided.pass();
             }
-            timed([&mut report.resolve], || emitter.sifted(&runs, matched, tokens));
+            timed([&mut report.resolve], || emitter.filtered(&stretches, matched, tokens));
         } else {
             timed([&mut report.resolve], || {
                 emitter.listed(batch, range(), hits, tokens);
@@ -374,7 +374,7 @@ impl Buffers {
 
         let bases = match flow.task {
             Task::Tokenize => tokens.parts().map(|part| part.bases).sum(),
-            // A sieve may hold back a whole sequence, which must not stall the progress.
+            // A selector may hold back a whole sequence, which must not stall the progress.
             Task::Scan => {
                 let segments = current.batch.segments(current.range.clone());
                 segments.map(|segment| segment.span.len() as u64).sum()

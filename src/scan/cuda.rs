@@ -1,11 +1,12 @@
 //! The CUDA engine. `kernels/` has the device code, and its README the design.
 //!
 //! [`tables`] and [`seeds`] lay a library out for the kernels. A [`Gpu`] holds those tables on one
-//! device, and a [`Team`] is the GPUs that work. Each batch in flight has a [`CudaScanner`], with a
+//! device, and a [`GpuSet`] is the GPUs that work. Each batch in flight has a [`CudaScanner`], with a
 //! stream and pinned buffers of its own, so that its copies and kernels overlap those of the others.
 
 mod cost;
 pub mod driver;
+mod gpu_set;
 mod ids;
 pub mod launch;
 mod module;
@@ -14,7 +15,6 @@ pub mod probe;
 mod scanner;
 mod seeds;
 mod tables;
-mod team;
 #[cfg(test)]
 pub mod tests;
 mod waves;
@@ -26,11 +26,11 @@ use rayon::prelude::*;
 
 use self::driver::CudaDevice;
 pub use self::driver::{device_names, driver_present};
+use self::gpu_set::GpuSet;
 use self::launch::Gpu;
 pub use self::options::{Gpus, Kernel, Options, Tuning};
 use self::scanner::CudaScanner;
 pub use self::scanner::DeviceTime;
-use self::team::Team;
 use super::{Engine, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::Library;
@@ -42,7 +42,7 @@ const BATCHES_IN_FLIGHT: usize = 2;
 pub const LARGEST_BATCH: usize = 1 << 19;
 
 pub struct Cuda {
-    team: Team,
+    gpu_set: GpuSet,
     scanners_made: AtomicUsize,
 }
 
@@ -52,62 +52,62 @@ impl Cuda {
     pub fn new(library: Arc<Library>, options: &Options) -> Result<Self> {
         let count = driver::device_count()?;
         let open = |ordinal| (ordinal, CudaDevice::open(ordinal));
-        let team = match options.gpus {
+        let gpu_set = match options.gpus {
             Gpus::All => {
-                Team::new((0..count).into_par_iter().map(open).collect(), &library, options)
+                GpuSet::new((0..count).into_par_iter().map(open).collect(), &library, options)
             }
             Gpus::Freest => {
                 let opened = driver::freest_first(count).into_iter().map(open);
-                Team::of_first_that_works(opened, &library, options)
+                GpuSet::of_first_that_works(opened, &library, options)
             }
             Gpus::One(ordinal) if ordinal < count => {
-                Team::new(vec![open(ordinal)], &library, options)
+                GpuSet::new(vec![open(ordinal)], &library, options)
             }
             Gpus::One(ordinal) => Err(Error::Device(format!(
                 "there is no cuda:{ordinal}; CUDA sees {count} GPU(s), numbered from 0"
             ))),
         }?;
-        Ok(Self { team, scanners_made: AtomicUsize::new(0) })
+        Ok(Self { gpu_set, scanners_made: AtomicUsize::new(0) })
     }
 
     /// A sentence for each GPU that was left out, which names it and the cause.
     pub fn warnings(&self) -> &[String] {
-        &self.team.warnings
+        &self.gpu_set.warnings
     }
 
     /// A scanner on the first GPU, which can also time itself.
     pub fn timing_scanner(&self) -> Result<CudaScanner> {
-        CudaScanner::new(self.team.gpus[0].clone())
+        CudaScanner::new(self.gpu_set.gpus[0].clone())
     }
 }
 
 impl Engine for Cuda {
     fn describe(&self) -> String {
-        let names: Vec<&str> = self.team.gpus.iter().map(|gpu| &*gpu.device.name).collect();
+        let names: Vec<&str> = self.gpu_set.gpus.iter().map(|gpu| &*gpu.device.name).collect();
         let counted = |same: &[&str]| match same.len() {
             1 => same[0].to_string(),
             count => format!("{count} x {}", same[0]),
         };
         let names: Vec<String> = names.chunk_by(|a, b| a == b).map(counted).collect();
-        format!("cuda-{} on {}", self.team.kernel.name(), names.join(" and "))
+        format!("cuda-{} on {}", self.gpu_set.kernel.name(), names.join(" and "))
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
         // Scanners are dealt out to the GPUs in turn.
         let turn = self.scanners_made.fetch_add(1, Ordering::Relaxed);
-        Ok(Box::new(CudaScanner::new(self.team.gpus[turn % self.team.gpus.len()].clone())?))
+        Ok(Box::new(CudaScanner::new(self.gpu_set.gpus[turn % self.gpu_set.gpus.len()].clone())?))
     }
 
     fn gpus(&self) -> &[Arc<Gpu>] {
-        &self.team.gpus
+        &self.gpu_set.gpus
     }
 
     fn batch_starts(&self) -> usize {
-        self.team.batch_starts
+        self.gpu_set.batch_starts
     }
 
     fn workers(&self, threads: usize) -> usize {
-        threads.max(self.team.gpus.len())
+        threads.max(self.gpu_set.gpus.len())
     }
 
     fn batches_in_flight(&self) -> usize {

@@ -16,7 +16,7 @@ use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Sequences, bad_letter};
 use crate::run::Pipeline;
-use crate::scan::cuda::driver::{self, Buffer, Grid, Mirror};
+use crate::scan::cuda::driver::{self, Buffer, Grid, TransferBuffer};
 use crate::scan::cuda::launch::{Gpu, InputLayout, Scan};
 use crate::scan::cuda::probe::probe;
 use crate::scan::{Hit, IdMaker, IdTables};
@@ -88,15 +88,15 @@ impl LetterRows<'_> {
 }
 
 struct MakerBuffers {
-    input: Mirror,
-    directory: Mirror,
-    hits: Mirror,
+    input: TransferBuffer,
+    directory: TransferBuffer,
+    hits: TransferBuffer,
     /// As [`Facts`] lays them out.
-    facts: Mirror,
+    facts: TransferBuffer,
     /// A byte for each start, if the padding needs notes.
-    base_notes: Mirror,
+    base_notes: TransferBuffer,
     /// Tokens that the host made, and then their notes.
-    staged: Mirror,
+    staged: TransferBuffer,
     scratch: Buffer,
 }
 
@@ -126,15 +126,15 @@ impl TensorMaker {
         let class_scores = Buffer::holding(&stream, model.library.class_scores())?;
         let trie = Buffer::holding(&stream, &trie)?;
         let overlap = (model.choices.mode == Mode::Overlap).into();
-        let mirror = || Mirror::new(&stream, 1024);
+        let transfer_buffer = || TransferBuffer::new(&stream, 1024);
         let maker = Self {
             buffers: Mutex::new(MakerBuffers {
-                input: mirror()?,
-                directory: mirror()?,
-                hits: mirror()?,
-                facts: mirror()?,
-                base_notes: mirror()?,
-                staged: mirror()?,
+                input: transfer_buffer()?,
+                directory: transfer_buffer()?,
+                hits: transfer_buffer()?,
+                facts: transfer_buffer()?,
+                base_notes: transfer_buffer()?,
+                staged: transfer_buffer()?,
                 scratch: Buffer::new(&stream, 0)?,
             }),
             fixed: RowParameters {
@@ -507,10 +507,10 @@ fn read_rows(
     Ok(bases)
 }
 
-/// The mirror must have room for the bytes.
-fn upload_bytes(mirror: &mut Mirror, bytes: &[u8]) -> Result<()> {
-    bytemuck::cast_slice_mut(mirror.host())[..bytes.len()].copy_from_slice(bytes);
-    mirror.upload(bytes.len().div_ceil(8))
+/// The buffer must have room for the bytes.
+fn upload_bytes(buffer: &mut TransferBuffer, bytes: &[u8]) -> Result<()> {
+    bytemuck::cast_slice_mut(buffer.host())[..bytes.len()].copy_from_slice(bytes);
+    buffer.upload(bytes.len().div_ceil(8))
 }
 
 /// Fails if `pack_rows` met a byte that is no base. Its `report` has the position of the first such

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::resolve::Site;
 use super::tiler::Tiler;
-use super::{Layout, Model, Run, Tokens};
+use super::{HitStretch, Layout, Model, Tokens};
 use crate::dna;
 use crate::genome::{Batch, Segment};
 use crate::motif::Pattern;
@@ -124,18 +124,18 @@ impl Emitter<'_> {
         }
     }
 
-    /// As [`listed`](Self::listed), for the hits that a sieve has left. With `matched`, their bases too.
-    pub fn sifted(self, runs: &[Run], matched: bool, out: &mut Tokens) {
+    /// As [`listed`](Self::listed), for the hits that a selector has left. With `matched`, their bases too.
+    pub fn filtered(self, stretches: &[HitStretch], matched: bool, out: &mut Tokens) {
         out.reset(Layout::Listed);
-        for run in runs {
-            let sites = run.hits.iter().map(|hit| hit.site);
+        for stretch in stretches {
+            let sites = stretch.hits.iter().map(|hit| hit.site);
             out.ids.extend(sites.clone().map(|site| self.token_id(site.pattern)));
             out.starts.extend(sites.clone().map(|site| site.start as u64));
             self.add_motif_columns(sites.map(|site| (site.class, site.pattern)), out);
-            out.end_part(run.place(), run.bases as u64, run.opens, out.ids.len());
+            out.end_part(stretch.place(), stretch.bases as u64, stretch.opens, out.ids.len());
         }
         if matched {
-            for hit in runs.iter().flat_map(|run| &run.hits) {
+            for hit in stretches.iter().flat_map(|stretch| &stretch.hits) {
                 let pattern = hit.site.pattern;
                 push_matched(hit.codes(self.model.library.length(pattern)), pattern, out);
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Tokenizer;
 use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
-use crate::motif::{Census, QValues};
+use crate::motif::{HitCounts, QValues};
 use crate::output::{Format, Output, TokenFile, check_matrix_folder, write_matrix};
 use crate::run::{Discard, Job, Listing, Messages, Outcome, Report, Sink, Task};
 use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
@@ -14,7 +14,7 @@ use crate::table::{
     CellValue, ColumnsBy, Conservation, Extras, HitMatrix, MatrixShape, Table, TablePieces,
     TableSink, TakePiece,
 };
-use crate::token::{HitFilter, Sieve};
+use crate::token::{HitFilter, HitSelector};
 
 impl Tokenizer {
     /// The tokens of files, as `motiftok tokenize` gives them. `source` may be a path.
@@ -217,14 +217,14 @@ impl FileJob {
         let pipeline = &self.tokenizer.pipeline;
         let whole = Source { shard: None, region_names: false, ..self.source.clone() };
         let (mut sequences, meter) = whole.open(pipeline.threads)?;
-        let census = Census::new(pipeline.model.library.clone());
+        let hit_counts = HitCounts::new(pipeline.model.library.clone());
         let sink = &mut Discard;
         let job = Job {
-            listing: Listing::Counted(&census),
+            listing: Listing::Counted(&hit_counts),
             ..Job::new(Task::Scan, &mut *sequences, sink)
         };
         messages.run(pipeline, job, &meter)?;
-        Ok(Some(Arc::new(census.into_q_values())))
+        Ok(Some(Arc::new(hit_counts.into_q_values())))
     }
 
     fn conservation(&self) -> Result<Option<Arc<dyn Conservation>>> {
@@ -258,9 +258,9 @@ impl FileJob {
 impl OpenJob {
     fn run(&mut self, sink: &mut dyn Sink) -> Result<Report> {
         let library = self.job.tokenizer.model().library.clone();
-        let sieve = Sieve::new(self.job.filter, library, self.extras.q_values.clone());
+        let selector = HitSelector::new(self.job.filter, library, self.extras.q_values.clone());
         let job = Job {
-            listing: Listing::Sifted(&sieve),
+            listing: Listing::Filtered(&selector),
             ..Job::new(self.job.task, &mut *self.sequences, sink)
         };
         self.messages.run(&self.job.tokenizer.pipeline, job, &self.meter)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::change::Change;
 use super::reference::Stretch;
-use super::row::{Alternate, Row};
+use super::row::{Alternate, VcfRow};
 use super::skipped::Cause;
 use super::{Block, MAX_CHANGE, Origin, Reference, Skipped};
 use crate::dna::{self, UNKNOWN};
@@ -90,7 +90,7 @@ pub struct AlleleReader<'a> {
     flank: usize,
     pub skip_mismatches: bool,
     pub skipped: Skipped,
-    row: Row,
+    row: VcfRow,
     /// The last CHROM that was looked up, and its record if the genome has one.
     last_record: Option<(String, Option<usize>)>,
     alternate_codes: Vec<u8>,
@@ -112,7 +112,7 @@ impl<'a> AlleleReader<'a> {
             flank,
             skip_mismatches: false,
             skipped: Skipped::default(),
-            row: Row::default(),
+            row: VcfRow::default(),
             last_record: None,
             alternate_codes: Vec::new(),
             stretch: Stretch::default(),
@@ -150,7 +150,7 @@ impl<'a> AlleleReader<'a> {
     }
 
     /// Finds the change that the current ALT makes, and adds its contexts.
-    fn place(&mut self, row: &Row, number: u64, alleles: &mut Alleles) -> Result<Placed> {
+    fn place(&mut self, row: &VcfRow, number: u64, alleles: &mut Alleles) -> Result<Placed> {
         /// Few insertions and deletions can move further than this.
         const USUAL_REACH: usize = 64;
         let genome = &self.reference.genome;
@@ -214,7 +214,7 @@ impl<'a> AlleleReader<'a> {
         Ok(record)
     }
 
-    fn mismatch(&self, row: &Row, number: u64, found: &str) -> Result<Placed> {
+    fn mismatch(&self, row: &VcfRow, number: u64, found: &str) -> Result<Placed> {
         if self.skip_mismatches {
             return Ok(Placed::Skipped(Cause::Mismatch));
         }
@@ -249,7 +249,7 @@ enum Placed {
 }
 
 /// The span of a row's REF. There is none at a telomere.
-fn span_of(row: &Row) -> Option<Range<u64>> {
+fn span_of(row: &VcfRow) -> Option<Range<u64>> {
     let start = row.position.checked_sub(1)?;
     Some(start..start.checked_add(row.reference_codes.len() as u64)?)
 }

@@ -45,7 +45,7 @@ impl Dictionary {
 }
 
 /// The inflated bytes of a file, taken from the front.
-struct Supply {
+struct InflatedBytes {
     label: String,
     bytes: Bytes,
     threads: Arc<Threads>,
@@ -54,7 +54,7 @@ struct Supply {
     at: usize,
 }
 
-impl Supply {
+impl InflatedBytes {
     /// The next `count` bytes, or all that are left. They are not taken.
     fn peek(&mut self, count: usize) -> Result<&[u8]> {
         while self.buffer.len() - self.at < count {
@@ -80,7 +80,7 @@ impl Supply {
 }
 
 pub struct Bcf {
-    supply: Supply,
+    supply: InflatedBytes,
     origin: Origin,
     contigs: Dictionary,
     /// The names of filters, and the keys of INFO and FORMAT.
@@ -99,7 +99,8 @@ impl Bcf {
         threads: Arc<Threads>,
     ) -> Result<(Self, Vec<Vec<u8>>)> {
         let damaged = || Error::Input(format!("{label}: the BCF header is truncated or damaged"));
-        let mut supply = Supply { label: label.clone(), bytes, threads, buffer: Vec::new(), at: 0 };
+        let mut supply =
+            InflatedBytes { label: label.clone(), bytes, threads, buffer: Vec::new(), at: 0 };
         // The minor version follows the magic, and then comes the header's length.
         let start = supply.take(MAGIC.len() + 5)?.ok_or_else(damaged)?;
         let length = length_at(start, MAGIC.len() + 1);

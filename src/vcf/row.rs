@@ -6,7 +6,7 @@ use crate::input::text::excerpt;
 
 /// One line after another is parsed into this.
 #[derive(Default)]
-pub struct Row {
+pub struct VcfRow {
     record: noodles_vcf::Record,
     /// The line that noodles is given.
     shortened: Vec<u8>,
@@ -16,7 +16,7 @@ pub struct Row {
     pub reference_codes: Vec<u8>,
 }
 
-impl Row {
+impl VcfRow {
     /// The columns after ALT are left out, so they cost nothing, and may be in any encoding.
     pub fn parse(&mut self, line: &[u8]) -> Result<(), String> {
         let end = memchr::memchr_iter(b'\t', line).nth(VARIANT_COLUMNS - 1).unwrap_or(line.len());

@@ -5,15 +5,15 @@ use std::arch::x86_64::*;
 
 use bytemuck::must_cast;
 
-use super::{CASE_TO_UNKNOWN, GROUP, Group, LOWER_CASE_BIT, Run, append_run_with};
+use super::{CASE_TO_UNKNOWN, GROUP, Group, LOWER_CASE_BIT, LeadingBases, append_leading_with};
 use crate::dna::LETTERS;
 use crate::simd::has_avx2;
 
 /// There is none if the processor lacks AVX2.
-pub fn append_run(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Option<Run> {
+pub fn append_leading(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Option<LeadingBases> {
     #[target_feature(enable = "avx2,bmi1,bmi2")]
-    fn with_avx2(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> Run {
-        append_run_with(|letters, masked| translate(letters, masked), text, skip_masked, codes)
+    fn with_avx2(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> LeadingBases {
+        append_leading_with(|letters, masked| translate(letters, masked), text, skip_masked, codes)
     }
     // SAFETY: the processor has these features.
     has_avx2().then(|| unsafe { with_avx2(text, skip_masked, codes) })

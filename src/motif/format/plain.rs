@@ -33,7 +33,7 @@ pub fn parse(
             None => (header::jaspar(matrix.header), as_counts(columns)),
         };
         let added = collector.add(matrix.line, identity.accession, identity.name, columns)?;
-        added.intent.threshold = identity.threshold;
+        added.hints.threshold = identity.threshold;
     }
     Ok(())
 }

@@ -65,7 +65,7 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
             format!("\u{FEFF}{}", text.trim_end()),
         ] {
             let mut matrices = read(&saved).unwrap();
-            let threshold = matrices[0].intent.threshold.take();
+            let threshold = matrices[0].hints.threshold.take();
             // HOMER's header has a threshold in its third field.
             let given = text.lines().next().and_then(|header| header.split('\t').nth(2));
             assert_eq!(threshold, given.and_then(|field| field.parse().ok()), "{saved:?}");

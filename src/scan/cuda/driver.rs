@@ -22,7 +22,7 @@ use cudarc::driver::{
 
 use self::loading::Loaded;
 pub use self::nvml::freest_first;
-pub use self::pinned::Mirror;
+pub use self::pinned::TransferBuffer;
 pub use self::thread::{CallersContext, enter};
 #[cfg(feature = "python")]
 pub use self::thread::{allow_calls_during_capture, current_gpu};
@@ -235,9 +235,9 @@ pub unsafe fn read<T: Pod>(stream: &CudaStream, address: u64, count: usize) -> R
 }
 
 /// An event that a thread sleeps on, and so leaves its core to another.
-pub struct Signal(CudaEvent);
+pub struct BlockingEvent(CudaEvent);
 
-impl Signal {
+impl BlockingEvent {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
         Ok(Self(context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC))?))
     }

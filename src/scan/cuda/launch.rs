@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaFunction, CudaModule, CudaStream};
 
-use super::driver::{self, Buffer, CudaDevice, Grid, Mirror};
+use super::driver::{self, Buffer, CudaDevice, Grid, TransferBuffer};
 use super::ids::IdKernel;
 use super::options::SeedFilter;
 use super::seeds::Seeds;
@@ -63,12 +63,12 @@ impl InputLayout {
     }
 
     /// The device address of the bits that mark unknown bases.
-    pub fn unknown_address(self, input: &Mirror) -> u64 {
+    pub fn unknown_address(self, input: &TransferBuffer) -> u64 {
         input.address_of(self.base_words)
     }
 
     /// Packs `codes` into the host's side of `input`, which must have room for them.
-    pub fn pack(self, codes: &[u8], input: &mut Mirror) {
+    pub fn pack(self, codes: &[u8], input: &mut TransferBuffer) {
         let (bases, unknown) = input.host()[..self.words()].split_at_mut(self.base_words);
         dna::pack(codes, bases, bytemuck::cast_slice_mut(unknown));
     }
@@ -76,12 +76,12 @@ impl InputLayout {
 
 /// A scan, and where its data lie on the device.
 pub struct Scan<'a> {
-    pub input: &'a Mirror,
+    pub input: &'a TransferBuffer,
     pub layout: InputLayout,
     pub starts: usize,
     pub best_only: bool,
     /// Its first words take the directory, which kernels/scan.cuh describes.
-    pub directory: &'a mut Mirror,
+    pub directory: &'a mut TransferBuffer,
     /// The address of the hits, and how many there is room for.
     pub hits: u64,
     pub capacity: usize,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytemuck::cast_slice;
 use cudarc::driver::CudaStream;
 
-use super::driver::{self, Buffer, Mirror, Signal};
+use super::driver::{self, BlockingEvent, Buffer, TransferBuffer};
 use super::launch::{Gpu, InputLayout, Scan};
 use crate::error::Result;
 use crate::scan::{Hit, Ids, Scanner, Wanted};
@@ -53,9 +53,9 @@ impl Request {
 }
 
 pub struct CudaScanner {
-    input: Mirror,
+    input: TransferBuffer,
     layout: InputLayout,
-    output: Mirror,
+    output: TransferBuffer,
     /// The best hits, when ids are made of them and they stay on the device.
     hits: Buffer,
     /// The scan that has been queued and not yet waited for.
@@ -64,7 +64,7 @@ pub struct CudaScanner {
     downloaded: usize,
     /// The hits for each start in the last scan.
     density: f64,
-    done: Signal,
+    done: BlockingEvent,
     stream: Arc<CudaStream>,
     gpu: Arc<Gpu>,
 }
@@ -73,14 +73,14 @@ impl CudaScanner {
     pub fn new(gpu: Arc<Gpu>) -> Result<Self> {
         let stream = gpu.device.context.new_stream()?;
         Ok(Self {
-            input: Mirror::new(&stream, 1024)?,
+            input: TransferBuffer::new(&stream, 1024)?,
             layout: InputLayout::new(0),
-            output: Mirror::new(&stream, 1024)?,
+            output: TransferBuffer::new(&stream, 1024)?,
             hits: Buffer::new(&stream, 0)?,
             pending: None,
             downloaded: 0,
             density: 0.0,
-            done: Signal::new(&gpu.device.context)?,
+            done: BlockingEvent::new(&gpu.device.context)?,
             stream,
             gpu,
         })
@@ -91,8 +91,8 @@ impl CudaScanner {
         let request = self.request(codes.len(), wanted);
         let count = self.count(codes, request)?;
         self.output.reserve(request.words(count))?;
-        let mark = |stream: &CudaStream| -> Result<Signal> {
-            let mark = Signal::new(stream.context())?;
+        let mark = |stream: &CudaStream| -> Result<BlockingEvent> {
+            let mark = BlockingEvent::new(stream.context())?;
             mark.record(stream).map(|()| mark)
         };
         let began = mark(&self.stream)?;

@@ -46,7 +46,7 @@ impl Drop for Pinned {
 /// Words in pinned memory, and as many on the device. Copies run on the stream that made it, and the
 /// host's words must be left alone until that stream has been waited for. A thread that queues a copy
 /// must be in the context.
-pub struct Mirror {
+pub struct TransferBuffer {
     device: Buffer,
     host: Pinned,
     /// Freeing pinned memory waits for the whole device, so what is outgrown is kept until the end.
@@ -54,7 +54,7 @@ pub struct Mirror {
     outgrown: Vec<Pinned>,
 }
 
-impl Mirror {
+impl TransferBuffer {
     pub fn new(stream: &Arc<CudaStream>, words: usize) -> Result<Self> {
         let mut device = Buffer::new(stream, WORD * words)?;
         // A download may take a little more than a kernel has written.

@@ -1,6 +1,6 @@
 //! Choosing the GPUs that share a job. One that cannot help is left out, and the others work.
 //!
-//! All GPUs of a team have the same seed table and batch size, and both are chosen for the GPU with
+//! All GPUs of a set have the same seed table and batch size, and both are chosen for the GPU with
 //! the most free memory. So a nearly full GPU cannot slow the others down.
 
 use std::cmp::Reverse;
@@ -22,7 +22,7 @@ const SMALLEST_BATCH: usize = 1 << 12;
 const BYTES_PER_START: usize = 24;
 
 /// GPUs that hold the library, and that have passed the probe.
-pub struct Team {
+pub struct GpuSet {
     /// At least one, in the order of their ordinals.
     pub gpus: Vec<Arc<Gpu>>,
     pub kernel: Kernel,
@@ -32,7 +32,7 @@ pub struct Team {
 }
 
 /// A GPU that could be opened, and has not been tried yet.
-struct Candidate {
+struct OpenedGpu {
     ordinal: usize,
     device: CudaDevice,
 }
@@ -40,7 +40,7 @@ struct Candidate {
 /// Why each GPU was left out, by its ordinal.
 type Refusals = Vec<(usize, Error)>;
 
-impl Team {
+impl GpuSet {
     /// Takes each ordinal with the outcome of opening it. It is an error only if no GPU works.
     pub fn new(
         opened: Vec<(usize, Result<CudaDevice>)>,
@@ -50,7 +50,7 @@ impl Team {
         Self::of_first_group_that_works([opened], library, options)
     }
 
-    /// A team of one. It takes no more of `opened` than it must.
+    /// A set of one. It takes no more of `opened` than it must.
     pub fn of_first_that_works(
         opened: impl Iterator<Item = (usize, Result<CudaDevice>)>,
         library: &Arc<Library>,
@@ -66,8 +66,8 @@ impl Team {
     ) -> Result<Self> {
         let mut refusals = Refusals::new();
         for opened in groups {
-            if let Some(team) = Self::of_group(opened, library, options, &mut refusals) {
-                return Ok(team);
+            if let Some(gpu_set) = Self::of_group(opened, library, options, &mut refusals) {
+                return Ok(gpu_set);
             }
         }
         Err(match refusals.len() {
@@ -85,7 +85,7 @@ impl Team {
         let mut candidates = Vec::new();
         for (ordinal, outcome) in opened {
             match outcome {
-                Ok(device) => candidates.push(Candidate { ordinal, device }),
+                Ok(device) => candidates.push(OpenedGpu { ordinal, device }),
                 Err(why) => refusals.push((ordinal, why)),
             }
         }
@@ -158,7 +158,7 @@ impl<'a> Footprint<'a> {
     /// Loads and probes the candidates, and returns those that work, in the order of their ordinals.
     fn load(
         &self,
-        mut candidates: Vec<Candidate>,
+        mut candidates: Vec<OpenedGpu>,
         library: &Arc<Library>,
         options: &Options,
         refusals: &mut Refusals,
@@ -177,7 +177,7 @@ impl<'a> Footprint<'a> {
         candidates.sort_by_key(|candidate| candidate.ordinal);
         let outcomes: Vec<_> = candidates
             .into_par_iter()
-            .map(|Candidate { ordinal, device }| (ordinal, load_one(device)))
+            .map(|OpenedGpu { ordinal, device }| (ordinal, load_one(device)))
             .collect();
         let mut gpus = Vec::new();
         for (ordinal, outcome) in outcomes {
@@ -189,7 +189,7 @@ impl<'a> Footprint<'a> {
         gpus
     }
 
-    fn refuse(&self, cramped: &Candidate) -> (usize, Error) {
+    fn refuse(&self, cramped: &OpenedGpu) -> (usize, Error) {
         const MIB: usize = 1 << 20;
         let free = cramped.device.free_memory / MIB;
         let needed = self.bytes.div_ceil(MIB);
@@ -213,7 +213,7 @@ mod tests {
     const ROOMY: usize = 1 << 30;
     const CRAMPED: usize = 1 << 20;
 
-    /// The first GPU stands in for each of a team, and claims to have this much memory free.
+    /// The first GPU stands in for each of a set, and claims to have this much memory free.
     fn with_free(free_memory: usize) -> Result<CudaDevice> {
         device_count()?;
         let mut device = CudaDevice::open(0)?;
@@ -232,21 +232,21 @@ mod tests {
         Err(Error::Device("it is busy".into()))
     }
 
-    fn team<const N: usize>(opened: [Result<CudaDevice>; N]) -> Result<Team> {
+    fn gpu_set<const N: usize>(opened: [Result<CudaDevice>; N]) -> Result<GpuSet> {
         let library = library(&[consensus("M", "GATTACAG")], 1e-4);
         let options = Options { tuning: "block=64".parse().unwrap(), ..Options::default() };
-        Team::new(opened.into_iter().enumerate().collect(), &library, &options)
+        GpuSet::new(opened.into_iter().enumerate().collect(), &library, &options)
     }
 
     #[test]
     fn gpus_that_cannot_help_are_left_out_and_shrink_nothing() {
         with_driver(|| {
-            let alone = team([with_free(ROOMY)]).unwrap();
+            let alone = gpu_set([with_free(ROOMY)]).unwrap();
             assert!(alone.warnings.is_empty());
 
             let opened =
                 [with_free(CRAMPED), with_free(ROOMY), busy(), unloadable(), with_free(ROOMY / 4)];
-            let mixed = team(opened).unwrap();
+            let mixed = gpu_set(opened).unwrap();
             assert_eq!(mixed.gpus.len(), 2);
             assert_eq!(mixed.batch_starts, alone.batch_starts);
             let [cramped, busy, unloadable] = &mixed.warnings[..] else {
@@ -261,18 +261,18 @@ mod tests {
     #[test]
     fn a_cramped_gpu_works_with_small_batches_if_no_other_does() {
         with_driver(|| {
-            let team = team([unloadable(), with_free(CRAMPED)]).unwrap();
-            assert_eq!(team.gpus[0].device.free_memory, CRAMPED);
-            assert_eq!(team.warnings.len(), 1);
-            assert!(team.batch_starts * BYTES_PER_START * BATCHES_IN_FLIGHT < CRAMPED);
+            let gpu_set = gpu_set([unloadable(), with_free(CRAMPED)]).unwrap();
+            assert_eq!(gpu_set.gpus[0].device.free_memory, CRAMPED);
+            assert_eq!(gpu_set.warnings.len(), 1);
+            assert!(gpu_set.batch_starts * BYTES_PER_START * BATCHES_IN_FLIGHT < CRAMPED);
         });
     }
 
     #[test]
     fn with_no_gpu_that_works_the_error_gives_every_cause() {
-        assert_eq!(team([busy()]).err().unwrap().to_string(), "it is busy");
+        assert_eq!(gpu_set([busy()]).err().unwrap().to_string(), "it is busy");
         assert_eq!(
-            team([busy(), busy()]).err().unwrap().to_string(),
+            gpu_set([busy(), busy()]).err().unwrap().to_string(),
             "no GPU works. cuda:0 is left out: it is busy. cuda:1 is left out: it is busy."
         );
     }

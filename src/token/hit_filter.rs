@@ -1,7 +1,7 @@
 //! Fewer and better hits for a scan: the best of each matrix, or those that win within their TF.
 //!
-//! Both depend on hits that may lie in other batches. So a worker first sifts each [`Run`] of its batch
-//! by what that alone shows. Then, in turn, it joins its first run to what the last batch left
+//! Both depend on hits that may lie in other batches. So a worker first filters each [`HitStretch`] of its batch
+//! by what that alone shows. Then, in turn, it joins its first stretch to what the last batch left
 //! undecided, and leaves what is undecided at its own end.
 
 use std::ops::Range;
@@ -51,7 +51,7 @@ impl HitFilter {
 }
 
 /// Some consecutive bases of one sequence, and the hits that start there.
-pub struct Run {
+pub struct HitStretch {
     input: u32,
     name: String,
     region_name: String,
@@ -61,24 +61,24 @@ pub struct Run {
     pub opens: bool,
     closes: bool,
     /// In the order in which they are listed.
-    pub hits: Vec<Candidate>,
+    pub hits: Vec<CandidateHit>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Candidate {
-    /// Its start counts from the run's first base.
+pub struct CandidateHit {
+    /// Its start counts from the stretch's first base.
     pub site: Site,
     /// Under `collapse`, whether it may yet lose.
     is_open: bool,
     /// The bases under it, if they are wanted, since its batch may be gone when it is listed.
-    codes: PackedCodes,
+    codes: SiteCodes,
 }
 
 /// Up to 64 known bases, with the first in the lowest bits.
 #[derive(Clone, Copy, Default)]
-struct PackedCodes([u64; 2]);
+struct SiteCodes([u64; 2]);
 
-impl PackedCodes {
+impl SiteCodes {
     fn new(codes: &[u8]) -> Self {
         let mut words = [0; 2];
         for (at, &code) in codes.iter().enumerate() {
@@ -88,20 +88,20 @@ impl PackedCodes {
     }
 }
 
-impl Candidate {
+impl CandidateHit {
     /// The first `length` codes under it, as they were read.
     pub fn codes(self, length: usize) -> impl Iterator<Item = u8> {
         (0..length).map(move |at| (self.codes.0[at / 32] >> (at % 32 * 2) & 3) as u8)
     }
 }
 
-impl Run {
+impl HitStretch {
     pub fn place(&self) -> Place<'_> {
         let Self { input, ref name, position, ref region_name, .. } = *self;
         Place { input, name, position, region_name }
     }
 
-    /// Adds the run that follows it.
+    /// Adds the stretch that follows it.
     fn append(&mut self, mut next: Self) {
         next.hits.iter_mut().for_each(|hit| hit.site.start += self.bases);
         self.hits.append(&mut next.hits);
@@ -131,24 +131,24 @@ impl Run {
 
 /// A worker's scratch space.
 #[derive(Default)]
-pub struct Sifting {
+pub struct SelectorScratch {
     /// For each motif, the index of its best hit so far.
     best: Vec<Option<usize>>,
-    /// The name index of each open hit, and its index in the run.
+    /// The name index of each open hit, and its index in the stretch.
     open: Vec<(u16, u32)>,
     is_dropped: Vec<bool>,
     claims: Claims,
 }
 
 /// A [`HitFilter`] for one library and one input.
-pub struct Sieve {
+pub struct HitSelector {
     filter: HitFilter,
     library: Arc<Library>,
     name_indices: Vec<u16>,
     q_values: Option<Arc<QValues>>,
 }
 
-impl Sieve {
+impl HitSelector {
     pub fn new(filter: HitFilter, library: Arc<Library>, q_values: Option<Arc<QValues>>) -> Self {
         Self { filter, name_indices: library.name_indices(), library, q_values }
     }
@@ -159,22 +159,22 @@ impl Sieve {
         }
     }
 
-    /// Whether hits must go through [`runs`](Self::runs) and [`join`](Self::join).
+    /// Whether hits must go through [`stretches`](Self::stretches) and [`join`](Self::join).
     pub fn compares_hits(&self) -> bool {
         self.filter.best_site || self.filter.collapse
     }
 
-    /// The sifted runs of a `range` of a batch. Its `hits` are in order, and their starts count from the
+    /// The filtered stretches of a `range` of a batch. Its `hits` are in order, and their starts count from the
     /// start of that range.
-    pub fn runs(
+    pub fn stretches(
         &self,
         batch: &Batch,
         range: Range<usize>,
         mut hits: &[Hit],
         keeps_codes: bool,
-        scratch: &mut Sifting,
-    ) -> Vec<Run> {
-        let mut runs = Vec::new();
+        scratch: &mut SelectorScratch,
+    ) -> Vec<HitStretch> {
+        let mut stretches = Vec::new();
         for Segment { place, span, opens } in batch.segments(range.clone()) {
             let count = hits.partition_point(|hit| range.start + hit.start() < span.end);
             let (within, later) = hits.split_at(count);
@@ -184,13 +184,13 @@ impl Sieve {
                 let length = if keeps_codes { self.library.length(hit.pattern()) } else { 0 };
                 let site =
                     Site { class: hit.class(), start: at - span.start, pattern: hit.pattern() };
-                Candidate {
+                CandidateHit {
                     site,
                     is_open: true,
-                    codes: PackedCodes::new(&batch.codes[at..at + length]),
+                    codes: SiteCodes::new(&batch.codes[at..at + length]),
                 }
             };
-            let mut run = Run {
+            let mut stretch = HitStretch {
                 input: place.input,
                 name: place.name.into(),
                 region_name: place.region_name.into(),
@@ -200,61 +200,75 @@ impl Sieve {
                 closes: span.end < range.end,
                 hits: within.iter().map(candidate).collect(),
             };
-            self.sift(&mut run, !opens, scratch);
-            runs.push(run);
+            self.drop_losers(&mut stretch, !opens, scratch);
+            stretches.push(stretch);
         }
-        runs
+        stretches
     }
 
-    /// Makes `runs` those that are decided, given what the batches before have left `undecided`. This
+    /// Makes `stretches` those that are decided, given what the batches before have left `undecided`. This
     /// is done in the order of the batches.
-    pub fn join(&self, undecided: &mut Option<Run>, runs: &mut Vec<Run>, scratch: &mut Sifting) {
-        if let Some(mut run) = undecided.take() {
-            match runs.first() {
-                Some(first) if !first.opens => run.append(runs.remove(0)),
+    pub fn join(
+        &self,
+        undecided: &mut Option<HitStretch>,
+        stretches: &mut Vec<HitStretch>,
+        scratch: &mut SelectorScratch,
+    ) {
+        if let Some(mut stretch) = undecided.take() {
+            match stretches.first() {
+                Some(first) if !first.opens => stretch.append(stretches.remove(0)),
                 // The sequence ended exactly with the last batch.
-                _ => run.closes = true,
+                _ => stretch.closes = true,
             }
-            self.sift(&mut run, false, scratch);
-            runs.insert(0, run);
+            self.drop_losers(&mut stretch, false, scratch);
+            stretches.insert(0, stretch);
         }
-        if let Some(mut last) = runs.pop_if(|last| !last.closes) {
+        if let Some(mut last) = stretches.pop_if(|last| !last.closes) {
             let first_open = last.hits.iter().find(|hit| hit.is_open);
             let decided = first_open.map_or(last.bases, |hit| hit.site.start);
             if self.filter.best_site || decided == 0 {
                 *undecided = Some(last);
             } else {
                 *undecided = Some(last.split_off(decided));
-                runs.push(last);
+                stretches.push(last);
             }
         }
-        runs.retain(|run| run.opens || run.bases > 0);
+        stretches.retain(|stretch| stretch.opens || stretch.bases > 0);
     }
 
     /// Drops the hits that are known to lose. With `is_left_unseen`, undecided hits may reach into the
-    /// run from before it.
-    fn sift(&self, run: &mut Run, is_left_unseen: bool, scratch: &mut Sifting) {
+    /// stretch from before it.
+    fn drop_losers(
+        &self,
+        stretch: &mut HitStretch,
+        is_left_unseen: bool,
+        scratch: &mut SelectorScratch,
+    ) {
         if self.filter.best_site {
-            self.keep_best(run, scratch);
+            self.keep_best(stretch, scratch);
         }
-        let knows_best = !self.filter.best_site || (run.opens && run.closes);
+        let knows_best = !self.filter.best_site || (stretch.opens && stretch.closes);
         if self.filter.collapse && knows_best {
-            self.collapse(run, is_left_unseen, scratch);
+            self.collapse(stretch, is_left_unseen, scratch);
         }
     }
 
-    fn keep_best(&self, run: &mut Run, Sifting { best, .. }: &mut Sifting) {
+    fn keep_best(
+        &self,
+        stretch: &mut HitStretch,
+        SelectorScratch { best, .. }: &mut SelectorScratch,
+    ) {
         best.resize(self.name_indices.len(), None);
-        let motif_of = |hit: &Candidate| Pattern::motif_index(hit.site.pattern);
-        for (index, hit) in run.hits.iter().enumerate() {
+        let motif_of = |hit: &CandidateHit| Pattern::motif_index(hit.site.pattern);
+        for (index, hit) in stretch.hits.iter().enumerate() {
             let best = &mut best[motif_of(hit)];
-            if best.is_none_or(|best| hit.site < run.hits[best].site) {
+            if best.is_none_or(|best| hit.site < stretch.hits[best].site) {
                 *best = Some(index);
             }
         }
         // Taking each motif's entry leaves the scratch space clear.
         let mut indices = 0..;
-        run.hits.retain(|hit| {
+        stretch.hits.retain(|hit| {
             let index = indices.next();
             best[motif_of(hit)].take_if(|best| Some(*best) == index).is_some()
         });
@@ -262,11 +276,17 @@ impl Sieve {
 
     /// Applies the rule of non-overlap mode, with its doubt at the edges, to each *cluster*: the open hits
     /// of one name that overlap in a chain.
-    fn collapse(&self, run: &mut Run, is_left_unseen: bool, scratch: &mut Sifting) {
-        let Sifting { open, is_dropped, claims, .. } = scratch;
-        let name_of = |hit: &Candidate| self.name_indices[Pattern::motif_index(hit.site.pattern)];
+    fn collapse(
+        &self,
+        stretch: &mut HitStretch,
+        is_left_unseen: bool,
+        scratch: &mut SelectorScratch,
+    ) {
+        let SelectorScratch { open, is_dropped, claims, .. } = scratch;
+        let name_of =
+            |hit: &CandidateHit| self.name_indices[Pattern::motif_index(hit.site.pattern)];
         let end_of = |site: Site| site.start + self.library.length(site.pattern);
-        let hits = &mut run.hits;
+        let hits = &mut stretch.hits;
         open.clear();
         let open_hits = hits.iter().zip(0..).filter(|(hit, _)| hit.is_open);
         open.extend(open_hits.map(|(hit, index)| (name_of(hit), index)));
@@ -290,7 +310,7 @@ impl Sieve {
             let (cluster, later) = rest.split_at_mut(size);
             rest = later;
 
-            claims.reset(end.min(run.bases) - origin);
+            claims.reset(end.min(stretch.bases) - origin);
             if is_left_unseen && origin < MAX_COLUMNS {
                 claims.doubt_left_edge();
             }

@@ -2,7 +2,7 @@
 //!
 //! Every block has a fixed slot in that file, and slots that are never written take no space. Whoever
 //! fills a slot writes the same bytes there, and only then marks it as filled. So threads and forked
-//! processes share a shelf with no lock.
+//! processes share a cache with no lock.
 
 use std::fs::File;
 use std::io;
@@ -24,32 +24,33 @@ const HALVED: u8 = 2;
 /// The byte that each value of [`halve`] stands for.
 const UNHALVED: &[u8; 16] = b"?A\nCT\rNG?a?ct?ng";
 
-/// Hands out shelves in one temporary file, which the system deletes when the process ends.
+/// The temporary file that holds the caches of several bgzip files. The system deletes it when the
+/// process ends.
 #[derive(Default)]
-pub struct Shelves {
+pub struct CacheFile {
     file: Option<Arc<File>>,
     end: u64,
 }
 
-impl Shelves {
+impl CacheFile {
     /// There is none if no temporary file can be made.
-    pub fn add(&mut self, slots: usize) -> Option<Shelf> {
+    pub fn add(&mut self, slots: usize) -> Option<BlockCache> {
         if self.file.is_none() {
             self.file = tempfile::tempfile().ok().map(Arc::new);
         }
-        let shelf = Shelf {
+        let cache = BlockCache {
             file: self.file.clone()?,
             first_mark: self.end,
             first_slot: self.end + slots.next_multiple_of(MAX_TEXT) as u64,
             known_marks: (0..slots).map(|_| AtomicU8::new(EMPTY)).collect(),
         };
-        self.end = shelf.offset_of(slots);
-        Some(shelf)
+        self.end = cache.offset_of(slots);
+        Some(cache)
     }
 }
 
 /// The slots of one bgzip file's blocks. In the temporary file, a mark for each comes before them all.
-pub struct Shelf {
+pub struct BlockCache {
     file: Arc<File>,
     first_mark: u64,
     first_slot: u64,
@@ -57,7 +58,7 @@ pub struct Shelf {
     known_marks: Vec<AtomicU8>,
 }
 
-impl Shelf {
+impl BlockCache {
     pub fn holds(&self, slot: usize) -> bool {
         if self.known_marks[slot].load(Ordering::Acquire) != EMPTY {
             return true;
@@ -84,7 +85,7 @@ impl Shelf {
         }
     }
 
-    /// Appends a range of the text in a slot that the shelf [`holds`](Self::holds).
+    /// Appends a range of the text in a slot that the cache [`holds`](Self::holds).
     pub fn append(&self, slot: usize, range: Range<usize>, text: &mut Vec<u8>) -> io::Result<()> {
         const PAIRS: [[u8; 2]; 256] = {
             let mut pairs = [[0; 2]; 256];

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Clone)]
-pub enum Handle {
+pub enum FileHandle {
     Open(Arc<File>),
     /// Opened for each read.
     Closed(PathBuf),
 }
 
-impl Handle {
+impl FileHandle {
     pub fn new(file: File, path: &Path, keep_open: bool) -> Self {
         if keep_open { Self::Open(file.into()) } else { Self::Closed(path.into()) }
     }
