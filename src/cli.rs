@@ -25,7 +25,7 @@ use std::io::{ErrorKind, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use self::console::{print, say};
+use self::console::{flag, print, say};
 use crate::error::Error;
 use crate::scan::{is_starting, stop_waiting_for_start_ups};
 
@@ -105,7 +105,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         // The reader has all it wants, as with `| head`.
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => 0,
         Err(error) => {
-            say(format_args!("error: {error}"));
+            say(format_args!("error: {}", error.message().spelled(flag)));
             if let Error::Setting(_) = error { 2 } else { 1 }
         }
     };

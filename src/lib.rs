@@ -56,6 +56,7 @@ mod genome;
 mod input;
 mod interrupt;
 mod memory;
+mod message;
 mod motif;
 mod output;
 #[cfg(feature = "plot")]
@@ -96,6 +97,7 @@ pub use effect::{EffectJob, Variants};
 pub use enrich::{Control, Controls, Enrichment};
 pub use error::{Error, Result};
 pub use genome::{HeaderCoordinates, RegionEdits, Shard, Source};
+pub use message::Message;
 pub use motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};
 pub use output::{Format, Output};
 #[cfg(feature = "plot")]

@@ -32,21 +32,24 @@ pyo3::import_exception!(motiftok._errors, InputError);
 pyo3::import_exception!(motiftok._errors, SettingError);
 pyo3::import_exception!(motiftok._errors, DamagedError);
 pyo3::import_exception!(motiftok._errors, DeviceError);
+pyo3::import_exception!(motiftok._errors, DeviceFullError);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
+        let why = error.message().spelled(keywords::keyword);
         match error {
             Error::Io { ref path, ref source } => match source.raw_os_error() {
                 // Python picks the subclass from the number.
                 Some(number) => {
                     PyOSError::new_err((number, source.kind().to_string(), path.clone()))
                 }
-                None => std::io::Error::new(source.kind(), error.to_string()).into(),
+                None => std::io::Error::new(source.kind(), why).into(),
             },
-            Error::Input(why) => InputError::new_err(why),
-            Error::Setting(why) => SettingError::new_err(why),
-            Error::Damaged(why) => DamagedError::new_err(why),
-            Error::Device(why) => DeviceError::new_err(why),
+            Error::Input(_) => InputError::new_err(why),
+            Error::Setting(_) => SettingError::new_err(why),
+            Error::Damaged(_) => DamagedError::new_err(why),
+            Error::Device(_) => DeviceError::new_err(why),
+            Error::DeviceFull(_) => DeviceFullError::new_err(why),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }

@@ -7,7 +7,8 @@ use clap::Args;
 use serde::Deserialize;
 
 use crate::corpus::{BpeTraining, Corpus, Fitting};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
+use crate::message::{Choice, Named, message};
 use crate::motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};
 use crate::run::Runtime;
 use crate::token::{Fallback, FallbackKind, Mode, MotifLayer, Preset, Settings, Variant};
@@ -85,10 +86,6 @@ pub struct Recipe {
     pub seed: Option<u64>,
 }
 
-fn refuse<T>(why: impl Into<String>) -> Result<T> {
-    Err(Error::Setting(why.into()))
-}
-
 /// Reads `NAME=WORD`, or a word that is its own name.
 fn consensus(text: &str) -> Result<Matrix> {
     let (name, word) = text.rsplit_once('=').unwrap_or((text, text));
@@ -101,20 +98,20 @@ impl Recipe {
         let Some(name) = &self.variant else { return Ok(self.clone()) };
         let Variant { motif_layer, fallback, k, mode } = name.parse()?;
         fn agreed<T: PartialEq>(
-            flag: &str,
+            name: &'static str,
             given: Option<T>,
             implied: Option<T>,
         ) -> Result<Option<T>> {
             if given.is_some() && given != implied {
-                return refuse(format!("{flag} contradicts the variant"));
+                return refuse(message!("{} contradicts the variant", Named(name)));
             }
             Ok(implied)
         }
         Ok(Self {
-            motif_layer: agreed("--motif-layer", self.motif_layer, Some(motif_layer))?,
-            fallback: agreed("--fallback", self.fallback, Some(fallback))?,
-            k: agreed("--k", self.k, k)?,
-            mode: agreed("--mode", self.mode, Some(mode))?,
+            motif_layer: agreed("motif_layer", self.motif_layer, Some(motif_layer))?,
+            fallback: agreed("fallback", self.fallback, Some(fallback))?,
+            k: agreed("k", self.k, k)?,
+            mode: agreed("mode", self.mode, Some(mode))?,
             // So that one command line serves all twelve.
             bpe: self.bpe.clone().filter(|_| fallback == FallbackKind::Bpe),
             variant: None,
@@ -153,17 +150,21 @@ impl Recipe {
     }
 
     fn checked_fallback(&self) -> Result<Fallback> {
+        let only_with = |name, fallback| {
+            refuse(message!("{} goes only with {}", Named(name), Choice("fallback", fallback)))
+        };
         match (self.fallback, self.k, &self.bpe) {
             (None | Some(FallbackKind::Kmer), k, None) => {
                 Ok(Fallback::Kmer(k.unwrap_or(Settings::K)))
             }
             (Some(FallbackKind::Nucleotide), None, None) => Ok(Fallback::Nucleotide),
             (None | Some(FallbackKind::Bpe), None, Some(path)) => Ok(Fallback::Bpe(path.clone())),
-            (Some(FallbackKind::Bpe), None, None) => refuse(
-                "the BPE fallback needs --bpe tokenizer.json; `motiftok train-bpe` makes one",
-            ),
-            (_, Some(_), _) => refuse("--k goes only with --fallback kmer"),
-            (_, None, Some(_)) => refuse("--bpe goes only with --fallback bpe"),
+            (Some(FallbackKind::Bpe), None, None) => refuse(message!(
+                "the BPE fallback needs {}; `motiftok train-bpe` makes one",
+                Choice("bpe", "tokenizer.json")
+            )),
+            (_, Some(_), _) => only_with("k", "kmer"),
+            (_, None, Some(_)) => only_with("bpe", "bpe"),
         }
     }
 
@@ -172,7 +173,13 @@ impl Recipe {
             (None, None) => return Ok(None),
             (Some(alpha), None) => Threshold::Alpha(alpha),
             (None, Some(fraction)) => Threshold::RelativeScore(fraction),
-            _ => return refuse("give --alpha or --relative-score, not both"),
+            _ => {
+                return refuse(message!(
+                    "give {} or {}, not both",
+                    Named("alpha"),
+                    Named("relative_score")
+                ));
+            }
         };
         threshold.check()?;
         Ok(Some(threshold))

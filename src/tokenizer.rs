@@ -44,10 +44,10 @@ impl Tokenizer {
         if !runtime.may_defer_gpus() {
             return Self::start(model, runtime);
         }
-        let warnings = model.warnings();
         let start_up = Arc::new(runtime.messages());
+        let warnings = model.warnings(start_up.spelling);
         let messages = start_up.clone();
-        let warn = Arc::new(move |warning: &str| messages.warn([warning.into()]));
+        let warn = Arc::new(move |warning: &str| messages.warn([warning]));
         let pipeline = runtime.start_on_cpu(model, warn)?;
         runtime.messages().warn(warnings.clone());
         Ok(Self { pipeline: Arc::new(pipeline), start_up, warnings })
@@ -55,10 +55,11 @@ impl Tokenizer {
 
     /// Waits for any GPU that the runtime allows.
     pub(crate) fn start(model: Arc<Model>, runtime: &Runtime) -> Result<Self> {
-        let mut warnings = model.warnings();
+        let start_up = Arc::new(runtime.messages());
+        let mut warnings = model.warnings(start_up.spelling);
         let pipeline = runtime.start(model, &mut warnings)?;
         runtime.messages().warn(warnings.clone());
-        Ok(Self { pipeline: Arc::new(pipeline), start_up: Arc::new(runtime.messages()), warnings })
+        Ok(Self { pipeline: Arc::new(pipeline), start_up, warnings })
     }
 
     pub(crate) fn model(&self) -> &Arc<Model> {
@@ -72,10 +73,8 @@ impl Tokenizer {
     /// For a job in whose result a matrix with no hit would pass for one that is absent from the input.
     pub(crate) fn note_idle_matrices(&self, messages: &Messages) {
         let notes = never_matching(self.model().library.motifs());
-        notes
-            .iter()
-            .filter(|note| !self.warnings.contains(note))
-            .for_each(|note| messages.note(note));
+        let notes = notes.iter().map(|note| note.spelled(messages.spelling));
+        notes.filter(|note| !self.warnings.contains(note)).for_each(|note| messages.note(&note));
     }
 
     /// Saves the tokenizer in a folder that is new or empty.

@@ -12,7 +12,6 @@ from conftest import FIXTURES, SLICE, jaspar, letters, python, run, table
 
 import motiftok
 from motiftok import Masking, Tokenizer
-from motiftok._keywords import reworded
 
 DNA = letters(SLICE)
 
@@ -267,12 +266,10 @@ def test_messages_name_keywords_and_leave_paths_and_commands_alone(tokenizer):
         (lambda: Tokenizer(fallback="bpe"), 'bpe="tokenizer.json"; `motiftok train-bpe`'),
         (lambda: Tokenizer(motifs="a --k b"), '^a --k b.* matrix_rows="bases" or matrix_rows="pos'),
         (lambda: Tokenizer(variant="x --k y"), "no variant 'x --k y'"),
-        (lambda: motiftok.Store(FIXTURES / "v1/unfinished.store"), "its command with --resume"),
+        (lambda: motiftok.Store(FIXTURES / "v1/unfinished.store"), "its job with resume=True"),
     ]:
         with pytest.raises((motiftok.Error, OSError), match=message):
             call()
-    text = "the file's `motiftok build --k 3` has ' --k ' and x--k, but not --k or --other"
-    assert reworded(text, {"k": None}) == text.replace("not --k", "not k=")
 
 
 def test_a_warning_is_given_once():

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ._errors import SettingError
-from ._keywords import naming_keywords, reworded
 
 Path = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -121,18 +120,14 @@ class Call:
             self.keywords["shard"] = _parse_shard(shard)
         if isinstance(parses := self.keywords.get("parse_genomic_coord"), bool):
             self.keywords["parse_genomic_coord"] = "fimo" if parses else None
-        # A message may suggest a keyword that was not given.
-        defaults = {name: False if kind is bool else None for name, kind in kinds.items()}
-        self._named = defaults | self.keywords
 
     def run(self, native: Callable[..., Result], *arguments: object) -> Result:
-        with naming_keywords(**self._named):
-            return native(*arguments, to_json(self.keywords))
+        return native(*arguments, to_json(self.keywords))
 
     def warn(self, messages: Iterable[str], stacklevel: int) -> None:
         """`stacklevel` counts from this method's caller."""
         for message in messages:
-            warnings.warn(reworded(message, self._named), stacklevel=stacklevel + 1)
+            warnings.warn(message, stacklevel=stacklevel + 1)
 
     def outcome(
         self, native: Callable[..., tuple[int, int, list[str]]], *arguments: object, depth: int = 0

@@ -19,3 +19,7 @@ class DamagedError(Error, ValueError):
 
 class DeviceError(Error, RuntimeError):
     """The chosen engine cannot run here, or failed while running."""
+
+
+class DeviceFullError(DeviceError):
+    """A GPU ran out of memory."""

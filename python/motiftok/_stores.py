@@ -13,7 +13,6 @@ from . import _native
 from ._calls import Call, Outcome, Path, as_path, listed_paths
 from ._encoding import Encoding
 from ._errors import InputError
-from ._keywords import naming_keywords
 from ._options import ExportOptions, OutputOptions, Paths
 
 if TYPE_CHECKING:
@@ -103,8 +102,7 @@ class Alignment:
             for names in (species, exclude)
         )
         self._open = partial(Alignment, os.path.abspath(path), species=chosen, exclude=excluded)
-        with naming_keywords(path=path, species=chosen, exclude=excluded):
-            self._native = _native.Alignment(path, chosen, excluded)
+        self._native = _native.Alignment(path, chosen, excluded)
         names = self._native.species()
         self.reference: str = names[0]
         self.species: list[str] = names[1:]

@@ -20,7 +20,6 @@ from ._encoding import Encoding
 from ._enrich import EnrichCall
 from ._errors import InputError, SettingError
 from ._files import FileCalls
-from ._keywords import naming_keywords, reworded
 from ._letters import Letters, as_batch, as_letters, as_named_batch, refuse_mapping
 from ._motifs import Motifs, NativeMatrix, empty_list, split_motifs
 from ._table import Table, columns_of
@@ -145,9 +144,6 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
     `Loader` or of the windows, or else the current one, or else that of torchrun's `LOCAL_RANK`.
     """
 
-    # The keywords that messages may name. A tokenizer that was loaded has only those of running.
-    _keywords: Mapping[str, object] = {"device": None, "threads": None}
-
     def __init__(
         self,
         *,
@@ -175,20 +171,16 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
         threads: int | None = None,
     ) -> None:
         keywords = {name: value for name, value in locals().items() if name != "self"}
-        self._keywords, matrices = split_recipe(keywords)
-        native = Call(self._keywords).run(_native.Tokenizer, matrices, str(device), threads)
+        recipe, matrices = split_recipe(keywords)
+        native = Call(recipe).run(_native.Tokenizer, matrices, str(device), threads)
         self._start(native, device, threads)
-        for warning in self._reworded(native.motif_warnings()):
+        for warning in native.motif_warnings():
             warnings.warn(warning, stacklevel=2)
-
-    def _reworded(self, messages: list[str]) -> list[str]:
-        return [reworded(message, self._keywords) for message in dict.fromkeys(messages)]
 
     def _start(self, native: _native.Tokenizer, device: object, threads: int | None) -> "Tokenizer":
         self._native = native
         self._running = str(device), threads
-        with naming_keywords(device=str(device), threads=threads):
-            native.start_without_cuda()
+        native.start_without_cuda()
         return self
 
     @classmethod
@@ -206,14 +198,11 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Saves the tokenizer in a folder. With `force`, that may hold an earlier one."""
-        path = as_path("path", path)
-        with naming_keywords(path=path, force=bool(force)):
-            self._native.save(path, force)
+        self._native.save(as_path("path", path), force)
 
     def to(self, device: object, *, threads: int | None = None) -> "Tokenizer":
         """The same tokenizer on another device."""
         copy = self.__new__(type(self))
-        copy._keywords = self._keywords
         return copy._start(self._native.on(str(device), threads), device, threads)
 
     def __getstate__(self) -> tuple[bytes, str, int | None]:
@@ -250,7 +239,7 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
     @property
     def warnings(self) -> list[str]:
         """Motifs that never match, renamed accessions, and why a GPU is not used."""
-        return self._reworded(self._native.warnings())
+        return self._native.warnings()
 
     def describe(self) -> dict[str, Any]:
         """The settings, and what became of each matrix, as `motiftok inspect --json` prints them."""

@@ -119,7 +119,7 @@ impl Conservation for AlignedSites {
             for (span, hit) in stretch {
                 let site = self.site(*hit, &cells[first_cell(span.start)..first_cell(span.end)]);
                 sites.push(site.ok_or_else(|| {
-                    Error::Input(format!(
+                    Error::input(format!(
                         "{name}:{}-{}: the alignment's reference has other bases than the input; are \
                          they the same assembly?",
                         span.start, span.end

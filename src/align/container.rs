@@ -35,12 +35,12 @@ impl Container {
         } else {
             let file = File::open(path).in_file(&label)?;
             if !is_zip(path) {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "{label}: not an alignment store, which is a folder or a zip file; `motiftok msa` makes one from MAF"
                 )));
             }
             let archive = Archive::open(file).map_err(|error| {
-                Error::Damaged(format!("{label}: the zip file is damaged or cut short ({error})"))
+                Error::damaged(format!("{label}: the zip file is damaged or cut short ({error})"))
             })?;
             Location::Zip(archive.into())
         };
@@ -116,7 +116,7 @@ impl Container {
     }
 
     pub fn damaged(&self, path: &str, cause: impl Display) -> Error {
-        Error::Damaged(format!(
+        Error::damaged(format!(
             "{}/{path}: damaged, or no part of an alignment store ({cause})",
             self.label
         ))

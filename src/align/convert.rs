@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip, names_zip};
 use crate::disk::{OutputFile, is_stream};
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{BedOptions, Genome, Names, RegionEdits};
+use crate::message::{Choice, Named, Setting, Switch, message};
 use crate::output::{Format, Output};
 use crate::run::{Messages, Outcome, Runtime};
 
@@ -82,24 +83,28 @@ impl Conversion {
         if !has_regions {
             self.region_edits.check_unused()?;
         }
-        let fault = match (output.format, has_regions) {
-            _ if self.inputs.is_empty() => "no alignment is given",
-            (Some(Format::Fasta), false) => "--format fasta needs --regions",
-            (Some(Format::Zarr), true) => "--regions goes only with --format fasta",
-            (_, false) if self.stranded => "--stranded needs --regions",
-            (_, true) if self.strip_chr => "--strip-chr cannot be used with --regions",
-            (_, false) if is_stream(&output.path) => {
-                "an alignment store needs a folder or a zip file, so --output must be a path"
+        let regions = Named("regions");
+        let fasta = Choice("format", "fasta");
+        refuse(match (output.format, has_regions) {
+            _ if self.inputs.is_empty() => message!("no alignment is given"),
+            (Some(Format::Fasta), false) => message!("{} needs {}", fasta, regions),
+            (Some(Format::Zarr), true) => message!("{} goes only with {}", regions, fasta),
+            (_, false) if self.stranded => message!("{} needs {}", Switch("stranded"), regions),
+            (_, true) if self.strip_chr => {
+                message!("{} cannot be used with {}", Switch("strip_chr"), regions)
             }
+            (_, false) if is_stream(&output.path) => message!(
+                "an alignment store needs a folder or a zip file, so {} must be a path",
+                Named("output")
+            ),
             (_, false) if output.is_compressed() => {
-                "only text is written as bgzip, and a store is none"
+                message!("only text is written as bgzip, and a store is none")
             }
             (_, true) if names_zip(&output.path) => {
-                "--regions prints FASTA, which cannot go to a .zip file"
+                message!("{} prints FASTA, which cannot go to a .zip file", regions)
             }
             _ => return Ok(()),
-        };
-        Err(Error::Setting(fault.into()))
+        })
     }
 }
 
@@ -115,14 +120,16 @@ impl Converter<'_> {
     fn write_store(&self, path: &Path, replace: bool) -> Result<u64> {
         let Conversion { inputs, reference, genome, strip_chr, .. } = self.options;
         if let Some(store) = inputs.iter().find(|input| is_store(input)) {
-            return Err(Error::Input(format!(
-                "{}: a folder or a zip file is not MAF; a store is read alone, with --regions",
-                store.display()
+            return Err(Error::Input(message!(
+                "{}: a folder or a zip file is not MAF; a store is read alone, with {}",
+                &store.display(),
+                Named("regions")
             )));
         }
         let Some(reference) = reference else {
-            return Err(Error::Setting(
-                "MAF needs --reference to name its reference species".into(),
+            return refuse(message!(
+                "MAF needs {} to name its reference species",
+                Named("reference")
             ));
         };
         for input in inputs.iter().filter(|input| !is_stream(input)) {
@@ -142,7 +149,7 @@ impl Converter<'_> {
         check_reference(&maf)?;
         self.messages.warn(maf.warnings());
         let absent = maf.species().filter(|(_, met)| !met).map(|(name, _)| name);
-        self.warn_of_absent("--species", absent);
+        self.warn_of_absent(Named("species"), absent);
         if let Some(genome) = &genome {
             writer.fill_from(genome)?;
         }
@@ -153,12 +160,11 @@ impl Converter<'_> {
         Ok(covered)
     }
 
-    fn warn_of_absent<'a>(&self, flag: &str, species: impl Iterator<Item = &'a String>) {
+    fn warn_of_absent<'a>(&self, setting: Setting, species: impl Iterator<Item = &'a String>) {
         let names = Vec::from_iter(species.map(String::as_str));
         if !names.is_empty() {
-            let list = names.join(", ");
-            let count = names.len();
-            self.messages.warn([format!("no block has the species {list} ({count} of {flag})")]);
+            let absent = format!("no block has the species {}", names.join(", "));
+            self.messages.warn([message!("{} ({} of {})", absent, &names.len(), setting)]);
         }
     }
 
@@ -172,25 +178,27 @@ impl Converter<'_> {
             return Ok(named);
         }
         if inputs.iter().any(|input| is_stream(input)) {
-            return Err(Error::Setting(
-                "a pipe can be read only once, so it needs --species, and no --exclude-closest"
-                    .into(),
+            return refuse(message!(
+                "a pipe can be read only once, so it needs {}, and no {}",
+                Named("species"),
+                Named("exclude_closest")
             ));
         }
         let mut maf = Maf::new(reference, &named);
         let matches = self.count_matches(&mut maf)?;
         check_reference(&maf)?;
         let unknown = excluded.iter().filter(|name| maf.species().all(|(known, _)| known != *name));
-        self.warn_of_absent("--exclude", unknown);
+        self.warn_of_absent(Named("exclude"), unknown);
 
         let is_wanted =
             |name: &String| (named.is_empty() || named.contains(name)) && !excluded.contains(name);
         let others = maf.species().map(|(name, _)| name).enumerate().skip(1);
         let mut kept = Vec::from_iter(others.filter(|(_, name)| is_wanted(name)));
         if *exclude_closest >= kept.len().max(1) {
-            return Err(Error::Input(format!(
-                "--exclude-closest would leave none of the {} species",
-                kept.len()
+            return Err(Error::Input(message!(
+                "{} would leave none of the {} species",
+                Named("exclude_closest"),
+                &kept.len()
             )));
         }
         kept.sort_by_key(|&(column, _)| Reverse(matches.get(column).copied().unwrap_or(0)));
@@ -233,8 +241,12 @@ impl Converter<'_> {
             && is_store(store)
         {
             if genome.is_some() || *exclude_closest > 0 {
-                let fault = "--genome and --exclude-closest need MAF, not a store";
-                return Err(Error::Setting(fault.into()));
+                let closest = Named("exclude_closest");
+                return refuse(message!(
+                    "{} and {} need MAF, not a store",
+                    Named("genome"),
+                    closest
+                ));
             }
             let alignment = Alignment::open(store)?.choose(&tidy(species), &tidy(exclude))?;
             return self.print_regions(&alignment, bed, file);
@@ -286,7 +298,7 @@ fn is_store(path: &Path) -> bool {
 fn check_reference(maf: &Maf) -> Result<()> {
     let met = Vec::from_iter(maf.species().filter(|(_, met)| *met).map(|(name, _)| &**name));
     match maf.species().next() {
-        Some((name, false)) => Err(Error::Input(format!(
+        Some((name, false)) => Err(Error::input(format!(
             "no block has the reference {name}; the species found are [{}]",
             met.join(", ")
         ))),

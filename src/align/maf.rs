@@ -8,6 +8,7 @@ use super::{cell, complement};
 use crate::error::Result;
 use crate::genome::{Lines, Place};
 use crate::input::text::excerpt;
+use crate::message::Message;
 use crate::simd::vectorised;
 
 const MAX_SPECIES: usize = 10_000;
@@ -140,14 +141,14 @@ impl Maf {
     }
 
     /// What was doubtful in the files read so far.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let sizes = self.first_wrong_size.as_ref().map(|place| {
             format!(
                 "the size field is not the number of bases in {} of the other species' rows (first in {place}); their text is used",
                 self.wrong_sizes
             )
         });
-        sizes.into_iter().chain(self.species.warning()).collect()
+        sizes.into_iter().map(Message::from).chain(self.species.warning()).collect()
     }
 
     /// Hands `take` each block that has the reference, with the file's name.

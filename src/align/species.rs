@@ -1,6 +1,7 @@
 //! Which species a MAF source belongs to. A source is `species.chromosome`, and either part may hold
 //! dots of its own.
 
+use crate::message::{Message, Named, message};
 use memchr::{memchr, memrchr_iter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -72,7 +73,7 @@ impl Species {
 
     /// Warns if a column's name seems to have been cut at a dot, so that several species, such as
     /// `D.yakuba` and `D.erecta`, were read as the one species `D`.
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Message> {
         let doubtful = self.entries[..self.columns].iter().filter_map(|entry| {
             let stem = format!("{}.", entry.name);
             let named = self.named.iter().filter(|name| name.starts_with(stem.as_bytes())).min();
@@ -82,13 +83,14 @@ impl Species {
         });
         let doubtful = Vec::from_iter(doubtful);
         let (entry, first, second) = doubtful.first()?;
-        Some(format!(
-            "the names of {} of the species may have been cut at a dot: sources that begin with {} are read as the species {}; if that and {} are species, list them in --species",
+        let doubt = format!(
+            "the names of {} of the species may have been cut at a dot: sources that begin with {} are read as the species {}; if that and {} are species",
             doubtful.len(),
             String::from_utf8_lossy(first),
             entry.name,
             String::from_utf8_lossy(second),
-        ))
+        );
+        Some(message!("{}, list them in {}", doubt, Named("species")))
     }
 
     /// The number of a species, which is added if it is new.

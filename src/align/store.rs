@@ -38,7 +38,7 @@ impl Alignment {
     pub fn open(path: &Path) -> Result<Self> {
         let container = Arc::new(Container::open(path)?);
         let label = container.label.clone();
-        let refuse = |why: &str| Err(Error::Damaged(format!("{label}: {why}")));
+        let refuse = |why: &str| Err(Error::damaged(format!("{label}: {why}")));
         let group = container.read_json(GROUP)?;
         if group.is_null() && container.read(FORMAT_3_METADATA)?.is_none() {
             return refuse("not an alignment store, or an unfinished one: it has no .zgroup");
@@ -85,7 +85,7 @@ impl Alignment {
     pub fn choose(mut self, chosen: &[String], excluded: &[String]) -> Result<Self> {
         let find = |name: &String| {
             self.species.iter().position(|species| species == name).ok_or_else(|| {
-                Error::Input(format!(
+                Error::input(format!(
                     "{}: there is no species {name}; there are {}",
                     self.label,
                     self.species.join(", ")
@@ -134,7 +134,7 @@ impl Alignment {
 
     /// The cells of a span, row after row, or their reverse complement.
     pub fn read(&self, chromosome: &str, span: Range<u64>, reverse: bool) -> Result<Vec<u8>> {
-        let refuse = |cause: String| Error::Input(format!("{}: {cause}", self.label));
+        let refuse = |cause: String| Error::input(format!("{}: {cause}", self.label));
         let array = &self.arrays[self.locate(chromosome, span.clone()).map_err(refuse)?];
         if (span.end - span.start) * array.columns as u64 > MAX_CELLS {
             return Err(refuse(format!("a window holds at most {MAX_CELLS} cells")));

@@ -29,6 +29,7 @@ use crate::error::{Error, InFile, Result};
 use crate::genome::{Genome, Names};
 use crate::input::text::excerpt;
 use crate::interrupt;
+use crate::message::{Switch, message};
 use crate::threads::Threads;
 
 /// The open chunks hold about this many cells for each thread, so that they fit its cache.
@@ -157,7 +158,10 @@ impl AlignmentWriter {
         if let Some(&number) = self.numbers.get(array) {
             let known = &self.chromosomes[number];
             return if known.name != *name {
-                refuse(format!("--strip-chr would give {} and {name} the same name", known.name))
+                let strip = Switch("strip_chr");
+                let cause =
+                    message!("{} would give {} and {} the same name", strip, &known.name, name);
+                Err(Error::at_line(file, block.line, cause))
             } else if known.length != length {
                 refuse(format!(
                     "{name} has {length} bases here, but {} in an earlier block",
@@ -252,7 +256,7 @@ impl AlignmentWriter {
     /// Gives the reference column the bases that no block did.
     pub fn fill_from(&mut self, genome: &Genome) -> Result<()> {
         let misfit = |cause: String| {
-            Error::Input(format!(
+            Error::input(format!(
                 "{} does not fit the alignment's reference: {cause}",
                 genome.label
             ))

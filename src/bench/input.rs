@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use crate::disk::is_stream;
 use crate::dna::{self, UNKNOWN};
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::sample::sample;
 use crate::genome::{Bases, Files, Place, ReadAhead, Sequences};
 
@@ -24,9 +24,9 @@ pub struct BenchInput {
 impl BenchInput {
     pub fn new(fasta: Option<&Path>) -> Result<Self> {
         match fasta {
-            Some(path) if is_stream(path) => Err(Error::Setting(
-                "a benchmark reads its input many times, so it needs a file".into(),
-            )),
+            Some(path) if is_stream(path) => {
+                refuse("a benchmark reads its input many times, so it needs a file")
+            }
             Some(path) => {
                 Ok(Self { name: path.display().to_string(), path: path.into(), _temporary: None })
             }
@@ -55,7 +55,7 @@ impl BenchInput {
             excerpt.read(u64::MAX, &mut |bases| codes.extend(bases))?;
         }
         if codes.is_empty() {
-            return Err(Error::Input(format!("{}: there is no known base to time", self.name)));
+            return Err(Error::input(format!("{}: there is no known base to time", self.name)));
         }
         Ok(codes)
     }

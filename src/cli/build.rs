@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::console::Console;
+use super::console::{Console, flag};
 use super::options::{RunOptions, TokenizerOptions};
 use crate::disk::protect_inputs;
 use crate::error::Result;
@@ -33,7 +33,7 @@ impl BuildCommand {
     pub fn run(self) -> Result<()> {
         check_tokenizer_folder(&self.output, self.force)?;
         let model = self.tokenizer.model(&self.running.runtime(self.console.listener()))?;
-        model.warnings().iter().for_each(|warning| self.console.warn(warning));
+        model.warnings(flag).iter().for_each(|warning| self.console.warn(warning));
         protect_inputs(&self.output, &model.files)?;
         save_tokenizer(&model, &self.output, self.force)?;
         self.console.note(&format!(

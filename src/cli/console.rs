@@ -14,12 +14,24 @@ use serde::Serialize;
 
 use crate::error::InFile;
 use crate::genome::ReadMeter;
+use crate::message::{Choice, Named, Setting, Switch};
 use crate::run::Listener;
 use crate::threads::lock;
 use crate::{Outcome, Output, Result, Tokenizer};
 
 /// A pass that ends sooner shows no progress bar.
 const BAR_DELAY: Duration = Duration::from_millis(500);
+
+/// How the command spells a setting.
+pub fn flag(setting: Setting) -> String {
+    let dashed = |name: &str| format!("--{}", name.replace('_', "-"));
+    match setting {
+        Named(name) | Switch(name) => dashed(name),
+        // Its value is optional, so a word after a space would be an input.
+        Choice(name @ "parse_genomic_coord", value) => format!("{}={value}", dashed(name)),
+        Choice(name, value) => format!("{} {value}", dashed(name)),
+    }
+}
 
 /// Writes a line to standard error. A closed one is no reason to stop.
 pub fn say(line: impl Display) {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::console::{Console, print, print_json};
+use super::console::{Console, flag, print, print_json};
 use super::options::TokenizerOptions;
 use crate::error::{Error, Result};
 use crate::motif::Threshold;
@@ -47,7 +47,7 @@ impl InspectCommand {
                 };
             }
             Some(path) if path.is_dir() && !path.join(TOKENIZER_FILES[0]).exists() => {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "{}: not a token store or a tokenizer; those of a corpus are the folders in it",
                     path.display()
                 )));
@@ -55,7 +55,7 @@ impl InspectCommand {
             Some(path) => Model::read(path)?,
             None => self.tokenizer.model(&Runtime::default())?,
         };
-        model.warnings().iter().for_each(|warning| self.console.warn(warning));
+        model.warnings(flag).iter().for_each(|warning| self.console.warn(warning));
         let description = model.describe();
         if self.json { print_json(&description) } else { print(tokenizer_text(&description)) }
     }

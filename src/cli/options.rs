@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
+use super::console::flag;
 use crate::error::InFile;
 use crate::recipe::Recipe;
 use crate::run::{EngineChoice, Listener};
@@ -94,7 +95,12 @@ pub struct ThreadsOption {
 
 impl ThreadsOption {
     pub fn runtime(&self, listener: Arc<dyn Listener>) -> Runtime {
-        Runtime { threads: self.threads, listener: Some(listener), ..Runtime::default() }
+        Runtime {
+            threads: self.threads,
+            listener: Some(listener),
+            spelling: Some(flag),
+            ..Runtime::default()
+        }
     }
 }
 

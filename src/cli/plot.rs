@@ -4,7 +4,8 @@ use clap::Args;
 
 use super::console::Console;
 use super::options::{RunOptions, TokenizerOptions, formats};
-use crate::{Error, Format, Output, Result, Store, View};
+use crate::error::refuse;
+use crate::{Format, Output, Result, Store, View};
 
 /// Draw the tokens of a region, a genetic variant, or the commonest TFs of a store
 #[derive(Args)]
@@ -41,10 +42,10 @@ impl PlotCommand {
             return tokenizer.plot(self.view, output);
         }
         if self.view.region.is_some() {
-            return Err(Error::Setting("--region needs a file of sequences, not a store".into()));
+            return refuse("--region needs a file of sequences, not a store");
         }
         if self.view.allele.is_some() {
-            return Err(Error::Setting("--allele needs a file of sequences, not a store".into()));
+            return refuse("--allele needs a file of sequences, not a store");
         }
         Store::open(&self.view.input)?.plot(self.top, output)
     }

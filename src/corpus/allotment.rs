@@ -9,6 +9,7 @@ use super::windows::{Chosen, next_eligible};
 use super::{Corpus, Split};
 use crate::error::{Error, Result};
 use crate::genome::{ReadMeter, Source};
+use crate::message::{Message, Named, message};
 
 pub const REPORT_HEADER: &str =
     "genome\tchromosome\tsplit\tlength\teligible_windows\twindows\tbases\n";
@@ -28,7 +29,7 @@ pub struct Allotment {
     source: Source,
     window: u64,
     records: Vec<AllottedRecord>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 impl Allotment {
@@ -76,7 +77,7 @@ impl Allotment {
             training.iter_mut().zip(quotas).for_each(|(record, quota)| record.windows = quota);
         }
         if allotment.count(Split::Train) == 0 {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "the training split would be empty: it gets no window of {} bases with at most 5% unknown",
                 corpus.window
             )));
@@ -90,7 +91,7 @@ impl Allotment {
         allotment.warnings = (0..genomes.len()).flat_map(warnings_of).collect();
         for split in [Split::Validation, Split::Test] {
             if allotment.count(split) == 0 && corpus.held_out().any(|(own, _)| own == split) {
-                allotment.warnings.push(format!("the {} split gets no window", split.name()));
+                allotment.warnings.push(message!("the {} split gets no window", split.name()));
             }
         }
         Ok(allotment)
@@ -129,7 +130,7 @@ impl Allotment {
         genome: usize,
         corpus: &Corpus,
         most_held_out: [usize; 3],
-    ) -> Vec<String> {
+    ) -> Vec<Message> {
         let path = self.source.inputs[genome].display();
         let mut warnings = Vec::new();
         let lacks = |&split: &Split| {
@@ -141,20 +142,26 @@ impl Allotment {
             let holds_none = |split: &Split| self.names_held_out(genome, *split, corpus) == 0;
             let amount =
                 if lacking.iter().all(holds_none) { "nothing" } else { "less than another genome" };
-            let flags = Vec::from_iter(lacking.iter().map(|split| format!("--{}", split.name())));
-            warnings.push(format!(
-                "{path} holds {amount} out for {}, so those chromosomes may be in training; add its \
-                 own names for them",
-                flags.join(" or ")
+            let names = lacking.iter().map(|split| Message::from(Named(split.name())));
+            warnings.push(message!(
+                "{} holds {} out for {}, so those chromosomes may be in training; add its own \
+                 names for them",
+                &path,
+                amount,
+                names
+                    .reduce(|one, other| message!("{} or {}", one, other))
+                    .expect("one is lacking")
             ));
         }
         let total: u64 = self.records_of(genome).map(|record| record.bases).sum();
         let unused = self.records_of(genome).filter(|record| record.split.is_none());
         let unused: u64 = unused.map(|record| record.bases).sum();
         if 2 * unused > total {
-            warnings.push(format!(
-                "{path}: {unused} of its {total} bases are unused, in records that are not named as \
-                 an autosome or X; --keep takes other names"
+            let fault = format!("{path}: {unused} of its {total} bases are unused");
+            warnings.push(message!(
+                "{}, in records that are not named as an autosome or X; {} takes other names",
+                fault,
+                Named("keep")
             ));
         }
         warnings
@@ -182,19 +189,23 @@ impl Allotment {
         };
         let genomes = 0..self.source.inputs.len();
         let kept = self.records.iter().filter(|record| record.split.is_some());
-        if let Some((flag, name)) = corpus.absent_name(kept.map(|record| &record.chromosome)) {
+        if let Some((setting, name)) = corpus.absent_name(kept.map(|record| &record.chromosome)) {
             let found = Vec::from_iter(genomes.map(found)).join("; ");
-            return Err(Error::Input(format!(
-                "no genome has the chromosome {name}, which --{flag} names: {found}"
+            return Err(Error::Input(message!(
+                "no genome has the chromosome {}, which {} names: {}",
+                name,
+                setting,
+                found
             )));
         }
         let unused = |&genome: &usize| {
             self.records.iter().all(|record| record.genome != genome || record.split.is_none())
         };
         match genomes.into_iter().find(unused) {
-            Some(genome) => Err(Error::Input(format!(
-                "{}, and none is named as an autosome or X; --keep takes other names",
-                found(genome)
+            Some(genome) => Err(Error::Input(message!(
+                "{}, and none is named as an autosome or X; {} takes other names",
+                found(genome),
+                Named("keep")
             ))),
             None => Ok(()),
         }

@@ -148,7 +148,7 @@ fn fit(
     #[cfg(feature = "train-bpe")]
     if let Some(training) = &fitting.bpe {
         let (json, _) = training.train(&mut training_split()?.0, runtime, messages)?;
-        let bpe = crate::token::bpe::Bpe::parse(&json).map_err(crate::Error::Input)?;
+        let bpe = crate::token::bpe::Bpe::parse(&json).map_err(crate::Error::input)?;
         return start(Pieces::Bpe(bpe), Some(json));
     }
     start(Pieces::new(&settings.fallback)?, None)

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::names::{Chromosome, plain_name};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
+use crate::message::{Named, Setting, Switch, message};
 
 const WINDOW: u64 = 512;
 const MAX_WINDOW: u64 = 1 << 26;
@@ -118,16 +119,15 @@ impl Corpus {
     }
 
     pub(super) fn check_options(&self) -> Result<()> {
-        let fault = if self.resume && self.force {
-            "give --resume or --force, not both".into()
+        if self.resume && self.force {
+            refuse(message!("give {} or {}, not both", Switch("resume"), Switch("force")))
         } else if self.output.as_os_str().is_empty() {
-            "the path of the output is empty".into()
+            refuse("the path of the output is empty")
         } else if !(1..=MAX_WINDOW).contains(&self.window) {
-            format!("--window must be from 1 to {MAX_WINDOW}")
+            refuse(message!("{} must be from 1 to {}", Named("window"), &MAX_WINDOW))
         } else {
-            return Ok(());
-        };
-        Err(Error::Setting(fault))
+            Ok(())
+        }
     }
 
     pub(super) fn held_out(&self) -> impl Iterator<Item = (Split, &String)> {
@@ -139,22 +139,22 @@ impl Corpus {
     pub(super) fn check_held_out_once(&self) -> Result<()> {
         for (split, name) in self.held_out() {
             if self.split_of(&Chromosome::new(name, &HashSet::new())) != Some(split) {
-                return Err(Error::Setting(format!(
+                return refuse(format!(
                     "chromosome {name} is held out for both validation and test"
-                )));
+                ));
             }
         }
         Ok(())
     }
 
-    /// The first name in the options that stands for none of these records, and the flag that has it.
+    /// The first name in the options that stands for none of these records, and the setting that has it.
     pub(super) fn absent_name<'a>(
         &self,
         records: impl Iterator<Item = &'a Chromosome> + Clone,
-    ) -> Option<(&'static str, &String)> {
+    ) -> Option<(Setting, &String)> {
         let kept = self.keep.iter().filter(|name| !["", "ALL"].contains(&&*plain_name(name)));
-        let held = self.held_out().map(|(split, name)| (split.name(), name));
-        let mut named = held.chain(kept.map(|name| ("keep", name)));
+        let held = self.held_out().map(|(split, name)| (Named(split.name()), name));
+        let mut named = held.chain(kept.map(|name| (Named("keep"), name)));
         named.find(|(_, name)| !records.clone().any(|record| record.is_part_of(name)))
     }
 

@@ -5,9 +5,10 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 
 use crate::dna::{self, UNKNOWN};
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result, refuse};
 use crate::genome::{Sequences, Source};
 use crate::interrupt;
+use crate::message::{Named, message};
 use crate::output::Output;
 use crate::random::SplitMix64;
 use crate::run::{Messages, Outcome, Runtime};
@@ -64,10 +65,15 @@ impl BpeTraining {
     pub(crate) fn check(&self) -> Result<()> {
         if !VOCABULARY_SIZES.contains(&self.vocab_size) {
             let (least, most) = VOCABULARY_SIZES.into_inner();
-            return Err(Error::Setting(format!("--vocab-size must be from {least} to {most}")));
+            return refuse(message!(
+                "{} must be from {} to {}",
+                Named("vocab_size"),
+                &least,
+                &most
+            ));
         }
         if self.sample_bases < WORD {
-            return Err(Error::Setting(format!("--sample-bases must be at least {WORD}")));
+            return refuse(message!("{} must be at least {}", Named("sample_bases"), &WORD));
         }
         Ok(())
     }

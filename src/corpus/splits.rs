@@ -2,8 +2,9 @@
 
 use super::names::{Chromosome, plain_name};
 use super::{Corpus, Split};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::input::text::excerpt;
+use crate::message::{Named, message};
 
 const NAMES_SHOWN: usize = 5;
 
@@ -11,10 +12,12 @@ impl Corpus {
     /// The places, among the names of all of a genome's records, of those in the split with this name.
     pub(crate) fn records_in(&self, split: &str, names: &[String]) -> Result<Vec<usize>> {
         let Some(split) = Split::ALL.into_iter().find(|known| known.name() == split) else {
-            return Err(Error::Setting(format!(
-                "--split is train, validation or test, not '{}'",
-                excerpt(split)
-            )));
+            let found = excerpt(split);
+            return refuse(message!(
+                "{} is train, validation or test, not '{}'",
+                Named("split"),
+                found
+            ));
         };
         self.check_held_out_once()?;
         let genome = names.iter().map(|name| plain_name(name)).collect();
@@ -22,23 +25,24 @@ impl Corpus {
         let first_names = names[..names.len().min(NAMES_SHOWN)].join(", ");
 
         let kept = records.iter().filter(|record| self.split_of(record).is_some());
-        if let Some((flag, name)) = self.absent_name(kept) {
-            return Err(Error::Input(format!(
-                "no record is the chromosome {}, which --{flag} names; the first are {first_names}",
-                excerpt(name)
+        if let Some((setting, name)) = self.absent_name(kept) {
+            return Err(Error::Input(message!(
+                "no record is the chromosome {}, which {} names; the first are {}",
+                excerpt(name),
+                setting,
+                first_names
             )));
         }
         let is_taken = |&place: &usize| self.split_of(&records[place]) == Some(split);
         let places = Vec::from_iter((0..records.len()).filter(is_taken));
         if places.is_empty() {
-            let remedy = match split {
-                Split::Train => "--keep takes other names than those of the autosomes and X".into(),
-                _ => format!("--{} names its chromosomes", split.name()),
+            let (setting, remedy) = match split {
+                Split::Train => ("keep", "takes other names than those of the autosomes and X"),
+                _ => (split.name(), "names its chromosomes"),
             };
-            return Err(Error::Input(format!(
-                "no record is in the split '{}': {remedy}; the first are {first_names}",
-                split.name()
-            )));
+            let fault = format!("no record is in the split '{}'", split.name());
+            let remedy = message!("{} {}; the first are {}", Named(setting), remedy, first_names);
+            return Err(Error::Input(message!("{}: {}", fault, remedy)));
         }
         Ok(places)
     }

@@ -10,14 +10,12 @@ use std::sync::{Mutex, MutexGuard};
 use tempfile::TempPath;
 
 use super::bgzip::Bgzip;
-use super::ownership::{PARTIAL_PREFIX, PARTIAL_SUFFIX, refuse};
+use super::ownership::{PARTIAL_PREFIX, PARTIAL_SUFFIX, refuse, refuse_existing};
 use crate::error::{InFile, Result};
 use crate::threads::lock;
 
 const STDOUT: u32 = 1;
 const STDERR: u32 = 2;
-
-pub(super) const EXISTS: &str = "the output already exists; --force replaces it";
 
 /// The temporary files of all outputs that are not whole yet.
 static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -96,7 +94,7 @@ impl OutputFile {
         } else if path.is_dir() {
             refuse(path, "the output is a folder, but this format needs a file")
         } else if !replace && path.symlink_metadata().is_ok() {
-            refuse(path, EXISTS)
+            refuse_existing(path)
         } else {
             Ok(())
         }

@@ -4,8 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::file::EXISTS;
-use super::ownership::{FolderEntry, FolderKind, REPLACED, is_bookkeeping, is_partial, refuse};
+use super::ownership::{
+    FolderEntry, FolderKind, REPLACED, is_bookkeeping, is_partial, refuse, refuse_existing,
+};
 use crate::error::{InFile, Result};
 use crate::interrupt;
 
@@ -26,7 +27,7 @@ impl Folder {
         let mut folder = Self::reopen(path, kind)?;
         let entries = FolderEntry::all_in(path).in_file(path.display())?;
         if !replace && (!entries.is_empty() || path.join(REPLACED).exists()) {
-            return refuse(path, EXISTS);
+            return refuse_existing(path);
         }
         folder.set_aside(&entries).in_file(path.display())?;
         folder.restore_on_drop = true;
@@ -41,7 +42,7 @@ impl Folder {
         }
         // If another run is writing there, that is the better reason to give.
         Self::reopen(path, kind)?;
-        refuse(path, EXISTS)
+        refuse_existing(path)
     }
 
     /// Takes a folder of this kind as it is, and leaves it so if the run fails.

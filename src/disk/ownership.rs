@@ -11,6 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, InFile, Result};
+use crate::message::{Message, Switch, message};
 
 /// A file that is not whole yet has a name of six random letters between these.
 pub(super) const PARTIAL_PREFIX: &str = ".motiftok-";
@@ -19,8 +20,12 @@ pub(super) const PARTIAL_SUFFIX: &str = ".partial";
 pub(super) const REPLACED: &str = ".replaced";
 
 /// The error for an output that may not be written at `path`.
-pub fn refuse<T>(path: &Path, why: &str) -> Result<T> {
-    Err(io::Error::new(ErrorKind::AlreadyExists, why)).in_file(path.display())
+pub fn refuse<T>(path: &Path, why: impl Into<Message>) -> Result<T> {
+    Err(io::Error::new(ErrorKind::AlreadyExists, why.into())).in_file(path.display())
+}
+
+pub(super) fn refuse_existing<T>(path: &Path) -> Result<T> {
+    refuse(path, message!("the output already exists; {} replaces it", Switch("force")))
 }
 
 /// Whether a name is that of a temporary file, or of the folder of replaced content. These can be
@@ -155,7 +160,7 @@ pub fn protect_inputs(output: &Path, inputs: &[PathBuf]) -> Result<()> {
             } else {
                 continue;
             };
-        return Err(Error::Input(format!(
+        return Err(Error::input(format!(
             "{}: the output already exists, and {relation} ({})",
             output.display(),
             input.display()

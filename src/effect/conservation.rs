@@ -59,7 +59,7 @@ impl AlignedAlleles {
         let cells = self.alignment.read(&record.name, span.clone(), false)?;
         let mut pairs = cells.iter().step_by(self.alignment.species.len()).zip(codes);
         if pairs.any(|(&cell, &code)| cell != GAP && code != UNKNOWN && dna::code(cell) != code) {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "{name}:{}-{}: the alignment's reference has other bases than the genome; are they \
                  the same assembly?",
                 span.start, span.end

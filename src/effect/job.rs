@@ -10,7 +10,7 @@ use super::table::EffectColumns;
 use super::text::EffectText;
 use super::workers::{Portion, Render, Take, Totals, Work};
 use super::{Effect, EffectKind};
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result, refuse};
 use crate::genome::{ReadMeter, Source};
 use crate::output::{Format, Output};
 use crate::run::Outcome;
@@ -85,10 +85,10 @@ impl Variants {
 fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
     let format = output.choose(Format::OF_EFFECTS, inputs)?;
     if output.extension().as_deref() == Some("bcf") {
-        return Err(Error::Setting(format!(
+        return refuse(format!(
             "{}: effects are written as .tsv, .parquet or .vcf",
             output.path.display()
-        )));
+        ));
     }
     Ok(format)
 }
@@ -142,7 +142,7 @@ impl EffectJob {
     fn open(self, whole_lines: bool) -> Result<OpenJob> {
         self.variants.check_inputs(&self.genome)?;
         if self.tokenizer.model().library.patterns().is_empty() {
-            return Err(Error::Setting("no matrix can match, so no variant has an effect".into()));
+            return refuse("no matrix can match, so no variant has an effect");
         }
         let threads = self.tokenizer.pipeline.threads;
         // The variants come first, since a genome with no index takes long to open.

@@ -7,8 +7,9 @@ use super::shuffle::Shuffler;
 use super::tally::Tally;
 use super::windows::{ControlCriteria, FAR_IN_GC, draw_controls};
 use super::{Control, Controls};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::genome::{ReadMeter, Source};
+use crate::message::{Choice, Named, message};
 use crate::run::{Job, Messages, Task};
 use crate::tokenizer::Tokenizer;
 
@@ -25,7 +26,7 @@ impl Tokenizer {
         let control = controls.choose(&source)?;
         let library = &self.model().library;
         if library.patterns().is_empty() {
-            return Err(Error::Setting("no matrix can match, so none can be enriched".into()));
+            return refuse("no matrix can match, so none can be enriched");
         }
         let mut comparison = Comparison {
             tokenizer: self,
@@ -126,24 +127,25 @@ impl Comparison<'_> {
 
     fn judge_windows(&self, sequences: usize, drawn: usize, far_in_gc: usize) -> Result<()> {
         const TOO_LITTLE: &str = "there is too little genome outside the regions";
-        const ADVICE: &str = "give more of the genome, or --control shuffle";
+        let advised = |fault: String| {
+            message!("{}; give more of the genome, or {}", fault, Choice("control", "shuffle"))
+        };
         let missing = sequences - drawn;
         if missing > 0 {
-            let fault = format!(
-                "{TOO_LITTLE}: {missing} of {sequences} sequences got no control; {ADVICE}"
-            );
+            let fault =
+                advised(format!("{TOO_LITTLE}: {missing} of {sequences} sequences got no control"));
             if missing > drawn {
-                return Err(Error::Input(fault));
+                return Err(Error::input(fault));
             }
             self.messages.warn([fault]);
         }
         // In any genome, a few regions have a share of G and C that is found hardly anywhere else.
         if far_in_gc > sequences / 20 {
-            self.messages.warn([format!(
+            self.messages.warn([advised(format!(
                 "{TOO_LITTLE} to match their GC: {far_in_gc} of {drawn} controls are over {} points \
-                 from their sequence; {ADVICE}",
+                 from their sequence",
                 100.0 * FAR_IN_GC
-            )]);
+            ))]);
         }
         Ok(())
     }
@@ -153,13 +155,13 @@ impl Comparison<'_> {
         for (set, noun) in [(sequences, "sequences"), (controls, "controls")] {
             let count = set.sequences;
             if count < 2 {
-                return Err(Error::Input(format!(
-                    "too few {noun} to compare: {count}; each record counts as one, unless --regions \
-                     or --window cuts it"
-                )));
+                let advice = message!("unless {} or {} cuts it", Named("regions"), Named("window"));
+                let fault =
+                    format!("too few {noun} to compare: {count}; each record counts as one");
+                return Err(Error::Input(message!("{}, {}", fault, advice)));
             }
             if set.known == 0 {
-                return Err(Error::Input(format!("the {noun} have no known base")));
+                return Err(Error::input(format!("the {noun} have no known base")));
             }
         }
         let described = |set: Composition, noun| {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::plot::check_top;
 use super::result::choose_format;
 use super::{Controls, Enrichment};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::genome::Source;
+use crate::message::{Named, message};
 use crate::output::Output;
 use crate::plot::check_picture;
 use crate::tokenizer::Tokenizer;
@@ -51,7 +52,11 @@ impl Destinations {
         if let Some((table, plot)) = self.table.as_ref().zip(self.plot.as_ref())
             && resolved(&table.path) == resolved(&plot.path)
         {
-            return Err(Error::Setting("--plot and --output name the same file".into()));
+            return refuse(message!(
+                "{} and {} name the same file",
+                Named("plot"),
+                Named("output")
+            ));
         }
         if let Some(table) = &self.table {
             choose_format(table, inputs)?;

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::genome::{Source, holds_sequences};
 use crate::input::is_stdin;
+use crate::message::{Choice, Named, message};
 
 /// Where controls come from. The words `shuffle` and `genome` convert to those, and other text to a file.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,16 +49,16 @@ pub struct Controls {
 impl Controls {
     /// The choice for these sequences. It refuses options that do not go together, and missing files.
     pub(super) fn choose(&self, source: &Source) -> Result<Control> {
-        let refuse = |why: &str| Err(Error::Setting(why.into()));
         source.check()?;
         if source.shard.is_some() {
-            return refuse("enrichment is a test of all the sequences, so --shard cannot be given");
+            let why = "enrichment is a test of all the sequences";
+            return refuse(message!("{}, so {} cannot be given", why, Named("shard")));
         }
         let has_regions = source.regions.is_some();
         let default = if has_regions { Control::Genome } else { Control::Shuffle };
         let control = self.control.clone().unwrap_or(default);
         if control == Control::Genome && !has_regions {
-            return refuse("--control genome needs --regions");
+            return refuse(message!("{} needs {}", Choice("control", "genome"), Named("regions")));
         }
         if let Control::File(path) = &control {
             Source::from(path).check()?;
@@ -83,7 +84,7 @@ pub fn source_of_controls(path: PathBuf, sequences: &Source) -> Result<Source> {
     // A pipe cannot be looked into twice, so it is taken to hold sequences.
     if sequences.regions.is_some() && path.is_file() && !holds_sequences(&path)? {
         let regions = Source { regions: Some(path), ..sequences.clone() };
-        regions.require_files("--control with a BED file")?;
+        regions.require_files(message!("{} with a BED file", Named("control")))?;
         return Ok(regions);
     }
     let Source { window, skip_masked, .. } = *sequences;

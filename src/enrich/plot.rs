@@ -3,7 +3,8 @@
 use super::Enrichment;
 use super::result::{EnrichmentRow, Sites};
 use super::tally::{BINS, CENTRAL_FIFTH};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
+use crate::message::{Named, message};
 use crate::output::Output;
 use crate::plot::canvas::{Canvas, GREY, INK, short, text_width};
 use crate::plot::{logo, write_picture};
@@ -36,7 +37,7 @@ pub fn check_top(top: usize) -> Result<()> {
     if (1..=MOST_ROWS).contains(&top) {
         return Ok(());
     }
-    Err(Error::Setting(format!("--top must be from 1 to {MOST_ROWS}")))
+    refuse(message!("{} must be from 1 to {}", Named("top"), &MOST_ROWS))
 }
 
 impl Enrichment {

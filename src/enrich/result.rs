@@ -8,7 +8,8 @@ use super::feed::Composition;
 use super::statistics::{Share, fisher_log10_p, log10_q_values};
 use super::tally::{CENTRAL_FIFTH, Histogram};
 use crate::disk::OutputFile;
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result, refuse};
+use crate::message::{Named, message};
 use crate::motif::{Library, Motif};
 use crate::output::{Format, Output};
 use crate::run::Outcome;
@@ -144,10 +145,11 @@ pub fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
     let format = output.choose(Format::OF_ENRICHMENT, inputs)?;
     let names_a_picture = matches!(output.extension().as_deref(), Some("svg" | "png"));
     if names_a_picture && output.format.is_none() {
-        return Err(Error::Setting(format!(
-            "{}: the table of enrichment is written as tsv or parquet, and --plot draws it",
-            output.path.display()
-        )));
+        return refuse(message!(
+            "{}: the table of enrichment is written as tsv or parquet, and {} draws it",
+            &output.path.display(),
+            Named("plot")
+        ));
     }
     Ok(format)
 }

@@ -7,6 +7,7 @@ use super::peaks::{RegionEditor, RegionEdits};
 use super::{Names, Region};
 use crate::error::{Error, Result};
 use crate::input::{self, text};
+use crate::message::{Message, Switch, message};
 
 /// What the second and third columns are called in a row of column names, in lower case and without
 /// punctuation.
@@ -139,9 +140,9 @@ impl<'a> BedRow<'a> {
         columns: Columns,
         line: &str,
         options: BedOptions,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Message> {
         let [record, start, end, ..] = cells else {
-            return Err(format!(
+            return Err(message!(
                 "expected a record's name, a start and an end, but found '{}'",
                 text::excerpt(line)
             ));
@@ -156,15 +157,19 @@ impl<'a> BedRow<'a> {
             // Bioconductor writes a star for no strand.
             Some("+" | "." | "*") => false,
             Some("-") => true,
-            _ => return Err("--stranded needs +, - or . in the sixth column".into()),
+            _ => {
+                return Err(message!("{} needs +, - or . in the sixth column", Switch("stranded")));
+            }
         };
         // Widening peaks by subtraction can take a start below zero.
         let start = match start.strip_prefix('-').map(coordinate) {
             Some(Ok(distance)) if options.edits.clip => -i128::from(distance),
             Some(Ok(1..)) => {
-                return Err(format!(
-                    "'{start}' is not a coordinate, which is a whole number from 0; --clip cuts a \
-                     region at its record's ends"
+                return Err(message!(
+                    "'{}' is not a coordinate, which is a whole number from 0; {} cuts a region at \
+                     its record's ends",
+                    start,
+                    Switch("clip")
                 ));
             }
             _ => coordinate(start)?.into(),

@@ -76,7 +76,7 @@ impl RecordReader for Fasta {
         let parsed = &self.block.parsed;
         let Some(header) = parsed.headers.get(self.next_header) else {
             if self.name.is_empty() {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "{}: the input holds no FASTA record",
                     self.label
                 )));
@@ -192,7 +192,7 @@ impl Fasta {
     }
 
     fn not_fasta(&self) -> Error {
-        Error::Input(format!(
+        Error::input(format!(
             "{}: not FASTA, FASTQ or 2bit; the first two begin with a '>' or '@' header line, \
              in UTF-8 text that may be gzip, bgzip or zstd",
             self.label

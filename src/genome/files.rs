@@ -14,8 +14,9 @@ use super::parse::unpadded;
 use super::regions::Regions;
 use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, InFile, Result, refuse};
 use crate::input::{self, is_stdin};
+use crate::message::Message;
 use crate::threads::{Threads, lock};
 
 /// The records of several files, as one stream. Each file's format is recognised from its content.
@@ -34,7 +35,7 @@ impl Files {
     /// `-` is standard input. A missing file is reported here, before any work is done.
     pub fn open(paths: &[PathBuf], skip_masked: bool, threads: usize) -> Result<Self> {
         if paths.iter().filter(|path| is_stdin(path)).count() > 1 {
-            return Err(Error::Setting("standard input ('-') can be read only once".into()));
+            return refuse("standard input ('-') can be read only once");
         }
         let sizes: Vec<Option<u64>> =
             paths.iter().map(|path| file_size(path)).collect::<Result<_>>()?;
@@ -74,7 +75,7 @@ impl Files {
         let is_plain_file = bytes.is_plain_file();
         let start = bytes.start().in_file(&label)?;
         if is_two_bit(start) && !is_plain_file {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "{label}: 2bit is read at many places, so it cannot be compressed or piped"
             )));
         }
@@ -97,7 +98,7 @@ pub struct ReadMeter {
     pub total: Option<u64>,
     pub(super) taken: Arc<AtomicU64>,
     duplicates: Arc<Duplicates>,
-    warnings: Arc<Mutex<Vec<String>>>,
+    warnings: Arc<Mutex<Vec<Message>>>,
 }
 
 impl ReadMeter {
@@ -122,12 +123,16 @@ impl ReadMeter {
     }
 
     /// What a user should be told, once the input has been read.
-    pub fn warnings(&self) -> Vec<String> {
-        lock(&self.warnings).iter().cloned().chain(self.duplicates.warning()).collect()
+    pub fn warnings(&self) -> Vec<Message> {
+        lock(&self.warnings)
+            .iter()
+            .cloned()
+            .chain(self.duplicates.warning().map(Message::from))
+            .collect()
     }
 
-    pub(super) fn warn(&self, warnings: impl IntoIterator<Item = String>) {
-        lock(&self.warnings).extend(warnings);
+    pub(super) fn warn(&self, warnings: impl IntoIterator<Item: Into<Message>>) {
+        lock(&self.warnings).extend(warnings.into_iter().map(Into::into));
     }
 
     /// A guess at the bases still to come, when `done` have been dealt with. The size of a pipe is

@@ -11,9 +11,10 @@ use std::thread;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::{RegionEdits, Source};
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result, refuse};
 use crate::input::is_stdin;
 use crate::interrupt;
+use crate::message::{Message, message};
 use crate::threads::Threads;
 
 /// A fingerprint that a thread may still be working out. Dropping it stops that thread.
@@ -50,17 +51,15 @@ impl Drop for Fingerprint {
 
 impl Source {
     /// Fails if an input is a stream, which `purpose` could not read twice.
-    pub fn require_files(&self, purpose: &str) -> Result<()> {
+    pub fn require_files(&self, purpose: impl Into<Message>) -> Result<()> {
         if self.has_only_files()? {
             return Ok(());
         }
-        Err(Error::Setting(format!(
-            "{purpose} reads its input again, so it needs files, not a pipe"
-        )))
+        refuse(message!("{} reads its input again, so it needs files, not a pipe", purpose))
     }
 
     /// The fingerprint, for a `purpose` that cannot begin without it.
-    pub fn fingerprint_for(&self, purpose: &str, threads: usize) -> Result<String> {
+    pub fn fingerprint_for(&self, purpose: impl Into<Message>, threads: usize) -> Result<String> {
         self.require_files(purpose)?;
         self.hash(threads, &AtomicBool::new(false))
     }

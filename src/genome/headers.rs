@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::{Bases, Place, Position, ReadAhead, ReadMeter, Sequences};
 use crate::error::{Error, Result};
 use crate::input::text::excerpt;
+use crate::message::{Choice, Message, message};
 
 /// How the coordinates in a record's name count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -82,9 +83,9 @@ impl OddRecords {
     }
 
     /// There is one at most once.
-    fn take_warning(&mut self, fault: &str, advice: &str) -> Option<String> {
+    fn take_warning(&mut self, fault: &str, advice: impl Into<Message>) -> Option<Message> {
         let first = self.first.take()?;
-        Some(format!("{} record(s) {fault}, first {first}; {advice}", self.count))
+        Some(message!("{} record(s) {}, first {}; {}", &self.count, fault, first, advice))
     }
 }
 
@@ -110,7 +111,7 @@ impl Relocated {
         let Place { name, position, .. } = self.inner.place();
         let length = position.coordinate();
         if matches!(self.first, Position::Reverse(end) if length > end) {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "the record {} has {length} bases, which on the minus strand would reach before the \
                  start of its chromosome",
                 excerpt(name)
@@ -123,14 +124,11 @@ impl Relocated {
     }
 
     fn warn(&mut self) {
-        let advice = match self.counting {
-            HeaderCoordinates::Fimo => {
-                "names from bedtools count from 0, and need --parse-genomic-coord=bed"
-            }
-            HeaderCoordinates::Bed => {
-                "names from samtools count from 1, and need --parse-genomic-coord=fimo"
-            }
+        let (habit, counting) = match self.counting {
+            HeaderCoordinates::Fimo => ("names from bedtools count from 0", "bed"),
+            HeaderCoordinates::Bed => ("names from samtools count from 1", "fimo"),
         };
+        let advice = message!("{}, and need {}", habit, Choice("parse_genomic_coord", counting));
         self.meter.warn(self.misfits.take_warning("are not as long as their names say", advice));
         self.meter.warn(self.unplaced.take_warning(
             "have no name like chr1:101-140",
@@ -156,10 +154,10 @@ impl Sequences for Relocated {
         };
         let first_base = u64::from(self.counting == HeaderCoordinates::Fimo);
         let start = start.checked_sub(first_base).ok_or_else(|| {
-            Error::Input(format!(
-                "the record {} starts at 0, so its name does not count from 1; give \
-                 --parse-genomic-coord=bed",
-                excerpt(name)
+            Error::Input(message!(
+                "the record {} starts at 0, so its name does not count from 1; give {}",
+                excerpt(name),
+                Choice("parse_genomic_coord", "bed")
             ))
         })?;
         record.clone_into(&mut self.record);

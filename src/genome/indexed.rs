@@ -12,7 +12,7 @@ use super::packed::{PackedRecords, is_two_bit};
 use super::sequences::Record;
 use super::{Files, Region};
 use crate::dna;
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result, refuse};
 use crate::input::bgzf;
 use crate::interrupt;
 
@@ -141,10 +141,7 @@ impl Genome {
             .get(record)
             .filter(|record| span.start <= span.end && span.end <= record.length)
         else {
-            return Err(Error::Setting(format!(
-                "{}: record {record} has no bases {span:?}",
-                self.label
-            )));
+            return refuse(format!("{}: record {record} has no bases {span:?}", self.label));
         };
         let before = codes.len();
         let outcome = match &self.access {

@@ -67,7 +67,7 @@ impl Lines {
 
     /// An error at the last line returned.
     pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        Error::at_line(&self.label, self.number, cause)
+        Error::at_line(&self.label, self.number, &cause)
     }
 
     /// Drops the lines that were returned, reads more text, and returns how many bytes it added.

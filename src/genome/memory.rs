@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 const LETTERS_PER_STEP: usize = 1 << 16;
 
 pub fn bad_letter(sequence: usize, at: usize, letter: u8) -> Error {
-    Error::Input(format!("sequence {sequence}, at index {at}: {}", describe_letter(letter)))
+    Error::input(format!("sequence {sequence}, at index {at}: {}", describe_letter(letter)))
 }
 
 /// Nameless sequences. White space in them is skipped, as it is in a file.

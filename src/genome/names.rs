@@ -145,7 +145,7 @@ impl<'a> Names<'a> {
                 .and_then(|start| self.region(name.trim(), Some(start..number(end)?), false)),
             None => self.region(text.trim(), None, false),
         };
-        region.map_err(|cause| Error::Input(format!("the region {}: {cause}", excerpt(text))))
+        region.map_err(|cause| Error::input(format!("the region {}: {cause}", excerpt(text))))
     }
 }
 

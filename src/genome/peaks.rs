@@ -3,8 +3,9 @@
 use super::bed::BedRow;
 use super::names::coordinate;
 use super::{Names, Region};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::input::text::excerpt;
+use crate::message::{Message, Named, Switch, message};
 
 /// Changes to the regions of a BED file. By default there are none, and a region that does not fit
 /// the genome is an error.
@@ -27,13 +28,13 @@ pub struct RegionEdits {
 impl RegionEdits {
     /// For a job that has no regions: refuses any edit.
     pub(crate) fn check_unused(self) -> Result<()> {
-        let flag = match self {
-            Self { summit: Some(_), .. } => "--summit",
-            Self { clip: true, .. } => "--clip",
-            Self { skip_missing: true, .. } => "--skip-missing",
+        let edit = match self {
+            Self { summit: Some(_), .. } => Named("summit"),
+            Self { clip: true, .. } => Switch("clip"),
+            Self { skip_missing: true, .. } => Switch("skip_missing"),
             _ => return Ok(()),
         };
-        Err(Error::Setting(format!("{flag} needs --regions")))
+        refuse(message!("{} needs {}", edit, Named("regions")))
     }
 }
 
@@ -54,10 +55,10 @@ impl<'a> RegionEditor<'a> {
     }
 
     /// There is none if the row is left out.
-    pub fn region_of(&mut self, row: &BedRow) -> Result<Option<Region>, String> {
+    pub fn region_of(&mut self, row: &BedRow) -> Result<Option<Region>, Message> {
         let BedRow { record, mut start, mut end, reverse, .. } = *row;
         if start > end {
-            return Err(format!("the start, {start}, is after the end, {end}"));
+            return Err(message!("the start, {}, is after the end, {}", &start, &end));
         }
         if self.edits.skip_missing && !self.names.has(record) {
             self.skipped += 1;
@@ -65,9 +66,9 @@ impl<'a> RegionEditor<'a> {
             return Ok(None);
         }
         // A name that several records have is an error too, but skipping is no cure for that.
-        let with_hint = |cause| match self.names.has(record) {
-            true => cause,
-            false => format!("{cause}; --skip-missing leaves such regions out"),
+        let with_hint = |cause: String| match self.names.has(record) {
+            true => Message::from(cause),
+            false => message!("{}; {} leaves such regions out", cause, Switch("skip_missing")),
         };
         let whole = self.names.region(record, None, reverse).map_err(with_hint)?;
 
@@ -88,7 +89,7 @@ impl<'a> RegionEditor<'a> {
         };
         if let Some(fault) = fault {
             if !self.edits.clip {
-                return Err(format!("{fault}; --clip cuts it there"));
+                return Err(message!("{}; {} cuts it there", fault, Switch("clip")));
             }
             self.clipped += 1;
             self.emptied += usize::from(start >= length || end <= 0);
@@ -128,7 +129,7 @@ fn has_blocks(cells: &[&str]) -> bool {
 }
 
 /// The coordinate of a row's summit, or of its middle base if it gives none.
-fn summit(row: &BedRow) -> Result<i128, String> {
+fn summit(row: &BedRow) -> Result<i128, Message> {
     let cell = row.cells.get(9).filter(|_| !has_blocks(row.cells));
     let length = row.end - row.start;
     let offset = match cell {
@@ -136,9 +137,11 @@ fn summit(row: &BedRow) -> Result<i128, String> {
         Some(cell) => coordinate(cell).ok().map(i128::from).filter(|&offset| offset <= length),
     };
     offset.map(|offset| row.start + offset).ok_or_else(|| {
-        format!(
-            "--summit needs the tenth column to be -1, or an offset within the region's {length} \
-             bases, but it is '{}'",
+        message!(
+            "{} needs the tenth column to be -1, or an offset within the region's {} bases, but \
+             it is '{}'",
+            Named("summit"),
+            &length,
             excerpt(row.cells[9])
         )
     })

@@ -10,8 +10,9 @@ use super::{
     Bed, BedOptions, Files, Genome, HeaderCoordinates, Names, ReadMeter, RegionEdits, Sequences,
     Shard, ShardSequences, Windows,
 };
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::input::is_stdin;
+use crate::message::{Named, Switch, message};
 
 /// Files of sequences, and how to cut them. A path converts to one; change fields from there.
 #[derive(Clone, Debug, Default)]
@@ -79,21 +80,25 @@ impl Source {
 
     /// Refuses options that contradict each other, and files that are missing. It reads none.
     pub(crate) fn check(&self) -> Result<()> {
-        let refuse = |why: &str| Err(Error::Setting(why.into()));
+        let regions = Named("regions");
         if self.inputs.is_empty() {
             return refuse("no file of sequences is given");
         }
         if self.stranded && self.regions.is_none() {
-            return refuse("--stranded needs --regions");
+            return refuse(message!("{} needs {}", Switch("stranded"), regions));
         }
         if self.regions.is_none() {
             self.region_edits.check_unused()?;
         }
         if self.regions.is_some() && self.parse_genomic_coord.is_some() {
-            return refuse("give --regions or --parse-genomic-coord, not both");
+            return refuse(message!(
+                "give {} or {}, not both",
+                regions,
+                Named("parse_genomic_coord")
+            ));
         }
         if self.region_names && !self.has_regions() {
-            return refuse("--region-names needs --regions");
+            return refuse(message!("{} needs {}", Switch("region_names"), regions));
         }
         if self.shard.is_some_and(|shard| shard.index >= shard.count) {
             return refuse("of N shards, the last is N - 1");
@@ -102,7 +107,7 @@ impl Source {
             file_size(path)?;
         }
         if self.shard.is_some_and(|shard| shard.count > 1) {
-            self.require_files("--shard")?;
+            self.require_files(Named("shard"))?;
         }
         Ok(())
     }
@@ -126,7 +131,7 @@ impl Source {
         let mut sequences: Box<dyn Sequences> = Box::new(files);
         if let Some(bed) = &self.regions {
             if is_stdin(bed) && self.inputs.iter().any(|input| is_stdin(input)) {
-                return Err(Error::Setting("standard input ('-') can be read only once".into()));
+                return refuse("standard input ('-') can be read only once");
             }
             let mut genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;
             let Bed { regions, names, warnings } =

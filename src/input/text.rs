@@ -15,12 +15,12 @@ pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<String> {
     let label = super::label(path);
     let bytes = super::open(path, Arc::default(), 1)?.read_all((mebibytes << 20) as usize);
     let Some(bytes) = bytes.in_file(&label)? else {
-        return Err(Error::Input(format!(
+        return Err(Error::input(format!(
             "{label}: the file is over the limit of {mebibytes} MiB for its kind"
         )));
     };
     if bytes.contains(&0) {
-        return Err(Error::Input(format!(
+        return Err(Error::input(format!(
             "{label}: not UTF-8 text (is it binary, or saved as UTF-16?)"
         )));
     }

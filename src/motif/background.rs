@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::dna;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::input::text;
 
 /// The frequencies of A, C, G and T that matches are judged against.
@@ -43,7 +43,7 @@ impl Background {
     }
 
     fn unusable([a, c, g, t]: [f64; 4]) -> Error {
-        Error::Setting(format!(
+        Error::setting(format!(
             "the background {a},{c},{g},{t} is unusable: no share may be negative, and each base \
              needs a frequency of at least {}",
             Self::RAREST
@@ -70,7 +70,7 @@ impl Background {
     /// From the numbers of A, C, G and T. An error names `origin` as where they were counted.
     pub(crate) fn from_counts(counts: [u64; 4], origin: &str) -> Result<Self> {
         Self::new(counts.map(|count| count as f64))
-            .map_err(|error| Error::Input(format!("{origin}: {error}")))
+            .map_err(|error| Error::input(format!("{origin}: {error}")))
     }
 
     /// Reads the single letters of a MEME background file. The frequencies of longer words are
@@ -106,11 +106,11 @@ impl Background {
             }
         }
         let [Some(a), Some(c), Some(g), Some(t)] = shares else {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "{label}: a background needs the frequencies of A, C, G and T"
             )));
         };
-        Self::new([a, c, g, t]).map_err(|error| Error::Input(format!("{label}: {error}")))
+        Self::new([a, c, g, t]).map_err(|error| Error::input(format!("{label}: {error}")))
     }
 
     /// A quarter for each base.
@@ -174,9 +174,9 @@ impl FromStr for Background {
         let shares: Option<Vec<f64>> = words.map(|word| word.parse().ok()).collect();
         match shares.and_then(|shares| shares.try_into().ok()) {
             Some(shares) => Self::new(shares),
-            None => Err(Error::Setting(format!(
+            None => refuse(format!(
                 "the background '{text}' is not `uniform`, four numbers for A,C,G,T, or a file"
-            ))),
+            )),
         }
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Background, Calibration, MAX_COLUMNS, Matrix, ShortMotifs, Threshold, null};
 use crate::error::{Error, Result};
 use crate::input::text::excerpt;
+use crate::message::{Named, message};
 
 /// Weights are in hundredths of a bit.
 const UNITS_PER_BIT: f64 = 100.0;
@@ -46,7 +47,7 @@ impl Motif {
             one_strand: calibration.is_one_strand(counts),
         };
         if motif.len() > MAX_COLUMNS {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "motif {} has {} columns after trimming; the limit is {MAX_COLUMNS}",
                 motif.accession,
                 motif.len()
@@ -145,9 +146,10 @@ fn consensus_weights(column: &[f64; 4], background: [f64; 4]) -> [i16; 4] {
 /// The lowest score that reaches the threshold in a matrix's header.
 fn own_threshold(counts: &Matrix) -> Result<f64> {
     let Some(nats) = counts.hints.threshold.filter(|nats| nats.is_finite()) else {
-        return Err(Error::Input(format!(
-            "motif {} has no threshold of its own, as those read from a HOMER file have; give --alpha",
-            excerpt(&counts.accession)
+        return Err(Error::Input(message!(
+            "motif {} has no threshold of its own, as those read from a HOMER file have; give {}",
+            excerpt(&counts.accession),
+            Named("alpha")
         )));
     };
     Ok((UNITS_PER_BIT * nats / std::f64::consts::LN_2).ceil())

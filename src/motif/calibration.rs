@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Background, Matrix};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
+use crate::message::{Named, message};
 
 /// What makes a window a hit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,12 +24,10 @@ impl Threshold {
     pub(crate) fn check(self) -> Result<()> {
         match self {
             Self::Alpha(alpha) if !(alpha > 0.0 && alpha <= 1.0) => {
-                Err(Error::Setting(format!("alpha is {alpha}, but must be above 0 and at most 1")))
+                refuse(format!("alpha is {alpha}, but must be above 0 and at most 1"))
             }
             Self::RelativeScore(fraction) if !(0.0..=1.0).contains(&fraction) => {
-                Err(Error::Setting(format!(
-                    "the relative score is {fraction}, but must be from 0 to 1"
-                )))
+                refuse(format!("the relative score is {fraction}, but must be from 0 to 1"))
             }
             _ => Ok(()),
         }
@@ -110,19 +109,23 @@ impl Calibration {
     pub fn check(self) -> Result<()> {
         self.threshold.check()?;
         if !(0.0..=1.0).contains(&self.trim) {
-            return Err(Error::Setting(format!(
-                "--trim is {}, but must be from 0 to 1",
-                self.trim
-            )));
+            return refuse(message!(
+                "{} is {}, but must be from 0 to 1",
+                Named("trim"),
+                &self.trim
+            ));
         }
         // Within these bounds, every weight is one that a saved tokenizer may hold.
         let (Pseudocount::EachCell(count) | Pseudocount::ByBackground(count)) = self.pseudocount;
         let least = if let Pseudocount::EachCell(_) = self.pseudocount { 1e-6 } else { 1e-3 };
         if !(least..=1e6).contains(&count) {
-            return Err(Error::Setting(format!(
-                "--pseudocount is {count}, but must be from {least:e} to 1e6; with none, a base that \
-                 was never counted would have no score"
-            )));
+            return refuse(message!(
+                "{} is {}, but must be from {} to 1e6; with none, a base that was never counted \
+                 would have no score",
+                Named("pseudocount"),
+                &count,
+                format!("{least:e}")
+            ));
         }
         Ok(())
     }

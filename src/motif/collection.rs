@@ -13,6 +13,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::input::text::{self, excerpt};
+use crate::message::Message;
 
 /// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
 const BUILT_IN: &str = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");
@@ -120,7 +121,7 @@ impl Collection {
             if entries.len() == MAX_MOTIFS {
                 let origin = entry.origin;
                 let cause = format!("{origin}: a library holds at most {MAX_MOTIFS} matrices");
-                return Err(Error::Input(cause));
+                return Err(Error::input(cause));
             }
             entries.push(entry);
             Ok(())
@@ -181,7 +182,7 @@ impl Collection {
     }
 
     /// One sentence for each kind of thing that the user should know about these matrices.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         warnings::about_files(&self.entries, self.calibration)
     }
 
@@ -191,7 +192,7 @@ impl Collection {
             self.entries.into_iter().partition(|entry| entry.flaw.is_none());
         match flawed.first() {
             Some(Entry { counts, origin, flaw: Some(flaw), .. }) if sound.is_empty() => {
-                Err(Error::Input(format!("{origin}: {} {flaw}", excerpt(&counts.accession))))
+                Err(Error::input(format!("{origin}: {} {flaw}", excerpt(&counts.accession))))
             }
             _ => Ok(sound.into_iter().map(Entry::into_matrix).collect()),
         }

@@ -15,6 +15,7 @@ use super::{MAX_MOTIFS, Matrix};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::input::text::{excerpt, lines};
+use crate::message::{Message, message};
 
 const MAX_LINE: usize = 100_000;
 pub(super) const MAX_NAME: usize = 1000;
@@ -47,11 +48,11 @@ pub struct MotifFile {
 /// What is wrong at a line of a motif file.
 struct LineFault {
     line: u64,
-    cause: String,
+    cause: Message,
 }
 
 impl LineFault {
-    fn new(line: u64, cause: impl Into<String>) -> Self {
+    fn new(line: u64, cause: impl Into<Message>) -> Self {
         Self { line, cause: cause.into() }
     }
 
@@ -60,7 +61,7 @@ impl LineFault {
         if accession.is_empty() {
             return self;
         }
-        Self::new(self.line, format!("{}: {}", excerpt(accession), self.cause))
+        Self::new(self.line, message!("{}: {}", excerpt(accession), self.cause))
     }
 }
 
@@ -87,9 +88,9 @@ pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<MotifFi
         return Ok(collector.file);
     }
     Err(match (meme::advice_on_markup(text), outcome) {
-        (Some(advice), _) => Error::Input(format!("{file}: {advice}")),
+        (Some(advice), _) => Error::input(format!("{file}: {advice}")),
         (None, Err(LineFault { line, cause })) => Error::at_line(file, line, cause),
-        (None, Ok(())) => Error::Input(format!("{file}: the file holds no matrix")),
+        (None, Ok(())) => Error::input(format!("{file}: the file holds no matrix")),
     })
 }
 

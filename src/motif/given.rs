@@ -5,7 +5,7 @@ use std::path::Path;
 use super::format::{MAX_COUNT, MAX_NAME, as_counts};
 use super::{Calibration, Collection, MAX_COLUMNS, Matrix, MatrixRows};
 use crate::dna;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::input::text::excerpt;
 
 impl Matrix {
@@ -22,10 +22,10 @@ impl Matrix {
         let columns: Option<Vec<_>> = word.bytes().map(column).collect();
         let Some(columns) = columns.filter(|columns| (1..=MAX_COLUMNS).contains(&columns.len()))
         else {
-            return Err(Error::Setting(format!(
+            return refuse(format!(
                 "the consensus '{}' is not 1 to {MAX_COLUMNS} IUPAC letters, such as CANNTG",
                 excerpt(word)
-            )));
+            ));
         };
         let mut matrix = Self::of_counts(name.into(), name.into(), columns);
         matrix.hints.is_consensus = true;
@@ -56,6 +56,6 @@ impl Matrix {
         } else {
             return Ok(());
         };
-        Err(Error::Input(format!("the matrix {:?}: {fault}", excerpt(&self.accession))))
+        Err(Error::input(format!("the matrix {:?}: {fault}", excerpt(&self.accession))))
     }
 }

@@ -41,7 +41,7 @@ impl Collection {
             entry.group = rows.first().map(|(_, group)| group.to_string());
         }
         if used.is_empty() {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "{label}: no row begins with the accession or the name of a motif"
             )));
         }

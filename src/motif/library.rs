@@ -79,7 +79,7 @@ impl Library {
                 motifs.push(motif);
             }
             if scores > MAX_SCORES {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "over {MAX_SCORES} distinct scores pass this threshold, which is the limit; \
                      use a stricter threshold or fewer motifs"
                 )));

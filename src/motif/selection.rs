@@ -67,5 +67,5 @@ fn unknown_motif(word: &str, known: &HashSet<&str>) -> Error {
         .or_else(other_version)
         .or_else(|| misspelt().map(|(_, key)| key));
     let hint = nearest.map_or(String::new(), |key| format!("; there is {key}"));
-    Error::Input(format!("no motif has the name or accession '{word}'{hint}"))
+    Error::input(format!("no motif has the name or accession '{word}'{hint}"))
 }

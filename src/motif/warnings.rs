@@ -3,13 +3,14 @@
 use super::collection::Entry;
 use super::{Calibration, Motif, Strands};
 use crate::input::text::excerpt;
+use crate::message::{Choice, Message, message};
 
-pub(super) fn about_files(entries: &[Entry], calibration: Calibration) -> Vec<String> {
+pub(super) fn about_files(entries: &[Entry], calibration: Calibration) -> Vec<Message> {
     let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();
     let warnings = [
-        left_out(entries),
-        energies(&kept),
-        renamed(&kept),
+        left_out(entries).map(Message::from),
+        energies(&kept).map(Message::from),
+        renamed(&kept).map(Message::from),
         trimmed(&kept, calibration.trim),
         one_strand(&kept).filter(|_| calibration.strands == Strands::Both),
     ];
@@ -17,7 +18,7 @@ pub(super) fn about_files(entries: &[Entry], calibration: Calibration) -> Vec<St
 }
 
 /// Matrices that are in the library, but can have no hit.
-pub fn never_matching(motifs: &[Motif]) -> Vec<String> {
+pub fn never_matching(motifs: &[Motif]) -> Vec<Message> {
     let report = |applies: fn(&Motif) -> bool, why: &str| {
         let idle = motifs.iter().filter(|motif| applies(motif));
         let (count, examples) =
@@ -30,8 +31,9 @@ pub fn never_matching(motifs: &[Motif]) -> Vec<String> {
     let empty = report(|motif| motif.len() == 0, "are trimmed to nothing");
     let short =
         report(|motif| motif.len() > 0 && !motif.can_match(), "are too short to reach alpha");
-    let short = short.map(|warning| warning + ", and --short-motifs best lets them match");
-    empty.into_iter().chain(short).collect()
+    let best = Choice("short_motifs", "best");
+    let short = short.map(|warning| message!("{}, and {} lets them match", warning, best));
+    empty.into_iter().map(Message::from).chain(short).collect()
 }
 
 fn left_out(entries: &[Entry]) -> Option<String> {
@@ -68,29 +70,35 @@ fn renamed(entries: &[&Entry]) -> Option<String> {
 
 /// Other scanners do not trim matrices, so a user who compares results is told if many were
 /// trimmed.
-fn trimmed(entries: &[&Entry], least: f64) -> Option<String> {
+fn trimmed(entries: &[&Entry], least: f64) -> Option<Message> {
     let count = entries.iter().filter(|entry| entry.trimmed).count();
     let most = count > 1 && 2 * count > entries.len();
     let many = count >= 10 && 4 * count >= entries.len();
     (most || many).then(|| {
-        format!(
-            "{count} of {} matrices are trimmed of flanks where no base reaches {least}, so \
-             their hits are shorter than in the motif file; --trim 0 keeps them whole",
-            entries.len()
+        message!(
+            "{} of {} matrices are trimmed of flanks where no base reaches {}, so their hits are \
+             shorter than in the motif file; {} keeps them whole",
+            &count,
+            &entries.len(),
+            &least,
+            Choice("trim", "0")
         )
     })
 }
 
-fn one_strand(entries: &[&Entry]) -> Option<String> {
+fn one_strand(entries: &[&Entry]) -> Option<Message> {
     let stranded = entries.iter().filter(|entry| entry.counts.hints.one_strand);
     let mut files: Vec<String> = stranded.filter_map(|entry| entry.origin.file()).collect();
     let count = files.len();
     files.dedup();
     let (_, examples) = tally(files.into_iter())?;
-    Some(format!(
-        "{count} of {} matrices are from a file that says `strands: +` or is of RNA ({examples}), but \
-         both strands are scanned; --strand + scans one",
-        entries.len()
+    Some(message!(
+        "{} of {} matrices are from a file that says `strands: +` or is of RNA ({}), but both \
+         strands are scanned; {} scans one",
+        &count,
+        &entries.len(),
+        examples,
+        Choice("strand", "+")
     ))
 }
 

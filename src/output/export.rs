@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Format, Output, TokenFile};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::run::{Outcome, Runtime};
 use crate::store::{Store, merge};
 use crate::table::Extras;
@@ -25,10 +25,10 @@ impl Store {
     pub fn merge(shards: &[impl AsRef<Path>], output: impl Into<Output>) -> Result<Outcome> {
         let Output { path, force, format, resume, .. } = output.into();
         if shards.is_empty() {
-            return Err(Error::Setting("no shard is given".into()));
+            return refuse("no shard is given");
         }
         if resume || format.is_some_and(|format| format != Format::Store) {
-            return Err(Error::Setting("shards are merged into a store, from the start".into()));
+            return refuse("shards are merged into a store, from the start");
         }
         let shards: Vec<PathBuf> = shards.iter().map(|shard| shard.as_ref().into()).collect();
         let whole = merge(&shards, &path, force)?;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::megatron::Megatron;
 use crate::disk::{OutputFile, is_stream, protect_inputs};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
+use crate::message::{Choice, Named, Switch, message};
 use crate::spelling::spelling;
 use crate::table::{CellValue, ColumnsBy};
 
@@ -70,7 +71,7 @@ impl Format {
     /// The error for a format whose Cargo feature is off.
     pub(crate) fn not_built(self) -> Error {
         let format = spelling(&self);
-        Error::Setting(format!("motiftok was built without the Cargo feature that writes {format}"))
+        Error::setting(format!("motiftok was built without the Cargo feature that writes {format}"))
     }
 
     fn is_parquet(self) -> bool {
@@ -140,10 +141,6 @@ impl<P: AsRef<Path>> From<P> for Output {
     }
 }
 
-fn refuse<T>(why: impl Into<String>) -> Result<T> {
-    Err(Error::Setting(why.into()))
-}
-
 impl Output {
     /// The path's extension in lower case. That of `hits.bed.gz` is `bed`.
     pub(crate) fn extension(&self) -> Option<String> {
@@ -181,10 +178,14 @@ impl Output {
             ));
         }
         if self.append_eod && self.format != Some(Format::Megatron) {
-            return refuse("--append-eod goes only with --format megatron");
+            return refuse(message!(
+                "{} goes only with {}",
+                Switch("append_eod"),
+                Choice("format", "megatron")
+            ));
         }
         if self.resume && self.force {
-            return refuse("give --resume or --force, not both");
+            return refuse(message!("give {} or {}, not both", Switch("resume"), Switch("force")));
         }
         if self.resume && !written.contains(&Format::Store) {
             return refuse(ONLY_STORES_RESUME);
@@ -236,16 +237,23 @@ impl Output {
             ));
         }
         if chosen.is_several_files() && to_stream {
-            return refuse("this format is several files, so --output must be a path");
+            return refuse(message!(
+                "this format is several files, so {} must be a path",
+                Named("output")
+            ));
         }
         if self.is_compressed() && !chosen.is_text() {
             return self.refuse_compression();
         }
         if self.sorted && !chosen.has_a_line_for_each_hit() {
-            return refuse("--sorted goes only with the formats tsv, bed, fimo and gff");
+            return refuse(message!(
+                "{} goes only with the formats tsv, bed, fimo and gff",
+                Switch("sorted")
+            ));
         }
         if (self.by.is_some() || self.value.is_some()) && chosen != Format::Mtx {
-            return refuse("--by and --value go only with --format mtx");
+            let mtx = Choice("format", "mtx");
+            return refuse(message!("{} and {} go only with {}", Named("by"), Named("value"), mtx));
         }
         if self.resume && chosen != Format::Store {
             return refuse(ONLY_STORES_RESUME);

@@ -9,6 +9,7 @@ use super::FileSink;
 use crate::disk::OutputFile;
 use crate::disk::{first_bytes, refuse};
 use crate::error::{Error, InFile, Result};
+use crate::message::{Named, message};
 use crate::run::{IdWidth, Rendered, Renderer, Sink};
 use crate::token::Tokens;
 use crate::token::vocabulary::SEP;
@@ -124,9 +125,10 @@ impl Sink for Megatron {
 
             let before = self.lengths.pop_if(|_| !part.opens).unwrap_or(self.append_eod.into());
             self.lengths.push(before.checked_add(part.count as i32).ok_or_else(|| {
-                Error::Input(format!(
-                    "{}: Megatron's limit is 2^31 - 1 tokens a sequence; use --window",
-                    part.place.name
+                Error::Input(message!(
+                    "{}: Megatron's limit is 2^31 - 1 tokens a sequence; use {}",
+                    part.place.name,
+                    Named("window")
                 ))
             })?);
         }

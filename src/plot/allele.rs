@@ -7,9 +7,10 @@ use super::logo;
 use super::region::{CELL, LEFT, MAX_BASES};
 use crate::dna;
 use crate::effect::{Effect, EffectKind, Site, SiteFinder, SiteTables};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::genome::{Names, Source};
 use crate::input::text::excerpt;
+use crate::message::{Named, message};
 use crate::token::{Model, Strand};
 use crate::tokenizer::Tokenizer;
 use crate::vcf::{AlleleReader, Alleles, Block, Origin, Reference};
@@ -54,20 +55,21 @@ pub fn draw_allele(tokenizer: &Tokenizer, genome: &Source, typed: &str) -> Resul
 /// The allele as the start of a line of VCF. gnomAD's dashes, GTEx's underscores and `C>T` do as well.
 fn line_of(typed: &str) -> Result<String> {
     if typed.contains('<') {
-        return Err(Error::Setting("a symbolic allele, such as <DEL>, cannot be drawn".into()));
+        return refuse("a symbolic allele, such as <DEL>, cannot be drawn");
     }
     let parts = Vec::from_iter(typed.trim().rsplitn(4, [':', '-', '_', '>', '/']));
     match parts[..] {
         [alternate, reference, position, name] if !typed.contains(['\t', '\n']) => {
             if alternate.contains(',') {
-                return Err(Error::Setting("--allele takes one ALT".into()));
+                return refuse(message!("{} takes one ALT", Named("allele")));
             }
             Ok(format!("{name}\t{}\t.\t{reference}\t{alternate}", position.replace(',', "")))
         }
-        _ => Err(Error::Setting(format!(
-            "--allele is CHROM:POS:REF:ALT, such as chr20:61098:C:T, not '{}'",
+        _ => refuse(message!(
+            "{} is CHROM:POS:REF:ALT, such as chr20:61098:C:T, not '{}'",
+            Named("allele"),
             excerpt(typed)
-        ))),
+        )),
     }
 }
 

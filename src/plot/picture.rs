@@ -8,9 +8,10 @@ use super::frequencies::frequencies;
 use super::region::{MAX_BASES, RegionView};
 use crate::disk::write_file;
 use crate::dna;
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{Genome, Names};
 use crate::input::is_stdin;
+use crate::message::{Named, message};
 use crate::output::{Format, Output};
 use crate::store::Store;
 use crate::tokenizer::Tokenizer;
@@ -84,7 +85,7 @@ impl View {
         let bases = span.end - span.start;
         if bases > MAX_BASES {
             let fault = format!("the region has {bases} bases; a plot's limit is {MAX_BASES}");
-            return Err(Error::Input(fault));
+            return Err(Error::input(fault));
         }
         Ok((record, span))
     }
@@ -103,8 +104,8 @@ impl Tokenizer {
         #[cfg(feature = "vcf")]
         if let Some(allele) = &view.allele {
             if view.region.is_some() || view.named_files().count() > 1 {
-                let why = "--allele goes with neither --region nor --alignment";
-                return Err(Error::Setting(why.into()));
+                let others = message!("neither {} nor {}", Named("region"), Named("alignment"));
+                return refuse(message!("{} goes with {}", Named("allele"), others));
             }
             return super::allele::draw_allele(self, &(&view.input).into(), allele);
         }
@@ -136,7 +137,7 @@ impl Store {
     /// Draws the counts of the `top` commonest TFs, as SVG or PNG. `output` may be a path.
     pub fn plot(&self, top: usize, output: impl Into<Output>) -> Result<()> {
         if !(1..=MOST_TFS).contains(&top) {
-            return Err(Error::Setting(format!("--top must be from 1 to {MOST_TFS}")));
+            return refuse(message!("{} must be from 1 to {}", Named("top"), &MOST_TFS));
         }
         let inputs = std::slice::from_ref(&self.absolute_path);
         write_picture(&output.into(), inputs, || Ok(frequencies(&self.summary()?, top)))
@@ -149,7 +150,7 @@ fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
         (Some(format), _) => Ok(format),
         (None, None | Some("svg")) => Ok(Format::Svg),
         (None, Some("png")) => Ok(Format::Png),
-        _ => Err(Error::Setting("a plot is written as .svg or .png".into())),
+        _ => refuse("a plot is written as .svg or .png"),
     }
 }
 

@@ -152,9 +152,8 @@ pub fn with_letters<T>(
     // The producer keeps the tensor's memory until this is dropped.
     let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
     let refusal = || {
-        Error::Input(
-            "windows on a GPU must be a uint8 tensor of rows of letters, each row contiguous"
-                .into(),
+        Error::input(
+            "windows on a GPU must be a uint8 tensor of rows of letters, each row contiguous",
         )
     };
     let tensor = imported.validate().map_err(|_| refusal())?;

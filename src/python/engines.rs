@@ -13,6 +13,7 @@ use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 
 use super::detached;
+use super::keywords::keyword;
 use super::torch::empty_cache;
 use crate::error::Result;
 use crate::run::{Device, Runtime};
@@ -119,7 +120,7 @@ impl Engines {
         // That a forked worker takes the CPU is no news.
         if self.maker == std::process::id() {
             let category = py.get_type::<PyUserWarning>();
-            for warning in &engine.tokenizer.warnings()[self.model.warnings().len()..] {
+            for warning in &engine.tokenizer.warnings()[self.model.warnings(keyword).len()..] {
                 let is_new = lock(&self.said).insert(warning.clone());
                 if is_new {
                     PyErr::warn(py, &category, &CString::new(&**warning)?, 3)?;

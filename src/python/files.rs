@@ -225,7 +225,7 @@ impl Alignment {
 pub fn find_records(records: Vec<(String, u64)>, names: Vec<String>) -> PyResult<Vec<usize>> {
     let records = Vec::from_iter(records.into_iter().map(|(name, length)| Record { name, length }));
     let finder = Names::new([&*records]);
-    let own_names = names.iter().map(|name| finder.own_name(name).map_err(Error::Input));
+    let own_names = names.iter().map(|name| finder.own_name(name).map_err(Error::input));
     let own_names: HashSet<&str> = own_names.collect::<Result<_>>()?;
     Ok((0..records.len()).filter(|&place| own_names.contains(&*records[place].name)).collect())
 }

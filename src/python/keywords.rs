@@ -5,6 +5,17 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
+use crate::message::{Choice, Named, Setting, Switch};
+
+/// How Python spells a setting.
+pub fn keyword(setting: Setting) -> String {
+    match setting {
+        Named(name) => format!("{name}="),
+        Switch(name) => format!("{name}=True"),
+        Choice(name, value) if value.parse::<f64>().is_ok() => format!("{name}={value}"),
+        Choice(name, value) => format!("{name}=\"{value}\""),
+    }
+}
 
 /// The Python side has already refused any keyword that the call does not have.
 pub struct Keywords(Map<String, Value>);
@@ -12,12 +23,12 @@ pub struct Keywords(Map<String, Value>);
 impl Keywords {
     pub fn parse(json: &str) -> Result<Self> {
         let fault = "a keyword's value is not a finite number, or not valid Unicode";
-        serde_json::from_str(json).map(Self).map_err(|_| Error::Setting(fault.into()))
+        serde_json::from_str(json).map(Self).map_err(|_| Error::setting(fault))
     }
 
     /// The options that these keywords give. Keywords that are no field of theirs are passed over.
     pub fn options<Options: DeserializeOwned>(&self) -> Result<Options> {
-        let refuse = |what: &str, error| Error::Setting(format!("{what}: {}", in_words(&error)));
+        let refuse = |what: &str, error| Error::setting(format!("{what}: {}", in_words(&error)));
         // Each is first read alone, so that an error names it.
         for (keyword, value) in &self.0 {
             serde_json::from_value::<Options>(json!({ keyword: value }))

@@ -8,7 +8,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use super::detached;
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::memory;
 use crate::tensor::{Field, Padded, Padding, TokenRows};
 use crate::token::{Masking, Mode, Model, Predict};
@@ -31,7 +31,7 @@ impl MaskingFields {
             "bases" => Predict::Bases,
             _ => {
                 let why = format!(r#"predict= is "tokens" or "bases", not {predict:?}"#);
-                return Err(Error::Setting(why));
+                return refuse(why);
             }
         };
         Ok(Masking { tile, probability, keep, randomize, seed, predict })

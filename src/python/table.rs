@@ -77,7 +77,7 @@ impl TablePieces {
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<PyTable<'py>>> {
         // A forked process lacks the thread that makes the pieces, and would wait for ever.
         let fault = "a table's pieces can be read only in the process that began the job";
-        let pieces = self.0.get().ok_or_else(|| Error::Setting(fault.into()))?;
+        let pieces = self.0.get().ok_or_else(|| Error::setting(fault))?;
         let piece = detached(py, || crate::threads::lock(pieces).next().transpose())?;
         Ok(piece.map(|piece| to_python(py, piece)))
     }

@@ -15,7 +15,7 @@ use super::detached;
 use super::dlpack::{device_arrays, with_letters};
 use super::encoding::Encoding;
 use super::engines::{Engines, Started};
-use super::keywords::{Keywords, to_json};
+use super::keywords::{Keywords, keyword, to_json};
 use super::motifs::{PyMatrix, matrices};
 use super::padded::{Request, arrays};
 use super::torch::{allocate, making_room};
@@ -62,11 +62,12 @@ pub fn runtime(device: &str, threads: Option<i64>) -> Result<Runtime> {
         usize::try_from(threads)
             .ok()
             .and_then(NonZeroUsize::new)
-            .ok_or(Error::Setting("threads must be at least 1".into()))
+            .ok_or(Error::setting("threads must be at least 1"))
     };
     Ok(Runtime {
         device: device.parse()?,
         threads: threads.map(count).transpose()?,
+        spelling: Some(keyword),
         ..Runtime::default()
     })
 }
@@ -120,7 +121,7 @@ impl Tokenizer {
 
     #[staticmethod]
     fn from_bytes(py: Python, bytes: &[u8], device: &str, threads: Option<i64>) -> PyResult<Self> {
-        Self::start(py, device, threads, || Model::from_bytes(bytes).map_err(Error::Damaged))
+        Self::start(py, device, threads, || Model::from_bytes(bytes).map_err(Error::damaged))
     }
 
     fn on(&self, device: &str, threads: Option<i64>) -> Result<Self> {
@@ -156,7 +157,7 @@ impl Tokenizer {
     }
 
     fn motif_warnings(&self) -> Vec<String> {
-        self.model.warnings()
+        self.model.warnings(keyword)
     }
 
     /// Those about the motifs, and then those about the engine.

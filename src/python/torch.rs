@@ -4,9 +4,8 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::DeviceError;
+use super::DeviceFullError;
 use super::padded::field_name;
-use crate::scan::cuda::driver;
 use crate::tensor::{Destination, Field, Number, Shape};
 
 /// Fills the dict with empty tensors. It must keep them until the kernel that writes them is queued.
@@ -39,11 +38,8 @@ pub fn allocate(tensors: &Bound<PyDict>, gpu: usize, shape: Shape) -> PyResult<D
 
 /// Does `work`, and does it again if it lacked device memory that PyTorch's cache may have held.
 pub fn making_room<T>(py: Python, work: impl Fn() -> PyResult<T>) -> PyResult<T> {
-    let lacks_memory = |error: &PyErr| {
-        error.is_instance_of::<DeviceError>(py) && driver::means_full(&error.to_string())
-    };
     match work() {
-        Err(error) if lacks_memory(&error) && empty_cache(py)? => work(),
+        Err(error) if error.is_instance_of::<DeviceFullError>(py) && empty_cache(py)? => work(),
         outcome => outcome,
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Listener, Messages, Pipeline};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
+use crate::message::{Spelling, field};
 use crate::scan::cuda::{self, Cuda, Gpus, Kernel};
 use crate::scan::{Cpu, Engine, Hit, Isa, Joining, Reference, Warn};
 use crate::spelling::spelling;
@@ -53,7 +54,7 @@ impl FromStr for Device {
             }
         };
         device.ok_or_else(|| {
-            Error::Setting(format!("the device '{text}' is not auto, cpu, cuda or cuda:N"))
+            Error::setting(format!("the device '{text}' is not auto, cpu, cuda or cuda:N"))
         })
     }
 }
@@ -111,11 +112,13 @@ pub struct Runtime {
     /// The one GPU that `Auto` and `Cuda` may use, in place of their own choice.
     pub(crate) only_gpu: Option<usize>,
     pub(crate) listener: Option<Arc<dyn Listener>>,
+    /// How warnings name a setting, if not as Rust does.
+    pub(crate) spelling: Option<Spelling>,
 }
 
 impl Runtime {
     pub(crate) fn messages(&self) -> Messages {
-        Messages::new(self.listener.clone())
+        Messages::new(self.listener.clone(), self.spelling.unwrap_or(field))
     }
 
     pub(crate) fn thread_count(&self) -> usize {
@@ -191,9 +194,9 @@ impl Runtime {
     fn engine(&self, model: &Model, warnings: &mut Vec<String>) -> Result<Box<dyn Engine>> {
         let cpu = |isa| Ok(Box::new(Cpu::new(model.library.clone(), isa)?) as Box<dyn Engine>);
         match (self.engine, self.device) {
-            (Some(engine), _) if !self.allows(engine) => Err(Error::Setting(format!(
-                "the engine {engine} does not run on the device asked for"
-            ))),
+            (Some(engine), _) if !self.allows(engine) => {
+                refuse(format!("the engine {engine} does not run on the device asked for"))
+            }
             (Some(EngineChoice::Reference), _) => Ok(Box::new(Reference(model.library.clone()))),
             (Some(engine), _) => engine.isa().map_or_else(|| self.gpus(model, warnings), cpu),
             (None, Device::Cuda | Device::CudaOrdinal(_)) => self.gpus(model, warnings),
@@ -220,7 +223,7 @@ impl Runtime {
             return Ok(None);
         }
         match self.gpus(model, warnings) {
-            Err(why @ Error::Device(_)) => {
+            Err(why @ (Error::Device(_) | Error::DeviceFull(_))) => {
                 warnings.push(on_the_cpu(&why));
                 Ok(None)
             }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::{Job, Pipeline, Report};
 use crate::error::Result;
 use crate::genome::ReadMeter;
+use crate::message::{Message, Spelling};
 use crate::threads::lock;
 
 /// Hears from a job at once, on any thread. The command shows this on the terminal.
@@ -38,24 +39,26 @@ pub struct Outcome {
 /// Keeps one job's warnings for its outcome, and passes everything on to any listener.
 pub struct Messages {
     listener: Option<Arc<dyn Listener>>,
+    pub spelling: Spelling,
     warnings: Mutex<Vec<String>>,
     /// The warnings of the job's engine, which go to the next job that ends.
     of_engine: Option<Arc<Self>>,
 }
 
 impl Messages {
-    pub fn new(listener: Option<Arc<dyn Listener>>) -> Self {
-        Self { listener, warnings: Mutex::default(), of_engine: None }
+    pub fn new(listener: Option<Arc<dyn Listener>>, spelling: Spelling) -> Self {
+        Self { listener, spelling, warnings: Mutex::default(), of_engine: None }
     }
 
     /// The messages of a job on the engine whose messages these are.
     pub fn for_job(self: &Arc<Self>) -> Self {
-        Self { of_engine: Some(self.clone()), ..Self::new(self.listener.clone()) }
+        Self { of_engine: Some(self.clone()), ..Self::new(self.listener.clone(), self.spelling) }
     }
 
-    pub fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+    pub fn warn(&self, warnings: impl IntoIterator<Item: Into<Message>>) {
         let mut given = lock(&self.warnings);
         for warning in warnings {
+            let warning = warning.into().spelled(self.spelling);
             if given.contains(&warning) {
                 continue;
             }

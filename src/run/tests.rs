@@ -260,7 +260,7 @@ impl Sink for FullDisk {
     }
 
     fn write(&mut self, _: &Tokens, _: &mut Rendered) -> Result<()> {
-        self.0 = self.0.checked_sub(1).ok_or(Error::Input("full".into()))?;
+        self.0 = self.0.checked_sub(1).ok_or(Error::input("full"))?;
         Ok(())
     }
 }

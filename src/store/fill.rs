@@ -11,6 +11,7 @@ use crate::disk::Folder;
 use crate::error::{Error, Result};
 use crate::genome::Sequences;
 use crate::interrupt;
+use crate::message::{Message, Named, Switch, message};
 use crate::run::{Job, Rendered, Renderer, Report, Sink, Task};
 use crate::token::{Model, Tokens};
 
@@ -43,10 +44,11 @@ impl Existing {
 }
 
 fn refuse_unfinished<T>(path: &Path) -> Result<T> {
-    Err(Error::Input(format!(
-        "{}: an unfinished store already exists here; --resume goes on with it, and \
-         --force starts over",
-        path.display()
+    Err(Error::Input(message!(
+        "{}: an unfinished store already exists here; {} goes on with it, and {} starts over",
+        &path.display(),
+        Switch("resume"),
+        Switch("force")
     )))
 }
 
@@ -106,7 +108,10 @@ impl StoreJob<'_> {
                 // interrupt, or a failure of the device or the disk. Bad input would stop a later
                 // run too.
                 let was_stopped = matches!(error, Error::Interrupted) || interrupt::is_requested();
-                if was_stopped || matches!(error, Error::Device(_)) || writer.has_failed() {
+                if was_stopped
+                    || matches!(error, Error::Device(_) | Error::DeviceFull(_))
+                    || writer.has_failed()
+                {
                     writer.keep();
                 }
                 Err(error)
@@ -139,23 +144,25 @@ impl StoreJob<'_> {
         Ok(())
     }
 
-    fn changed(&self, what: &str) -> Error {
-        Error::Input(format!(
-            "{}: cannot resume, because {what} has changed since the store was begun; --force starts over",
-            self.path.display()
+    fn changed(&self, what: impl Into<Message>) -> Error {
+        Error::Input(message!(
+            "{}: cannot resume, because {} has changed since the store was begun; {} starts over",
+            &self.path.display(),
+            what,
+            Switch("force")
         ))
     }
 
     fn check_same(&self, old: &Manifest, new: &Manifest, same_input: bool) -> Result<()> {
         let differences = [
-            (old.format_version != new.format_version, "the store format"),
-            (old.tokenizer_hash != new.tokenizer_hash, "the tokenizer"),
-            (!same_input, "the input, or how it is cut,"),
-            (old.shard_of != new.shard_of, "the input or --shard"),
-            (old.has_details() != new.has_details(), "--details"),
+            (old.format_version != new.format_version, "the store format".into()),
+            (old.tokenizer_hash != new.tokenizer_hash, "the tokenizer".into()),
+            (!same_input, "the input, or how it is cut,".into()),
+            (old.shard_of != new.shard_of, message!("the input or {}", Named("shard"))),
+            (old.has_details() != new.has_details(), Switch("details").into()),
         ];
         differences
-            .iter()
+            .into_iter()
             .find(|(differs, _)| *differs)
             .map_or(Ok(()), |(_, what)| Err(self.changed(what)))
     }

@@ -82,7 +82,7 @@ pub struct MappedColumn {
 }
 
 pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Damaged(format!("{}: the store is damaged ({cause})", path.display()))
+    Error::damaged(format!("{}: the store is damaged ({cause})", path.display()))
 }
 
 impl MappedColumn {

@@ -6,17 +6,19 @@ use super::manifest::Manifest;
 use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::disk::{Folder, protect_inputs};
 use crate::error::{Error, Result};
+use crate::message::{Message, Named, Switch, message};
 
 /// Writes the store that one run without `--shard` would have written. The shards may be given in
 /// any order.
 pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest> {
-    let refuse = |path: &Path, why: String| Err(Error::Input(format!("{}: {why}", path.display())));
+    let refuse =
+        |path: &Path, why: Message| Err(Error::Input(message!("{}: {}", &path.display(), why)));
     protect_inputs(output, paths)?;
     let mut shards = Vec::new();
     for path in paths {
         let store = Store::open(path)?;
         let Some(shard_of) = store.manifest.shard_of.clone() else {
-            return refuse(path, "this store was not made with --shard".into());
+            return refuse(path, message!("this store was not made with {}", Named("shard")));
         };
         shards.push((shard_of, store));
     }
@@ -30,22 +32,22 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
                 store.manifest.tokenizer_hash != first.manifest.tokenizer_hash
                     || store.vocabulary != first.vocabulary
                     || store.manifest.mode != first.manifest.mode,
-                "tokenizer",
+                Message::from("tokenizer"),
             ),
-            (shard_of.input != job.input, "input"),
-            (shard_of.share.count != count, "number of shards"),
-            (store.manifest.has_details() != details, "--details"),
+            (shard_of.input != job.input, "input".into()),
+            (shard_of.share.count != count, "number of shards".into()),
+            (store.manifest.has_details() != details, Switch("details").into()),
         ];
-        if let Some((_, what)) = differences.iter().find(|(differs, _)| *differs) {
+        if let Some((_, what)) = differences.into_iter().find(|(differs, _)| *differs) {
             return refuse(
                 &store.path,
-                format!("its {what} differs from that of {}", first.path.display()),
+                message!("its {} differs from that of {}", what, &first.path.display()),
             );
         }
         if shard_of.share.index < index {
             return refuse(
                 &store.path,
-                format!("shard {}/{count} is given twice", shard_of.share.index),
+                message!("shard {}/{} is given twice", &shard_of.share.index, &count),
             );
         }
     }
@@ -53,7 +55,7 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
         shards.get(*index as usize).is_some_and(|(shard_of, _)| shard_of.share.index == *index)
     };
     if let Some(missing) = (0..count).find(|index| !given(index)) {
-        return Err(Error::Input(format!("shard {missing}/{count} is missing")));
+        return Err(Error::input(format!("shard {missing}/{count} is missing")));
     }
     let options = StoreOptions { details, ..StoreOptions::default() };
     let checkpoint = options.empty_checkpoint(

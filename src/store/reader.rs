@@ -13,9 +13,10 @@ use super::manifest::{
     ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
 };
 use super::mapped::{MappedColumn, Progress, damaged};
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{Place, Position};
 use crate::interrupt;
+use crate::message::{Switch, message};
 use crate::motif::{Pattern, is_plausible_p_value};
 use crate::run::{Rendered, Sink};
 use crate::threads::lock;
@@ -140,10 +141,7 @@ impl Store {
     /// Says where a sequence comes from.
     pub fn sequence(&self, index: usize) -> Result<StoredSequence> {
         if index >= self.len() {
-            return Err(Error::Setting(format!(
-                "there is no sequence {index} in a store of {}",
-                self.len()
-            )));
+            return refuse(format!("there is no sequence {index} in a store of {}", self.len()));
         }
         let rows = self.rows::<SequenceRow>(
             ColumnName::Sequences,
@@ -357,23 +355,24 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
     folder.metadata().in_file(folder.display())?;
     if !path.exists() {
         let why = if holds_store(folder) {
-            "the store is unfinished, as it has no manifest.json; its command with --resume finishes it"
+            let fault = "the store is unfinished, as it has no manifest.json";
+            message!("{}; its job with {} finishes it", fault, Switch("resume"))
         } else {
-            "not a store, which is a folder with a manifest.json"
+            message!("not a store, which is a folder with a manifest.json")
         };
-        return Err(Error::Damaged(format!("{}: {why}", folder.display())));
+        return Err(Error::Damaged(message!("{}: {}", &folder.display(), why)));
     }
     let text = fs::read(&path).in_file(path.display())?;
     let value: Value = serde_json::from_slice(&text).map_err(|error| damaged(&path, error))?;
     if value["format"] != FORMAT {
-        return Err(Error::Damaged(format!(
+        return Err(Error::damaged(format!(
             "{}: not the manifest of a motiftok store",
             path.display()
         )));
     }
     let version = &value["format_version"];
     if version != VERSION {
-        return Err(Error::Damaged(format!(
+        return Err(Error::damaged(format!(
             "{}: the store has format version {version}, and this motiftok reads version {VERSION}; \
              it needs a later release",
             path.display()

@@ -100,7 +100,7 @@ pub fn check_hidden(hidden: &[bool], row: usize, bases: usize) -> Result<()> {
         Some(rest) if rest.contains(&true) => "is true past its end".into(),
         Some(_) => return Ok(()),
     };
-    Err(Error::Input(format!("sequence {row} has {bases} bases, but `hidden` {why}")))
+    Err(Error::input(format!("sequence {row} has {bases} bases, but `hidden` {why}")))
 }
 
 /// The note of a token.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::token::Rule;
 
 /// The most cells in a tensor.
@@ -29,10 +29,6 @@ pub struct Padding {
     pub base_ids: bool,
     /// The weight in the loss of a token whose first base is in lower case.
     pub repeat_weight: Option<f32>,
-}
-
-fn refuse<T>(why: &str) -> Result<T> {
-    Err(Error::Setting(why.into()))
 }
 
 impl Padding {
@@ -93,7 +89,7 @@ impl Padding {
         let unrounded = match self.max_length {
             None => longest,
             Some(limit) if longest > limit && !self.truncate => {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "sequence {row} has {longest} tokens with its special ones, and max_length is {limit}; \
                      nothing is cut unless truncation is asked for"
                 )));
@@ -103,7 +99,7 @@ impl Padding {
         };
         let width = unrounded.next_multiple_of(self.multiple.unwrap_or(1));
         if rows.saturating_mul(width) > MAX_CELLS {
-            return Err(Error::Input(format!("a padded batch holds at most {MAX_CELLS} tokens")));
+            return Err(Error::input(format!("a padded batch holds at most {MAX_CELLS} tokens")));
         }
         Ok(Shape { rows, width, present: Field::ALL.map(|field| self.gives(field)) })
     }

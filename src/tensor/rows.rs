@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::notes::{BaseNotes, TokenNote};
 use super::{Field, Padding, Shape};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::memory;
 use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
 use crate::simd::vectorised;
@@ -63,7 +63,7 @@ fn span_of(token: u64) -> [i64; 2] {
 
 #[cold]
 fn out_of_range(id: u32, start: u64, end: u64) -> Error {
-    Error::Input(format!(
+    Error::input(format!(
         "the token {id} at {start}..{end} is out of range; a row of a padded batch holds at most {MAX_BASES} bases"
     ))
 }
@@ -124,7 +124,7 @@ impl TokenRows {
     pub fn pad_with(&self, padding: &Padding, with_spans: bool) -> Result<Padded> {
         padding.check(self.firsts.len())?;
         if padding.needs_notes() && self.notes.len() < self.tokens.len() {
-            return Err(Error::Setting("this batch needs sequences, and not only tokens".into()));
+            return refuse("this batch needs sequences, and not only tokens");
         }
         let shape = padding.shape(self.iter().map(|(tokens, _)| tokens.len()))?;
         let shape = if with_spans { shape } else { shape.without(Field::Spans) };

@@ -22,7 +22,7 @@ impl Pieces {
             Fallback::Kmer(k) => Self::Kmer(k),
             Fallback::Bpe(ref path) => Self::Bpe(Bpe::read(path)?),
         };
-        pieces.check().map_err(Error::Setting)?;
+        pieces.check().map_err(Error::setting)?;
         Ok(pieces)
     }
 

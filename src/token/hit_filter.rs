@@ -8,8 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::resolve::{Claims, Site, Verdict};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::genome::{Batch, Place, Position, Segment};
+use crate::message::{Named, Setting, Switch, message};
 use crate::motif::{Library, MAX_COLUMNS, Pattern, QValues};
 use crate::scan::Hit;
 
@@ -38,15 +39,15 @@ impl HitFilter {
     pub(crate) fn check(self) -> Result<()> {
         match self.max_q {
             Some(q) if !(q > 0.0 && q <= 1.0) => {
-                Err(Error::Setting(format!("--max-q is {q}, but must be above 0 and at most 1")))
+                refuse(message!("{} is {}, but must be above 0 and at most 1", Named("max_q"), &q))
             }
             _ => Ok(()),
         }
     }
 
-    /// The flag that asks for q-values, if one does.
-    pub(crate) fn q_flag(self) -> Option<&'static str> {
-        self.max_q.map(|_| "--max-q").or(self.q_values.then_some("--q-values"))
+    /// The setting that asks for q-values, if one does.
+    pub(crate) fn q_setting(self) -> Option<Setting> {
+        self.max_q.map(|_| Named("max_q")).or(self.q_values.then_some(Switch("q_values")))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Encoding;
 use super::vocabulary::{FIRST_BASE, MASK};
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::random::SplitMix64;
 
 /// The label of a token that is left out of the loss.
@@ -76,9 +76,9 @@ impl Masking {
     /// Masks the tokens of the sequence with this `index`.
     pub fn apply(&self, encoding: &Encoding, epoch: u64, index: u64) -> Result<Masked> {
         if self.predict == Predict::Bases {
-            return Err(Error::Setting(
-                "bases are masked before they are tokenized; use Tokenizer::encode_masked".into(),
-            ));
+            return refuse(
+                "bases are masked before they are tokenized; use Tokenizer::encode_masked",
+            );
         }
         let mut draws = self.rule(epoch, encoding.vocabulary().tokens.len())?.draws(index);
         let part = encoding.part().unplaced();
@@ -98,17 +98,15 @@ impl Masking {
         let Self { tile, probability, keep, randomize, seed, predict } = *self;
         let shares = [probability, keep, randomize, keep + randomize];
         if tile == 0 || !shares.iter().all(|share| (0.0..=1.0).contains(share)) {
-            return Err(Error::Setting(
+            return refuse(
                 "masking needs a tile of at least one base, and probability, keep, randomize and \
-                 keep + randomize from 0 to 1"
-                    .into(),
-            ));
+                 keep + randomize from 0 to 1",
+            );
         }
         if predict == Predict::Bases && keep + randomize > 0.0 {
-            return Err(Error::Setting(
-                "masking that predicts bases shows only [MASK], so keep and randomize must be 0"
-                    .into(),
-            ));
+            return refuse(
+                "masking that predicts bases shows only [MASK], so keep and randomize must be 0",
+            );
         }
         let threshold = |chance: f64| (chance * 2f64.powi(32)) as u64;
         let ordinary = (vocabulary as u64).saturating_sub(FIRST_BASE.into());

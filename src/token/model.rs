@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::fallback::Pieces;
 use super::{Mode, MotifLayer, Settings, Vocabulary};
 use crate::error::Result;
+use crate::message::{Message, Spelling};
 use crate::motif::{self, Background, Collection, Library, MAX_COLUMNS, Matrix, Motif, Threshold};
 
 /// The settings that a model keeps as they were given.
@@ -31,7 +32,7 @@ pub struct Model {
     pub motif_ids: Vec<u32>,
     /// What the user should know about the motifs. A saved model has none: they were given when it
     /// was built.
-    warnings: Vec<String>,
+    warnings: Vec<Message>,
     /// The files that it was made from, which no output of its jobs may replace.
     pub files: Vec<PathBuf>,
 }
@@ -108,13 +109,13 @@ impl Model {
     }
 
     /// One sentence for each kind of thing that is amiss with the motifs.
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.clone()
+    pub fn warnings(&self, spelling: Spelling) -> Vec<String> {
+        self.warnings.iter().map(|warning| warning.spelled(spelling)).collect()
     }
 }
 
 /// The matrices to calibrate, and the warnings about them.
-fn choose_matrices(settings: &Settings) -> Result<(Vec<Matrix>, Vec<String>)> {
+fn choose_matrices(settings: &Settings) -> Result<(Vec<Matrix>, Vec<Message>)> {
     let Settings { motifs, matrix_rows, matrices, select, groups, .. } = settings;
     let calibration = settings.calibration();
     let mut collection = match (settings.uses_built_in_motifs(), groups) {
@@ -124,7 +125,7 @@ fn choose_matrices(settings: &Settings) -> Result<(Vec<Matrix>, Vec<String>)> {
     };
     let mut warnings = Vec::new();
     if let Some(groups) = groups {
-        warnings.extend(collection.group(groups)?);
+        warnings.extend(collection.group(groups)?.into_iter().map(Message::from));
     }
     if !select.is_empty() {
         collection.select(select)?;

@@ -79,7 +79,7 @@ impl Model {
         if bytes == MAGIC {
             file.take(MAX_BYTES as u64).read_to_end(&mut bytes).in_file(&label)?;
         }
-        Self::from_bytes(&bytes).map_err(|cause| Error::Damaged(format!("{label}: {cause}")))
+        Self::from_bytes(&bytes).map_err(|cause| Error::damaged(format!("{label}: {cause}")))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {

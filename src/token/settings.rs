@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::motif::{
     Background, Calibration, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold,
 };
@@ -158,10 +158,10 @@ impl Settings {
         if self.select.iter().any(names_nothing) {
             let cause =
                 "the selection of motifs is empty; name a motif, or leave the selection out";
-            return Err(Error::Setting(cause.into()));
+            return refuse(cause);
         }
         if self.motifs.iter().any(|path| path.as_os_str().is_empty()) {
-            return Err(Error::Setting("the path of a motif file is empty".into()));
+            return refuse("the path of a motif file is empty");
         }
         Ok(())
     }

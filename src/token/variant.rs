@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::{Fallback, Mode, MotifLayer, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 
 /// A [`Fallback`] without its length or its file.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -47,11 +47,11 @@ impl FromStr for Variant {
             }
             ("nucleotide", MotifLayer::None) => (FallbackKind::Nucleotide, None, Mode::Overlap),
             _ => {
-                return Err(Error::Setting(format!(
+                return refuse(format!(
                     "there is no variant '{name}'; the twelve are motif-k6-ov, motif-k6-no, \
                      motif-bpe-ov, motif-bpe-no, the same four with shuffled- for motif-, \
                      nucleotide, k6-ov, k6-no and bpe-no"
-                )));
+                ));
             }
         };
         Ok(Self { motif_layer, fallback, k, mode })
@@ -69,7 +69,7 @@ impl Settings {
             (FallbackKind::Kmer, _) => Fallback::Kmer(k.unwrap_or(Self::K)),
             (FallbackKind::Bpe, Some(file)) => Fallback::Bpe(file.into()),
             (FallbackKind::Bpe, None) => {
-                return Err(Error::Setting(format!("the variant '{name}' needs a tokenizer.json")));
+                return refuse(format!("the variant '{name}' needs a tokenizer.json"));
             }
         };
         Ok(Self { motif_layer, fallback, mode, ..Self::default() })

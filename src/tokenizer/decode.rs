@@ -2,7 +2,7 @@
 
 use super::Tokenizer;
 use crate::dna::{self, UNKNOWN};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::memory;
 use crate::token::vocabulary::{FIRST_BASE, MASK, UNK};
 use crate::token::{Mode, Model, MotifLayer, Strand};
@@ -32,10 +32,10 @@ impl Tokenizer {
 pub fn decode(model: &Model, ids: &[u32], strands: Option<&[Strand]>) -> Result<String> {
     let size = model.vocabulary.tokens.len();
     if let Some(id) = ids.iter().find(|&&id| id as usize >= size) {
-        return Err(Error::Input(format!("there is no id {id} among the {size} tokens")));
+        return Err(Error::input(format!("there is no id {id} among the {size} tokens")));
     }
     if strands.is_some_and(|strands| !strands.is_empty() && strands.len() != ids.len()) {
-        return Err(Error::Setting("`strands` needs one value for each id".into()));
+        return refuse("`strands` needs one value for each id");
     }
     let decoder = Decoder { model, ids, strands };
     let letters = match model.choices.mode {
@@ -123,7 +123,7 @@ impl Decoder<'_> {
                 None => "; ask for the consensus to get a guess",
                 Some(_) => ", and has no consensus",
             };
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "token {place} is {token}, which does not say what bases it matched{advice}"
             )));
         }

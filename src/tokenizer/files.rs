@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Tokenizer;
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
+use crate::message::{Named, Setting, Switch, message};
 use crate::motif::{HitCounts, QValues};
 use crate::output::{Format, Output, TokenFile, check_matrix_folder, write_matrix};
 use crate::run::{Discard, Job, Listing, Messages, Outcome, Report, Sink, Task};
@@ -61,10 +62,10 @@ impl Source {
             return output.check_files_are_free();
         }
         if self.shard.is_some() {
-            self.require_files("--shard")?;
+            self.require_files(Named("shard"))?;
         }
         if output.resume {
-            self.require_files("--resume")?;
+            self.require_files(Switch("resume"))?;
         }
         Existing::new(output.force, output.resume).check(&output.path)
     }
@@ -140,9 +141,11 @@ impl FileJob {
         };
         // A resumed run may have had nothing left to do.
         if open.job.source.shard.is_some() && !output.resume && report.bases == 0 {
-            let warning =
-                "this shard is empty: shards hold whole sequences, and --window makes more of them";
-            open.messages.warn([warning.into()]);
+            let warning = message!(
+                "this shard is empty: shards hold whole sequences, and {} makes more of them",
+                Named("window")
+            );
+            open.messages.warn([warning]);
         }
         Ok(open.finish(&report))
     }
@@ -161,7 +164,7 @@ impl FileJob {
     /// For a scan: which sequences hold which motifs, in memory.
     pub fn matrix(mut self, by: ColumnsBy, value: CellValue) -> Result<HitMatrix> {
         if self.task != Task::Scan {
-            return Err(Error::Setting("a matrix is made of hits, and not of tokens".into()));
+            return refuse("a matrix is made of hits, and not of tokens");
         }
         self.check_columns(Format::Mtx)?;
         self.source.region_names = self.source.has_regions();
@@ -177,16 +180,19 @@ impl FileJob {
     fn check_columns(&self, format: Format) -> Result<()> {
         let is_table = matches!(format, Format::Tsv | Format::Parquet);
         let has_q_values = is_table || matches!(format, Format::Fimo | Format::Gff);
-        let fault = if self.alignment.is_some() && !is_table {
-            "--alignment goes only with the token table, as tsv or parquet"
+        if self.alignment.is_some() && !is_table {
+            refuse(message!(
+                "{} goes only with the token table, as tsv or parquet",
+                Named("alignment")
+            ))
         } else if self.filter.q_values && self.filter.max_q.is_none() && !has_q_values {
-            "--q-values needs the format tsv, parquet, fimo or gff; --max-q works with any"
+            let needs = "needs the format tsv, parquet, fimo or gff";
+            refuse(message!("{} {}; {} works with any", Switch("q_values"), needs, Named("max_q")))
         } else if self.source.region_names && matches!(format, Format::Store | Format::Megatron) {
-            "--region-names adds a column, so it needs a table"
+            refuse(message!("{} adds a column, so it needs a table", Switch("region_names")))
         } else {
-            return Ok(());
-        };
-        Err(Error::Setting(fault.into()))
+            Ok(())
+        }
     }
 
     /// Every file that an output must not replace.
@@ -200,7 +206,7 @@ impl FileJob {
     fn open(self) -> Result<OpenJob> {
         self.filter.check()?;
         if self.task != Task::Scan && self.filter != HitFilter::default() {
-            return Err(Error::Setting("only the hits of a scan can be filtered".into()));
+            return refuse("only the hits of a scan can be filtered");
         }
         let messages = self.tokenizer.messages();
         let conservation = self.conservation()?;
@@ -212,8 +218,8 @@ impl FileJob {
 
     /// If q-values are wanted, scans the input to count its hits. A shard counts those of all shards.
     fn q_values(&self, messages: &Messages) -> Result<Option<Arc<QValues>>> {
-        let Some(flag) = self.filter.q_flag() else { return Ok(None) };
-        self.source.require_files(flag)?;
+        let Some(setting) = self.filter.q_setting() else { return Ok(None) };
+        self.source.require_files(setting)?;
         let pipeline = &self.tokenizer.pipeline;
         let whole = Source { shard: None, region_names: false, ..self.source.clone() };
         let (mut sequences, meter) = whole.open(pipeline.threads)?;
@@ -238,18 +244,18 @@ impl FileJob {
 
     /// Only a shard, and a store that is taken up again, need the fingerprint before they begin.
     fn fingerprint(&self, output: &Output) -> Result<Option<Fingerprint>> {
-        let at_once = |flag| {
-            let value = self.source.fingerprint_for(flag, self.tokenizer.pipeline.threads)?;
+        let at_once = |setting: Setting| {
+            let value = self.source.fingerprint_for(setting, self.tokenizer.pipeline.threads)?;
             Ok(Some(Fingerprint::known(value)))
         };
         if self.source.shard.is_some() {
-            return at_once("--shard");
+            return at_once(Named("shard"));
         }
         if output.resume && holds_checkpoint(&output.path) {
-            return at_once("--resume");
+            return at_once(Switch("resume"));
         }
         if output.resume {
-            self.source.require_files("--resume")?;
+            self.source.require_files(Switch("resume"))?;
         }
         self.source.begin_fingerprint()
     }

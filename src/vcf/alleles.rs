@@ -8,9 +8,10 @@ use super::row::{Alternate, VcfRow};
 use super::skipped::Cause;
 use super::{Block, MAX_CHANGE, Origin, Reference, Skipped};
 use crate::dna::{self, UNKNOWN};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::genome::{Genome, Names};
 use crate::input::text::excerpt;
+use crate::message::{Setting, Switch, message};
 
 /// The bases around a change, on one allele. Both are ranges of a batch's codes.
 #[derive(Clone)]
@@ -205,10 +206,7 @@ impl<'a> AlleleReader<'a> {
             Ok(region) => Some(region.record),
             Err(cause) if self.names.has(name) => return Err(self.origin.fault(number, cause)),
             Err(_) if self.reference.skip_missing => None,
-            Err(cause) => {
-                let advice = self.advice("--skip-missing");
-                return Err(self.origin.fault(number, format!("{cause}{advice}")));
-            }
+            Err(cause) => return Err(self.skippable(number, cause, Switch("skip_missing"))),
         };
         self.last_record = Some((name.into(), record));
         Ok(record)
@@ -220,19 +218,19 @@ impl<'a> AlleleReader<'a> {
         }
         let Genome { label, .. } = &self.reference.genome;
         let cause = format!(
-            "REF is {} at {}:{}, but {found}; is {label} the wrong assembly?{}",
+            "REF is {} at {}:{}, but {found}; is {label} the wrong assembly?",
             excerpt(row.reference()),
             row.sequence(),
             row.position,
-            self.advice("--skip-mismatches"),
         );
-        Err(self.origin.fault(number, cause))
+        Err(self.skippable(number, cause, Switch("skip_mismatches")))
     }
 
-    fn advice(&self, flag: &str) -> String {
+    /// The error for a row that the setting `skip` would leave out.
+    fn skippable(&self, number: u64, cause: String, skip: Setting) -> Error {
         match self.origin {
-            Origin::Typed(_) => String::new(),
-            _ => format!(" ({flag} leaves such rows out)"),
+            Origin::Typed(_) => self.origin.fault(number, cause),
+            _ => self.origin.fault(number, message!("{} ({} leaves such rows out)", cause, skip)),
         }
     }
 }

@@ -98,7 +98,7 @@ impl Bcf {
         bytes: Bytes,
         threads: Arc<Threads>,
     ) -> Result<(Self, Vec<Vec<u8>>)> {
-        let damaged = || Error::Input(format!("{label}: the BCF header is truncated or damaged"));
+        let damaged = || Error::input(format!("{label}: the BCF header is truncated or damaged"));
         let mut supply =
             InflatedBytes { label: label.clone(), bytes, threads, buffer: Vec::new(), at: 0 };
         // The minor version follows the magic, and then comes the header's length.

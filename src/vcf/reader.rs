@@ -1,6 +1,5 @@
 //! A VCF or BCF file, as a header and blocks of lines.
 
-use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,6 +8,7 @@ use super::bcf::{self, Bcf};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Lines, ReadMeter};
 use crate::input;
+use crate::message::{Message, message};
 use crate::threads::Threads;
 
 /// The columns that say what a variant is: CHROM, POS, ID, REF and ALT.
@@ -66,8 +66,8 @@ impl Origin {
         }
     }
 
-    pub fn fault(&self, number: u64, cause: impl Display) -> Error {
-        Error::Input(format!("{}: {cause}", self.place(number)))
+    pub fn fault(&self, number: u64, cause: impl Into<Message>) -> Error {
+        Error::Input(message!("{}: {}", self.place(number), cause))
     }
 }
 
@@ -142,7 +142,7 @@ fn read_header(lines: &mut Lines) -> Result<Vec<Vec<u8>>> {
             return Ok(header);
         }
     }
-    Err(Error::Input(format!("{}: not a whole VCF, since it has no #CHROM line", lines.label)))
+    Err(Error::input(format!("{}: not a whole VCF, since it has no #CHROM line", lines.label)))
 }
 
 /// Appends the next line that is not blank, and returns its number.

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, refuse};
 use crate::genome::{Genome, Names, Region, RegionEdits, Source};
 use crate::input::is_stdin;
+use crate::message::{Named, Switch, message};
 
 pub struct Reference {
     pub genome: Genome,
@@ -21,7 +22,6 @@ pub struct Reference {
 impl Reference {
     /// Refuses options that mean nothing for variants, and files that are missing. It reads none.
     pub fn check(source: &Source, vcf: &Path) -> Result<()> {
-        let refuse = |why: &str| Err(Error::Setting(why.into()));
         // Here `skip_missing` has a use without regions.
         let region_edits = RegionEdits { skip_missing: false, ..source.region_edits };
         Source { region_edits, ..source.clone() }.check()?;
@@ -29,7 +29,12 @@ impl Reference {
             return refuse("variants have one genome, which must be one file");
         }
         if source.window.is_some() || source.stranded || source.shard.is_some() {
-            return refuse("--window, --stranded and --shard do not go with variants");
+            return refuse(message!(
+                "{}, {} and {} do not go with variants",
+                Named("window"),
+                Switch("stranded"),
+                Named("shard")
+            ));
         }
         let paths = source.inputs.iter().chain(&source.regions).map(|path| &**path).chain([vcf]);
         if paths.filter(|path| is_stdin(path)).count() > 1 {

@@ -14,7 +14,6 @@ from .. import _native
 from .._calls import Call, Path, listed_names, split_names
 from .._errors import SettingError
 from .._jobs import Names
-from .._keywords import naming_keywords
 from .._stores import Store
 from ._epochs import FollowsEpochs
 from ._reader import GenomeReader
@@ -73,9 +72,8 @@ class RecordChoice(NamedTuple):
             for keyword in ["validation", "test", "keep"]
         }
         if self.split is not None:
-            with naming_keywords(split=self.split):
-                names = [name for name, _ in records]
-                return chosen.intersection(Call(rules).run(_native.find_split, names, self.split))
+            names = [name for name, _ in records]
+            return chosen.intersection(Call(rules).run(_native.find_split, names, self.split))
         for keyword, given in rules.items():
             if given is not None:
                 raise SettingError(f"{keyword}= has no effect without split=")
@@ -210,8 +208,7 @@ class GenomeDataset(RecordWindows):
             raise TypeError("a GenomeDataset reads one file; Mixture joins the datasets of several")
         path = os.path.abspath(path)
         self._reader = GenomeReader(path, skip_masked)
-        with naming_keywords(path=path, skip_masked=bool(skip_masked)):
-            genome = self._reader.open()
+        genome = self._reader.open()
         augmentation = Augmentation(shift, reverse_complement, seed)
         choice = RecordChoice(chromosomes, split, validation, test, keep)
         stretches = RegionChoice(regions, stranded, summit, clip, skip_missing)

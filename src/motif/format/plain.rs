@@ -10,6 +10,7 @@ use super::{
 };
 use crate::dna;
 use crate::input::text::lines;
+use crate::message::{Choice, message};
 
 pub fn parse(
     text: &str,
@@ -226,8 +227,11 @@ impl<'a> PlainMatrix<'a> {
             Some(MatrixRows::Positions) => self.columns_from_positions(),
             Some(MatrixRows::Bases) => self.columns_from_bases(),
             None => {
-                let cause = "a matrix of 4 by 4 can be read either way round; which is it? \
-                             Give --matrix-rows bases or --matrix-rows positions";
+                let cause = message!(
+                    "a matrix of 4 by 4 can be read either way round; which is it? Give {} or {}",
+                    Choice("matrix_rows", "bases"),
+                    Choice("matrix_rows", "positions")
+                );
                 Err(LineFault::new(self.line, cause))
             }
         }

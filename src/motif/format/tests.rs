@@ -76,7 +76,7 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
 
 #[test]
 fn a_square_matrix_is_read_only_when_its_way_round_is_known() {
-    assert!(read(SQUARE).unwrap_err().to_string().contains("--matrix-rows"));
+    assert!(read(SQUARE).unwrap_err().to_string().contains("`matrix_rows`"));
     let first = |text: &str, rows| parse(text, "f", rows).unwrap().matrices[0].1.columns[0];
     assert_eq!(first(SQUARE, Some(MatrixRows::Bases)), [1.0, 5.0, 9.0, 0.0]);
     assert_eq!(first(SQUARE, Some(MatrixRows::Positions)), [1.0, 2.0, 3.0, 4.0]);

@@ -5,6 +5,7 @@ use parquet::data_type::{ByteArray, ByteArrayType, Int32Type, Int64Type};
 use super::file::{Levels, ParquetFile};
 use crate::disk::OutputFile;
 use crate::error::{Error, Result};
+use crate::message::{Named, message};
 use crate::output::FileSink;
 use crate::run::{Rendered, Renderer, Sink};
 use crate::token::Tokens;
@@ -86,9 +87,11 @@ impl Sink for ParquetIds {
             }
             self.list_length += part.ids.len();
             if self.list_length > MAX_LIST {
-                return Err(Error::Input(format!(
-                    "{}: a row of Parquet holds at most {MAX_LIST} ids; tokenize with --window",
-                    part.place.name
+                return Err(Error::Input(message!(
+                    "{}: a row of Parquet holds at most {} ids; tokenize with {}",
+                    part.place.name,
+                    &MAX_LIST,
+                    Named("window")
                 )));
             }
             self.waiting.append(&part);

@@ -36,14 +36,12 @@ impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         let cause =
             error.error_string().map_or("unknown error".into(), |text| text.to_string_lossy());
-        Self::Device(format!("CUDA failed: {cause} ({:?})", error.0))
+        let why = format!("CUDA failed: {cause} ({:?})", error.0);
+        match error.0 {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::DeviceFull(why),
+            _ => Self::Device(why),
+        }
     }
-}
-
-/// Whether the text of an error says that memory ran out.
-#[cfg(feature = "python")]
-pub fn means_full(message: &str) -> bool {
-    message.contains(&format!("{:?}", sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY))
 }
 
 /// Loads the driver's library if the machine has one, but does not start it.

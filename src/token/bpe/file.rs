@@ -52,7 +52,7 @@ impl Bpe {
     pub fn read(path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join("tokenizer.json") } else { path.into() };
         Self::parse(&text::read(&path)?)
-            .map_err(|cause| Error::Input(format!("{}: {cause}", path.display())))
+            .map_err(|cause| Error::input(format!("{}: {cause}", path.display())))
     }
 
     pub fn parse(json: &str) -> Result<Self, String> {

@@ -14,10 +14,10 @@ const LONGEST: usize = 64;
 /// result does not depend on threads or on the order of the words.
 pub fn train_bpe(words: &[String], size: usize) -> Result<String> {
     let json =
-        run_trainer(words, size).map_err(|error| Error::Input(format!("training BPE: {error}")))?;
+        run_trainer(words, size).map_err(|error| Error::input(format!("training BPE: {error}")))?;
     match super::Bpe::parse(&json) {
         Ok(_) => Ok(json),
-        Err(_) => Err(Error::Input("the input has too few known bases to train BPE on".into())),
+        Err(_) => Err(Error::input("the input has too few known bases to train BPE on")),
     }
 }
 
