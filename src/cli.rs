@@ -26,6 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use self::console::{flag, print, say};
+pub use crate::allocator::LargePages;
 use crate::error::Error;
 use crate::scan::{is_starting, stop_waiting_for_start_ups};
 

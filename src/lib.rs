@@ -38,6 +38,8 @@
 #[cfg(feature = "zarr")]
 mod align;
 #[cfg(feature = "cli")]
+mod allocator;
+#[cfg(feature = "cli")]
 mod bench;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -1,7 +1,6 @@
 //! The extension module `motiftok._native`: conversions and exceptions. python/motiftok has the interface.
 
 mod alleles;
-mod allocator;
 mod arrow;
 mod dlpack;
 mod effects;

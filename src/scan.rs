@@ -7,7 +7,6 @@ mod engine;
 mod hit;
 mod ids;
 mod joining;
-mod plan;
 mod reference;
 #[cfg(test)]
 mod tests;

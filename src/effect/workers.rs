@@ -143,8 +143,10 @@ impl Shared<'_> {
 
     /// The codes that a batch should have: what the engine is fastest at, or fewer if hits are dense.
     fn batch_codes(&self) -> usize {
+        /// Larger batches would leave threads idle on a small file.
+        const MOST_CODES: usize = 1 << 19;
         let affordable = MAX_HITS as f64 / 2.0 / self.tables.library.hits_per_base();
-        self.work.pipeline.batch_starts().min(affordable as usize).max(1)
+        self.work.pipeline.batch_starts().min(affordable as usize).clamp(1, MOST_CODES)
     }
 
     /// Reads the next block. Returns its ticket, and what [`VcfReader::read`] said.

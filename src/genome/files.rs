@@ -47,6 +47,7 @@ impl Files {
             position: Position::START,
             threads: Threads::new(threads)?.into(),
             meter: ReadMeter {
+                expected_bases: 0,
                 total: sizes.into_iter().sum(),
                 taken: Arc::default(),
                 duplicates: Arc::default(),
@@ -96,6 +97,8 @@ impl Files {
 pub struct ReadMeter {
     /// The bytes in all the files. It is unknown if an input is a pipe.
     pub total: Option<u64>,
+    /// A rough guess at the bases that will be read, or zero if there is none.
+    pub expected_bases: usize,
     pub(super) taken: Arc<AtomicU64>,
     duplicates: Arc<Duplicates>,
     warnings: Arc<Mutex<Vec<Message>>>,
@@ -109,6 +112,7 @@ impl ReadMeter {
         Ok((
             Self {
                 total,
+                expected_bases: 0,
                 taken: taken.clone(),
                 duplicates: Arc::default(),
                 warnings: Arc::default(),

@@ -70,8 +70,11 @@ impl Source {
 
     pub(crate) fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         self.check()?;
-        let (sequences, meter) = self.open_all_shards(threads)?;
+        let (sequences, mut meter) = self.open_all_shards(threads)?;
         let Some(shard) = self.shard.filter(|shard| shard.count > 1) else {
+            if self.regions.is_none() {
+                meter.expected_bases = meter.bases_left(0) as usize;
+            }
             return Ok((sequences, meter));
         };
         let (mut rehearsal, _) = self.open_all_shards(threads)?;

@@ -8,6 +8,7 @@ use super::{
     is_plausible_p_value,
 };
 use crate::error::{Error, Result};
+use crate::simd::prefetch;
 
 /// One motif on one strand, as engines see it. A window is a hit when the deficits of its bases sum
 /// to `d <= budget`, and the hit's class is then `library.classes()[first_class + d]`.
@@ -41,7 +42,7 @@ impl Pattern {
         id ^ 1
     }
 
-    fn reverse_complement(&self) -> Self {
+    pub fn reverse_complement(&self) -> Self {
         let complement = |&[a, c, g, t]: &[u32; 4]| [t, g, c, a];
         let deficits = self.deficits.iter().rev().map(complement).collect();
         Self { id: Self::opposite(self.id), deficits, ..*self }
@@ -194,7 +195,17 @@ impl Library {
 
     /// The p-value of a passing score of the pattern with this id.
     pub fn p_value(&self, pattern: u16, score: i32) -> f64 {
-        self.motif(pattern).tail[(self.best_scores[Pattern::motif_index(pattern)] - score) as usize]
+        self.motif(pattern).tail[self.deficit(pattern, score)]
+    }
+
+    #[inline]
+    pub fn prefetch_p_value(&self, pattern: u16, score: i32) {
+        prefetch(&self.motif(pattern).tail, self.deficit(pattern, score));
+    }
+
+    #[inline]
+    fn deficit(&self, pattern: u16, score: i32) -> usize {
+        (self.best_scores[Pattern::motif_index(pattern)] - score) as usize
     }
 
     /// The number of hits that a base drawn from the background starts, on average.

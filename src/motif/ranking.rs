@@ -92,7 +92,9 @@ impl Ranking {
             count += motif.tail.len();
         }
 
-        let mut ranking = Self { classes: vec![0; count], class_scores: Vec::with_capacity(count) };
+        // A vector that is made as zeros would not get large pages.
+        let classes = Vec::from_iter(std::iter::repeat_n(u32::MAX, count));
+        let mut ranking = Self { classes, class_scores: Vec::with_capacity(count) };
         let mut band = Vec::new();
         let mut spare = Vec::new();
         for bound in band_bounds(&unranked) {

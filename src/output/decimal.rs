@@ -10,7 +10,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::snippet::extend_with_first;
+use super::snippet::Text;
 
 /// The numbers below this have at most eight digits.
 const HUNDRED_MILLION: u64 = 100_000_000;
@@ -31,42 +31,42 @@ fn eight_digits(value: u32) -> u64 {
 }
 
 #[inline(always)]
-pub fn integer(value: u64, out: &mut Vec<u8>) {
+pub fn integer(value: u64, out: &mut impl Text) {
     if value < HUNDRED_MILLION {
         return short_integer(value as u32, out);
     }
     match value / HUNDRED_MILLION {
         high @ ..HUNDRED_MILLION => short_integer(high as u32, out),
-        high => out.extend(high.to_string().bytes()),
+        high => out.add_slice(high.to_string().as_bytes()),
     }
     let low = eight_digits((value % HUNDRED_MILLION) as u32);
-    out.extend_from_slice(&(low | ZEROS).to_le_bytes());
+    out.add(&(low | ZEROS).to_le_bytes());
 }
 
 /// A number below [`HUNDRED_MILLION`].
 #[inline(always)]
-fn short_integer(value: u32, out: &mut Vec<u8>) {
+fn short_integer(value: u32, out: &mut impl Text) {
     // Counting apart from the digits tells sooner where the next field begins.
     let length = value.checked_ilog10().unwrap_or(0) as usize + 1;
     let text = (eight_digits(value) | ZEROS) >> (8 * (8 - length));
-    extend_with_first(out, &text.to_le_bytes(), length);
+    out.add_first(&text.to_le_bytes(), length);
 }
 
 /// Hundredths, with two decimals.
 #[inline(always)]
-pub fn score(hundredths: i32, out: &mut Vec<u8>) {
-    extend_with_first(out, b"-", usize::from(hundredths < 0));
+pub fn score(hundredths: i32, out: &mut impl Text) {
+    out.add_first(b"-", usize::from(hundredths < 0));
     let magnitude = hundredths.unsigned_abs();
     let whole = magnitude / 100;
     if whole < 100 {
         let skipped = usize::from(whole < 10);
         let text = u16::from_le_bytes(two_digits(whole)) >> (8 * skipped);
-        extend_with_first(out, &text.to_le_bytes(), 2 - skipped);
+        out.add_first(&text.to_le_bytes(), 2 - skipped);
     } else {
         integer(whole.into(), out);
     }
     let [tenths, hundredths] = two_digits(magnitude % 100);
-    out.extend_from_slice(&[b'.', tenths, hundredths]);
+    out.add(&[b'.', tenths, hundredths]);
 }
 
 /// The characters of a number below 100.
@@ -76,9 +76,6 @@ fn two_digits(value: u32) -> [u8; 2] {
 }
 
 /// A p-value with seven significant digits, as C's `%.6e` gives them.
-///
-/// Working out the digits is one long chain of steps. A loop that does nothing else overlaps the
-/// chains of several values, so make all of these before writing any line.
 #[derive(Clone, Copy)]
 pub enum PValue {
     Spelled([u8; 12]),
@@ -89,7 +86,24 @@ pub enum PValue {
 impl PValue {
     #[inline(always)]
     pub fn new(p: f64) -> Self {
-        let Some((digits, exponent)) = seven_digits(p) else { return Self::Hard(p) };
+        Self::spell(p, seven_digits(p))
+    }
+
+    /// Each p-value is one long chain of steps. Short loops that do nothing else overlap the chains
+    /// of several, so this is much faster than making each while its line is written.
+    pub fn all(p_values: &[f64]) -> Vec<Self> {
+        let mut all = Vec::with_capacity(p_values.len());
+        let mut rounded = [None; 256];
+        for some in p_values.chunks(rounded.len()) {
+            rounded.iter_mut().zip(some).for_each(|(rounded, &p)| *rounded = seven_digits(p));
+            all.extend(some.iter().zip(&rounded).map(|(&p, &rounded)| Self::spell(p, rounded)));
+        }
+        all
+    }
+
+    #[inline(always)]
+    fn spell(p: f64, rounded: Option<(u32, i32)>) -> Self {
+        let Some((digits, exponent)) = rounded else { return Self::Hard(p) };
         // The lowest byte is a leading zero. The first digit moves there, and makes room for the point.
         let digits = eight_digits(digits) | ZEROS;
         let first_digit = u64::from((digits >> 8) as u8);
@@ -103,10 +117,10 @@ impl PValue {
     }
 
     #[inline(always)]
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, out: &mut impl Text) {
         match self {
-            Self::Spelled(text) => out.extend_from_slice(text),
-            Self::Hard(p) => out.extend(p_value_text(*p).bytes()),
+            Self::Spelled(text) => out.add(text),
+            Self::Hard(p) => out.add_slice(p_value_text(*p).as_bytes()),
         }
     }
 }
@@ -128,8 +142,11 @@ fn seven_digits(p: f64) -> Option<(u32, i32)> {
     let scaled = |exponent: i32| Some(p * POWERS_OF_TEN.get((6 - exponent) as usize)?);
     let exponent = select_unpredictable(scaled(estimate)? >= 1e7, estimate + 1, estimate);
     let scaled = scaled(exponent)?;
-    let digits = (scaled + 0.5) as u32;
-    let is_near_tie = (scaled - f64::from(digits)).abs() >= 0.4999;
+    // This sum has no bits left for a fraction, so its lowest bits are the nearest integer.
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+    let sum = scaled + ROUNDER;
+    let digits = sum.to_bits() as u32;
+    let is_near_tie = (scaled - (sum - ROUNDER)).abs() >= 0.4999;
     let is_near_power = !(1_000_001..9_999_999).contains(&digits);
     (!is_near_tie && !is_near_power).then_some((digits, exponent))
 }

@@ -1,15 +1,56 @@
 //! Copying short texts into a line. A copy of a fixed size is a few instructions, where one of any
 //! other size is a call to `memcpy`. So more is copied than is wanted, and the surplus is cut off.
 
-/// Appends the first `count` of `bytes`.
-#[inline(always)]
-pub fn extend_with_first<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
-    let end = out.len() + count;
-    out.extend_from_slice(bytes);
-    out.truncate(end);
+/// Text that is being written.
+pub trait Text {
+    /// Appends the first `count` of `bytes`.
+    fn add_first<const N: usize>(&mut self, bytes: &[u8; N], count: usize);
+
+    fn add_slice(&mut self, bytes: &[u8]);
+
+    #[inline(always)]
+    fn add<const N: usize>(&mut self, bytes: &[u8; N]) {
+        self.add_first(bytes, N);
+    }
+}
+
+impl Text for Vec<u8> {
+    #[inline(always)]
+    fn add_first<const N: usize>(&mut self, bytes: &[u8; N], count: usize) {
+        let end = self.len() + count;
+        self.extend_from_slice(bytes);
+        self.truncate(end);
+    }
+
+    #[inline(always)]
+    fn add_slice(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// Text in room that was made for it beforehand. It never grows, and so its length can stay in a
+/// register, where a vector's goes through memory for every field.
+pub struct FixedText<'a> {
+    pub room: &'a mut [u8],
+    pub length: usize,
+}
+
+impl Text for FixedText<'_> {
+    #[inline(always)]
+    fn add_first<const N: usize>(&mut self, bytes: &[u8; N], count: usize) {
+        self.room[self.length..self.length + N].copy_from_slice(bytes);
+        self.length += count;
+    }
+
+    #[inline(always)]
+    fn add_slice(&mut self, bytes: &[u8]) {
+        self.room[self.length..self.length + bytes.len()].copy_from_slice(bytes);
+        self.length += bytes.len();
+    }
 }
 
 /// A text that many lines have, padded so that it is quick to copy.
+#[repr(align(64))]
 pub struct Snippet {
     /// The text's first bytes, and then zeros.
     head: [u8; Self::HEAD],
@@ -24,12 +65,17 @@ impl Snippet {
         Self { head, text }
     }
 
+    /// The bytes that writing it may touch.
+    pub fn room(&self) -> usize {
+        self.text.len().max(Self::HEAD)
+    }
+
     #[inline(always)]
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, out: &mut impl Text) {
         if self.text.len() <= Self::HEAD {
-            extend_with_first(out, &self.head, self.text.len());
+            out.add_first(&self.head, self.text.len());
         } else {
-            out.extend_from_slice(self.text.as_bytes());
+            out.add_slice(self.text.as_bytes());
         }
     }
 }

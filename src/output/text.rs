@@ -5,7 +5,7 @@ use std::slice::Iter;
 use std::sync::Arc;
 
 use super::decimal::PValue;
-use super::snippet::Snippet;
+use super::snippet::{FixedText, Snippet, Text};
 use super::sorted::{KeyColumns, Sorter};
 use super::{FileSink, decimal, gff};
 use crate::disk::OutputFile;
@@ -14,7 +14,7 @@ use crate::error::{InFile, Result};
 use crate::motif::Pattern;
 use crate::run::{Rendered, Renderer, Sink};
 use crate::table::{Extras, SiteConservation};
-use crate::token::{Match, Strand, Token, Tokens, Vocabulary};
+use crate::token::{Layout, Match, Strand, Token, Tokens, TokensOf, Vocabulary};
 
 const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value";
 
@@ -166,7 +166,7 @@ impl Lines {
         let Self { format, vocabulary, motif_fields, extras } = self;
         out.clear();
         let matched = &mut &tokens.matched[..];
-        let p_values = Vec::from_iter(tokens.p_values.iter().map(|&p| PValue::new(p)));
+        let p_values = PValue::all(&tokens.p_values);
         let p_values = &mut p_values.iter();
         let q_values = extras.q_values.as_deref();
         let adds_region = extras.region_names && *format != TextFormat::Gff;
@@ -175,6 +175,11 @@ impl Lines {
             let mut sites = sites.transpose()?.map(Vec::into_iter);
             let name = part.place.name;
             let name_field = Snippet::new(format!("{name}\t"));
+            let has_extras = q_values.is_some() || sites.is_some() || adds_region;
+            if *format == TextFormat::Tsv && part.layout == Layout::Listed && !has_extras {
+                listed_tsv_lines(&name_field, part, motif_fields, p_values, out);
+                continue;
+            }
             for token in part.rows(vocabulary) {
                 let q_value =
                     q_values.zip(token.hit).map(|(all, hit)| all.of(hit.pattern, hit.score));
@@ -233,9 +238,9 @@ pub fn text_field(text: &str, out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-pub fn integer_field(value: u64, out: &mut Vec<u8>) {
+pub fn integer_field(value: u64, out: &mut impl Text) {
     decimal::integer(value, out);
-    out.push(b'\t');
+    out.add(b"\t");
 }
 
 pub fn span_fields(sequence: &str, start: u64, end: u64, out: &mut Vec<u8>) {
@@ -245,9 +250,9 @@ pub fn span_fields(sequence: &str, start: u64, end: u64, out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-fn evidence_fields(hit: Match, p_value: &PValue, out: &mut Vec<u8>) {
-    decimal::score(hit.score, out);
-    out.push(b'\t');
+fn evidence_fields(score: i32, p_value: &PValue, out: &mut impl Text) {
+    decimal::score(score, out);
+    out.add(b"\t");
     p_value.write(out);
 }
 
@@ -258,6 +263,8 @@ struct MotifFields {
     by_token: Vec<Snippet>,
     /// The strand and the accession, for each pattern.
     by_pattern: Vec<Snippet>,
+    /// The most bytes that writing one of each may touch.
+    room: usize,
 }
 
 impl MotifFields {
@@ -270,11 +277,21 @@ impl MotifFields {
             let strand = Strand::new(Pattern::is_reverse(pattern));
             Some(Snippet::new(format!("{strand}\t{accession}\t")))
         };
+        let by_token: Vec<_> = motif_tokens.map(token_fields).collect();
+        let by_pattern: Vec<_> = (0..=u16::MAX).map_while(pattern_fields).collect();
+        let room_for = |snippets: &[Snippet]| snippets.iter().map(Snippet::room).max().unwrap_or(0);
         Self {
             first_motif,
-            by_token: motif_tokens.map(token_fields).collect(),
-            by_pattern: (0..=u16::MAX).map_while(pattern_fields).collect(),
+            room: room_for(&by_token) + room_for(&by_pattern),
+            by_token,
+            by_pattern,
         }
+    }
+
+    #[inline(always)]
+    fn write(&self, id: u32, pattern: u16, out: &mut impl Text) {
+        self.by_token[(id - self.first_motif) as usize].write(out);
+        self.by_pattern[usize::from(pattern)].write(out);
     }
 }
 
@@ -294,10 +311,43 @@ fn tsv_line(
         text_field(token.text, out);
         return out.extend_from_slice(b".\t.\t.\t.\n");
     };
-    motif_fields.by_token[(token.id - motif_fields.first_motif) as usize].write(out);
-    motif_fields.by_pattern[usize::from(hit.pattern)].write(out);
-    evidence_fields(hit, p_values.next().expect("each hit has a p-value"), out);
+    motif_fields.write(token.id, hit.pattern, out);
+    evidence_fields(hit.score, p_values.next().expect("each hit has a p-value"), out);
     out.push(b'\n');
+}
+
+/// The lines of [`tsv_line`] for a scan's hits, which is what most tables hold. This is twice as fast,
+/// since it reads only the columns that it needs, and makes room for many lines at once.
+#[inline(never)]
+fn listed_tsv_lines(
+    name_field: &Snippet,
+    part: TokensOf,
+    motif_fields: &MotifFields,
+    p_values: &mut Iter<PValue>,
+    out: &mut Vec<u8>,
+) {
+    const LINES_AT_ONCE: usize = 64;
+    /// Two coordinates, a score and a p-value, at their longest.
+    const ROOM_FOR_NUMBERS: usize = 96;
+    let line_room = name_field.room() + motif_fields.room + ROOM_FOR_NUMBERS;
+    for first in (0..part.count).step_by(LINES_AT_ONCE) {
+        let hits = first..part.count.min(first + LINES_AT_ONCE);
+        let length = out.len();
+        out.resize(length + hits.len() * line_room, 0);
+        let mut text = FixedText { room: out, length };
+        for (hit, p_value) in hits.zip(&mut *p_values) {
+            let start = part.starts[hit];
+            let span = part.place.position.span(start..start + u64::from(part.lengths[hit]));
+            name_field.write(&mut text);
+            integer_field(span.start, &mut text);
+            integer_field(span.end, &mut text);
+            motif_fields.write(part.ids[hit], part.on_plus_strand(part.patterns[hit]), &mut text);
+            evidence_fields(part.scores[hit], p_value, &mut text);
+            text.add(b"\n");
+        }
+        let length = text.length;
+        out.truncate(length);
+    }
 }
 
 fn site_fields(site: Option<SiteConservation>, out: &mut Vec<u8>) {
@@ -313,7 +363,7 @@ fn fimo_line(sequence: &str, listed: ListedHit, out: &mut Vec<u8>) {
     span_fields(sequence, token.start + 1, token.end, out);
     out.push(b'\t');
     text_field(hit.strand.sign(), out);
-    evidence_fields(hit, p_value, out);
+    evidence_fields(hit.score, p_value, out);
     out.push(b'\t');
     if let Some(q_value) = q_value {
         PValue::new(q_value).write(out);

@@ -28,6 +28,8 @@ pub struct Job<'a> {
     pub sink: &'a mut dyn Sink,
     /// The number of bases, if it is known. A small job then starts fewer threads.
     pub bases: Option<usize>,
+    /// A guess at that number, or zero. Batches are sized by it.
+    pub expected_bases: usize,
     /// Whether `sequences` stands within a sequence whose first tokens the sink has already.
     pub resumed: bool,
     /// Told the number of bases of each write.
@@ -42,6 +44,7 @@ impl<'a> Job<'a> {
             sequences,
             sink,
             bases: None,
+            expected_bases: 0,
             resumed: false,
             progress: &|_| (),
         }

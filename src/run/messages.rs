@@ -99,7 +99,9 @@ impl Messages {
         pipeline.engine.expect(meter.bases_left(0));
         let Job { task, listing, sequences, sink, bases, resumed, .. } = job;
         let progress = &progress;
-        let report = pipeline.run(Job { task, listing, sequences, sink, bases, resumed, progress });
+        let expected_bases = meter.expected_bases;
+        let job = Job { task, listing, sequences, sink, bases, expected_bases, resumed, progress };
+        let report = pipeline.run(job);
         self.end_progress();
         let report = report?;
         self.warn(meter.warnings());

@@ -39,8 +39,8 @@ impl Pipeline {
 
     pub fn run(&self, job: Job) -> Result<Report> {
         // Made anew, so that its borrows last no longer than this call's.
-        let Job { task, listing, sequences, sink, bases, resumed, progress } = job;
-        let job = Job { task, listing, sequences, sink, bases, resumed, progress };
+        let Job { task, listing, sequences, sink, bases, expected_bases, resumed, progress } = job;
+        let job = Job { task, listing, sequences, sink, bases, expected_bases, resumed, progress };
         let flow = &Flow::new(&self.model, &*self.engine, self.threads, self.batch_size, job)?;
         thread::scope(|scope| {
             let mut others = Vec::new();

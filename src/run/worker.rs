@@ -17,9 +17,15 @@ use crate::token::resolve::{Chunk, Seam};
 use crate::token::{Emitter, HitStretch, Mode, Model, SelectorScratch, Tokens};
 
 /// The most hits that a worker holds. One start never has this many.
-const MAX_HITS: usize = 1 << 20;
+const MAX_HITS: usize = 1 << 21;
+/// A slice has about so many hits, but whole [groups](Hit::group) of them. With more hits a base than
+/// the second figure, one group would be larger than that.
+const SLICE_HITS: usize = 1 << 14;
+const DENSEST_IN_SLICES: f64 = 2.0;
 /// Below this, a batch fills its vectors too thinly to be worth a thread.
 const SMALLEST_SHARE: usize = 1 << 15;
+/// A job of unknown size begins with batches of this many starts, and none of its batches is cut smaller.
+const FIRST_BATCH: usize = 1 << 18;
 
 /// What the workers of one job share.
 pub struct Flow<'a> {
@@ -30,9 +36,15 @@ pub struct Flow<'a> {
     task: Task,
     listing: Listing<'a>,
     bases: Option<usize>,
+    expected_bases: usize,
+    /// The starts of all the batches so far.
+    claimed: AtomicUsize,
     renderer: Renderer,
     wanted: Wanted,
     max_hits: usize,
+    /// Whether a scan's hits go on to the sink in slices, which stay in cache. A worker keeps its turns
+    /// until its last slice, so this is only for a job that has one worker.
+    in_slices: bool,
     /// The starts whose hits should fill half the room for them. Where hits are dense, batches shrink
     /// to this, which changes no token.
     affordable: AtomicUsize,
@@ -66,6 +78,10 @@ impl<'a> Flow<'a> {
         } else {
             Wanted::BestHits
         };
+        let in_slices = wanted == Wanted::AllHits
+            && engine.workers(threads) == 1
+            && model.library.hits_per_base() < DENSEST_IN_SLICES;
+        let may_outgrow_rows = job.task == Task::Tokenize || in_slices;
         let flow = Self {
             model,
             engine,
@@ -74,11 +90,10 @@ impl<'a> Flow<'a> {
             task: job.task,
             listing: job.listing,
             bases: job.bases,
-            max_hits: if job.task == Task::Scan {
-                MAX_HITS.min(renderer.max_rows)
-            } else {
-                MAX_HITS
-            },
+            expected_bases: job.expected_bases,
+            claimed: AtomicUsize::new(0),
+            max_hits: if may_outgrow_rows { MAX_HITS } else { MAX_HITS.min(renderer.max_rows) },
+            in_slices,
             renderer,
             wanted,
             affordable: AtomicUsize::new(usize::MAX),
@@ -110,11 +125,23 @@ impl<'a> Flow<'a> {
     fn largest_batch(&self) -> usize {
         let share = self.bases.map_or(usize::MAX, |bases| bases.div_ceil(self.threads));
         let wanted = self.batch_size.unwrap_or_else(|| self.engine.batch_starts());
-        wanted.min(self.renderer.max_rows).min(share.max(SMALLEST_SHARE))
+        // A scan's rows are its hits, which have a limit of their own.
+        let rows = if self.task == Task::Scan { usize::MAX } else { self.renderer.max_rows };
+        wanted.min(rows).min(share.max(SMALLEST_SHARE))
     }
 
+    /// Large batches are faster, but they would leave threads idle in a small job, or at the end of any.
+    /// So the expected bases are cut into equal batches, as many for each thread. Beyond those, batches
+    /// grow with the work that has been done.
     fn next_batch_size(&self) -> usize {
-        self.affordable.load(Ordering::Relaxed).clamp(1, self.largest_batch())
+        let most = self.affordable.load(Ordering::Relaxed).clamp(1, self.largest_batch());
+        if self.bases.is_some() || self.batch_size.is_some() {
+            return most;
+        }
+        let share = self.expected_bases.div_ceil(self.threads);
+        let equal = share.div_ceil(share.div_ceil(most).max(1));
+        let grown = self.claimed.load(Ordering::Relaxed) / (4 * self.threads);
+        equal.max(grown).max(FIRST_BATCH).min(most)
     }
 
     fn emitter(&self) -> Emitter<'a> {
@@ -148,6 +175,8 @@ struct InFlight {
 struct Buffers {
     hits: Vec<Hit>,
     spare: Vec<Hit>,
+    /// The hits of a whole scan, while `hits` has a slice of them.
+    unsliced: Vec<Hit>,
     chunk: Chunk,
     selector_scratch: SelectorScratch,
     tokens: Tokens,
@@ -204,7 +233,7 @@ impl Worker {
         let read_ahead = lock(&flow.read_ahead).clone();
         if let Some(read_ahead) = read_ahead {
             // With a batch in hand for each worker, a turn seldom waits for text being parsed.
-            let wanted = size * (flow.workers() + 1);
+            let wanted = size * flow.workers() + size.min(FIRST_BATCH);
             let claiming = timed([&mut report.read], || read_ahead.top_up(wanted));
             report.in_turn.text += claiming;
         }
@@ -221,6 +250,7 @@ impl Worker {
             return Ok(None);
         }
         *next_ticket = Some(ticket + 1);
+        flow.claimed.fetch_add(starts, Ordering::Relaxed);
         Ok(Some((ticket, starts)))
     }
 }
@@ -229,13 +259,21 @@ impl Buffers {
     /// Takes a batch that has been begun to the sink. Returns false if the job was cancelled.
     fn finish(&mut self, flow: &Flow, begun: &mut InFlight, report: &mut Report) -> Result<bool> {
         let InFlight { ref mut scanner, ref batch, ticket, starts } = *begun;
-        if flow.wanted == Wanted::Ids
-            && let Some(made) = timed([&mut report.scan], || scanner.ids(&batch.codes, starts))?
-        {
-            let Self { tokens, rendered, .. } = self;
+        if flow.wanted == Wanted::Ids {
+            let emitter = flow.emitter();
+            if let Some(made) = timed([&mut report.scan], || scanner.ids(&batch.codes, starts))? {
+                let Self { tokens, rendered, .. } = self;
+                let emit = || emitter.ready_made(batch, made, tokens, &mut rendered.bytes);
+                timed([&mut report.resolve], emit);
+            } else {
+                timed([&mut report.scan], || self.scan(flow, &mut **scanner, batch, 0..starts))?;
+                let Self { hits, tokens, rendered, .. } = self;
+                let bytes = &mut rendered.bytes;
+                let emit = || emitter.every_base_as_bytes(batch, starts, hits, tokens, bytes);
+                timed([&mut report.resolve], emit);
+            }
             timed([&mut report.write], || {
-                flow.emitter().ready_made(batch, made, tokens, &mut rendered.bytes);
-                (flow.renderer.render)(tokens, rendered)
+                (flow.renderer.render)(&self.tokens, &mut self.rendered)
             })?;
             let whole = BatchRange { batch, ticket, range: 0..starts, is_last: true };
             return self.write(flow, &whole, report);
@@ -246,15 +284,59 @@ impl Buffers {
             let range = timed([&mut report.scan], scan)?;
             done = range.end;
             let current = BatchRange { batch, ticket, range, is_last: done == starts };
-            if !self.make_tokens(flow, &current, report) {
-                return Ok(false);
-            }
-            let render = || flow.renderer.render_all(&self.tokens, &mut self.rendered);
-            timed([&mut report.write], render)?;
-            if !self.write(flow, &current, report)? {
+            let goes_on = if flow.in_slices {
+                self.deliver_in_slices(flow, &current, report)?
+            } else {
+                self.deliver(flow, &current, report)?
+            };
+            if !goes_on {
                 return Ok(false);
             }
         }
+        Ok(true)
+    }
+
+    /// Takes the hits of a range to the sink. Returns false if the job was cancelled.
+    fn deliver(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<bool> {
+        if !self.make_tokens(flow, current, report) {
+            return Ok(false);
+        }
+        let render = || flow.renderer.render_all(&self.tokens, &mut self.rendered);
+        timed([&mut report.write], render)?;
+        self.write(flow, current, report)
+    }
+
+    fn deliver_in_slices(
+        &mut self,
+        flow: &Flow,
+        whole: &BatchRange,
+        report: &mut Report,
+    ) -> Result<bool> {
+        if self.hits.len() <= SLICE_HITS {
+            return self.deliver(flow, whole, report);
+        }
+        timed([&mut report.resolve], || Hit::sort_by_group(&mut self.hits, &mut self.spare));
+        std::mem::swap(&mut self.hits, &mut self.unsliced);
+        let mut first_hit = 0;
+        let mut first = 0;
+        while first < whole.range.len() {
+            let rest = &self.unsliced[first_hit..];
+            let count = rest
+                .get(SLICE_HITS)
+                .map_or(rest.len(), |last| rest.partition_point(|hit| hit.group() <= last.group()));
+            let end = rest.get(count).map_or(whole.range.len(), Hit::group);
+            self.hits.clear();
+            self.hits.extend(rest[..count].iter().map(|hit| hit.moved_back(first)));
+            let range = whole.range.start + first..whole.range.start + end;
+            let is_last = whole.is_last && end == whole.range.len();
+            if !self.deliver(flow, &BatchRange { range, is_last, ..*whole }, report)? {
+                return Ok(false);
+            }
+            first_hit += count;
+            first = end;
+        }
+        // The larger buffer takes the next scan.
+        std::mem::swap(&mut self.hits, &mut self.unsliced);
         Ok(true)
     }
 

@@ -2,21 +2,23 @@
 //! methods:
 //!
 //! - [`words`] looks up the hits of short patterns in a table.
-//! - [`filter`] serves many longer patterns. [`index`] gives each one or two *anchors* of a few columns,
-//!   and lists for each word of that length the patterns that it leaves within budget. [`block`] sorts
-//!   the positions by their words, and [`planes`] lays out the bases around 64 of them.
+//! - [`filter`] serves many longer patterns. [`samples`] sorts every few positions by the *anchor*, the
+//!   word of a few bases that begins there. [`probes`] chooses where in each pattern an anchor is to lie,
+//!   and [`index`] lists for each word the patterns that it leaves within budget. [`planes`] lays out the
+//!   bases around 64 samples, and [`exact`] scores the survivors.
 //! - [`sweep`] tests the remaining patterns at every start.
 //!
-//! The last two add up deficits as [`bytes`], and score the few survivors exactly. Only those operations
+//! The last two subtract deficits as [`bytes`], and score the few survivors exactly. Only those operations
 //! on bytes differ between instruction sets.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod bins;
 mod block;
 mod bytes;
-mod collect;
+mod exact;
 mod filter;
 mod index;
 mod methods;
@@ -25,23 +27,33 @@ mod neon;
 mod pass;
 mod planes;
 mod portable;
+mod probes;
+mod samples;
+mod shape;
 mod sweep;
 mod words;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use self::block::{BLOCK_STARTS, BlockBases};
 use self::bytes::{LookUps, step};
-use self::collect::{AllHits, BestHits};
-use self::filter::BlockFilter;
-use self::index::{MAX_ANCHOR, Shape};
-use self::methods::{Methods, ShortPatterns, anchor_length};
-use self::pass::{Collector, Pass};
+use self::exact::Scorer;
+use self::filter::{BlockFilter, SURVIVORS_IN_A_BLOCK};
+use self::methods::{BLOCK_SIZES, BlockSize, Methods, ShortPatterns};
+use self::pass::{BestHits, Collector, Pass, STRETCH};
 use self::sweep::Sweeper;
 use self::words::WordScanner;
 use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
+
+/// A large batch fills the filter's vectors well. A still larger one gains less than its memory costs.
+const LARGE_BATCH: usize = 3 << 20;
+/// With few patterns the filter takes little of the time, and the other steps are fastest at batches
+/// that stay in cache.
+const CACHED_BATCH: usize = 1 << 18;
+const PATTERNS_WORTH_LARGE_BATCHES: usize = 600;
 
 /// An instruction set that the filter is written for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +97,7 @@ impl Isa {
             Self::Avx2 => avx2::detect(),
             #[cfg(target_arch = "aarch64")]
             Self::Neon => Some(neon::run as RunPass),
-            Self::Portable => Some(portable::run as RunPass),
+            Self::Portable => Some(portable::run::<16> as RunPass),
             _ => None,
         };
         let needs = match self {
@@ -104,10 +116,28 @@ struct Shared {
     library: Arc<Library>,
     isa: Isa,
     run: RunPass,
-    /// These are built when they are first needed, so an engine that leaves the work to a GPU costs nothing.
+    /// These two are built when they are first needed, so an engine that leaves the work to a GPU costs nothing.
     short: OnceLock<ShortPatterns>,
-    /// By the length of the anchor that a block's size allows.
-    methods: [OnceLock<Methods>; MAX_ANCHOR + 1],
+    methods: [OnceLock<Methods>; BLOCK_SIZES.len()],
+    /// For each size, whether a block has had it.
+    sizes_met: [AtomicBool; BLOCK_SIZES.len()],
+}
+
+impl Shared {
+    /// The last block of an input is usually smaller than the others, and would not repay planning. So
+    /// the first block of a size makes do with the methods of a larger one, if those are ready.
+    fn methods(&self, starts: usize, group: usize) -> &Methods {
+        let size = BlockSize::of(starts);
+        let was_met = &self.sizes_met[size];
+        if !was_met.load(Ordering::Relaxed)
+            && !was_met.swap(true, Ordering::Relaxed)
+            && let Some(ready) = self.methods[size..].iter().find_map(OnceLock::get)
+        {
+            return ready;
+        }
+        let plan = || Methods::new(&self.library, &self.short, BLOCK_SIZES[size], group);
+        self.methods[size].get_or_init(plan)
+    }
 }
 
 impl Cpu {
@@ -121,6 +151,12 @@ impl Cpu {
         Some(Self::with(library, Isa::Avx512, avx512::detect()?))
     }
 
+    /// Look-ups of three bases, as AVX-512 with VBMI has them, so that tests on any processor cover those.
+    #[cfg(test)]
+    pub fn with_triples(library: Arc<Library>) -> Self {
+        Self::with(library, Isa::Portable, portable::run::<64>)
+    }
+
     fn with(library: Arc<Library>, isa: Isa, run: RunPass) -> Self {
         Self(Arc::new(Shared {
             library,
@@ -128,6 +164,7 @@ impl Cpu {
             run,
             short: OnceLock::new(),
             methods: Default::default(),
+            sizes_met: Default::default(),
         }))
     }
 }
@@ -140,80 +177,119 @@ impl Engine for Cpu {
     fn scanner(&self) -> Result<Box<dyn Scanner>> {
         let blocks = BlockScanner {
             shared: self.0.clone(),
+            most_starts: BLOCK_STARTS,
             bases: BlockBases::new(),
             words: bytemuck::zeroed_box(),
             filter: BlockFilter::new(),
+            scorer: bytemuck::zeroed_box(),
             sweeper: Sweeper::new(),
         };
         Ok(Box::new(CpuScanner { blocks, best: BestHits::new() }))
     }
 
     fn batch_starts(&self) -> usize {
-        BLOCK_STARTS
+        let is_large = self.0.library.patterns().len() >= PATTERNS_WORTH_LARGE_BATCHES;
+        if is_large { LARGE_BATCH } else { CACHED_BATCH }
     }
 }
 
 /// Scans one block at a time. It holds the scratch space of each method.
 pub struct BlockScanner {
     shared: Arc<Shared>,
+    /// The most starts in the next block. It falls where survivors are dense.
+    most_starts: usize,
     bases: BlockBases,
     words: Box<WordScanner>,
     filter: BlockFilter,
+    scorer: Box<Scorer>,
     sweeper: Sweeper,
 }
 
 impl BlockScanner {
-    /// Scans the first `starts` of `codes`, which are at most [`BLOCK_STARTS`].
-    fn scan(
-        &mut self,
-        codes: &[u8],
-        starts: usize,
-        wants_all: bool,
-        collector: &mut dyn Collector,
-    ) {
+    fn scan(&mut self, codes: &[u8], starts: usize, collector: Collector) {
         let shared = self.shared.clone();
-        let codes = &codes[..codes.len().min(starts + MAX_COLUMNS - 1)];
-        (shared.run)(self, Pass { library: &shared.library, codes, starts, wants_all, collector });
+        (shared.run)(
+            self,
+            Pass {
+                library: &shared.library,
+                codes,
+                starts,
+                stretch: 0..0,
+                is_clean: false,
+                collector,
+            },
+        );
     }
 
+    /// Takes a pass of any length, and scans it in blocks.
     fn run<L: LookUps>(&mut self, look_ups: L, mut pass: Pass) {
-        let Shared { library, short, methods, .. } = &*self.shared;
-        let anchor = anchor_length(pass.starts);
-        let methods = methods[anchor]
-            .get_or_init(|| Methods::new(library, short, Shape { anchor, group: L::GROUP }));
-        if methods.uses_table || methods.anchors.is_some() {
+        let (codes, starts) = (pass.codes, pass.starts);
+        let mut first = 0;
+        while first < starts && pass.collector.hits.len() <= pass.collector.limit {
+            pass.starts = self.most_starts.min(starts - first);
+            pass.codes = &codes[first..codes.len().min(first + pass.starts + MAX_COLUMNS - 1)];
+            pass.collector.first = first;
+            let Some(survivors) = self.run_block(look_ups, &mut pass) else {
+                self.most_starts = pass.starts.div_ceil(4);
+                continue;
+            };
+            first += pass.starts;
+            if survivors < SURVIVORS_IN_A_BLOCK / 3 {
+                self.most_starts = BLOCK_STARTS.min(2 * self.most_starts);
+            }
+        }
+    }
+
+    /// Returns about how many survivors the block had. If it has too many, it returns `None` and gives
+    /// no hit. The smallest blocks are swept, and so have none.
+    fn run_block<L: LookUps>(&mut self, look_ups: L, pass: &mut Pass) -> Option<usize> {
+        let methods = self.shared.methods(pass.starts, L::GROUP);
+        let table =
+            self.shared.short.get().filter(|_| methods.uses_table).map(|short| &short.table);
+        let is_packed = table.is_some() || methods.anchors.is_some();
+        if is_packed {
             step!(look_ups, self.bases.pack(pass.codes));
         }
         if let Some(index) = &methods.anchors
-            && !self.filter.run(look_ups, index, &self.bases, &mut pass)
+            && !self.filter.run(look_ups, index, &self.bases, pass)
         {
-            return;
+            return None;
         }
-        if let Some(ShortPatterns { table, .. }) = short.get().filter(|_| methods.uses_table)
-            && !self.words.run(look_ups, table, &self.bases, &mut pass)
-        {
-            return;
+        if let Some(table) = table {
+            step!(look_ups, self.words.mark(look_ups, table, &self.bases, pass));
         }
-        if !methods.swept.is_empty() {
-            self.sweeper.run(look_ups, &methods.swept, &mut pass);
+        for first in (0..pass.starts).step_by(STRETCH) {
+            pass.stretch = first..pass.starts.min(first + STRETCH);
+            pass.is_clean = is_packed
+                && pass.stretch.len() == STRETCH
+                && self.bases.are_known(first..first + STRETCH + MAX_COLUMNS);
+            let survivors = &self.filter.survivors;
+            let goes_on = table
+                .is_none_or(|table| self.words.run(look_ups, table, &self.bases, pass))
+                && methods.anchors.as_ref().is_none_or(|index| {
+                    self.scorer.run(look_ups, &index.exact, survivors, &self.bases, pass)
+                })
+                && (methods.swept.is_empty()
+                    || step!(look_ups, self.sweeper.run(look_ups, &methods.swept, pass)));
+            if !goes_on {
+                break;
+            }
+            step!(look_ups, pass.collector.end_stretch(pass.stretch.len()));
         }
+        Some(methods.anchors.as_ref().map_or(0, |_| self.filter.survivors.rough_count()))
     }
 }
 
 struct CpuScanner {
     blocks: BlockScanner,
-    best: BestHits,
+    best: Box<BestHits>,
 }
 
 impl Scanner for CpuScanner {
     fn best_hits(&mut self, codes: &[u8], starts: usize, hits: &mut Vec<Hit>) -> Result<()> {
         hits.clear();
-        for first in (0..starts).step_by(BLOCK_STARTS) {
-            let block_starts = BLOCK_STARTS.min(starts - first);
-            self.best.begin_block(block_starts);
-            self.blocks.scan(&codes[first..], block_starts, false, &mut self.best);
-            self.best.end_block(first, hits);
-        }
+        let best = Some(&mut *self.best);
+        self.blocks.scan(codes, starts, Collector { hits, first: 0, limit: usize::MAX, best });
         Ok(())
     }
 
@@ -225,18 +301,7 @@ impl Scanner for CpuScanner {
         hits: &mut Vec<Hit>,
     ) -> Result<bool> {
         hits.clear();
-        for first in (0..starts).step_by(BLOCK_STARTS) {
-            let block_starts = BLOCK_STARTS.min(starts - first);
-            self.blocks.scan(
-                &codes[first..],
-                block_starts,
-                true,
-                &mut AllHits { hits, first, limit },
-            );
-            if hits.len() > limit {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        self.blocks.scan(codes, starts, Collector { hits, first: 0, limit, best: None });
+        Ok(hits.len() <= limit)
     }
 }

@@ -11,6 +11,7 @@ mod ids;
 pub mod launch;
 mod module;
 mod options;
+mod plan;
 pub mod probe;
 mod scanner;
 mod seeds;

@@ -1,5 +1,7 @@
 //! A hit and its priority.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::counts_to_offsets;
@@ -32,6 +34,16 @@ impl Hit {
         Self(self.0 + ((distance as u64) << START_SHIFT))
     }
 
+    /// The same hit, `distance` earlier.
+    pub fn moved_back(self, distance: usize) -> Self {
+        Self(self.0 - ((distance as u64) << START_SHIFT))
+    }
+
+    /// The same hit, so many classes worse.
+    pub fn worse_by(self, classes: u32) -> Self {
+        Self(self.0 + (u64::from(classes) << CLASS_SHIFT))
+    }
+
     pub fn with_class(self, class: u32) -> Self {
         Self::new(class, self.start(), self.pattern())
     }
@@ -50,30 +62,40 @@ impl Hit {
         self.0 as u16
     }
 
-    /// Sorts by start, and best first within a start. The hits must be distinct. `spare` is scratch
-    /// space.
-    pub fn sort_by_start(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        if hits.len() < FEWEST_FOR_RADIX_SORT {
-            return hits.sort_unstable_by_key(|hit| hit.start_first());
-        }
-        // This is a radix sort of two digits, each with half of the bits that the starts use.
-        let used_bits = hits.iter().fold(0, |used, hit| used | hit.start());
-        let bits = (usize::BITS - used_bits.leading_zeros()).div_ceil(2);
-        spare.resize(hits.len(), Hit::NONE);
-        for shift in [START_SHIFT, START_SHIFT + bits] {
-            vectorised(
-                #[inline(always)]
-                || counting_pass(hits, spare, shift, bits),
-            );
-            std::mem::swap(hits, spare);
-        }
+    /// The first start of the hit's group.
+    pub fn group(&self) -> usize {
+        self.start() >> GROUP_BITS << GROUP_BITS
+    }
+
+    /// The CPU engine gives hits in this order already. `spare` is scratch space.
+    pub fn sort_by_group(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
         vectorised(
             #[inline(always)]
             || {
-                sort_long_ties(hits);
-                sort_short_ties(hits, spare);
+                if !hits.is_sorted_by_key(Self::group) {
+                    spare.resize(hits.len(), Hit::NONE);
+                    counting_pass(hits, spare, GROUP_BITS..START_BITS);
+                    std::mem::swap(hits, spare);
+                }
             },
         );
+    }
+
+    /// Sorts by start, and best first within a start. The hits must be distinct. `spare` is scratch
+    /// space.
+    pub fn sort_by_start(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
+        // Hits are sorted a group at a time, which stays in cache.
+        Self::sort_by_group(hits, spare);
+        let mut rest = &mut hits[..];
+        while let Some(first) = rest.first().map(Self::group) {
+            let count = rest.partition_point(|hit| hit.group() == first);
+            let (hits, later) = rest.split_at_mut(count);
+            vectorised(
+                #[inline(always)]
+                || sort_group(hits, spare),
+            );
+            rest = later;
+        }
     }
 
     /// The same fields with the start on top, so that these numbers are ordered by start first.
@@ -91,9 +113,23 @@ impl Hit {
     }
 }
 
-const FEWEST_FOR_RADIX_SORT: usize = 512;
+/// The starts of a *group* of hits differ only in so many bits.
+pub(super) const GROUP_BITS: u32 = 13;
+const FEWEST_FOR_RADIX_SORT: usize = 64;
 /// A *tie* is the hits that share a start. It is short if it has at most this many.
 const SHORT_TIE: usize = 8;
+
+#[inline(always)]
+fn sort_group(hits: &mut [Hit], spare: &mut Vec<Hit>) {
+    if hits.len() < FEWEST_FOR_RADIX_SORT {
+        return hits.sort_unstable_by_key(|hit| hit.start_first());
+    }
+    spare.resize(hits.len(), Hit::NONE);
+    counting_pass(hits, spare, 0..GROUP_BITS / 2);
+    counting_pass(spare, hits, GROUP_BITS / 2..GROUP_BITS);
+    sort_long_ties(hits);
+    sort_short_ties(hits, spare);
+}
 
 /// Sorts each tie that is not short, among hits that are in the order of their starts.
 #[inline(always)]
@@ -134,14 +170,14 @@ fn sort_short_ties(hits: &mut [Hit], spare: &mut Vec<Hit>) {
     }
 }
 
-/// Copies `hits` to `sorted` in the order of the digit of `bits` bits at `shift`. Ties keep their order.
+/// Copies `hits` to `sorted` in the order of these `bits` of their starts. Ties keep their order.
 #[inline(always)]
-fn counting_pass(hits: &[Hit], sorted: &mut [Hit], shift: u32, bits: u32) {
-    const DIGITS: usize = 1 << 13;
+fn counting_pass(hits: &[Hit], sorted: &mut [Hit], bits: Range<u32>) {
+    const DIGITS: usize = 1 << (START_BITS - GROUP_BITS);
     let mut cursors = [0u32; DIGITS];
     // The remainder changes nothing, but shows the compiler that every digit has a cursor.
-    let mask = ((1 << bits) - 1) % DIGITS;
-    let digit = |hit: &Hit| (hit.0 >> shift) as usize & mask;
+    let mask = ((1 << bits.len()) - 1) % DIGITS;
+    let digit = |hit: &Hit| (hit.0 >> (START_SHIFT + bits.start)) as usize & mask;
     hits.iter().for_each(|hit| cursors[digit(hit)] += 1);
     counts_to_offsets(&mut cursors[..=mask]);
     for hit in hits {
@@ -162,7 +198,7 @@ mod tests {
         let mut spare = Vec::new();
         for seed in 0..40 {
             let mut random = SplitMix64::new(seed);
-            let starts = [1, 100, 300, 2000, Hit::MAX_STARTS][random.below(5)];
+            let starts = [1, 100, 2000, 30_000, Hit::MAX_STARTS][random.below(5)];
             let classes = [1, 5, 1 << 26][random.below(3)];
             let mut hits = Vec::new();
             for pattern in 0..random.below(2000) as u16 {

@@ -22,39 +22,70 @@ pub struct Emitter<'a> {
 
 impl Emitter<'_> {
     /// Overlap mode. `best` has at most one hit for each of the batch's `starts`, in order.
-    pub fn every_base(self, batch: &Batch, starts: usize, mut best: &[Hit], out: &mut Tokens) {
+    pub fn every_base(self, batch: &Batch, starts: usize, best: &[Hit], out: &mut Tokens) {
         // The ids are all overwritten, so keeping their length saves clearing them.
         let mut ids = std::mem::take(&mut out.ids);
-        out.reset(Layout::EveryBase);
         ids.resize(starts, 0);
+        self.fill_every_base(batch, best, &mut ids, |id| id, out);
+        ids.truncate(out.count());
+        out.ids = ids;
+    }
+
+    /// The same, for ids of 16 bits. They replace the content of `id_bytes`, and are left out of `out`.
+    pub fn every_base_as_bytes(
+        self,
+        batch: &Batch,
+        starts: usize,
+        best: &[Hit],
+        out: &mut Tokens,
+        id_bytes: &mut Vec<u8>,
+    ) {
+        id_bytes.resize(2 * starts, 0);
+        let as_bytes = |id| (id as u16).to_le_bytes();
+        self.fill_every_base(batch, best, id_bytes.as_chunks_mut().0, as_bytes, out);
+        id_bytes.truncate(2 * out.count());
+    }
+
+    /// `ids` has a place for each start. The tokens' ids are left at its front.
+    fn fill_every_base<Id: Copy>(
+        self,
+        batch: &Batch,
+        mut best: &[Hit],
+        ids: &mut [Id],
+        convert: impl Fn(u32) -> Id,
+        out: &mut Tokens,
+    ) {
+        out.reset(Layout::EveryBase);
         // Every base first gets the id of its piece, and then hits overwrite some. This is done a
-        // stretch at a time, so that the ids are still in the first-level cache for the second
-        // step.
-        const STRETCH: usize = 4096;
+        // stretch at a time, so that the ids stay in the first-level cache until they are final.
+        const STRETCH: usize = 2048;
         let motif_ids = &self.model.motif_ids[..];
+        let mut stretch = [0; STRETCH];
         let mut next_hit = 0;
         for (ids, first) in ids.chunks_mut(STRETCH).zip((0..).step_by(STRETCH)) {
-            self.model.pieces.at_every_base(&batch.codes[first..], ids);
+            let stretch = &mut stretch[..ids.len()];
+            self.model.pieces.at_every_base(&batch.codes[first..], stretch);
             while let Some(hit) = best.get(next_hit)
-                && let Some(id) = ids.get_mut(hit.start() - first)
+                && let Some(id) = stretch.get_mut(hit.start() - first)
             {
                 *id = motif_ids[Pattern::motif_index(hit.pattern())];
                 next_hit += 1;
             }
+            vectorised(
+                #[inline(always)]
+                || ids.iter_mut().zip(stretch).for_each(|(to, id)| *to = convert(*id)),
+            );
         }
-        let mut kept = 0;
-        for Segment { place, span, opens } in batch.segments(0..starts) {
+        for Segment { place, span, opens } in batch.segments(0..ids.len()) {
             let hits = split_off_while(&mut best, |hit| hit.start() < span.end);
             self.add_motif_columns(hits.iter().map(|hit| (hit.class(), hit.pattern())), out);
             // The separators between sequences get no token, so later ids move up over theirs.
+            let kept = out.count();
             if span.start != kept {
                 ids.copy_within(span.clone(), kept);
             }
-            kept += span.len();
-            out.end_part(place, span.len() as u64, opens, kept);
+            out.end_part(place, span.len() as u64, opens, kept + span.len());
         }
-        ids.truncate(kept);
-        out.ids = ids;
     }
 
     /// Overlap mode, from the ids that an engine has `made` for every start of the batch. They
@@ -158,7 +189,15 @@ impl Emitter<'_> {
                 return out.p_values.resize(out.scores.len(), f64::NAN);
             }
             let added = out.patterns[first..].iter().zip(&out.scores[first..]);
-            out.p_values.extend(added.map(|(&pattern, &score)| library.p_value(pattern, score)));
+            // Most of these look-ups miss the cache, and asking ahead lets many overlap.
+            const AHEAD: usize = 24;
+            let mut ahead = added.clone().skip(AHEAD);
+            out.p_values.extend(added.map(|(&pattern, &score)| {
+                if let Some((&pattern, &score)) = ahead.next() {
+                    library.prefetch_p_value(pattern, score);
+                }
+                library.p_value(pattern, score)
+            }));
         }
     }
 }

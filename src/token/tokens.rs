@@ -35,7 +35,7 @@ impl From<Mode> for Layout {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tokens {
     pub layout: Layout,
-    /// It is empty if an engine made the ids, and they went straight to a sink's bytes.
+    /// It is empty if the ids went straight to a sink's bytes.
     pub ids: Vec<u32>,
     /// For each motif token, the number of its bases.
     pub lengths: Vec<u8>,

@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::RunPass;
-use super::bytes::{LANES, LookUps};
+use super::bytes::{LANES, LookUps, SlabWindow};
 
 #[derive(Clone, Copy)]
 struct Avx512;
@@ -50,31 +50,44 @@ impl LookUps for Avx512 {
     }
 
     #[inline(always)]
-    fn look_up(self, table: &Self::Table, pairs: Self::Bytes) -> Self::Bytes {
-        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
-        unsafe { _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), pairs) }
+    fn splat(self, byte: u8) -> Self::Bytes {
+        cast([byte; LANES])
     }
 
     #[inline(always)]
-    fn add(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
+    fn load_table(self, table: &Self::Table) -> Self::Bytes {
         // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
-        unsafe { _mm512_adds_epu8(a, b) }
+        unsafe { _mm512_broadcast_i32x4(cast(*table)) }
     }
 
     #[inline(always)]
-    fn at_most(self, bytes: Self::Bytes, limit: u8) -> u64 {
+    fn look_up(self, table: Self::Bytes, pairs: Self::Bytes) -> Self::Bytes {
         // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
-        unsafe { _mm512_cmple_epu8_mask(bytes, _mm512_set1_epi8(limit as i8)) }
+        unsafe { _mm512_shuffle_epi8(table, pairs) }
     }
 
     #[inline(always)]
-    fn keep_valid(self, masks: &mut [u64; 8], valid: &[u64; 8]) -> u8 {
+    fn subtract(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
         // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
-        unsafe {
-            let kept = _mm512_and_si512(cast(*masks), cast(*valid));
-            *masks = cast(kept);
-            _mm512_test_epi64_mask(kept, kept)
-        }
+        unsafe { _mm512_subs_epu8(a, b) }
+    }
+
+    #[inline(always)]
+    fn lanes_not_zero(self, bytes: Self::Bytes) -> u64 {
+        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
+        unsafe { _mm512_test_epi8_mask(bytes, bytes) }
+    }
+
+    #[inline(always)]
+    fn masks_not_zero(self, masks: &[u64; 8]) -> u8 {
+        // SAFETY: an `Avx512` is made only after `detect` has succeeded, and no intrinsic here touches memory.
+        unsafe { _mm512_test_epi64_mask(cast(*masks), cast(*masks)) }
+    }
+
+    #[inline(always)]
+    fn deficits<'a>(self, window: impl Fn(usize) -> SlabWindow<'a>) -> [u32; 4] {
+        // SAFETY: `detect` succeeds only where the processor has AVX2 too.
+        unsafe { super::avx2::deficits(window) }
     }
 }
 
@@ -100,23 +113,38 @@ impl LookUps for Avx512Vbmi {
     }
 
     #[inline(always)]
-    fn look_up(self, table: &Self::Table, triples: Self::Bytes) -> Self::Bytes {
+    fn splat(self, byte: u8) -> Self::Bytes {
+        Avx512.splat(byte)
+    }
+
+    #[inline(always)]
+    fn load_table(self, table: &Self::Table) -> Self::Bytes {
+        Avx512.load(table)
+    }
+
+    #[inline(always)]
+    fn look_up(self, table: Self::Bytes, triples: Self::Bytes) -> Self::Bytes {
         // SAFETY: only `detect_vbmi` makes an `Avx512Vbmi`, and the intrinsic touches no memory.
-        unsafe { _mm512_permutexvar_epi8(triples, cast(*table)) }
+        unsafe { _mm512_permutexvar_epi8(triples, table) }
     }
 
     #[inline(always)]
-    fn add(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
-        Avx512.add(a, b)
+    fn subtract(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes {
+        Avx512.subtract(a, b)
     }
 
     #[inline(always)]
-    fn at_most(self, bytes: Self::Bytes, limit: u8) -> u64 {
-        Avx512.at_most(bytes, limit)
+    fn lanes_not_zero(self, bytes: Self::Bytes) -> u64 {
+        Avx512.lanes_not_zero(bytes)
     }
 
     #[inline(always)]
-    fn keep_valid(self, masks: &mut [u64; 8], valid: &[u64; 8]) -> u8 {
-        Avx512.keep_valid(masks, valid)
+    fn masks_not_zero(self, masks: &[u64; 8]) -> u8 {
+        Avx512.masks_not_zero(masks)
+    }
+
+    #[inline(always)]
+    fn deficits<'a>(self, window: impl Fn(usize) -> SlabWindow<'a>) -> [u32; 4] {
+        Avx512.deficits(window)
     }
 }

@@ -1,5 +1,7 @@
 //! The few operations on 64 bytes that differ between instruction sets, and tables for them.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 
 /// The bytes that one operation handles. Each is a *lane*, and stands for one position.
@@ -26,26 +28,57 @@ pub trait LookUps: Copy {
 
     fn load(self, bytes: &[u8; LANES]) -> Self::Bytes;
 
-    /// Looks up the group in each lane.
-    fn look_up(self, table: &Self::Table, groups: Self::Bytes) -> Self::Bytes;
+    /// The same byte in every lane.
+    fn splat(self, byte: u8) -> Self::Bytes;
 
-    /// Adds lane by lane. A sum stops at 255.
-    fn add(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes;
+    /// A table, repeated to fill the lanes.
+    fn load_table(self, table: &Self::Table) -> Self::Bytes;
 
-    /// A bit for each lane that is at most `limit`.
-    fn at_most(self, bytes: Self::Bytes, limit: u8) -> u64;
+    /// Looks up the group in each lane, in a table that has been loaded.
+    fn look_up(self, table: Self::Bytes, groups: Self::Bytes) -> Self::Bytes;
 
-    /// Clears the bits of each mask that are not `valid`, and gives a bit for each that keeps any.
+    /// Subtracts lane by lane. A difference stops at zero.
+    fn subtract(self, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes;
+
+    /// A bit for each lane that is not zero.
+    fn lanes_not_zero(self, bytes: Self::Bytes) -> u64;
+
+    /// A bit for each mask that is not zero.
     #[inline(always)]
-    fn keep_valid(self, masks: &mut [u64; 8], valid: &[u64; 8]) -> u8 {
-        let mut not_zero = 0;
-        for (number, (mask, valid)) in masks.iter_mut().zip(valid).enumerate() {
-            *mask &= valid;
-            not_zero |= u8::from(*mask != 0) << number;
+    fn masks_not_zero(self, masks: &[u64; 8]) -> u8 {
+        masks.iter().rev().fold(0, |bits, &mask| bits << 1 | u8::from(mask != 0))
+    }
+
+    /// The exact deficits of four windows, which `window` gives by their numbers. An unknown base is
+    /// read as an A.
+    #[inline(always)]
+    fn deficits<'a>(self, window: impl Fn(usize) -> SlabWindow<'a>) -> [u32; 4] {
+        let mut sums = [0; 4];
+        for (number, sum) in sums.iter_mut().enumerate() {
+            let (codes, slabs) = window(number);
+            for (codes, Slab([a, c, g, t])) in codes.as_chunks::<SLAB>().0.iter().zip(slabs) {
+                for column in 0..SLAB {
+                    let is_c_or_t = codes[column] & 1 != 0;
+                    let a_or_c = select_unpredictable(is_c_or_t, c[column], a[column]);
+                    let g_or_t = select_unpredictable(is_c_or_t, t[column], g[column]);
+                    *sum += u32::from(select_unpredictable(codes[column] & 2 != 0, g_or_t, a_or_c));
+                }
+            }
         }
-        not_zero
+        sums
     }
 }
+
+/// Codes, and the two slabs that lie over them.
+pub type SlabWindow<'a> = (&'a [u8; 2 * SLAB], [&'a Slab; 2]);
+
+/// The columns of a [`Slab`].
+pub const SLAB: usize = 16;
+
+/// For each base, its exact deficit in sixteen columns. The limit on weights keeps one below 2^14.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Slab(pub [[u16; SLAB]; 4]);
 
 /// Runs one step as a function of its own, so that it has all the registers to itself.
 macro_rules! step {
@@ -59,6 +92,9 @@ macro_rules! step {
 pub(super) use step;
 
 /// Turns a pattern's deficits into bytes. They are rounded down, so a sum of them loses no hit.
+///
+/// A lane begins with a *credit* of one more than the deficit that it can afford, and each look-up is
+/// taken from that. So the lanes that are within budget at the end are those that are not zero.
 #[derive(Clone, Copy)]
 pub struct ByteScale {
     /// With 16 bits of fraction.
@@ -66,7 +102,7 @@ pub struct ByteScale {
 }
 
 impl ByteScale {
-    /// The budget becomes at most 254, which puts a sum that has stopped at 255 over every limit.
+    /// The budget becomes at most 254.
     pub fn for_budget(budget: u32) -> Self {
         Self { factor: (254 << 16) / u64::from(budget.max(1)) }
     }
@@ -74,23 +110,18 @@ impl ByteScale {
     pub fn apply(self, deficit: u32) -> u8 {
         ((u64::from(deficit) * self.factor) >> 16).min(255) as u8
     }
-}
 
-/// The deficit of each group of bases, in as many columns as the group has bases.
-pub fn group_deficits(columns: impl Iterator<Item = [u32; 4]>) -> Vec<u32> {
-    let mut deficits = vec![0];
-    for column in columns {
-        let longer = column.iter().flat_map(|added| deficits.iter().map(move |sum| sum + added));
-        deficits = longer.collect();
+    /// `affordable` is at most the budget.
+    pub fn credit(self, affordable: u32) -> u8 {
+        1 + self.apply(affordable)
     }
-    deficits
 }
 
 /// Tables for groups of one size, end to end. None lies across two cache lines.
-#[derive(Default)]
 pub struct ByteTables {
     lines: Vec<CacheLine>,
     count: usize,
+    table_bytes: usize,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -98,20 +129,26 @@ pub struct ByteTables {
 struct CacheLine([u8; 64]);
 
 impl ByteTables {
-    pub fn count(&self) -> usize {
-        self.count
+    /// So many tables of zeros, for groups of so many bases.
+    pub fn new(count: usize, group: usize) -> Self {
+        let table_bytes = 1 << (2 * group);
+        let lines = (count * table_bytes).div_ceil(size_of::<CacheLine>());
+        Self { lines: bytemuck::zeroed_vec(lines), count, table_bytes }
     }
 
-    /// Adds the table for these columns, which are as many as a group has bases.
-    pub fn push(&mut self, columns: impl Iterator<Item = [u32; 4]>, scale: ByteScale) {
-        let deficits = group_deficits(columns);
-        let first_byte = self.count * deficits.len();
-        self.count += 1;
-        let bytes = self.count * deficits.len();
-        self.lines.resize(bytes.div_ceil(size_of::<CacheLine>()), CacheLine::zeroed());
-        let table = &mut bytemuck::cast_slice_mut::<_, u8>(&mut self.lines)[first_byte..];
-        for (byte, deficit) in table.iter_mut().zip(deficits) {
-            *byte = scale.apply(deficit);
+    pub fn bytes_mut(&mut self, table: usize) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[table * self.table_bytes..]
+            [..self.table_bytes]
+    }
+
+    /// Fills a table from the deficits that `column` gives for each place in a group.
+    pub fn set(&mut self, table: usize, column: impl Fn(usize) -> [u32; 4], scale: ByteScale) {
+        let bytes = self.bytes_mut(table);
+        let places = bytes.len().ilog(4) as usize;
+        let columns: [_; 3] =
+            std::array::from_fn(|at| if at < places { column(at) } else { [0; 4] });
+        for (group, byte) in bytes.iter_mut().enumerate() {
+            *byte = scale.apply((0..3).map(|place| columns[place][group >> (2 * place) & 3]).sum());
         }
     }
 

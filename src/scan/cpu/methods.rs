@@ -5,30 +5,48 @@
 use std::sync::OnceLock;
 
 use super::bytes::LANES;
-use super::index::{AnchorIndex, MAX_ANCHOR, Shape, hit_rate};
+use super::index::{AnchorIndex, Anchored};
+use super::probes::ProbePlanner;
+use super::shape::Shape;
 use super::sweep::SweepTables;
 use super::words::{WORD_LENGTH, WordTable};
 use crate::motif::{Library, Pattern};
-use crate::scan::plan::SeedPlan;
 
 /// Looking up each start's word in the table.
 const WORD_TABLE_COST: f32 = 2.0;
-/// Sorting the positions by their anchors, and laying out their flanks.
-const SORTING_COST: f32 = 4.5;
+/// Sorting one sample by its anchor, and laying out its flanks.
+const SORTING_COST: f32 = 8.0;
 /// Scoring one hit, which the table is spared: with anchors, and in a sweep.
 const ANCHORED_HIT_COST: f32 = 30.0;
 const SWEPT_HIT_COST: f32 = 50.0;
-/// The share of the lanes that hold a position, after sorting.
-const LANES_FILLED: f32 = 0.85;
-/// A shorter anchor rules out too few patterns.
-const SHORTEST_ANCHOR: usize = 3;
 
-/// The anchor length for a block of so many starts. A longer anchor lists fewer patterns, but it spreads
-/// the positions over more words, and a word with few positions leaves its vectors half empty.
-pub fn anchor_length(starts: usize) -> usize {
-    const FEWEST_POSITIONS_PER_WORD: usize = 48;
-    let words = (starts / FEWEST_POSITIONS_PER_WORD).max(1);
-    (words.ilog(4) as usize).min(MAX_ANCHOR)
+/// The methods are planned once for each of these sizes of block.
+#[derive(Clone, Copy)]
+pub struct BlockSize {
+    fewest_starts: usize,
+    /// The anchor's length and the stride. A longer anchor lists fewer patterns, and a longer stride
+    /// leaves fewer samples to sort. But both leave fewer for each word, and so its vectors emptier.
+    sampling: Option<(usize, usize)>,
+}
+
+pub const BLOCK_SIZES: [BlockSize; 5] = [
+    BlockSize { fewest_starts: 0, sampling: None },
+    BlockSize { fewest_starts: 2 << 10, sampling: Some((3, 1)) },
+    BlockSize { fewest_starts: 12 << 10, sampling: Some((4, 1)) },
+    BlockSize { fewest_starts: 96 << 10, sampling: Some((5, 2)) },
+    BlockSize { fewest_starts: 1_500_000, sampling: Some((6, 3)) },
+];
+
+impl BlockSize {
+    /// The place in [`BLOCK_SIZES`] for a block of so many starts.
+    pub fn of(starts: usize) -> usize {
+        BLOCK_SIZES.partition_point(|size| size.fewest_starts <= starts) - 1
+    }
+}
+
+/// The share of starts that are hits of a pattern, under the background.
+fn hit_rate(library: &Library, pattern: &Pattern) -> f32 {
+    library.motif(pattern.id).tail[pattern.budget as usize] as f32
 }
 
 /// The table of a library's short patterns, which blocks of all sizes share.
@@ -38,7 +56,7 @@ pub struct ShortPatterns {
     left_out: Vec<u16>,
 }
 
-/// The methods for blocks of one anchor length.
+/// The methods for blocks of one size.
 pub struct Methods {
     pub uses_table: bool,
     pub anchors: Option<AnchorIndex>,
@@ -47,8 +65,14 @@ pub struct Methods {
 
 impl Methods {
     /// If the table of short patterns pays, it is built in `table`, unless it is there already.
-    pub fn new(library: &Library, table: &OnceLock<ShortPatterns>, shape: Shape) -> Self {
-        let planner = Planner { library, shape };
+    pub fn new(
+        library: &Library,
+        table: &OnceLock<ShortPatterns>,
+        size: BlockSize,
+        group: usize,
+    ) -> Self {
+        let shape = size.sampling.map(|(anchor, stride)| Shape { anchor, stride, group });
+        let planner = Planner { library, group, shape, starts: 2 * size.fewest_starts };
         let all = (0..library.patterns().len()).map(|index| index as u16);
         let (mut short, long): (Vec<u16>, Vec<u16>) =
             all.partition(|&index| planner.pattern(index).deficits.len() <= WORD_LENGTH);
@@ -56,7 +80,7 @@ impl Methods {
 
         // Where the positions are sorted anyway, a short pattern costs little more than its hits.
         let cost_without_table = |&index: &u16| {
-            if division.pays_to_sort() {
+            if planner.pays_to_sort(&division) {
                 ANCHORED_HIT_COST * hit_rate(library, planner.pattern(index))
             } else {
                 planner.sweep_cost(index)
@@ -72,35 +96,33 @@ impl Methods {
         }
         division.add(planner.divide(&short));
 
-        let sorts = division.pays_to_sort();
-        let Division { anchored, mut swept, .. } = division;
+        let sorts = planner.pays_to_sort(&division);
+        let Division { anchored, anchored_places, mut swept, .. } = division;
         if !sorts {
-            swept.extend(anchored.iter().map(|&(index, _)| index));
+            swept.extend(anchored_places);
         }
         Self {
             uses_table,
-            anchors: sorts.then(|| AnchorIndex::new(library, &anchored, shape)),
-            swept: SweepTables::new(library, swept, shape.group),
+            anchors: shape.filter(|_| sorts).map(|shape| AnchorIndex::new(anchored, shape)),
+            swept: SweepTables::new(library, swept, group),
         }
     }
 }
 
-/// Patterns, by the method that is cheaper for each once the positions are sorted.
+/// Patterns, by the method that is cheaper for each once the samples are sorted.
 #[derive(Default)]
-struct Division {
-    anchored: Vec<(u16, SeedPlan)>,
+struct Division<'a> {
+    anchored: Vec<Anchored<'a>>,
+    anchored_places: Vec<u16>,
     swept: Vec<u16>,
     /// What the anchored ones would cost more if they were swept.
     saving: f32,
 }
 
-impl Division {
-    fn pays_to_sort(&self) -> bool {
-        self.saving > SORTING_COST
-    }
-
+impl Division<'_> {
     fn add(&mut self, other: Self) {
         self.anchored.extend(other.anchored);
+        self.anchored_places.extend(other.anchored_places);
         self.swept.extend(other.swept);
         self.saving += other.saving;
     }
@@ -109,40 +131,56 @@ impl Division {
 /// It names patterns by their places in the library's list.
 struct Planner<'a> {
     library: &'a Library,
-    shape: Shape,
+    group: usize,
+    shape: Option<Shape>,
+    /// In a typical block.
+    starts: usize,
 }
 
-impl Planner<'_> {
-    fn pattern(&self, index: u16) -> &Pattern {
+impl<'a> Planner<'a> {
+    fn pattern(&self, index: u16) -> &'a Pattern {
         &self.library.patterns()[usize::from(index)]
     }
 
-    fn divide(&self, indices: &[u16]) -> Division {
+    fn pays_to_sort(&self, division: &Division) -> bool {
+        self.shape.is_some_and(|shape| division.saving > SORTING_COST / shape.stride as f32)
+    }
+
+    /// The places must be in order. A motif's strands go to the same method.
+    fn divide(&self, indices: &[u16]) -> Division<'a> {
         let mut division = Division::default();
-        if self.shape.anchor < SHORTEST_ANCHOR {
+        let Some(shape) = self.shape else {
             division.swept = indices.into();
             return division;
-        }
-        for &index in indices {
-            let (plan, cost) = self.shape.plan(self.library, self.pattern(index));
-            let saving = self.sweep_cost(index) - cost / (LANES_FILLED * LANES as f32);
+        };
+        let vectors = shape.vectors(self.starts);
+        let probe_planner = ProbePlanner::new(shape, vectors);
+        // A word's last vector is half empty, on average.
+        let vectors_per_base = (vectors + 0.5) / vectors / (shape.stride * LANES) as f32;
+        let motif_of = |index: u16| Pattern::motif_index(self.pattern(index).id);
+        for places in indices.chunk_by(|&a, &b| motif_of(a) == motif_of(b)) {
+            let strands: Vec<_> = places.iter().map(|&index| self.pattern(index)).collect();
+            let phases = probe_planner.plan(strands[0]);
+            let cost = 2.0 * vectors_per_base * phases.iter().map(|phase| phase.cost).sum::<f32>();
+            let saving = places.iter().map(|&index| self.sweep_cost(index)).sum::<f32>() - cost;
             if saving > 0.0 {
                 division.saving += saving;
-                division.anchored.push((index, plan));
+                division.anchored.push(Anchored { strands, phases });
+                division.anchored_places.extend(places);
             } else {
-                division.swept.push(index);
+                division.swept.extend(places);
             }
         }
         division
     }
 
     fn sweep_cost(&self, index: u16) -> f32 {
-        /// Comparing a vector with its limit, and recording the outcome.
+        /// Finding a vector's survivors, and recording them.
         const RECORDING: f32 = 2.0;
         /// A sweep's loads lie across cache lines, which the sorted planes never do.
-        const LOOK_UP: f32 = 1.15;
+        const LOOK_UP: f32 = 1.7;
         let pattern = self.pattern(index);
-        let look_ups = pattern.deficits.len().div_ceil(self.shape.group) as f32;
+        let look_ups = pattern.deficits.len().div_ceil(self.group) as f32;
         (LOOK_UP * look_ups + RECORDING) / LANES as f32
             + SWEPT_HIT_COST * hit_rate(self.library, pattern)
     }
@@ -155,8 +193,8 @@ mod tests {
 
     /// Whether the table, the anchors and the sweep are used.
     fn used(library: &Library, starts: usize) -> [bool; 3] {
-        let shape = Shape { anchor: anchor_length(starts), group: 2 };
-        let methods = Methods::new(library, &OnceLock::new(), shape);
+        let size = BLOCK_SIZES[BlockSize::of(starts)];
+        let methods = Methods::new(library, &OnceLock::new(), size, 2);
         [methods.uses_table, methods.anchors.is_some(), !methods.swept.is_empty()]
     }
 

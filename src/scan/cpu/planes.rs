@@ -1,61 +1,60 @@
-//! The bases around 64 positions, laid out so that one instruction looks up a group of each.
+//! The flanks of samples, laid out so that one instruction looks up a group of bases for 64 of them.
 
-use super::block::{BlockBases, PAGE};
+use super::bins::PAGE;
 use super::bytes::LookUps;
-use super::index::{ExactQuad, FLANK, MAX_PLANES};
-use crate::simd::opaque;
+use super::samples::{PLACE_SHIFT, Sample};
+use super::shape::{MAX_FLANK, MAX_PLANES};
 
-/// One group of bases for each lane.
+/// A *vector* is a page of samples, each in a *lane*. So many are filtered together, while a probe's
+/// tables are in registers.
+pub const VECTORS: usize = 16;
+
+/// One group of bases for each lane of a vector.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(align(64))]
 pub struct Plane(pub [u8; PAGE]);
 
-/// Up to 64 positions that have the same anchor word. Each is a *lane* of the planes.
+/// Vectors of samples that have the same anchor word.
 #[derive(bytemuck::Zeroable)]
-pub struct Vector {
-    pub planes: [Plane; MAX_PLANES],
-    /// The bases of both flanks, for each position in the order of the page.
-    flanks: [[u64; 8]; 8],
-    positions: [u32; PAGE],
+pub struct Vectors {
+    /// Those past the last plane are never used. They only spare a bounds check.
+    planes: [[Plane; VECTORS]; MAX_PLANES.next_power_of_two()],
+    /// The samples' places, in the order of their pages.
+    places: [[u32; PAGE]; VECTORS],
+    pub count: usize,
+    /// The lanes of the last vector that hold a sample.
+    pub last_lanes: u64,
 }
 
 /// Turns an index in a page into its lane, or a lane into its index. The two differ because
-/// [`Vector::load`] transposes the page as a square of eight by eight.
+/// [`Vectors::push`] transposes the page as a square of eight by eight.
 const fn transposed(index: usize) -> usize {
     index % 8 * 8 + index / 8
 }
 
-impl Vector {
-    /// A bit for the lane of each of the first `count` positions of a page.
-    #[inline(always)]
-    pub fn first_lanes(count: usize) -> u64 {
-        const VALID: [u64; PAGE + 1] = {
-            let mut valid = [0; PAGE + 1];
-            let mut count = 0;
-            while count < PAGE {
-                valid[count + 1] = valid[count] | 1 << transposed(count);
-                count += 1;
-            }
-            valid
-        };
-        VALID[count]
+/// For each number of samples in a page, a bit for each of their lanes.
+const FIRST_LANES: [u64; PAGE + 1] = {
+    let mut lanes = [0; PAGE + 1];
+    let mut count = 0;
+    while count < PAGE {
+        lanes[count + 1] = lanes[count] | 1 << transposed(count);
+        count += 1;
     }
+    lanes
+};
 
-    /// Takes the positions of a page, where anchors of `anchor` bases begin.
+impl Vectors {
+    /// Adds the first `samples` of a page. Only the last vector may be short of a whole page.
     #[inline(always)]
-    pub fn load<L: LookUps>(&mut self, page: &[u32; PAGE], packed: &BlockBases, anchor: usize) {
-        const LEFT_FLANK: u64 = (1 << (2 * FLANK)) - 1;
-        self.positions = *page;
-        let mut rows = [[0; 8]; 8];
-        packed.gather(page, FLANK, rows.as_flattened_mut());
-        for bases in rows.as_flattened_mut() {
-            // The anchor is the same in every lane, so it is cut out, and the flanks meet.
-            let left = *bases & LEFT_FLANK;
-            let right = (*bases >> (2 * anchor)) & !LEFT_FLANK;
-            *bases = left | right;
+    pub fn push<L: LookUps>(&mut self, page: &[Sample; PAGE], samples: usize) {
+        let vector = self.count;
+        self.count += 1;
+        self.last_lanes = FIRST_LANES[samples];
+        for (place, sample) in self.places[vector].iter_mut().zip(page) {
+            *place = (sample.0 >> PLACE_SHIFT) as u32;
         }
-        self.flanks = rows;
-        // Three rounds of swaps transpose the bytes, so that row `i` holds byte `i` of every position.
+        // Three rounds of swaps transpose the bytes, so that row `i` holds byte `i` of every sample.
+        let mut rows: [[u64; 8]; 8] = bytemuck::must_cast(*page);
         let [a, b, c, d, e, f, g, h] = &mut rows;
         swap::<4>([(a, e), (b, f), (c, g), (d, h)], 0x0000_0000_FFFF_FFFF);
         swap::<2>([(a, c), (b, d), (e, g), (f, h)], 0x0000_FFFF_0000_FFFF);
@@ -63,7 +62,7 @@ impl Vector {
         // Each lane's bytes, read across the rows, are one string of bits. It is cut into groups.
         let bits = 2 * L::GROUP;
         let in_each_byte = |mask: u64| u64::from_le_bytes([mask as u8; 8]);
-        for (number, plane) in self.planes[..2 * FLANK / L::GROUP].iter_mut().enumerate() {
+        for (number, plane) in self.planes[..2 * (MAX_FLANK / L::GROUP)].iter_mut().enumerate() {
             let row = number * bits / 8;
             let shift = number * bits % 8;
             let bits_in_row = bits.min(8 - shift);
@@ -74,27 +73,20 @@ impl Vector {
                 let first_bits = (rows[row][at] >> shift) & from_row;
                 *groups = first_bits | ((rows[row + 1][at] << bits_in_row) & from_next_row);
             }
-            *plane = Plane(bytemuck::must_cast(groups));
+            plane[vector] = Plane(bytemuck::must_cast(groups));
         }
     }
 
+    /// One plane of every vector.
     #[inline(always)]
-    pub fn position(&self, lane: usize) -> usize {
-        self.positions[transposed(lane) % PAGE] as usize
+    pub fn plane(&self, number: u8) -> &[Plane; VECTORS] {
+        &self.planes[usize::from(number) % self.planes.len()]
     }
 
-    /// The exact deficit of a lane's pairs of bases from `first_pair` on.
+    /// The place of a [`Sample`].
     #[inline(always)]
-    pub fn deficit(&self, lane: usize, first_pair: u8, quads: &[ExactQuad]) -> u32 {
-        let mut pairs = self.flanks.as_flattened()[transposed(lane) % PAGE] >> (4 * first_pair);
-        let mut deficit = 0;
-        for quad in quads {
-            for table in &quad.0 {
-                deficit += opaque(table[pairs as usize % 16].into()) as u32;
-                pairs >>= 4;
-            }
-        }
-        deficit
+    pub fn place(&self, vector: usize, lane: usize) -> usize {
+        self.places[vector % VECTORS][transposed(lane) % PAGE] as usize
     }
 }
 

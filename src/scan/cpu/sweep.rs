@@ -3,7 +3,7 @@
 //! It has no fixed cost, and sees all of a pattern's columns. So it serves a few patterns, wide ones,
 //! and short inputs.
 
-use super::bytes::{ByteScale, ByteTables, LANES, LookUps, step, without_lowest_bit};
+use super::bytes::{ByteScale, ByteTables, LANES, LookUps, without_lowest_bit};
 use super::pass::{Pass, STRETCH};
 use crate::dna::UNKNOWN;
 use crate::motif::{Library, MAX_COLUMNS, Pattern};
@@ -25,7 +25,7 @@ struct Couple {
     patterns: [Option<u16>; 2],
     /// For each group of columns, the first pattern's table and then the second's.
     tables: ByteTables,
-    limits: [u8; 2],
+    credits: [u8; 2],
 }
 
 impl SweepTables {
@@ -45,21 +45,20 @@ impl Couple {
     fn new(library: &Library, indices: &[u16], group: usize) -> Self {
         let ends = [indices[0], indices[indices.len() - 1]];
         let both = ends.map(|index| &library.patterns()[usize::from(index)]);
-        let mut tables = ByteTables::default();
-        for first in (0..both[1].deficits.len()).step_by(group) {
-            for pattern in both {
-                // Columns past the pattern's end cost nothing.
-                let column = |index| pattern.deficits.get(index).copied().unwrap_or_default();
-                tables.push(
-                    (first..first + group).map(column),
-                    ByteScale::for_budget(pattern.budget),
-                );
-            }
+        let groups = both[1].deficits.len().div_ceil(group);
+        let mut tables = ByteTables::new(2 * groups, group);
+        for table in 0..2 * groups {
+            let pattern = both[table % 2];
+            // Columns past the pattern's end cost nothing.
+            let first = table / 2 * group;
+            let column = |place| pattern.deficits.get(first + place).copied().unwrap_or_default();
+            tables.set(table, column, ByteScale::for_budget(pattern.budget));
         }
         Self {
             patterns: [Some(indices[0]), indices.get(1).copied()],
             tables,
-            limits: both.map(|pattern| ByteScale::for_budget(pattern.budget).apply(pattern.budget)),
+            credits: both
+                .map(|pattern| ByteScale::for_budget(pattern.budget).credit(pattern.budget)),
         }
     }
 }
@@ -91,24 +90,10 @@ impl Sweeper {
     }
 
     /// Returns whether the pass should go on.
-    pub fn run(&mut self, look_ups: impl LookUps, tables: &SweepTables, pass: &mut Pass) -> bool {
-        for first in (0..pass.starts).step_by(STRETCH) {
-            if !step!(look_ups, self.sweep_stretch(look_ups, tables, first, pass)) {
-                return false;
-            }
-        }
-        true
-    }
-
     #[inline(always)]
-    fn sweep_stretch<L: LookUps>(
-        &mut self,
-        look_ups: L,
-        tables: &SweepTables,
-        first: usize,
-        pass: &mut Pass,
-    ) -> bool {
-        let starts = STRETCH.min(pass.starts - first);
+    pub fn run<L: LookUps>(&mut self, look_ups: L, tables: &SweepTables, pass: &mut Pass) -> bool {
+        let first = pass.stretch.start;
+        let starts = pass.stretch.len();
         let codes = &pass.codes[first..];
         // An unknown base is read as an A, and only exact scoring refuses it. A gap in an assembly would
         // thus be one long run of A, with survivors at every start.
@@ -132,11 +117,11 @@ impl Sweeper {
                     }
                 }
             }
-            if self.hits.len() >= STRETCH && !self.deliver(first, pass) {
+            if self.hits.len() >= STRETCH && !self.deliver(pass) {
                 return false;
             }
         }
-        self.hits.is_empty() || self.deliver(first, pass)
+        self.hits.is_empty() || self.deliver(pass)
     }
 
     /// Bases past the end of the codes are read as A.
@@ -161,27 +146,29 @@ impl Sweeper {
     #[inline(always)]
     fn filter<L: LookUps>(&mut self, look_ups: L, couple: &Couple, starts: usize) -> usize {
         let (tables, _) = couple.tables.all::<L>().as_chunks::<2>();
+        let credits = [look_ups.splat(couple.credits[0]), look_ups.splat(couple.credits[1])];
         let mut count = 0;
         for first_start in (0..starts).step_by(STARTS_AT_ONCE) {
             let groups: &[u8; STARTS_AT_ONCE + MAX_COLUMNS] = self.groups[first_start..]
                 .first_chunk()
                 .expect("the groups reach past the stretch");
-            let mut sums = [[look_ups.load(&[0; LANES]); 2]; VECTORS];
+            let mut left = [credits; VECTORS];
             for (number, tables) in tables.iter().enumerate() {
                 // The remainder changes nothing, but spares a bounds check.
                 let column = number * L::GROUP % MAX_COLUMNS;
-                for (vector, sums) in sums.iter_mut().enumerate() {
+                for (vector, left) in left.iter_mut().enumerate() {
                     let from = &groups[column + vector * LANES..];
                     let bases = look_ups.load(from.first_chunk().expect("there are enough groups"));
-                    for (sum, table) in sums.iter_mut().zip(tables) {
-                        *sum = look_ups.add(*sum, look_ups.look_up(table, bases));
+                    for (left, table) in left.iter_mut().zip(tables) {
+                        let deficits = look_ups.look_up(look_ups.load_table(table), bases);
+                        *left = look_ups.subtract(*left, deficits);
                     }
                 }
             }
             let mut lanes = [[0; 2]; VECTORS];
-            for (lanes, sums) in lanes.iter_mut().zip(sums) {
+            for (lanes, left) in lanes.iter_mut().zip(left) {
                 for side in 0..2 {
-                    lanes[side] = look_ups.at_most(sums[side], couple.limits[side]);
+                    lanes[side] = look_ups.lanes_not_zero(left[side]);
                 }
             }
             // Few vectors have a survivor, so this branch is well predicted.
@@ -201,14 +188,10 @@ impl Sweeper {
 
     /// Until now, each hit's class field has held an index into the library's table of classes.
     #[inline(always)]
-    fn deliver(&mut self, first: usize, pass: &mut Pass) -> bool {
+    fn deliver(&mut self, pass: &mut Pass) -> bool {
         let classes = pass.library.classes();
-        for hit in &mut self.hits {
-            *hit = hit.with_class(classes[hit.class() as usize]);
-        }
-        let goes_on = pass.collector.take_from_stretch(first / STRETCH, &self.hits);
-        self.hits.clear();
-        goes_on
+        let hits = self.hits.drain(..).map(|hit| hit.with_class(classes[hit.class() as usize]));
+        pass.collector.take(hits)
     }
 }
 

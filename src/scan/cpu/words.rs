@@ -3,7 +3,7 @@
 //! Its cost does not depend on the number of patterns, and it scores nothing while it scans. The best hit
 //! of a start is the first of its word's list.
 
-use super::block::{BlockBases, PADDING};
+use super::block::{BLOCK_STARTS, BlockBases, PADDING};
 use super::bytes::{LANES, LookUps, step, without_lowest_bit};
 use super::pass::{Pass, STRETCH};
 use crate::motif::{Library, Pattern};
@@ -25,12 +25,18 @@ pub struct WordTable {
     /// such *core*, the low four bits say which bases before it make a word that has a hit, and the high
     /// four which bases after it do.
     neighbours: Box<[u8; CORES]>,
-    /// A bit for each word that has a hit.
-    has_hit: Box<[u64; WORDS / 64]>,
-    /// For each number of `has_hit`, the bits that are set in those before it.
-    counts_before: Box<[u32; WORDS / 64]>,
+    rows: Box<[WordRow; WORDS / 32]>,
     /// First the best hit of each word that has one, in the order of the words, and then all others.
     links: Vec<Link>,
+}
+
+/// Thirty-two words in a row.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct WordRow {
+    /// A bit for each that has a hit.
+    has_hit: u32,
+    /// The number of words before them that have one.
+    count_before: u32,
 }
 
 /// One of a word's hits, and the place of its next best. That place is kept in the hit's field for the
@@ -84,7 +90,7 @@ impl WordTable {
     }
 
     fn from_sorted(hits: &[(u32, Hit)]) -> Self {
-        let mut has_hit: Box<[u64; WORDS / 64]> = bytemuck::zeroed_box();
+        let mut rows: Box<[WordRow; WORDS / 32]> = bytemuck::zeroed_box();
         let mut neighbours: Box<[u8; CORES]> = bytemuck::zeroed_box();
         let by_word = || hits.chunk_by(|a, b| a.0 == b.0);
         let listed_words = by_word().count();
@@ -92,7 +98,7 @@ impl WordTable {
         let mut later_links = Vec::with_capacity(hits.len() - listed_words);
         for list in by_word() {
             let word = list[0].0 as usize;
-            has_hit[word / 64] |= 1 << (word % 64);
+            rows[word / 32].has_hit |= 1 << (word % 32);
             neighbours[word / 4] |= 1 << (word % 4);
             neighbours[word % CORES] |= 16 << (word / CORES);
             let second = listed_words + later_links.len();
@@ -105,20 +111,20 @@ impl WordTable {
         }
         links.extend(later_links);
 
-        let mut counts_before: Box<[u32; WORDS / 64]> = bytemuck::zeroed_box();
         let mut total = 0;
-        for (before, bits) in counts_before.iter_mut().zip(&*has_hit) {
-            *before = total;
-            total += bits.count_ones();
+        for row in rows.iter_mut() {
+            row.count_before = total;
+            total += row.has_hit.count_ones();
         }
-        Self { neighbours, has_hit, counts_before, links }
+        Self { neighbours, rows, links }
     }
 
     /// The place of the best hit of a word that has one.
     #[inline(always)]
     fn first_link(&self, word: usize) -> u32 {
-        let lower_words = (1 << (word % 64)) - 1;
-        self.counts_before[word / 64] + (self.has_hit[word / 64] & lower_words).count_ones()
+        let row = self.rows[word / 32];
+        let lower_words = (1 << (word % 32)) - 1;
+        row.count_before + (row.has_hit & lower_words).count_ones()
     }
 }
 
@@ -150,13 +156,11 @@ fn each_passing_word(
 /// A thread's scratch space.
 #[derive(bytemuck::Zeroable)]
 pub struct WordScanner {
+    /// A bit for each start of the block whose word has a hit.
+    marks: [u64; BLOCK_STARTS.div_ceil(LANES)],
     /// The starts of a stretch that may have another hit.
-    cursors: [Cursor; STRETCH],
+    cursors: [Cursor; STRETCH + 8],
     hits: [Hit; STRETCH],
-    /// For every two starts of a stretch, the table's byte for their core, twice.
-    neighbours: [[u8; 2]; STRETCH / 2],
-    /// The codes of a stretch and of the bases after it.
-    codes: [u8; STRETCH + WORD_LENGTH],
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -168,7 +172,47 @@ struct Cursor {
 
 // An index is taken modulo its array's length only to spare the bounds check.
 impl WordScanner {
-    /// Returns whether the pass should go on.
+    /// Marks the starts of a whole block. Done a stretch at a time, the other methods would push the
+    /// table out of the cache in between.
+    #[inline(always)]
+    pub fn mark(
+        &mut self,
+        look_ups: impl LookUps,
+        table: &WordTable,
+        bases: &BlockBases,
+        pass: &Pass,
+    ) {
+        /// One read of the packed bases holds the cores of so many pairs of starts.
+        const CORES_IN_A_READ: usize = 8;
+        /// The table's bytes are fetched for so many starts before any is used.
+        const STARTS_AT_ONCE: usize = 8 * LANES;
+        let of_core = &*table.neighbours;
+        let marks = self.marks[..pass.starts.div_ceil(LANES)].chunks_mut(STARTS_AT_ONCE / LANES);
+        for (marks, first) in marks.zip((0..).step_by(STARTS_AT_ONCE)) {
+            let mut neighbours = [0; STARTS_AT_ONCE / 2];
+            let reads = neighbours[..marks.len() * LANES / 2].as_chunks_mut::<CORES_IN_A_READ>().0;
+            for (neighbours, start) in reads.iter_mut().zip((first..).step_by(2 * CORES_IN_A_READ))
+            {
+                let bits = bases.bases(PADDING + start) >> 2;
+                for (pair, byte) in neighbours.iter_mut().enumerate() {
+                    *byte = opaque(of_core[(bits >> (4 * pair)) as usize % CORES].into()) as u8;
+                }
+            }
+            let vectors = neighbours.as_chunks().0.iter().zip((first..).step_by(LANES));
+            for (mark, (neighbours, start)) in marks.iter_mut().zip(vectors) {
+                let codes = &pass.codes[start..];
+                *mark = match codes.first_chunk() {
+                    Some(codes) => listed_starts(look_ups, neighbours, codes),
+                    None => {
+                        let padded = std::array::from_fn(|at| codes.get(at).copied().unwrap_or(0));
+                        listed_starts(look_ups, neighbours, &padded)
+                    }
+                };
+            }
+        }
+    }
+
+    /// Gives the hits of the pass's stretch, which has been marked. Returns whether the pass should go on.
     pub fn run(
         &mut self,
         look_ups: impl LookUps,
@@ -176,59 +220,40 @@ impl WordScanner {
         bases: &BlockBases,
         pass: &mut Pass,
     ) -> bool {
-        for first in (0..pass.starts).step_by(STRETCH) {
-            let mut cursors = step!(look_ups, self.find_words(look_ups, table, bases, pass, first));
-            while cursors > 0 {
-                let hits;
-                (hits, cursors) = step!(look_ups, self.follow_links(table, bases, cursors, pass));
-                if !pass.collector.take_from_stretch(first / STRETCH, &self.hits[..hits]) {
-                    return false;
-                }
+        let mut cursors = step!(look_ups, self.find_words(table, bases, pass));
+        while cursors > 0 {
+            let hits;
+            (hits, cursors) = if pass.is_clean {
+                step!(look_ups, self.follow_links::<true>(table, bases, cursors, pass))
+            } else {
+                step!(look_ups, self.follow_links::<false>(table, bases, cursors, pass))
+            };
+            if !step!(look_ups, pass.collector.take(self.hits[..hits].iter().copied())) {
+                return false;
             }
         }
         true
     }
 
-    /// Sets a cursor on the best hit of each start whose word has one, in the stretch that begins at `first`.
+    /// Sets a cursor on the best hit of each start whose word has one, in the pass's stretch.
     /// Returns their number.
     #[inline(always)]
-    fn find_words(
-        &mut self,
-        look_ups: impl LookUps,
-        table: &WordTable,
-        bases: &BlockBases,
-        pass: &Pass,
-        first: usize,
-    ) -> usize {
-        /// One read of the packed bases holds the cores of so many pairs of starts.
-        const CORES_IN_A_READ: usize = 8;
-        let starts = STRETCH.min(pass.starts - first);
-        let reads = self.neighbours.as_chunks_mut::<CORES_IN_A_READ>().0;
-        for (neighbours, start) in
-            reads.iter_mut().zip((first..first + starts).step_by(2 * CORES_IN_A_READ))
-        {
-            let mut bits = bases.bases(PADDING + start) >> 2;
-            for both in neighbours {
-                let byte = opaque(table.neighbours[bits as usize % CORES].into()) as u16;
-                *both = (byte * u16::from_le_bytes([1, 1])).to_le_bytes();
-                bits >>= 4;
-            }
-        }
-        let codes = &pass.codes[first..pass.codes.len().min(first + self.codes.len())];
-        let (copied, past_the_end) = self.codes.split_at_mut(codes.len());
-        copied.copy_from_slice(codes);
-        past_the_end.fill(0);
-
+    fn find_words(&mut self, table: &WordTable, bases: &BlockBases, pass: &Pass) -> usize {
         let mut count = 0;
-        for offset in (0..starts).step_by(LANES) {
-            let inside = u64::MAX >> (LANES - (starts - offset).min(LANES));
-            let known = !bases.unknown(PADDING + first + offset);
-            let mut listed = self.listed_starts(look_ups, offset) & inside & known;
+        for first in pass.stretch.clone().step_by(LANES) {
+            let mut listed = self.marks[first / LANES];
+            if !pass.is_clean {
+                let inside = u64::MAX >> (LANES - (pass.stretch.end - first).min(LANES));
+                listed &= inside & !bases.unknown(PADDING + first);
+            }
+            // Eight cursors are set at a time, counted or not, which makes the loop's end predictable.
             while listed != 0 {
-                self.cursors[count % STRETCH].start =
-                    (first + offset) as u32 + listed.trailing_zeros();
-                count += 1;
-                listed = without_lowest_bit(listed);
+                let found = listed.count_ones().min(8) as usize;
+                for cursor in &mut self.cursors[count % STRETCH..][..8] {
+                    cursor.start = first as u32 + listed.trailing_zeros();
+                    listed = without_lowest_bit(listed);
+                }
+                count += found;
             }
         }
         for cursor in &mut self.cursors[..count] {
@@ -239,53 +264,62 @@ impl WordScanner {
         count
     }
 
-    /// A bit for each of 64 starts from `offset` in the stretch whose word has a hit.
-    #[inline(always)]
-    fn listed_starts<L: LookUps>(&self, look_ups: L, offset: usize) -> u64 {
-        const IS_ODD: [u8; LANES] = bytemuck::must_cast([[0u8, u8::MAX]; LANES / 2]);
-        let lanes_of =
-            |bytes: &[u8]| *bytes.first_chunk::<LANES>().expect("a stretch is whole vectors");
-        let first_bases = lanes_of(&self.codes[offset..]);
-        let last_bases = lanes_of(&self.codes[offset + WORD_LENGTH - 1..]);
-        let neighbours = lanes_of(&self.neighbours.as_flattened()[offset..]);
-        // An even start's word is a base and the core, and an odd one's is the core and a base.
-        let mut bit_numbers = [0; LANES];
-        for lane in 0..LANES {
-            let before = first_bases[lane] % 4;
-            let after = 4 + last_bases[lane] % 4;
-            bit_numbers[lane] = (before & !IS_ODD[lane]) | (after & IS_ODD[lane]);
-        }
-        let mut missing = [0; LANES];
-        for lane in 0..LANES {
-            missing[lane] = !neighbours[lane] & (1 << (bit_numbers[lane] % 8));
-        }
-        look_ups.at_most(look_ups.load(&missing), 0)
-    }
-
     /// Takes one hit from each of the first `count` cursors, and keeps those that must go on. Returns the
     /// numbers of hits and of cursors.
     #[inline(always)]
-    fn follow_links(
+    fn follow_links<const IS_CLEAN: bool>(
         &mut self,
         table: &WordTable,
         bases: &BlockBases,
         count: usize,
         pass: &Pass,
     ) -> (usize, usize) {
+        if IS_CLEAN && !pass.collector.wants_all() {
+            for (hit, cursor) in self.hits.iter_mut().zip(&self.cursors[..count]) {
+                *hit = table.links[cursor.place as usize].hit_at(cursor.start as usize);
+            }
+            return (count, 0);
+        }
         let mut hits = 0;
         let mut kept = 0;
+        let wants_all = pass.collector.wants_all();
         for index in 0..count {
             let Cursor { start, place } = self.cursors[index % STRETCH];
             let link = table.links[place as usize];
             let hit = link.hit_at(start as usize);
             // The word was read with an A for each unknown base, so the pattern must end before any.
-            let fits = bases.known_from(start as usize) >= pass.library.length(hit.pattern());
+            let fits =
+                IS_CLEAN || bases.known_from(start as usize) >= pass.library.length(hit.pattern());
             // Every item is written, and counted only if it is kept, since no branch could be predicted.
             self.hits[hits % STRETCH] = hit;
             hits += usize::from(fits);
             self.cursors[kept % STRETCH] = Cursor { start, place: link.next() as u32 };
-            kept += usize::from((link.next() != Link::NO_NEXT) & (pass.wants_all | !fits));
+            kept += usize::from((link.next() != Link::NO_NEXT) & (wants_all | !fits));
         }
         (hits, kept)
     }
+}
+
+/// A bit for each of 64 starts whose word has a hit, from the table's byte for each pair of them.
+#[inline(always)]
+fn listed_starts(
+    look_ups: impl LookUps,
+    of_pairs: &[u8; LANES / 2],
+    codes: &[u8; LANES + WORD_LENGTH - 1],
+) -> u64 {
+    const IS_ODD: [u8; LANES] = bytemuck::must_cast([[0u8, u8::MAX]; LANES / 2]);
+    let mut twice = [0u16; LANES / 2];
+    for (both, &byte) in twice.iter_mut().zip(of_pairs) {
+        *both = u16::from(byte) * u16::from_le_bytes([1, 1]);
+    }
+    let neighbours: [u8; LANES] = bytemuck::must_cast(twice);
+    // An even start's word is a base and the core, and an odd one's is the core and a base.
+    let mut listed = [0; LANES];
+    for lane in 0..LANES {
+        let before = codes[lane] % 4;
+        let after = 4 + codes[lane + WORD_LENGTH - 1] % 4;
+        let bit = (before & !IS_ODD[lane]) | (after & IS_ODD[lane]);
+        listed[lane] = neighbours[lane] & (1 << (bit % 8));
+    }
+    look_ups.lanes_not_zero(look_ups.load(&listed))
 }

@@ -3,8 +3,8 @@
 //! The unit is warp instructions for each base. The constants are fitted to the counts of
 //! `scripts/count-work --both`. Every choice finds the same hits, so rough figures will do.
 
+use super::plan::SeedPlan;
 use crate::motif::{Library, Pattern};
-use crate::scan::plan::SeedPlan;
 
 /// Looking up a word, and a tile's bookkeeping.
 const SEED_BASE: f64 = 5.5;

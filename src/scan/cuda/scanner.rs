@@ -19,7 +19,7 @@ use crate::scan::{Hit, Ids, Scanner, Wanted};
 
 const WORD: usize = size_of::<u64>();
 /// The first download is for this many times the hits that the last scan leads one to expect.
-const HEADROOM: f64 = 1.125;
+const HEADROOM: f64 = 1.0625;
 
 /// Time by a device's own clock.
 #[derive(Clone, Copy, Debug, Default)]

@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 
 use super::cost;
+use super::plan::{Seed, SeedPlan};
 use super::tables::DevicePattern;
 use crate::error::{Error, Result};
 use crate::motif::{Library, Pattern};
 use crate::scan::counts_to_offsets;
-use crate::scan::plan::{Seed, SeedPlan, SeedTerms};
 
 pub const SEED_LENGTHS: RangeInclusive<usize> = 4..=12;
 /// The table is built in parts, by the last bases of its words, so that each part stays in cache.
@@ -53,10 +53,7 @@ struct TablePlan {
 
 impl TablePlan {
     fn new(library: &Library, length: usize) -> Self {
-        let plan = |pattern: &Pattern| {
-            let columns = 0..=pattern.deficits.len().saturating_sub(length);
-            SeedPlan::new(pattern, &SeedTerms { length, columns, price: &|_| 1.0, surcharge: 0.0 })
-        };
+        let plan = |pattern| SeedPlan::new(pattern, length);
         let plans: Vec<SeedPlan> = library.patterns().par_iter().map(plan).collect();
         Self { length, work: cost::seed_kernel(library, &plans), plans }
     }

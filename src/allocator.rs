@@ -1,22 +1,25 @@
-//! The extension's allocator: the system's, but with large pages for large blocks, as NumPy has them.
+//! The allocator of the command and of the Python extension: the system's, but with large pages for
+//! large blocks, as NumPy has them.
 //!
-//! Results are handed to Python in fresh memory. With small pages, filling a table's columns takes
-//! longer for the page faults than for the values.
+//! With small pages, filling a batch's buffers or a table's columns takes longer for the page faults
+//! than for the values, and most look-ups in a library's tables miss the TLB.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use nix::libc::{MADV_HUGEPAGE, madvise};
+use nix::libc;
 
 /// A block of this size holds at least one whole large page, wherever it begins.
 const LARGE_BLOCK: usize = 4 << 20;
 /// Where pages are larger than this, the advice may be refused, which does no harm.
 const SMALL_PAGE: usize = 4096;
 
+/// The command installs it for itself. The library leaves that choice to the program that uses it.
+pub struct LargePages;
+
+#[cfg(feature = "python")]
 #[global_allocator]
 static ALLOCATOR: LargePages = LargePages;
-
-struct LargePages;
 
 // SAFETY: each call goes to the system's allocator with the caller's own arguments, and returns
 // that allocator's block.
@@ -51,7 +54,10 @@ fn advised(block: *mut u8, size: usize) -> *mut u8 {
         // block's mapping, which could then no longer grow without a copy.
         let lead = block.addr() % SMALL_PAGE;
         // SAFETY: this advice changes no byte and no permission. If it is refused, nothing happens.
-        unsafe { madvise(block.wrapping_sub(lead).cast(), lead + size, MADV_HUGEPAGE) };
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::madvise(block.wrapping_sub(lead).cast(), lead + size, libc::MADV_HUGEPAGE)
+        };
     }
     block
 }
