@@ -31,9 +31,7 @@ pub use description::{Description, MatrixDescription};
 pub use emit::Emitter;
 pub use encoding::Encoding;
 pub use fallback::Pieces;
-#[cfg(feature = "cli")]
-pub use folder::check_tokenizer_folder;
-pub use folder::{TOKENIZER_FOLDER, save_tokenizer};
+pub use folder::TOKENIZER_FOLDER;
 pub use hit_filter::{HitFilter, HitSelector, HitStretch, SelectorScratch};
 pub use mask::{IGNORED, Masked, Masking, Predict, Rule};
 pub use model::{Choices, Model};

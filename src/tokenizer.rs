@@ -9,12 +9,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::files::FileJob;
-use crate::disk::protect_inputs;
 use crate::error::Result;
 use crate::memory;
 use crate::motif::never_matching;
 use crate::run::{Messages, Pipeline, Rendered, Renderer, Runtime, Sink, Task};
-use crate::token::save_tokenizer;
 use crate::token::{Description, Encoding, Model, Settings, Tokens, Vocabulary};
 
 /// Turns DNA into tokens. Make one and keep it: it holds the engine's tables and buffers. Threads
@@ -79,14 +77,13 @@ impl Tokenizer {
 
     /// Saves the tokenizer in a folder that is new or empty.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save_tokenizer(self.model(), path.as_ref(), false)
+        self.model().save(path.as_ref(), false)
     }
 
     /// As [`save`](Self::save), but the folder may hold a saved tokenizer, as with `build --force`. A
     /// folder that this tokenizer was made from is never replaced.
     pub fn save_replacing(&self, path: impl AsRef<Path>) -> Result<()> {
-        protect_inputs(path.as_ref(), &self.model().files)?;
-        save_tokenizer(self.model(), path.as_ref(), true)
+        self.model().save(path.as_ref(), true)
     }
 
     /// The tokens, by id.

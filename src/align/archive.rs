@@ -12,18 +12,15 @@ use rawzip::{
 };
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::manifest::{ARRAY, GROUP};
-use super::zarr::FORMAT_3_METADATA;
+use super::manifest::{ARRAY, FORMAT_3_METADATA, GROUP};
+use crate::disk::first_bytes;
 
 /// No chunk within the limits is larger, even if compression made it grow.
 const MAX_ENTRY: u64 = 1 << 29;
 
 /// Whether `path` is a file that begins as a zip does. A pipe is left unread.
 pub fn is_zip(path: &Path) -> bool {
-    let mut start = [0; 4];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && matches!(&start, b"PK\x03\x04" | b"PK\x05\x06")
+    matches!(&first_bytes(path, 4)[..], b"PK\x03\x04" | b"PK\x05\x06")
 }
 
 /// Stands for an entry's name, which would take more memory. It is too long for two to be equal by chance.

@@ -16,6 +16,8 @@ pub const GROUP: &str = ".zgroup";
 pub const GROUP_CONTENT: &[u8] = br#"{"zarr_format":2}"#;
 pub const ATTRIBUTES: &str = ".zattrs";
 pub const ARRAY: &str = ".zarray";
+/// The file that describes a group or an array in Zarr format 3, which we read but do not write.
+pub const FORMAT_3_METADATA: &str = "zarr.json";
 /// It lies in an array's folder, where Zarr's readers pass over what they do not know.
 pub const CHUNK_LIST: &str = ".checksums";
 

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::container::Container;
-use super::manifest::{ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, ChunkList, FORMAT, GROUP};
-use super::zarr::{FORMAT_3_METADATA, ZarrArray};
+use super::manifest::{
+    ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, ChunkList, FORMAT, FORMAT_3_METADATA, GROUP,
+};
+use super::zarr::ZarrArray;
 use super::{cell, complement, is_zip};
 use crate::error::{Error, Result};
 use crate::genome::{Names, Record};

@@ -20,8 +20,8 @@ use self::folder::FolderTarget;
 use self::target::{Receipt, WriteTarget};
 use self::zipped::ZipTarget;
 use crate::align::manifest::{
-    ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, CHUNK_ROWS, ChunkList, VERSION,
-    array_metadata,
+    ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, CHUNK_ROWS, ChunkList, FORMAT_3_METADATA,
+    VERSION, array_metadata,
 };
 use crate::align::{GAP, MafBlock, cell};
 use crate::dna;
@@ -352,5 +352,5 @@ fn can_name_array(name: &str) -> bool {
     (1..=200).contains(&name.len())
         && !name.starts_with('.')
         && !name.contains(['/', '\\'])
-        && name != "zarr.json"
+        && name != FORMAT_3_METADATA
 }

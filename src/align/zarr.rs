@@ -14,13 +14,11 @@ use zarrs::storage::store::MemoryStore;
 
 use super::GAP;
 use super::container::Container;
-use super::manifest::{ARRAY, ChunkList};
+use super::manifest::{ARRAY, ChunkList, FORMAT_3_METADATA};
 use super::transpose::transpose;
 use crate::error::Result;
 use crate::interrupt;
 
-/// The file that describes a group or an array in Zarr format 3.
-pub const FORMAT_3_METADATA: &str = "zarr.json";
 const MAX_ROWS: u64 = (1 << 40) - 1;
 const MAX_COLUMNS: u64 = (1 << 16) - 1;
 /// The most cells in a chunk.

@@ -6,9 +6,9 @@ use clap::Args;
 
 use super::console::{Console, flag};
 use super::options::{RunOptions, TokenizerOptions};
-use crate::disk::protect_inputs;
+use crate::disk::Folder;
 use crate::error::Result;
-use crate::token::{check_tokenizer_folder, save_tokenizer};
+use crate::token::TOKENIZER_FOLDER;
 
 /// Save a tokenizer, to use elsewhere with --tokenizer
 #[derive(Args)]
@@ -31,11 +31,10 @@ pub struct BuildCommand {
 
 impl BuildCommand {
     pub fn run(self) -> Result<()> {
-        check_tokenizer_folder(&self.output, self.force)?;
+        Folder::check(&self.output, TOKENIZER_FOLDER, self.force)?;
         let model = self.tokenizer.model(&self.running.runtime(self.console.listener()))?;
         model.warnings(flag).iter().for_each(|warning| self.console.warn(warning));
-        protect_inputs(&self.output, &model.files)?;
-        save_tokenizer(&model, &self.output, self.force)?;
+        model.save(&self.output, self.force)?;
         self.console.note(&format!(
             "saved {} matrices and {} tokens in {}, with the hash {}",
             model.library.motifs().len(),

@@ -10,7 +10,7 @@ use crate::genome::{Fingerprint, Source, count_bases};
 use crate::motif::Background;
 use crate::run::{Messages, Outcome, Runtime};
 use crate::store::{Existing, StoreJob, StoreOptions};
-use crate::token::{Model, Pieces, Settings, save_tokenizer};
+use crate::token::{Model, Pieces, Settings};
 use crate::tokenizer::Tokenizer;
 
 /// A corpus's tokenizer, and the text of its `tokenizer.json` if its BPE was learnt for the corpus.
@@ -47,10 +47,7 @@ impl Corpus {
     /// anything. Making the corpus checks again, so this serves only to fail before a tokenizer is made.
     pub fn check(&self) -> Result<()> {
         self.check_with(&[])?;
-        if self.force || self.resume {
-            return Ok(());
-        }
-        Folder::check_empty(&self.output, CORPUS_FOLDER)
+        Folder::check(&self.output, CORPUS_FOLDER, self.force || self.resume)
     }
 
     fn check_with(&self, tokenizer_files: &[PathBuf]) -> Result<()> {
@@ -105,7 +102,7 @@ impl Corpus {
             messages.note(&format!("{}: {count} windows, {split_bases} bases", split.name()));
         }
 
-        save_tokenizer(tokenizer.model(), &self.output.join(TOKENIZER), true)?;
+        tokenizer.model().write_folder(&self.output.join(TOKENIZER), true)?;
         if let Some(json) = learnt_bpe {
             write_file(&self.output.join(BPE), json.as_bytes(), true)?;
         }

@@ -34,10 +34,13 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Refuses a folder that [`claim`](Self::claim) could take only by replacing its content. It
-    /// changes nothing.
-    pub fn check_empty(path: &Path, kind: FolderKind) -> Result<()> {
-        if !path.is_dir() || FolderEntry::all_in(path).in_file(path.display())?.is_empty() {
+    /// Refuses a path at which [`claim`](Self::claim) would fail. It changes nothing.
+    pub fn check(path: &Path, kind: FolderKind, replace: bool) -> Result<()> {
+        kind.check(path)?;
+        if replace
+            || !path.exists()
+            || FolderEntry::all_in(path).in_file(path.display())?.is_empty()
+        {
             return Ok(());
         }
         // If another run is writing there, that is the better reason to give.

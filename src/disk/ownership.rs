@@ -123,6 +123,15 @@ impl FolderEntry {
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
     }
+
+    /// The first entry of a folder that is no file, or that does not pass `is_ours`.
+    pub fn first_foreign(
+        folder: &Path,
+        is_ours: impl Fn(&Self) -> bool,
+    ) -> io::Result<Option<PathBuf>> {
+        let mut entries = Self::all_in(folder)?.into_iter();
+        Ok(entries.find(|entry| !entry.is_file || !is_ours(entry)).map(|entry| entry.path))
+    }
 }
 
 /// Up to `count` bytes from the start of a file. There are none if it cannot be read.

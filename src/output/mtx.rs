@@ -26,8 +26,7 @@ const MATRIX_FOLDER: FolderKind =
 
 /// Refuses a path at which [`write_matrix`] would fail. It changes nothing.
 pub fn check_matrix_folder(path: &Path, replace: bool) -> Result<()> {
-    MATRIX_FOLDER.check(path)?;
-    if replace { Ok(()) } else { Folder::check_empty(path, MATRIX_FOLDER) }
+    Folder::check(path, MATRIX_FOLDER, replace)
 }
 
 /// Writes the matrix of the hits that `fill` gives to its sink.
@@ -107,7 +106,7 @@ fn row_line(row: &MatrixRow, out: &mut Vec<u8>) {
 fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     let start_of = |name| first_bytes(&folder.join(name), HEADER_LENGTH);
     let is_signed = memchr::memmem::find(&start_of(MATRIX_FILE), SIGNATURE.as_bytes()).is_some();
-    let is_ours = |entry: &FolderEntry| {
+    FolderEntry::first_foreign(folder, |entry| {
         let headers: &[&str] = match &*entry.name {
             MATRIX_FILE => &[""],
             ROWS_FILE => &[ROWS_HEADER],
@@ -115,10 +114,6 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
             _ => &[],
         };
         let start = first_bytes(&entry.path, HEADER_LENGTH);
-        entry.is_file
-            && is_signed
-            && headers.iter().any(|header| start.starts_with(header.as_bytes()))
-    };
-    let mut entries = FolderEntry::all_in(folder)?.into_iter();
-    Ok(entries.find(|entry| !is_ours(entry)).map(|entry| entry.path))
+        is_signed && headers.iter().any(|header| start.starts_with(header.as_bytes()))
+    })
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use super::raster;
-
 pub const INK: &str = "#202124";
 pub const GREY: &str = "#80868b";
 /// By base code.
@@ -44,7 +42,7 @@ pub(super) struct ColouredFigure {
 #[derive(Default)]
 pub struct Canvas {
     /// Later figures cover earlier ones.
-    figures: Vec<ColouredFigure>,
+    pub(super) figures: Vec<ColouredFigure>,
     pub width: f64,
     pub height: f64,
 }
@@ -97,10 +95,6 @@ impl Canvas {
              viewBox=\"0 0 {width:.0} {height:.0}\" font-family=\"Hack, Menlo, Consolas, monospace\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{body}</svg>\n"
         )
-    }
-
-    pub fn png(&self) -> Vec<u8> {
-        raster::png(&self.figures, self.width, self.height)
     }
 }
 

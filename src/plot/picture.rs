@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::canvas::Canvas;
 use super::frequencies::frequencies;
+use super::raster;
 use super::region::{MAX_BASES, RegionView};
 use crate::disk::write_file;
 use crate::dna;
@@ -169,6 +170,6 @@ pub fn write_picture(
 ) -> Result<()> {
     let format = check_picture(output, inputs)?;
     let canvas = draw()?;
-    let bytes = if format == Format::Png { canvas.png() } else { canvas.svg().into() };
+    let bytes = if format == Format::Png { raster::png(&canvas) } else { canvas.svg().into() };
     write_file(&output.path, &bytes, output.force)
 }

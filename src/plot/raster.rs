@@ -7,7 +7,7 @@ use svgtypes::{SimplePathSegment, SimplifyingPathParser};
 use tiny_skia::{Color, FillRule, Paint, Path, PathBuilder, Pixmap, Rect, Stroke, Transform};
 use ttf_parser::{Face, GlyphId, OutlineBuilder};
 
-use super::canvas::{ColouredFigure, Figure};
+use super::canvas::{Canvas, ColouredFigure, Figure};
 
 /// A picture is enlarged by this much, unless it would then have more than `MOST_PIXELS`.
 const ZOOM: f64 = 1.5;
@@ -15,7 +15,7 @@ const MOST_PIXELS: f64 = 4e7;
 /// The glyph that a font has for the letters that it lacks.
 const MISSING_GLYPH: GlyphId = GlyphId(0);
 
-pub fn png(figures: &[ColouredFigure], width: f64, height: f64) -> Vec<u8> {
+pub fn png(Canvas { figures, width, height }: &Canvas) -> Vec<u8> {
     let zoom = (MOST_PIXELS / (width * height)).sqrt().min(ZOOM);
     let mut pixels = Pixmap::new((width * zoom) as u32, (height * zoom) as u32)
         .expect("the picture has an area");

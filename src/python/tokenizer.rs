@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::recipe::Recipe;
 use crate::run::{Runtime, Task};
 use crate::tensor::{LetterRows, TokenRows};
-use crate::token::{Mode, Model, Pieces, Strand, save_tokenizer};
+use crate::token::{Mode, Model, Pieces, Strand};
 use crate::tokenizer::decode::decode;
 
 enum Letters {
@@ -137,7 +137,7 @@ impl Tokenizer {
     }
 
     fn save(&self, py: Python, path: PathBuf, replace: bool) -> PyResult<()> {
-        detached(py, || save_tokenizer(&self.model, &path, replace))
+        detached(py, || self.model.save(&path, replace))
     }
 
     fn vocabulary(&self) -> (&[String], u32) {

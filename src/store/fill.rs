@@ -34,12 +34,11 @@ impl Existing {
 
     /// Refuses a path at which a store could not be written. It changes nothing.
     pub fn check(self, path: &Path) -> Result<()> {
-        STORE_FOLDER.check(path)?;
-        match self {
-            Self::Refuse if Checkpoint::read(path)?.is_some() => refuse_unfinished(path),
-            Self::Refuse => Folder::check_empty(path, STORE_FOLDER),
-            _ => Ok(()),
+        if self == Self::Refuse && Checkpoint::read(path)?.is_some() {
+            STORE_FOLDER.check(path)?;
+            return refuse_unfinished(path);
         }
+        Folder::check(path, STORE_FOLDER, self != Self::Refuse)
     }
 }
 

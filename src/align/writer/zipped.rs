@@ -4,7 +4,7 @@
 //! spool, a file with no name beside the output, and are copied into the zip in order at the end.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, ErrorKind};
+use std::io::{self, BufWriter};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -15,7 +15,7 @@ use super::zip::ZipWriter;
 use crate::align::manifest::{
     ARRAY, ATTRIBUTES, AlignmentManifest, FORMAT, GROUP, GROUP_CONTENT, chunk_name,
 };
-use crate::disk::OutputFile;
+use crate::disk::{OutputFile, refuse};
 use crate::error::{InFile, Result};
 use crate::interrupt;
 use crate::threads::lock;
@@ -32,7 +32,7 @@ impl ZipTarget {
     pub fn create(path: &Path, replace: bool) -> Result<Self> {
         let label = path.display().to_string();
         if let Some(why) = refusal_for_zip(path).in_file(&label)? {
-            return Err(io::Error::new(ErrorKind::AlreadyExists, why)).in_file(&label);
+            return refuse(path, &why);
         }
         let file = OutputFile::create(path, replace)?;
         // The system's temporary folder is often far too small for a genome.
