@@ -20,7 +20,7 @@ pub use conserve::{Unaligned, conservation_among};
 pub use convert::Conversion;
 pub use maf::{Maf, MafBlock};
 pub use store::{Alignment, holds_alignment};
-pub use writer::{AlignmentWriter, names_zip};
+pub use writer::AlignmentWriter;
 
 /// A gap, an unknown base, an absent species and an unaligned stretch.
 pub const GAP: u8 = b'-';

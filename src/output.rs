@@ -3,6 +3,7 @@
 mod counts;
 pub mod decimal;
 mod export;
+mod fields;
 mod format;
 mod gff;
 mod megatron;
@@ -14,10 +15,7 @@ mod sorted;
 mod text;
 mod write;
 
+pub use fields::percent_encoded;
 pub use format::{Format, Output};
-pub use mtx::{check_matrix_folder, write_matrix};
-#[cfg(feature = "parquet")]
-pub use parquet::ParquetTable;
-#[cfg(feature = "vcf")]
-pub use text::percent_encoded;
-pub use write::{FileSink, TokenFile};
+pub use mtx::write_matrix;
+pub use write::{TokenFile, write_table};

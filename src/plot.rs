@@ -9,4 +9,4 @@ mod picture;
 mod raster;
 mod region;
 
-pub use picture::{View, check_picture, write_picture};
+pub use picture::{View, write_picture};

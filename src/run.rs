@@ -21,5 +21,5 @@ pub use job::{Job, Listing, Task};
 pub use messages::{Listener, Messages, Outcome};
 pub use pipeline::Pipeline;
 pub use report::{InTurn, Report};
-pub use sink::{Discard, Flush, Flushed, IdWidth, Rendered, Renderer, Sink};
+pub use sink::{Discard, FileSink, Flush, Flushed, IdWidth, Rendered, Renderer, Sink};
 pub use turns::Turns;

@@ -1,5 +1,7 @@
 //! Results in memory, by columns. Python's data frames and Parquet files are made from these.
 
+#[cfg(feature = "parquet")]
+mod arrow;
 mod labels;
 mod matrix;
 mod pieces;
@@ -10,7 +12,7 @@ pub use matrix::{CellValue, ColumnsBy, HitMatrix, MatrixRow, MatrixShape, Matrix
 pub use pieces::TablePieces;
 #[cfg(feature = "python")]
 pub use tokens::TokenColumns;
-pub use tokens::{Conservation, Extras, SiteConservation, TableSink, TakePiece};
+pub use tokens::{Conservation, Extras, SiteConservation, TakePiece, token_table};
 
 /// Rows of results, held as columns. They have the names of the command's columns.
 #[derive(Clone, Debug, Default)]

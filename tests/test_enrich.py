@@ -206,7 +206,7 @@ def test_bad_usage_is_refused_before_anything_is_written(peaks):
         (["-o", "new.tsv", "--plot", "taken.svg"], 1, "already exists"),
         (["-o", "new", "--plot", "./new"], 2, "the same file"),
         (["-o", "new.bed"], 2, "promises a format"),
-        (["-o", "new.png"], 2, "--plot draws it"),
+        (["-o", "new.png"], 2, ".tsv or .parquet"),
         (["--plot", "new.pdf"], 2, ".svg or .png"),
         (["--plot", "new.svg", "--top", 0], 2, "--top"),
         (["--alpha", 1e-30], 2, "no matrix can match"),

@@ -1,10 +1,9 @@
 //! From MAF to an alignment store, and from either to the FASTA of some regions.
 
 use std::cmp::Reverse;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip, names_zip};
+use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip};
 use crate::disk::{OutputFile, is_stream};
 use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{BedOptions, Genome, Names, RegionEdits};
@@ -75,10 +74,6 @@ impl Conversion {
     }
 
     fn check(&self, output: &Output) -> Result<()> {
-        let genome = self.genome.iter().flat_map(|path| Genome::files_of(path));
-        let named = self.inputs.iter().chain(&self.regions).cloned();
-        output.check(Format::OF_ALIGNMENTS, &Vec::from_iter(named.chain(genome)))?;
-
         let has_regions = self.regions.is_some();
         if !has_regions {
             self.region_edits.check_unused()?;
@@ -93,17 +88,12 @@ impl Conversion {
             (_, true) if self.strip_chr => {
                 message!("{} cannot be used with {}", Switch("strip_chr"), regions)
             }
-            (_, false) if is_stream(&output.path) => message!(
-                "an alignment store needs a folder or a zip file, so {} must be a path",
-                Named("output")
-            ),
-            (_, false) if output.is_compressed() => {
-                message!("only text is written as bgzip, and a store is none")
+            _ => {
+                let genome = self.genome.iter().flat_map(|path| Genome::files_of(path));
+                let named = self.inputs.iter().chain(&self.regions).cloned();
+                let format = if has_regions { Format::Fasta } else { Format::Zarr };
+                return output.choose(&[format], &Vec::from_iter(named.chain(genome))).map(drop);
             }
-            (_, true) if names_zip(&output.path) => {
-                message!("{} prints FASTA, which cannot go to a .zip file", regions)
-            }
-            _ => return Ok(()),
         })
     }
 }
@@ -236,7 +226,7 @@ impl Converter<'_> {
         if !is_stream(bed) {
             bed.metadata().in_file(bed.display())?;
         }
-        let file = output.create_file_on(self.threads)?;
+        let file = output.create_file(self.threads)?;
         if let [store] = &inputs[..]
             && is_store(store)
         {
@@ -279,7 +269,7 @@ impl Converter<'_> {
                 text.extend(cells.iter().skip(column).step_by(alignment.species.len()));
                 text.push(b'\n');
             }
-            file.write_all(&text).in_file(file.label())?;
+            file.put(&text)?;
             bases += region.len();
         }
         file.finish()?;

@@ -35,11 +35,6 @@ use crate::threads::Threads;
 /// The open chunks hold about this many cells for each thread, so that they fit its cache.
 const OPEN_CELLS: usize = 1 << 18;
 
-/// Whether an output of this name is to be a zip file.
-pub fn names_zip(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct ChunkKey {
     /// The chromosome's number.
@@ -99,7 +94,8 @@ impl AlignmentWriter {
     ) -> Result<Self> {
         let label = path.display().to_string();
         let manifest = AlignmentManifest::new(species);
-        let zipped = names_zip(path);
+        let zipped =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
         let target: Box<dyn WriteTarget> = if zipped {
             Box::new(ZipTarget::create(path, replace)?)
         } else {

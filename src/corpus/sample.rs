@@ -1,15 +1,14 @@
 //! Training BPE on a bounded sample of any amount of sequence.
 
 use std::collections::BinaryHeap;
-use std::io::Write;
 use std::ops::RangeInclusive;
 
 use crate::dna::{self, UNKNOWN};
-use crate::error::{InFile, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::genome::{Sequences, Source};
 use crate::interrupt;
 use crate::message::{Named, message};
-use crate::output::Output;
+use crate::output::{Format, Output};
 use crate::random::SplitMix64;
 use crate::run::{Messages, Outcome, Runtime};
 use crate::token::bpe::train_bpe;
@@ -52,12 +51,12 @@ impl BpeTraining {
         let source = source.into();
         let output = output.into();
         self.check()?;
-        output.check(&[], &source.files())?;
+        output.choose(&[Format::Json], &source.files())?;
         let (mut sequences, _) = source.open(runtime.thread_count())?;
-        let mut file = output.create_file()?;
+        let mut file = output.create_file(1)?;
         let messages = runtime.messages();
         let (json, bases) = self.train(&mut *sequences, runtime, &messages)?;
-        file.write_all(json.as_bytes()).in_file(file.label())?;
+        file.put(json.as_bytes())?;
         file.finish()?;
         Ok(messages.into_outcome(bases, 0))
     }

@@ -75,6 +75,8 @@ pub struct OutputFile {
     label: String,
     staged: Option<Staged>,
     bgzip: Option<Bgzip>,
+    /// What is to come before the first bytes that are written.
+    header: Vec<u8>,
 }
 
 /// A temporary file, and the name that it gets when it is whole.
@@ -112,7 +114,7 @@ impl OutputFile {
                 Some(STDERR) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
                 _ => File::options().append(true).open(path),
             };
-            return Ok(Self { file: file.in_file(&label)?, label, staged: None, bgzip: None });
+            return Ok(Self::new(file.in_file(&label)?, label, None));
         }
         let label = path.display().to_string();
         Self::check(path, replace)?;
@@ -135,12 +137,26 @@ impl OutputFile {
         if let Some(mode) = replaced_mode {
             let _ = file.set_permissions(mode);
         }
-        Ok(Self {
-            file,
-            label,
-            staged: Some(Staged { temporary, path, replace, _listed }),
-            bgzip: None,
-        })
+        Ok(Self::new(file, label, Some(Staged { temporary, path, replace, _listed })))
+    }
+
+    fn new(file: File, label: String, staged: Option<Staged>) -> Self {
+        Self { file, label, staged, bgzip: None, header: Vec::new() }
+    }
+
+    /// The header is held back until more is written or the file is finished, so that a run that fails
+    /// at once prints nothing.
+    pub fn with_header(self, header: impl Into<Vec<u8>>) -> Self {
+        Self { header: header.into(), ..self }
+    }
+
+    pub fn put(&mut self, bytes: &[u8]) -> Result<()> {
+        self.write_all(bytes).in_file(&self.label)
+    }
+
+    fn write_header(&mut self) -> io::Result<()> {
+        let header = std::mem::take(&mut self.header);
+        self.write_all(&header)
     }
 
     pub fn label(&self) -> &str {
@@ -158,6 +174,7 @@ impl OutputFile {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        self.write_header().in_file(&self.label)?;
         if let Some(bgzip) = self.bgzip {
             bgzip.finish(&mut self.file).in_file(&self.label)?;
         }
@@ -172,12 +189,13 @@ impl OutputFile {
 /// Writes a small file in one step.
 pub fn write_file(path: &Path, bytes: &[u8], replace: bool) -> Result<()> {
     let mut file = OutputFile::create(path, replace)?;
-    file.write_all(bytes).in_file(file.label())?;
+    file.put(bytes)?;
     file.finish()
 }
 
 impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_header()?;
         match &mut self.bgzip {
             Some(bgzip) => bgzip.add(bytes, &mut self.file).map(|()| bytes.len()),
             None => self.file.write(bytes),

@@ -1,6 +1,5 @@
 //! The call that says what variants do, and its options.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +11,7 @@ use super::workers::{Portion, Render, Take, Totals, Work};
 use super::{Effect, EffectKind};
 use crate::error::{InFile, Result, refuse};
 use crate::genome::{ReadMeter, Source};
-use crate::output::{Format, Output};
+use crate::output::{Format, Output, write_table};
 use crate::run::Outcome;
 use crate::table::{Table, TablePieces, TakePiece};
 use crate::tokenizer::Tokenizer;
@@ -55,9 +54,8 @@ impl Variants {
     /// Finds a missing input, or an output that [`Tokenizer::effects`] would refuse, without reading or
     /// writing either. The job checks again, so this serves only to fail before a tokenizer is made.
     pub fn check(&self, genome: &Source, output: &Output) -> Result<()> {
-        choose_format(output, &self.files(genome))?;
-        self.check_inputs(genome)?;
-        output.check_files_are_free()
+        output.choose(Format::OF_EFFECTS, &self.files(genome))?;
+        self.check_inputs(genome)
     }
 
     fn check_inputs(&self, genome: &Source) -> Result<()> {
@@ -80,17 +78,6 @@ impl Variants {
         files.extend(self.alignment().map(PathBuf::from));
         files
     }
-}
-
-fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
-    let format = output.choose(Format::OF_EFFECTS, inputs)?;
-    if output.extension().as_deref() == Some("bcf") {
-        return refuse(format!(
-            "{}: effects are written as .tsv, .parquet or .vcf",
-            output.path.display()
-        ));
-    }
-    Ok(format)
 }
 
 impl Tokenizer {
@@ -119,12 +106,11 @@ impl EffectJob {
         let output = &output.into();
         let mut inputs = self.variants.files(&self.genome);
         inputs.extend_from_slice(&self.tokenizer.model().files);
-        let format = choose_format(output, &inputs)?;
-        output.check_files_are_free()?;
+        let format = output.choose(Format::OF_EFFECTS, &inputs)?;
         let mut open = self.open(format == Format::Vcf)?;
         match format {
-            Format::Parquet => open.write_parquet(output),
-            _ => open.write_text(output, format == Format::Vcf),
+            Format::Tsv | Format::Vcf => open.write_text(output, format == Format::Vcf),
+            _ => write_table(output, format, |take_piece| open.fill_columns(Some(take_piece))),
         }
     }
 
@@ -176,33 +162,12 @@ impl OpenJob {
     fn write_text(&mut self, output: &Output, is_vcf: bool) -> Result<Outcome> {
         let library = &self.job.tokenizer.model().library;
         let text = EffectText::new(library, is_vcf, self.has_conservation());
-        // The header is held back, so that a run that fails at once prints nothing.
-        let mut header = text.header(&self.reader.header);
-        let mut file = output.create_file_on(self.job.tokenizer.pipeline.threads)?;
-        let mut put = |lines: &[u8]| {
-            file.write_all(&std::mem::take(&mut header)).in_file(file.label())?;
-            file.write_all(lines).in_file(file.label())
-        };
+        let file = output.create_file(self.job.tokenizer.pipeline.threads)?;
+        let mut file = file.with_header(text.header(&self.reader.header));
         let outcome =
-            self.run(&|portion, out| text.render(portion, out), &mut |_, text| put(text))?;
-        put(&[])?;
+            self.run(&|portion, out| text.render(portion, out), &mut |_, text| file.put(text))?;
         file.finish()?;
         Ok(outcome)
-    }
-
-    #[cfg(feature = "parquet")]
-    fn write_parquet(&mut self, output: &Output) -> Result<Outcome> {
-        let empty = EffectColumns::new(self.has_conservation()).take_table();
-        let mut parquet = crate::output::ParquetTable::new(output.create_file()?, &empty)?;
-        let (rest, outcome) = self.fill_columns(Some(&mut |piece| parquet.add(&piece)))?;
-        parquet.add(&rest)?;
-        parquet.finish()?;
-        Ok(outcome)
-    }
-
-    #[cfg(not(feature = "parquet"))]
-    fn write_parquet(&mut self, _: &Output) -> Result<Outcome> {
-        Err(Format::Parquet.not_built())
     }
 
     fn tabulate(&mut self, take_piece: Option<&mut TakePiece>) -> Result<Table> {

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::plot::check_top;
-use super::result::choose_format;
 use super::{Controls, Enrichment};
 use crate::error::{Result, refuse};
 use crate::genome::Source;
 use crate::message::{Named, message};
-use crate::output::Output;
-use crate::plot::check_picture;
+use crate::output::{Format, Output};
 use crate::tokenizer::Tokenizer;
 
 pub struct Destinations {
@@ -59,10 +57,9 @@ impl Destinations {
             ));
         }
         if let Some(table) = &self.table {
-            choose_format(table, inputs)?;
-            table.check_files_are_free()?;
+            table.choose(Format::OF_ENRICHMENT, inputs)?;
         }
-        self.plot.iter().try_for_each(|plot| check_picture(plot, inputs).map(drop))
+        self.plot.iter().try_for_each(|plot| plot.choose(Format::OF_PICTURES, inputs).map(drop))
     }
 }
 

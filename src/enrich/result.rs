@@ -1,17 +1,14 @@
 //! The matrices in the order of their enrichment, as a table and as a file.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::feed::Composition;
 use super::statistics::{Share, fisher_log10_p, log10_q_values};
 use super::tally::{CENTRAL_FIFTH, Histogram};
-use crate::disk::OutputFile;
-use crate::error::{InFile, Result, refuse};
-use crate::message::{Named, message};
+use crate::error::Result;
 use crate::motif::{Library, Motif};
-use crate::output::{Format, Output};
+use crate::output::{Format, Output, write_table};
 use crate::run::Outcome;
 use crate::table::{Column, Labels, Table, Values};
 use crate::token::Model;
@@ -127,46 +124,13 @@ impl Enrichment {
     /// Writes the table as tab-separated text, or as Parquet. `output` may be a path.
     pub fn write(&self, output: impl Into<Output>) -> Result<()> {
         let output = output.into();
-        let format = choose_format(&output, &self.inputs)?;
-        let file = output.create_file()?;
-        if format == Format::Parquet {
-            write_parquet(file, &self.table())
-        } else {
-            write_text(file, &self.table())
+        match output.choose(Format::OF_ENRICHMENT, &self.inputs)? {
+            Format::Tsv => output.write_whole(self.table().to_text().as_bytes()),
+            format => write_table(&output, format, |_| Ok((self.table(), ()))),
         }
     }
 
     pub(super) fn motif(&self, row: &EnrichmentRow) -> &Motif {
         &self.model.library.motifs()[row.motif]
     }
-}
-
-pub fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
-    let format = output.choose(Format::OF_ENRICHMENT, inputs)?;
-    let names_a_picture = matches!(output.extension().as_deref(), Some("svg" | "png"));
-    if names_a_picture && output.format.is_none() {
-        return refuse(message!(
-            "{}: the table of enrichment is written as tsv or parquet, and {} draws it",
-            &output.path.display(),
-            Named("plot")
-        ));
-    }
-    Ok(format)
-}
-
-fn write_text(mut file: OutputFile, table: &Table) -> Result<()> {
-    file.write_all(table.to_text().as_bytes()).in_file(file.label())?;
-    file.finish()
-}
-
-#[cfg(feature = "parquet")]
-fn write_parquet(file: OutputFile, table: &Table) -> Result<()> {
-    let mut parquet = crate::output::ParquetTable::new(file, table)?;
-    parquet.add(table)?;
-    parquet.finish()
-}
-
-#[cfg(not(feature = "parquet"))]
-fn write_parquet(_: OutputFile, _: &Table) -> Result<()> {
-    Err(Format::Parquet.not_built())
 }

@@ -1,14 +1,13 @@
 //! A table with a row for each sequence, and a column for each TF's hits or tokens.
 
-use std::io::Write;
 use std::sync::Arc;
 
-use super::text::{extend_line, span_fields};
-use super::{FileSink, decimal};
+use super::decimal;
+use super::fields::{extend_line, span_fields};
 use crate::disk::OutputFile;
-use crate::error::{InFile, Result};
+use crate::error::Result;
 use crate::genome::Position;
-use crate::run::{Rendered, Renderer, Sink};
+use crate::run::{FileSink, Rendered, Renderer, Sink};
 use crate::token::{Tokens, TokensOf, Vocabulary};
 
 struct CountRow {
@@ -58,8 +57,6 @@ impl CountRow {
 pub struct CountTable {
     file: OutputFile,
     vocabulary: Arc<Vocabulary>,
-    /// What comes before the next rows that workers formatted: at first, the header.
-    text: Vec<u8>,
     /// The last sequence, which may go on.
     open: Option<CountRow>,
     region_names: bool,
@@ -70,25 +67,19 @@ impl CountTable {
         let names = vocabulary.tokens[vocabulary.first_motif as usize..]
             .iter()
             .map(|token| Vocabulary::name_in(token));
-        let header = Vec::from_iter(
-            ["sequence", "start", "end"]
-                .into_iter()
-                .chain(names)
-                .chain(region_names.then_some("region")),
-        )
-        .join("\t")
-            + "\n";
-        Self { file, vocabulary, text: header.into(), open: None, region_names }
+        let mut columns = vec!["sequence", "start", "end"];
+        columns.extend(names);
+        columns.extend(region_names.then_some("region"));
+        let file = file.with_header(columns.join("\t") + "\n");
+        Self { file, vocabulary, open: None, region_names }
     }
 
-    /// Writes the open row, and then `rows`.
-    fn close(&mut self, rows: &[u8]) -> Result<()> {
-        self.open.take().into_iter().for_each(|row| row.write(self.region_names, &mut self.text));
-        let written = self
-            .file
-            .write_all(&std::mem::take(&mut self.text))
-            .and_then(|()| self.file.write_all(rows));
-        written.in_file(self.file.label())
+    /// Writes the open row.
+    fn close(&mut self) -> Result<()> {
+        let Some(row) = self.open.take() else { return Ok(()) };
+        let mut line = Vec::new();
+        row.write(self.region_names, &mut line);
+        self.file.put(&line)
     }
 }
 
@@ -124,7 +115,8 @@ impl Sink for CountTable {
             row.add(&self.vocabulary, &first);
         }
         if let Some(last) = tokens.parts().last().filter(|last| last.opens) {
-            self.close(&rendered.bytes)?;
+            self.close()?;
+            self.file.put(&rendered.bytes)?;
             self.open = Some(CountRow::new(&self.vocabulary, &last));
         }
         Ok(())
@@ -133,7 +125,7 @@ impl Sink for CountTable {
 
 impl FileSink for CountTable {
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.close(&[])?;
+        self.close()?;
         self.file.finish()
     }
 }

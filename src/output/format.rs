@@ -1,14 +1,18 @@
-//! An output's path and format, and the checks that come before anything is written.
+//! The formats, and the one place where an output's path and options choose among them.
+//!
+//! A new format needs its variant, its traits and its jobs here, and its writer in `text` or `write`.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::megatron::Megatron;
-use crate::disk::{OutputFile, is_stream, protect_inputs};
-use crate::error::{Error, Result, refuse};
+use super::mtx::MATRIX_FOLDER;
+use crate::disk::{Folder, OutputFile, is_stream, protect_inputs};
+use crate::error::{Result, refuse};
 use crate::message::{Choice, Named, Switch, message};
 use crate::spelling::spelling;
+use crate::store::Existing;
 use crate::table::{CellValue, ColumnsBy};
 
 /// The format of an output. Each job writes some of these.
@@ -47,9 +51,43 @@ pub enum Format {
     Gff,
     /// A folder with a sparse matrix of sequences by motifs, in Matrix Market's format
     Mtx,
+    /// A BPE vocabulary, as Hugging Face's tokenizer.json
+    Json,
+}
+
+/// What an output of some format is made of.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// Text with a line for each hit or token. It can be sorted, and written as bgzip.
+    Lines,
+    /// Other text that can be written as bgzip.
+    Text,
+    Parquet,
+    Picture,
+    OtherFile,
+    SeveralFiles,
 }
 
 impl Format {
+    /// The format's form, and the extensions that choose it.
+    fn traits(self) -> (Form, &'static [&'static str]) {
+        match self {
+            Self::Tsv => (Form::Lines, &["tsv"]),
+            Self::Bed => (Form::Lines, &["bed"]),
+            Self::Gff => (Form::Lines, &["gff", "gff3"]),
+            Self::Fimo => (Form::Lines, &[]),
+            Self::Vcf => (Form::Text, &["vcf"]),
+            Self::Counts | Self::Fasta => (Form::Text, &[]),
+            Self::Parquet => (Form::Parquet, &["parquet"]),
+            Self::ParquetIds => (Form::Parquet, &[]),
+            Self::Svg => (Form::Picture, &["svg"]),
+            Self::Png => (Form::Picture, &["png"]),
+            Self::Json => (Form::OtherFile, &["json"]),
+            Self::Mtx => (Form::SeveralFiles, &["mtx"]),
+            Self::Store | Self::Megatron | Self::Zarr => (Form::SeveralFiles, &[]),
+        }
+    }
+
     pub(crate) const OF_HITS: &[Self] =
         &[Self::Tsv, Self::Bed, Self::Fimo, Self::Gff, Self::Parquet, Self::Counts, Self::Mtx];
     pub(crate) const OF_TOKENS: &[Self] = &[
@@ -68,35 +106,49 @@ impl Format {
     pub(crate) const OF_ENRICHMENT: &[Self] = &[Self::Tsv, Self::Parquet];
     pub(crate) const OF_PICTURES: &[Self] = &[Self::Svg, Self::Png];
 
-    /// The error for a format whose Cargo feature is off.
-    pub(crate) fn not_built(self) -> Error {
-        let format = spelling(&self);
-        Error::setting(format!("motiftok was built without the Cargo feature that writes {format}"))
+    pub(super) fn form(self) -> Form {
+        self.traits().0
     }
 
-    fn is_parquet(self) -> bool {
-        matches!(self, Self::Parquet | Self::ParquetIds)
-    }
-
-    fn is_several_files(self) -> bool {
-        matches!(self, Self::Store | Self::Megatron | Self::Mtx)
+    fn extensions(self) -> &'static [&'static str] {
+        self.traits().1
     }
 
     fn is_text(self) -> bool {
-        !matches!(self, Self::Svg | Self::Png | Self::Zarr)
-            && !self.is_parquet()
-            && !self.is_several_files()
+        matches!(self.form(), Form::Lines | Form::Text)
     }
 
-    fn has_a_line_for_each_hit(self) -> bool {
-        matches!(self, Self::Tsv | Self::Bed | Self::Fimo | Self::Gff)
+    /// Whether regions are named in it, unasked.
+    pub(crate) fn names_regions(self) -> bool {
+        matches!(self, Self::Gff | Self::Mtx)
+    }
+
+    /// Refuses a column of hits or tokens that is wanted, and that the format has no place for.
+    pub(crate) fn check_columns(
+        self,
+        conservation: bool,
+        q_values: bool,
+        region_names: bool,
+    ) -> Result<()> {
+        let is_table = matches!(self, Self::Tsv | Self::Parquet);
+        refuse(if conservation && !is_table {
+            message!("{} goes only with the token table, as tsv or parquet", Named("alignment"))
+        } else if q_values && !is_table && !matches!(self, Self::Fimo | Self::Gff) {
+            let needs = "needs the format tsv, parquet, fimo or gff";
+            message!("{} {}; {} works with any", Switch("q_values"), needs, Named("max_q"))
+        } else if region_names && matches!(self, Self::Store | Self::Megatron) {
+            message!("{} adds a column, so it needs a table", Switch("region_names"))
+        } else {
+            return Ok(());
+        })
     }
 }
 
-/// The extensions of formats that users might hope for, and that some or all jobs do not write.
-const OTHER_FORMATS: [&str; 22] = [
-    "arrow", "bam", "bb", "bed", "bigbed", "bigwig", "bw", "csv", "feather", "gff", "gff3", "gtf",
-    "h5", "h5ad", "json", "mtx", "npy", "npz", "vcf", "xls", "xlsx", "zip",
+/// Extensions that promise a format. A job that does not write it refuses such a name.
+const PROMISING: &[&str] = &[
+    "arrow", "bam", "bb", "bcf", "bed", "bigbed", "bigwig", "bw", "csv", "feather", "gff", "gff3",
+    "gtf", "h5", "h5ad", "json", "mtx", "npy", "npz", "parquet", "png", "svg", "vcf", "xls",
+    "xlsx", "zip",
 ];
 
 /// Where a job writes, and how. A path converts to one; change fields from there.
@@ -142,8 +194,112 @@ impl<P: AsRef<Path>> From<P> for Output {
 }
 
 impl Output {
+    /// Gives the format to write, of those `written` by a job that reads `inputs`. It refuses options
+    /// that the format lacks, a name that misleads, and a path at which something is in the way. An
+    /// input is in the way even with `force`. Nothing is changed.
+    pub(crate) fn choose(&self, written: &[Format], inputs: &[PathBuf]) -> Result<Format> {
+        if self.path.as_os_str().is_empty() {
+            return refuse("the path of the output is empty");
+        }
+        let format = self.pick(written)?;
+        let files = match format {
+            Format::Megatron => Megatron::files(&self.path).into(),
+            _ => vec![self.path.clone()],
+        };
+        files.iter().try_for_each(|file| protect_inputs(file, inputs))?;
+        self.check_options(format)?;
+        self.check_name(format, written)?;
+        match format {
+            Format::Store => Existing::new(self.force, self.resume).check(&self.path)?,
+            Format::Mtx => Folder::check(&self.path, MATRIX_FOLDER, self.force)?,
+            // The writer of alignments tells its own files from others.
+            Format::Zarr => {}
+            _ => files.iter().try_for_each(|file| OutputFile::check(file, self.force))?,
+        }
+        Ok(format)
+    }
+
+    /// The format asked for, or the one that the extension names, or else a store if the job and the
+    /// path allow one, or else the job's first.
+    fn pick(&self, written: &[Format]) -> Result<Format> {
+        let can_store =
+            written.contains(&Format::Store) && !is_stream(&self.path) && !self.is_compressed();
+        let default = if can_store { Format::Store } else { written[0] };
+        let format = self.format.or(self.named_format(written)).unwrap_or(default);
+        if !written.contains(&format) {
+            return refuse(format!(
+                "this cannot be written as {}; the choice of formats is [{}]",
+                spelling(&format),
+                Vec::from_iter(written.iter().map(spelling)).join(", ")
+            ));
+        }
+        Ok(format)
+    }
+
+    fn check_options(&self, format: Format) -> Result<()> {
+        refuse(if self.resume && self.force {
+            message!("give {} or {}, not both", Switch("resume"), Switch("force"))
+        } else if self.resume && format != Format::Store {
+            message!("only a store can be resumed")
+        } else if self.append_eod && format != Format::Megatron {
+            message!("{} goes only with {}", Switch("append_eod"), Choice("format", "megatron"))
+        } else if self.sorted && format.form() != Form::Lines {
+            message!("{} goes only with the formats tsv, bed, fimo and gff", Switch("sorted"))
+        } else if (self.by.is_some() || self.value.is_some()) && format != Format::Mtx {
+            message!(
+                "{} and {} go only with {}",
+                Named("by"),
+                Named("value"),
+                Choice("format", "mtx")
+            )
+        } else if format.form() == Form::SeveralFiles && is_stream(&self.path) {
+            message!("this format is several files, so {} must be a path", Named("output"))
+        } else {
+            return Ok(());
+        })
+    }
+
+    /// Refuses a name that promises another format or compression.
+    fn check_name(&self, format: Format, written: &[Format]) -> Result<()> {
+        let path = self.path.display();
+        let extension = self.extension();
+        if (self.is_compressed() && !format.is_text()) || extension.as_deref() == Some("zst") {
+            return refuse(format!(
+                "{path}: only a table of text is written compressed, as bgzip, under a name that ends in .gz"
+            ));
+        }
+        let misleads = match self.named_format(written) {
+            // A folder may have any name, and Megatron's files get extensions of their own.
+            _ if format.form() == Form::SeveralFiles || is_stream(&self.path) => false,
+            Some(named) => (named.form() == Form::Parquet) != (format.form() == Form::Parquet),
+            None if self.format.is_some() => false,
+            None => extension.is_some_and(|extension| {
+                format.form() == Form::Picture || PROMISING.contains(&&*extension)
+            }),
+        };
+        if !misleads {
+            return Ok(());
+        }
+        let mut why = format!(
+            "{path}: the name promises a format that this output, which is {}, does not have",
+            spelling(&format)
+        );
+        let fitting = Vec::from_iter(
+            written.iter().filter_map(|format| format.extensions().first().copied()),
+        );
+        if self.format.is_none() && !fitting.is_empty() {
+            why += &format!("; it may end in .{}", fitting.join(" or ."));
+        }
+        refuse(why)
+    }
+
+    fn named_format(&self, written: &[Format]) -> Option<Format> {
+        let extension = self.extension()?;
+        written.iter().copied().find(|format| format.extensions().contains(&&*extension))
+    }
+
     /// The path's extension in lower case. That of `hits.bed.gz` is `bed`.
-    pub(crate) fn extension(&self) -> Option<String> {
+    fn extension(&self) -> Option<String> {
         if self.is_compressed() {
             return lower_extension(&self.path.with_extension(""));
         }
@@ -151,141 +307,24 @@ impl Output {
     }
 
     /// Whether the name asks for bgzip.
-    pub(crate) fn is_compressed(&self) -> bool {
+    fn is_compressed(&self) -> bool {
         matches!(lower_extension(&self.path).as_deref(), Some("gz" | "bgz"))
     }
 
-    fn refuse_compression<T>(&self) -> Result<T> {
-        refuse(format!(
-            "{}: only a table of text is written compressed, as bgzip, under a name that ends in .gz",
-            self.path.display()
-        ))
-    }
-
-    /// Refuses a format that is not among those `written`, and options that the format lacks. It also
-    /// refuses to write over an input, even with `force`, or under a name that promises a compression
-    /// that the format lacks.
-    pub(crate) fn check(&self, written: &[Format], inputs: &[PathBuf]) -> Result<()> {
-        if self.path.as_os_str().is_empty() {
-            return refuse("the path of the output is empty");
-        }
-        if let Some(format) = self.format.filter(|format| !written.contains(format)) {
-            let names = Vec::from_iter(written.iter().map(spelling));
-            return refuse(format!(
-                "this cannot be written as {}; the choice of formats is [{}]",
-                spelling(&format),
-                names.join(", ")
-            ));
-        }
-        if self.append_eod && self.format != Some(Format::Megatron) {
-            return refuse(message!(
-                "{} goes only with {}",
-                Switch("append_eod"),
-                Choice("format", "megatron")
-            ));
-        }
-        if self.resume && self.force {
-            return refuse(message!("give {} or {}, not both", Switch("resume"), Switch("force")));
-        }
-        if self.resume && !written.contains(&Format::Store) {
-            return refuse(ONLY_STORES_RESUME);
-        }
-        for file in self.files() {
-            protect_inputs(&file, inputs)?;
-        }
-        let may_be_text = match self.format {
-            Some(format) => format.is_text(),
-            None => written.iter().any(|format| format.is_text()),
-        };
-        if (self.is_compressed() && !may_be_text) || self.extension().as_deref() == Some("zst") {
-            return self.refuse_compression();
-        }
-        Ok(())
-    }
-
-    /// After a [`check`](Self::check), the format for tokens or hits: the one asked for, or the one that
-    /// the extension names, or else a store if that is among those `written`, or else the token table.
-    pub(crate) fn choose(&self, written: &[Format], inputs: &[PathBuf]) -> Result<Format> {
-        self.check(written, inputs)?;
-        let extension = self.extension();
-        let named = match extension.as_deref() {
-            Some("tsv") => Some(Format::Tsv),
-            Some("bed") => Some(Format::Bed),
-            Some("parquet") => Some(Format::Parquet),
-            Some("vcf") => Some(Format::Vcf),
-            Some("gff" | "gff3") if self.format.is_none() => Some(Format::Gff),
-            Some("mtx") if self.format.is_none() => Some(Format::Mtx),
-            _ => None,
-        };
-        let named = named.filter(|format| written.contains(format));
-        let to_stream = is_stream(&self.path);
-        let can_store = written.contains(&Format::Store) && !to_stream && !self.is_compressed();
-        let default = if can_store { Format::Store } else { Format::Tsv };
-        let chosen = self.format.or(named).unwrap_or(default);
-
-        let name_misleads = match named {
-            Some(named) => named.is_parquet() != chosen.is_parquet(),
-            None if self.format.is_some() => false,
-            None => extension.is_some_and(|extension| OTHER_FORMATS.contains(&&*extension)),
-        };
-        // A store is a folder, and Megatron's files get extensions of their own.
-        if name_misleads && !chosen.is_several_files() && !to_stream {
-            return refuse(format!(
-                "{}: the name promises a format that this output, which is {}, does not have",
-                self.path.display(),
-                spelling(&chosen)
-            ));
-        }
-        if chosen.is_several_files() && to_stream {
-            return refuse(message!(
-                "this format is several files, so {} must be a path",
-                Named("output")
-            ));
-        }
-        if self.is_compressed() && !chosen.is_text() {
-            return self.refuse_compression();
-        }
-        if self.sorted && !chosen.has_a_line_for_each_hit() {
-            return refuse(message!(
-                "{} goes only with the formats tsv, bed, fimo and gff",
-                Switch("sorted")
-            ));
-        }
-        if (self.by.is_some() || self.value.is_some()) && chosen != Format::Mtx {
-            let mtx = Choice("format", "mtx");
-            return refuse(message!("{} and {} go only with {}", Named("by"), Named("value"), mtx));
-        }
-        if self.resume && chosen != Format::Store {
-            return refuse(ONLY_STORES_RESUME);
-        }
-        Ok(chosen)
-    }
-
-    /// Refuses an output of one file, or Megatron's two, if something is in its way.
-    pub(crate) fn check_files_are_free(&self) -> Result<()> {
-        self.files().iter().try_for_each(|file| OutputFile::check(file, self.force))
-    }
-
-    fn files(&self) -> Vec<PathBuf> {
-        match self.format {
-            Some(Format::Megatron) => Megatron::files(&self.path).into(),
-            _ => vec![self.path.clone()],
-        }
-    }
-
-    pub(crate) fn create_file(&self) -> Result<OutputFile> {
-        self.create_file_on(1)
-    }
-
     /// If the file is compressed, that is done on so many threads.
-    pub(crate) fn create_file_on(&self, threads: usize) -> Result<OutputFile> {
+    pub(crate) fn create_file(&self, threads: usize) -> Result<OutputFile> {
         let file = OutputFile::create(&self.path, self.force)?;
         if self.is_compressed() { file.compressing(threads) } else { Ok(file) }
+    }
+
+    /// Writes a small file in one step.
+    pub(crate) fn write_whole(&self, bytes: &[u8]) -> Result<()> {
+        let mut file = self.create_file(1)?;
+        file.put(bytes)?;
+        file.finish()
     }
 }
 
 fn lower_extension(path: &Path) -> Option<String> {
     path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
 }
-
-const ONLY_STORES_RESUME: &str = "only a store can be resumed";

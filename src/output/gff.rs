@@ -1,7 +1,7 @@
 //! Hits as GFF3.
 
 use super::decimal::{self, PValue};
-use super::text::{ListedHit, integer_field, percent_encoded, phred, text_field};
+use super::fields::{ListedHit, integer_field, percent_encoded, phred, text_field};
 use crate::dna;
 use crate::genome::Place;
 use crate::token::Vocabulary;

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::cast_slice;
 
-use super::FileSink;
-use crate::disk::OutputFile;
-use crate::disk::{first_bytes, refuse};
+use crate::disk::{OutputFile, first_bytes, refuse};
 use crate::error::{Error, InFile, Result};
 use crate::message::{Named, message};
-use crate::run::{IdWidth, Rendered, Renderer, Sink};
+use crate::run::{FileSink, IdWidth, Rendered, Renderer, Sink};
 use crate::token::Tokens;
 use crate::token::vocabulary::SEP;
 
@@ -141,8 +139,7 @@ impl Sink for Megatron {
 impl FileSink for Megatron {
     fn finish(mut self: Box<Self>) -> Result<()> {
         if !self.lengths.is_empty() {
-            let end_of_document = self.end_of_document();
-            self.bin.write_all(end_of_document).in_file(self.bin.label())?;
+            self.bin.put(self.end_of_document())?;
         }
         self.write_index().in_file(self.idx.label())?;
         self.bin.finish()?;

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::decimal;
-use super::text::span_fields;
+use super::fields::span_fields;
 use crate::disk::{
     Folder, FolderEntry, FolderKind, OutputFile, first_bytes, uncompressed_blocks, write_file,
 };
@@ -21,13 +21,8 @@ const SIGNATURE: &str = "% Written by motiftok.";
 /// this length, left uncompressed, and written again then.
 const HEADER_LENGTH: usize = 160;
 
-const MATRIX_FOLDER: FolderKind =
+pub const MATRIX_FOLDER: FolderKind =
     FolderKind { name: "a matrix of hits", foreign, proofs: &[MATRIX_FILE] };
-
-/// Refuses a path at which [`write_matrix`] would fail. It changes nothing.
-pub fn check_matrix_folder(path: &Path, replace: bool) -> Result<()> {
-    Folder::check(path, MATRIX_FOLDER, replace)
-}
 
 /// Writes the matrix of the hits that `fill` gives to its sink.
 pub fn write_matrix<T>(
@@ -52,7 +47,7 @@ pub fn write_matrix<T>(
         row_count += 1;
         cell_count += row.cells.len() as u64;
         cell_lines(&row, row_count, shape.value, &mut text);
-        matrix.write_all(&text).in_file(matrix.label())?;
+        matrix.put(&text)?;
         row_line(&row, &mut text);
         rows.write_all(&text).in_file(rows_path.display())
     });

@@ -1,18 +1,18 @@
 //! Tokens as lines of text.
 
-use std::io::Write;
 use std::slice::Iter;
 use std::sync::Arc;
 
 use super::decimal::PValue;
+use super::fields::{ListedHit, extend_line, integer_field, phred, span_fields, text_field};
 use super::snippet::{FixedText, Snippet, Text};
 use super::sorted::{KeyColumns, Sorter};
-use super::{FileSink, decimal, gff};
+use super::{Format, decimal, gff};
 use crate::disk::OutputFile;
 use crate::dna;
-use crate::error::{InFile, Result};
+use crate::error::Result;
 use crate::motif::Pattern;
-use crate::run::{Rendered, Renderer, Sink};
+use crate::run::{FileSink, Rendered, Renderer, Sink};
 use crate::table::{Extras, SiteConservation};
 use crate::token::{Layout, Match, Strand, Token, Tokens, TokensOf, Vocabulary};
 
@@ -20,74 +20,53 @@ const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\
 
 const FIMO_HEADER: &str = "motif_id\tmotif_alt_id\tsequence_name\tstart\tstop\tstrand\tscore\tp-value\tq-value\tmatched_sequence";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TextFormat {
-    /// The token table.
-    Tsv,
-    /// BED6. The name is the token, and the score is the [`phred`] of the p-value.
-    Bed,
-    /// The columns of FIMO's `--text`, for listed hits.
-    Fimo,
-    /// GFF3, for listed hits.
-    Gff,
+fn header(format: Format, extras: &Extras) -> String {
+    let mut columns = match format {
+        Format::Tsv if extras.q_values.is_some() => vec![HEADER, "q_value"],
+        Format::Tsv => vec![HEADER],
+        Format::Fimo => vec![FIMO_HEADER],
+        Format::Gff => return gff::HEADER.into(),
+        _ => return String::new(),
+    };
+    columns.extend(extras.conservation.is_some().then_some("conservation\tconserved_in"));
+    columns.extend(extras.region_names.then_some("region"));
+    columns.join("\t") + "\n"
 }
 
-impl TextFormat {
-    fn header(self, extras: &Extras) -> String {
-        let mut columns = match self {
-            Self::Tsv => vec![HEADER],
-            Self::Fimo => vec![FIMO_HEADER],
-            Self::Bed => return String::new(),
-            Self::Gff => return gff::HEADER.into(),
-        };
-        columns.extend((self == Self::Tsv && extras.q_values.is_some()).then_some("q_value"));
-        columns.extend(extras.conservation.is_some().then_some("conservation\tconserved_in"));
-        columns.extend(extras.region_names.then_some("region"));
-        columns.join("\t") + "\n"
-    }
-
-    fn key_columns(self) -> KeyColumns {
-        match self {
-            Self::Tsv | Self::Bed => KeyColumns { sequence: 0, start: 1 },
-            Self::Fimo => KeyColumns { sequence: 2, start: 3 },
-            Self::Gff => KeyColumns { sequence: 0, start: 3 },
-        }
+fn key_columns(format: Format) -> KeyColumns {
+    match format {
+        Format::Fimo => KeyColumns { sequence: 2, start: 3 },
+        Format::Gff => KeyColumns { sequence: 0, start: 3 },
+        _ => KeyColumns { sequence: 0, start: 1 },
     }
 }
 
+/// Writes the formats that have a line for each hit or token.
 pub struct TextTable {
     file: OutputFile,
-    format: TextFormat,
-    vocabulary: Arc<Vocabulary>,
-    /// Held back until there are tokens or the run ends, so that a run that fails at once prints nothing.
-    header: String,
-    extras: Extras,
+    lines: Arc<Lines>,
     sorter: Option<Sorter>,
 }
 
 impl TextTable {
     pub fn new(
         file: OutputFile,
-        format: TextFormat,
+        format: Format,
         vocabulary: Arc<Vocabulary>,
         extras: Extras,
         sorted: bool,
     ) -> Self {
-        let sorter = sorted.then(|| Sorter::new(format.key_columns()));
-        Self { file, format, vocabulary, header: format.header(&extras), extras, sorter }
-    }
-
-    fn put(&mut self, lines: &[u8]) -> Result<()> {
-        let header = std::mem::take(&mut self.header);
-        let written =
-            self.file.write_all(header.as_bytes()).and_then(|()| self.file.write_all(lines));
-        written.in_file(self.file.label())
+        let motif_fields = MotifFields::new(&vocabulary);
+        Self {
+            file: file.with_header(header(format, &extras)),
+            lines: Arc::new(Lines { format, vocabulary, motif_fields, extras }),
+            sorter: sorted.then(|| Sorter::new(key_columns(format))),
+        }
     }
 }
 
 impl FileSink for TextTable {
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.put(&[])?;
         if let Some(sorter) = self.sorter {
             let label = self.file.label().to_string();
             sorter.finish(&mut self.file, &label)?;
@@ -98,66 +77,29 @@ impl FileSink for TextTable {
 
 impl Sink for TextTable {
     fn renderer(&self) -> Renderer {
-        let lines = Lines {
-            format: self.format,
-            motif_fields: MotifFields::new(&self.vocabulary),
-            vocabulary: self.vocabulary.clone(),
-            extras: self.extras.clone(),
-        };
+        let lines = self.lines.clone();
         Renderer {
-            details: true,
-            p_values: true,
-            matched: matches!(self.format, TextFormat::Fimo | TextFormat::Gff),
+            matched: matches!(lines.format, Format::Fimo | Format::Gff),
             max_rows: 1 << 18,
             render: Box::new(move |tokens, rendered| lines.render(tokens, &mut rendered.bytes)),
-            id_bytes: None,
-            flush: None,
+            ..Renderer::none(true)
         }
     }
 
     fn write(&mut self, _: &Tokens, rendered: &mut Rendered) -> Result<()> {
         match &mut self.sorter {
             Some(sorter) => sorter.add(&rendered.bytes),
-            None => self.put(&rendered.bytes),
+            None => self.file.put(&rendered.bytes),
         }
     }
 }
 
 /// What workers need to turn tokens into lines.
 struct Lines {
-    format: TextFormat,
+    format: Format,
     vocabulary: Arc<Vocabulary>,
     motif_fields: MotifFields,
     extras: Extras,
-}
-
-/// A hit with all that FIMO's formats say of it.
-pub struct ListedHit<'a> {
-    pub token: Token<'a>,
-    pub hit: Match<'a>,
-    pub p_value: &'a PValue,
-    pub q_value: Option<f64>,
-    /// The bases that it matched, on its own strand.
-    pub codes: &'a [u8],
-}
-
-impl<'a> ListedHit<'a> {
-    /// Takes the hit's p-value and bases from the front of `p_values` and `matched`.
-    fn take(
-        token: Token<'a>,
-        q_value: Option<f64>,
-        p_values: &mut Iter<'a, PValue>,
-        matched: &mut &'a [u8],
-    ) -> Self {
-        let length = (token.end - token.start) as usize;
-        Self {
-            token,
-            hit: token.hit.expect("listed tokens are hits"),
-            p_value: p_values.next().expect("each hit has a p-value"),
-            q_value,
-            codes: matched.split_off(..length).expect("their bases were asked for"),
-        }
-    }
 }
 
 impl Lines {
@@ -169,14 +111,14 @@ impl Lines {
         let p_values = PValue::all(&tokens.p_values);
         let p_values = &mut p_values.iter();
         let q_values = extras.q_values.as_deref();
-        let adds_region = extras.region_names && *format != TextFormat::Gff;
+        let adds_region = extras.region_names && *format != Format::Gff;
         for part in tokens.parts() {
             let sites = extras.conservation.as_ref().map(|found| found.sites(part, vocabulary));
             let mut sites = sites.transpose()?.map(Vec::into_iter);
             let name = part.place.name;
             let name_field = Snippet::new(format!("{name}\t"));
             let has_extras = q_values.is_some() || sites.is_some() || adds_region;
-            if *format == TextFormat::Tsv && part.layout == Layout::Listed && !has_extras {
+            if *format == Format::Tsv && part.layout == Layout::Listed && !has_extras {
                 listed_tsv_lines(&name_field, part, motif_fields, p_values, out);
                 continue;
             }
@@ -184,21 +126,22 @@ impl Lines {
                 let q_value =
                     q_values.zip(token.hit).map(|(all, hit)| all.of(hit.pattern, hit.score));
                 match format {
-                    TextFormat::Tsv => {
+                    Format::Tsv => {
                         tsv_line(&name_field, token, motif_fields, p_values, out);
                         if let Some(q_value) = q_value {
                             extend_line(out, |out| PValue::new(q_value).write(out));
                         }
                     }
-                    TextFormat::Bed => bed_line(name, token, out),
-                    TextFormat::Fimo => {
+                    Format::Bed => bed_line(name, token, out),
+                    Format::Fimo => {
                         fimo_line(name, ListedHit::take(token, q_value, p_values, matched), out)
                     }
-                    TextFormat::Gff => gff::line(
+                    Format::Gff => gff::line(
                         part.place,
                         ListedHit::take(token, q_value, p_values, matched),
                         out,
                     ),
+                    _ => unreachable!("{format:?} has no line for each token"),
                 }
                 if let Some(sites) = &mut sites {
                     let site = token.hit.and_then(|_| sites.next());
@@ -211,42 +154,6 @@ impl Lines {
         }
         Ok(())
     }
-}
-
-/// Adds the fields that `write` makes to the line that was just written.
-pub fn extend_line(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    out.pop();
-    out.push(b'\t');
-    write(out);
-    out.push(b'\n');
-}
-
-/// Writes the bytes that do not pass `is_plain` as URLs have them.
-pub fn percent_encoded(text: &str, is_plain: impl Fn(u8) -> bool, out: &mut Vec<u8>) {
-    for byte in text.bytes() {
-        if is_plain(byte) {
-            out.push(byte);
-        } else {
-            out.extend(format!("%{byte:02X}").bytes());
-        }
-    }
-}
-
-pub fn text_field(text: &str, out: &mut Vec<u8>) {
-    out.extend_from_slice(text.as_bytes());
-    out.push(b'\t');
-}
-
-#[inline(always)]
-pub fn integer_field(value: u64, out: &mut impl Text) {
-    decimal::integer(value, out);
-    out.add(b"\t");
-}
-
-pub fn span_fields(sequence: &str, start: u64, end: u64, out: &mut Vec<u8>) {
-    text_field(sequence, out);
-    integer_field(start, out);
-    decimal::integer(end, out);
 }
 
 #[inline(always)]
@@ -373,11 +280,7 @@ fn fimo_line(sequence: &str, listed: ListedHit, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
-/// -10 log10(p), up to BED's limit of 1000.
-pub fn phred(p_value: f64) -> f64 {
-    (-10.0 * libm::log10(p_value)).min(1000.0)
-}
-
+/// The name is the token, and the score is the [`phred`] of the p-value.
 fn bed_line(sequence: &str, token: Token, out: &mut Vec<u8>) {
     span_fields(sequence, token.start, token.end, out);
     out.push(b'\t');

@@ -1,22 +1,18 @@
-//! Writing tokens in any format but a store.
+//! Which writer makes each format of tokens, hits and tables.
 
 use std::sync::Arc;
 
 use super::counts::CountTable;
+use super::format::{Form, Format, Output};
 use super::megatron::Megatron;
 #[cfg(feature = "parquet")]
-use super::parquet::{self, ParquetIds};
-use super::text::{TextFormat, TextTable};
-use super::{Format, Output};
-use crate::error::Result;
-use crate::run::Sink;
-use crate::table::Extras;
+use super::parquet::{ParquetFile, ParquetIds};
+use super::text::TextTable;
+use crate::error::{Result, refuse};
+use crate::run::{FileSink, Sink};
+use crate::spelling::spelling;
+use crate::table::{Extras, Table, TakePiece, token_table};
 use crate::token::Vocabulary;
-
-/// A sink whose files get their names when it is finished.
-pub trait FileSink: Sink {
-    fn finish(self: Box<Self>) -> Result<()>;
-}
 
 /// A file of tokens or hits that is to be written.
 pub struct TokenFile<'a> {
@@ -32,43 +28,48 @@ impl TokenFile<'_> {
     /// `fill` gives the tokens to the sink. If it fails, no file is left.
     pub fn write<T>(self, fill: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<T> {
         let Self { output, format, vocabulary, extras, threads } = self;
-        let text = |format| -> Result<Box<dyn FileSink>> {
-            let file = output.create_file_on(threads)?;
-            Ok(Box::new(TextTable::new(
-                file,
-                format,
-                vocabulary.clone(),
-                extras.clone(),
-                output.sorted,
-            )))
-        };
+        let file = || output.create_file(threads);
         let mut sink: Box<dyn FileSink> = match format {
-            Format::Tsv => text(TextFormat::Tsv)?,
-            Format::Bed => text(TextFormat::Bed)?,
-            Format::Fimo => text(TextFormat::Fimo)?,
-            Format::Gff => text(TextFormat::Gff)?,
-            Format::Counts => Box::new(CountTable::new(
-                output.create_file_on(threads)?,
-                vocabulary,
-                extras.region_names,
-            )),
-            #[cfg(feature = "parquet")]
-            Format::Parquet => {
-                let file = output.create_file()?;
-                return parquet::write_token_table(file, vocabulary, extras, fill);
+            _ if format.form() == Form::Lines => {
+                Box::new(TextTable::new(file()?, format, vocabulary, extras, output.sorted))
             }
+            Format::Counts => Box::new(CountTable::new(file()?, vocabulary, extras.region_names)),
             #[cfg(feature = "parquet")]
-            Format::ParquetIds => {
-                Box::new(ParquetIds::new(output.create_file()?, extras.region_names)?)
-            }
+            Format::ParquetIds => Box::new(ParquetIds::new(file()?, extras.region_names)),
             Format::Megatron => {
                 let Output { path, force, append_eod, .. } = output;
                 Box::new(Megatron::create(path, *force, vocabulary.tokens.len(), *append_eod)?)
             }
-            _ => return Err(format.not_built()),
+            _ => {
+                return write_table(output, format, |take_piece| {
+                    token_table(&vocabulary, &extras, Some(take_piece), fill)
+                });
+            }
         };
         let filled = fill(&mut *sink)?;
         sink.finish()?;
         Ok(filled)
+    }
+}
+
+/// Writes any table by its columns. `make` hands on each piece but the last, which it returns.
+#[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+pub fn write_table<T>(
+    output: &Output,
+    format: Format,
+    make: impl FnOnce(&mut TakePiece) -> Result<(Table, T)>,
+) -> Result<T> {
+    match format {
+        #[cfg(feature = "parquet")]
+        Format::Parquet => {
+            let mut file = ParquetFile::new(output.create_file(1)?);
+            let (last, made) = make(&mut |piece| file.add_table(piece))?;
+            file.add_table(last)?;
+            file.finish().map(|()| made)
+        }
+        _ => refuse(format!(
+            "motiftok was built without the Cargo feature that writes {}",
+            spelling(&format)
+        )),
     }
 }

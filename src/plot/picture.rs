@@ -7,7 +7,6 @@ use super::canvas::Canvas;
 use super::frequencies::frequencies;
 use super::raster;
 use super::region::{MAX_BASES, RegionView};
-use crate::disk::write_file;
 use crate::dna;
 use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{Genome, Names};
@@ -54,11 +53,11 @@ impl View {
     /// Finds a missing input, or an output that would be refused, without reading or writing either.
     /// Plotting checks again, so this serves only to fail before a tokenizer is made.
     pub fn check(&self, output: &Output) -> Result<()> {
-        choose_format(output, &self.files())?;
+        output.choose(Format::OF_PICTURES, &self.files())?;
         for path in self.named_files().filter(|path| !is_stdin(path)) {
             path.metadata().in_file(path.display())?;
         }
-        output.check_files_are_free()
+        Ok(())
     }
 
     fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -145,31 +144,14 @@ impl Store {
     }
 }
 
-fn choose_format(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
-    output.check(Format::OF_PICTURES, inputs)?;
-    match (output.format, output.extension().as_deref()) {
-        (Some(format), _) => Ok(format),
-        (None, None | Some("svg")) => Ok(Format::Svg),
-        (None, Some("png")) => Ok(Format::Png),
-        _ => refuse("a plot is written as .svg or .png"),
-    }
-}
-
-/// Refuses an output that cannot be written, and gives its format.
-pub fn check_picture(output: &Output, inputs: &[PathBuf]) -> Result<Format> {
-    let format = choose_format(output, inputs)?;
-    output.check_files_are_free()?;
-    Ok(format)
-}
-
 /// The output is checked before the picture is drawn, which may take long.
 pub fn write_picture(
     output: &Output,
     inputs: &[PathBuf],
     draw: impl FnOnce() -> Result<Canvas>,
 ) -> Result<()> {
-    let format = check_picture(output, inputs)?;
+    let format = output.choose(Format::OF_PICTURES, inputs)?;
     let canvas = draw()?;
     let bytes = if format == Format::Png { raster::png(&canvas) } else { canvas.svg().into() };
-    write_file(&output.path, &bytes, output.force)
+    output.write_whole(&bytes)
 }

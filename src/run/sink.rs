@@ -15,6 +15,11 @@ pub trait Sink: Send {
     fn write(&mut self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()>;
 }
 
+/// A sink whose files get their names when it is finished.
+pub trait FileSink: Sink {
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
 /// The part of a sink's writing that needs no turn. A worker does it after each of its writes.
 pub trait Flush: Send + Sync {
     /// `workers` is how many share the sink.

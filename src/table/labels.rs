@@ -15,6 +15,12 @@ impl Labels {
     /// The code of a row with no value, as in pandas.
     pub const MISSING: i32 = -1;
 
+    /// A column that is complete: no row may be pushed.
+    #[cfg(feature = "python")]
+    pub fn from_codes(codes: Vec<i32>, texts: Vec<String>) -> Self {
+        Self { codes, texts, ..Self::default() }
+    }
+
     pub fn push(&mut self, text: &str) {
         self.push_repeated(text, 1);
     }
@@ -35,8 +41,10 @@ impl Labels {
     }
 
     /// The codes and the texts, with the texts in order, since pandas sorts a column by its codes.
-    #[cfg(feature = "python")]
     pub fn into_sorted(self) -> (Vec<i32>, Vec<String>) {
+        if self.texts.is_sorted() {
+            return (self.codes, self.texts);
+        }
         let mut texts = Vec::from_iter(self.texts.into_iter().enumerate());
         texts.sort_unstable_by(|(_, a), (_, b)| a.cmp(b));
         let mut new_codes = vec![0; texts.len()];

@@ -57,6 +57,15 @@ impl TokenColumns {
     /// Five numbers of eight bytes, and four codes of four.
     const ROW_BYTES: usize = 56;
 
+    fn new(extras: &Extras) -> Self {
+        Self {
+            q_values: extras.q_values.is_some().then(Vec::new),
+            conserved: extras.conservation.is_some().then(Default::default),
+            region_names: extras.region_names.then(Labels::default),
+            ..Self::default()
+        }
+    }
+
     /// Makes room for so many more rows.
     pub fn reserve(&mut self, rows: usize) -> Result<()> {
         memory::check_growth(self.ids.len() * Self::ROW_BYTES, rows * Self::ROW_BYTES)?;
@@ -165,54 +174,41 @@ impl TokenColumns {
     }
 }
 
-/// Gathers tokens as a table, and hands it on whenever it has grown to a piece.
-pub struct TableSink<'a> {
-    vocabulary: Arc<Vocabulary>,
-    extras: Extras,
-    columns: TokenColumns,
-    /// Without this, the table grows to the end.
-    take_piece: Option<&'a mut TakePiece<'a>>,
-}
-
 /// Takes the next piece of a table.
 pub type TakePiece<'a> = dyn FnMut(Table) -> Result<()> + Send + 'a;
 
-impl<'a> TableSink<'a> {
-    /// A piece has from this many rows to half as many again.
-    const PIECE_ROWS: usize = 1 << 19;
+/// A piece has from this many rows to half as many again.
+const PIECE_ROWS: usize = 1 << 19;
 
-    pub fn new(
-        vocabulary: Arc<Vocabulary>,
-        extras: Extras,
-        take_piece: Option<&'a mut TakePiece<'a>>,
-    ) -> Self {
-        Self { vocabulary, extras, columns: TokenColumns::default(), take_piece }
-    }
-
-    /// The rows that have not been handed on.
-    pub fn take_rest(&mut self) -> Table {
-        let mut columns = std::mem::take(&mut self.columns);
-        if self.extras.q_values.is_some() {
-            columns.q_values.get_or_insert_default();
-        }
-        if self.extras.conservation.is_some() {
-            columns.conserved.get_or_insert_default();
-        }
-        if self.extras.region_names {
-            columns.region_names.get_or_insert_default();
-        }
-        columns.into_table()
-    }
+/// Gathers the tokens that `fill` gives to its sink, and returns the rows that were not given to
+/// `take_piece`.
+pub fn token_table<T>(
+    vocabulary: &Vocabulary,
+    extras: &Extras,
+    take_piece: Option<&mut TakePiece>,
+    fill: impl FnOnce(&mut dyn Sink) -> Result<T>,
+) -> Result<(Table, T)> {
+    let mut sink = TableSink { vocabulary, extras, columns: TokenColumns::new(extras), take_piece };
+    let filled = fill(&mut sink)?;
+    Ok((sink.columns.into_table(), filled))
 }
 
-impl Sink for TableSink<'_> {
+struct TableSink<'a, 'b> {
+    vocabulary: &'a Vocabulary,
+    extras: &'a Extras,
+    columns: TokenColumns,
+    /// Without this, the table grows to the end.
+    take_piece: Option<&'a mut TakePiece<'b>>,
+}
+
+impl Sink for TableSink<'_, '_> {
     fn renderer(&self) -> Renderer {
-        Renderer { max_rows: Self::PIECE_ROWS / 2, ..Renderer::none(true) }
+        Renderer { max_rows: PIECE_ROWS / 2, ..Renderer::none(true) }
     }
 
     fn write(&mut self, tokens: &Tokens, _: &mut Rendered) -> Result<()> {
         for part in tokens.parts() {
-            self.columns.add(part, &self.vocabulary)?;
+            self.columns.add(part, self.vocabulary)?;
             if let Some(q_values) = &self.extras.q_values {
                 let hits = part.patterns.iter().zip(part.scores);
                 let column = self.columns.q_values.get_or_insert_default();
@@ -223,13 +219,14 @@ impl Sink for TableSink<'_> {
                 column.push_repeated(part.place.region_name, part.ids.len());
             }
             if let Some(conservation) = &self.extras.conservation {
-                let sites = conservation.sites(part, &self.vocabulary)?;
-                self.columns.add_sites(part, &self.vocabulary, sites);
+                let sites = conservation.sites(part, self.vocabulary)?;
+                self.columns.add_sites(part, self.vocabulary, sites);
             }
         }
         match &mut self.take_piece {
-            Some(take_piece) if self.columns.ids.len() >= Self::PIECE_ROWS => {
-                take_piece(std::mem::take(&mut self.columns).into_table())
+            Some(take_piece) if self.columns.ids.len() >= PIECE_ROWS => {
+                let full = std::mem::replace(&mut self.columns, TokenColumns::new(self.extras));
+                take_piece(full.into_table())
             }
             _ => Ok(()),
         }

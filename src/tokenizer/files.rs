@@ -8,12 +8,12 @@ use crate::error::{Result, refuse};
 use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
 use crate::message::{Named, Setting, Switch, message};
 use crate::motif::{HitCounts, QValues};
-use crate::output::{Format, Output, TokenFile, check_matrix_folder, write_matrix};
+use crate::output::{Format, Output, TokenFile, write_matrix};
 use crate::run::{Discard, Job, Listing, Messages, Outcome, Report, Sink, Task};
 use crate::store::{Existing, ShardOf, StoreJob, StoreOptions, holds_checkpoint};
 use crate::table::{
     CellValue, ColumnsBy, Conservation, Extras, HitMatrix, MatrixShape, Table, TablePieces,
-    TableSink, TakePiece,
+    TakePiece, token_table,
 };
 use crate::token::{HitFilter, HitSelector};
 
@@ -55,19 +55,13 @@ impl Source {
     fn check_job(&self, task: Task, output: &Output) -> Result<()> {
         let format = output.choose(formats_of(task), &self.files())?;
         self.check()?;
-        if format == Format::Mtx {
-            return check_matrix_folder(&output.path, output.force);
-        }
-        if format != Format::Store {
-            return output.check_files_are_free();
-        }
-        if self.shard.is_some() {
+        if format == Format::Store && self.shard.is_some() {
             self.require_files(Named("shard"))?;
         }
         if output.resume {
             self.require_files(Switch("resume"))?;
         }
-        Existing::new(output.force, output.resume).check(&output.path)
+        Ok(())
     }
 }
 
@@ -118,7 +112,7 @@ impl FileJob {
         let output = &output.into();
         let format = output.choose(formats_of(self.task), &self.inputs())?;
         self.check_columns(format)?;
-        if matches!(format, Format::Gff | Format::Mtx) {
+        if format.names_regions() {
             self.source.region_names = self.source.has_regions();
         }
         let model = self.tokenizer.model().clone();
@@ -176,23 +170,9 @@ impl FileJob {
         Ok(matrix)
     }
 
-    /// Refuses a column that the format has no place for.
     fn check_columns(&self, format: Format) -> Result<()> {
-        let is_table = matches!(format, Format::Tsv | Format::Parquet);
-        let has_q_values = is_table || matches!(format, Format::Fimo | Format::Gff);
-        if self.alignment.is_some() && !is_table {
-            refuse(message!(
-                "{} goes only with the token table, as tsv or parquet",
-                Named("alignment")
-            ))
-        } else if self.filter.q_values && self.filter.max_q.is_none() && !has_q_values {
-            let needs = "needs the format tsv, parquet, fimo or gff";
-            refuse(message!("{} {}; {} works with any", Switch("q_values"), needs, Named("max_q")))
-        } else if self.source.region_names && matches!(format, Format::Store | Format::Megatron) {
-            refuse(message!("{} adds a column, so it needs a table", Switch("region_names")))
-        } else {
-            Ok(())
-        }
+        let q_values = self.filter.q_values && self.filter.max_q.is_none();
+        format.check_columns(self.alignment.is_some(), q_values, self.source.region_names)
     }
 
     /// Every file that an output must not replace.
@@ -290,10 +270,9 @@ impl OpenJob {
     /// Returns the rows that were not given to `take_piece`.
     fn tabulate(mut self, take_piece: Option<&mut TakePiece>) -> Result<Table> {
         let vocabulary = self.job.tokenizer.model().vocabulary.clone();
-        let take_piece = take_piece.map(|take_piece| take_piece as _);
-        let mut sink = TableSink::new(vocabulary, self.extras.clone(), take_piece);
-        let report = self.run(&mut sink)?;
-        Ok(Table { warnings: self.finish(&report).warnings, ..sink.take_rest() })
+        let extras = self.extras.clone();
+        let (rest, report) = token_table(&vocabulary, &extras, take_piece, |sink| self.run(sink))?;
+        Ok(Table { warnings: self.finish(&report).warnings, ..rest })
     }
 
     fn finish(self, report: &Report) -> Outcome {
