@@ -8,18 +8,18 @@
 mod device;
 mod job;
 mod messages;
+mod ordered;
 mod pipeline;
 mod report;
 mod sink;
 #[cfg(test)]
 mod tests;
-mod turns;
 mod worker;
 
 pub use device::{Device, EngineChoice, Runtime};
 pub use job::{Job, Listing, Task};
 pub use messages::{Listener, Messages, Outcome};
+pub use ordered::{StartOthers, Tickets, Turns, run_workers};
 pub use pipeline::Pipeline;
 pub use report::{InTurn, Report};
 pub use sink::{Discard, FileSink, Flush, Flushed, IdWidth, Rendered, Renderer, Sink};
-pub use turns::Turns;

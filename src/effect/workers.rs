@@ -2,17 +2,14 @@
 //! go in order.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use super::sites::MAX_HITS;
 use super::{Effect, SiteFinder, SiteTables, Variants};
-use crate::error::{InFile, Result};
+use crate::error::Result;
 use crate::genome::{Names, ReadMeter};
 use crate::interrupt;
-use crate::run::{Messages, Pipeline, Turns};
-use crate::threads::lock;
+use crate::run::{Messages, Pipeline, StartOthers, Tickets, Turns, run_workers};
 use crate::vcf::{AlleleReader, Alleles, Block, Origin, Reference, Skipped, VcfReader};
 
 /// The most lines in a block, which is reached where few have an allele to score.
@@ -66,14 +63,20 @@ impl Work<'_> {
             // At first every line is taken to be a change of one base.
             codes_per_line: AtomicUsize::new(4 * (tables.flank + 1)),
             tables,
-            reader: Mutex::new((reader, Some(0))),
+            reader: Tickets::new(reader),
             output: Turns::new((take, &mut totals)),
             work: self,
         };
-        let outcome = shared.run_workers();
-        shared.work.messages.end_progress();
+        let Work { pipeline, meter, messages, .. } = shared.work;
+        pipeline.engine.expect(meter.bases_left(0));
+        let outcome = run_workers(
+            || pipeline.engine.workers(pipeline.threads),
+            || shared.output.cancel(),
+            |start_others| shared.work_to_the_end(start_others),
+        );
+        messages.end_progress();
         drop(shared);
-        outcome.map(|()| totals)
+        outcome.map(|_| totals)
     }
 }
 
@@ -84,60 +87,29 @@ struct Shared<'a> {
     tables: SiteTables<'a>,
     /// In the last block. It decides the size of the next, and changes no result.
     codes_per_line: AtomicUsize,
-    /// With the ticket for the next block. There is none once the file has ended, or reading has failed.
-    reader: Mutex<(&'a mut VcfReader, Option<u64>)>,
+    reader: Tickets<&'a mut VcfReader>,
     output: Turns<(&'a mut Take<'a>, &'a mut Totals)>,
 }
 
 impl Shared<'_> {
-    fn run_workers(&self) -> Result<()> {
-        let Pipeline { engine, threads, .. } = self.work.pipeline;
-        engine.expect(self.work.meter.bases_left(0));
-        thread::scope(|scope| {
-            let mut others = Vec::new();
-            // An engine asks for more workers when GPUs join it, so this is done for each block.
-            let mut start_others = || {
-                while 1 + others.len() < engine.workers(*threads) {
-                    let work = interrupt::inheriting(|| self.work_to_the_end(&mut || Ok(())));
-                    let other = thread::Builder::new().spawn_scoped(scope, work);
-                    others.push(other.in_file("starting threads")?);
-                }
-                Ok(())
-            };
-            self.work_to_the_end(&mut start_others)?;
-            others.into_iter().try_for_each(|other| {
-                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        })
-    }
-
-    /// `if_more` is called after each block that may not be the file's last.
-    fn work_to_the_end(&self, if_more: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        /// A worker that fails or panics never passes its turn, so it must release the others.
-        struct CancelOnDrop<'a, T>(&'a Turns<T>);
-        impl<T> Drop for CancelOnDrop<'_, T> {
-            fn drop(&mut self) {
-                self.0.cancel();
-            }
-        }
-        let guard = CancelOnDrop(&self.output);
+    fn work_to_the_end(&self, start_others: &mut StartOthers) -> Result<()> {
         let mut worker = Worker::new(self)?;
-        while let Some((ticket, read)) = self.claim(&mut worker.block) {
-            if matches!(read, Ok(true)) {
-                if_more()?;
+        while let Some((ticket, goes_on)) =
+            self.reader.claim(|reader| reader.read(self.block_lines(), &mut worker.block))
+        {
+            if matches!(goes_on, Ok(true)) {
+                start_others()?;
             }
             let carried = worker.carry_block(ticket);
-            // An error waits for its turn too, so the one that is given is the file's first.
-            let Some(mut output) = self.output.wait(ticket) else { return Ok(()) };
-            carried.and(read)?;
-            let totals = &mut output.1;
-            totals.skipped.add(std::mem::take(&mut worker.reader.skipped));
-            self.work.pipeline.engine.expect(self.work.meter.bases_left(totals.bases));
-            self.work.messages.progress(totals.bases, self.work.meter);
-            drop(output);
-            self.output.pass();
+            self.output.take(ticket, true, |(_, totals)| {
+                // An error waits for its turn too, so the one that is given is the file's first.
+                carried.and(goes_on)?;
+                totals.skipped.add(std::mem::take(&mut worker.reader.skipped));
+                self.work.pipeline.engine.expect(self.work.meter.bases_left(totals.bases));
+                self.work.messages.progress(totals.bases, self.work.meter);
+                Ok(())
+            })?;
         }
-        std::mem::forget(guard);
         Ok(())
     }
 
@@ -149,16 +121,10 @@ impl Shared<'_> {
         self.work.pipeline.batch_starts().min(affordable as usize).clamp(1, MOST_CODES)
     }
 
-    /// Reads the next block. Returns its ticket, and what [`VcfReader::read`] said.
-    fn claim(&self, block: &mut Block) -> Option<(u64, Result<bool>)> {
-        let mut reading = lock(&self.reader);
-        let (reader, next_ticket) = &mut *reading;
-        let ticket = next_ticket.take()?;
-        // A block is kept a little short, since a batch just over the engine's size takes two scans.
+    /// A block is kept a little short, since a batch just over the engine's size takes two scans.
+    fn block_lines(&self) -> usize {
         let lines = self.batch_codes() * 15 / 16 / self.codes_per_line.load(Ordering::Relaxed);
-        let read = reader.read(lines.clamp(1, MAX_LINES), block);
-        *next_ticket = matches!(read, Ok(true)).then_some(ticket + 1);
-        Some((ticket, read))
+        lines.clamp(1, MAX_LINES)
     }
 }
 
@@ -209,15 +175,13 @@ impl<'a, 'b> Worker<'a, 'b> {
             self.shared.codes_per_line.store(codes.div_ceil(line).max(1), Ordering::Relaxed);
             self.finder.find(&self.alleles, &mut self.effects)?;
             (self.shared.work.annotate)(&self.alleles, &mut self.effects)?;
-            if !self.write(ticket, first..line)? {
-                break;
-            }
+            self.write(ticket, first..line)?;
         }
         Ok(())
     }
 
-    /// Writes the batch, which is of these lines. Returns false if the job was cancelled.
-    fn write(&mut self, ticket: u64, mut lines: Range<usize>) -> Result<bool> {
+    /// Writes the batch, which is of these lines.
+    fn write(&mut self, ticket: u64, mut lines: Range<usize>) -> Result<()> {
         let Self { shared, block, alleles, text, .. } = self;
         let mut later = &self.effects[..];
         while !lines.is_empty() {
@@ -227,18 +191,19 @@ impl<'a, 'b> Worker<'a, 'b> {
             text.clear();
             (shared.work.render)(&portion, text);
 
-            let Some(mut output) = shared.output.wait(ticket) else { return Ok(false) };
-            let (take, totals) = &mut *output;
-            take(&portion, text)?;
-            effects.iter().for_each(|effect| totals.effects[effect.kind as usize] += 1);
-            if rest.is_empty() {
-                totals.alleles += alleles.all.len() as u64;
-                totals.bases += (alleles.codes.len() - 2 * alleles.all.len()) as u64;
-            }
+            shared.output.take(ticket, false, |(take, totals)| {
+                take(&portion, text)?;
+                effects.iter().for_each(|effect| totals.effects[effect.kind as usize] += 1);
+                if rest.is_empty() {
+                    totals.alleles += alleles.all.len() as u64;
+                    totals.bases += (alleles.codes.len() - 2 * alleles.all.len()) as u64;
+                }
+                Ok(())
+            })?;
             lines.start = end;
             later = rest;
         }
-        Ok(true)
+        Ok(())
     }
 }
 

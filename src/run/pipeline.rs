@@ -1,11 +1,10 @@
-//! Starting the workers of a job.
+//! Running a job on sequences.
 
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use super::worker::{Flow, Worker};
-use super::{Job, Report, Sink, Task};
-use crate::error::{InFile, Result};
+use super::{Job, Report, Sink, StartOthers, Task, run_workers};
+use crate::error::Result;
 use crate::genome::InMemory;
 use crate::interrupt;
 use crate::scan::Engine;
@@ -42,23 +41,12 @@ impl Pipeline {
         let Job { task, listing, sequences, sink, bases, expected_bases, resumed, progress } = job;
         let job = Job { task, listing, sequences, sink, bases, expected_bases, resumed, progress };
         let flow = &Flow::new(&self.model, &*self.engine, self.threads, self.batch_size, job)?;
-        thread::scope(|scope| {
-            let mut others = Vec::new();
-            // An engine asks for more workers when GPUs join it, so this is done before each batch.
-            let mut start_others = || {
-                while 1 + others.len() < flow.workers() {
-                    let work = interrupt::inheriting(move || self.work(flow, &mut || Ok(())));
-                    let other = thread::Builder::new().spawn_scoped(scope, work);
-                    others.push(other.in_file("starting threads")?);
-                }
-                Ok(())
-            };
-            let mut total = self.work(flow, &mut start_others)?;
-            for other in others {
-                total += other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            }
-            Ok(total)
-        })
+        let work = |start_others: &mut StartOthers| self.work(flow, start_others);
+        let mut total = Report::default();
+        for report in run_workers(|| flow.workers(), || flow.cancel(), work)? {
+            total += report;
+        }
+        Ok(total)
     }
 
     /// Runs a task on sequences of letters.
@@ -73,16 +61,8 @@ impl Pipeline {
         self.run(Job { bases: Some(bases), ..Job::new(task, &mut InMemory::new(sequences), sink) })
     }
 
-    fn work(&self, flow: &Flow, before_batch: &mut dyn FnMut() -> Result<()>) -> Result<Report> {
-        /// A worker that fails or panics never takes its turn, so it must release the others.
-        struct CancelOnDrop<'a, 'b>(&'a Flow<'b>);
-        impl Drop for CancelOnDrop<'_, '_> {
-            fn drop(&mut self) {
-                self.0.cancel();
-            }
-        }
-        let guard = CancelOnDrop(flow);
-        before_batch()?;
+    fn work(&self, flow: &Flow, start_others: &mut StartOthers) -> Result<Report> {
+        start_others()?;
         let idle = lock(&self.idle).pop();
         let mut worker = match idle {
             Some(worker) => worker,
@@ -91,9 +71,8 @@ impl Pipeline {
         let mut report = Report::default();
         while worker.carry_batch(flow, &mut report)? {
             interrupt::check()?;
-            before_batch()?;
+            start_others()?;
         }
-        std::mem::forget(guard);
         lock(&self.idle).push(worker);
         Ok(report)
     }

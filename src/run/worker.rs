@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::report::timed;
-use super::turns::Turns;
-use super::{IdWidth, Job, Listing, Rendered, Renderer, Report, Sink, Task};
+use super::{IdWidth, Job, Listing, Rendered, Renderer, Report, Sink, Task, Tickets, Turns};
 use crate::error::Result;
 use crate::genome::{Batch, Batcher, Claim, ReadAhead};
 use crate::motif::MAX_COLUMNS;
@@ -48,9 +47,7 @@ pub struct Flow<'a> {
     /// The starts whose hits should fill half the room for them. Where hits are dense, batches shrink
     /// to this, which changes no token.
     affordable: AtomicUsize,
-    /// The batcher, and the ticket for the next batch. There is no ticket once the input has ended
-    /// or a claim has failed, so that no later batch is read.
-    reader: Mutex<(Batcher<'a>, Option<u64>)>,
+    batcher: Tickets<Batcher<'a>>,
     /// The read-ahead of the file being read, if it has one.
     read_ahead: Mutex<Option<Arc<ReadAhead>>>,
     seam: Turns<Seam>,
@@ -97,7 +94,7 @@ impl<'a> Flow<'a> {
             renderer,
             wanted,
             affordable: AtomicUsize::new(usize::MAX),
-            reader: Mutex::new((batcher, Some(0))),
+            batcher: Tickets::new(batcher),
             read_ahead: Mutex::new(read_ahead),
             seam: Turns::new(Seam::default()),
             undecided: Turns::new(None),
@@ -207,13 +204,10 @@ impl Worker {
     pub fn carry_batch(&mut self, flow: &Flow, report: &mut Report) -> Result<bool> {
         while self.in_flight.len() < flow.engine.batches_in_flight() && self.begin(flow, report)? {}
         let Some(mut oldest) = self.in_flight.pop_front() else { return Ok(false) };
-        let goes_on = self.buffers.finish(flow, &mut oldest, report)?;
+        self.buffers.finish(flow, &mut oldest, report)?;
         self.spare_scanners.push(oldest.scanner);
         self.spare_batches.push(oldest.batch);
-        if !goes_on {
-            self.in_flight.clear();
-        }
-        Ok(goes_on)
+        Ok(true)
     }
 
     /// Reads a batch and lets a scanner begin on it. Returns false if there is none.
@@ -238,26 +232,23 @@ impl Worker {
             report.in_turn.text += claiming;
         }
 
-        let mut reader = lock(&flow.reader);
-        let (batcher, next_ticket) = &mut *reader;
-        let Some(ticket) = next_ticket.take() else { return Ok(None) };
-        let starts = timed([&mut report.read, &mut report.in_turn.batch], || {
-            let starts = batcher.claim(&mut self.claim, size)?;
-            *lock(&flow.read_ahead) = batcher.read_ahead()?;
-            Result::<_>::Ok(starts)
-        })?;
-        if starts == 0 {
-            return Ok(None);
-        }
-        *next_ticket = Some(ticket + 1);
+        let mut starts = 0;
+        let claimed = flow.batcher.claim(|batcher| {
+            timed([&mut report.read, &mut report.in_turn.batch], || {
+                starts = batcher.claim(&mut self.claim, size)?;
+                *lock(&flow.read_ahead) = batcher.read_ahead()?;
+                Ok(starts > 0)
+            })
+        });
+        let Some((ticket, has_starts)) = claimed else { return Ok(None) };
         flow.claimed.fetch_add(starts, Ordering::Relaxed);
-        Ok(Some((ticket, starts)))
+        Ok(has_starts?.then_some((ticket, starts)))
     }
 }
 
 impl Buffers {
-    /// Takes a batch that has been begun to the sink. Returns false if the job was cancelled.
-    fn finish(&mut self, flow: &Flow, begun: &mut InFlight, report: &mut Report) -> Result<bool> {
+    /// Takes a batch that has been begun to the sink.
+    fn finish(&mut self, flow: &Flow, begun: &mut InFlight, report: &mut Report) -> Result<()> {
         let InFlight { ref mut scanner, ref batch, ticket, starts } = *begun;
         if flow.wanted == Wanted::Ids {
             let emitter = flow.emitter();
@@ -284,23 +275,18 @@ impl Buffers {
             let range = timed([&mut report.scan], scan)?;
             done = range.end;
             let current = BatchRange { batch, ticket, range, is_last: done == starts };
-            let goes_on = if flow.in_slices {
-                self.deliver_in_slices(flow, &current, report)?
+            if flow.in_slices && self.hits.len() > SLICE_HITS {
+                self.deliver_in_slices(flow, &current, report)?;
             } else {
-                self.deliver(flow, &current, report)?
-            };
-            if !goes_on {
-                return Ok(false);
+                self.deliver(flow, &current, report)?;
             }
         }
-        Ok(true)
+        Ok(())
     }
 
-    /// Takes the hits of a range to the sink. Returns false if the job was cancelled.
-    fn deliver(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<bool> {
-        if !self.make_tokens(flow, current, report) {
-            return Ok(false);
-        }
+    /// Takes the hits of a range to the sink.
+    fn deliver(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<()> {
+        self.make_tokens(flow, current, report)?;
         let render = || flow.renderer.render_all(&self.tokens, &mut self.rendered);
         timed([&mut report.write], render)?;
         self.write(flow, current, report)
@@ -311,10 +297,7 @@ impl Buffers {
         flow: &Flow,
         whole: &BatchRange,
         report: &mut Report,
-    ) -> Result<bool> {
-        if self.hits.len() <= SLICE_HITS {
-            return self.deliver(flow, whole, report);
-        }
+    ) -> Result<()> {
         timed([&mut report.resolve], || Hit::sort_by_group(&mut self.hits, &mut self.spare));
         std::mem::swap(&mut self.hits, &mut self.unsliced);
         let mut first_hit = 0;
@@ -329,15 +312,13 @@ impl Buffers {
             self.hits.extend(rest[..count].iter().map(|hit| hit.moved_back(first)));
             let range = whole.range.start + first..whole.range.start + end;
             let is_last = whole.is_last && end == whole.range.len();
-            if !self.deliver(flow, &BatchRange { range, is_last, ..*whole }, report)? {
-                return Ok(false);
-            }
+            self.deliver(flow, &BatchRange { range, is_last, ..*whole }, report)?;
             first_hit += count;
             first = end;
         }
         // The larger buffer takes the next scan.
         std::mem::swap(&mut self.hits, &mut self.unsliced);
-        Ok(true)
+        Ok(())
     }
 
     /// Finds the hits of as much of `range` as there is room for, and returns that range.
@@ -367,8 +348,12 @@ impl Buffers {
         Ok(range.start..range.start + starts)
     }
 
-    /// Returns false if the job was cancelled.
-    fn make_tokens(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
+    fn make_tokens(
+        &mut self,
+        flow: &Flow,
+        current: &BatchRange,
+        report: &mut Report,
+    ) -> Result<()> {
         if flow.task == Task::Scan {
             return self.list_hits(flow, current, report);
         }
@@ -381,23 +366,19 @@ impl Buffers {
             timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
         } else {
             timed([&mut report.resolve], || chunk.resolve(&model.library, hits, range().len()));
-            let Some(mut seam) = flow.seam.wait(current.ticket) else { return false };
-            let join = || seam.join(model, batch, range(), chunk);
-            let ready = timed([&mut report.resolve, &mut report.in_turn.join], join);
-            drop(seam);
-            if current.is_last {
-                flow.seam.pass();
-            }
+            let ready = flow.seam.take(current.ticket, current.is_last, |seam| {
+                let join = || seam.join(model, batch, range(), chunk);
+                Ok(timed([&mut report.resolve, &mut report.in_turn.join], join))
+            })?;
             timed([&mut report.resolve], || {
                 chunk.assemble(batch, range());
                 emitter.tiled(&chunk.bases, ready, &chunk.sites, tokens);
             });
         }
-        true
+        Ok(())
     }
 
-    /// Returns false if the job was cancelled.
-    fn list_hits(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> bool {
+    fn list_hits(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<()> {
         let Self { hits, spare, selector_scratch, tokens, .. } = self;
         let batch = current.batch;
         let matched = flow.renderer.matched;
@@ -420,13 +401,11 @@ impl Buffers {
         {
             let select = || selector.stretches(batch, range(), hits, matched, selector_scratch);
             let mut stretches = timed([&mut report.resolve], select);
-            let Some(mut undecided) = flow.undecided.wait(current.ticket) else { return false };
-            let join = || selector.join(&mut undecided, &mut stretches, selector_scratch);
-            timed([&mut report.resolve, &mut report.in_turn.join], join);
-            drop(undecided);
-            if current.is_last {
-                flow.undecided.pass();
-            }
+            flow.undecided.take(current.ticket, current.is_last, |undecided| {
+                let join = || selector.join(undecided, &mut stretches, selector_scratch);
+                timed([&mut report.resolve, &mut report.in_turn.join], join);
+                Ok(())
+            })?;
             timed([&mut report.resolve], || emitter.filtered(&stretches, matched, tokens));
         } else {
             timed([&mut report.resolve], || {
@@ -436,18 +415,14 @@ impl Buffers {
                 }
             });
         }
-        true
+        Ok(())
     }
 
-    /// Returns false if the job was cancelled.
-    fn write(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<bool> {
+    fn write(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<()> {
         let Self { tokens, rendered, .. } = self;
-        let Some(mut sink) = flow.sink.wait(current.ticket) else { return Ok(false) };
-        timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))?;
-        drop(sink);
-        if current.is_last {
-            flow.sink.pass();
-        }
+        flow.sink.take(current.ticket, current.is_last, |sink| {
+            timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))
+        })?;
         if let Some(flush) = &flow.renderer.flush {
             let flushed = timed([&mut report.write], || flush.flush(flow.workers()))?;
             report.in_turn.sink += flushed.waited;
@@ -465,6 +440,6 @@ impl Buffers {
         (flow.progress)(bases);
         report.bases += bases;
         report.tokens += tokens.count() as u64;
-        Ok(true)
+        Ok(())
     }
 }
