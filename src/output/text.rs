@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::motif::Pattern;
 use crate::run::{FileSink, Rendered, Renderer, Sink};
 use crate::table::{Extras, SiteConservation};
-use crate::token::{Layout, Match, Strand, Token, Tokens, TokensOf, Vocabulary};
+use crate::token::{Layout, Strand, Token, Tokens, TokensOf, Vocabulary};
 
 const HEADER: &str = "sequence\tstart\tend\tid\ttoken\tstrand\taccession\tscore\tp_value";
 
