@@ -107,7 +107,7 @@ impl ThreadsOption {
 #[derive(Args)]
 #[command(next_help_heading = "Running (no token depends on these)")]
 pub struct RunOptions {
-    /// auto (the CPU, and for a large input the GPUs once they are ready), cpu, cuda (all visible GPUs) or cuda:N
+    /// auto (the CPU, and for a large input the freest GPU once it is ready), cpu, cuda (all visible GPUs) or cuda:N
     #[arg(long, default_value = "auto")]
     device: Device,
     #[command(flatten)]

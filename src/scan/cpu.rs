@@ -48,13 +48,6 @@ use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
 
-/// A large batch fills the filter's vectors well. A still larger one gains less than its memory costs.
-const LARGE_BATCH: usize = 3 << 20;
-/// With few patterns the filter takes little of the time, and the other steps are fastest at batches
-/// that stay in cache.
-const CACHED_BATCH: usize = 1 << 18;
-const PATTERNS_WORTH_LARGE_BATCHES: usize = 600;
-
 /// An instruction set that the filter is written for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Isa {
@@ -187,9 +180,14 @@ impl Engine for Cpu {
         Ok(Box::new(CpuScanner { blocks, best: BestHits::new() }))
     }
 
+    /// A large batch fills the filter's vectors well, and a small one keeps the other steps in cache.
+    /// The more patterns there are, the more of the time is the filter's.
     fn batch_starts(&self) -> usize {
-        let is_large = self.0.library.patterns().len() >= PATTERNS_WORTH_LARGE_BATCHES;
-        if is_large { LARGE_BATCH } else { CACHED_BATCH }
+        match self.0.library.patterns().len() {
+            ..600 => 1 << 18,
+            600..2000 => 3 << 20,
+            _ => BLOCK_STARTS,
+        }
     }
 }
 
@@ -208,17 +206,9 @@ pub struct BlockScanner {
 impl BlockScanner {
     fn scan(&mut self, codes: &[u8], starts: usize, collector: Collector) {
         let shared = self.shared.clone();
-        (shared.run)(
-            self,
-            Pass {
-                library: &shared.library,
-                codes,
-                starts,
-                stretch: 0..0,
-                is_clean: false,
-                collector,
-            },
-        );
+        let library = &shared.library;
+        let pass = Pass { library, codes, starts, stretch: 0..0, is_clean: false, collector };
+        (shared.run)(self, pass);
     }
 
     /// Takes a pass of any length, and scans it in blocks.

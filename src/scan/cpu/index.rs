@@ -79,11 +79,6 @@ impl Anchored<'_> {
                 .chain(phase.second.as_ref().map(|plan| (plan, number)))
         })
     }
-
-    /// The column where a probe's anchor begins, in the first strand and in the other.
-    fn offsets(&self, plan: &ProbePlan, shape: Shape) -> [isize; 2] {
-        [plan.offset, self.strands[0].deficits.len() as isize - shape.anchor as isize - plan.offset]
-    }
 }
 
 pub struct AnchorIndex {
@@ -108,33 +103,27 @@ impl AnchorIndex {
         let mut lister = Lister::new(shape, probes);
         for (motif, first_slot) in motifs.iter().zip((0..=u16::MAX).step_by(2)) {
             // A flipped sample needs the other strand's probes, even if that strand is not scanned for.
-            let reverse = motif.strands[0].reverse_complement();
-            for (strand, pattern) in [motif.strands[0], &reverse].into_iter().enumerate() {
-                let slot = first_slot + strand as u16;
+            let first = motif.strands[0];
+            for (pattern, is_mirrored) in [(first, false), (&first.reverse_complement(), true)] {
+                let slot = first_slot + u16::from(is_mirrored);
+                let on_strand = |plan: &ProbePlan| {
+                    if is_mirrored { plan.mirrored(pattern, shape) } else { *plan }
+                };
                 for (plan, repeats) in motif.probes() {
-                    let mut offsets = motif.offsets(plan, shape);
-                    let mut planes = plan.planes;
-                    if strand == 1 {
-                        offsets.reverse();
-                        planes =
-                            planes.map(|plane| (shape.planes() as u8 - 1).saturating_sub(plane));
-                    }
-                    let header = ProbeHeader {
-                        planes,
-                        slot,
-                        offsets: offsets.map(|offset| offset as i8),
-                        repeats,
-                    };
-                    write_probe(&mut tables, lister.probes.len(), header, plan, pattern, shape);
-                    lister.add(pattern, offsets[0], plan);
+                    let plan = on_strand(plan);
+                    let offsets =
+                        [plan.offset, plan.mirrored(pattern, shape).offset].map(|at| at as i8);
+                    let header = ProbeHeader { planes: plan.planes, slot, offsets, repeats };
+                    write_probe(&mut tables, lister.probes.len(), header, &plan, pattern, shape);
+                    lister.add(pattern, &plan);
                 }
-                for (phase, plan) in motif.phases.iter().enumerate() {
-                    let offset = motif.offsets(&plan.first, shape)[strand];
-                    let columns = offset.max(0) as u8
-                        ..(offset + shape.anchor as isize).min(pattern.deficits.len() as isize)
-                            as u8;
-                    exact.first_probes[usize::from(slot)][phase] =
-                        FirstProbe { columns, budget: plan.first.word_budget };
+                let first_probes = &mut exact.first_probes[usize::from(slot)];
+                for (first_probe, phase) in first_probes.iter_mut().zip(&motif.phases) {
+                    let ProbePlan { offset, word_budget, .. } = on_strand(&phase.first);
+                    let inside =
+                        |column: isize| column.clamp(0, pattern.deficits.len() as isize) as u8;
+                    let columns = inside(offset)..inside(offset + shape.anchor as isize);
+                    *first_probe = FirstProbe { columns, budget: word_budget };
                 }
             }
         }
@@ -162,7 +151,7 @@ fn write_probe(
         .copy_from_slice(bytemuck::bytes_of(&header));
     let used = plan.look_ups.into_iter().max().unwrap_or(0);
     for (table, &plane) in (first_table + 1..).zip(&header.planes[..used.into()]) {
-        let first = isize::from(header.offsets[0]) + shape.plane_distance(plane.into());
+        let first = plan.offset + shape.plane_distance(plane.into());
         let columns = |place: usize| column(pattern, first + place as isize);
         tables.set(table, columns, ByteScale::for_budget(pattern.budget));
     }
@@ -170,25 +159,25 @@ fn write_probe(
 
 /// Makes the words' lists. A word's deficit is that of its *head*, the first three bases, plus that of
 /// its *tail*. Both are kept for all probes side by side, so that one word is tested against all at once.
-struct Lister<'a> {
+struct Lister {
     shape: Shape,
-    probes: Vec<ListedProbe<'a>>,
+    probes: Vec<ListedProbe>,
     /// For each head and each probe, what it leaves of the word's budget. That may be less than nothing.
     after_head: Vec<Vec<i32>>,
     tails: Vec<Vec<i32>>,
 }
 
-struct ListedProbe<'a> {
+struct ListedProbe {
     scale: ByteScale,
     /// The part of the pattern's budget that is not the word's.
     reserved: u32,
-    look_ups: &'a [u8; STEPS],
+    look_ups: [u8; STEPS],
 }
 
 const HEAD: usize = MAX_ANCHOR / 2;
 const HEADS: usize = 1 << (2 * HEAD);
 
-impl<'a> Lister<'a> {
+impl Lister {
     fn new(shape: Shape, probes: usize) -> Self {
         let rows = |count| Vec::from_iter((0..count).map(|_| Vec::with_capacity(probes)));
         Self {
@@ -199,10 +188,10 @@ impl<'a> Lister<'a> {
         }
     }
 
-    fn add(&mut self, pattern: &Pattern, offset: isize, plan: &'a ProbePlan) {
+    fn add(&mut self, pattern: &Pattern, plan: &ProbePlan) {
         let column = |place: usize| {
             if place < self.shape.anchor {
-                column(pattern, offset + place as isize)
+                column(pattern, plan.offset + place as isize)
             } else {
                 [0; 4]
             }
@@ -221,7 +210,7 @@ impl<'a> Lister<'a> {
         self.probes.push(ListedProbe {
             scale,
             reserved: pattern.budget - plan.word_budget,
-            look_ups: &plan.look_ups,
+            look_ups: plan.look_ups,
         });
     }
 
@@ -243,7 +232,7 @@ impl<'a> Lister<'a> {
                     count += usize::from(tail <= left);
                 }
                 for probe in listed[..count].iter().map(|&probe| probe as usize) {
-                    let ListedProbe { scale, reserved, look_ups } = self.probes[probe];
+                    let ListedProbe { scale, reserved, ref look_ups } = self.probes[probe];
                     let credit = scale.credit(reserved + (after_head[probe] - tail[probe]) as u32);
                     let look_ups = look_ups[usize::from(credit) * STEPS / 256];
                     by_look_ups[usize::from(look_ups)].push(Entry::new(probe, look_ups, credit));

@@ -50,6 +50,19 @@ pub struct ProbePlan {
     pub look_ups: [u8; STEPS],
 }
 
+impl ProbePlan {
+    /// The same probe on the pattern's other strand.
+    pub fn mirrored(&self, pattern: &Pattern, shape: Shape) -> Self {
+        let last_plane = shape.planes() as u8 - 1;
+        Self {
+            offset: pattern.deficits.len() as isize - shape.anchor as isize - self.offset,
+            // Planes past the last come at the end of the list, and are never looked up.
+            planes: self.planes.map(|plane| last_plane.saturating_sub(plane)),
+            ..*self
+        }
+    }
+}
+
 /// A place for an anchor.
 struct Choice {
     plan: ProbePlan,
