@@ -110,7 +110,7 @@ mod _native {
     #[pymodule_export]
     use super::enrich::enrich;
     #[pymodule_export]
-    use super::files::{Alignment, Genome, Store, find_records, find_split};
+    use super::files::{Alignment, Genome, Store, find_records, find_split, read_text};
     #[pymodule_export]
     use super::jobs::{
         convert_alignment, fit_and_make_corpus, hit_matrix, make_corpus, merge, plot, token_pieces,

@@ -9,13 +9,15 @@
 mod alleles;
 mod bcf;
 mod change;
+mod origin;
 mod reader;
 mod reference;
 mod row;
 mod skipped;
 
 pub use alleles::{Allele, AlleleReader, Alleles};
-pub use reader::{Block, Origin, VcfReader};
+pub use origin::Origin;
+pub use reader::{Block, VcfReader};
 pub use reference::Reference;
 pub use skipped::Skipped;
 

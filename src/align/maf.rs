@@ -7,7 +7,7 @@ use super::species::Species;
 use super::{cell, complement};
 use crate::error::Result;
 use crate::genome::{Lines, Place};
-use crate::input::text::excerpt;
+use crate::input::text::{self, excerpt};
 use crate::message::Message;
 use crate::simd::vectorised;
 
@@ -239,6 +239,7 @@ impl Maf {
                 "the alignment is past the limits of {MAX_SPECIES} species, and {MAX_BLOCK_CELLS} cells a block"
             ));
         }
+        text::name(source)?;
         let (species, chromosome) = self.species.of(source);
         let is_first = self.species.meet(species, self.blocks);
         let is_reference = species == 0 && is_first;
@@ -257,7 +258,7 @@ impl Maf {
                 .ok_or_else(|| format!("the row ends past its source's {total} bases"))?;
             let reverse = strand == b"-";
             let first = if reverse { after } else { start };
-            String::from_utf8_lossy(chromosome).as_ref().clone_into(&mut block.chromosome);
+            text::name(chromosome)?.clone_into(&mut block.chromosome);
             block.line = number;
             block.chromosome_length = total;
             block.span = first..first + size;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::names::coordinate;
-use super::peaks::{RegionEditor, RegionEdits};
+use super::peaks::{BedRow, RegionEditor, RegionEdits};
 use super::{Names, Region};
 use crate::error::{Error, Result};
 use crate::input::{self, text};
@@ -74,7 +74,9 @@ impl Names<'_> {
             let Some(region) = editor.region_of(&row).map_err(at_line)? else { continue };
             bed.regions.push(region);
             if options.keeps_names {
-                bed.names.push(row.region_name());
+                let name = row.region_name();
+                text::check_name(&name).map_err(|cause| at_line(cause.into()))?;
+                bed.names.push(name);
             }
         }
         bed.warnings = editor.warnings();
@@ -121,17 +123,6 @@ impl Columns {
             length: length.filter(|&place| place == 3),
         }
     }
-}
-
-/// A row as the file has it, but that its start counts from 0.
-pub(super) struct BedRow<'a> {
-    pub record: &'a str,
-    /// Below zero only if regions are clipped.
-    pub start: i128,
-    pub end: i128,
-    pub reverse: bool,
-    pub cells: &'a [&'a str],
-    name: Option<&'a str>,
 }
 
 impl<'a> BedRow<'a> {

@@ -16,9 +16,10 @@ use super::bgzip::Bgzip;
 use super::block_cache::CacheFile;
 use super::file_handle::FileHandle;
 use super::letters::append_bases;
-use super::parse::{MAX_HEADER, describe_letter, record_name, unpadded};
-use super::sequences::Record;
-use crate::input::{GZIP_MAGIC, text};
+use super::names::Record;
+use super::parse::{MAX_HEADER, describe_letter, record_name};
+use crate::input::GZIP_MAGIC;
+use crate::input::text::{self, unpadded};
 
 /// Where a record's bases lie in the text of the file.
 struct RecordLayout {
@@ -209,6 +210,7 @@ fn parse_fai_line(line: &str) -> Option<(Record, RecordLayout)> {
     const NUMBER_LIMIT: u64 = 1 << 40;
     const LINE_ENDING_LIMIT: u64 = 1 << 8;
     let (name, fields) = line.split_once('\t')?;
+    text::check_name(name).ok()?;
     let number = |field: &str| field.parse().ok().filter(|&number| number < NUMBER_LIMIT);
     let numbers: Vec<u64> = fields.split('\t').map(number).collect::<Option<_>>()?;
     let [length, offset, line_bases, line_bytes] = numbers.try_into().ok()?;

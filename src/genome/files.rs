@@ -10,11 +10,11 @@ use super::fasta::Fasta;
 use super::fastq::Fastq;
 use super::lines::Lines;
 use super::packed::is_two_bit;
-use super::parse::unpadded;
 use super::regions::Regions;
 use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result, refuse};
+use crate::input::text::unpadded;
 use crate::input::{self, is_stdin};
 use crate::message::Message;
 use crate::threads::{Threads, lock};
@@ -81,7 +81,7 @@ impl Files {
             )));
         }
         Ok(if is_two_bit(start) {
-            Box::new(Regions::whole(Genome::open(path, self.skip_masked, 1)?, taken))
+            Box::new(Regions::whole(Genome::of_two_bit(path, self.skip_masked, true)?, taken))
         } else if unpadded(start).starts_with(b"@") {
             Box::new(Fastq::new(Lines::new(label, bytes, threads), self.skip_masked))
         } else {

@@ -8,8 +8,8 @@
 mod avx2;
 
 use crate::dna::{self, BLANK, INVALID, UNKNOWN};
+use crate::input::text::BYTE_ORDER_MARK;
 
-pub const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 const GROUP: usize = 64;
 const LOWER_CASE_BIT: u8 = 0x20;
 /// This shift turns [`LOWER_CASE_BIT`] into [`UNKNOWN`].
@@ -105,7 +105,7 @@ fn append_odd(text: &[u8], skip_masked: bool, codes: &mut Vec<u8>) -> LeadingBas
         && !is_common(byte)
     {
         match dna::code(byte) {
-            INVALID if text[leading.length..].starts_with(BYTE_ORDER_MARK) => {
+            INVALID if text[leading.length..].starts_with(BYTE_ORDER_MARK.as_bytes()) => {
                 leading.length += BYTE_ORDER_MARK.len() - 1;
             }
             INVALID => break,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use memchr::memchr2;
 
-use super::parse::unpadded;
 use crate::error::{Error, InFile, Result};
+use crate::input::text::unpadded;
 use crate::input::{self, Bytes};
 use crate::interrupt;
 use crate::threads::Threads;

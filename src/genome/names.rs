@@ -3,9 +3,15 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::sequences::Record;
 use crate::error::{Error, Result};
 use crate::input::text::excerpt;
+
+/// The name and length of one record of a genome.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub name: String,
+    pub length: u64,
+}
 
 /// A span of one record, and the strand on which it is read.
 #[derive(Clone, Debug, PartialEq)]

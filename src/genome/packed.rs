@@ -2,16 +2,15 @@
 //! or a temporary copy of sequences that have no index.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::Sequences;
 use super::file_handle::FileHandle;
-use super::sequences::Record;
+use super::names::Record;
+use super::parse::{SyntaxFault, record_name};
 use crate::dna::UNKNOWN;
-use crate::error::{InFile, Result};
+use crate::input::text::NAME_NOT_UTF8;
 
 const SIGNATURE: u32 = 0x1A41_2743;
 /// 2bit numbers the bases T, C, A, G. These are our codes for those.
@@ -20,16 +19,16 @@ const CODES: [u8; 4] = [3, 1, 0, 2];
 const BITS: [u8; 5] = [2, 1, 3, 0, 0];
 
 pub struct PackedRecords {
-    file: FileHandle,
-    layouts: Vec<RecordLayout>,
+    pub file: FileHandle,
+    pub layouts: Vec<PackedLayout>,
 }
 
 /// How one record is stored.
-struct RecordLayout {
+pub struct PackedLayout {
     /// The offset in the file of its first four bases.
-    offset: u64,
+    pub offset: u64,
     /// The stretches that read as unknown. They are in order, and do not touch.
-    unknown: Vec<Range<u64>>,
+    pub unknown: Vec<Range<u64>>,
 }
 
 pub fn is_two_bit(start: &[u8]) -> bool {
@@ -74,11 +73,11 @@ impl IntegerReader<'_> {
 
 impl PackedRecords {
     pub fn read_two_bit(
-        file: File,
         path: &Path,
         skip_masked: bool,
         keep_open: bool,
     ) -> io::Result<(Vec<Record>, Self)> {
+        let file = File::open(path)?;
         match Self::read_layouts(&file, skip_masked) {
             Ok((records, layouts)) => {
                 Ok((records, Self { file: FileHandle::new(file, path, keep_open), layouts }))
@@ -95,7 +94,7 @@ impl PackedRecords {
     fn read_layouts(
         file: &File,
         skip_masked: bool,
-    ) -> io::Result<(Vec<Record>, Vec<RecordLayout>)> {
+    ) -> io::Result<(Vec<Record>, Vec<PackedLayout>)> {
         let size = file.metadata()?.len();
         let mut integers =
             IntegerReader { reader: BufReader::new(file), big_endian: false, room: size };
@@ -114,8 +113,11 @@ impl PackedRecords {
             let mut name = vec![0; length[0].into()];
             integers.reader.read_exact(&mut name)?;
             let offset = if version == 0 { integers.next()? } else { integers.next_64_bits()? };
-            let name = super::parse::record_name(&name).map_err(|_| ErrorKind::InvalidInput)?;
-            entries.push((name.into_owned(), offset));
+            let name = record_name(&name).map_err(|fault| match fault {
+                SyntaxFault::NameNotUtf8 => io::Error::other(NAME_NOT_UTF8),
+                _ => ErrorKind::InvalidInput.into(),
+            })?;
+            entries.push((name.to_owned(), offset));
         }
         let mut records = Vec::new();
         let mut layouts = Vec::new();
@@ -134,54 +136,14 @@ impl PackedRecords {
             let mut unknown = Vec::new();
             stretches.into_iter().for_each(|stretch| add_stretch(&mut unknown, stretch));
             records.push(Record { name, length });
-            layouts.push(RecordLayout { offset: bases_offset, unknown });
+            layouts.push(PackedLayout { offset: bases_offset, unknown });
         }
         Ok((records, layouts))
     }
 
-    /// Packs all of `sequences` into a temporary file, which the system deletes when the process ends.
-    /// The first copy creates that file in `shared`, and later copies append to it.
-    pub fn copy(
-        sequences: &mut dyn Sequences,
-        shared: &mut Option<Arc<File>>,
-    ) -> Result<(Vec<Record>, Self)> {
-        const LABEL: &str = "a temporary copy of the genome";
-        let file = match shared {
-            Some(file) => file.clone(),
-            None => shared.insert(tempfile::tempfile().in_file(LABEL)?.into()).clone(),
-        };
-        let mut records = Vec::new();
-        let mut layouts = Vec::new();
-        let mut codes = Vec::new();
-        let mut offset = (&*file).stream_position().in_file(LABEL)?;
-        let mut out = BufWriter::new(&*file);
-        while sequences.advance()? {
-            let mut length = 0;
-            let mut unknown = Vec::new();
-            while let count @ 1.. =
-                sequences.read(1 << 16, &mut |bases| codes.extend_from_slice(bases))?
-            {
-                for at in memchr::memchr_iter(UNKNOWN, &codes).map(|at| length + at as u64) {
-                    add_stretch(&mut unknown, at..at + 1);
-                }
-                codes.resize(codes.len().next_multiple_of(4), UNKNOWN);
-
-                out.write_all(&Vec::from_iter(codes.as_chunks().0.iter().map(pack_four)))
-                    .in_file(LABEL)?;
-                codes.clear();
-                length += count;
-            }
-            records.push(Record { name: sequences.place().name.into(), length });
-            layouts.push(RecordLayout { offset, unknown });
-            offset += length.div_ceil(4);
-        }
-        out.into_inner().map_err(io::Error::from).in_file(LABEL)?;
-        Ok((records, Self { file: FileHandle::Open(file), layouts }))
-    }
-
     /// Appends the codes of a span within a record.
     pub fn read(&self, record: usize, span: Range<u64>, codes: &mut Vec<u8>) -> io::Result<()> {
-        let RecordLayout { offset, unknown } = &self.layouts[record];
+        let PackedLayout { offset, unknown } = &self.layouts[record];
         let mut bytes = vec![0; (span.end.div_ceil(4) - span.start / 4) as usize];
         self.file.read_exact_at(&mut bytes, offset + span.start / 4)?;
         let fours: Vec<[u8; 4]> = bytes.iter().copied().map(unpack_four).collect();
@@ -199,7 +161,7 @@ impl PackedRecords {
 }
 
 /// Four codes as one byte of 2bit, with the first base in the highest bits.
-fn pack_four(codes: &[u8; 4]) -> u8 {
+pub fn pack_four(codes: &[u8; 4]) -> u8 {
     codes.iter().fold(0, |byte, &code| byte << 2 | BITS[usize::from(code)])
 }
 
@@ -218,7 +180,7 @@ fn unpack_four(byte: u8) -> [u8; 4] {
 }
 
 /// Adds a stretch that begins no earlier than the last, and joins the two if they touch.
-fn add_stretch(stretches: &mut Vec<Range<u64>>, new: Range<u64>) {
+pub fn add_stretch(stretches: &mut Vec<Range<u64>>, new: Range<u64>) {
     match stretches.last_mut() {
         Some(last) if new.start <= last.end => last.end = last.end.max(new.end),
         _ => stretches.push(new),

@@ -1,12 +1,12 @@
 //! FASTA text to codes, a block at a time. Blocks are independent, so threads can parse them in
 //! parallel.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2, memrchr2};
 
-use super::letters::{BYTE_ORDER_MARK, append_leading};
+use super::letters::append_leading;
+use crate::input::text::{self, BYTE_ORDER_MARK, NAME_NOT_UTF8};
 
 pub const MAX_NAME: usize = 1000;
 pub const MAX_HEADER: usize = 1 << 18;
@@ -39,6 +39,7 @@ pub enum SyntaxFault {
     Letter(u8),
     NoName,
     LongName,
+    NameNotUtf8,
     LongHeader,
 }
 
@@ -54,7 +55,8 @@ impl Cut {
     /// The last cut in `text` that splits no header, byte-order mark or CRLF. `mid_line` says
     /// whether the text begins within a line of bases.
     pub fn near_end(text: &[u8], mid_line: bool) -> Self {
-        let unfinished = [b"\r", &BYTE_ORDER_MARK[..1], &BYTE_ORDER_MARK[..2]];
+        let order_mark = BYTE_ORDER_MARK.as_bytes();
+        let unfinished = [b"\r", &order_mark[..1], &order_mark[..2]];
         let text = unfinished.iter().find_map(|end| text.strip_suffix(*end)).unwrap_or(text);
         let line_start = memrchr2(b'\n', b'\r', text).map_or(0, |line_end| line_end + 1);
         if line_start == 0 && mid_line {
@@ -116,7 +118,7 @@ impl Parsed {
                 return Err((mark, SyntaxFault::LongHeader));
             }
             let name_start = self.names.len();
-            self.names.push_str(&record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
+            self.names.push_str(record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
             self.headers.push(Header {
                 codes_before: self.codes.len(),
                 name: name_start..self.names.len(),
@@ -131,23 +133,19 @@ impl SyntaxFault {
             Self::Letter(byte) => format!("record {record}: {}", describe_letter(*byte)),
             Self::NoName => "the header has no name".into(),
             Self::LongName => format!("the record's name is over the limit of {MAX_NAME} bytes"),
+            Self::NameNotUtf8 => NAME_NOT_UTF8.into(),
             Self::LongHeader => format!("a header line is over the limit of {MAX_HEADER} bytes"),
         }
     }
 }
 
 /// The first word of a header, which is given without its `>` or `@`.
-pub fn record_name(header: &[u8]) -> Result<Cow<'_, str>, SyntaxFault> {
+pub fn record_name(header: &[u8]) -> Result<&str, SyntaxFault> {
     match header.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default() {
         [] => Err(SyntaxFault::NoName),
         name if name.len() > MAX_NAME => Err(SyntaxFault::LongName),
-        name => Ok(String::from_utf8_lossy(name)),
+        name => text::name(name).map_err(|_| SyntaxFault::NameNotUtf8),
     }
-}
-
-/// `text` without a byte-order mark and white space at its start.
-pub fn unpadded(text: &[u8]) -> &[u8] {
-    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start()
 }
 
 /// Why a byte cannot stand in a sequence.

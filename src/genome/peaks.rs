@@ -1,6 +1,5 @@
 //! Fitting published peaks to a genome: their summits, and those that it cannot hold.
 
-use super::bed::BedRow;
 use super::names::coordinate;
 use super::{Names, Region};
 use crate::error::{Result, refuse};
@@ -36,6 +35,17 @@ impl RegionEdits {
         };
         refuse(message!("{} needs {}", edit, Named("regions")))
     }
+}
+
+/// A row as the file has it, but that its start counts from 0.
+pub(super) struct BedRow<'a> {
+    pub record: &'a str,
+    /// Below zero only if regions are clipped.
+    pub start: i128,
+    pub end: i128,
+    pub reverse: bool,
+    pub cells: &'a [&'a str],
+    pub name: Option<&'a str>,
 }
 
 /// Makes the regions of rows, and counts what it has had to change.

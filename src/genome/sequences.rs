@@ -5,13 +5,6 @@ use std::sync::Arc;
 use super::{Bases, Genome, Place, ReadAhead, Region};
 use crate::error::Result;
 
-/// The name and length of one record of a [`Genome`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    pub name: String,
-    pub length: u64,
-}
-
 /// A reader of one file's records. Its methods mean the same as those of [`Sequences`], but it
 /// keeps no position: [`Files`](super::Files) does that for every format.
 pub trait RecordReader: Send {

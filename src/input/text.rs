@@ -1,16 +1,24 @@
-//! Small text files, such as motif collections, read whole.
+//! Where bytes become text: small files, such as motif collections, and the names in large ones.
+//!
+//! A byte that is not UTF-8 does no harm in a comment or a description. In a name it is an error, since
+//! two names that differ only there would become one.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::{Error, InFile, Result};
 
+/// Files that were joined end to end can have one before any line, so it counts as white space there.
+pub const BYTE_ORDER_MARK: &str = "\u{FEFF}";
+pub const NAME_NOT_UTF8: &str = "a name is not in UTF-8; save the file in that encoding";
+
 /// The text of a file of up to 64 MiB.
 pub fn read(path: &Path) -> Result<String> {
     read_up_to(path, 64)
 }
 
-/// The text of a file of up to this many `mebibytes`. Bytes that are not UTF-8 become U+FFFD.
+/// The text of a file of up to this many `mebibytes`, in UTF-8 or, after a byte-order mark, in UTF-16.
+/// Bytes that are neither become U+FFFD, so a name from the text must pass [`check_name`].
 pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<String> {
     let label = super::label(path);
     let bytes = super::open(path, Arc::default(), 1)?.read_all((mebibytes << 20) as usize);
@@ -19,18 +27,32 @@ pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<String> {
             "{label}: the file is over the limit of {mebibytes} MiB for its kind"
         )));
     };
-    if bytes.contains(&0) {
-        return Err(Error::input(format!(
-            "{label}: not UTF-8 text (is it binary, or saved as UTF-16?)"
-        )));
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') {
+        return Err(Error::input(format!("{label}: not UTF-8 text (is it binary?)")));
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(text.into_owned())
+}
+
+/// Refuses a name in which [`read`] has replaced a byte.
+pub fn check_name(name: &str) -> Result<(), &'static str> {
+    if name.contains(char::REPLACEMENT_CHARACTER) { Err(NAME_NOT_UTF8) } else { Ok(()) }
+}
+
+/// A name from a file that is read as bytes.
+pub fn name(bytes: &[u8]) -> Result<&str, &'static str> {
+    str::from_utf8(bytes).map_err(|_| NAME_NOT_UTF8)
+}
+
+/// `bytes` without a byte-order mark and white space at their start.
+pub fn unpadded(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(bytes).trim_ascii_start()
 }
 
 /// The lines that are not blank, trimmed, with their numbers. LF, CRLF and CR all end a line.
 pub fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
     let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    let trimmed = lines.map(|line| line.trim_start_matches('\u{FEFF}').trim());
+    let trimmed = lines.map(|line| line.trim_start_matches(BYTE_ORDER_MARK).trim());
     (1..).zip(trimmed).filter(|(_, line)| !line.is_empty())
 }
 

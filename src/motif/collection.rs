@@ -9,7 +9,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     Calibration, MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, Matrix, MatrixRows, format,
-    warnings,
 };
 use crate::error::{Error, Result};
 use crate::input::text::{self, excerpt};
@@ -23,7 +22,7 @@ const BUILT_IN_LABEL: &str = "the built-in library";
 pub struct Collection {
     pub(super) entries: Vec<Entry>,
     /// Whether a matrix is too long depends on how it is trimmed.
-    calibration: Calibration,
+    pub(super) calibration: Calibration,
 }
 
 /// A matrix, and what a message about it has to say.
@@ -179,11 +178,6 @@ impl Collection {
             // Columns that were trimmed from the flanks may now lie inside.
             entry.flaw = flaw(&entry.counts, self.calibration);
         }
-    }
-
-    /// One sentence for each kind of thing that the user should know about these matrices.
-    pub fn warnings(&self) -> Vec<Message> {
-        warnings::about_files(&self.entries, self.calibration)
     }
 
     /// The matrices that can be scanned for. It is an error if all have been left out.

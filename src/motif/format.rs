@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{MAX_MOTIFS, Matrix};
 use crate::dna;
 use crate::error::{Error, Result};
-use crate::input::text::{excerpt, lines};
+use crate::input::text::{check_name, excerpt, lines};
 use crate::message::{Message, message};
 
 const MAX_LINE: usize = 100_000;
@@ -119,6 +119,8 @@ impl Collector<'_> {
             let cause = format!("the name is over the limit of {MAX_NAME} bytes");
             return Err(LineFault::new(line, cause).in_motif(&accession));
         }
+        let checked = check_name(&accession).and(check_name(&name));
+        checked.map_err(|cause| LineFault::new(line, cause))?;
         check_motif_count(line, self.file.matrices.len() + 1)?;
         let index = self.file.matrices.len();
         self.file.matrices.push((line, Matrix::of_counts(accession, name, columns)));

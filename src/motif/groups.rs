@@ -62,6 +62,7 @@ fn names_a_column(cell: &str) -> bool {
 
 /// The two cells of a row, which a tab, a comma, a semicolon or spaces separate.
 fn parse_row(line: &str) -> Result<(&str, &str), String> {
+    text::check_name(line)?;
     let mut attempts = ['\t', ',', ';', ' '].into_iter().map(|by| text::cells(line, &[by]));
     let mut cells = attempts.find(|cells| cells.len() > 1).unwrap_or_default();
     cells.retain(|cell| !cell.is_empty());

@@ -1,20 +1,24 @@
 //! What a user is told about a library. Each kind of thing is said once, with a count and examples.
 
 use super::collection::Entry;
-use super::{Calibration, Motif, Strands};
+use super::{Collection, Motif, Strands};
 use crate::input::text::excerpt;
 use crate::message::{Choice, Message, message};
 
-pub(super) fn about_files(entries: &[Entry], calibration: Calibration) -> Vec<Message> {
-    let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();
-    let warnings = [
-        left_out(entries).map(Message::from),
-        energies(&kept).map(Message::from),
-        renamed(&kept).map(Message::from),
-        trimmed(&kept, calibration.trim),
-        one_strand(&kept).filter(|_| calibration.strands == Strands::Both),
-    ];
-    warnings.into_iter().flatten().collect()
+impl Collection {
+    /// One sentence for each kind of thing that the user should know about these matrices.
+    pub fn warnings(&self) -> Vec<Message> {
+        let Self { entries, calibration } = self;
+        let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();
+        let warnings = [
+            left_out(entries).map(Message::from),
+            energies(&kept).map(Message::from),
+            renamed(&kept).map(Message::from),
+            trimmed(&kept, calibration.trim),
+            one_strand(&kept).filter(|_| calibration.strands == Strands::Both),
+        ];
+        warnings.into_iter().flatten().collect()
+    }
 }
 
 /// Matrices that are in the library, but can have no hit.

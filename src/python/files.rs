@@ -25,6 +25,12 @@ pub type Span = (usize, u64, u64, bool);
 /// An id and the details of a motif token at every third base, in vectors that may have doubled.
 const STORED_BYTES_PER_BASE: usize = 18;
 
+/// The text of a plain or compressed file, of any size that memory could hold.
+#[pyfunction]
+pub fn read_text(py: Python, path: PathBuf) -> PyResult<String> {
+    detached(py, || crate::input::text::read_up_to(&path, 1 << 20))
+}
+
 fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
     records.iter().map(|record| (&*record.name, record.length)).collect()
 }

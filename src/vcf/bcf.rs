@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
 
+use memchr::memmem;
 use noodles_vcf::variant::record::AlternateBases;
 
 use super::Origin;
@@ -27,20 +28,20 @@ const MAX_BYTES: usize = 1 << 28;
 /// The names that a row gives as numbers.
 #[derive(Default)]
 struct Dictionary {
-    name_of: HashMap<usize, String>,
-    number_of: HashMap<String, usize>,
+    name_of: HashMap<usize, Vec<u8>>,
+    number_of: HashMap<Vec<u8>, usize>,
 }
 
 impl Dictionary {
     /// Without a `number` of its own, a new name gets the next.
-    fn add(&mut self, name: &str, number: Option<usize>) {
+    fn add(&mut self, name: &[u8], number: Option<usize>) {
         let next = self.number_of.len();
         let number = *self.number_of.entry(name.into()).or_insert(number.unwrap_or(next));
         self.name_of.insert(number, name.into());
     }
 
     fn name(&self, number: usize) -> Option<&[u8]> {
-        self.name_of.get(&number).map(String::as_bytes)
+        self.name_of.get(&number).map(Vec::as_slice)
     }
 }
 
@@ -105,20 +106,19 @@ impl Bcf {
         let start = supply.take(MAGIC.len() + 5)?.ok_or_else(damaged)?;
         let length = length_at(start, MAGIC.len() + 1);
         let text = supply.take(length)?.ok_or_else(damaged)?;
-        let text = String::from_utf8_lossy(text);
 
         let mut contigs = Dictionary::default();
         let mut keys = Dictionary::default();
-        keys.add("PASS", None);
+        keys.add(b"PASS", None);
         let mut header = Vec::new();
-        for line in text.trim_end_matches('\0').lines() {
+        for line in text.split(|byte| b"\r\n\0".contains(byte)).filter(|line| !line.is_empty()) {
             let (line, number) = without_number(line);
             match definition(&line) {
-                Some(("contig", name)) => contigs.add(name, number),
-                Some(("FILTER" | "INFO" | "FORMAT", name)) => keys.add(name, number),
+                Some((b"contig", name)) => contigs.add(name, number),
+                Some((b"FILTER" | b"INFO" | b"FORMAT", name)) => keys.add(name, number),
                 _ => {}
             }
-            header.push(line.into_bytes());
+            header.push(line);
         }
         if !header.last().is_some_and(|line| line.starts_with(b"#CHROM")) {
             return Err(damaged());
@@ -170,18 +170,23 @@ fn length_at(bytes: &[u8], at: usize) -> usize {
 }
 
 /// Takes `IDX=N` off the end of a header line. It is BCF's number for what the line defines.
-fn without_number(line: &str) -> (String, Option<usize>) {
+fn without_number(line: &[u8]) -> (Vec<u8>, Option<usize>) {
+    const KEY: &[u8] = b",IDX=";
     let split = || {
-        let (rest, number) = line.strip_suffix('>')?.rsplit_once(",IDX=")?;
-        Some((format!("{rest}>"), Some(number.parse().ok()?)))
+        let fields = line.strip_suffix(b">")?;
+        let (rest, last) = fields.split_at(memmem::rfind(fields, KEY)?);
+        let number = str::from_utf8(&last[KEY.len()..]).ok()?.parse().ok()?;
+        Some(([rest, b">"].concat(), Some(number)))
     };
     split().unwrap_or_else(|| (line.into(), None))
 }
 
 /// The kind and the name in a line such as `##INFO=<ID=DP,...>`.
-fn definition(line: &str) -> Option<(&str, &str)> {
-    let (kind, fields) = line.strip_prefix("##")?.strip_suffix('>')?.split_once("=<")?;
-    Some((kind, fields.split(',').find_map(|field| field.strip_prefix("ID="))?))
+fn definition(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let line = line.strip_prefix(b"##")?.strip_suffix(b">")?;
+    let (kind, rest) = line.split_at(memmem::find(line, b"=<")?);
+    let mut fields = rest[2..].split(|&byte| byte == b',');
+    Some((kind, fields.find_map(|field| field.strip_prefix(b"ID="))?))
 }
 
 /// Appends a row's CHROM, POS, ID, REF and ALT.

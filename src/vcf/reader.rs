@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Origin;
 use super::bcf::{self, Bcf};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Lines, ReadMeter};
@@ -44,30 +45,6 @@ impl Block {
     pub fn push(&mut self, number: u64, line: &[u8]) {
         self.lines.push((number, self.text.len()..self.text.len() + line.len()));
         self.text.extend_from_slice(line);
-    }
-}
-
-/// Where rows come from, as messages put it.
-#[derive(Clone)]
-pub enum Origin {
-    Vcf(String),
-    /// This has no lines, so its rows are counted.
-    Bcf(String),
-    /// One allele that the user typed.
-    Typed(String),
-}
-
-impl Origin {
-    pub fn place(&self, number: u64) -> String {
-        match self {
-            Self::Vcf(label) => format!("{label}, line {number}"),
-            Self::Bcf(label) => format!("{label}, row {number}"),
-            Self::Typed(text) => format!("the allele {text}"),
-        }
-    }
-
-    pub fn fault(&self, number: u64, cause: impl Into<Message>) -> Error {
-        Error::Input(message!("{}: {}", self.place(number), cause))
     }
 }
 

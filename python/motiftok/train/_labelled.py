@@ -2,7 +2,7 @@
 
 import copy
 import csv
-import gzip
+import io
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import BertForMaskedLM, BertForSequenceClassification
 
+from .. import _native
 from .._calls import Path
 from .._errors import InputError
 from .._letters import check_batch
@@ -32,34 +33,32 @@ def _is_label(text: str) -> bool:
 
 
 def read_labelled(path: Path) -> Labelled:
-    """Reads GUE's CSV, plain or `.gz`: a `sequence` column, and a `label` column of numbers from 0."""
+    """Reads GUE's CSV, plain or compressed: a `sequence` column, and a `label` column of numbers from 0."""
     data = Labelled([], [])
-    open_file = gzip.open if str(path).endswith(".gz") else open
-    with open_file(path, "rt", encoding="utf-8-sig", errors="replace", newline="") as file:
-        reader = csv.reader(file, skipinitialspace=True)
-        rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-        try:
-            header = [name.lower() for name in next(rows, [])]
-            if header.count("sequence") != 1 or header.count("label") != 1:
+    reader = csv.reader(io.StringIO(_native.read_text(path), newline=""), skipinitialspace=True)
+    rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+    try:
+        header = [name.lower() for name in next(rows, [])]
+        if header.count("sequence") != 1 or header.count("label") != 1:
+            raise InputError(
+                f"{path}: the header must name one `sequence` and one `label`, with a comma between"
+            )
+        for row in rows:
+            cells = dict(zip(header, row, strict=False))
+            sequence = cells.get("sequence", "")
+            label = cells.get("label", "")
+            if not sequence or not _is_label(label):
                 raise InputError(
-                    f"{path}: the header must name one `sequence` and one `label`, with a comma between"
+                    f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}"
                 )
-            for row in rows:
-                cells = dict(zip(header, row, strict=False))
-                sequence = cells.get("sequence", "")
-                label = cells.get("label", "")
-                if not sequence or not _is_label(label):
-                    raise InputError(
-                        f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}"
-                    )
-                if odd := set(sequence.upper()).difference("ACGTUNRYSWKMBDHVX- "):
-                    raise InputError(
-                        f"{path}, line {reader.line_num}: {min(odd)!r} is not a DNA base or an IUPAC code"
-                    )
-                data.sequences.append(sequence)
-                data.labels.append(int(label))
-        except (csv.Error, EOFError) as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+            if odd := set(sequence.upper()).difference("ACGTUNRYSWKMBDHVX- "):
+                raise InputError(
+                    f"{path}, line {reader.line_num}: {min(odd)!r} is not a DNA base or an IUPAC code"
+                )
+            data.sequences.append(sequence)
+            data.labels.append(int(label))
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
     if not data.labels:
         raise InputError(f"{path}: the file holds no sequence")
     return data

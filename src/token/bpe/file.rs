@@ -58,7 +58,7 @@ impl Bpe {
     pub fn parse(json: &str) -> Result<Self, String> {
         let not_bpe = |error| format!("not a Hugging Face BPE tokenizer.json ({error})");
         let TokenizerJson { model, normalizer, pre_tokenizer, added_tokens } =
-            serde_json::from_str(json.trim_start_matches('\u{FEFF}')).map_err(not_bpe)?;
+            serde_json::from_str(json).map_err(not_bpe)?;
         if let Some(kind) = model["type"].as_str().filter(|&kind| kind != "BPE") {
             return Err(format!("the model is {}, but BPE is needed", text::excerpt(kind)));
         }
