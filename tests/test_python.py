@@ -187,25 +187,15 @@ def test_an_encoding_survives_pickling(tokenizer):
         assert list(rows(loaded)) == list(rows(encoding)) and loaded != tokenizer.encode("A")
 
 
-def test_a_column_read_in_a_loop_is_made_once(tokenizer):
-    encoding = tokenizer.encode(DNA[:50_000])
-    expected = list(zip(encoding.starts.tolist(), encoding.tokens, strict=True))
-    for _ in range(16):
-        assert (encoding.starts[7], encoding.tokens[7]) == expected[7]
-    assert np.shares_memory(encoding.starts, encoding.starts) and encoding.tokens is encoding.tokens
-    assert [(encoding.starts[at], encoding.tokens[at]) for at in range(len(encoding))] == expected
-    for shared in [encoding.starts, encoding.tokens]:
-        with pytest.raises(ValueError, match="read-only"):
-            shared[0] = shared[1]
-
-
-@pytest.mark.parametrize(("bases", "reads"), [(512, 40), (10_000, 5)])
-def test_changing_a_column_leaves_the_encoding_as_it_was(tokenizer, bases, reads):
-    encoding = tokenizer.encode(DNA[:bases])
-    for _ in range(reads):
-        encoding.ids[:] = 4
-        encoding.tokens.clear()
-    assert encoding.ids.min() > 4 and len(encoding.tokens) == bases
+def test_a_column_is_made_once_and_is_the_callers_to_change(tokenizer):
+    original = tokenizer.encode(DNA[:10_000])
+    for encoding in [tokenizer.encode(DNA[:10_000]), pickle.loads(pickle.dumps(original))]:
+        assert encoding.ids is encoding.ids and encoding.tokens is encoding.tokens
+        for at in range(40):
+            encoding.ids[at] = 4
+            encoding.tokens.pop()
+        assert (encoding.ids == 4).sum() == 40 and len(encoding.tokens) == len(encoding) - 40
+        assert encoding == original == pickle.loads(pickle.dumps(encoding))
 
 
 def test_a_result_too_large_for_memory_is_a_memory_error():

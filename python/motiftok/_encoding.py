@@ -1,6 +1,7 @@
 """The tokens of one sequence."""
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,83 +17,58 @@ _LISTS = ("tokens", "accessions")
 # For each token, an array has a number of up to 8 bytes, and a list has a string object.
 _ARRAY_BYTES = 8
 _LIST_BYTES = 96
-# A column that is read more often than this is being read in a loop, and is worth keeping.
-_FEW_READS = 16
-# Copying a column of so many tokens takes only microseconds.
-_FEW_TOKENS = 4096
-
-
-class _ReadOnlyList(list[Any]):
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise ValueError("this list is shared, and so read-only; change a copy of it")
-
-    append = extend = insert = remove = pop = clear = sort = reverse = _refuse
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (self.copy(),)
-
-
-def _read_only(column: Any) -> Any:
-    if isinstance(column, list):
-        return _ReadOnlyList(column)
-    column.flags.writeable = False
-    return column
 
 
 class Encoding:
     """The tokens of one sequence, with no special tokens around them.
 
-    Reading a column gives a copy, which is the caller's to change. But a column of over 4,096 tokens
-    that has been read 16 times is from then on shared and read-only, so that `encoding.starts[i]` in
-    a loop takes linear time.
+    A column is made when it is first read, and is then the caller's: every read gives that same array
+    or list. Changing it does not change the tokens that tables, comparisons and pickles go by.
     """
 
-    __slots__ = ("_source", "_kept", "_reads")
     __module__ = "motiftok"
 
     def __init__(self, source: _native.Encoding | None) -> None:
         # One that comes from a pickle has no source, and keeps every column.
         self._source = source
         self._kept: dict[str, Any] = {}
-        self._reads: dict[str, int] = {}
 
-    @property
+    @cached_property
     def ids(self) -> NDArray[np.int64]:
-        return np.asarray(self._read("ids"))
+        return np.asarray(self._copy("ids"))
 
-    @property
+    @cached_property
     def starts(self) -> NDArray[np.int64]:
-        return np.asarray(self._read("starts"))
+        return np.asarray(self._copy("starts"))
 
-    @property
+    @cached_property
     def ends(self) -> NDArray[np.int64]:
-        return np.asarray(self._read("ends"))
+        return np.asarray(self._copy("ends"))
 
-    @property
+    @cached_property
     def strands(self) -> NDArray[np.int8]:
         """1 or -1 for a motif token, and 0 for the others."""
-        return np.asarray(self._read("strands"))
+        return np.asarray(self._copy("strands"))
 
-    @property
+    @cached_property
     def scores(self) -> NDArray[np.float64]:
         """In bits, and NaN for a token that is no motif's."""
-        return np.asarray(self._read("scores"))
+        return np.asarray(self._copy("scores"))
 
-    @property
+    @cached_property
     def p_values(self) -> NDArray[np.float64]:
         """NaN for a token that is no motif's."""
-        return np.asarray(self._read("p_values"))
+        return np.asarray(self._copy("p_values"))
 
-    @property
+    @cached_property
     def tokens(self) -> list[str]:
-        tokens: list[str] = self._read("tokens")
+        tokens: list[str] = self._copy("tokens")
         return tokens
 
-    @property
+    @cached_property
     def accessions(self) -> list[str | None]:
         """None for a token that is no motif's."""
-        accessions: list[str | None] = self._read("accessions")
+        accessions: list[str | None] = self._copy("accessions")
         return accessions
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -121,17 +97,8 @@ class Encoding:
             "p_value": kept["p_values"],
         }
 
-    def _read(self, name: str) -> Any:
-        reads = self._reads.get(name, 0) + 1
-        self._reads[name] = reads
-        if reads <= _FEW_READS:
-            return self._copy(name)
-        if name not in self._kept:
-            self._kept[name] = _read_only(self._copy(name))
-        return self._copy(name) if len(self) <= _FEW_TOKENS else self._kept[name]
-
     def _copy(self, name: str) -> Any:
-        if name in self._kept:
+        if self._source is None:
             return self._kept[name].copy()
         _native.check_room(len(self) * (_LIST_BYTES if name in _LISTS else _ARRAY_BYTES))
         return getattr(self._source, name)
@@ -159,4 +126,4 @@ class Encoding:
         return Encoding, (None,), {name: self._copy(name) for name in _ARRAYS + _LISTS}
 
     def __setstate__(self, columns: dict[str, Any]) -> None:
-        self._kept = {name: _read_only(column) for name, column in columns.items()}
+        self._kept = columns
