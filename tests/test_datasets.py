@@ -134,16 +134,19 @@ def test_weights_are_shares_of_every_epoch_and_all_windows_come_equally_often(ge
 
 
 def test_a_mixture_follows_the_epochs_of_loaders_and_their_workers(genomes, tokenizer):
-    def two_epochs(loader):
-        return [torch.cat([batch["labels"] for batch in loader]).tolist() for _ in range(2)]
+    def labels(loader):
+        return torch.cat([batch["labels"] for batch in loader]).tolist()
 
     mixture = Mixture(genomes, [1, 1])
     collator = Collator(tokenizer)
-    expected = two_epochs(Loader(mixture, collator, 8, shuffle=False))
+    loader = Loader(mixture, collator, 8, shuffle=False)
+    expected = [labels(loader), labels(loader)]
     assert expected[0] != expected[1]
     copy = pickle.loads(pickle.dumps(mixture))
     plain = DataLoader(copy, 8, collate_fn=collator, num_workers=1, persistent_workers=True)
-    assert two_epochs(plain) == expected
+    for epoch in range(2):
+        copy.set_epoch(epoch)
+        assert labels(plain) == expected[epoch]
 
 
 def test_a_mixture_refuses_what_it_cannot_honour(genomes):
@@ -167,6 +170,7 @@ def test_a_genomes_windows_get_the_weights_of_their_case_in_the_file(path):
     tokenizer = motiftok.Tokenizer(variant="nucleotide", device="cpu")
     collator = Collator(tokenizer, None, repeat_weight=0.25, special_tokens=False)
     for source in [dataset, Mixture([dataset]), pickle.loads(pickle.dumps(dataset))]:
+        source.set_epoch(0)
         windows = list(source)
         assert {window.location.strand for window in windows} == {"+", "-"}
         for window, weights in zip(windows, collator(windows)["loss_weight"], strict=True):
@@ -206,19 +210,6 @@ def test_a_dataset_takes_peaks_as_the_command_does():
     assert spans(peaks) == [(11, 18), (36, 40)] and len(caught) == 2
     with pytest.raises(motiftok.SettingError, match="summit= needs regions="):
         GenomeDataset(genome, summit=3)
-
-
-def test_a_loader_and_its_dataset_come_back_from_the_first_releases_attributes():
-    def make():
-        dataset = GenomeDataset(write_genome("g.fa"), 16, shift=5)
-        tokenizer = motiftok.Tokenizer(variant="nucleotide", device="cpu")
-        return dataset, Loader(dataset, Collator(tokenizer), 4)
-
-    dataset, loader = make()
-    del dataset._bounds, loader._handover
-    loader._device = None
-    for found, expected in zip(pickle.loads(pickle.dumps(loader)), make()[1], strict=True):
-        assert torch.equal(found["input_ids"], expected["input_ids"])
 
 
 def test_a_shift_that_can_move_nothing_gets_a_warning():

@@ -5,15 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import SLICE, fasta, letters
-from torch.utils.data import (
-    ConcatDataset,
-    DataLoader,
-    DistributedSampler,
-    Subset,
-    get_worker_info,
-    random_split,
-)
-from transformers import BertForMaskedLM, Trainer, TrainingArguments
+from torch.utils.data import ConcatDataset, DataLoader, Subset, random_split
+from transformers import BertForMaskedLM, Trainer, TrainerCallback, TrainingArguments
 
 import motiftok
 from motiftok.torch import Collator, GenomeDataset, Loader
@@ -60,40 +53,37 @@ def in_epoch(windows, epoch, indices=range(8)):
     return rows([COLLATE([windows.item(index, epoch) for index in indices])])
 
 
+def are_all_new(*epochs):
+    everything = [tuple(row) for epoch in epochs for row in epoch]
+    return len(set(everything)) == len(everything)
+
+
 @each_wrapper
 @pytest.mark.parametrize("workers", [{}, {"num_workers": 1}, PERSISTENT], ids=str)
-def test_each_pass_of_a_data_loader_is_an_epoch_unless_one_is_set(windows, wrap, workers):
-    expected = [in_epoch(windows, epoch) for epoch in range(6)]
-    assert not any(row in expected[0] for row in expected[1])
+def test_a_data_loader_draws_from_pytorchs_generator_until_an_epoch_is_set(windows, wrap, workers):
+    def two_passes():
+        torch.manual_seed(0)
+        loader = DataLoader(wrap(windows), 4, collate_fn=COLLATE, **workers)
+        return rows(loader), rows(loader)
+
+    drawn = two_passes()
+    assert are_all_new(*drawn) and two_passes() == drawn
     loader = DataLoader(wrap(windows), 4, collate_fn=COLLATE, **workers)
-    assert [rows(loader), rows(loader)] == expected[:2]
-    windows.set_epoch(5)
-    assert rows(loader) == rows(loader) == expected[5]
+    for epoch in [5, 5, 6]:
+        windows.set_epoch(epoch)
+        assert rows(loader) == in_epoch(windows, epoch)
 
 
 def test_a_spawned_persistent_worker_follows_too(windows):
     options = PERSISTENT | {"multiprocessing_context": "spawn"}
     loader = DataLoader(Subset(windows, range(8)), 4, collate_fn=COLLATE, **options)
-    assert [rows(loader), rows(loader)] == [in_epoch(windows, 0), in_epoch(windows, 1)]
+    for epoch in range(2):
+        windows.set_epoch(epoch)
+        assert rows(loader) == in_epoch(windows, epoch)
 
 
-def test_a_samplers_epoch_is_taken_and_one_that_is_never_set_freezes_nothing(windows):
-    sampler = DistributedSampler(windows, num_replicas=1, rank=0)
-    loader = DataLoader(windows, 4, sampler=sampler, collate_fn=COLLATE)
-    assert [rows(loader), rows(loader)] == [in_epoch(windows, 0), in_epoch(windows, 1)]
-    sampler.set_epoch(7)
-    assert rows(loader) == in_epoch(windows, 7)
-
-
-def test_other_loaders_and_a_users_worker_function_are_as_before(windows):
-    assert type(iter(DataLoader([1, 2]))).__module__ == DataLoader.__module__
-
-    def begin(worker):
-        Path("worker").write_text(type(get_worker_info().dataset).__name__)
-
-    loader = DataLoader(windows, 8, collate_fn=COLLATE, num_workers=1, worker_init_fn=begin)
-    assert rows(loader) == in_epoch(windows, 0)
-    assert Path("worker").read_text() == "GenomeDataset" and loader.worker_init_fn is begin
+def test_importing_leaves_pytorchs_loader_as_it_is():
+    assert DataLoader.__iter__.__code__.co_filename == DataLoader.__init__.__code__.co_filename
 
 
 @each_wrapper
@@ -112,7 +102,15 @@ def test_our_loader_takes_sums_and_splits(windows):
         assert rows(loader) == in_epoch(windows, epoch, part.indices)
 
 
-def train(dataset, resume=None, evaluated=None, **arguments):
+class SetEpoch(TrainerCallback):
+    def __init__(self, dataset):
+        self.dataset = dataset
+
+    def on_epoch_begin(self, args, state, control, **others):
+        self.dataset.set_epoch(int(state.epoch))
+
+
+def train(dataset, resume=None, evaluated=None, callbacks=None, **arguments):
     """Three epochs of four steps. Returns the batches that the model trained on, and its weights."""
     torch.manual_seed(0)
     model = BertForMaskedLM(bert_config(BASES, layers=1, width=8, max_length=102))
@@ -133,8 +131,21 @@ def train(dataset, resume=None, evaluated=None, **arguments):
         disable_tqdm=True,
         **arguments,
     )
-    Trainer(model, settings, COLLATE, dataset, evaluated).train(resume)
+    Trainer(model, settings, COLLATE, dataset, evaluated, callbacks=callbacks).train(resume)
     return batches, model.state_dict()
+
+
+def epochs_of(batches):
+    return [rows(batches[at : at + 4]) for at in range(0, len(batches), 4)]
+
+
+def test_trainer_sets_the_epoch_of_a_bare_dataset_and_a_wrapped_one_draws(windows):
+    expected = [in_epoch(windows, epoch) for epoch in range(3)]
+    part, evaluated = random_split(windows + windows, [8, 8], torch.Generator().manual_seed(0))
+    batches, _ = train(part, evaluated=evaluated, eval_strategy="steps", eval_steps=5)
+    assert are_all_new(*epochs_of(batches), *expected)
+    batches, _ = train(windows)
+    assert epochs_of(batches) == expected
 
 
 @pytest.mark.parametrize(
@@ -145,16 +156,14 @@ def train(dataset, resume=None, evaluated=None, **arguments):
         ("subset", {"dataloader_num_workers": 1, "dataloader_persistent_workers": True}),
     ],
 )
-def test_trainer_follows_epochs_and_resumes_in_the_middle_of_one(windows, wrapper, arguments):
+def test_with_a_callback_trainer_resumes_in_the_middle_of_an_epoch(windows, wrapper, arguments):
     dataset = WRAPPERS[wrapper](windows)
+    arguments = arguments | {"callbacks": [SetEpoch(windows)]}
     whole, weights = train(dataset, **arguments)
-    for epoch in range(3):
-        assert rows(whole[4 * epoch : 4 * epoch + 4]) == in_epoch(windows, epoch)
+    assert epochs_of(whole) == [in_epoch(windows, epoch) for epoch in range(3)]
     rest, resumed_weights = train(dataset, "out/checkpoint-6", **arguments)
     assert [rows([batch]) for batch in rest] == [rows([batch]) for batch in whole[6:]]
-    torch.testing.assert_close(resumed_weights, weights, rtol=0, atol=0)
-
-
-def test_an_evaluation_in_the_middle_of_an_epoch_leaves_that_epoch_alone(windows):
-    batches, _ = train(windows, evaluated=windows, eval_strategy="steps", eval_steps=5)
-    assert rows(batches[4:8]) == in_epoch(windows, 1)
+    # Starting workers takes a draw from the generator that dropout uses. Persistent ones start at
+    # another step in a resumed run, with any dataset.
+    if "dataloader_persistent_workers" not in arguments:
+        torch.testing.assert_close(resumed_weights, weights, rtol=0, atol=0)

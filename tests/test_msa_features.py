@@ -141,9 +141,10 @@ def test_a_saved_model_comes_back_as_itself_or_not_at_all():
     old = GPNForMaskedLM.from_pretrained(FIXTURES / "v1/gpn.model")
     expected = torch.tensor(json.loads((FIXTURES / "v1/gpn.json").read_text()))
     torch.testing.assert_close(logits(old), expected)
-    plain_config = ModernBertConfig.from_pretrained(FIXTURES / "v1/gpn.model")
+    with pytest.raises(TypeError, match="gpn_config"):
+        GPNForMaskedLM(ModernBertConfig())
     config = gpn_config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
-    for model in [old, GPNForMaskedLM(plain_config), GPNForMaskedLM(config)]:
+    for model in [old, GPNForMaskedLM(config)]:
         model.save_pretrained("model")
         loaded = AutoModelForMaskedLM.from_pretrained("model")
         assert type(loaded) is GPNForMaskedLM and torch.equal(logits(loaded), logits(model))

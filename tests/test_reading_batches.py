@@ -32,7 +32,9 @@ def genome(path="g.2bit", kind=GenomeDataset):
         Path(path).write_text(text)
     if path.startswith("indexed"):
         Path(f"{path}.fai").write_text(f"a\t{len(BASES)}\t3\t{len(BASES)}\t{len(BASES) + 1}\n")
-    return kind(path, 32, shift=9, reverse_complement=True, seed=7)
+    dataset = kind(path, 32, shift=9, reverse_complement=True, seed=7)
+    dataset.set_epoch(0)
+    return dataset
 
 
 def assert_equal(found, expected):

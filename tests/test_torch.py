@@ -92,6 +92,7 @@ def test_a_store_of_chromosomes_is_cut_into_windows(human):
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_plain_data_loader_gives_the_same_batches(human, tokenizer, method):
     windows = GenomeDataset(human)
+    windows.set_epoch(0)
     collator = Collator(tokenizer)
     plain = DataLoader(
         windows, 8, collate_fn=collator, num_workers=1, multiprocessing_context=method
@@ -191,6 +192,7 @@ def test_a_store_goes_only_with_its_own_tokenizer(human, tokenizer):
     run("tokenize", human, "--window", 500, "-o", "same")
     run("tokenize", human, "--window", 500, "--mode", "non-overlap", "-o", "other")
     same = StoreDataset("same")
+    same.set_epoch(0)
     other = StoreDataset("other")
     collate = Collator(tokenizer)
     assert listed([collate([same[0]])]) == listed([Collator()([same[0]])])

@@ -1,6 +1,5 @@
 """GPN-MSA's input layer, and a masked language model that has it."""
 
-import copy
 from typing import Any
 
 import torch
@@ -59,8 +58,7 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
 
     def __init__(self, config: ModernBertConfig) -> None:
         if not isinstance(config, GPNConfig):
-            config = copy.deepcopy(config)
-            config.__class__ = GPNConfig
+            raise TypeError("GPNForMaskedLM takes a configuration from gpn_config()")
         # A configuration that was read from a file has that file's type, which may be ModernBERT's.
         vars(config).pop("model_type", None)
         super().__init__(config)

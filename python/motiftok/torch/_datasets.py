@@ -153,13 +153,6 @@ class RecordWindows(Windows):
             advice = "give wider regions and a window="
             call.warn([f"shift= moves nothing, since each window fills its region; {advice}"], 3)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
-        # In a pickle of the first release, a window may move anywhere in its record.
-        if "_bounds" not in state:
-            ends = np.array([length for _, length in self._records], np.int64)[self._spans[:, 0]]
-            self._bounds = np.stack([np.zeros_like(ends), ends], axis=1)
-
     def _place(self, indices: list[int], epoch: int) -> list[Span]:
         """Where the windows lie in this epoch."""
         return _native.place_windows(self._spans, self._bounds, indices, epoch, self._augmentation)
@@ -223,7 +216,7 @@ class GenomeDataset(RecordWindows):
             self._bounds = self._bounds[kept]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        self.__dict__.update(state)
         # Workers that are forked later then share the file, or its temporary copy.
         self._reader.open()
 

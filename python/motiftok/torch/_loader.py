@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,26 +29,19 @@ class _Indexed(Protocol):
     def __getitem__(self, index: int, /) -> Any: ...
 
 
-def _read(dataset: Any, indices: list[int]) -> Sequence[Any]:
-    items: Sequence[Any] = (
-        dataset.__getitems__(indices)
-        if reads_batches(dataset)
-        else [dataset[index] for index in indices]
-    )
-    return items
-
-
 class _Epoch(Dataset[Sequence[Window]]):
     """A dataset as it is in one epoch. It takes a batch's indices, and gives each item as a `Window`."""
 
     def __init__(self, dataset: Any, epoch: int) -> None:
-        # `DataLoader` would set the epoch of any dataset of ours that it finds among the attributes
-        # (see _epochs.py). It does not look inside a `partial`.
-        self._read = partial(in_epoch, epoch, _read, dataset)
+        self._dataset = dataset
         self._epoch = epoch
 
     def __getitem__(self, indices: list[int]) -> Sequence[Window]:
-        items = self._read(indices)
+        with in_epoch(self._epoch):
+            if reads_batches(self._dataset):
+                items = self._dataset.__getitems__(indices)
+            else:
+                items = [self._dataset[index] for index in indices]
         if isinstance(items, WindowList) and items.placed is not None:
             return items
         return [self._window(item, index) for item, index in zip(items, indices, strict=True)]
@@ -115,12 +107,6 @@ class Loader:
         self._used = 0
         self.collate_seconds = 0.0
         """The time that collating has taken so far, on its own thread."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
-        # A pickle of the first release has only the device.
-        if "_handover" not in state:
-            self._handover = Handover(state["_device"])
 
     def __len__(self) -> int:
         """The steps of a whole epoch."""
