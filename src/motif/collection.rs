@@ -12,7 +12,6 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::input::text::{self, excerpt};
-use crate::message::Message;
 
 /// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
 const BUILT_IN: &str = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");

@@ -9,7 +9,6 @@ use super::bcf::{self, Bcf};
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Lines, ReadMeter};
 use crate::input;
-use crate::message::{Message, message};
 use crate::threads::Threads;
 
 /// The columns that say what a variant is: CHROM, POS, ID, REF and ALT.
