@@ -4,6 +4,8 @@
 //! are taken in the order of the batches, by one worker at a time: claiming a batch's bases, joining
 //! chunks in non-overlap mode, and giving tokens to the sink. They hand out places, and leave the
 //! bulk of the work outside the turn. A worker keeps its buffers, so memory is bounded by their count.
+//!
+//! `ordered` has the part of this that the job on alleles uses too: workers, tickets and turns.
 
 mod device;
 mod job;

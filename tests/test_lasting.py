@@ -125,6 +125,11 @@ def test_parquet_holds_the_token_table(human):
     run("tokenize", human, "-o", "direct.parquet")
     rows = pq.read_table("direct.parquet")
     assert rows.column_names == HEADER and rows.equals(pq.read_table("exported.parquet"))
+    # Text is plain text, and coordinates are in an encoding that fastparquet reads rightly too.
+    kinds = "string int64 int64 int32 string string string double double"
+    assert list(map(str, rows.schema.types)) == kinds.split()
+    starts = pq.read_metadata("direct.parquet").row_group(0).column(1)
+    assert "DELTA_BINARY_PACKED" not in starts.encodings
     styles = [""] * 7 + [".2f", ".6e"]
     assert table("tokenize", human) == [
         [

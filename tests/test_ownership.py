@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from conftest import BINARY, SLICE, contents, fasta, letters, motifs, python, run
 
+import motiftok
+
 PLAIN = ["--motif-layer", "none", "--k", 2]
 CORPUS = ["corpus", "g.fa", "--window", 4]
 FOLDERS = {
@@ -144,7 +146,9 @@ def test_a_replaced_file_keeps_its_mode(mode):
     assert Path("out.tsv").read_text() == run("tokenize", "g.fa", *PLAIN).stdout
 
 
-@pytest.mark.parametrize("name", ["x.gtf", "x.bb", "x.vcf", "x.CSV", "x.parquet --format counts"])
+@pytest.mark.parametrize(
+    "name", ["x.gtf", "x.bb", "x.vcf", "x.CSV", "x.png", "x.parquet --format counts"]
+)
 def test_a_name_never_promises_another_format(name):
     assert "promises" in run("scan", "g.fa", "-o", *name.split(), status=2).stderr
     assert not list(Path().glob("x.*"))
@@ -208,3 +212,9 @@ def test_python_raises_keyboard_interrupt_long_before_a_call_would_end():
             print(stop.__context__, len(tokenizer.encode("ACGT")))
     """
     assert python(code).stdout == "None 4\n"
+
+
+def test_python_does_not_save_a_tokenizer_over_its_own_folder():
+    run("build", *PLAIN, "-o", "saved")
+    with pytest.raises(motiftok.Error, match="is the input"):
+        motiftok.Tokenizer.load("saved").save("saved", force=True)
