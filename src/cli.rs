@@ -4,20 +4,13 @@
 mod bench;
 mod build;
 mod console;
-mod corpus;
-mod doctor;
-mod effects;
-mod enrich;
 mod inspect;
-mod msa;
+mod jobs;
 mod options;
 mod plot;
 mod reference;
-mod scan;
 mod signals;
 mod stores;
-mod tokenize;
-mod train_bpe;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -27,7 +20,8 @@ use clap_complete::Shell;
 
 use self::console::{flag, print, say};
 pub use crate::allocator::LargePages;
-use crate::error::Error;
+use crate::bench::Diagnosis;
+use crate::error::{Error, Result};
 use crate::scan::{is_starting, stop_waiting_for_start_ups};
 
 /// Scan DNA for transcription-factor motifs, and turn it into tokens
@@ -40,21 +34,18 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Tokenize(tokenize::TokenizeCommand),
-    Scan(scan::ScanCommand),
-    Effects(effects::EffectsCommand),
-    Enrich(enrich::EnrichCommand),
+    #[command(flatten)]
+    Job(jobs::JobCommand),
     Build(build::BuildCommand),
-    Corpus(corpus::CorpusCommand),
-    TrainBpe(train_bpe::TrainBpeCommand),
-    Msa(msa::MsaCommand),
     Inspect(inspect::InspectCommand),
     Plot(plot::PlotCommand),
     Export(stores::ExportCommand),
     Merge(stores::MergeCommand),
     Verify(stores::VerifyCommand),
     Bench(bench::BenchCommand),
-    Doctor(doctor::DoctorCommand),
+    /// Say which engines work here, and why the others do not
+    #[command(after_help = "Example:\n  motiftok doctor")]
+    Doctor,
     /// Print every command's flags, as Markdown
     #[command(hide = true)]
     Reference,
@@ -78,20 +69,14 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     stop_waiting_for_start_ups();
     let outcome = signals::watch().and_then(|()| match command {
-        Command::Tokenize(command) => command.run(),
-        Command::Scan(command) => command.run(),
-        Command::Effects(command) => command.run(),
-        Command::Enrich(command) => command.run(),
+        Command::Job(command) => command.run(),
         Command::Build(command) => command.run(),
-        Command::Corpus(command) => command.run(),
-        Command::TrainBpe(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Merge(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Bench(command) => command.run(),
-        Command::Doctor(command) => command.run(),
-        Command::Msa(command) => command.run(),
+        Command::Doctor => doctor(),
         Command::Plot(command) => command.run(),
         Command::Reference => print(reference::reference(Arguments::command())),
         Command::Completions { shell } => {
@@ -116,4 +101,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         signal_hook::low_level::exit(status.into());
     }
     status
+}
+
+fn doctor() -> Result<()> {
+    let diagnosis = Diagnosis::make()?;
+    print(&diagnosis)?;
+    diagnosis.verdict()
 }

@@ -6,8 +6,6 @@
 //! 3. Fisher's test compares the two counts of each matrix.
 
 mod compare;
-#[cfg(feature = "cli")]
-mod destinations;
 mod feed;
 mod options;
 #[cfg(feature = "plot")]
@@ -19,7 +17,7 @@ mod survey;
 mod tally;
 mod windows;
 
-#[cfg(feature = "cli")]
-pub use destinations::Destinations;
 pub use options::{Control, Controls};
+#[cfg(feature = "plot")]
+pub use plot::check_top;
 pub use result::Enrichment;

@@ -57,6 +57,8 @@ pub mod fuzz;
 mod genome;
 mod input;
 mod interrupt;
+#[cfg(feature = "cli")]
+mod job;
 mod memory;
 mod message;
 mod motif;
@@ -66,8 +68,6 @@ mod plot;
 #[cfg(feature = "python")]
 mod python;
 mod random;
-#[cfg(feature = "cli")]
-mod recipe;
 mod run;
 mod scan;
 mod simd;

@@ -3,10 +3,8 @@
 mod alleles;
 mod arrow;
 mod dlpack;
-mod effects;
 mod encoding;
 mod engines;
-mod enrich;
 mod files;
 mod jobs;
 mod keywords;
@@ -96,38 +94,25 @@ fn check_room(bytes: usize) -> Result<()> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::alleles::read_alleles;
-    #[pymodule_export]
-    use super::arrow::{arrow_stream, arrow_stream_of};
-    #[pymodule_export]
-    use super::dlpack::DeviceArray;
-    #[pymodule_export]
-    use super::effects::{effect_pieces, effect_table, write_effects};
-    #[pymodule_export]
-    use super::encoding::Encoding;
-    #[pymodule_export]
-    use super::engines::set_loaders_gpu;
-    #[pymodule_export]
-    use super::enrich::enrich;
-    #[pymodule_export]
-    use super::files::{Alignment, Genome, Store, find_records, find_split, read_text};
-    #[pymodule_export]
-    use super::jobs::{
-        convert_alignment, fit_and_make_corpus, hit_matrix, make_corpus, merge, plot, token_pieces,
-        token_table, train_bpe, write_tokens,
+    use super::{
+        alleles::read_alleles,
+        allow_calls_during_capture,
+        arrow::{arrow_stream, arrow_stream_of},
+        check_room,
+        dlpack::DeviceArray,
+        encoding::Encoding,
+        engines::set_loaders_gpu,
+        files::{Alignment, Genome, Store, find_records, find_split, read_text},
+        jobs::{
+            convert_alignment, fit_and_make_corpus, make_corpus, merge, plot, run_job, train_bpe,
+        },
+        main,
+        motifs::read_motifs,
+        padded::{chosen, pad},
+        table::{TablePieces, table_of},
+        tokenizer::Tokenizer,
+        windows::place_windows,
     };
-    #[pymodule_export]
-    use super::motifs::read_motifs;
-    #[pymodule_export]
-    use super::padded::{chosen, pad};
-    #[pymodule_export]
-    use super::table::{TablePieces, table_of};
-    #[pymodule_export]
-    use super::tokenizer::Tokenizer;
-    #[pymodule_export]
-    use super::windows::place_windows;
-    #[pymodule_export]
-    use super::{allow_calls_during_capture, check_room, main};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -261,7 +261,7 @@ def test_outputs_and_options_that_make_no_sense_are_refused(small):
     for flags in [["-o", "x.bed"], ["-o", "x.bcf"], ["-o", "x.csv"], ["--window", 5], ["--top", 0]]:
         run("effects", "g.fa", "v.vcf", *flags, status=2)
     assert "only once" in run("effects", "-", "-", status=2).stderr
-    assert "no matrix" in run("effects", "g.fa", "v.vcf", "--variant", "k6-ov", status=2).stderr
+    assert "no matrix" in run("effects", "g.fa", "v.vcf", "--motif-layer=none", status=2).stderr
     assert "symbolic" in run("plot", "g.fa", "--allele", "chr1:9:A:<DEL>", status=2).stderr
     refusal = run("effects", "g.fa", "-o", "v.vcf", "--force", "v.vcf", status=1)
     assert "is the input" in refusal.stderr

@@ -285,3 +285,31 @@ def test_errors_speak_of_keywords(tokenizer, genome):
             tokenizer.tokenize_file(genome, **options)
     with pytest.raises(motiftok.SettingError, match="needs reference= to name"):
         motiftok.convert_alignment(MAF, "x.zarr")
+
+
+def test_text_does_not_pass_for_a_boolean(tokenizer):
+    tokenizer.tokenize_file(SLICE, "s", window=1000, shard=(0, 100))
+    Path("mine.tsv").write_text("mine")
+    with pytest.raises(motiftok.SettingError, match="force: .* expected a boolean"):
+        Store("s").export("mine.tsv", force="False")
+    assert Path("mine.tsv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "build -o t --device cpu",
+        "scan g --mode overlap",
+        "effects g v --k 3",
+        "enrich g --variant k6-no",
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_unknown(command):
+    *_, flag, _ = arguments = command.split()
+    assert f"unexpected argument '{flag}'" in run(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["--alpha=0.1", "--k=3", "--mode=overlap"])
+def test_a_saved_tokenizer_excludes_the_flags_that_make_one(flag):
+    for command in [["tokenize", "g", "--tokenizer", "t"], ["inspect", "t"]]:
+        assert "cannot be used with" in run(*command, flag, status=2).stderr

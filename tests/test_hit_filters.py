@@ -139,8 +139,8 @@ def test_what_cannot_be_done_is_refused(sequences):
         Tokenizer(select="CTCF").scan_file("in.fa", max_q=0)
 
 
-def test_scan_hides_the_flags_of_tokens_and_still_takes_them(sequences):
+def test_scan_hides_the_flags_of_ids_and_still_takes_them(sequences):
     flags = re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", run("scan", "--help").stdout, re.MULTILINE)
-    assert flags[:3] == ["--motifs", "--select", "--alpha"] and "--mode" not in flags
-    done = run("scan", "in.fa", *FLAGS, "--mode", "non-overlap", "--k", 6)
-    assert "--collapse" in done.stderr and done.stdout == run("scan", "in.fa", *FLAGS).stdout
+    assert flags[:3] == ["--motifs", "--select", "--alpha"] and "--k" not in flags
+    usual, shorter = (table("scan", "in.fa", *FLAGS, "--k", k)[0] for k in (6, 5))
+    assert int(usual[3]) - int(shorter[3]) == 4**6 - 4**5

@@ -110,11 +110,6 @@ def test_a_name_that_a_fasta_file_has_twice_gets_one_warning():
     assert "2 record(s)" in warning and "first a in" in warning
 
 
-def test_scan_says_that_the_mode_changes_nothing():
-    done = run("scan", "-", "--select", "CTCF", "--mode", "non-overlap", stdin=fasta("ACGT"))
-    assert "warning: --mode changes nothing" in done.stderr
-
-
 def pzstd(text):
     """A frame that decoders skip, and then one with the text as it is."""
     header = b"\x28\xb5\x2f\xfd\x00\x58" + (8 * len(text) + 1).to_bytes(3, "little")

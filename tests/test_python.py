@@ -29,10 +29,7 @@ def rows(encoding):
     ("keywords", "flags"),
     [
         ({}, ""),
-        (
-            {"mode": "non-overlap", "k": np.int64(4), "alpha": 1e-3},
-            "--mode non-overlap --k 4 --alpha 1e-3",
-        ),
+        ({"k": np.int64(4), "alpha": 1e-3}, "--k 4 --alpha 1e-3"),
         (
             {"variant": "shuffled-k6-no", "seed": 5, "background": [3, 2, 2, 3]},
             "--variant shuffled-k6-no --seed 5 --background 3,2,2,3",

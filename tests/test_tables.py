@@ -177,9 +177,8 @@ def test_a_piece_is_empty_only_if_the_table_is(tokenizer):
     def native(count, warnings):
         return [("start", np.arange(count), None, False)], warnings
 
-    call = motiftok._calls.Call({})
     with pytest.warns(UserWarning, match="late"):
-        pieces = list(motiftok._files._pieces(call, [native(2, []), native(0, ["late"])]))
+        pieces = list(motiftok._files._pieces([native(2, []), native(0, ["late"])]))
     assert list(map(len, pieces)) == [2]
 
 

@@ -7,9 +7,8 @@ each need the libraries that they join.
 from . import _native
 from ._calls import Outcome
 from ._encoding import Encoding
-from ._enrich import Enrichment
 from ._errors import DamagedError, DeviceError, Error, InputError, SettingError
-from ._files import HitMatrix
+from ._files import Enrichment, HitMatrix
 from ._jobs import convert_alignment, make_corpus, train_bpe
 from ._motifs import Matrix, read_motifs
 from ._native import DeviceArray

@@ -1,21 +1,19 @@
 """Calls to the library's jobs: keywords in, and an outcome and warnings out."""
 
-import json
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._errors import SettingError
 
 Path = str | os.PathLike[str]
-Result = TypeVar("Result")
 
 # The keywords that take one path, in every call that has them.
-_PATH_KEYWORDS = ("input", "output", "regions", "alignment", "genome", "bpe", "groups")
+_PATH_KEYWORDS = ("input", "output", "regions", "alignment", "genome", "bpe", "groups", "plot")
 
 
 class Outcome(NamedTuple):
@@ -36,13 +34,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value
-
-
-def to_json(keywords: Mapping[str, object]) -> str:
-    """A keyword that is None is left out, and so has the library's default."""
-    return json.dumps(
-        {name: _plain(value) for name, value in keywords.items() if value is not None}
-    )
 
 
 def is_path(value: object) -> bool:
@@ -99,40 +90,39 @@ def _parse_shard(text: str) -> tuple[int, int]:
     return int(numbers[1]), int(numbers[2])
 
 
-class Call:
-    """One call's keywords. `options` are those that came as `**options`, which `declared` lists."""
+def native_keywords(
+    named: Mapping[str, object],
+    options: Mapping[str, object] | None = None,
+    declared: type | None = None,
+) -> dict[str, Any]:
+    """A call's keywords as the library takes them. One that is None is left out, and has its default.
 
-    def __init__(
-        self,
-        keywords: Mapping[str, object],
-        options: Mapping[str, object] | None = None,
-        declared: type | None = None,
-    ) -> None:
-        kinds = {} if declared is None else declared.__annotations__
-        for name in options or {}:
-            if name not in kinds:
-                raise TypeError(f"unexpected keyword argument {name!r}; there are {list(kinds)}")
-        self.keywords = {**keywords, **(options or {})}
-        for name in _PATH_KEYWORDS:
-            if self.keywords.get(name) is not None:
-                self.keywords[name] = as_path(name, self.keywords[name])
-        if isinstance(shard := self.keywords.get("shard"), str):
-            self.keywords["shard"] = _parse_shard(shard)
-        if isinstance(parses := self.keywords.get("parse_genomic_coord"), bool):
-            self.keywords["parse_genomic_coord"] = "fimo" if parses else None
+    `options` are those that came as `**options`, which `declared` lists.
+    """
+    known = [] if declared is None else list(declared.__annotations__)
+    for name in options or {}:
+        if name not in known:
+            raise TypeError(f"unexpected keyword argument {name!r}; there are {known}")
+    keywords = {**named, **(options or {})}
+    if isinstance(shard := keywords.get("shard"), str):
+        keywords["shard"] = _parse_shard(shard)
+    if isinstance(parses := keywords.get("parse_genomic_coord"), bool):
+        keywords["parse_genomic_coord"] = "fimo" if parses else None
+    return {
+        name: as_path(name, value) if name in _PATH_KEYWORDS else _plain(value)
+        for name, value in keywords.items()
+        if value is not None
+    }
 
-    def run(self, native: Callable[..., Result], *arguments: object) -> Result:
-        return native(*arguments, to_json(self.keywords))
 
-    def warn(self, messages: Iterable[str], stacklevel: int) -> None:
-        """`stacklevel` counts from this method's caller."""
-        for message in messages:
-            warnings.warn(message, stacklevel=stacklevel + 1)
+def warn(messages: Iterable[str], stacklevel: int) -> None:
+    """`stacklevel` counts from this function's caller."""
+    for message in messages:
+        warnings.warn(message, stacklevel=stacklevel + 1)
 
-    def outcome(
-        self, native: Callable[..., tuple[int, int, list[str]]], *arguments: object, depth: int = 0
-    ) -> Outcome:
-        """`depth` is how many of our functions stand between the user's call and this one's caller."""
-        bases, rows, messages = self.run(native, *arguments)
-        self.warn(messages, stacklevel=3 + depth)
-        return Outcome(bases, rows)
+
+def outcome_of(native: tuple[int, int, list[str]], depth: int = 0) -> Outcome:
+    """`depth` is how many of our functions stand between the user's call and this one's caller."""
+    bases, rows, messages = native
+    warn(messages, stacklevel=3 + depth)
+    return Outcome(bases, rows)

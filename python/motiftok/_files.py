@@ -1,14 +1,18 @@
 """A tokenizer's calls on files."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from . import _native
-from ._calls import Call, Outcome, Path, listed_paths
+from ._calls import Outcome, Path, as_path, listed_paths, native_keywords, outcome_of, warn
 from ._errors import SettingError
 from ._options import (
+    EffectFileOptions,
+    EffectOptions,
+    EnrichOptions,
     HitTableOptions,
     MatrixOptions,
     OutputOptions,
@@ -17,7 +21,7 @@ from ._options import (
     TableOptions,
     TokenizeOptions,
 )
-from ._table import NativeColumn, Table, columns_of
+from ._table import Column, NativeColumn, Table, columns_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,6 +35,20 @@ class HitMatrix(NamedTuple):
     matrix: Any
     rows: Table
     columns: Table
+
+
+class Enrichment(Table):
+    """A row for each matrix that can match, best first.
+
+    `gc` is the share of the sequences' known bases that are G or C, and `control_gc` the controls'.
+    """
+
+    __module__ = "motiftok"
+
+    def __init__(self, columns: Mapping[str, Column], gc: float, control_gc: float) -> None:
+        super().__init__(columns)
+        self.gc = gc
+        self.control_gc = control_gc
 
 
 class FileCalls:
@@ -56,19 +74,18 @@ class FileCalls:
         With `output` they are written there. Without, they come as a `Table`, or with `pieces=True` as
         several in turn, which takes bounded memory.
         """
-        call = Call(
-            {"inputs": listed_paths("inputs", inputs), "output": output}, options, ScanOptions
-        )
-        return self._run(call, options, scan=True, pieces=pieces)
+        named = {"inputs": listed_paths("inputs", inputs), "output": output, "pieces": bool(pieces)}
+        return self._rows("scan", native_keywords(named, options, ScanOptions), HitTableOptions)
 
     def scan_matrix(self, inputs: Paths, **options: "Unpack[MatrixOptions]") -> HitMatrix:
         """Which sequences hold which motifs, as `motiftok scan --format mtx` writes it. It needs SciPy."""
         from scipy.sparse import csr_matrix
 
-        call = Call({"inputs": listed_paths("inputs", inputs)}, options, MatrixOptions)
-        starts, indices, values, rows, columns = call.run(_native.hit_matrix, self._native)
-        row_table = _table(call, rows)
-        column_table = _table(call, columns)
+        named = {"inputs": listed_paths("inputs", inputs), "format": "mtx"}
+        keywords = native_keywords(named, options, MatrixOptions)
+        (starts, indices, values), rows, columns = _native.run_job("scan", self._native, keywords)
+        row_table = _table(rows)
+        column_table = _table(columns)
         kind = np.float64 if options.get("value") == "best-score" else np.int64
         cells = (values, indices.view(np.int32), starts.view(np.int64))
         matrix = csr_matrix(cells, shape=(len(row_table), len(column_table)), dtype=kind)
@@ -92,10 +109,71 @@ class FileCalls:
         With `output` they are written there: as a store, unless `format` or the extension says otherwise.
         Without, they come as a `Table`, or with `pieces=True` as several in turn, which takes bounded memory.
         """
-        call = Call(
-            {"inputs": listed_paths("inputs", inputs), "output": output}, options, TokenizeOptions
+        named = {"inputs": listed_paths("inputs", inputs), "output": output, "pieces": bool(pieces)}
+        return self._rows(
+            "tokenize", native_keywords(named, options, TokenizeOptions), TableOptions
         )
-        return self._run(call, options, scan=False, pieces=pieces)
+
+    @overload
+    def effects(
+        self, genome: Path, vcf: Path, output: Path, **options: "Unpack[EffectFileOptions]"
+    ) -> Outcome: ...
+    @overload
+    def effects(self, genome: Path, vcf: Path, **options: "Unpack[EffectOptions]") -> Table: ...
+    @overload
+    def effects(
+        self, genome: Path, vcf: Path, *, pieces: Literal[True], **options: "Unpack[EffectOptions]"
+    ) -> Iterator[Table]: ...
+    def effects(
+        self,
+        genome: Path,
+        vcf: Path,
+        output: Path | None = None,
+        *,
+        pieces: bool = False,
+        **options: object,
+    ) -> Result:
+        """The sites that each allele of a VCF or BCF file breaks or creates, as `motiftok effects` gives them.
+
+        With `output` they are written there. Without, they come as a `Table`, or with `pieces=True` as
+        several in turn, which takes bounded memory. The keywords are the command's flags.
+        """
+        files = {"inputs": [as_path("genome", genome)], "vcf": as_path("vcf", vcf)}
+        named = {**files, "output": output, "pieces": bool(pieces)}
+        return self._rows(
+            "effects", native_keywords(named, options, EffectFileOptions), EffectOptions
+        )
+
+    def enrich(
+        self,
+        inputs: Paths,
+        output: Path | None = None,
+        *,
+        control: Path | None = None,
+        seed: int = 0,
+        plot: Path | None = None,
+        top: int | None = None,
+        **options: "Unpack[EnrichOptions]",
+    ) -> Enrichment:
+        """The matrices that hit more sequences than controls, as `motiftok enrich` gives them.
+
+        `control` is "shuffle", "genome" or a file; by default "genome" with `regions`, or else "shuffle".
+        With `output` the table is also written there, and with `plot` its `top` rows are drawn.
+        """
+        named = {
+            "inputs": listed_paths("inputs", inputs),
+            "output": output,
+            "control": None if control is None else _control(control),
+            "seed": seed,
+            "plot": plot,
+            "top": top,
+        }
+        if output is None and options.get("format"):
+            raise SettingError("format= needs an output")
+        keywords = native_keywords(named, options, EnrichOptions)
+        (columns, warnings), gc, control_gc = _native.run_job("enrich", self._native, keywords)
+        warn(warnings, stacklevel=2)
+        return Enrichment(columns_of(columns), gc, control_gc)
 
     def plot(
         self,
@@ -111,35 +189,38 @@ class FileCalls:
 
         With `allele`, such as `"chr20:61098:C:T"`, it draws the sites that this variant changes.
         """
-        keywords = {"input": input, "output": output, "region": region, "alignment": alignment}
-        keywords["allele"] = allele
-        Call(keywords, options, OutputOptions).run(_native.plot, self._native)
+        view = {"input": input, "region": region, "alignment": alignment, "allele": allele}
+        _native.plot(
+            self._native, native_keywords({**view, "output": output}, options, OutputOptions)
+        )
 
-    def _run(
-        self, call: Call, options: Mapping[str, object], *, scan: bool, pieces: bool
-    ) -> Result:
-        if call.keywords["output"] is not None:
-            if pieces:
-                raise SettingError("give an output or pieces=True, not both")
-            return call.outcome(_native.write_tokens, self._native, scan, depth=1)
-        for name, value in options.items():
-            if value and name not in HitTableOptions.__annotations__:
+    def _rows(self, job: str, keywords: dict[str, Any], in_memory: type) -> Result:
+        """`in_memory` lists the options that need no output."""
+        if "output" in keywords:
+            return outcome_of(_native.run_job(job, self._native, keywords), depth=1)
+        for name, value in keywords.items():
+            if value and name not in ("inputs", "vcf", "pieces", *in_memory.__annotations__):
                 raise SettingError(f"{name}= needs an output")
-        if pieces:
-            native_pieces = call.run(_native.token_pieces, self._native, scan)
-            return _pieces(call, native_pieces)
-        return _table(call, call.run(_native.token_table, self._native, scan), depth=1)
+        native = _native.run_job(job, self._native, keywords)
+        return _pieces(native) if keywords["pieces"] else _table(native, depth=1)
 
 
-def _pieces(call: Call, native: _native.TablePieces) -> Iterator[Table]:
+def _pieces(native: _native.TablePieces) -> Iterator[Table]:
     """The library's last piece brings the warnings, and may have no rows."""
     for number, piece in enumerate(native):
-        table = _table(call, piece)
+        table = _table(piece)
         if len(table) > 0 or number == 0:
             yield table
 
 
-def _table(call: Call, native: tuple[list[NativeColumn], list[str]], depth: int = 0) -> Table:
+def _table(native: tuple[list[NativeColumn], list[str]], depth: int = 0) -> Table:
     columns, warnings = native
-    call.warn(warnings, stacklevel=3 + depth)
+    warn(warnings, stacklevel=3 + depth)
     return Table(columns_of(columns))
+
+
+def _control(control: Path) -> str:
+    """A path object is a file, even if it is named as a kind of control is."""
+    text = as_path("control", control)
+    is_named_alike = isinstance(control, os.PathLike) and text in ("shuffle", "genome")
+    return os.path.join(os.curdir, text) if is_named_alike else text

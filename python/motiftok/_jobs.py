@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._calls import Call, Outcome, Path, is_path, listed_paths, split_names
+from ._calls import Outcome, Path, is_path, listed_paths, native_keywords, outcome_of, split_names
 from ._errors import SettingError
 from ._options import ConversionOptions, Paths, SourceOptions
 from ._tokenizer import Tokenizer, split_recipe
@@ -56,12 +56,14 @@ def make_corpus(
             raise SettingError(
                 f"a tokenizer is given, so {next(iter(tokenizer_keywords))}= cannot be"
             )
-        return Call(keywords).outcome(_native.make_corpus, tokenizer._native)
+        return outcome_of(_native.make_corpus(tokenizer._native, native_keywords(keywords)))
     bound = inspect.signature(Tokenizer).bind(**tokenizer_keywords)
     bound.apply_defaults()
     recipe, matrices = split_recipe(bound.arguments)
     running = recipe["device"], recipe["threads"]
-    return Call(keywords | recipe).outcome(_native.fit_and_make_corpus, matrices, *running)
+    return outcome_of(
+        _native.fit_and_make_corpus(matrices, *running, native_keywords(keywords | recipe))
+    )
 
 
 def convert_alignment(
@@ -85,7 +87,9 @@ def convert_alignment(
     keywords["inputs"] = listed_paths("inputs", inputs)
     keywords["species"] = split_names("species", species)
     keywords["exclude"] = split_names("exclude", exclude)
-    return Call(keywords, options, ConversionOptions).outcome(_native.convert_alignment, threads)
+    return outcome_of(
+        _native.convert_alignment(threads, native_keywords(keywords, options, ConversionOptions))
+    )
 
 
 def train_bpe(
@@ -105,4 +109,4 @@ def train_bpe(
     keywords = dict(locals())
     del keywords["options"]
     keywords["inputs"] = listed_paths("inputs", inputs)
-    return Call(keywords, options, SourceOptions).outcome(_native.train_bpe, threads)
+    return outcome_of(_native.train_bpe(threads, native_keywords(keywords, options, SourceOptions)))

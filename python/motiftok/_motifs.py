@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._calls import Call, Path, as_path, is_path, listed
+from ._calls import Path, as_path, is_path, listed, native_keywords
 from ._errors import InputError, SettingError
 from ._letters import by_base
 
@@ -29,7 +29,7 @@ NativeMatrix = tuple[str | None, str, NDArray[np.float64]]
 def read_motifs(path: Path | None = None, *, matrix_rows: str | None = None) -> list[Matrix]:
     """The matrices of a motif file, or without a path the built-in ones."""
     path = None if path is None else as_path("path", path)
-    matrices = Call({"matrix_rows": matrix_rows}).run(_native.read_motifs, path)
+    matrices = _native.read_motifs(path, native_keywords({"matrix_rows": matrix_rows}))
     return [Matrix(*matrix) for matrix in matrices]
 
 

@@ -1,4 +1,4 @@
-"""The keywords that several calls share. Each is the command's flag of that name; see docs/commands.md."""
+"""The keywords of the jobs. Each is the command's flag of that name; see docs/commands.md."""
 
 from collections.abc import Sequence
 from typing import Literal, TypedDict
@@ -65,3 +65,20 @@ class ScanOptions(HitTableOptions, MatrixOptions, OutputOptions, total=False):
 class TokenizeOptions(TableOptions, ExportOptions, total=False):
     details: bool
     resume: bool
+
+
+class EffectOptions(RegionEdits, total=False):
+    changed_only: bool
+    top: int | None
+    regions: Path | None
+    skip_masked: bool
+    skip_mismatches: bool
+    alignment: Path | None
+
+
+class EffectFileOptions(EffectOptions, OutputOptions, total=False):
+    pass
+
+
+class EnrichOptions(SourceOptions, OutputOptions, total=False):
+    pass

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._calls import Call, Outcome, Path, as_path, listed_paths
+from ._calls import Outcome, Path, as_path, listed_paths, native_keywords, outcome_of
 from ._encoding import Encoding
 from ._errors import InputError
 from ._options import ExportOptions, OutputOptions, Paths
@@ -75,19 +75,17 @@ class Store:
 
     def export(self, output: Path, **options: "Unpack[ExportOptions]") -> None:
         """Writes the tokens as a table, as Parquet, or for Megatron, as `motiftok export` does."""
-        Call({"output": output}, options, ExportOptions).run(self._native.export)
+        self._native.export(native_keywords({"output": output}, options, ExportOptions))
 
     def plot(self, output: Path, *, top: int = 30, **options: "Unpack[OutputOptions]") -> None:
         """Draws the counts of the commonest TFs, as SVG or PNG."""
-        call = Call({"output": output, "top": top}, options, OutputOptions)
-        call.run(self._native.plot, max(top, 0))
+        self._native.plot(max(top, 0), native_keywords({"output": output}, options, OutputOptions))
 
     @staticmethod
     def merge(shards: Paths, output: Path, *, force: bool = False) -> Outcome:
         """Joins every shard of one job, in any order, into the store that one run would have written."""
-        return Call({"output": output, "force": force}).outcome(
-            _native.merge, listed_paths("shards", shards)
-        )
+        keywords = native_keywords({"output": output, "force": force})
+        return outcome_of(_native.merge(listed_paths("shards", shards), keywords))
 
 
 class Alignment:

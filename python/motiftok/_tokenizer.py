@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -14,10 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._calls import Call, Path, as_path, is_path, listed, listed_names
-from ._effects import EffectsCall
+from ._calls import Path, as_path, is_path, listed, listed_names, native_keywords, warn
 from ._encoding import Encoding
-from ._enrich import EnrichCall
 from ._errors import InputError, SettingError
 from ._files import FileCalls
 from ._letters import Letters, as_batch, as_letters, as_named_batch, refuse_mapping
@@ -132,7 +129,7 @@ def _on_its_gpu(tensor: Any) -> AbstractContextManager[Any]:
     return context
 
 
-class Tokenizer(FileCalls, EffectsCall, EnrichCall):
+class Tokenizer(FileCalls):
     """Turns DNA into tokens. The keywords are the flags of `motiftok tokenize`.
 
     `motifs` takes files, the matrices that `read_motifs` gives, or a dict of names and arrays, each
@@ -172,10 +169,9 @@ class Tokenizer(FileCalls, EffectsCall, EnrichCall):
     ) -> None:
         keywords = {name: value for name, value in locals().items() if name != "self"}
         recipe, matrices = split_recipe(keywords)
-        native = Call(recipe).run(_native.Tokenizer, matrices, str(device), threads)
+        native = _native.Tokenizer(matrices, str(device), threads, native_keywords(recipe))
         self._start(native, device, threads)
-        for warning in native.motif_warnings():
-            warnings.warn(warning, stacklevel=2)
+        warn(native.motif_warnings(), stacklevel=2)
 
     def _start(self, native: _native.Tokenizer, device: object, threads: int | None) -> "Tokenizer":
         self._native = native

@@ -66,7 +66,7 @@ class _Actor:
             "force": True,
         }
         # Not through `tokenize_file`, which would warn of each empty shard in a worker's log.
-        _calls.Call(keywords).run(_native.write_tokens, self._tokenizer._native, False)
+        _native.run_job("tokenize", self._tokenizer._native, _calls.native_keywords(keywords))
 
 
 def tokenize(

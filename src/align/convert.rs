@@ -13,8 +13,7 @@ use crate::run::{Messages, Outcome, Runtime};
 
 /// Alignments to convert, as `motiftok msa` does. Start from [`Conversion::new`] and change fields.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Conversion {
     /// MAF files, plain or compressed; - is standard input. For FASTA output, a store will do
@@ -45,8 +44,7 @@ pub struct Conversion {
     #[cfg_attr(feature = "cli", arg(long))]
     pub stranded: bool,
     /// Summits, and what becomes of regions that do not fit the alignment.
-    #[cfg_attr(feature = "cli", command(flatten))]
-    #[cfg_attr(feature = "python", serde(flatten))]
+    #[cfg_attr(feature = "cli", command(flatten), serde(flatten))]
     pub region_edits: RegionEdits,
 }
 

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use super::console::{Console, print, print_json};
-use super::options::{RunOptions, TokenizerOptions};
+use super::console::{print, print_json};
+use super::options::Setup;
 use crate::bench;
 use crate::error::Result;
+use crate::job::Recipe;
 
 /// Check that the engines agree, and time each
 #[derive(Args)]
@@ -24,11 +25,7 @@ pub struct BenchCommand {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    console: Console,
-    #[command(flatten)]
-    tokenizer: TokenizerOptions,
-    #[command(flatten)]
-    running: RunOptions,
+    setup: Setup<Recipe>,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -40,9 +37,9 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl BenchCommand {
     pub fn run(self) -> Result<()> {
-        let runtime = self.running.runtime(self.console.listener());
+        let runtime = self.setup.runtime();
         let began = Instant::now();
-        let model = self.tokenizer.model(&runtime)?;
+        let model = self.setup.tokenizer.model(&runtime)?;
         let mut bench = bench::Bench::new(
             model,
             began.elapsed(),
@@ -50,7 +47,7 @@ impl BenchCommand {
             self.fasta.as_deref(),
             self.seconds,
         )?;
-        let results = bench.run(|engine| self.console.note(&format!("timing {engine}")))?;
+        let results = bench.run(|engine| self.setup.console.note(&format!("timing {engine}")))?;
         if self.json { print_json(&results) } else { print(results) }
     }
 }

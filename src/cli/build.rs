@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console::{Console, flag};
-use super::options::{RunOptions, TokenizerOptions};
+use super::options::{ThreadsOption, TokenizerOptions};
 use crate::disk::Folder;
 use crate::error::Result;
+use crate::job::Recipe;
 use crate::token::TOKENIZER_FOLDER;
 
 /// Save a tokenizer, to use elsewhere with --tokenizer
@@ -22,17 +23,17 @@ pub struct BuildCommand {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    threads: ThreadsOption,
+    #[command(flatten)]
     console: Console,
     #[command(flatten)]
-    tokenizer: TokenizerOptions,
-    #[command(flatten)]
-    running: RunOptions,
+    tokenizer: TokenizerOptions<Recipe>,
 }
 
 impl BuildCommand {
     pub fn run(self) -> Result<()> {
         Folder::check(&self.output, TOKENIZER_FOLDER, self.force)?;
-        let model = self.tokenizer.model(&self.running.runtime(self.console.listener()))?;
+        let model = self.tokenizer.model(&self.threads.runtime(self.console.listener()))?;
         model.warnings(flag).iter().for_each(|warning| self.console.warn(warning));
         model.save(&self.output, self.force)?;
         self.console.note(&format!(

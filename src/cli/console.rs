@@ -48,6 +48,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 }
 
 #[derive(Args, Clone)]
+#[command(next_help_heading = None::<&str>)]
 pub struct Console {
     /// Print nothing but errors to standard error
     #[arg(short, long)]

@@ -7,6 +7,7 @@ use clap::Args;
 use super::console::{Console, flag, print, print_json};
 use super::options::TokenizerOptions;
 use crate::error::{Error, Result};
+use crate::job::Recipe;
 use crate::motif::Threshold;
 use crate::output::decimal::p_value_text;
 use crate::run::Runtime;
@@ -21,7 +22,7 @@ use crate::token::{Description, Model, TOKENIZER_FILES};
   motiftok inspect genome.store --json")]
 pub struct InspectCommand {
     /// A store or a saved tokenizer [default: the tokenizer that the flags make]
-    #[arg(conflicts_with_all = ["Recipe", "tokenizer"])]
+    #[arg(conflicts_with_all = ["saved", "MotifRecipe", "PieceRecipe", "mode"])]
     path: Option<PathBuf>,
     /// Print JSON in place of text
     #[arg(long)]
@@ -32,7 +33,7 @@ pub struct InspectCommand {
     #[command(flatten)]
     console: Console,
     #[command(flatten)]
-    tokenizer: TokenizerOptions,
+    tokenizer: TokenizerOptions<Recipe>,
 }
 
 impl InspectCommand {

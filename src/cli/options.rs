@@ -4,83 +4,55 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::console::flag;
-use crate::error::InFile;
-use crate::recipe::Recipe;
+use super::console::{Console, flag};
+use crate::job::Recipe;
 use crate::run::{EngineChoice, Listener};
 use crate::scan::cuda::Tuning;
 use crate::token::Model;
-use crate::{Device, FileJob, Format, Result, Runtime, Tokenizer};
+use crate::{Device, Result, Runtime, Tokenizer};
 
-/// A parser of the formats that one command writes.
-pub fn formats(written: &[Format]) -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(written.iter().filter_map(Format::to_possible_value))
-        .try_map(|name| Format::from_str(&name, false))
-}
-
+/// The flags of every command that scans. `R` is the part of a recipe that affects the command.
 #[derive(Args)]
-pub struct EodOption {
-    /// With --format megatron: end each document with [SEP], whose id is 3
-    #[arg(long)]
-    pub append_eod: bool,
+pub struct Setup<R: Args> {
+    #[command(flatten)]
+    pub console: Console,
+    #[command(flatten)]
+    pub tokenizer: TokenizerOptions<R>,
+    #[command(flatten)]
+    pub running: RunOptions,
 }
 
-#[derive(Args)]
-pub struct RegionNamesOption {
-    /// Add a last column with each region's name, or else its place as record:start-end
-    #[arg(long)]
-    pub region_names: bool,
-}
-
-#[derive(Args)]
-pub struct AlignmentOption {
-    /// A store that `msa` made: say in which of its species each motif's site is conserved
-    #[arg(long, value_name = "STORE")]
-    alignment: Option<PathBuf>,
-}
-
-impl AlignmentOption {
-    /// Refuses a store that is missing.
-    pub fn check(&self) -> Result<()> {
-        self.alignment
-            .iter()
-            .try_for_each(|store| store.metadata().map(drop).in_file(store.display()))
-    }
-
-    pub fn apply(&self, job: FileJob) -> FileJob {
-        match &self.alignment {
-            Some(store) => job.with_alignment(store),
-            None => job,
-        }
+impl<R: Args> Setup<R> {
+    pub fn runtime(&self) -> Runtime {
+        self.running.runtime(self.console.listener())
     }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Tokenizer")]
-pub struct TokenizerOptions {
+pub struct TokenizerOptions<R: Args> {
     /// Use a tokenizer that `build` saved, in place of the flags below
-    #[arg(long, value_name = "DIR", conflicts_with = "Recipe")]
-    pub tokenizer: Option<PathBuf>,
+    #[arg(long = "tokenizer", value_name = "DIR", conflicts_with = "MotifRecipe")]
+    pub saved: Option<PathBuf>,
     #[command(flatten)]
-    pub recipe: Recipe,
+    pub recipe: R,
 }
 
-impl TokenizerOptions {
+impl<R: Args + Into<Recipe>> TokenizerOptions<R> {
     /// The tokenizer without an engine, for a command that scans nothing.
-    pub fn model(&self, runtime: &Runtime) -> Result<Model> {
-        match &self.tokenizer {
-            Some(saved) => runtime.install(|| Model::load(saved)),
+    pub fn model(self, runtime: &Runtime) -> Result<Model> {
+        match self.saved {
+            Some(saved) => runtime.install(|| Model::load(&saved)),
             None => {
-                let settings = self.recipe.settings(runtime)?;
+                let settings = self.recipe.into().settings(runtime)?;
                 runtime.install(|| Model::new(&settings))
             }
         }
     }
 
-    pub fn start(&self, runtime: &Runtime) -> Result<Tokenizer> {
+    pub fn start(self, runtime: &Runtime) -> Result<Tokenizer> {
         Tokenizer::start_at_once(self.model(runtime)?.into(), runtime)
     }
 }

@@ -2,9 +2,9 @@
 
 use clap::Args;
 
-use super::console::Console;
-use super::options::{RunOptions, TokenizerOptions, formats};
+use super::options::Setup;
 use crate::error::refuse;
+use crate::job::{Recipe, formats};
 use crate::{Format, Output, Result, Store, View};
 
 /// Draw the tokens of a region, a genetic variant, or the commonest TFs of a store
@@ -26,11 +26,7 @@ pub struct PlotCommand {
     #[arg(long, value_parser = formats(Format::OF_PICTURES))]
     format: Option<Format>,
     #[command(flatten)]
-    console: Console,
-    #[command(flatten)]
-    tokenizer: TokenizerOptions,
-    #[command(flatten)]
-    running: RunOptions,
+    setup: Setup<Recipe>,
 }
 
 impl PlotCommand {
@@ -38,8 +34,8 @@ impl PlotCommand {
         let output = Output { format: self.format, ..self.output };
         self.view.check(&output)?;
         if !self.view.input.is_dir() {
-            let tokenizer = self.tokenizer.start(&self.running.runtime(self.console.listener()))?;
-            return tokenizer.plot(self.view, output);
+            let runtime = self.setup.runtime();
+            return self.setup.tokenizer.start(&runtime)?.plot(self.view, output);
         }
         if self.view.region.is_some() {
             return refuse("--region needs a file of sequences, not a store");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console::{Console, print};
-use super::options::{EodOption, formats};
+use crate::job::formats;
 use crate::{Format, Output, Result, Store, verify};
 
 /// Write a store's tokens as a table, as Parquet, or for Megatron
@@ -21,13 +21,14 @@ pub struct ExportCommand {
     /// [default: by the extension of -o, or else tsv]
     #[arg(long, value_parser = formats(Format::OF_EXPORTS))]
     format: Option<Format>,
-    #[command(flatten)]
-    eod: EodOption,
+    /// With --format megatron: end each document with [SEP], whose id is 3
+    #[arg(long)]
+    append_eod: bool,
 }
 
 impl ExportCommand {
     pub fn run(self) -> Result<()> {
-        let output = Output { format: self.format, append_eod: self.eod.append_eod, ..self.output };
+        let output = Output { format: self.format, append_eod: self.append_eod, ..self.output };
         // An output that would replace the input is refused as that, even if the input is no store.
         output.choose(Format::OF_EXPORTS, std::slice::from_ref(&self.store))?;
         Store::open(&self.store)?.export(output)

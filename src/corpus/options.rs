@@ -15,8 +15,7 @@ const TEST: &str = "9";
 /// Three stores to make from genomes, as `motiftok corpus` does: `train`, `validation` and `test`.
 /// Start from [`Corpus::new`] and change fields.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Corpus {
     /// Files of sequences, one for each genome

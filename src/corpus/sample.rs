@@ -22,7 +22,7 @@ const SAMPLE_BASES: u64 = 10_000_000;
 /// How to learn a BPE vocabulary. Start from [`BpeTraining::default`] and change fields.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Training BPE"))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct BpeTraining {
     /// The size of the vocabulary, with the special tokens and the bases

@@ -23,8 +23,7 @@ const PIECE_ROWS: usize = 1 << 18;
 /// A file of genetic variants, and which of their effects to give. A path converts to one; change fields
 /// from there.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Variants {
     /// A VCF file (plain, gzip, bgzip or zstd) or a BCF file, in any order; - is standard input

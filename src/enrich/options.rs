@@ -9,7 +9,7 @@ use crate::message::{Choice, Named, message};
 
 /// Where controls come from. The words `shuffle` and `genome` convert to those, and other text to a file.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(from = "String"))]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(from = "String"))]
 #[non_exhaustive]
 pub enum Control {
     /// Each sequence, shuffled so that it keeps its count of every pair of adjacent bases.
@@ -32,8 +32,7 @@ impl From<String> for Control {
 
 /// How to get controls. Start from the default, and change fields.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Controls {
     /// `shuffle` keeps each sequence's pairs of bases; `genome` draws windows of the same lengths and GC
@@ -48,7 +47,7 @@ pub struct Controls {
 
 impl Controls {
     /// The choice for these sequences. It refuses options that do not go together, and missing files.
-    pub(super) fn choose(&self, source: &Source) -> Result<Control> {
+    pub(crate) fn choose(&self, source: &Source) -> Result<Control> {
         source.check()?;
         if source.shard.is_some() {
             let why = "enrichment is a test of all the sequences";
@@ -70,7 +69,7 @@ impl Controls {
     }
 
     /// Every file that an output must not replace.
-    pub(super) fn files(&self, source: &Source) -> Vec<PathBuf> {
+    pub(crate) fn files(&self, source: &Source) -> Vec<PathBuf> {
         let mut files = source.files();
         if let Some(Control::File(path)) = &self.control {
             files.extend(Source::from(path).files());

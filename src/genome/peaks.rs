@@ -9,8 +9,7 @@ use crate::message::{Message, Named, Switch, message};
 /// Changes to the regions of a BED file. By default there are none, and a region that does not fit
 /// the genome is an error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct RegionEdits {
     /// Read a narrowPeak's summit and N bases on either side; with no summit, a region's middle

@@ -16,8 +16,7 @@ use crate::message::{Named, Switch, message};
 
 /// Files of sequences, and how to cut them. A path converts to one; change fields from there.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Source {
     /// FASTA or FASTQ files (plain, gzip, bgzip or zstd), or 2bit; - is standard input
@@ -33,8 +32,7 @@ pub struct Source {
     #[cfg_attr(feature = "cli", arg(long, requires = "regions"))]
     pub stranded: bool,
     /// Summits, and what becomes of regions that do not fit the genome.
-    #[cfg_attr(feature = "cli", command(flatten))]
-    #[cfg_attr(feature = "python", serde(flatten))]
+    #[cfg_attr(feature = "cli", command(flatten), serde(flatten))]
     pub region_edits: RegionEdits,
     /// Add a last column `region`, with each region's name, or else its place as `record:start-end`.
     #[cfg_attr(feature = "cli", arg(skip))]

@@ -153,13 +153,12 @@ const PROMISING: &[&str] = &[
 
 /// Where a job writes, and how. A path converts to one; change fields from there.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Output {
     /// Where to write; - is standard output, and a table of text under a name that ends in .gz is bgzip
     #[cfg_attr(feature = "cli", arg(short = 'o', long = "output", default_value = "-"))]
-    #[cfg_attr(feature = "python", serde(rename = "output"))]
+    #[cfg_attr(feature = "cli", serde(rename = "output"))]
     pub path: PathBuf,
     /// Replace an existing output
     #[cfg_attr(feature = "cli", arg(long))]

@@ -22,8 +22,7 @@ const MOST_TFS: usize = 1000;
 
 /// Which tokens to draw. A path converts to one; change fields from there.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct View {
     /// A file of sequences

@@ -22,9 +22,8 @@ type AlleleTuple = (String, u64, String, String, String, u64, Vec<u8>, Vec<u8>);
 #[pyfunction]
 pub fn read_alleles(
     py: Python,
-    keywords: &str,
+    keywords: Keywords,
 ) -> PyResult<(Genome, Vec<AlleleTuple>, Vec<String>)> {
-    let keywords = Keywords::parse(keywords)?;
     let source: Source = keywords.options()?;
     let variants: Variants = keywords.options()?;
     detached(py, || {

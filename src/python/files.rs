@@ -36,8 +36,8 @@ fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
 }
 
 /// The spans of the regions that the keywords give, or else of whole records, and any warnings.
-fn regions(records: &[Record], keywords: &str) -> PyResult<(Vec<Span>, Vec<String>)> {
-    let source: Source = Keywords::parse(keywords)?.options()?;
+fn regions(records: &[Record], keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
+    let source: Source = keywords.options()?;
     let Some(path) = &source.regions else {
         source.region_edits.check_unused()?;
         let whole = |(place, record): (usize, &Record)| (place, 0, record.length, false);
@@ -81,7 +81,7 @@ impl Genome {
         lengths(&self.0.records)
     }
 
-    fn regions(&self, keywords: &str) -> PyResult<(Vec<Span>, Vec<String>)> {
+    fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
         regions(&self.0.records, keywords)
     }
 
@@ -176,13 +176,13 @@ impl Store {
         Ok(to_json(&detached(py, || self.0.summary())?))
     }
 
-    fn export(&self, py: Python, keywords: &str) -> PyResult<()> {
-        let output: Output = Keywords::parse(keywords)?.options()?;
+    fn export(&self, py: Python, keywords: Keywords) -> PyResult<()> {
+        let output: Output = keywords.options()?;
         detached(py, || self.0.export(output))
     }
 
-    fn plot(&self, py: Python, top: usize, keywords: &str) -> PyResult<()> {
-        let output: Output = Keywords::parse(keywords)?.options()?;
+    fn plot(&self, py: Python, top: usize, keywords: Keywords) -> PyResult<()> {
+        let output: Output = keywords.options()?;
         detached(py, || self.0.plot(top, output))
     }
 }
@@ -209,7 +209,7 @@ impl Alignment {
         lengths(&self.0.records)
     }
 
-    fn regions(&self, keywords: &str) -> PyResult<(Vec<Span>, Vec<String>)> {
+    fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
         regions(&self.0.records, keywords)
     }
 
@@ -238,7 +238,7 @@ pub fn find_records(records: Vec<(String, u64)>, names: Vec<String>) -> PyResult
 
 /// The places of the records that a corpus with these keywords would put in a split.
 #[pyfunction]
-pub fn find_split(names: Vec<String>, split: &str, keywords: &str) -> PyResult<Vec<usize>> {
-    let corpus: Corpus = Keywords::parse(keywords)?.options()?;
+pub fn find_split(names: Vec<String>, split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
+    let corpus: Corpus = keywords.options()?;
     Ok(corpus.records_in(split, &names)?)
 }

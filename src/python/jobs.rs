@@ -1,23 +1,25 @@
-//! The jobs that read and write files. Each takes its options as keywords, and most return the bases,
-//! rows and warnings of an [`Outcome`].
+//! The jobs that read and write files. Each takes its options as keywords.
 
 use std::path::PathBuf;
 
 use numpy::PyArray1;
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use serde::Deserialize;
 
 use super::detached;
 use super::keywords::Keywords;
 use super::motifs::{PyMatrix, matrices};
-use super::table::{PyTable, TablePieces, to_python};
+use super::table::{TablePieces, to_python};
 use super::tokenizer::{Tokenizer, runtime};
+use crate::error::refuse;
 use crate::interrupt::watching;
-use crate::recipe::Recipe;
-use crate::{
-    BpeTraining, Conversion, Corpus, FileJob, Outcome, Output, Result, Source, Store, View,
+use crate::job::{
+    ConvertAlignment, Delivery, Done, Effects, Enrich, MakeCorpus, Recipe, RowJob, Scan, Tokenize,
 };
+use crate::{BpeTraining, Outcome, Output, Result, Source, Store, View};
 
+/// The bases, the rows and the warnings.
 type PyOutcome = (u64, u64, Vec<String>);
 
 fn outcome(py: Python, work: impl FnOnce() -> Result<Outcome> + Send) -> PyResult<PyOutcome> {
@@ -25,95 +27,64 @@ fn outcome(py: Python, work: impl FnOnce() -> Result<Outcome> + Send) -> PyResul
     Ok((bases, rows, warnings))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Annotations {
-    alignment: Option<PathBuf>,
+#[derive(Deserialize)]
+struct Asked {
+    output: Option<PathBuf>,
+    pieces: Option<bool>,
 }
 
-fn file_job(
-    py: Python,
-    tokenizer: &Tokenizer,
-    scan: bool,
-    keywords: &Keywords,
-) -> PyResult<FileJob> {
+fn run<J>(py: Python, tokenizer: &Tokenizer, keywords: Keywords) -> PyResult<Done>
+where
+    J: RowJob + Send + serde::de::DeserializeOwned,
+{
+    let job: J = keywords.options()?;
+    let delivery = match keywords.options()? {
+        Asked { output: Some(_), pieces: Some(true) } => {
+            refuse("give an output or pieces=True, not both")?
+        }
+        Asked { output: Some(_), .. } => Delivery::Written,
+        Asked { pieces: Some(true), .. } => Delivery::Pieces,
+        _ => Delivery::Whole,
+    };
     let tokenizer = &tokenizer.engine(py)?.tokenizer;
-    let source: Source = keywords.options()?;
-    let job = if scan { tokenizer.scan_file(source) } else { tokenizer.tokenize_file(source) };
-    let job = job.with_filter(keywords.options()?);
-    Ok(match keywords.options::<Annotations>()?.alignment {
-        Some(store) => job.with_alignment(store),
-        None => job,
-    })
+    detached(py, || watching(|| job.run(tokenizer, delivery)))
 }
 
+/// Runs the job that a command of this name runs.
 #[pyfunction]
-pub fn write_tokens(
+pub fn run_job(
     py: Python,
+    name: &str,
     tokenizer: &Tokenizer,
-    scan: bool,
-    keywords: &str,
-) -> PyResult<PyOutcome> {
-    let keywords = Keywords::parse(keywords)?;
-    let output: Output = keywords.options()?;
-    let job = file_job(py, tokenizer, scan, &keywords)?;
-    outcome(py, || watching(|| job.write(output)))
+    keywords: Keywords,
+) -> PyResult<Py<PyAny>> {
+    let run = match name {
+        "tokenize" => run::<Tokenize>,
+        "scan" => run::<Scan>,
+        "effects" => run::<Effects>,
+        "enrich" => run::<Enrich>,
+        _ => refuse(format!("there is no job {name}"))?,
+    };
+    match run(py, tokenizer, keywords)? {
+        Done::Written(Outcome { bases, rows, warnings }) => (bases, rows, warnings).into_py_any(py),
+        Done::Table(table) => to_python(py, table).into_py_any(py),
+        Done::Pieces(pieces) => TablePieces::new(pieces).into_py_any(py),
+        Done::Matrix(matrix) => {
+            let cells = (
+                PyArray1::from_vec(py, matrix.row_starts),
+                PyArray1::from_vec(py, matrix.column_indices),
+                PyArray1::from_vec(py, matrix.values),
+            );
+            (cells, to_python(py, matrix.rows), to_python(py, matrix.columns)).into_py_any(py)
+        }
+        Done::Enrichment(found) => {
+            (to_python(py, found.table()), found.gc(), found.control_gc()).into_py_any(py)
+        }
+    }
 }
 
 #[pyfunction]
-pub fn token_table<'py>(
-    py: Python<'py>,
-    tokenizer: &Tokenizer,
-    scan: bool,
-    keywords: &str,
-) -> PyResult<PyTable<'py>> {
-    let job = file_job(py, tokenizer, scan, &Keywords::parse(keywords)?)?;
-    Ok(to_python(py, detached(py, || watching(|| job.table()))?))
-}
-
-#[pyfunction]
-pub fn token_pieces(
-    py: Python,
-    tokenizer: &Tokenizer,
-    scan: bool,
-    keywords: &str,
-) -> PyResult<TablePieces> {
-    let job = file_job(py, tokenizer, scan, &Keywords::parse(keywords)?)?;
-    detached(py, || job.pieces()).map(TablePieces::new)
-}
-
-/// The starts of the rows, each cell's column, each cell's value, and the tables of rows and columns.
-type PyHitMatrix<'py> = (
-    Bound<'py, PyArray1<u64>>,
-    Bound<'py, PyArray1<u32>>,
-    Bound<'py, PyArray1<f64>>,
-    PyTable<'py>,
-    PyTable<'py>,
-);
-
-#[pyfunction]
-pub fn hit_matrix<'py>(
-    py: Python<'py>,
-    tokenizer: &Tokenizer,
-    keywords: &str,
-) -> PyResult<PyHitMatrix<'py>> {
-    let keywords = Keywords::parse(keywords)?;
-    let Output { by, value, .. } = keywords.options()?;
-    let job = file_job(py, tokenizer, true, &keywords)?;
-    let work = || job.matrix(by.unwrap_or_default(), value.unwrap_or_default());
-    let matrix = detached(py, || watching(work))?;
-    Ok((
-        PyArray1::from_vec(py, matrix.row_starts),
-        PyArray1::from_vec(py, matrix.column_indices),
-        PyArray1::from_vec(py, matrix.values),
-        to_python(py, matrix.rows),
-        to_python(py, matrix.columns),
-    ))
-}
-
-#[pyfunction]
-pub fn plot(py: Python, tokenizer: &Tokenizer, keywords: &str) -> PyResult<()> {
-    let keywords = Keywords::parse(keywords)?;
+pub fn plot(py: Python, tokenizer: &Tokenizer, keywords: Keywords) -> PyResult<()> {
     let view: View = keywords.options()?;
     let output: Output = keywords.options()?;
     let engine = tokenizer.engine(py)?;
@@ -121,10 +92,10 @@ pub fn plot(py: Python, tokenizer: &Tokenizer, keywords: &str) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub fn make_corpus(py: Python, tokenizer: &Tokenizer, keywords: &str) -> PyResult<PyOutcome> {
-    let corpus: Corpus = Keywords::parse(keywords)?.options()?;
+pub fn make_corpus(py: Python, tokenizer: &Tokenizer, keywords: Keywords) -> PyResult<PyOutcome> {
+    let job: MakeCorpus = keywords.options()?;
     let engine = tokenizer.engine(py)?;
-    outcome(py, || corpus.make(&engine.tokenizer))
+    outcome(py, || job.corpus.make(&engine.tokenizer))
 }
 
 #[pyfunction]
@@ -133,32 +104,25 @@ pub fn fit_and_make_corpus(
     given: Vec<PyMatrix>,
     device: &str,
     threads: Option<i64>,
-    keywords: &str,
+    keywords: Keywords,
 ) -> PyResult<PyOutcome> {
-    let keywords = Keywords::parse(keywords)?;
-    let corpus: Corpus = keywords.options()?;
-    let recipe: Recipe = keywords.options()?;
-    let runtime = runtime(device, threads)?;
-    let given = matrices(given);
-    outcome(py, || {
-        corpus.check()?;
-        let (mut settings, fitting) = recipe.for_corpus(&corpus, keywords.options()?, &runtime)?;
-        settings.matrices.extend(given);
-        corpus.fit_and_make(&settings, &fitting, &runtime)
-    })
+    let job: MakeCorpus = keywords.options()?;
+    let recipe = Recipe { matrices: matrices(given), ..keywords.options()? };
+    outcome(py, || job.run(recipe, &runtime(device, threads)?))
 }
 
 #[pyfunction]
-pub fn convert_alignment(py: Python, threads: Option<i64>, keywords: &str) -> PyResult<PyOutcome> {
-    let keywords = Keywords::parse(keywords)?;
-    let conversion: Conversion = keywords.options()?;
-    let output: Output = keywords.options()?;
-    outcome(py, || conversion.write(output, &runtime("cpu", threads)?))
+pub fn convert_alignment(
+    py: Python,
+    threads: Option<i64>,
+    keywords: Keywords,
+) -> PyResult<PyOutcome> {
+    let job: ConvertAlignment = keywords.options()?;
+    outcome(py, || job.run(&runtime("cpu", threads)?))
 }
 
 #[pyfunction]
-pub fn train_bpe(py: Python, threads: Option<i64>, keywords: &str) -> PyResult<PyOutcome> {
-    let keywords = Keywords::parse(keywords)?;
+pub fn train_bpe(py: Python, threads: Option<i64>, keywords: Keywords) -> PyResult<PyOutcome> {
     let training: BpeTraining = keywords.options()?;
     let source: Source = keywords.options()?;
     let output: Output = keywords.options()?;
@@ -166,7 +130,7 @@ pub fn train_bpe(py: Python, threads: Option<i64>, keywords: &str) -> PyResult<P
 }
 
 #[pyfunction]
-pub fn merge(py: Python, shards: Vec<PathBuf>, keywords: &str) -> PyResult<PyOutcome> {
-    let output: Output = Keywords::parse(keywords)?.options()?;
+pub fn merge(py: Python, shards: Vec<PathBuf>, keywords: Keywords) -> PyResult<PyOutcome> {
+    let output: Output = keywords.options()?;
     outcome(py, || Store::merge(&shards, output))
 }

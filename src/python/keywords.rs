@@ -1,10 +1,12 @@
-//! A call's keywords, which come as JSON and fill the library's structs of options.
+//! A call's keywords, which fill the library's structs of options.
 
-use serde::Serialize;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+use pythonize::{PythonizeError, depythonize};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, refuse};
 use crate::message::{Choice, Named, Setting, Switch};
 
 /// How Python spells a setting.
@@ -18,28 +20,39 @@ pub fn keyword(setting: Setting) -> String {
 }
 
 /// The Python side has already refused any keyword that the call does not have.
-pub struct Keywords(Map<String, Value>);
+#[derive(FromPyObject)]
+pub struct Keywords<'py>(Bound<'py, PyDict>);
 
-impl Keywords {
-    pub fn parse(json: &str) -> Result<Self> {
-        let fault = "a keyword's value is not a finite number, or not valid Unicode";
-        serde_json::from_str(json).map(Self).map_err(|_| Error::setting(fault))
-    }
-
+impl Keywords<'_> {
     /// The options that these keywords give. Keywords that are no field of theirs are passed over.
-    pub fn options<Options: DeserializeOwned>(&self) -> Result<Options> {
-        let refuse = |what: &str, error| Error::setting(format!("{what}: {}", in_words(&error)));
-        // Each is first read alone, so that an error names it.
-        for (keyword, value) in &self.0 {
-            serde_json::from_value::<Options>(json!({ keyword: value }))
-                .map_err(|error| refuse(keyword, error))?;
+    pub fn options<Options: DeserializeOwned>(&self) -> PyResult<Options> {
+        let error = match read(&self.0) {
+            Ok(options) => return Ok(options),
+            Err(error) => error,
+        };
+        // serde does not say which keyword it was, so each is read alone.
+        for (name, value) in &self.0 {
+            if let Err(error) = read::<Options>(&[(&name, value)].into_py_dict(self.0.py())?) {
+                refuse(format!("{name}: {}", in_words(&error)))?;
+            }
         }
-        serde_json::from_value(self.0.clone().into()).map_err(|error| refuse("the keywords", error))
+        Err(Error::setting(in_words(&error)).into())
     }
 }
 
+/// A flattened struct gets each value with its Python type. Otherwise anything, even the text
+/// "False", would pass for a boolean.
+fn read<Options: DeserializeOwned>(keywords: &Bound<PyDict>) -> Result<Options, PythonizeError> {
+    #[derive(Deserialize)]
+    struct Flattened<Options> {
+        #[serde(flatten)]
+        options: Options,
+    }
+    depythonize(keywords).map(|Flattened { options }| options)
+}
+
 /// serde says which Rust type it expected, which means nothing to a caller in Python.
-fn in_words(error: &serde_json::Error) -> String {
+fn in_words(error: &PythonizeError) -> String {
     let message = error.to_string();
     let Some((found, expected)) = message.rsplit_once(", expected ") else { return message };
     let expected = match expected {

@@ -6,8 +6,8 @@ use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::keywords::Keywords;
+use crate::job::MotifRecipe;
 use crate::motif::Matrix;
-use crate::recipe::Recipe;
 
 /// An accession, a name, and an array with four columns. Without an accession, the array may hold
 /// probabilities.
@@ -32,9 +32,9 @@ type NamedCounts<'py> = (String, String, Bound<'py, PyArray2<f64>>);
 pub fn read_motifs<'py>(
     py: Python<'py>,
     path: Option<PathBuf>,
-    keywords: &str,
+    keywords: Keywords,
 ) -> PyResult<Vec<NamedCounts<'py>>> {
-    let rows = Keywords::parse(keywords)?.options::<Recipe>()?.matrix_rows;
+    let rows = keywords.options::<MotifRecipe>()?.matrix_rows;
     let matrices = match path {
         Some(path) => Matrix::read(path, rows)?,
         None => Matrix::built_in(),

@@ -21,7 +21,7 @@ use super::padded::{Request, arrays};
 use super::torch::{allocate, making_room};
 use crate::align::conserved;
 use crate::error::{Error, Result};
-use crate::recipe::Recipe;
+use crate::job::Recipe;
 use crate::run::{Runtime, Task};
 use crate::tensor::{LetterRows, TokenRows};
 use crate::token::{Mode, Model, Pieces, Strand};
@@ -104,13 +104,12 @@ impl Tokenizer {
         given: Vec<PyMatrix>,
         device: &str,
         threads: Option<i64>,
-        keywords: &str,
+        keywords: Keywords,
     ) -> PyResult<Self> {
-        let recipe: Recipe = Keywords::parse(keywords)?.options()?;
+        let recipe = Recipe { matrices: matrices(given), ..keywords.options()? };
         let runtime = runtime(device, threads)?;
         // Counting a genome's bases is long, and only on this thread can a signal stop it.
-        let mut settings = detached(py, || recipe.settings(&runtime))?;
-        settings.matrices.extend(matrices(given));
+        let settings = detached(py, || recipe.settings(&runtime))?;
         Self::start(py, device, threads, || Model::new(&settings))
     }
 

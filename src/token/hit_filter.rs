@@ -17,8 +17,7 @@ use crate::scan::Hit;
 /// Which hits a scan lists. By default, all. Those that are asked for apply in this order: `max_q`,
 /// `best_site`, `collapse`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "python", derive(serde::Deserialize), serde(default))]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct HitFilter {
     /// List only the best hit of each matrix in each sequence

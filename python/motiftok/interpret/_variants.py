@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from .. import _native
-from .._calls import Call, Path, as_path
+from .._calls import Path, as_path, native_keywords, warn
 from .._errors import SettingError
 from .._stores import Alignment
 from .._table import Table
@@ -61,7 +61,7 @@ def score_variants(
         window = _default_window(model, alignment is not None)
     if min(operator.index(window), batch_size) < 1:
         raise SettingError("window= and batch_size= must be at least 1")
-    call = Call(
+    keywords = native_keywords(
         {
             "inputs": [as_path("genome", genome)],
             "vcf": as_path("vcf", vcf),
@@ -75,14 +75,14 @@ def score_variants(
     with evaluating(model):
         scorer = _scorer(model, tokenizer, alignment, window)
         # The whole file is read first, so that a bad row does not end a run of hours.
-        opened_genome, rows, skipped = call.run(_native.read_alleles)
+        opened_genome, rows, skipped = _native.read_alleles(keywords)
         alleles = list(map(Allele._make, rows))
         reader = WindowReader(opened_genome, alleles, window)
         if isinstance(scorer, AlignedLogOdds):
             scorer.check_records(reader.lengths)
         scored, unscored = _sort_out(alleles, scorer, window)
         # One level is that of `no_grad`.
-        call.warn(skipped + unscored, stacklevel=3)
+        warn(skipped + unscored, stacklevel=3)
 
         scores = np.full((len(scorer.columns), len(alleles)), np.nan)
         for first in range(0, len(scored), batch_size):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset, get_worker_info
 
 from .. import _native
-from .._calls import Call, Path, listed_names, split_names
+from .._calls import Path, listed_names, native_keywords, split_names, warn
 from .._errors import SettingError
 from .._jobs import Names
 from .._stores import Store
@@ -73,7 +73,9 @@ class RecordChoice(NamedTuple):
         }
         if self.split is not None:
             names = [name for name, _ in records]
-            return chosen.intersection(Call(rules).run(_native.find_split, names, self.split))
+            return chosen.intersection(
+                _native.find_split(names, self.split, native_keywords(rules))
+            )
         for keyword, given in rules.items():
             if given is not None:
                 raise SettingError(f"{keyword}= has no effect without split=")
@@ -145,13 +147,13 @@ class RecordWindows(Windows):
         if augmentation.shift < 0:
             raise SettingError("shift cannot be negative")
         wanted = choice.among(self._records)
-        call = Call(regions._replace(stranded=bool(regions.stranded))._asdict())
-        spans, warnings = call.run(source.regions)
-        call.warn(warnings, stacklevel=3)
+        keywords = native_keywords(regions._replace(stranded=bool(regions.stranded))._asdict())
+        spans, warnings = source.regions(keywords)
+        warn(warnings, stacklevel=3)
         super().__init__([span for span in spans if span[0] in wanted], window, stride)
         if augmentation.shift and regions.regions is not None and window is None:
             advice = "give wider regions and a window="
-            call.warn([f"shift= moves nothing, since each window fills its region; {advice}"], 3)
+            warn([f"shift= moves nothing, since each window fills its region; {advice}"], 3)
 
     def _place(self, indices: list[int], epoch: int) -> list[Span]:
         """Where the windows lie in this epoch."""

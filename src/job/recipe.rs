@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Deserialize;
 
-use crate::corpus::{BpeTraining, Corpus, Fitting};
 use crate::error::{Result, refuse};
 use crate::message::{Choice, Named, message};
 use crate::motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};
@@ -14,12 +13,47 @@ use crate::run::Runtime;
 use crate::token::{Fallback, FallbackKind, Mode, MotifLayer, Preset, Settings, Variant};
 
 #[derive(Clone, Default, Args, Deserialize)]
-#[serde(default)]
 pub struct Recipe {
-    /// One of the paper's twelve tokenizers: motif- or shuffled-, then k6- or bpe-, then ov or no;
-    /// or nucleotide, k6-ov, k6-no or bpe-no, which have no motifs
-    #[arg(long, value_name = "NAME")]
-    variant: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub motifs: MotifRecipe,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub pieces: PieceRecipe,
+    /// How tokens cover a sequence [default: overlap]
+    #[arg(long, conflicts_with = "saved")]
+    pub mode: Option<Mode>,
+    /// Motifs from memory.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub matrices: Vec<Matrix>,
+}
+
+/// The part of a recipe that decides hits and their ids.
+#[derive(Clone, Args)]
+pub struct ScanRecipe {
+    #[command(flatten)]
+    motifs: MotifRecipe,
+    #[command(flatten)]
+    pieces: PieceRecipe,
+}
+
+impl From<ScanRecipe> for Recipe {
+    fn from(ScanRecipe { motifs, pieces }: ScanRecipe) -> Self {
+        Self { motifs, pieces, ..Self::default() }
+    }
+}
+
+impl From<MotifRecipe> for Recipe {
+    fn from(motifs: MotifRecipe) -> Self {
+        Self { motifs, ..Self::default() }
+    }
+}
+
+/// The part of a recipe that decides hits.
+#[derive(Clone, Default, Args, Deserialize)]
+#[serde(default)]
+pub struct MotifRecipe {
     /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE file; repeat for several
     /// [default: JASPAR CORE 2026, vertebrates]
     #[arg(long, value_name = "FILE")]
@@ -48,7 +82,7 @@ pub struct Recipe {
     /// Four numbers for A,C,G,T; `uniform`; a MEME background file; or a genome to count
     /// [default: 0.295,0.205,0.205,0.295]
     #[arg(long, visible_alias = "bfile", value_name = "B", allow_hyphen_values = true)]
-    background: Option<String>,
+    pub background: Option<String>,
     /// Trim the columns at a matrix's ends in which no base reaches this probability; 0 keeps all
     /// [default: 0.4]
     #[arg(long, value_name = "F", allow_hyphen_values = true)]
@@ -66,18 +100,6 @@ pub struct Recipe {
     /// What becomes of a matrix that is too short to reach alpha [default: never]
     #[arg(long, value_name = "RULE")]
     short_motifs: Option<ShortMotifs>,
-    /// How tokens cover a sequence [default: overlap]
-    #[arg(long)]
-    pub mode: Option<Mode>,
-    /// The tokens for bases that no motif takes [default: kmer, or bpe with --bpe]
-    #[arg(long)]
-    fallback: Option<FallbackKind>,
-    /// The length of the k-mers, from 1 to 10 [default: 6]
-    #[arg(long)]
-    k: Option<usize>,
-    /// A Hugging Face tokenizer.json with a BPE model
-    #[arg(long, value_name = "FILE")]
-    bpe: Option<PathBuf>,
     /// The motif tokens, or a control in their place [default: real]
     #[arg(long, value_name = "LAYER")]
     motif_layer: Option<MotifLayer>,
@@ -86,47 +108,68 @@ pub struct Recipe {
     pub seed: Option<u64>,
 }
 
+/// The part of a recipe that decides the rest of the vocabulary.
+#[derive(Clone, Default, Args, Deserialize)]
+#[command(next_help_heading = "Fallback and mode")]
+#[group(conflicts_with = "saved")]
+pub struct PieceRecipe {
+    /// One of the paper's twelve tokenizers: motif- or shuffled-, then k6- or bpe-, then ov or no;
+    /// or nucleotide, k6-ov, k6-no or bpe-no, which have no motifs
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// The tokens for bases that no motif takes [default: kmer, or bpe with --bpe]
+    #[arg(long)]
+    pub fallback: Option<FallbackKind>,
+    /// The length of the k-mers, from 1 to 10 [default: 6]
+    #[arg(long)]
+    k: Option<usize>,
+    /// A Hugging Face tokenizer.json with a BPE model
+    #[arg(long, value_name = "FILE")]
+    pub bpe: Option<PathBuf>,
+}
+
 /// Reads `NAME=WORD`, or a word that is its own name.
 fn consensus(text: &str) -> Result<Matrix> {
     let (name, word) = text.rsplit_once('=').unwrap_or((text, text));
     Matrix::consensus(name.trim(), word.trim())
 }
 
+/// Gives an option the value that a variant stands for.
+fn imply<T: PartialEq>(
+    name: &'static str,
+    given: &mut Option<T>,
+    implied: Option<T>,
+) -> Result<()> {
+    if given.is_some() && *given != implied {
+        return refuse(message!("{} contradicts the variant", Named(name)));
+    }
+    *given = implied;
+    Ok(())
+}
+
 impl Recipe {
-    /// Fills in the flags that the variant stands for.
-    fn expanded(&self) -> Result<Self> {
-        let Some(name) = &self.variant else { return Ok(self.clone()) };
+    /// Fills in the options that the variant stands for.
+    pub(super) fn expanded(mut self) -> Result<Self> {
+        let Some(name) = self.pieces.variant.take() else { return Ok(self) };
         let Variant { motif_layer, fallback, k, mode } = name.parse()?;
-        fn agreed<T: PartialEq>(
-            name: &'static str,
-            given: Option<T>,
-            implied: Option<T>,
-        ) -> Result<Option<T>> {
-            if given.is_some() && given != implied {
-                return refuse(message!("{} contradicts the variant", Named(name)));
-            }
-            Ok(implied)
-        }
-        Ok(Self {
-            motif_layer: agreed("motif_layer", self.motif_layer, Some(motif_layer))?,
-            fallback: agreed("fallback", self.fallback, Some(fallback))?,
-            k: agreed("k", self.k, k)?,
-            mode: agreed("mode", self.mode, Some(mode))?,
-            // So that one command line serves all twelve.
-            bpe: self.bpe.clone().filter(|_| fallback == FallbackKind::Bpe),
-            variant: None,
-            ..self.clone()
-        })
+        imply("motif_layer", &mut self.motifs.motif_layer, Some(motif_layer))?;
+        imply("fallback", &mut self.pieces.fallback, Some(fallback))?;
+        imply("k", &mut self.pieces.k, k)?;
+        imply("mode", &mut self.mode, Some(mode))?;
+        // So that one command line serves all twelve.
+        self.pieces.bpe.take_if(|_| fallback != FallbackKind::Bpe);
+        Ok(self)
     }
 
     /// A genome that is given as the background is counted here.
-    pub fn settings(&self, runtime: &Runtime) -> Result<Settings> {
-        let recipe = self.expanded()?;
-        let fallback = recipe.checked_fallback()?;
+    pub fn settings(self, runtime: &Runtime) -> Result<Settings> {
+        let Self { motifs: recipe, pieces, mode, matrices: from_memory } = self.expanded()?;
+        let fallback = pieces.checked_fallback()?;
         let preset = recipe.preset.map_or_else(Settings::default, Settings::preset);
         let threshold = recipe.threshold()?.unwrap_or(preset.threshold);
         let words = recipe.consensus.iter().flat_map(|list| list.split(','));
-        let matrices = words.map(consensus).collect::<Result<_>>()?;
+        let mut matrices: Vec<Matrix> = words.map(consensus).collect::<Result<_>>()?;
+        matrices.extend(from_memory);
         let (background, background_file) = recipe.read_background(runtime)?;
         let strands = if recipe.norc { Some(Strands::Forward) } else { recipe.strand };
         Ok(Settings {
@@ -142,13 +185,15 @@ impl Recipe {
             pseudocount: recipe.pseudocount.map_or(preset.pseudocount, Pseudocount::EachCell),
             strands: strands.unwrap_or(preset.strands),
             short_motifs: recipe.short_motifs.unwrap_or(preset.short_motifs),
-            mode: recipe.mode.unwrap_or_default(),
+            mode: mode.unwrap_or_default(),
             fallback,
             motif_layer: recipe.motif_layer.unwrap_or_default(),
             seed: recipe.seed.unwrap_or_default(),
         })
     }
+}
 
+impl PieceRecipe {
     fn checked_fallback(&self) -> Result<Fallback> {
         let only_with = |name, fallback| {
             refuse(message!("{} goes only with {}", Named(name), Choice("fallback", fallback)))
@@ -167,7 +212,9 @@ impl Recipe {
             (_, None, Some(_)) => only_with("bpe", "bpe"),
         }
     }
+}
 
+impl MotifRecipe {
     fn threshold(&self) -> Result<Option<Threshold>> {
         let threshold = match (self.alpha, self.relative_score) {
             (None, None) => return Ok(None),
@@ -195,35 +242,5 @@ impl Recipe {
             }
             parsed => Ok((Some(parsed?), None)),
         }
-    }
-
-    /// In a corpus, the background `train` is counted on the training split, and a BPE fallback that
-    /// has no file is learnt from it. Returns the settings apart from those.
-    pub fn for_corpus(
-        &self,
-        corpus: &Corpus,
-        training: BpeTraining,
-        runtime: &Runtime,
-    ) -> Result<(Settings, Fitting)> {
-        training.check()?;
-        let mut recipe = self.expanded()?;
-        let mut fitting = Fitting::default();
-        if let Some(text) = &recipe.background {
-            // One of the corpus's own genomes must not be counted whole, with its held-out chromosomes.
-            let file = Path::new(text).canonicalize().ok();
-            let is_the_file =
-                |genome: &PathBuf| file.is_some() && genome.canonicalize().ok() == file;
-            fitting.counted_genome = corpus.genomes.iter().position(is_the_file);
-            fitting.background = text == "train" || fitting.counted_genome.is_some();
-        }
-        if fitting.background {
-            recipe.background = None;
-        }
-        if recipe.fallback == Some(FallbackKind::Bpe) && recipe.bpe.is_none() {
-            fitting.bpe = Some(training);
-            // The learnt vocabulary takes its place.
-            recipe.fallback = Some(FallbackKind::Nucleotide);
-        }
-        Ok((recipe.settings(runtime)?, fitting))
     }
 }

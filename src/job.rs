@@ -1,0 +1,97 @@
+//! Each job as one type of options and one call, which the command and Python share.
+//!
+//! A field is both a flag and a keyword, and its comment is the flag's help. So a new option is a field
+//! of a job, or of a struct that jobs share, and a line among the types in `python/motiftok/_options.py`.
+
+mod corpus;
+mod effects;
+mod enrich;
+mod msa;
+mod recipe;
+mod scan;
+mod tokenize;
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+pub use self::corpus::MakeCorpus;
+pub use self::effects::Effects;
+pub use self::enrich::Enrich;
+pub use self::msa::ConvertAlignment;
+pub use self::recipe::{MotifRecipe, Recipe, ScanRecipe};
+pub use self::scan::Scan;
+pub use self::tokenize::Tokenize;
+use crate::error::InFile;
+use crate::{
+    Enrichment, FileJob, Format, HitMatrix, Outcome, Output, Result, Table, TablePieces, Tokenizer,
+};
+
+/// A job that is given a tokenizer, and makes rows.
+pub trait RowJob {
+    fn output(&self) -> Output;
+
+    /// Finds a missing input, or an output that would be refused, without reading or writing either.
+    /// The job checks again, so this serves only to fail before a tokenizer is made.
+    fn check(&self) -> Result<()>;
+
+    fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done>;
+}
+
+/// How the rows are wanted.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "python"), allow(dead_code))]
+pub enum Delivery {
+    /// In the job's output.
+    Written,
+    /// In memory, all at once.
+    Whole,
+    Pieces,
+}
+
+#[cfg_attr(not(feature = "python"), allow(dead_code))]
+pub enum Done {
+    Written(Outcome),
+    Table(Table),
+    Pieces(TablePieces),
+    Matrix(HitMatrix),
+    Enrichment(Enrichment),
+}
+
+fn deliver(job: FileJob, delivery: Delivery, output: Output) -> Result<Done> {
+    match delivery {
+        Delivery::Written => job.write(output).map(Done::Written),
+        Delivery::Whole => job.table().map(Done::Table),
+        Delivery::Pieces => job.pieces().map(Done::Pieces),
+    }
+}
+
+/// What `tokenize` and `scan` can add to the token table.
+#[derive(Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+struct AddedColumns {
+    /// Add a last column with each region's name, or else its place as record:start-end
+    #[arg(long)]
+    region_names: bool,
+    /// A store that `msa` made: say in which of its species each motif's site is conserved
+    #[arg(long, value_name = "STORE")]
+    alignment: Option<PathBuf>,
+}
+
+impl AddedColumns {
+    fn check(&self) -> Result<()> {
+        let find = |store: &PathBuf| store.metadata().map(drop).in_file(store.display());
+        self.alignment.iter().try_for_each(find)
+    }
+
+    fn add_to(&self, job: FileJob) -> FileJob {
+        self.alignment.iter().fold(job, FileJob::with_alignment)
+    }
+}
+
+/// A parser of the formats that one job writes.
+pub fn formats(written: &[Format]) -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(written.iter().filter_map(Format::to_possible_value))
+        .try_map(|name| Format::from_str(&name, false))
+}

@@ -1,0 +1,40 @@
+//! What genetic variants do to sites.
+
+use super::{Delivery, Done, RowJob, formats};
+use crate::{Format, Output, Result, Source, Tokenizer, Variants};
+
+#[derive(clap::Args, serde::Deserialize)]
+pub struct Effects {
+    #[command(flatten)]
+    #[serde(flatten)]
+    genome: Source,
+    #[command(flatten)]
+    #[serde(flatten)]
+    variants: Variants,
+    #[command(flatten)]
+    #[serde(flatten)]
+    output: Output,
+    /// [default: by the extension of -o, or else tsv]
+    #[arg(long, value_parser = formats(Format::OF_EFFECTS))]
+    format: Option<Format>,
+}
+
+impl RowJob for Effects {
+    fn output(&self) -> Output {
+        Output { format: self.format, ..self.output.clone() }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.variants.check(&self.genome, &self.output())
+    }
+
+    fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
+        let output = self.output();
+        let job = tokenizer.effects(self.genome, self.variants);
+        match delivery {
+            Delivery::Written => job.write(output).map(Done::Written),
+            Delivery::Whole => job.table().map(Done::Table),
+            Delivery::Pieces => job.pieces().map(Done::Pieces),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The tokens of files.
+
+use super::{AddedColumns, Delivery, Done, RowJob, deliver, formats};
+use crate::{Format, Output, Result, Shard, Source, Tokenizer};
+
+#[derive(Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+pub struct Tokenize {
+    #[command(flatten)]
+    #[serde(flatten)]
+    source: Source,
+    #[command(flatten)]
+    #[serde(flatten)]
+    columns: AddedColumns,
+    #[command(flatten)]
+    #[serde(flatten)]
+    output: Output,
+    /// [default: by the extension of -o, or else a store; tsv on standard output]
+    #[arg(long, value_parser = formats(Format::OF_TOKENS))]
+    format: Option<Format>,
+    /// With --format megatron: end each document with [SEP], whose id is 3
+    #[arg(long)]
+    append_eod: bool,
+    /// Keep each motif token's strand, accession, score and p-value in the store
+    #[arg(long)]
+    details: bool,
+    /// Finish a store that an earlier run of this command left unfinished
+    #[arg(long)]
+    resume: bool,
+    /// Do part I of N, with I from 0 to N - 1; `merge` joins the parts' stores
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+impl Tokenize {
+    fn source(&self) -> Source {
+        Source { shard: self.shard, region_names: self.columns.region_names, ..self.source.clone() }
+    }
+}
+
+impl RowJob for Tokenize {
+    fn output(&self) -> Output {
+        let Self { format, append_eod, details, resume, .. } = *self;
+        Output { format, append_eod, details, resume, ..self.output.clone() }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.source().check_tokenize(&self.output())?;
+        self.columns.check()
+    }
+
+    fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
+        let job = tokenizer.tokenize_file(self.source());
+        deliver(self.columns.add_to(job), delivery, self.output())
+    }
+}
