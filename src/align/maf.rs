@@ -239,8 +239,7 @@ impl Maf {
                 "the alignment is past the limits of {MAX_SPECIES} species, and {MAX_BLOCK_CELLS} cells a block"
             ));
         }
-        text::name(source)?;
-        let (species, chromosome) = self.species.of(source);
+        let (species, chromosome) = self.species.of(source)?;
         let is_first = self.species.meet(species, self.blocks);
         let is_reference = species == 0 && is_first;
         if letters as u64 != size {

@@ -1,9 +1,11 @@
 //! Which species a MAF source belongs to. A source is `species.chromosome`, and either part may hold
 //! dots of its own.
 
-use crate::message::{Message, Named, message};
 use memchr::{memchr, memrchr_iter};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::input::text;
+use crate::message::{Message, Named, message};
 
 struct SpeciesEntry {
     name: String,
@@ -31,9 +33,9 @@ impl Species {
         let mut species = Self::default();
         species.named.insert(reference.into());
         species.named.extend(named.iter().map(|name| name.clone().into_bytes()));
-        species.number(reference.as_bytes());
+        species.number(reference);
         for name in columns {
-            species.number(name.as_bytes());
+            species.number(name);
         }
         species.columns = species.count();
         species
@@ -49,18 +51,21 @@ impl Species {
     }
 
     /// The number of a source's species, and its chromosome. A source with no dot names both.
-    pub fn of<'a>(&mut self, source: &'a [u8]) -> (usize, &'a [u8]) {
+    pub fn of<'a>(&mut self, source: &'a [u8]) -> Result<(usize, &'a [u8]), &'static str> {
         let length = memrchr_iter(b'.', source)
             .find(|&dot| self.named.contains(&source[..dot]))
             .or_else(|| accession_length(source))
             .or_else(|| memchr(b'.', source))
             .unwrap_or(source.len());
-        let number = self.number(&source[..length]);
-        let Some(chromosome) = source.get(length + 1..) else { return (number, source) };
+        let number = match self.numbers.get(&source[..length]) {
+            Some(&number) => number,
+            None => self.number(text::name(&source[..length])?),
+        };
+        let Some(chromosome) = source.get(length + 1..) else { return Ok((number, source)) };
         if let Some(more) = leading_name(chromosome) {
             self.entries[number].note_longer_name(&source[..length + 1 + more.len()]);
         }
-        (number, chromosome)
+        Ok((number, chromosome))
     }
 
     /// Notes that a block has a species, and tells whether this is its first row there.
@@ -94,13 +99,13 @@ impl Species {
     }
 
     /// The number of a species, which is added if it is new.
-    fn number(&mut self, name: &[u8]) -> usize {
-        if let Some(&number) = self.numbers.get(name) {
+    fn number(&mut self, name: &str) -> usize {
+        if let Some(&number) = self.numbers.get(name.as_bytes()) {
             return number;
         }
         self.numbers.insert(name.into(), self.count());
         self.entries.push(SpeciesEntry {
-            name: String::from_utf8_lossy(name).into(),
+            name: name.into(),
             last_block: 0,
             longer_name: None,
             second_longer_name: None,
