@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::{Alignment, GAP};
 use crate::dna;
 use crate::error::{Error, Result};
+use crate::genome::Record;
 use crate::motif::Library;
 use crate::table::{Conservation, SiteConservation};
 use crate::threads::lock;
@@ -41,28 +43,41 @@ pub struct AlignedSites {
     unaligned: Unaligned,
 }
 
-/// Counts the sites on records that an alignment lacks.
+/// The records of a job that an alignment lacks. Their sites have no conservation.
 #[derive(Default)]
-pub struct Unaligned(Mutex<Option<(usize, String)>>);
+pub struct Unaligned {
+    /// The least of their names. It is the same on any number of threads, as the first to be met is not.
+    example: Mutex<Option<String>>,
+    shares_a_record: AtomicBool,
+}
 
 impl Unaligned {
-    pub fn add(&self, record: &str, sites: usize) {
-        let mut found = lock(&self.0);
-        let (total, example) = found.get_or_insert_with(|| (0, record.into()));
-        *total += sites;
-        // The least name is the same on any number of threads, as the first that is met is not.
-        if record < example.as_str() {
-            *example = record.into();
+    /// Looks a record up, and notes whether it was found.
+    pub fn find<'a>(&self, alignment: &'a Alignment, name: &str) -> Option<&'a Record> {
+        let record = alignment.find(name);
+        if record.is_some() {
+            self.shares_a_record.store(true, Ordering::Relaxed);
+        } else {
+            let mut example = lock(&self.example);
+            if example.as_deref().is_none_or(|least| name < least) {
+                *example = Some(name.into());
+            }
         }
+        record
     }
 
-    /// `noun` is what the job calls its sites.
-    pub fn warning(&self, noun: &str) -> Option<String> {
-        let (total, name) = lock(&self.0).clone()?;
-        Some(format!(
-            "the alignment lacks some records, such as {name}; the conservation of their {total} \
-             {noun} is 0"
-        ))
+    /// At the end of a job: fails if the alignment had none of its records, and else gives any warning.
+    pub fn conclude(&self, alignment: &Alignment) -> Result<Option<String>> {
+        let Some(name) = lock(&self.example).clone() else { return Ok(None) };
+        if !self.shares_a_record.load(Ordering::Relaxed) {
+            return Err(Error::input(format!(
+                "the alignment has none of the input's records: it has {}, where the input has {name}",
+                alignment.records[0].name
+            )));
+        }
+        Ok(Some(format!(
+            "the alignment lacks some records, such as {name}; their sites have no conservation"
+        )))
     }
 }
 
@@ -98,17 +113,13 @@ impl AlignedSites {
 
 impl Conservation for AlignedSites {
     fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<SiteConservation>> {
+        let name = part.place.name;
+        let Some(record) = self.unaligned.find(&self.alignment, name) else {
+            return Ok(Vec::new());
+        };
         let tokens = part.rows(vocabulary);
         let hits: Vec<(Range<u64>, Match)> =
             tokens.filter_map(|token| Some((token.start..token.end, token.hit?))).collect();
-        if hits.is_empty() {
-            return Ok(Vec::new());
-        }
-        let name = part.place.name;
-        let Some(record) = self.alignment.find(name) else {
-            self.unaligned.add(name, hits.len());
-            return Ok(vec![SiteConservation::default(); hits.len()]);
-        };
         let columns = self.alignment.species.len();
         let mut sites = Vec::with_capacity(hits.len());
         for stretch in hits.chunk_by(|(a, _), (b, _)| a.start / STRETCH == b.start / STRETCH) {
@@ -130,7 +141,7 @@ impl Conservation for AlignedSites {
         Ok(sites)
     }
 
-    fn warning(&self) -> Option<String> {
-        self.unaligned.warning("motif tokens")
+    fn conclude(&self) -> Result<Option<String>> {
+        self.unaligned.conclude(&self.alignment)
     }
 }

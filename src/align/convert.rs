@@ -7,7 +7,7 @@ use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip};
 use crate::disk::{OutputFile, is_stream};
 use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{BedOptions, Genome, Names, RegionEdits};
-use crate::message::{Choice, Named, Setting, Switch, message};
+use crate::message::{Choice, Named, Switch, message};
 use crate::output::{Format, Output};
 use crate::run::{Messages, Outcome, Runtime};
 
@@ -131,13 +131,22 @@ impl Converter<'_> {
         let species: Vec<String> = maf.species().map(|(name, _)| name.clone()).collect();
         let mut writer =
             AlignmentWriter::create(path, replace, &species, *strip_chr, self.threads)?;
+        let mut has_others = false;
         for input in inputs {
-            maf.read(input, self.threads, |block, file| writer.add(block, file))?;
+            maf.read(input, self.threads, |block, file| {
+                has_others |= block.rows().any(|(column, _)| (1..species.len()).contains(&column));
+                writer.add(block, file)
+            })?;
         }
-        check_reference(&maf)?;
-        self.messages.warn(maf.warnings());
-        let absent = maf.species().filter(|(_, met)| !met).map(|(name, _)| name);
-        self.warn_of_absent(Named("species"), absent);
+        self.check_species(&maf)?;
+        if !has_others {
+            return Err(Error::input(format!(
+                "no chosen species is aligned to {reference}; the species found are [{}]",
+                found_species(&maf)
+            )));
+        }
+        self.messages.warn(maf.warning());
+        self.warn_of_absent(&maf);
         if let Some(genome) = &genome {
             writer.fill_from(genome)?;
         }
@@ -148,11 +157,26 @@ impl Converter<'_> {
         Ok(covered)
     }
 
-    fn warn_of_absent<'a>(&self, setting: Setting, species: impl Iterator<Item = &'a String>) {
-        let names = Vec::from_iter(species.map(String::as_str));
+    /// Fails if the reference was not found, or a species to leave out. That is most likely misspelt,
+    /// and would stay in.
+    fn check_species(&self, maf: &Maf) -> Result<()> {
+        let named = tidy(&self.options.species);
+        let is_known = |name| named.contains(name) || maf.species().any(|(known, _)| known == name);
+        let excluded = tidy(&self.options.exclude);
+        let missing = match (maf.species().next(), excluded.iter().find(|&name| !is_known(name))) {
+            (Some((reference, false)), _) => message!("the reference {}", reference),
+            (_, Some(name)) => message!("{}, which {} names", name, Named("exclude")),
+            _ => return Ok(()),
+        };
+        let found = found_species(maf);
+        Err(Error::Input(message!("no block has {}; the species found are [{}]", missing, found)))
+    }
+
+    fn warn_of_absent(&self, maf: &Maf) {
+        let names = Vec::from_iter(maf.species().filter(|(_, met)| !met).map(|(name, _)| &**name));
         if !names.is_empty() {
             let absent = format!("no block has the species {}", names.join(", "));
-            self.messages.warn([message!("{} ({} of {})", absent, &names.len(), setting)]);
+            self.messages.warn([message!("{} ({} of {})", absent, &names.len(), Named("species"))]);
         }
     }
 
@@ -174,12 +198,11 @@ impl Converter<'_> {
         }
         let mut maf = Maf::new(reference, &named);
         let matches = self.count_matches(&mut maf)?;
-        check_reference(&maf)?;
-        let unknown = excluded.iter().filter(|name| maf.species().all(|(known, _)| known != *name));
-        self.warn_of_absent(Named("exclude"), unknown);
+        self.check_species(&maf)?;
 
         let is_wanted =
             |name: &String| (named.is_empty() || named.contains(name)) && !excluded.contains(name);
+        maf.check_names(is_wanted)?;
         let others = maf.species().map(|(name, _)| name).enumerate().skip(1);
         let mut kept = Vec::from_iter(others.filter(|(_, name)| is_wanted(name)));
         if *exclude_closest >= kept.len().max(1) {
@@ -283,13 +306,6 @@ fn is_store(path: &Path) -> bool {
     path.is_dir() || is_zip(path)
 }
 
-fn check_reference(maf: &Maf) -> Result<()> {
-    let met = Vec::from_iter(maf.species().filter(|(_, met)| *met).map(|(name, _)| &**name));
-    match maf.species().next() {
-        Some((name, false)) => Err(Error::input(format!(
-            "no block has the reference {name}; the species found are [{}]",
-            met.join(", ")
-        ))),
-        _ => Ok(()),
-    }
+fn found_species(maf: &Maf) -> String {
+    Vec::from_iter(maf.species().filter(|(_, met)| *met).map(|(name, _)| &**name)).join(", ")
 }

@@ -8,7 +8,6 @@ use super::{cell, complement};
 use crate::error::Result;
 use crate::genome::{Lines, Place};
 use crate::input::text::{self, excerpt};
-use crate::message::Message;
 use crate::simd::vectorised;
 
 const MAX_SPECIES: usize = 10_000;
@@ -98,7 +97,7 @@ fn is_gap(letter: u8) -> bool {
 
 /// The number of gaps in a row, and the number of letters.
 fn count_gaps_and_letters(text: &[u8]) -> (usize, usize) {
-    // Counts that fit a byte let the compiler use whole_number vectors.
+    // Counts that fit a byte let the compiler use whole vectors.
     let count = |piece: &[u8; 32]| {
         let gaps: u8 = piece.iter().map(|&letter| u8::from(is_gap(letter))).sum();
         let letters: u8 = piece.iter().map(|letter| u8::from(letter.is_ascii_alphabetic())).sum();
@@ -140,15 +139,19 @@ impl Maf {
         self.species.all()
     }
 
+    /// Fails if a species that `is_kept` seems to be several, whose names were cut at a dot.
+    pub fn check_names(&self, is_kept: impl Fn(&String) -> bool) -> Result<()> {
+        self.species.check_names(is_kept)
+    }
+
     /// What was doubtful in the files read so far.
-    pub fn warnings(&self) -> Vec<Message> {
-        let sizes = self.first_wrong_size.as_ref().map(|place| {
-            format!(
-                "the size field is not the number of bases in {} of the other species' rows (first in {place}); their text is used",
-                self.wrong_sizes
-            )
-        });
-        sizes.into_iter().map(Message::from).chain(self.species.warning()).collect()
+    pub fn warning(&self) -> Option<String> {
+        let place = self.first_wrong_size.as_ref()?;
+        Some(format!(
+            "the size field is not the number of bases in {} of the other species' rows (first in \
+             {place}); their text is used",
+            self.wrong_sizes
+        ))
     }
 
     /// Hands `take` each block that has the reference, with the file's name.
@@ -197,9 +200,10 @@ impl Maf {
                     }
                     continue;
                 }
-                Some(b"i" | b"e" | b"q" | b"track" | [b'#', ..]) => continue,
+                // The p and c lines are LAST's.
+                Some(b"i" | b"e" | b"q" | b"p" | b"c" | b"track" | [b'#', ..]) => continue,
                 Some(word) => format!(
-                    "not MAF, whose lines begin with a, s, i, e, q or #: '{}'",
+                    "not MAF, whose lines begin with a, s, i, e, q, p, c or #: '{}'",
                     excerpt(&String::from_utf8_lossy(word))
                 ),
             };

@@ -1,11 +1,12 @@
 //! Which species a MAF source belongs to. A source is `species.chromosome`, and either part may hold
 //! dots of its own.
 
+use crate::error::{Error, Result};
+use crate::message::{Named, message};
 use memchr::{memchr, memrchr_iter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::input::text;
-use crate::message::{Message, Named, message};
 
 struct SpeciesEntry {
     name: String,
@@ -24,8 +25,6 @@ pub struct Species {
     named: FxHashSet<Vec<u8>>,
     entries: Vec<SpeciesEntry>,
     numbers: FxHashMap<Vec<u8>, usize>,
-    /// The entries before this one are the matrix's columns.
-    columns: usize,
 }
 
 impl Species {
@@ -37,7 +36,6 @@ impl Species {
         for name in columns {
             species.number(name);
         }
-        species.columns = species.count();
         species
     }
 
@@ -76,26 +74,27 @@ impl Species {
         is_first
     }
 
-    /// Warns if a column's name seems to have been cut at a dot, so that several species, such as
-    /// `D.yakuba` and `D.erecta`, were read as the one species `D`.
-    pub fn warning(&self) -> Option<Message> {
-        let doubtful = self.entries[..self.columns].iter().filter_map(|entry| {
+    /// Fails if the name of a species that `is_kept` seems to have been cut at a dot, so that several,
+    /// such as `D.yakuba` and `D.erecta`, were read as the one species `D`. A name that the user gave
+    /// is not doubted.
+    pub fn check_names(&self, is_kept: impl Fn(&String) -> bool) -> Result<()> {
+        let guessed =
+            self.entries.iter().filter(|entry| !self.named.contains(entry.name.as_bytes()));
+        for entry in guessed.filter(|entry| is_kept(&entry.name)) {
             let stem = format!("{}.", entry.name);
             let named = self.named.iter().filter(|name| name.starts_with(stem.as_bytes())).min();
-            let first = entry.longer_name.as_ref()?;
-            let second = entry.second_longer_name.as_ref().or(named)?;
-            Some((entry, first, second))
-        });
-        let doubtful = Vec::from_iter(doubtful);
-        let (entry, first, second) = doubtful.first()?;
-        let doubt = format!(
-            "the names of {} of the species may have been cut at a dot: sources that begin with {} are read as the species {}; if that and {} are species",
-            doubtful.len(),
-            String::from_utf8_lossy(first),
-            entry.name,
-            String::from_utf8_lossy(second),
-        );
-        Some(message!("{}, list them in {}", doubt, Named("species")))
+            let second = entry.second_longer_name.as_ref().or(named);
+            if let (Some(first), Some(second)) = (&entry.longer_name, second) {
+                return Err(Error::Input(message!(
+                    "{} and {} may be two species, or both the species {}; list the species in {}",
+                    &String::from_utf8_lossy(first),
+                    &String::from_utf8_lossy(second),
+                    &entry.name,
+                    Named("species")
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The number of a species, which is added if it is new.

@@ -1,6 +1,7 @@
 //! Writing an alignment store, as a folder or as a zip. Blocks may come in any order: a bounded number
 //! of chunks is open, and one that is met again is read back.
 
+mod coverage;
 mod folder;
 mod ownership;
 mod spool;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
+use self::coverage::{ClosedCoverage, RowSet};
 use self::folder::FolderTarget;
 use self::target::{Receipt, WriteTarget};
 use self::zipped::ZipTarget;
@@ -46,8 +48,8 @@ struct ChunkKey {
 struct OpenChunk {
     /// Species after species, as blocks bring them and as they are stored.
     cells: Vec<u8>,
-    /// The rows that a block has given.
-    covered: [bool; CHUNK_ROWS],
+    /// For each species, the rows that a block has given.
+    covered: Vec<RowSet>,
     /// Whether there is anything new to write.
     changed: bool,
 }
@@ -76,9 +78,7 @@ pub struct AlignmentWriter {
     open: FxHashMap<ChunkKey, OpenChunk>,
     /// The memory of closed chunks. If it were freed, the system would take it back and clear it.
     spare: Vec<Vec<u8>>,
-    /// When a chunk is read back, its covered rows are those where the reference has a base. That is
-    /// wrong for the rare chunk in which a block has an unknown base, so its rows are remembered here.
-    with_unknown: FxHashMap<ChunkKey, [bool; CHUNK_ROWS]>,
+    closed_coverage: ClosedCoverage,
     /// The reference bases that blocks cover.
     pub covered: u64,
 }
@@ -113,12 +113,13 @@ impl AlignmentWriter {
             numbers: FxHashMap::default(),
             open: FxHashMap::default(),
             spare: Vec::new(),
-            with_unknown: FxHashMap::default(),
+            closed_coverage: ClosedCoverage::new().in_file(ClosedCoverage::LABEL)?,
             covered: 0,
         })
     }
 
-    /// Adds the rows that no earlier block covers. A species' number is its column, if there is one.
+    /// Adds each species' cells at the bases where no earlier block has that species. A species' number
+    /// is its column, if there is one.
     pub fn add(&mut self, block: &MafBlock, file: &str) -> Result<()> {
         let chromosome = self.chromosome(block, file)?;
         let columns = self.manifest.species.len();
@@ -128,19 +129,26 @@ impl AlignmentWriter {
             let chunk = self.chunk(ChunkKey { chromosome, index })?;
             let first = (at % CHUNK_ROWS as u64) as usize;
             let end = CHUNK_ROWS.min(first + (block.span.end - at) as usize);
-            let already_covered = chunk.covered[first];
-            let alike = chunk.covered[first..end].iter().take_while(|&&row| row == already_covered);
-            let count = alike.count();
-            if !already_covered {
-                chunk.changed = true;
-                chunk.covered[first..][..count].fill(true);
-                for (column, cells) in block.rows().filter(|&(column, _)| column < columns) {
-                    chunk.cells[column * CHUNK_ROWS + first..][..count]
-                        .copy_from_slice(&cells[(at - block.span.start) as usize..][..count]);
+            let rows = RowSet::of(first..end);
+            let mut reference_bases = 0;
+            for (column, cells) in block.rows().filter(|&(column, _)| column < columns) {
+                let given = &cells[(at - block.span.start) as usize..][..end - first];
+                let places = &mut chunk.cells[column * CHUNK_ROWS..][..CHUNK_ROWS];
+                let new = chunk.covered[column].add(rows);
+                if new == rows {
+                    places[first..end].copy_from_slice(given);
+                } else {
+                    for row in (first..end).filter(|&row| new.contains(row)) {
+                        places[row] = given[row - first];
+                    }
                 }
-                self.covered += count as u64;
+                chunk.changed |= new != RowSet::default();
+                if column == 0 {
+                    reference_bases = new.count();
+                }
             }
-            at += count as u64;
+            self.covered += reference_bases;
+            at += (end - first) as u64;
         }
         Ok(())
     }
@@ -210,7 +218,8 @@ impl AlignmentWriter {
             }
             None => cells.fill(GAP),
         }
-        let covered = self.with_unknown.get(&key).copied().unwrap_or_else(|| known_rows(&cells));
+        let covered = self.closed_coverage.of(key, self.manifest.species.len());
+        let covered = covered.in_file(ClosedCoverage::LABEL)?;
         Ok(OpenChunk { cells, covered, changed: false })
     }
 
@@ -225,27 +234,21 @@ impl AlignmentWriter {
             let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
             let encoded = compressor.compress(&chunk.cells).in_file(&self.label)?;
             let earlier = written.get(&index).copied();
-            Ok((key, self.target.write_chunk(array, index, &encoded, earlier)?))
+            let receipt = self.target.write_chunk(array, index, &encoded, earlier)?;
+            let covered = compressor.compress(bytemuck::cast_slice(&chunk.covered));
+            Ok((key, receipt, covered.in_file(&self.label)?))
         };
         let work = shares.zip(&mut self.compressors).collect();
         let receipts = self.threads.map(work, |(share, compressor)| {
             share.iter().map(|chunk| write(compressor, chunk)).collect::<Result<Vec<_>>>()
         });
         for share in receipts {
-            for (ChunkKey { chromosome, index }, receipt) in share? {
-                self.chromosomes[chromosome].written.insert(index, receipt);
+            for (key, receipt, covered) in share? {
+                self.chromosomes[key.chromosome].written.insert(key.index, receipt);
+                self.closed_coverage.keep(key, &covered).in_file(ClosedCoverage::LABEL)?;
             }
         }
-        for (key, chunk) in self.open.drain() {
-            let rows = chunk.covered.iter().zip(&chunk.cells);
-            // `any` would stop early, and so would not compile to vector code.
-            let has_unknown =
-                rows.fold(false, |any, (&covered, &cell)| any | (covered & (cell == GAP)));
-            if has_unknown {
-                self.with_unknown.insert(key, chunk.covered);
-            }
-            self.spare.push(chunk.cells);
-        }
+        self.spare.extend(self.open.drain().map(|(_, chunk)| chunk.cells));
         Ok(())
     }
 
@@ -317,12 +320,6 @@ impl OpenChunk {
         }
         Ok(())
     }
-}
-
-/// The rows in which the reference has a base.
-fn known_rows(cells: &[u8]) -> [bool; CHUNK_ROWS] {
-    let reference = &cells[..CHUNK_ROWS];
-    std::array::from_fn(|row| reference[row] != GAP)
 }
 
 fn compressor(zipped: bool) -> io::Result<Compressor<'static>> {

@@ -31,20 +31,12 @@ impl AlignedAlleles {
         let columns = self.alignment.species.len();
         for of_allele in effects.chunk_by_mut(|a, b| a.allele == b.allele) {
             let allele = &alleles.all[of_allele[0].allele];
-            let cells = self.cells(alleles, allele)?;
+            let Some(cells) = self.cells(alleles, allele)? else { continue };
             for effect in of_allele {
                 let Some(site) = effect.sites[0] else { continue };
-                let conservation = match &cells {
-                    Some(cells) => {
-                        let first = (site.start - allele.origin) as usize * columns;
-                        self.conservation(library, site, &cells[first..])
-                    }
-                    None => {
-                        self.unaligned.add(alleles.columns(allele)[0], 1);
-                        SiteConservation::default()
-                    }
-                };
-                effect.conservation = Some(conservation.into());
+                let first = (site.start - allele.origin) as usize * columns;
+                effect.conservation =
+                    Some(self.conservation(library, site, &cells[first..]).into());
             }
         }
         Ok(())
@@ -53,7 +45,7 @@ impl AlignedAlleles {
     /// The alignment's rows under the reference's context, unless it lacks the record.
     fn cells(&self, alleles: &Alleles, allele: &Allele) -> Result<Option<Vec<u8>>> {
         let [name, ..] = alleles.columns(allele);
-        let Some(record) = self.alignment.find(name) else { return Ok(None) };
+        let Some(record) = self.unaligned.find(&self.alignment, name) else { return Ok(None) };
         let codes = &alleles.codes[allele.contexts[0].codes.clone()];
         let span = allele.origin..allele.origin + codes.len() as u64;
         let cells = self.alignment.read(&record.name, span.clone(), false)?;
@@ -78,7 +70,7 @@ impl AlignedAlleles {
         conservation_among(&species[1..], conserved(library, site, cells, species.len()).skip(1))
     }
 
-    pub fn warning(&self) -> Option<String> {
-        self.unaligned.warning("sites")
+    pub fn conclude(&self) -> Result<Option<String>> {
+        self.unaligned.conclude(&self.alignment)
     }
 }

@@ -212,7 +212,9 @@ impl OpenJob {
         messages.warn(self.reference.warnings.clone());
         messages.warn(skipped.warnings(&self.reader.origin));
         #[cfg(feature = "zarr")]
-        messages.warn(self.aligned.as_ref().and_then(AlignedAlleles::warning));
+        if let Some(aligned) = &self.aligned {
+            messages.warn(aligned.conclude()?);
+        }
         let [losses, gains, kept] = [EffectKind::Loss, EffectKind::Gain, EffectKind::Kept]
             .map(|kind| effects[kind as usize]);
         messages.note(&format!("{alleles} alleles: {losses} losses, {gains} gains, {kept} kept"));

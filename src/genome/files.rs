@@ -49,6 +49,7 @@ impl Files {
             meter: ReadMeter {
                 expected_bases: 0,
                 total: sizes.into_iter().sum(),
+                has_no_regions: false,
                 taken: Arc::default(),
                 duplicates: Arc::default(),
                 warnings: Arc::default(),
@@ -97,6 +98,8 @@ impl Files {
 pub struct ReadMeter {
     /// The bytes in all the files. It is unknown if an input is a pipe.
     pub total: Option<u64>,
+    /// Whether regions are read, and their file gives none.
+    pub has_no_regions: bool,
     /// A rough guess at the bases that will be read, or zero if there is none.
     pub expected_bases: usize,
     pub(super) taken: Arc<AtomicU64>,
@@ -112,6 +115,7 @@ impl ReadMeter {
         Ok((
             Self {
                 total,
+                has_no_regions: false,
                 expected_bases: 0,
                 taken: taken.clone(),
                 duplicates: Arc::default(),

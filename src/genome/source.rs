@@ -139,6 +139,7 @@ impl Source {
                 Names::new(genomes.iter().map(|genome| &*genome.records))
                     .read_bed(bed, self.bed_options())?;
             meter.warn(warnings);
+            meter.has_no_regions = regions.is_empty();
             Genome::prepare_all(&mut genomes, &self.inputs, &regions, self.skip_masked, threads)?;
             meter.total = Some(regions.iter().map(|region| region.len() / 4).sum());
             sequences =

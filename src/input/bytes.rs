@@ -31,6 +31,8 @@ pub struct Bytes {
     start: Vec<u8>,
     source: ByteSource,
     framing: Framing,
+    /// A regular file, and its size when it was opened.
+    opened: Option<(Arc<File>, u64)>,
     /// The number of bytes taken from the file, before decompression, is added to this.
     taken: Arc<AtomicU64>,
 }
@@ -95,7 +97,11 @@ impl Bytes {
     }
 
     fn new(source: ByteSource, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
-        let mut bytes = Self { start: Vec::new(), source, framing: Framing::Text, taken };
+        let opened = match &source {
+            ByteSource::File(file, whole) => Some((file.clone(), whole.end)),
+            ByteSource::Stream(_) => None,
+        };
+        let mut bytes = Self { start: Vec::new(), source, framing: Framing::Text, opened, taken };
         let start = bytes.peek(bgzf::HEADER)?;
         if bgzf::block_size(&start).is_some() {
             bytes.framing = Framing::Bgzf { after_empty_block: false };
@@ -141,11 +147,24 @@ impl Bytes {
             *buffer = std::mem::take(&mut self.start);
             return Ok(Some(Portion { location: None, is_bgzf: false }));
         }
-        match self.framing {
+        let claimed = match self.framing {
             Framing::Bgzf { .. } => self.claim_blocks(buffer),
             Framing::Text => self.claim_text(buffer),
+        };
+        if !matches!(claimed, Ok(Some(_))) {
+            self.check_has_not_grown()?;
         }
-        .map_err(explain)
+        claimed.map_err(explain)
+    }
+
+    /// A file that is still being written would pass for a whole one.
+    fn check_has_not_grown(&self) -> io::Result<()> {
+        match &self.opened {
+            Some((file, size)) if file.metadata()?.len() > *size => {
+                Err(io::Error::other("the file grew while it was read"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// All the text, if that is at most `limit` bytes.

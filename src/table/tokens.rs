@@ -19,14 +19,14 @@ pub struct Extras {
 
 /// Says which species have the site of each motif token. An alignment store does that.
 pub trait Conservation: Send + Sync {
-    /// One for each motif token of the part.
+    /// One for each motif token of the part, or none if nothing is known of its record.
     fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<SiteConservation>>;
 
-    /// What the user should know about the sites so far.
-    fn warning(&self) -> Option<String>;
+    /// At the end of a job: fails if nothing was known of any record, and else gives any warning.
+    fn conclude(&self) -> Result<Option<String>>;
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct SiteConservation {
     /// The share of the species that have the site.
     pub share: f64,

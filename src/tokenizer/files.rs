@@ -249,10 +249,20 @@ impl OpenJob {
             listing: Listing::Filtered(&selector),
             ..Job::new(self.job.task, &mut *self.sequences, sink)
         };
-        self.messages.run(&self.job.tokenizer.pipeline, job, &self.meter)
+        let report = self.messages.run(&self.job.tokenizer.pipeline, job, &self.meter)?;
+        if let Some(conservation) = &self.extras.conservation {
+            self.messages.warn(conservation.conclude()?);
+        }
+        Ok(report)
     }
 
     fn fill_store(&mut self, output: &Output) -> Result<Report> {
+        if let Some(bed) = self.job.source.regions.as_ref().filter(|_| self.meter.has_no_regions) {
+            let bed = crate::input::label(bed);
+            return Err(crate::Error::input(format!(
+                "{bed} gives no regions, so the store would be empty"
+            )));
+        }
         let pipeline = &self.job.tokenizer.pipeline;
         let fingerprint = self.job.fingerprint(output)?;
         let shard_of = self.job.source.shard.zip(fingerprint.as_ref().and_then(Fingerprint::get));
@@ -276,8 +286,6 @@ impl OpenJob {
     }
 
     fn finish(self, report: &Report) -> Outcome {
-        self.messages
-            .warn(self.extras.conservation.and_then(|conservation| conservation.warning()));
         self.messages.into_outcome(report.bases, report.tokens)
     }
 }
