@@ -16,6 +16,7 @@ mod bed;
 mod bgzip;
 mod block_cache;
 mod blocks;
+mod descriptions;
 mod duplicates;
 mod faidx;
 mod fasta;

@@ -47,7 +47,7 @@ def effects(sequence, variant, motifs, alpha, origin=0):
     start = position - 1 - origin
     assert sequence[start : start + len(ref)] == ref.upper()
     both = [sequence, sequence[:start] + alt.upper() + sequence[start + len(ref) :]]
-    if both[0] == both[1]:
+    if both[0] == both[1] or "N" in alt.upper():
         return
     spans = changed_spans(both)
     coded = [np.array(["ACGT".find(base) for base in bases]) for bases in both]

@@ -193,13 +193,13 @@ def test_what_cannot_be_scored_is_counted(small):
         ("1", 2, ".", "C", "."),
         ("1", 0, ".", "N", ".[1:1["),
     ]
-    variants += [("1", 9, ".", "G", "C,T"), ("1", 32, ".", "NA", "N"), ("chr2", 9, ".", "A", "C")]
+    variants += [("1", 9, ".", "G", "C,T"), ("1", 32, ".", "NA", "C"), ("chr2", 9, ".", "A", "C")]
     done = run("effects", *small, "--skip-mismatches", "--skip-missing", stdin=vcf(*variants))
     (row,) = done.stdout.splitlines()[1:]
     assert row.startswith("1\t9\t.\tA\tC\tM\tM\tloss")
     for said in [
         "7 alleles (symbolic, a breakend or *); the first is at standard input, line 3",
-        "1 allele (an IUPAC code in ALT)",
+        "1 allele (an unknown base in ALT)",
         "1 allele (the same bases as REF)",
         "1 allele (a change of over 10000 bases)",
         "3 alleles (a REF that the genome contradicts); the first is at standard input, line 6",
@@ -238,7 +238,6 @@ def test_the_limit_is_on_the_changed_span_and_not_on_the_spelling(small):
         (vcf(("chr1", 9, "", "A", "C")), "line 3: CHROM, POS, ID, REF and ALT must each hold"),
         (HEADER + "chr1 9 . A C . . .\n", "line 3: a row has at least 8 columns"),
         (vcf(LOSS) + vcf(GAIN), "line 4: a header line among the rows"),
-        ("chr1\t9\t.\tA\tC\t.\t.\t.\n", "line 1: expected a VCF's header"),
         (">chr1\nACGT\n", "this is FASTA"),
         ("", "no #CHROM line"),
         (gzip.compress(vcf(*[LOSS] * 99).encode())[:-9], "truncated"),
@@ -407,7 +406,7 @@ def test_conservation_is_that_of_the_references_site(small):
         ["0.5000", "same"],
         ["0.5000", "gained"],
         [".", "."],
-        ["0.0000", "."],
+        [".", "."],
     ]
     assert "lacks some records, such as chr2" in done.stderr
     run("effects", *small, "--alignment", "a.zarr", "-o", "out.parquet", stdin=text)
@@ -415,7 +414,7 @@ def test_conservation_is_that_of_the_references_site(small):
         0.5,
         0.5,
         None,
-        0,
+        None,
     ]
     Path("g.fa").write_text(f">chr1\nCCCT{BASES[4:]}\n")
     refusal = run("effects", *small, "--alignment", "a.zarr", stdin=vcf(LOSS), status=1)

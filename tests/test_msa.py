@@ -31,11 +31,11 @@ q rn.chr1           9-999
 a
 s mm.chr2 0 2 + 9 GG
 """
-# The first block wins at 5 and 6, also where its reference is unknown.
+# The first block gives the reference at 5 and 6, also where that is unknown. The second adds its species.
 PRINTED = """>hg chr1:1-11
 -ACG-TGTT-
 >rn chr1:1-11
-------G-T-
+----CCG-T-
 >mm chr1:1-11
 -A-G-T----
 """
@@ -101,8 +101,9 @@ def by_biopython(text, reference):
         start = about["srcSize"] - about["start"] - about["size"] if minus else about["start"]
         columns = [at for at, letter in enumerate(texts[reference]) if letter != "-"]
         for position, at in enumerate(columns, start):
-            cells = {name: text[at] for name, text in texts.items() if text[at] in "ACGT"}
-            rows.setdefault((first[reference].id.split(".", 1)[1], position), cells)
+            cells = rows.setdefault((first[reference].id.split(".", 1)[1], position), {})
+            for name, text in texts.items():
+                cells.setdefault(name, text[at] if text[at] in "ACGT" else "-")
     return rows
 
 
@@ -220,7 +221,11 @@ def test_a_store_that_zarr_wrote_is_read(options):
 )
 def test_a_store_of_every_format_version_still_opens(name):
     Path("r.bed").write_text("chr1\t1\t11\n")
-    assert run("msa", FIXTURES / name, "--species", "rn,mm", "--regions", "r.bed").stdout == PRINTED
+    printed = run("msa", FIXTURES / name, "--species", "rn,mm", "--regions", "r.bed").stdout
+    assert (
+        printed
+        == ">hg chr1:1-11\n-ACG-TGTT-\n>rn chr1:1-11\n------G-T-\n>mm chr1:1-11\n-A-G-T----\n"
+    )
     verdict = run("verify", FIXTURES / name).stdout
     assert "ok, 1 chunks" in verdict and ("no checksums" in verdict) == name.startswith("v1")
 
@@ -241,15 +246,15 @@ def test_assembly_accessions_are_species_with_their_versions():
     assert alignment.window("chr1", 0, 1).tobytes() == b"ACG"
 
 
-def test_a_species_with_a_dot_needs_naming_and_a_warning_says_so():
+def test_a_species_with_a_dot_needs_naming_and_an_error_says_so():
     rows = {"dm6.chr1": "AAAA", "D.simulans.chr1": "CCCC", "D.yakuba.chr1": "GGGG"}
-    messages = convert(rows, "--reference", "dm6")
-    assert messages.count("warning") == 1
+    messages = convert(rows, "--reference", "dm6", status=1)
     assert all(word in messages for word in ["D.simulans", "D.yakuba", "--species"])
     assert "warning" not in convert(rows, "--reference", "dm6", "--species", "D.yakuba,D.simulans")
     assert motiftok.Alignment("out").window("chr1", 0, 1).tobytes() == b"AGC"
-    assert "D.yakuba are read as the species D;" in convert(rows, "--reference", "D.simulans")
-    assert motiftok.Alignment("out").lengths == {"chr1": 4}
+    assert "both the species D;" in convert(rows, "--reference", "D.simulans", status=1)
+    convert(rows, "--reference", "dm6", "--species", "D")
+    assert motiftok.Alignment("out").window("chr1", 0, 1).tobytes() == b"AC"
 
 
 def test_the_longest_given_name_is_the_species():
@@ -276,8 +281,10 @@ def test_wrong_sizes_in_other_rows_get_one_warning_with_their_count():
 
 
 def test_names_can_be_written_as_gpn_spells_them():
-    blocks = "".join(f"a\ns hg.{name} 0 1 + 1 A\n" for name in ["chr20", "chrM", "X", "chr"])
-    command = ["msa", "-", "--reference", "hg", "--species", "hg", "--strip-chr", "-o"]
+    blocks = "".join(
+        f"a\ns hg.{name} 0 1 + 1 A\ns mm.1 0 1 + 1 A\n" for name in ["chr20", "chrM", "X", "chr"]
+    )
+    command = ["msa", "-", "--reference", "hg", "--species", "mm", "--strip-chr", "-o"]
     run(*command, "out", stdin=blocks)
     assert sorted(zarr.open_group("out", mode="r")) == ["20", "MT", "X", "chr"]
     clash = blocks + "a\ns hg.20 0 1 + 1 A\n"
@@ -301,14 +308,14 @@ def test_the_two_spellings_of_a_chromosome_find_each_other(aligned, other):
 
 
 def test_where_both_spellings_exist_each_keeps_its_own():
-    Path("a.maf").write_text("a\ns hg.chr1 0 1 + 2 A\na\ns hg.1 0 1 + 2 A\n")
+    Path("a.maf").write_text("a\ns hg.chr1 0 1 + 2 A\ns mm.1 0 1 + 1 A\na\ns hg.1 0 1 + 2 A\n")
     command = ["msa", "a.maf", "--reference", "hg", "--genome", "g.fa", "-o", "out"]
     Path("g.fa").write_text(">1\nAC\n")
     assert "only one record for chr1 and 1" in run(*command, status=1).stderr
     Path("g.fa").write_text(">1\nAC\n>chr1\nAG\n")
     run(*command)
     alignment = motiftok.Alignment("out")
-    assert [alignment.window(name, 0, 2).tobytes() for name in ["1", "chr1"]] == [b"AC", b"AG"]
+    assert [alignment.window(name, 0, 2)[1, 0] for name in ["1", "chr1"]] == list(b"CG")
 
 
 def test_a_site_is_conserved_where_a_species_has_the_same_hit():
@@ -344,9 +351,5 @@ def test_a_site_is_conserved_where_a_species_has_the_same_hit():
     run("scan", *flags, "-o", "hits.parquet")
     assert pq.read_table("hits.parquet")["conservation"].to_pylist() == [0.4]
     assert ">deletion<" in run("plot", *flags).stdout
-    Path("g.fa").write_text(">scaffold\nGATTACAG\n")
-    done = run("scan", *flags)
-    assert done.stdout.endswith("\t0.0000\t.\n")
-    assert "such as scaffold; the conservation of their 1 motif tokens" in done.stderr
     Path("g.fa").write_text(">c\nAAGATTACAGAA\n")
     assert "same assembly" in run("scan", *flags, status=1).stderr

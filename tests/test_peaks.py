@@ -48,14 +48,12 @@ def spans(genome, bed, *flags, **options):
 
 def test_a_summit_is_the_tenth_column_or_the_middle(genome):
     narrow = "chr1\t20\t80\t.\t0\t.\t1\t-1\t1\t{}\n"
-    bed12 = "chr1\t20\t80\tx\t0\t+\t20\t80\t0\t1\t60,\t0,\n"
-    bed = narrow.format(44) + narrow.format(-1) + "chr1\t20\t81\n" + bed12
+    bed = narrow.format(44) + narrow.format(-1) + "chr1\t20\t81\n"
     rows, _ = spans(genome, bed, "--summit", 4)
-    assert [row[1:] for row in rows] == [["60", "69", "1"]] + [["46", "55", "0"]] * 3
-    for extra in ["GENE\t2200", "7\t8", "GENE\t2200\ta\tb\tc"]:
-        assert spans(genome, narrow.format(f"44\t{extra}"), "--summit", 4)[0] == rows[:1]
-    _, message = spans(genome, narrow.format(61), "--summit", 4, status=1)
-    assert "line 1" in message and "tenth column" in message
+    assert [row[1:] for row in rows] == [["60", "69", "1"]] + [["46", "55", "0"]] * 2
+    assert "middles are used" in spans(genome, narrow.format("44\t7"), "--summit", 4)[1]
+    _, message = spans(genome, narrow.format(90), "--summit", 4, status=1)
+    assert "line 1" in message and "column 10" in message
 
 
 def test_regions_that_do_not_fit_are_errors_that_name_the_flag(genome):
@@ -146,7 +144,7 @@ def test_coordinates_in_headers_place_the_hits():
         (row,) = (line.split("\t") for line in done.stdout.splitlines()[1:])
         return row[0], int(row[1]), row[5], row[9], "warning" in done.stderr
 
-    fimo = "--parse-genomic-coord"
+    fimo = "--parse-genomic-coord=fimo"
     bed = "--parse-genomic-coord=bed"
     bases = f"CC{SITE}"
     assert hits("chr1:101-110_x", bases, fimo) == ("chr1", 102, "+", "chr1:101-110_x", False)

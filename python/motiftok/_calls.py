@@ -107,7 +107,7 @@ def native_keywords(
     if isinstance(shard := keywords.get("shard"), str):
         keywords["shard"] = _parse_shard(shard)
     if isinstance(parses := keywords.get("parse_genomic_coord"), bool):
-        keywords["parse_genomic_coord"] = "fimo" if parses else None
+        keywords["parse_genomic_coord"] = "auto" if parses else None
     return {
         name: as_path(name, value) if name in _PATH_KEYWORDS else _plain(value)
         for name, value in keywords.items()

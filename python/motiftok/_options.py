@@ -29,8 +29,8 @@ class TableOptions(SourceOptions, total=False):
 
 
 class HitOptions(SourceOptions, total=False):
-    # True is "fimo".
-    parse_genomic_coord: bool | Literal["fimo", "bed"] | None
+    # True is "auto".
+    parse_genomic_coord: bool | Literal["auto", "fimo", "bed"] | None
     best_site: bool
     collapse: bool
     max_q: float | None

@@ -1,12 +1,12 @@
 //! Which species a MAF source belongs to. A source is `species.chromosome`, and either part may hold
 //! dots of its own.
 
-use crate::error::{Error, Result};
-use crate::message::{Named, message};
 use memchr::{memchr, memrchr_iter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::error::{Error, Result};
 use crate::input::text;
+use crate::message::{Named, message};
 
 struct SpeciesEntry {
     name: String,

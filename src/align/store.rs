@@ -60,7 +60,7 @@ impl Alignment {
             if described["species"].is_null() {
                 described = own;
             }
-            records.push(Record { name, length: array.rows });
+            records.push(Record::new(name, array.rows));
             arrays.push(array);
         }
         let Some(count) = arrays

@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::bgzip::Bgzip;
 use super::block_cache::CacheFile;
+use super::descriptions::{described_chromosome, may_be_chromosome};
 use super::file_handle::FileHandle;
 use super::letters::append_bases;
 use super::names::Record;
@@ -66,7 +67,7 @@ impl Faidx {
     ) -> Option<(Vec<Record>, Self)> {
         const MAX_INDEX_MEBIBYTES: u64 = 1024;
         let fai = text::read_up_to(&path.with_added_extension("fai"), MAX_INDEX_MEBIBYTES).ok()?;
-        let (records, layouts): (Vec<_>, Vec<_>) =
+        let (mut records, layouts): (Vec<_>, Vec<_>) =
             text::lines(&fai).map(|(_, line)| parse_fai_line(line)).collect::<Option<_>>()?;
         let file = File::open(path).ok()?;
         let mut magic = [0; 2];
@@ -81,7 +82,24 @@ impl Faidx {
         };
         let checked = records.iter().map(|_| AtomicBool::new(false)).collect();
         let faidx = Self { text, layouts, checked, skip_masked };
-        faidx.fits(&records).then_some((records, faidx))
+        if !faidx.fits(&records) {
+            return None;
+        }
+        faidx.read_descriptions(&mut records);
+        Some((records, faidx))
+    }
+
+    /// An index has no descriptions, so they are read from the headers.
+    fn read_descriptions(&self, records: &mut [Record]) {
+        /// An assembly lists its chromosomes first, and may go on with very many scaffolds.
+        const MOST: usize = 4096;
+        let candidates =
+            (0..records.len()).filter(|&index| may_be_chromosome(&records[index].name));
+        for index in Vec::from_iter(candidates.take(MOST)) {
+            let header = self.header(records, index).unwrap_or_default();
+            let record = &mut records[index];
+            record.chromosome = described_chromosome(&record.name, &header).map(String::from);
+        }
     }
 
     pub fn is_bgzip(&self) -> bool {
@@ -103,15 +121,15 @@ impl Faidx {
         if self.checked[index].load(Ordering::Relaxed) {
             return true;
         }
-        let fits = self.has_header(records, index) == Some(true)
+        let fits = self.header(records, index).is_some()
             && self.has_end(records, index) == Some(true)
             && self.has_first_line(&self.layouts[index], records[index].length);
         self.checked[index].store(fits, Ordering::Relaxed);
         fits
     }
 
-    /// Whether the line before a record's bases is a header with its name. None means no, too.
-    fn has_header(&self, records: &[Record], index: usize) -> Option<bool> {
+    /// The line before a record's bases, if that is a header with its name.
+    fn header(&self, records: &[Record], index: usize) -> Option<Vec<u8>> {
         let first_base = self.layouts[index].offset;
         let previous_end = index.checked_sub(1).map_or(0, |previous| self.end(records, previous));
         // samtools leaves out a record whose name is taken, so the previous end may be far away.
@@ -120,7 +138,7 @@ impl Faidx {
         let lines = before.strip_suffix(b"\n")?.trim_ascii_end();
         let header = lines.rsplit(|&byte| byte == b'\n').next()?;
         let name = record_name(unpadded(header).strip_prefix(b">")?).ok()?;
-        Some(name == records[index].name)
+        (name == records[index].name).then(|| header.into())
     }
 
     /// Whether a record ends with a letter, and only blanks or a header follow. None means no, too.
@@ -219,5 +237,5 @@ fn parse_fai_line(line: &str) -> Option<(Record, RecordLayout)> {
     }
     // An empty record may have lines of no bases, and a layout divides by their number.
     let layout = RecordLayout { offset, line_bases: line_bases.max(1), line_bytes };
-    Some((Record { name: name.into(), length }, layout))
+    Some((Record::new(name.into(), length), layout))
 }

@@ -32,6 +32,7 @@ pub struct Fasta {
     lines_before_block: u64,
     /// The current record's name. It is empty until the first header has been read.
     name: String,
+    chromosome: String,
     duplicates: DuplicateFinder,
 }
 
@@ -56,6 +57,7 @@ impl Fasta {
             ended: false,
             lines_before_block: 0,
             name: String::new(),
+            chromosome: String::new(),
             duplicates,
         }
     }
@@ -64,6 +66,10 @@ impl Fasta {
 impl RecordReader for Fasta {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn chromosome(&self) -> Option<&str> {
+        (!self.chromosome.is_empty()).then_some(&self.chromosome)
     }
 
     fn advance(&mut self) -> Result<bool> {
@@ -84,6 +90,7 @@ impl RecordReader for Fasta {
             return Ok(false);
         };
         parsed.names[header.name.clone()].clone_into(&mut self.name);
+        parsed.names[header.chromosome.clone()].clone_into(&mut self.chromosome);
         self.duplicates.add(&self.name, &self.label);
         self.next_header += 1;
         Ok(true)

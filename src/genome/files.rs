@@ -61,6 +61,11 @@ impl Files {
         self.meter.clone()
     }
 
+    /// The chromosome that the current record's header says it is.
+    pub fn chromosome(&self) -> Option<&str> {
+        self.records.as_ref()?.chromosome()
+    }
+
     /// Opens the next file, and tells whether there was one.
     fn open_next(&mut self) -> Result<bool> {
         let Some(path) = self.paths.get(self.opened) else { return Ok(false) };

@@ -9,6 +9,9 @@ use crate::error::{Error, Result};
 use crate::input::text::excerpt;
 use crate::message::{Choice, Message, message};
 
+/// The longest record that is held in memory to learn how its name counts.
+const MOST_HELD: u64 = 1 << 26;
+
 /// How the coordinates in a record's name count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -19,6 +22,8 @@ pub enum HeaderCoordinates {
     Fimo,
     /// From 0, as bedtools writes them
     Bed,
+    /// From 0 or from 1, as each record's length shows
+    Auto,
 }
 
 /// What a name such as `peak7::chr1:100-140(-)` says.
@@ -62,6 +67,9 @@ pub struct Relocated {
     record: String,
     region_name: String,
     first: Position,
+    /// The current record's codes, if they were read to learn its length, and how many are consumed.
+    held: Vec<u8>,
+    consumed: usize,
     /// The bases that the current record's name promises.
     promised: Option<u64>,
     /// Records of another length than their names say, and those whose names give no place.
@@ -98,10 +106,28 @@ impl Relocated {
             record: String::new(),
             region_name: String::new(),
             first: Position::START,
+            held: Vec::new(),
+            consumed: 0,
             promised: None,
             misfits: OddRecords::default(),
             unplaced: OddRecords::default(),
         }
+    }
+
+    /// The coordinate from which the name of the current record counts, if it spans `start` to `end`.
+    /// A record that is too long to hold is taken to count from 1 if it can, and is checked at its end.
+    fn origin(&mut self, start: u64, end: u64) -> Result<u64> {
+        let counts_from_one = match self.counting {
+            HeaderCoordinates::Fimo => true,
+            HeaderCoordinates::Bed => false,
+            HeaderCoordinates::Auto if start == 0 || end - start > MOST_HELD => start > 0,
+            HeaderCoordinates::Auto => {
+                let held = &mut self.held;
+                self.inner.read(end - start + 1, &mut |codes| held.extend_from_slice(codes))?
+                    > end - start
+            }
+        };
+        Ok(counts_from_one.into())
     }
 
     /// A record of another length than its name says is most likely counted the other way.
@@ -117,6 +143,16 @@ impl Relocated {
                 excerpt(name)
             )));
         }
+        if length != promised && self.counting == HeaderCoordinates::Auto {
+            return Err(Error::Input(message!(
+                "the record {} has {} bases, which does not show how its name counts; give {} to count \
+                 from 0, or {} to count from 1",
+                excerpt(name),
+                &length,
+                Choice("parse_genomic_coord", "bed"),
+                Choice("parse_genomic_coord", "fimo")
+            )));
+        }
         if length != promised {
             self.misfits.add(name);
         }
@@ -124,11 +160,7 @@ impl Relocated {
     }
 
     fn warn(&mut self) {
-        let (habit, counting) = match self.counting {
-            HeaderCoordinates::Fimo => ("names from bedtools count from 0", "bed"),
-            HeaderCoordinates::Bed => ("names from samtools count from 1", "fimo"),
-        };
-        let advice = message!("{}, and need {}", habit, Choice("parse_genomic_coord", counting));
+        let advice = message!("{} goes by their lengths", Choice("parse_genomic_coord", "auto"));
         self.meter.warn(self.misfits.take_warning("are not as long as their names say", advice));
         self.meter.warn(self.unplaced.take_warning(
             "have no name like chr1:101-140",
@@ -140,6 +172,8 @@ impl Relocated {
 impl Sequences for Relocated {
     fn advance(&mut self) -> Result<bool> {
         self.check_length()?;
+        self.held.clear();
+        self.consumed = 0;
         if !self.inner.advance()? {
             self.warn();
             return Ok(false);
@@ -152,16 +186,15 @@ impl Sequences for Relocated {
             self.first = Position::START;
             return Ok(true);
         };
-        let first_base = u64::from(self.counting == HeaderCoordinates::Fimo);
-        let start = start.checked_sub(first_base).ok_or_else(|| {
+        record.clone_into(&mut self.record);
+        region_name.clone_into(&mut self.region_name);
+        let start = start.checked_sub(self.origin(start, end)?).ok_or_else(|| {
             Error::Input(message!(
                 "the record {} starts at 0, so its name does not count from 1; give {}",
-                excerpt(name),
+                excerpt(self.inner.place().name),
                 Choice("parse_genomic_coord", "bed")
             ))
         })?;
-        record.clone_into(&mut self.record);
-        region_name.clone_into(&mut self.region_name);
         self.first = Position::first_of(&(start..end), reverse);
         self.promised = Some(end - start);
         Ok(true)
@@ -169,16 +202,23 @@ impl Sequences for Relocated {
 
     fn place(&self) -> Place<'_> {
         let Place { input, position, .. } = self.inner.place();
-        let position = self.first.after(position.coordinate());
+        let waiting = (self.held.len() - self.consumed) as u64;
+        let position = self.first.after(position.coordinate() - waiting);
         Place { input, name: &self.record, position, region_name: &self.region_name }
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        self.inner.bases()
+        match &self.held[self.consumed..] {
+            [] => self.inner.bases(),
+            codes => Ok(codes),
+        }
     }
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        self.inner.locate_bases()
+        match &self.held[self.consumed..] {
+            [] => self.inner.locate_bases(),
+            codes => Ok(Bases::Borrowed(codes)),
+        }
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
@@ -186,6 +226,10 @@ impl Sequences for Relocated {
     }
 
     fn consume(&mut self, count: usize) {
-        self.inner.consume(count);
+        if self.consumed < self.held.len() {
+            self.consumed += count;
+        } else {
+            self.inner.consume(count);
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Regions, and finding their records by name, even if one file says `chr20` and another says `20`.
+//! Regions, and finding their records by name, even if one file says `chr20` and another says `20`,
+//! or `NC_000020.11`.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,6 +12,24 @@ use crate::input::text::excerpt;
 pub struct Record {
     pub name: String,
     pub length: u64,
+    /// If its name is an accession, the chromosome that its header says it is, such as `20`.
+    pub chromosome: Option<String>,
+}
+
+impl Record {
+    pub fn new(name: String, length: u64) -> Self {
+        Self { name, length, chromosome: None }
+    }
+
+    /// The names besides its own that find it.
+    fn other_names(&self) -> Vec<String> {
+        let mut names = other_spellings(&self.name);
+        if let Some(chromosome) = &self.chromosome {
+            names.push(chromosome.clone());
+            names.extend(other_spellings(chromosome));
+        }
+        names
+    }
 }
 
 /// A span of one record, and the strand on which it is read.
@@ -22,7 +41,7 @@ pub struct Region {
     pub span: Range<u64>,
     pub reverse: bool,
     /// If the user spelt the record's name differently, the index of that spelling among
-    /// [`other_spellings`]. Output uses the user's spelling.
+    /// its other names. Output uses the user's spelling.
     pub spelling: Option<u8>,
 }
 
@@ -34,10 +53,10 @@ impl Region {
 
     /// The name of its record among `records`, as it was spelt when the region was asked for.
     pub fn name(&self, records: &[Record]) -> String {
-        let name = &records[self.record].name;
+        let record = &records[self.record];
         match self.spelling {
-            Some(spelling) => other_spellings(name).swap_remove(spelling.into()),
-            None => name.clone(),
+            Some(spelling) => record.other_names().swap_remove(spelling.into()),
+            None => record.name.clone(),
         }
     }
 
@@ -76,21 +95,29 @@ pub struct Names<'a> {
     /// For each name, the indices of its input and its record, or `None` if several records have
     /// it.
     by_name: HashMap<&'a str, Option<(u32, usize)>>,
+    /// The same for the chromosomes that headers describe.
+    by_chromosome: HashMap<&'a str, Option<(u32, usize)>>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(inputs: impl IntoIterator<Item = &'a [Record]>) -> Self {
-        let mut names = Self { inputs: Vec::from_iter(inputs), by_name: HashMap::new() };
-        for (records, input) in names.inputs.iter().zip(0..) {
-            for (index, record) in records.iter().enumerate() {
-                names
-                    .by_name
-                    .entry(&record.name)
-                    .and_modify(|indices| *indices = None)
-                    .or_insert(Some((input, index)));
+        let inputs = Vec::from_iter(inputs);
+        let index_by = |key_of: fn(&'a Record) -> Option<&'a str>| {
+            let mut index = HashMap::new();
+            for (records, input) in inputs.iter().zip(0..) {
+                for (place, record) in records.iter().enumerate() {
+                    let Some(key) = key_of(record) else { continue };
+                    index
+                        .entry(key)
+                        .and_modify(|found| *found = None)
+                        .or_insert(Some((input, place)));
+                }
             }
-        }
-        names
+            index
+        };
+        let by_name = index_by(|record| Some(&record.name));
+        let by_chromosome = index_by(|record| record.chromosome.as_deref());
+        Self { inputs, by_name, by_chromosome }
     }
 
     /// Whether a record has this name, in any spelling.
@@ -98,19 +125,22 @@ impl<'a> Names<'a> {
         self.find(name).is_some()
     }
 
-    /// The name as the records spell it.
-    pub fn own_name(&self, name: &str) -> Result<&'a str, String> {
-        self.find(name).ok_or_else(|| {
-            let records = self.inputs.iter().copied().flatten();
-            let first = Vec::from_iter(records.take(5).map(|record| &*record.name));
-            format!("no record is named {}; the first are {}", excerpt(name), first.join(", "))
+    /// An exact match is preferred to any other spelling, and a name to a description.
+    fn find(&self, name: &str) -> Option<Option<(u32, usize)>> {
+        [&self.by_name, &self.by_chromosome].into_iter().find_map(|index| {
+            let exactly = |name: &str| index.get(name).copied();
+            exactly(name).or_else(|| other_spellings(name).iter().find_map(|other| exactly(other)))
         })
     }
 
-    /// The records' own spelling of `name`. An exact match is preferred to any other spelling.
-    fn find(&self, name: &str) -> Option<&'a str> {
-        let exactly = |name: &str| self.by_name.get_key_value(name).map(|(name, _)| *name);
-        exactly(name).or_else(|| other_spellings(name).iter().find_map(|other| exactly(other)))
+    /// The indices of the input and of the record that a name stands for.
+    pub fn locate(&self, name: &str) -> Result<(u32, usize), String> {
+        let found = self.find(name).ok_or_else(|| {
+            let records = self.inputs.iter().copied().flatten();
+            let first = Vec::from_iter(records.take(5).map(|record| &*record.name));
+            format!("no record is named {}; the first are {}", excerpt(name), first.join(", "))
+        })?;
+        found.ok_or_else(|| format!("several records are named {name}"))
     }
 
     /// A span of a record, or all of it.
@@ -120,15 +150,14 @@ impl<'a> Names<'a> {
         span: Option<Range<u64>>,
         reverse: bool,
     ) -> Result<Region, String> {
-        let found = self.own_name(name)?;
-        let (input, record) =
-            self.by_name[found].ok_or_else(|| format!("several records are named {found}"))?;
-        let spelling = if found == name {
+        let (input, record) = self.locate(name)?;
+        let found = &self.inputs[input as usize][record];
+        let spelling = if found.name == name {
             None
         } else {
-            other_spellings(found).iter().position(|other| other == name).map(|index| index as u8)
+            found.other_names().iter().position(|other| other == name).map(|index| index as u8)
         };
-        let length = self.inputs[input as usize][record].length;
+        let length = found.length;
         match span.unwrap_or(0..length) {
             Range { start, end } if start > end => {
                 Err(format!("the start, {start}, is after the end, {end}"))
@@ -142,17 +171,21 @@ impl<'a> Names<'a> {
 
     /// Reads a region as a user types it: `name`, or `name:start-end`.
     pub fn typed(&self, text: &str) -> Result<Region> {
-        let split =
-            text.rsplit_once(':').and_then(|(name, span)| Some((name, span.split_once('-')?)));
-        let number = |text: &str| coordinate(text.replace(',', "").trim());
         // A record may itself have a name such as `chr1:100-200`.
-        let region = match split.filter(|_| !self.has(text)) {
-            Some((name, (start, end))) => number(start)
-                .and_then(|start| self.region(name.trim(), Some(start..number(end)?), false)),
+        let region = match split_place(text).filter(|_| !self.has(text)) {
+            Some((name, span)) => span.and_then(|span| self.region(name, Some(span), false)),
             None => self.region(text.trim(), None, false),
         };
         region.map_err(|cause| Error::input(format!("the region {}: {cause}", excerpt(text))))
     }
+}
+
+/// The record and the span of a text that has the form `name:start-end`. Commas may group its digits.
+pub(super) fn split_place(text: &str) -> Option<(&str, Result<Range<u64>, String>)> {
+    let (name, span) = text.rsplit_once(':')?;
+    let (start, end) = span.split_once('-')?;
+    let number = |text: &str| coordinate(text.replace(',', "").trim());
+    Some((name.trim(), number(start).and_then(|start| Ok(start..number(end)?))))
 }
 
 /// The other ways to spell a name, likeliest first: `20` for `chr20`, and `MT` for `chrM`.

@@ -111,7 +111,7 @@ impl Genome {
 /// Packs all of `sequences` into a temporary file, which the system deletes when the process ends.
 /// The first copy creates that file in `shared`, and later copies append to it.
 fn packed_copy(
-    sequences: &mut dyn Sequences,
+    sequences: &mut Files,
     shared: &mut Option<Arc<File>>,
 ) -> Result<(Vec<Record>, PackedRecords)> {
     const LABEL: &str = "a temporary copy of the genome";
@@ -140,7 +140,8 @@ fn packed_copy(
             codes.clear();
             length += count;
         }
-        records.push(Record { name: sequences.place().name.into(), length });
+        let chromosome = sequences.chromosome().map(String::from);
+        records.push(Record { name: sequences.place().name.into(), length, chromosome });
         layouts.push(PackedLayout { offset, unknown });
         offset += length.div_ceil(4);
     }

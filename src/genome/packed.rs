@@ -135,7 +135,7 @@ impl PackedRecords {
             stretches.sort_by_key(|stretch| stretch.start);
             let mut unknown = Vec::new();
             stretches.into_iter().for_each(|stretch| add_stretch(&mut unknown, stretch));
-            records.push(Record { name, length });
+            records.push(Record::new(name, length));
             layouts.push(PackedLayout { offset: bases_offset, unknown });
         }
         Ok((records, layouts))

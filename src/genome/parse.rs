@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2, memrchr2};
 
+use super::descriptions::described_chromosome;
 use super::letters::append_leading;
 use crate::input::text::{self, BYTE_ORDER_MARK, NAME_NOT_UTF8};
 
@@ -18,7 +19,7 @@ pub struct Parsed {
     pub skip_masked: bool,
     pub codes: Vec<u8>,
     pub headers: Vec<Header>,
-    /// The records' names, end to end.
+    /// The records' names and chromosomes, end to end.
     pub names: String,
     /// The number of line ends.
     pub lines: u64,
@@ -31,6 +32,8 @@ pub struct Header {
     pub codes_before: usize,
     /// The record's name, as a range of the block's `names`.
     pub name: Range<usize>,
+    /// Likewise the chromosome that its description names. Mostly this is empty.
+    pub chromosome: Range<usize>,
 }
 
 /// What can be wrong with the text of a FASTA or FASTQ file.
@@ -117,12 +120,14 @@ impl Parsed {
             if at - mark > MAX_HEADER {
                 return Err((mark, SyntaxFault::LongHeader));
             }
-            let name_start = self.names.len();
-            self.names.push_str(record_name(&text[mark + 1..at]).map_err(|fault| (mark, fault))?);
-            self.headers.push(Header {
-                codes_before: self.codes.len(),
-                name: name_start..self.names.len(),
+            let header = &text[mark + 1..at];
+            let name = record_name(header).map_err(|fault| (mark, fault))?;
+            let chromosome = described_chromosome(name, header).unwrap_or_default();
+            let [name, chromosome] = [name, chromosome].map(|word| {
+                self.names.push_str(word);
+                self.names.len() - word.len()..self.names.len()
             });
+            self.headers.push(Header { codes_before: self.codes.len(), name, chromosome });
         }
     }
 }

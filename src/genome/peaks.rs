@@ -1,12 +1,13 @@
 //! Fitting published peaks to a genome: their summits, and those that it cannot hold.
 
-use super::names::coordinate;
+use std::borrow::Cow;
+
 use super::{Names, Region};
 use crate::error::{Result, refuse};
 use crate::input::text::excerpt;
 use crate::message::{Message, Named, Switch, message};
 
-/// Changes to the regions of a BED file. By default there are none, and a region that does not fit
+/// Changes to the regions of a file. By default there are none, and a region that does not fit
 /// the genome is an error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::Args, serde::Deserialize), serde(default))]
@@ -38,13 +39,21 @@ impl RegionEdits {
 
 /// A row as the file has it, but that its start counts from 0.
 pub(super) struct BedRow<'a> {
-    pub record: &'a str,
-    /// Below zero only if regions are clipped.
+    pub record: Cow<'a, str>,
+    /// It may be below zero.
     pub start: i128,
     pub end: i128,
     pub reverse: bool,
-    pub cells: &'a [&'a str],
-    pub name: Option<&'a str>,
+    /// The coordinate of its summit, if it gives one and that is wanted.
+    pub summit: Option<i128>,
+    pub name: Option<Cow<'a, str>>,
+}
+
+impl<'a> BedRow<'a> {
+    /// On the forward strand, with no summit and no name.
+    pub fn new(record: Cow<'a, str>, start: i128, end: i128) -> Self {
+        Self { record, start, end, reverse: false, summit: None, name: None }
+    }
 }
 
 /// Makes the regions of rows, and counts what it has had to change.
@@ -65,7 +74,7 @@ impl<'a> RegionEditor<'a> {
 
     /// There is none if the row is left out.
     pub fn region_of(&mut self, row: &BedRow) -> Result<Option<Region>, Message> {
-        let BedRow { record, mut start, mut end, reverse, .. } = *row;
+        let BedRow { ref record, mut start, mut end, reverse, .. } = *row;
         if start > end {
             return Err(message!("the start, {}, is after the end, {}", &start, &end));
         }
@@ -82,7 +91,7 @@ impl<'a> RegionEditor<'a> {
         let whole = self.names.region(record, None, reverse).map_err(with_hint)?;
 
         if let Some(flank) = self.edits.summit {
-            let summit = summit(row)?;
+            let summit = row.summit.unwrap_or(start + (end - start) / 2);
             start = summit - i128::from(flank);
             end = summit + i128::from(flank) + 1;
         }
@@ -124,34 +133,4 @@ impl<'a> RegionEditor<'a> {
         });
         clipped.into_iter().chain(emptied).chain(skipped).collect()
     }
-}
-
-/// BED12 and gappedPeak count their blocks in the tenth column, and list that many sizes and starts next.
-fn has_blocks(cells: &[&str]) -> bool {
-    let Some([count, sizes, starts]) = cells.get(9..12) else { return false };
-    let items = |list: &str| {
-        let numbers = list.trim_end_matches(',').split(',').map(coordinate);
-        numbers.collect::<Result<Vec<_>, _>>().map(|numbers| numbers.len() as u64).ok()
-    };
-    coordinate(count)
-        .is_ok_and(|count| [sizes, starts].iter().all(|list| items(list) == Some(count)))
-}
-
-/// The coordinate of a row's summit, or of its middle base if it gives none.
-fn summit(row: &BedRow) -> Result<i128, Message> {
-    let cell = row.cells.get(9).filter(|_| !has_blocks(row.cells));
-    let length = row.end - row.start;
-    let offset = match cell {
-        None | Some(&("" | "." | "NA" | "-1" | "-1.0")) => return Ok(row.start + length / 2),
-        Some(cell) => coordinate(cell).ok().map(i128::from).filter(|&offset| offset <= length),
-    };
-    offset.map(|offset| row.start + offset).ok_or_else(|| {
-        message!(
-            "{} needs the tenth column to be -1, or an offset within the region's {} bases, but \
-             it is '{}'",
-            Named("summit"),
-            &length,
-            excerpt(row.cells[9])
-        )
-    })
 }

@@ -13,6 +13,11 @@ pub trait RecordReader: Send {
     fn bases(&mut self) -> Result<&[u8]>;
     fn consume(&mut self, count: usize);
 
+    /// The chromosome that the current record's header says it is.
+    fn chromosome(&self) -> Option<&str> {
+        None
+    }
+
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
         self.bases().map(Bases::Borrowed)
     }

@@ -68,6 +68,18 @@ pub fn cells<'a>(line: &'a str, separators: &[char]) -> Vec<&'a str> {
     line.split(is_separator).map(|cell| cell.trim().trim_matches('"')).collect()
 }
 
+/// The cells of a line in which any run of spaces and tabs parts them.
+pub fn words(line: &str) -> Vec<&str> {
+    let mut words = cells(line, &[' ', '\t']);
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+/// Whether a line has only empty cells, as a spreadsheet writes a blank row: `,,,,`.
+pub fn is_empty_row(line: &str) -> bool {
+    line.bytes().all(|byte| b",;\" \t".contains(&byte))
+}
+
 /// The start of `text`, fit to quote in a message.
 pub fn excerpt(text: &str) -> String {
     let mut short: String = text.chars().take(40).flat_map(char::escape_debug).collect();

@@ -15,7 +15,7 @@ pub struct Scan {
     #[serde(flatten)]
     columns: AddedColumns,
     /// Report a record that is named like chr1:101-140 at that place
-    #[arg(long, value_name = "FROM", num_args = 0..=1, require_equals = true, default_missing_value = "fimo")]
+    #[arg(long, value_name = "FROM", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
     parse_genomic_coord: Option<HeaderCoordinates>,
     #[command(flatten)]
     #[serde(flatten)]

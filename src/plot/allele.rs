@@ -13,7 +13,7 @@ use crate::input::text::excerpt;
 use crate::message::{Named, message};
 use crate::token::{Model, Strand};
 use crate::tokenizer::Tokenizer;
-use crate::vcf::{AlleleReader, Alleles, Block, Origin, Reference};
+use crate::vcf::{AlleleReader, Alleles, Block, Origin, Reference, joined_columns};
 
 /// The weakest of any more effects are left out, and counted.
 const MOST_LOGOS: usize = 10;
@@ -57,15 +57,10 @@ fn line_of(typed: &str) -> Result<String> {
     if typed.contains('<') {
         return refuse("a symbolic allele, such as <DEL>, cannot be drawn");
     }
-    let parts = Vec::from_iter(typed.trim().rsplitn(4, [':', '-', '_', '>', '/']));
-    match parts[..] {
-        [alternate, reference, position, name] if !typed.contains(['\t', '\n']) => {
-            if alternate.contains(',') {
-                return refuse(message!("{} takes one ALT", Named("allele")));
-            }
-            Ok(format!("{name}\t{}\t.\t{reference}\t{alternate}", position.replace(',', "")))
-        }
-        _ => refuse(message!(
+    match joined_columns(typed) {
+        Some(line) if line.contains(',') => refuse(message!("{} takes one ALT", Named("allele"))),
+        Some(line) => Ok(line),
+        None => refuse(message!(
             "{} is CHROM:POS:REF:ALT, such as chr20:61098:C:T, not '{}'",
             Named("allele"),
             excerpt(typed)

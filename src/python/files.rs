@@ -1,6 +1,5 @@
 //! Genomes, token stores and alignment stores, read at any place.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
@@ -33,6 +32,13 @@ pub fn read_text(py: Python, path: PathBuf) -> PyResult<String> {
 
 fn lengths(records: &[Record]) -> Vec<(&str, u64)> {
     records.iter().map(|record| (&*record.name, record.length)).collect()
+}
+
+/// The number of the record that each name stands for, in any spelling.
+fn find(records: &[Record], names: &[String]) -> Result<Vec<usize>> {
+    let finder = Names::new([records]);
+    let number = |name: &String| Ok(finder.locate(name).map_err(Error::input)?.1);
+    names.iter().map(number).collect()
 }
 
 /// The spans of the regions that the keywords give, or else of whole records, and any warnings.
@@ -79,6 +85,10 @@ impl Genome {
 
     fn records(&self) -> Vec<(&str, u64)> {
         lengths(&self.0.records)
+    }
+
+    fn find(&self, names: Vec<String>) -> Result<Vec<usize>> {
+        find(&self.0.records, &names)
     }
 
     fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
@@ -209,6 +219,10 @@ impl Alignment {
         lengths(&self.0.records)
     }
 
+    fn find(&self, names: Vec<String>) -> Result<Vec<usize>> {
+        find(&self.0.records, &names)
+    }
+
     fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
         regions(&self.0.records, keywords)
     }
@@ -224,16 +238,6 @@ impl Alignment {
         let cells = detached(py, || self.0.read(chromosome, start..end, reverse))?;
         PyArray1::from_vec(py, cells).reshape([(end - start) as usize, self.0.species.len()])
     }
-}
-
-/// The places of the records that have some names, in any spelling.
-#[pyfunction]
-pub fn find_records(records: Vec<(String, u64)>, names: Vec<String>) -> PyResult<Vec<usize>> {
-    let records = Vec::from_iter(records.into_iter().map(|(name, length)| Record { name, length }));
-    let finder = Names::new([&*records]);
-    let own_names = names.iter().map(|name| finder.own_name(name).map_err(Error::input));
-    let own_names: HashSet<&str> = own_names.collect::<Result<_>>()?;
-    Ok((0..records.len()).filter(|&place| own_names.contains(&*records[place].name)).collect())
 }
 
 /// The places of the records that a corpus with these keywords would put in a split.

@@ -128,11 +128,12 @@ impl<'a> AlleleReader<'a> {
         row.parse(block.line(line)).map_err(|cause| self.origin.fault(number, cause))?;
         let [id, alternates] = row.id_and_alternates();
         for alternate in alternates.split(',') {
-            let kind = Alternate::parse(alternate, &mut self.alternate_codes);
+            let kind = Alternate::parse(alternate, row.reference(), &mut self.alternate_codes);
             let placed = match kind.map_err(|cause| self.origin.fault(number, cause))? {
                 Alternate::Absent => continue,
                 Alternate::Symbolic => Placed::Skipped(Cause::Symbolic),
                 Alternate::Ambiguous => Placed::Skipped(Cause::Ambiguous),
+                Alternate::ArrayIndel => Placed::Skipped(Cause::ArrayIndel),
                 Alternate::Bases => self.place(&row, number, alleles)?,
             };
             match placed {

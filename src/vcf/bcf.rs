@@ -86,6 +86,8 @@ pub struct Bcf {
     contigs: Dictionary,
     /// The names of filters, and the keys of INFO and FORMAT.
     keys: Dictionary,
+    /// Whether a genotype's first allele has a phase of its own, as from VCF 4.4 on.
+    has_first_phase: bool,
     record: noodles_bcf::Record,
     /// The row that noodles is given: the current one, without its samples.
     without_samples: Vec<u8>,
@@ -123,11 +125,13 @@ impl Bcf {
         if !header.last().is_some_and(|line| line.starts_with(b"#CHROM")) {
             return Err(damaged());
         }
+        let version = header[0].strip_prefix(b"##fileformat=VCFv");
         let bcf = Self {
             supply,
             origin: Origin::Bcf(label),
             contigs,
             keys,
+            has_first_phase: version.is_some_and(|version| version >= &b"4.4"[..]),
             record: noodles_bcf::Record::default(),
             without_samples: Vec::new(),
             rows: 0,
@@ -158,7 +162,8 @@ impl Bcf {
         read_variant(&self.without_samples, &mut self.record, &self.contigs, text)
             .map_err(|_| damaged())?;
         if whole {
-            spelling::later_columns(&row[LENGTHS..site_end], &row[site_end..], &self.keys, text)
+            let (site, genotypes) = (&row[LENGTHS..site_end], &row[site_end..]);
+            spelling::later_columns(site, genotypes, &self.keys, self.has_first_phase, text)
                 .ok_or_else(damaged)?;
         }
         Ok(Some(self.rows))

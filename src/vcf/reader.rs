@@ -1,4 +1,4 @@
-//! A VCF or BCF file, as a header and blocks of lines.
+//! A VCF or BCF file, or a list of variants, as a header and blocks of lines.
 
 use std::ops::Range;
 use std::path::Path;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::Origin;
 use super::bcf::{self, Bcf};
+use super::list::ListForm;
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Lines, ReadMeter};
-use crate::input;
+use crate::input::{self, text};
 use crate::threads::Threads;
 
 /// The columns that say what a variant is: CHROM, POS, ID, REF and ALT.
@@ -49,6 +50,8 @@ impl Block {
 
 enum Rows {
     Vcf(Lines),
+    /// With its first row, if that had to be read to tell the form.
+    List(Lines, ListForm, Option<String>),
     Bcf(Box<Bcf>),
 }
 
@@ -72,9 +75,8 @@ impl VcfReader {
             let (bcf, header) = Bcf::open(label.clone(), bytes, threads)?;
             Self { origin: Origin::Bcf(label), header, rows: Rows::Bcf(bcf.into()), whole_lines }
         } else {
-            let mut lines = Lines::new(label.clone(), bytes, threads);
-            let header = read_header(&mut lines)?;
-            Self { origin: Origin::Vcf(label), header, rows: Rows::Vcf(lines), whole_lines }
+            let (header, rows) = read_header(Lines::new(label.clone(), bytes, threads))?;
+            Self { origin: Origin::Vcf(label), header, rows, whole_lines }
         };
         Ok((reader, meter))
     }
@@ -88,6 +90,9 @@ impl VcfReader {
             let start = block.text.len();
             let number = match &mut self.rows {
                 Rows::Vcf(lines) => append_line(lines, self.whole_lines, &mut block.text)?,
+                Rows::List(lines, form, first) => {
+                    append_listed(lines, *form, first.take(), &mut block.text)?
+                }
                 Rows::Bcf(bcf) => bcf.append_line(self.whole_lines, &mut block.text)?,
             };
             let Some(number) = number else { return Ok(false) };
@@ -99,26 +104,55 @@ impl VcfReader {
 
 /// The header is kept as text and never parsed. No allele depends on it, and many files in use break
 /// its rules.
-fn read_header(lines: &mut Lines) -> Result<Vec<Vec<u8>>> {
-    let mut header = Vec::new();
+fn read_header(mut lines: Lines) -> Result<(Vec<Vec<u8>>, Rows)> {
+    let mut header: Vec<Vec<u8>> = Vec::new();
     let mut bytes = 0;
     while let Some(line) = lines.next()? {
-        if line.is_empty() {
+        let decoded = String::from_utf8_lossy(line).into_owned();
+        if text::is_empty_row(&decoded) {
             continue;
         }
         if line.starts_with(b">") {
             return Err(lines.fault("this is FASTA, not VCF; the genome comes first"));
         }
         bytes += line.len();
-        if !line.starts_with(b"#") || bytes > MAX_HEADER {
-            return Err(lines.fault("expected a VCF's header, which ends with a #CHROM line"));
+        if line.starts_with(b"#") && bytes <= MAX_HEADER {
+            header.push(line.to_vec());
+            if !line.starts_with(b"#CHROM") {
+                continue;
+            }
+            if decoded.split_whitespace().count() >= REQUIRED_COLUMNS {
+                return Ok((header, Rows::Vcf(lines)));
+            }
         }
-        header.push(line.to_vec());
-        if line.starts_with(b"#CHROM") {
-            return Ok(header);
-        }
+        let has_lost_a_line = header.last().is_some_and(|last| last.starts_with(b"##"));
+        let Some((form, is_header)) = ListForm::of(&decoded).filter(|_| !has_lost_a_line) else {
+            return Err(lines.fault(
+                "expected a VCF's header, which ends with a #CHROM line, or a list of variants such \
+                 as 'chr20 1001 rs1 A G' or 20-1001-A-G",
+            ));
+        };
+        let rows = Rows::List(lines, form, (!is_header).then_some(decoded));
+        return Ok((vec![ListForm::HEADER.into()], rows));
     }
     Err(Error::input(format!("{}: not a whole VCF, since it has no #CHROM line", lines.label)))
+}
+
+/// Appends the next row of a list, which may have been read as `first`, and returns its number.
+fn append_listed(
+    lines: &mut Lines,
+    form: ListForm,
+    first: Option<String>,
+    text: &mut Vec<u8>,
+) -> Result<Option<u64>> {
+    let mut line = first.unwrap_or_default();
+    while text::is_empty_row(&line) || line.starts_with('#') {
+        let Some(next) = lines.next()? else { return Ok(None) };
+        line = String::from_utf8_lossy(next).into_owned();
+    }
+    text.extend(form.variant_columns(&line).map_err(|cause| lines.fault(cause))?.bytes());
+    text.extend(b"\t.\t.\t.");
+    Ok(Some(lines.number))
 }
 
 /// Appends the next line that is not blank, and returns its number.

@@ -33,7 +33,7 @@ impl VcfRow {
         };
         self.position = position.map_or(0, usize::from) as u64;
         let reference = self.record.reference_bases();
-        if !read_codes(reference, &mut self.reference_codes) {
+        if !read_codes(reference, &mut self.reference_codes) && !is_array_indel(reference) {
             return Err(format!("REF is '{}', but must be bases", excerpt(reference)));
         }
         Ok(())
@@ -62,17 +62,21 @@ pub enum Alternate {
     Absent,
     /// A symbolic allele, a breakend or `*`.
     Symbolic,
-    /// It has an IUPAC code other than N, and so may be one of several alleles.
+    /// It has N or another IUPAC code, and so may be one of several alleles.
     Ambiguous,
+    /// It or its REF is only the letter I or D.
+    ArrayIndel,
     Bases,
 }
 
 impl Alternate {
     /// If it is `Bases`, their codes replace `codes`.
-    pub fn parse(text: &str, codes: &mut Vec<u8>) -> Result<Self, String> {
+    pub fn parse(text: &str, reference: &str, codes: &mut Vec<u8>) -> Result<Self, String> {
+        if text != "." && (is_array_indel(text) || is_array_indel(reference)) {
+            return Ok(Self::ArrayIndel);
+        }
         if read_codes(text, codes) {
-            let is_plain = |letter: u8| b"ACGTUN".contains(&letter.to_ascii_uppercase());
-            return Ok(if text.bytes().all(is_plain) { Self::Bases } else { Self::Ambiguous });
+            return Ok(if codes.contains(&dna::UNKNOWN) { Self::Ambiguous } else { Self::Bases });
         }
         let is_lone_breakend = text.starts_with('.') || text.ends_with('.');
         match text {
@@ -85,6 +89,11 @@ impl Alternate {
             )),
         }
     }
+}
+
+/// Genotyping arrays write I and D for the longer and the shorter allele, and do not give their bases.
+fn is_array_indel(allele: &str) -> bool {
+    matches!(allele, "I" | "D")
 }
 
 /// Tells whether the text is one or more letters of DNA. A dash is none, since other formats use it

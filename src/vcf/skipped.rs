@@ -8,6 +8,7 @@ use super::{MAX_CHANGE, Origin};
 pub(super) enum Cause {
     Symbolic,
     Ambiguous,
+    ArrayIndel,
     Unchanged,
     TooLong,
     Mismatch,
@@ -18,7 +19,8 @@ impl Cause {
     fn describe(self) -> String {
         match self {
             Self::Symbolic => "symbolic, a breakend or *".into(),
-            Self::Ambiguous => "an IUPAC code in ALT".into(),
+            Self::Ambiguous => "an unknown base in ALT".into(),
+            Self::ArrayIndel => "I or D in place of bases".into(),
             Self::Unchanged => "the same bases as REF".into(),
             Self::TooLong => format!("a change of over {MAX_CHANGE} bases"),
             Self::Mismatch => "a REF that the genome contradicts".into(),

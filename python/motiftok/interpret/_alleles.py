@@ -68,10 +68,10 @@ class WindowReader:
 
     def __init__(self, genome: _native.Genome, alleles: Sequence[Allele], size: int) -> None:
         records = genome.records()
-        names = {allele.sequence for allele in alleles}
+        names = sorted({allele.sequence for allele in alleles})
         self._genome = genome
         self._size = size
-        self._numbers = {name: _native.find_records(records, [name])[0] for name in names}
+        self._numbers = dict(zip(names, genome.find(names), strict=True))
         self.lengths = {name: records[number][1] for name, number in self._numbers.items()}
 
     def around(self, allele: Allele) -> AlleleWindow:

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .. import _native
 from .._errors import InputError, SettingError
 from .._stores import Alignment
 from .._tokenizer import MASK, Tokenizer
@@ -108,7 +107,7 @@ class AlignedLogOdds(LogOdds):
         records = list(self._alignment.lengths.items())
         for name, length in sorted(lengths.items()):
             try:
-                _, aligned_length = records[_native.find_records(records, [name])[0]]
+                _, aligned_length = records[self._alignment._native.find([name])[0]]
             except InputError as error:
                 raise InputError(f"in the alignment, {error}") from None
             if aligned_length != length:

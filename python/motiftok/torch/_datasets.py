@@ -61,12 +61,13 @@ class RecordChoice(NamedTuple):
     test: Names | None
     keep: Names | None
 
-    def among(self, records: Sequence[tuple[str, int]]) -> set[int]:
+    def among(self, source: _native.Genome | _native.Alignment) -> set[int]:
         """The numbers of the chosen records."""
+        records = source.records()
         chosen = set(range(len(records)))
         if self.chromosomes is not None:
             names = listed_names("chromosomes", self.chromosomes)
-            chosen = set(_native.find_records(records, names))
+            chosen = set(source.find(names))
         rules = {
             keyword: split_names(keyword, getattr(self, keyword))
             for keyword in ["validation", "test", "keep"]
@@ -146,7 +147,7 @@ class RecordWindows(Windows):
         self._augmentation = augmentation
         if augmentation.shift < 0:
             raise SettingError("shift cannot be negative")
-        wanted = choice.among(self._records)
+        wanted = choice.among(source)
         keywords = native_keywords(regions._replace(stranded=bool(regions.stranded))._asdict())
         spans, warnings = source.regions(keywords)
         warn(warnings, stacklevel=3)

@@ -87,7 +87,10 @@ impl<'a> Vector<'a> {
     }
 
     /// Each value is twice one more than an allele's number, plus one if it is phased.
-    fn write_genotype(self, out: &mut Vec<u8>) {
+    fn write_genotype(self, has_first_phase: bool, out: &mut Vec<u8>) {
+        if has_first_phase {
+            out.extend(self.leading_mark());
+        }
         let mut alleles = self.integers().map(|value| value.unwrap_or(0));
         let allele = |value: i32| (value >= 2).then(|| value / 2 - 1);
         integer(alleles.next().and_then(allele), out);
@@ -95,6 +98,17 @@ impl<'a> Vector<'a> {
             out.push(if value % 2 == 1 { b'|' } else { b'/' });
             integer(allele(value), out);
         }
+    }
+
+    /// The mark before a genotype's first allele. It is left out where a reader infers it: that allele
+    /// is phased if all others are, unless it is a lone dot.
+    fn leading_mark(self) -> Option<u8> {
+        let mut values = self.integers().map(|value| value.unwrap_or(0)).peekable();
+        let first = values.next()?;
+        let is_lone_dot = first < 2 && values.peek().is_none();
+        let inferred = !is_lone_dot && values.all(|value| value % 2 == 1);
+        let is_phased = first % 2 == 1;
+        (is_phased != inferred).then_some(if is_phased { b'|' } else { b'/' })
     }
 }
 
@@ -157,6 +171,7 @@ pub fn later_columns<'a>(
     mut site: &'a [u8],
     mut genotypes: &'a [u8],
     keys: &'a Dictionary,
+    has_first_phase: bool,
     out: &mut Vec<u8>,
 ) -> Option<()> {
     // CHROM, POS and the length of REF come first.
@@ -197,7 +212,7 @@ pub fn later_columns<'a>(
     for sample in 0..samples {
         out.push(b'\t');
         list(&fields, b':', out, |&(key, values), out| match key {
-            b"GT" => values.share(sample, samples).write_genotype(out),
+            b"GT" => values.share(sample, samples).write_genotype(has_first_phase, out),
             _ => values.share(sample, samples).write(out),
         });
     }

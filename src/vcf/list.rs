@@ -1,0 +1,74 @@
+//! Variants that are listed with no VCF header, spelt as the lines of a VCF.
+
+use crate::input::text::{self, excerpt};
+
+/// How a list gives a variant. Its first row decides that for all.
+#[derive(Clone, Copy)]
+pub enum ListForm {
+    /// `chrom pos id ref alt`, or the same with no id. Later columns are not read.
+    Columns { has_id: bool },
+    /// `20-1001-A-G` or `20:1001:A:G`.
+    Joined,
+}
+
+impl ListForm {
+    pub const HEADER: &[u8] = b"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO";
+
+    /// The form of a list that begins with this line, and whether the line only names the columns.
+    pub fn of(first: &str) -> Option<(Self, bool)> {
+        let cells = cells(first);
+        let names = Vec::from_iter(cells.iter().map(|cell| cell.to_ascii_lowercase()));
+        let columns = |has_id| Self::Columns { has_id };
+        match Vec::from_iter(names.iter().map(String::as_str))[..] {
+            [_, "pos" | "position", "id" | "rsid", "ref", "alt", ..] => Some((columns(true), true)),
+            [_, "pos" | "position", "ref", "alt", ..] => Some((columns(false), true)),
+            [_, position, _, _, ..] if is_number(position) => {
+                Some((columns(cells.len() > 4), false))
+            }
+            _ => joined_columns(first).map(|_| (Self::Joined, false)),
+        }
+    }
+
+    /// A row's CHROM, POS, ID, REF and ALT, with tabs between.
+    pub fn variant_columns(self, line: &str) -> Result<String, String> {
+        let columns = match (self, &cells(line)[..]) {
+            (Self::Joined, _) => joined_columns(line),
+            (Self::Columns { has_id: true }, &[name, position, id, reference, alternate, ..]) => {
+                let id = if id.is_empty() { "." } else { id };
+                Some([name, position, id, reference, alternate].join("\t"))
+            }
+            (Self::Columns { has_id: false }, &[name, position, reference, alternate, ..]) => {
+                Some([name, position, ".", reference, alternate].join("\t"))
+            }
+            _ => None,
+        };
+        let columns = columns.ok_or_else(|| {
+            format!("expected a variant like that of the first row, but found '{}'", excerpt(line))
+        })?;
+        text::check_name(&columns)?;
+        Ok(columns)
+    }
+}
+
+/// The CHROM, POS, ID, REF and ALT of a variant such as `20-1001-A-G` or `chr20:1,001:A>G`, with tabs
+/// between.
+pub fn joined_columns(typed: &str) -> Option<String> {
+    // A spreadsheet may add quotes and empty cells.
+    let typed = typed.trim().trim_matches([',', ';', '"']);
+    let parts = Vec::from_iter(typed.rsplitn(4, [':', '-', '_', '>', '/']));
+    let [alternate, reference, position, name] = parts[..] else { return None };
+    let position = position.replace(',', "");
+    let is_variant = is_number(&position) && !typed.contains(['\t', '\n']);
+    is_variant.then(|| [name, &position, ".", reference, alternate].join("\t"))
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.parse::<u64>().is_ok()
+}
+
+/// The cells of a line, but for empty ones at its end.
+fn cells(line: &str) -> Vec<&str> {
+    let split_by = |separator| text::cells(line.trim_end_matches([',', ';']), &[separator]);
+    let is_whole = |cells: &Vec<&str>| cells.len() >= 4 && !cells[0].contains(' ');
+    ['\t', ',', ';'].into_iter().map(split_by).find(is_whole).unwrap_or_else(|| text::words(line))
+}
