@@ -56,6 +56,8 @@ pub use headers::HeaderCoordinates;
 pub use indexed::Genome;
 pub use lines::Lines;
 pub use memory::{InMemory, bad_letter};
+#[cfg(feature = "vcf")]
+pub use names::coordinate;
 pub use names::{Names, Record, Region};
 pub use parse::Parsed;
 pub use peaks::RegionEdits;

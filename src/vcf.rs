@@ -1,7 +1,7 @@
 //! From a VCF or BCF file to the bases of its alleles. Nothing here knows of motifs.
 //!
-//! 1. A [`VcfReader`] cuts the file into [`Block`]s of lines. It spells the rows of BCF and of a plain list as VCF's
-//!    lines, so the later steps serve all. This is the only step that must go in order.
+//! 1. A [`VcfReader`] cuts the file into [`Block`]s of lines. It spells the rows of BCF and of a plain
+//!    list as VCF's lines, so the later steps serve all. This is the only step that must go in order.
 //! 2. An [`AlleleReader`] parses a block's lines, holds each REF against the [`Reference`], and finds
 //!    the changed span of each ALT, which is the same for every spelling of that allele.
 //! 3. It packs the bases around each change, with and without it, into a batch of [`Alleles`].

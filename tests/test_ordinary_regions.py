@@ -104,7 +104,8 @@ def test_a_table_is_told_also_where_the_genome_lacks_most_of_its_records(text):
     "text, said",
     [
         ("1 2 18 50 0\n", "line 1: this could be BED or HOMER's"),
-        ("id chr start end strand\np1 chr1 11 18 +\n", "'PeakID' to count from 1"),
+        ("id chr start end strand\np1 chr1 11 18 +\n", "to count from 1"),
+        ("Chr Start End Strand GeneID\nchr1 11 18 + p1\n", "to count from 1"),
         ("chr start end name width\nchr1 11 18 a 8\nchr2 20 80 b 60\n", "line 3: the width"),
         ("chr start end length\nchr1 10 18 900\n", "line 2: the width or length is '900'"),
         ("chr1\t\t10\t18\n", "line 1: '' is not a coordinate"),

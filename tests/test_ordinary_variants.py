@@ -28,6 +28,7 @@ def vcf(*rows):
         "# my variants\n20 4 A G\n20 16 T TC\n",
         "chrom,pos,id,ref,alt\n20,4,,A,G\n,,,,\n20,16,,T,TC\n",
         "#CHROM\tPOS\tID\tREF\tALT\n20\t4\t.\tA\tG\n20\t16\t.\tT\tTC\n",
+        "20 4.0 . A G\n20 1.6e+01 . T TC\n",
         "20-4-A-G\n20-16-T-TC\n",
         "20:4:A:G\r\n20:16:T>TC",
     ],

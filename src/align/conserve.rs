@@ -67,9 +67,10 @@ impl Unaligned {
     }
 
     /// At the end of a job: fails if the alignment had none of its records, and else gives any warning.
-    pub fn conclude(&self, alignment: &Alignment) -> Result<Option<String>> {
+    /// A shard is only a part of the input, so it may have none.
+    pub fn conclude(&self, alignment: &Alignment, is_shard: bool) -> Result<Option<String>> {
         let Some(name) = lock(&self.example).clone() else { return Ok(None) };
-        if !self.shares_a_record.load(Ordering::Relaxed) {
+        if !is_shard && !self.shares_a_record.load(Ordering::Relaxed) {
             return Err(Error::input(format!(
                 "the alignment has none of the input's records: it has {}, where the input has {name}",
                 alignment.records[0].name
@@ -141,7 +142,7 @@ impl Conservation for AlignedSites {
         Ok(sites)
     }
 
-    fn conclude(&self) -> Result<Option<String>> {
-        self.unaligned.conclude(&self.alignment)
+    fn conclude(&self, is_shard: bool) -> Result<Option<String>> {
+        self.unaligned.conclude(&self.alignment, is_shard)
     }
 }

@@ -71,6 +71,6 @@ impl AlignedAlleles {
     }
 
     pub fn conclude(&self) -> Result<Option<String>> {
-        self.unaligned.conclude(&self.alignment)
+        self.unaligned.conclude(&self.alignment, false)
     }
 }

@@ -199,7 +199,7 @@ fn other_spellings(name: &str) -> Vec<String> {
 }
 
 /// A whole number from 0, also as R and pandas may write one: `1e+05`, or `10.0`.
-pub(super) fn coordinate(word: &str) -> Result<u64, String> {
+pub fn coordinate(word: &str) -> Result<u64, String> {
     // Every whole number below this has a float of its own.
     const EXACT: f64 = (1u64 << 53) as f64;
     let float = || {

@@ -22,8 +22,8 @@ pub trait Conservation: Send + Sync {
     /// One for each motif token of the part, or none if nothing is known of its record.
     fn sites(&self, part: TokensOf, vocabulary: &Vocabulary) -> Result<Vec<SiteConservation>>;
 
-    /// At the end of a job: fails if nothing was known of any record, and else gives any warning.
-    fn conclude(&self) -> Result<Option<String>>;
+    /// At the end of a job: gives any warning. Unless it is a shard, it fails if no record was known.
+    fn conclude(&self, is_shard: bool) -> Result<Option<String>>;
 }
 
 #[derive(Clone)]

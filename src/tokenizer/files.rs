@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Tokenizer;
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
+use crate::input;
 use crate::message::{Named, Setting, Switch, message};
 use crate::motif::{HitCounts, QValues};
 use crate::output::{Format, Output, TokenFile, write_matrix};
@@ -251,15 +252,15 @@ impl OpenJob {
         };
         let report = self.messages.run(&self.job.tokenizer.pipeline, job, &self.meter)?;
         if let Some(conservation) = &self.extras.conservation {
-            self.messages.warn(conservation.conclude()?);
+            self.messages.warn(conservation.conclude(self.job.source.shard.is_some())?);
         }
         Ok(report)
     }
 
     fn fill_store(&mut self, output: &Output) -> Result<Report> {
         if let Some(bed) = self.job.source.regions.as_ref().filter(|_| self.meter.has_no_regions) {
-            let bed = crate::input::label(bed);
-            return Err(crate::Error::input(format!(
+            let bed = input::label(bed);
+            return Err(Error::input(format!(
                 "{bed} gives no regions, so the store would be empty"
             )));
         }

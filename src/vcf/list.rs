@@ -1,5 +1,6 @@
 //! Variants that are listed with no VCF header, spelt as the lines of a VCF.
 
+use crate::genome::coordinate;
 use crate::input::text::{self, excerpt};
 
 /// How a list gives a variant. Its first row decides that for all.
@@ -22,7 +23,7 @@ impl ListForm {
         match Vec::from_iter(names.iter().map(String::as_str))[..] {
             [_, "pos" | "position", "id" | "rsid", "ref", "alt", ..] => Some((columns(true), true)),
             [_, "pos" | "position", "ref", "alt", ..] => Some((columns(false), true)),
-            [_, position, _, _, ..] if is_number(position) => {
+            [_, position, _, _, ..] if coordinate(position).is_ok() => {
                 Some((columns(cells.len() > 4), false))
             }
             _ => joined_columns(first).map(|_| (Self::Joined, false)),
@@ -35,10 +36,10 @@ impl ListForm {
             (Self::Joined, _) => joined_columns(line),
             (Self::Columns { has_id: true }, &[name, position, id, reference, alternate, ..]) => {
                 let id = if id.is_empty() { "." } else { id };
-                Some([name, position, id, reference, alternate].join("\t"))
+                Some(format!("{name}\t{}\t{id}\t{reference}\t{alternate}", coordinate(position)?))
             }
             (Self::Columns { has_id: false }, &[name, position, reference, alternate, ..]) => {
-                Some([name, position, ".", reference, alternate].join("\t"))
+                Some(format!("{name}\t{}\t.\t{reference}\t{alternate}", coordinate(position)?))
             }
             _ => None,
         };
@@ -57,13 +58,9 @@ pub fn joined_columns(typed: &str) -> Option<String> {
     let typed = typed.trim().trim_matches([',', ';', '"']);
     let parts = Vec::from_iter(typed.rsplitn(4, [':', '-', '_', '>', '/']));
     let [alternate, reference, position, name] = parts[..] else { return None };
-    let position = position.replace(',', "");
-    let is_variant = is_number(&position) && !typed.contains(['\t', '\n']);
-    is_variant.then(|| [name, &position, ".", reference, alternate].join("\t"))
-}
-
-fn is_number(cell: &str) -> bool {
-    cell.parse::<u64>().is_ok()
+    let position = coordinate(&position.replace(',', "")).ok()?;
+    (!typed.contains(['\t', '\n']))
+        .then(|| format!("{name}\t{position}\t.\t{reference}\t{alternate}"))
 }
 
 /// The cells of a line, but for empty ones at its end.

@@ -127,10 +127,11 @@ fn read_header(mut lines: Lines) -> Result<(Vec<Vec<u8>>, Rows)> {
         }
         let has_lost_a_line = header.last().is_some_and(|last| last.starts_with(b"##"));
         let Some((form, is_header)) = ListForm::of(&decoded).filter(|_| !has_lost_a_line) else {
-            return Err(lines.fault(
+            return Err(lines.fault(format!(
                 "expected a VCF's header, which ends with a #CHROM line, or a list of variants such \
-                 as 'chr20 1001 rs1 A G' or 20-1001-A-G",
-            ));
+                 as 'chr20 1001 rs1 A G' or 20-1001-A-G, but found '{}'",
+                text::excerpt(&decoded)
+            )));
         };
         let rows = Rows::List(lines, form, (!is_header).then_some(decoded));
         return Ok((vec![ListForm::HEADER.into()], rows));

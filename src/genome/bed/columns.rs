@@ -85,16 +85,21 @@ impl Columns {
             [1, 2, 3] => {
                 columns.name = columns.name.or(Some(0));
                 columns.is_homer = is_homers_id(cells[0]);
-                let is_alike = header[0].ends_with("id") && header[1] == "chr";
-                let is_alike = is_alike && columns.strand == Self::HOMER.strand;
-                if is_alike && !columns.is_homer && columns.length.is_none() {
-                    return Some(Err(message!(
-                        "these columns count from 1 in HOMER's tables and SAF, but from 0 in BED; \
-                         call the first 'PeakID' to count from 1, or 'name' to count from 0"
-                    )));
-                }
             }
             _ => {}
+        }
+        // With its columns reordered or its id renamed, such a table cannot be told from BED.
+        let has_id = (start == 2 && header[0].ends_with("id"))
+            || cells.iter().any(|cell| is_homers_id(cell));
+        let is_like_homers = has_id
+            && header[record] == "chr"
+            && columns.strand.is_some()
+            && place_of(NAME).is_none();
+        if is_like_homers && !columns.is_homer && columns.length.is_none() {
+            return Some(Err(message!(
+                "such columns count from 1 in HOMER's tables and SAF, but from 0 in BED; begin with \
+                 'PeakID chr start end' to count from 1, or call the ids 'name' to count from 0"
+            )));
         }
         Some(Ok(columns))
     }
