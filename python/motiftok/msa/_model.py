@@ -60,7 +60,7 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
         if not isinstance(config, GPNConfig):
             raise TypeError("GPNForMaskedLM takes a configuration from gpn_config()")
         # A configuration that was read from a file has that file's type, which may be ModernBERT's.
-        vars(config).pop("model_type", None)
+        config.__dict__.pop("model_type", None)
         super().__init__(config)
         self.gpn_embedding = GPNEmbedding(config.hidden_size)
 
