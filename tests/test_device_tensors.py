@@ -102,6 +102,7 @@ def test_after_a_fork_the_cpu_takes_over_or_the_error_is_clear():
     code = """
         auto = cpu.to("auto")
         tensor = ids(gpu, WINDOWS)
+        ids(auto, Lent(np.frombuffer(b"ACGT", np.uint8).reshape(1, 4)))
         assert auto.engine.startswith("cuda-")
         warnings.simplefilter("ignore")
         if os.fork() == 0:
@@ -136,22 +137,23 @@ def test_a_tokenizer_opens_only_the_gpu_that_it_uses(monkeypatch):
         if os.fork() == 0:
             os._exit(not tokenizer.engine.startswith("cpu-"))
         assert os.wait()[1] == 0
+        tokenizer.encode("CCGATTACAG")
+        assert tokenizer.engine.startswith("cpu-") and not counts()["initialized"]
+        tokenizer = tokenizer.to("cuda")
         assert gpu_of(tokenizer) == gpu_of(pickle.loads(pickle.dumps(tokenizer))) == 2
-        assert gpu_of(tokenizer.to("cuda")) == 2 and tokenizer.engine == "cuda-seed on Simulated GPU"
+        assert tokenizer.engine == "cuda-seed on Simulated GPU"
         assert counts()["retained"] == [2]
 
         assert gpu_of(tokenizer.to("cuda:1")) == 1
         os.environ["LOCAL_RANK"] = "3"
-        with pytest.warns(UserWarning, match="scanning on the CPU.*busy"):
-            assert tokenizer.to("auto").engine.startswith("cpu-")
         with pytest.raises(motiftok.DeviceError, match="busy"):
             tokenizer.to("cuda").encode("ACGT")
         assert counts()["retained"] == [1, 2]
 
         del os.environ["LOCAL_RANK"]
-        assert gpu_of(tokenizer.to("auto")) == 0
+        assert gpu_of(tokenizer.to("cuda")) == 0
         new_stream(1)
-        assert gpu_of(tokenizer.to("auto")) == 1 and gpu_of(tokenizer) == 2
+        assert gpu_of(tokenizer.to("cuda")) == 1 and gpu_of(tokenizer) == 2
     """
     Path("m.jaspar").write_text(jaspar("M", "GATTACAG"))
     monkeypatch.setenv("LOCAL_RANK", "2")
@@ -173,7 +175,7 @@ def test_making_a_tokenizer_leaves_cuda_to_a_forked_child():
             assert not counts()["initialized"]
             if os.fork() == 0:
                 print(*{tokenizer.engine.split("-")[0] for tokenizer in copies}, flush=True)
-                assert motiftok.Tokenizer(motifs="m.jaspar").engine.startswith("cuda-")
+                assert made.to("cuda").engine.startswith("cuda-")
                 os._exit(0)
             assert os.wait()[1] == 0
     """
@@ -186,6 +188,7 @@ def test_only_a_gpu_that_is_asked_for_gives_device_arrays_and_they_refuse_to_be_
     code = """
         import pytest
         auto = cpu.to("auto")
+        ids(auto, Lent(np.frombuffer(b"ACGT", np.uint8).reshape(1, 4)))
         assert auto.engine.startswith("cuda-")
         options = dict(masking=motiftok.Masking(), details=True, repeat_weight=0.5)
         batch = auto.encode_padded(WINDOWS, **options)

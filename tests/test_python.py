@@ -266,12 +266,6 @@ def test_a_warning_is_given_once():
         for copy in [tokenizer, tokenizer.to("cpu"), pickle.loads(pickle.dumps(tokenizer))]:
             copy.encode("ACGT")
     assert [warning.filename for warning in said] == [__file__]
-    code = """
-        import warnings, motiftok
-        warnings.simplefilter("always")
-        motiftok.Tokenizer(motifs="m.jaspar").to("auto").to("auto").encode("ACGT")
-    """
-    assert python(code, sim={"BUSY": 1}).stderr.count("scanning on the CPU") == 1
 
 
 def test_a_pickled_tokenizer_of_the_last_release_opens():

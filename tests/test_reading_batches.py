@@ -54,11 +54,11 @@ def test_a_batch_takes_one_read_and_equals_its_windows_one_by_one(path, repeat_w
     assert repeat_weight is None or (expected[0]["loss_weight"] == repeat_weight).any()
     part = Subset(dataset, ORDER)
     ours = Loader(part, collator, 8, shuffle=False)
-    dataset.set_epoch(1)
-    theirs = DataLoader(part, 8, collate_fn=collator)
     with patch.object(GenomeReader, "read", autospec=True, side_effect=GenomeReader.read) as read:
-        assert_equal([*ours, *ours, *theirs], [*expected, expected[1]])
-    assert read.call_count == 3
+        assert_equal([*ours, *ours], expected)
+    assert read.call_count == 2
+    dataset.set_epoch(1)
+    assert_equal(list(DataLoader(part, 8, collate_fn=collator)), expected[1:])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -76,7 +76,7 @@ def test_workers_do_the_reading():
 def test_a_batch_behaves_as_a_list_and_a_change_to_it_counts():
     dataset = genome()
     expected = one_by_one(dataset)
-    batch = lambda: dataset.__getitems__(ORDER)  # noqa: E731
+    batch = lambda: dataset._read_batch(ORDER)  # noqa: E731
     assert batch() == copy.copy(batch()) == pickle.loads(pickle.dumps(batch())) == expected
     assert batch()[2:4] + expected[:1] == [*expected[2:4], expected[0]]
     changed = batch()
@@ -85,9 +85,9 @@ def test_a_batch_behaves_as_a_list_and_a_change_to_it_counts():
         del windows[0]
     assert_equal(Collator(TOKENIZER)(changed), Collator(TOKENIZER)(expected))
     with pytest.raises(IndexError):
-        dataset.__getitems__([0, len(dataset)])
+        dataset._read_batch([0, len(dataset)])
     with pytest.raises(motiftok.InputError, match="empty"):
-        Collator(TOKENIZER)(dataset.__getitems__([]))
+        Collator(TOKENIZER)(dataset._read_batch([]))
 
 
 def test_a_subclass_or_a_wrapper_keeps_its_own_items():
@@ -111,7 +111,9 @@ def test_a_subclass_or_a_wrapper_keeps_its_own_items():
     for loader in [
         DataLoader(genome(kind=Shortened), 4, collate_fn=collator),
         Loader(genome(kind=Shortened), collator, 4),
+        DataLoader(Wrapper(), 4, collate_fn=collator),
         Loader(Wrapper(), collator, 4),
+        Loader(Subset(Wrapper(), range(4)), collator, 4),
     ]:
         assert next(iter(loader))["input_ids"].shape == (4, 4)
 

@@ -158,6 +158,17 @@ def test_a_loader_opens_only_its_gpu():
     simulate(code, DEVICES=4)
 
 
+def test_auto_warns_once_of_a_loaders_gpu_that_does_not_work():
+    code = """
+        tokenizer = motiftok.Tokenizer(**KEYWORDS)
+        with pytest.warns(UserWarning, match="scanning on the CPU.*differ") as said:
+            for copy in [tokenizer, tokenizer.to("auto")]:
+                list(Loader(["CCGATTACAG"], Collator(copy), 1, device="cuda:0"))
+        assert len(said) == 1
+    """
+    simulate(code, WRONG_RESULTS=1)
+
+
 def test_a_data_loader_pins_what_is_on_the_host_and_leaves_the_rest():
     code = """
         from torch.utils.data import DataLoader
@@ -194,7 +205,6 @@ def test_the_docs_training_loop_runs_where_only_motiftok_sees_a_gpu():
         for device in ["cpu", None]:
             [batch] = Loader(windows, Collator(tokenizer), 4, device=device)
             torch.testing.assert_close(batch, expected, rtol=0, atol=0)
-        assert tokenizer.engine.startswith("cuda-")
     """
     python(code, sim={})
 

@@ -2,7 +2,8 @@
 //!
 //! A context takes hundreds of MB of its GPU, and the other GPUs often belong to other ranks. So
 //! `auto` and `cuda` mean one GPU here, and the first use shows which one is wanted. Until then the
-//! driver is not even started, since no process that is forked afterwards could use CUDA.
+//! driver is not even started, since no process that is forked afterwards could use CUDA. Where nothing
+//! names a GPU, `auto` waits for a large job too.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -33,14 +34,13 @@ pub fn set_loaders_gpu(gpu: usize) {
     LOADERS_GPU.set(Some(gpu));
 }
 
-/// The GPU that the program has made current, or else that of its rank under torchrun, or the first.
+/// The GPU that the program has made current, or else that of its rank under torchrun. Asking does not
+/// start the driver.
 fn own_gpu() -> Option<usize> {
-    let count = driver::device_count().ok()?;
-    // GPU 0 also becomes current in a program that has chosen none.
-    let chosen = driver::current_gpu().filter(|&gpu| gpu > 0);
+    let current = driver::driver_present().then(driver::current_gpu).flatten();
     let rank = std::env::var("LOCAL_RANK").ok().and_then(|rank| rank.parse::<usize>().ok());
-    // A launcher may show each rank only its own GPU.
-    Some(chosen.or(rank).unwrap_or(0) % count)
+    // GPU 0 also becomes current in a program that has chosen none.
+    current.filter(|&gpu| gpu > 0).or(rank)
 }
 
 /// A tokenizer whose engine is running.
@@ -145,12 +145,22 @@ impl Engines {
 
     fn start(&self, py: Python, wanted: Option<usize>) -> PyResult<Started> {
         let mut runtime = Runtime { only_gpu: None, ..self.runtime.clone() };
-        // A forked process is most often one of a loader's many workers, and each would take a context.
-        let is_forked = self.maker != std::process::id();
-        if is_forked && wanted.is_none() && runtime.device == Device::Auto {
-            runtime.device = Device::Cpu;
-        } else if self.chooses_gpu() {
-            runtime.only_gpu = py.detach(|| wanted.or_else(own_gpu));
+        if runtime.device == Device::Auto && wanted.is_none() {
+            if self.maker == std::process::id() {
+                runtime.only_gpu = py.detach(own_gpu);
+            } else {
+                // A forked process is most often one of a loader's many workers, and each would take
+                // a context.
+                runtime.device = Device::Cpu;
+            }
+            let start = || crate::Tokenizer::start_at_once(self.model.clone(), &runtime);
+            let tokenizer = detached(py, start)?;
+            return Ok(Started { tokenizer, chosen_gpu: None, tensor_maker: Mutex::default() });
+        }
+        if self.chooses_gpu() {
+            let among_visible = |gpu| driver::device_count().map_or(gpu, |count| gpu % count);
+            let own = || among_visible(own_gpu().unwrap_or(0));
+            runtime.only_gpu = Some(py.detach(|| wanted.unwrap_or_else(own)));
         }
         let chosen_gpu = runtime.only_gpu;
         // The tables are sized by the free memory, of which PyTorch's cache may have left none.

@@ -172,7 +172,9 @@ impl Runtime {
 
     pub(crate) fn cuda(&self, model: &Model) -> Result<Cuda> {
         let gpus = match (self.device, self.only_gpu) {
-            (Device::CudaOrdinal(ordinal), _) | (_, Some(ordinal)) => Gpus::One(ordinal),
+            (Device::CudaOrdinal(ordinal), _) => Gpus::One(ordinal),
+            // A launcher may show each rank only its own GPU.
+            (_, Some(rank)) => Gpus::One(rank % cuda::driver::device_count()?),
             (Device::Auto, None) => Gpus::Freest,
             _ => Gpus::All,
         };

@@ -39,7 +39,7 @@ use std::sync::{Arc, OnceLock};
 use self::block::{BLOCK_STARTS, BlockBases};
 use self::bytes::{LookUps, step};
 use self::exact::Scorer;
-use self::filter::{BlockFilter, SURVIVORS_IN_A_BLOCK};
+use self::filter::BlockFilter;
 use self::methods::{BLOCK_SIZES, BlockSize, Methods, ShortPatterns};
 use self::pass::{BestHits, Collector, Pass, STRETCH};
 use self::sweep::Sweeper;
@@ -224,7 +224,8 @@ impl BlockScanner {
                 continue;
             };
             first += pass.starts;
-            if survivors < SURVIVORS_IN_A_BLOCK / 3 {
+            // Twice as long a block should fit, with some room to spare.
+            if 3 * survivors <= self.filter.survivors.capacity() {
                 self.most_starts = BLOCK_STARTS.min(2 * self.most_starts);
             }
         }

@@ -17,7 +17,7 @@ from .._jobs import Names
 from .._stores import Store
 from ._epochs import FollowsEpochs
 from ._reader import GenomeReader
-from ._windows import PlacedWindows, Span, Window, WindowList, reads_batches, window_of
+from ._windows import PlacedWindows, Span, Window, WindowList, window_of
 
 # The windows whose unknown bases are counted in one call.
 _WINDOWS_PER_COUNT = 65_536
@@ -228,10 +228,12 @@ class GenomeDataset(RecordWindows):
         [letters] = self._reader.read([span])
         return window_of(self._reader, self._name_of(span), span, letters, index, epoch)
 
-    def __getitems__(self, indices: Sequence[int]) -> Sequence[Window]:
-        """The items of a batch, which are read in one call. PyTorch's loaders look for this method."""
-        if not reads_batches(self):
-            return [self[index] for index in indices]
+    def _read_batch(self, indices: Sequence[int]) -> WindowList:
+        """The items of a batch, which are read in one call. `Loader` asks for them so.
+
+        PyTorch's name for this is `__getitems__`. But it would also find that through a wrapper's
+        `__getattr__`, and then skip what the wrapper does to each item.
+        """
         places = range(len(self))
         indices = [places[index] for index in indices]
         epoch = self._current_epoch()

@@ -11,13 +11,13 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import distributed
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, Subset
 
 from .._errors import SettingError
 from ._collator import Collator
 from ._epochs import in_epoch
 from ._streams import Batch, Handover, Queued
-from ._windows import Window, WindowList, reads_batches
+from ._windows import Window, WindowList
 
 # In a saved state, this is the seed of a loader that does not shuffle.
 _UNSHUFFLED = -1
@@ -29,6 +29,19 @@ class _Indexed(Protocol):
     def __getitem__(self, index: int, /) -> Any: ...
 
 
+def _read(dataset: Any, indices: list[int]) -> Sequence[Any]:
+    """Reads a batch in one call, unless a subclass or a wrapper has its own way to make an item."""
+    if type(dataset) is Subset:
+        return _read(dataset.dataset, [dataset.indices[index] for index in indices])
+    for kind in type(dataset).__mro__:
+        if "_read_batch" in vars(kind):
+            batch: WindowList = dataset._read_batch(indices)
+            return batch
+        if "__getitem__" in vars(kind) or "item" in vars(kind):
+            break
+    return [dataset[index] for index in indices]
+
+
 class _Epoch(Dataset[Sequence[Window]]):
     """A dataset as it is in one epoch. It takes a batch's indices, and gives each item as a `Window`."""
 
@@ -38,10 +51,7 @@ class _Epoch(Dataset[Sequence[Window]]):
 
     def __getitem__(self, indices: list[int]) -> Sequence[Window]:
         with in_epoch(self._epoch):
-            if reads_batches(self._dataset):
-                items = self._dataset.__getitems__(indices)
-            else:
-                items = [self._dataset[index] for index in indices]
+            items = _read(self._dataset, indices)
         if isinstance(items, WindowList) and items.placed is not None:
             return items
         return [self._window(item, index) for item, index in zip(items, indices, strict=True)]

@@ -99,16 +99,3 @@ class WindowList(UserList[Window]):
 
     def __copy__(self) -> "WindowList":
         return self.copy()
-
-
-def reads_batches(dataset: object) -> bool:
-    """Whether `__getitems__` stands for the dataset's `__getitem__`.
-
-    It does not if a subclass has replaced only the latter, or if a wrapper passes unknown names on.
-    """
-    for kind in type(dataset).__mro__:
-        if "__getitems__" in vars(kind):
-            return callable(vars(kind)["__getitems__"])
-        if "__getitem__" in vars(kind) or "item" in vars(kind):
-            return False
-    return False

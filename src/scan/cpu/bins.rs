@@ -63,6 +63,11 @@ impl<T: Pod> Bins<T> {
         self.pages_used = bins;
     }
 
+    /// About how many items there is room for.
+    pub fn capacity(&self) -> usize {
+        self.next.len() * PAGE
+    }
+
     /// About how many items there are.
     pub fn rough_count(&self) -> usize {
         (self.pages_used - self.bins) * PAGE

@@ -21,7 +21,7 @@ const TRIALS: usize = 1024;
 const MOST_SURVIVORS: usize = TRIALS * LANES;
 /// A block has room for about so many survivors, and for at most so many a start. One that has more is
 /// given up, which bounds the memory.
-pub const SURVIVORS_IN_A_BLOCK: usize = 8_000_000;
+const SURVIVORS_IN_A_BLOCK: usize = 8_000_000;
 const SURVIVORS_PER_START: usize = 16;
 
 /// For each byte, the numbers of the bits that are set in it.

@@ -37,7 +37,7 @@ fn exchange_mode(mut mode: CaptureMode) -> Option<CaptureMode> {
 }
 
 /// The GPU that some library has made the thread's current one, as `torch.cuda.set_device` does.
-/// The driver must have been started.
+/// The driver must have been loaded. There is none before it is started.
 #[cfg(feature = "python")]
 pub fn current_gpu() -> Option<usize> {
     let mut device = 0;
