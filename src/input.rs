@@ -9,15 +9,31 @@ pub mod text;
 
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub use self::bytes::{Bytes, GZIP_MAGIC, PORTION, Portion};
-use crate::error::{InFile, Result};
+use crate::error::{InFile, Result, refuse};
 
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Refuses inputs that name standard input twice.
+pub fn check_one_stdin<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    if paths.into_iter().filter(|path| is_stdin(path)).count() > 1 {
+        return refuse("standard input ('-') can be read only once");
+    }
+    Ok(())
+}
+
+/// Finds a missing file or folder among some inputs, without opening any.
+pub fn check_exist(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
+    for path in paths.into_iter().filter(|path| !is_stdin(path.as_ref())) {
+        path.as_ref().metadata().in_file(path.as_ref().display())?;
+    }
+    Ok(())
 }
 
 /// What messages call an input.

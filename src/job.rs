@@ -23,9 +23,9 @@ pub use self::msa::ConvertAlignment;
 pub use self::recipe::{MotifRecipe, Recipe, ScanRecipe};
 pub use self::scan::Scan;
 pub use self::tokenize::Tokenize;
-use crate::error::InFile;
 use crate::{
-    Enrichment, FileJob, Format, HitMatrix, Outcome, Output, Result, Table, TablePieces, Tokenizer,
+    Enrichment, FileJob, Format, HitMatrix, Outcome, Output, Result, Source, Table, TablePieces,
+    Tokenizer,
 };
 
 /// A job that is given a tokenizer, and makes rows.
@@ -67,25 +67,30 @@ fn deliver(job: FileJob, delivery: Delivery, output: Output) -> Result<Done> {
     }
 }
 
-/// What `tokenize` and `scan` can add to the token table.
+/// The options that `tokenize` and `scan` share.
 #[derive(Default, clap::Args, serde::Deserialize)]
 #[serde(default)]
-struct AddedColumns {
+struct FileOptions {
+    #[command(flatten)]
+    #[serde(flatten)]
+    source: Source,
     /// Add a last column with each region's name, or else its place as record:start-end
     #[arg(long)]
     region_names: bool,
     /// A store that `msa` made: say in which of its species each motif's site is conserved
     #[arg(long, value_name = "STORE")]
     alignment: Option<PathBuf>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    output: Output,
 }
 
-impl AddedColumns {
-    fn check(&self) -> Result<()> {
-        let find = |store: &PathBuf| store.metadata().map(drop).in_file(store.display());
-        self.alignment.iter().try_for_each(find)
+impl FileOptions {
+    fn source(&self) -> Source {
+        Source { region_names: self.region_names, ..self.source.clone() }
     }
 
-    fn add_to(&self, job: FileJob) -> FileJob {
+    fn with_alignment(&self, job: FileJob) -> FileJob {
         self.alignment.iter().fold(job, FileJob::with_alignment)
     }
 }

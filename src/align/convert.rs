@@ -7,6 +7,7 @@ use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip};
 use crate::disk::{OutputFile, is_stream};
 use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{BedOptions, Genome, Names, RegionEdits};
+use crate::input::check_exist;
 use crate::message::{Choice, Named, Switch, message};
 use crate::output::{Format, Output};
 use crate::run::{Messages, Outcome, Runtime};
@@ -120,9 +121,7 @@ impl Converter<'_> {
                 Named("reference")
             ));
         };
-        for input in inputs.iter().filter(|input| !is_stream(input)) {
-            input.metadata().in_file(input.display())?;
-        }
+        check_exist(inputs)?;
         let genome = genome.as_ref().map(|path| Genome::open(path, false, self.threads));
         let genome = genome.transpose()?;
 
@@ -244,9 +243,7 @@ impl Converter<'_> {
     /// Returns the number of bases in the regions.
     fn write_fasta(&self, bed: &Path, output: &Output) -> Result<u64> {
         let Conversion { inputs, species, exclude, genome, exclude_closest, .. } = self.options;
-        if !is_stream(bed) {
-            bed.metadata().in_file(bed.display())?;
-        }
+        check_exist([bed])?;
         let file = output.create_file(self.threads)?;
         if let [store] = &inputs[..]
             && is_store(store)

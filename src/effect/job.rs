@@ -9,8 +9,9 @@ use super::table::EffectColumns;
 use super::text::EffectText;
 use super::workers::{Portion, Render, Take, Totals, Work};
 use super::{Effect, EffectKind};
-use crate::error::{InFile, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::genome::{ReadMeter, Source};
+use crate::input::check_exist;
 use crate::output::{Format, Output, write_table};
 use crate::run::Outcome;
 use crate::table::{Table, TablePieces, TakePiece};
@@ -60,7 +61,7 @@ impl Variants {
     fn check_inputs(&self, genome: &Source) -> Result<()> {
         Reference::check(genome, &self.vcf)?;
         ReadMeter::of_file(&self.vcf)?;
-        self.alignment().map_or(Ok(()), |store| store.metadata().map(drop).in_file(store.display()))
+        check_exist(self.alignment())
     }
 
     fn alignment(&self) -> Option<&Path> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::{Result, refuse};
 use crate::genome::{Source, holds_sequences};
-use crate::input::is_stdin;
+use crate::input::check_one_stdin;
 use crate::message::{Choice, Named, message};
 
 /// Where controls come from. The words `shuffle` and `genome` convert to those, and other text to a file.
@@ -61,9 +61,7 @@ impl Controls {
         }
         if let Control::File(path) = &control {
             Source::from(path).check()?;
-            if is_stdin(path) && source.files().iter().any(|file| is_stdin(file)) {
-                return refuse("standard input ('-') can be read only once");
-            }
+            check_one_stdin(source.inputs.iter().chain(&source.regions).chain([path]))?;
         }
         Ok(control)
     }

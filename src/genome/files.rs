@@ -13,7 +13,7 @@ use super::packed::is_two_bit;
 use super::regions::Regions;
 use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
-use crate::error::{Error, InFile, Result, refuse};
+use crate::error::{Error, InFile, Result};
 use crate::input::text::unpadded;
 use crate::input::{self, is_stdin};
 use crate::message::Message;
@@ -34,9 +34,6 @@ pub struct Files {
 impl Files {
     /// `-` is standard input. A missing file is reported here, before any work is done.
     pub fn open(paths: &[PathBuf], skip_masked: bool, threads: usize) -> Result<Self> {
-        if paths.iter().filter(|path| is_stdin(path)).count() > 1 {
-            return refuse("standard input ('-') can be read only once");
-        }
         let sizes: Vec<Option<u64>> =
             paths.iter().map(|path| file_size(path)).collect::<Result<_>>()?;
         Ok(Self {

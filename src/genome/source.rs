@@ -11,7 +11,7 @@ use super::{
     Shard, ShardSequences, Windows,
 };
 use crate::error::{Result, refuse};
-use crate::input::is_stdin;
+use crate::input::check_one_stdin;
 use crate::message::{Named, Switch, message};
 
 /// Files of sequences, and how to cut them. A path converts to one; change fields from there.
@@ -104,6 +104,7 @@ impl Source {
         if self.shard.is_some_and(|shard| shard.index >= shard.count) {
             return refuse("of N shards, the last is N - 1");
         }
+        check_one_stdin(self.inputs.iter().chain(&self.regions))?;
         for path in self.inputs.iter().chain(&self.regions) {
             file_size(path)?;
         }
@@ -131,9 +132,6 @@ impl Source {
         let mut meter = files.meter();
         let mut sequences: Box<dyn Sequences> = Box::new(files);
         if let Some(bed) = &self.regions {
-            if is_stdin(bed) && self.inputs.iter().any(|input| is_stdin(input)) {
-                return refuse("standard input ('-') can be read only once");
-            }
             let mut genomes = Genome::open_all(&self.inputs, self.skip_masked, threads)?;
             let Bed { regions, names, warnings } =
                 Names::new(genomes.iter().map(|genome| &*genome.records))

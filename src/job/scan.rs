@@ -1,6 +1,7 @@
 //! The hits of files.
 
-use super::{AddedColumns, Delivery, Done, RowJob, deliver, formats};
+use super::{Delivery, Done, FileOptions, RowJob, deliver, formats};
+use crate::input::check_exist;
 use crate::{
     CellValue, ColumnsBy, Format, HeaderCoordinates, HitFilter, Output, Result, Source, Tokenizer,
 };
@@ -10,19 +11,13 @@ use crate::{
 pub struct Scan {
     #[command(flatten)]
     #[serde(flatten)]
-    source: Source,
-    #[command(flatten)]
-    #[serde(flatten)]
-    columns: AddedColumns,
+    files: FileOptions,
     /// Report a record that is named like chr1:101-140 at that place
     #[arg(long, value_name = "FROM", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
     parse_genomic_coord: Option<HeaderCoordinates>,
     #[command(flatten)]
     #[serde(flatten)]
     filter: HitFilter,
-    #[command(flatten)]
-    #[serde(flatten)]
-    output: Output,
     /// [default: by the extension of -o, or else tsv]
     #[arg(long, value_parser = formats(Format::OF_HITS))]
     format: Option<Format>,
@@ -39,28 +34,24 @@ pub struct Scan {
 
 impl Scan {
     fn source(&self) -> Source {
-        let region_names = self.columns.region_names;
-        Source {
-            region_names,
-            parse_genomic_coord: self.parse_genomic_coord,
-            ..self.source.clone()
-        }
+        Source { parse_genomic_coord: self.parse_genomic_coord, ..self.files.source() }
     }
 }
 
 impl RowJob for Scan {
     fn output(&self) -> Output {
         let Self { format, sorted, by, value, .. } = *self;
-        Output { format, sorted, by, value, ..self.output.clone() }
+        Output { format, sorted, by, value, ..self.files.output.clone() }
     }
 
     fn check(&self) -> Result<()> {
         self.source().check_scan(&self.output())?;
-        self.columns.check()
+        check_exist(&self.files.alignment)
     }
 
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
-        let job = self.columns.add_to(tokenizer.scan_file(self.source()).with_filter(self.filter));
+        let job =
+            self.files.with_alignment(tokenizer.scan_file(self.source()).with_filter(self.filter));
         if delivery == Delivery::Whole && self.format == Some(Format::Mtx) {
             let matrix = job.matrix(self.by.unwrap_or_default(), self.value.unwrap_or_default());
             return matrix.map(Done::Matrix);

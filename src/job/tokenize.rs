@@ -1,6 +1,7 @@
 //! The tokens of files.
 
-use super::{AddedColumns, Delivery, Done, RowJob, deliver, formats};
+use super::{Delivery, Done, FileOptions, RowJob, deliver, formats};
+use crate::input::check_exist;
 use crate::{Format, Output, Result, Shard, Source, Tokenizer};
 
 #[derive(Default, clap::Args, serde::Deserialize)]
@@ -8,13 +9,7 @@ use crate::{Format, Output, Result, Shard, Source, Tokenizer};
 pub struct Tokenize {
     #[command(flatten)]
     #[serde(flatten)]
-    source: Source,
-    #[command(flatten)]
-    #[serde(flatten)]
-    columns: AddedColumns,
-    #[command(flatten)]
-    #[serde(flatten)]
-    output: Output,
+    files: FileOptions,
     /// [default: by the extension of -o, or else a store; tsv on standard output]
     #[arg(long, value_parser = formats(Format::OF_TOKENS))]
     format: Option<Format>,
@@ -34,23 +29,23 @@ pub struct Tokenize {
 
 impl Tokenize {
     fn source(&self) -> Source {
-        Source { shard: self.shard, region_names: self.columns.region_names, ..self.source.clone() }
+        Source { shard: self.shard, ..self.files.source() }
     }
 }
 
 impl RowJob for Tokenize {
     fn output(&self) -> Output {
         let Self { format, append_eod, details, resume, .. } = *self;
-        Output { format, append_eod, details, resume, ..self.output.clone() }
+        Output { format, append_eod, details, resume, ..self.files.output.clone() }
     }
 
     fn check(&self) -> Result<()> {
         self.source().check_tokenize(&self.output())?;
-        self.columns.check()
+        check_exist(&self.files.alignment)
     }
 
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
         let job = tokenizer.tokenize_file(self.source());
-        deliver(self.columns.add_to(job), delivery, self.output())
+        deliver(self.files.with_alignment(job), delivery, self.output())
     }
 }

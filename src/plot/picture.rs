@@ -8,9 +8,9 @@ use super::frequencies::frequencies;
 use super::raster;
 use super::region::{MAX_BASES, RegionView};
 use crate::dna;
-use crate::error::{Error, InFile, Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::genome::{Genome, Names};
-use crate::input::is_stdin;
+use crate::input::check_exist;
 use crate::message::{Named, message};
 use crate::output::{Format, Output};
 use crate::store::Store;
@@ -53,10 +53,7 @@ impl View {
     /// Plotting checks again, so this serves only to fail before a tokenizer is made.
     pub fn check(&self, output: &Output) -> Result<()> {
         output.choose(Format::OF_PICTURES, &self.files())?;
-        for path in self.named_files().filter(|path| !is_stdin(path)) {
-            path.metadata().in_file(path.display())?;
-        }
-        Ok(())
+        check_exist(self.named_files())
     }
 
     fn named_files(&self) -> impl Iterator<Item = &PathBuf> {

@@ -60,6 +60,8 @@ fn in_words(error: &PythonizeError) -> String {
         "u64" | "usize" => "a whole number from 0 to 2^64 - 1",
         "u32" => "a whole number from 0 to 2^32 - 1",
         "f64" => "a number",
+        // An integer of more than 64 bits is refused before its field is known.
+        "any value" => "a number of at most 64 bits",
         "struct Shard" | "struct Shard with 2 elements" => "(I, N) or \"I/N\"",
         other => other,
     };

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Result, refuse};
 use crate::genome::{Genome, Names, Region, RegionEdits, Source};
-use crate::input::is_stdin;
+use crate::input::check_one_stdin;
 use crate::message::{Named, Switch, message};
 
 pub struct Reference {
@@ -36,11 +36,7 @@ impl Reference {
                 Named("shard")
             ));
         }
-        let paths = source.inputs.iter().chain(&source.regions).map(|path| &**path).chain([vcf]);
-        if paths.filter(|path| is_stdin(path)).count() > 1 {
-            return refuse("standard input ('-') can be read only once");
-        }
-        Ok(())
+        check_one_stdin(source.inputs.iter().chain(&source.regions).chain([&vcf.into()]))
     }
 
     /// `source` must have passed the [`check`](Self::check).
