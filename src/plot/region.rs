@@ -78,9 +78,7 @@ fn caption(canvas: &mut Canvas, y: f64, text: &str) {
 impl RegionView<'_> {
     pub fn draw(&self) -> Canvas {
         let bases = self.codes.len() as u64;
-        let mut canvas = Canvas::default();
-        canvas.width = x_of(bases) + 16.0;
-        canvas.height = 44.0;
+        let mut canvas = Canvas { width: x_of(bases) + 16.0, height: 44.0, ..Canvas::default() };
         let title = format!(
             "{}:{}-{}, {} mode",
             short(self.name),
