@@ -59,6 +59,27 @@ def test_padding_truncation_and_pairs(hf):
     )
 
 
+def test_tokens_and_lists_of_pairs_are_encoded_as_sequences_are(hf):
+    for text in [SITE, "ACGTACGTN[MASK]A", "A", ""]:
+        assert hf.encode(hf.tokenize(text)) == hf.encode(text)
+    options = dict(max_length=8, truncation=True, return_tensors="np")
+    expected = hf.encode(SITE, "ACG", **options).tolist()
+    assert hf.encode(hf.tokenize(SITE), "ACG", **options).tolist() == expected
+    assert hf([("AC", "G"), ["T", SITE]]).data == hf(["AC", "T"], ["G", SITE]).data
+
+
+def test_spaced_tokens_are_never_joined_into_other_dna(tokenizer):
+    overlapping = MotifTokenizer(tokenizer)
+    decoded = overlapping.decode(overlapping.encode("ATGGCTACA"))
+    for text in ["ATGGCT TGGCTA GGCTAC", "atggct\tgctaca\tacagga", decoded]:
+        with pytest.raises(motiftok.InputError, match="spaces"):
+            overlapping.encode(text)
+    with pytest.raises(motiftok.InputError, match="sequence 1 has spaces"):
+        tokenizer.encode_padded(["A", "ATG TGG GGC"])
+    for text in ["ATG GCT TAA", "GATTACAGCC TAGGATCCAA\nTTGA", "AAAA\nAAAA \n"]:
+        assert tokenizer.encode(text).tokens == tokenizer.encode("".join(text.split())).tokens
+
+
 def test_auto_tokenizer_loads_it_in_a_fresh_process_and_only_with_motiftok(hf):
     hf.save_pretrained("alone")
     hf.save_pretrained("model")

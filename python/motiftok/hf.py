@@ -121,26 +121,46 @@ class MotifTokenizer(PythonBackend):
             )
         return model, module
 
+    def encode(self, text: Any, text_pair: Any = None, *arguments: Any, **options: Any) -> Any:
+        """Takes a sequence, or the tokens that `tokenize` gave for one."""
+        if not (self._is_tokenized(text) or self._is_tokenized(text_pair)):
+            return super().encode(text, text_pair, *arguments, **options)
+
+        def ids(side: Any) -> Any:
+            tokens = self.tokenize(side) if isinstance(side, str) else side
+            # The base class refuses an empty list, but takes an empty text.
+            return None if side is None else self.convert_tokens_to_ids(list(tokens)) or ""
+
+        return super().encode(ids(text), ids(text_pair), *arguments, **options, _numbered=True)
+
+    def _is_tokenized(self, text: Any) -> bool:
+        added = self.added_tokens_encoder
+        return isinstance(text, list | tuple) and all(
+            isinstance(item, str) and (item in self._ids or item in added) for item in text
+        )
+
     def _encode_plus(self, text: Any, text_pair: Any = None, **options: Any) -> BatchEncoding:
         """Tokenizes all the texts at once, and leaves truncation and padding to the base class.
 
         The base class works on ids alone, and would lose the spans. So it is given a placeholder for
         each token, and afterwards the placeholders that are left are looked up in a table.
         """
-        wants_offsets = options.pop("return_offsets_mapping", False)
-        tensor_type = options.pop("return_tensors", None)
         # For a batch, the base class calls this method again with each text's placeholders.
         if options.pop("_numbered", False):
             return super()._encode_plus(text, text_pair, **options)
+        wants_offsets = options.pop("return_offsets_mapping", False)
+        tensor_type = options.pop("return_tensors", None)
         for side in (text, text_pair):
             refuse_mapping(side, "a batch is a list of sequences")
         single = isinstance(text, str)
         sides = [[side] if single else list(side) for side in (text, text_pair) if side is not None]
+        if len(sides) == 1 and sides[0] and all(map(_is_pair, sides[0])):
+            sides = [list(side) for side in zip(*sides[0], strict=True)]
         texts = [item for side in sides for item in side]
         all_are_strings = all(isinstance(item, str) for item in texts)
         if not all_are_strings or options.get("is_split_into_words"):
             raise SettingError(
-                "give a sequence or a list of them, each as one str, and pairs as text_pair"
+                "give a sequence, a list of them or a list of pairs, with each sequence as one str"
             )
         if options.get("return_overflowing_tokens") and not single:
             raise SettingError("overflowing tokens are returned for one sequence at a time")
@@ -204,6 +224,10 @@ class MotifTokenizer(PythonBackend):
                 at += len(piece)
             result.append(np.concatenate(rows))
         return result
+
+
+def _is_pair(item: object) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2
 
 
 def _placeholders(tokens: Sequence[Any]) -> Iterator[list[int] | str]:
