@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::OnceLock;
 
 use nix::libc;
 
@@ -13,6 +14,10 @@ use nix::libc;
 const LARGE_BLOCK: usize = 4 << 20;
 /// Where pages are larger than this, the advice may be refused, which does no harm.
 const SMALL_PAGE: usize = 4096;
+
+/// What to do when the system refuses a block, in place of Rust's abort. It must not allocate. Only the
+/// command sets it, since a Python program goes on after a `MemoryError`.
+pub static WHEN_REFUSED: OnceLock<fn() -> !> = OnceLock::new();
 
 /// The command installs it for itself. The library leaves that choice to the program that uses it.
 pub struct LargePages;
@@ -26,24 +31,34 @@ static ALLOCATOR: LargePages = LargePages;
 unsafe impl GlobalAlloc for LargePages {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        advised(unsafe { System.alloc(layout) }, layout.size())
+        advised(granted(unsafe { System.alloc(layout) }), layout.size())
     }
 
     /// Gives no advice, since a zeroed block may count on its untouched pages taking no memory.
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc_zeroed(layout) }
+        granted(unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        advised(unsafe { System.realloc(block, layout, new_size) }, new_size)
+        advised(granted(unsafe { System.realloc(block, layout, new_size) }), new_size)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller keeps the same contract.
         unsafe { System.dealloc(block, layout) }
     }
+}
+
+#[inline]
+fn granted(block: *mut u8) -> *mut u8 {
+    if block.is_null()
+        && let Some(give_up) = WHEN_REFUSED.get()
+    {
+        give_up();
+    }
+    block
 }
 
 /// Asks for large pages if the block is large, and returns it.

@@ -21,6 +21,7 @@ use clap_complete::Shell;
 use self::console::{flag, print, say};
 pub use crate::allocator::LargePages;
 use crate::bench::Diagnosis;
+use crate::disk::STANDARD_OUTPUT;
 use crate::error::{Error, Result};
 use crate::scan::{is_starting, stop_waiting_for_start_ups};
 
@@ -88,8 +89,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     signals::die_if_received();
     let status = match outcome {
         Ok(()) => 0,
-        // The reader has all it wants, as with `| head`.
-        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => 0,
+        // The reader has all it wants, as with `| head`. The shell gives that reader's own status, but
+        // not that of one behind `-o >(...)`, which may have failed.
+        Err(Error::Io { source, path })
+            if source.kind() == ErrorKind::BrokenPipe && path == STANDARD_OUTPUT =>
+        {
+            0
+        }
         Err(error) => {
             say(format_args!("error: {}", error.message().spelled(flag)));
             if let Error::Setting(_) = error { 2 } else { 1 }

@@ -166,7 +166,7 @@ def interrupt(command, sent, begun):
         assert process.wait(30) == -sent
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGXCPU])
 def test_an_interrupt_leaves_what_was_there(sent):
     if signal.getsignal(sent) == signal.SIG_IGN:
         signal.signal(sent, signal.SIG_DFL)

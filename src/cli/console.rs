@@ -12,6 +12,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use crate::disk::STANDARD_OUTPUT;
 use crate::error::InFile;
 use crate::genome::ReadMeter;
 use crate::message::{Choice, Named, Setting, Switch};
@@ -40,7 +41,7 @@ pub fn say(line: impl Display) {
 
 /// Writes a line to standard output.
 pub fn print(line: impl Display) -> Result<()> {
-    writeln!(io::stdout(), "{line}").in_file("standard output")
+    writeln!(io::stdout(), "{line}").in_file(STANDARD_OUTPUT)
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

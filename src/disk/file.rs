@@ -1,12 +1,14 @@
 //! An output file. It replaces nothing unasked, and a failed run leaves what was there.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
+#[cfg(target_os = "linux")]
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use tempfile::TempPath;
 
 use super::bgzip::Bgzip;
@@ -16,6 +18,8 @@ use crate::threads::lock;
 
 const STDOUT: u32 = 1;
 const STDERR: u32 = 2;
+/// What stands for its path in an error.
+pub const STANDARD_OUTPUT: &str = "standard output";
 
 /// The temporary files of all outputs that are not whole yet.
 static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -23,7 +27,15 @@ static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// Removes the temporary files, for a process that is about to exit without unwinding. No thread
 /// can make another while the returned guard is held.
 pub fn remove_partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
-    let paths = lock(&PARTIAL_FILES);
+    remove_all(lock(&PARTIAL_FILES))
+}
+
+/// The same, for a thread that may be in the middle of making a file, and must not wait for itself.
+pub fn try_to_remove_partial_files() -> Option<MutexGuard<'static, Vec<PathBuf>>> {
+    PARTIAL_FILES.try_lock().ok().map(remove_all)
+}
+
+fn remove_all(paths: MutexGuard<Vec<PathBuf>>) -> MutexGuard<Vec<PathBuf>> {
     // Errors are ignored, since a file may have just been renamed to its final name.
     paths.iter().for_each(|path| drop(fs::remove_file(path)));
     paths
@@ -63,6 +75,26 @@ fn descriptor(path: &Path) -> Option<u32> {
 /// hide that error.
 pub fn close(file: File) -> io::Result<()> {
     Ok(nix::unistd::close(file)?)
+}
+
+/// Has the system begin to write a file to the disk, and does not wait. A later [`sync`] then finds
+/// little left to do.
+pub fn start_write_back(file: &File) {
+    // Linux takes this advice by writing the changed pages, which stay in its cache. It is only advice,
+    // so a refusal does no harm.
+    #[cfg(target_os = "linux")]
+    let _ = posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+}
+
+/// Waits until a file's content, or a folder's names, would outlast a power cut.
+pub fn sync(path: &Path) -> Result<()> {
+    match File::open(path).and_then(|file| file.sync_all()) {
+        // Some file systems cannot do it, and go without.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => {
+            Ok(())
+        }
+        outcome => outcome.in_file(path.display()),
+    }
 }
 
 fn parent(path: &Path) -> &Path {
@@ -106,7 +138,7 @@ impl OutputFile {
     pub fn create(path: &Path, replace: bool) -> Result<Self> {
         if is_stream(path) {
             let label = match descriptor(path) {
-                Some(STDOUT) => "standard output".to_string(),
+                Some(STDOUT) => STANDARD_OUTPUT.to_string(),
                 _ => path.display().to_string(),
             };
             let file = match descriptor(path) {
@@ -191,6 +223,15 @@ pub fn write_file(path: &Path, bytes: &[u8], replace: bool) -> Result<()> {
     let mut file = OutputFile::create(path, replace)?;
     file.put(bytes)?;
     file.finish()
+}
+
+/// Replaces a small file in one step, which a power cut can neither split nor undo.
+pub fn write_synced(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = OutputFile::create(path, true)?;
+    file.put(bytes)?;
+    file.staged.iter().try_for_each(|staged| sync(&staged.temporary))?;
+    file.finish()?;
+    sync(parent(path))
 }
 
 impl Write for OutputFile {

@@ -11,7 +11,7 @@ use crc32fast::Hasher;
 
 use super::manifest::{ColumnFile, StoredColumn};
 use super::npy::{self, Dtype, HEADER_BYTES};
-use crate::disk::close;
+use crate::disk::{close, start_write_back};
 use crate::error::{InFile, Result};
 
 pub struct ColumnFileWriter {
@@ -63,6 +63,7 @@ impl ColumnFileWriter {
         let header = npy::header(self.dtype, self.written.rows, self.width);
         let finished = self.take_file().and_then(|file| {
             file.write_all_at(&header, 0)?;
+            start_write_back(&file);
             close(file)
         });
         finished.in_file(self.path.display())

@@ -1,11 +1,11 @@
-//! Reading one column, through memory maps.
+//! Reading one column, through memory maps. A file is checked against its checksum at its first use.
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::Mmap;
@@ -24,6 +24,8 @@ static MAPS: AtomicUsize = AtomicUsize::new(0);
 struct MappedFile {
     path: PathBuf,
     map: Option<Mmap>,
+    /// Threads that come at once may each check the file. A lock could be held across a fork.
+    is_checked: AtomicBool,
 }
 
 impl MappedFile {
@@ -32,7 +34,7 @@ impl MappedFile {
         if MAPS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_err() {
             // The file is opened for each read, and by then the working directory may have changed.
             let path = std::path::absolute(&path).in_file(path.display())?;
-            return Ok(Self { path, map: None });
+            return Ok(Self { path, map: None, is_checked: false.into() });
         }
         // SAFETY: motiftok never changes the files of a finished store, and holds the lock of an
         // unfinished one. No value read from the map is trusted to be in range.
@@ -41,7 +43,7 @@ impl MappedFile {
         if map.is_err() {
             MAPS.fetch_sub(1, Ordering::Relaxed);
         }
-        Ok(Self { map: Some(map.in_file(path.display())?), path })
+        Ok(Self { map: Some(map.in_file(path.display())?), path, is_checked: false.into() })
     }
 
     /// Some of the file's values, counted in `T`s.
@@ -128,14 +130,19 @@ impl MappedColumn {
     }
 
     pub fn verify(&self) -> Result<()> {
-        for (file, listed) in self.files.iter().zip(&self.column.files) {
+        (0..self.files.len()).try_for_each(|number| {
             interrupt::check()?;
-            let bytes = file.values(0..listed.rows as usize * self.row_bytes())?;
-            if crc32fast::hash(&bytes) != listed.crc32 {
-                return Err(damaged(&file.path, "its checksum does not match"));
-            }
-        }
-        Ok(())
+            self.check_file(number)
+        })
+    }
+
+    fn check_file(&self, number: usize) -> Result<()> {
+        let file = &self.files[number];
+        let listed = &self.column.files[number];
+        let bytes = file.values(0..listed.rows as usize * self.row_bytes())?;
+        let is_sound = crc32fast::hash(&bytes) == listed.crc32;
+        file.is_checked.store(is_sound, Ordering::Relaxed);
+        if is_sound { Ok(()) } else { Err(damaged(&file.path, "its checksum does not match")) }
     }
 
     /// Appends some rows of a column of ids, widened to 32 bits. Returns `None` if the column lacks
@@ -159,7 +166,11 @@ impl MappedColumn {
         while at < rows.end {
             let first = at % self.rows_per_file;
             let count = (rows.end - at).min(self.rows_per_file - first);
-            let file = &self.files[(at / self.rows_per_file) as usize];
+            let number = (at / self.rows_per_file) as usize;
+            let file = &self.files[number];
+            if !file.is_checked.load(Ordering::Relaxed) {
+                self.check_file(number)?;
+            }
             let part = file.values(first as usize..(first + count) as usize)?;
             // Rows within one mapped file are borrowed. Only those that span files are copied.
             if at == rows.start {

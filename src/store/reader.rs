@@ -1,4 +1,5 @@
-//! Reading a store. Opening checks its shape, and each read checks the values that it uses.
+//! Reading a store. Opening checks its shape, the first use of a file its checksum, and each read the
+//! values that it uses.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;

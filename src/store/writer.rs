@@ -22,9 +22,10 @@ use super::manifest::{
 };
 use super::npy::Dtype;
 use super::queues::WriteQueues;
-use crate::disk::{Folder, write_file};
+use crate::disk::{Folder, sync, write_file, write_synced};
 use crate::error::{InFile, Result};
 use crate::genome::Fingerprint;
+use crate::interrupt;
 use crate::run::{Flush, Flushed, IdWidth, Rendered, Renderer, Sink};
 use crate::token::{Mode, Model, Tokens, Vocabulary};
 
@@ -196,8 +197,16 @@ impl StoreWriter {
         }
         queues.write_queued()?;
         let manifest = queues.finish()?.manifest;
-        write_json(&self.folder.path().join(MANIFEST), &manifest)?;
-        remove(&self.folder.path().join(CHECKPOINT))?;
+        let folder = self.folder.path();
+        // The manifest says that the files are whole, so they must reach the disk before it does.
+        let files = manifest.columns.values().flat_map(|column| &column.files);
+        for name in files.map(|file| &*file.name).chain([VOCABULARY]) {
+            interrupt::ask_for_time();
+            sync(&folder.join(name))?;
+        }
+        sync(folder)?;
+        write_synced(&folder.join(MANIFEST), &json(&manifest))?;
+        remove(&folder.join(CHECKPOINT))?;
         Ok(manifest)
     }
 }
