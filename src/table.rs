@@ -7,6 +7,8 @@ mod matrix;
 mod pieces;
 mod tokens;
 
+use std::borrow::Cow;
+
 pub use labels::{Labels, NumberedLabels};
 pub use matrix::{CellValue, ColumnsBy, HitMatrix, MatrixRow, MatrixShape, MatrixSink};
 pub use pieces::TablePieces;
@@ -110,7 +112,7 @@ impl Table {
         let cell = |column: &Column, row: usize| match &column.values {
             Values::Integers(integers) => integers[row].to_string(),
             Values::Floats(floats) => format!("{:.4}", floats[row]).replace("-0.0000", "0.0000"),
-            Values::Labels(labels) => labels.texts[labels.codes[row] as usize].clone(),
+            Values::Labels(labels) => quoted(&labels.texts[labels.codes[row] as usize]).into(),
         };
         let mut text = Vec::from_iter(self.names()).join("\t") + "\n";
         for row in 0..self.len() {
@@ -122,5 +124,15 @@ impl Table {
 
     fn values(&self, name: &str) -> Option<&Values> {
         self.columns.iter().find(|column| column.name == name).map(|column| &column.values)
+    }
+}
+
+/// A name as a cell of a table of text. pandas and R take a bare `"` to open a cell that runs on over
+/// tabs and lines, so a name that holds one is quoted as in CSV.
+pub(crate) fn quoted(name: &str) -> Cow<'_, str> {
+    if name.contains('"') {
+        format!("\"{}\"", name.replace('"', "\"\"")).into()
+    } else {
+        name.into()
     }
 }

@@ -6,6 +6,7 @@ use super::{Effect, Site};
 use crate::motif::Library;
 use crate::output::decimal::{self, PValue};
 use crate::output::percent_encoded;
+use crate::table::quoted;
 
 const INFO_KEY: &str = "MOTIFTOK";
 /// The columns before INFO.
@@ -70,12 +71,12 @@ impl EffectText {
             let allele = &alleles.all[of_allele[0].allele];
             let [sequence, later @ ..] = alleles.columns(allele);
             variant.clear();
-            variant.extend_from_slice(sequence.as_bytes());
+            self.text_field(sequence, &mut variant);
             variant.push(b'\t');
             decimal::integer(allele.position, &mut variant);
             for column in later {
                 variant.push(b'\t');
-                variant.extend_from_slice(column.as_bytes());
+                self.text_field(column, &mut variant);
             }
             variant.push(b'\t');
             for effect in of_allele {
@@ -158,8 +159,11 @@ impl EffectText {
 
     /// In a VCF, a character that means something in INFO is written as `%` and its code.
     fn text_field(&self, text: &str, out: &mut Vec<u8>) {
-        let is_special = |byte: u8| self.is_vcf && (byte <= b' ' || b"%,;=|".contains(&byte));
-        percent_encoded(text, |byte| !is_special(byte), out);
+        if self.is_vcf {
+            percent_encoded(text, |byte| byte > b' ' && !b"%,;=|".contains(&byte), out);
+        } else {
+            out.extend_from_slice(quoted(text).as_bytes());
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::disk::OutputFile;
 use crate::error::Result;
 use crate::genome::Position;
 use crate::run::{FileSink, Rendered, Renderer, Sink};
+use crate::table::quoted;
 use crate::token::{Tokens, TokensOf, Vocabulary};
 
 struct CountRow {
@@ -42,14 +43,14 @@ impl CountRow {
 
     fn write(self, region_names: bool, out: &mut Vec<u8>) {
         let span = self.first.span(0..self.bases);
-        span_fields(&self.name, span.start, span.end, out);
+        span_fields(&quoted(&self.name), span.start, span.end, out);
         for count in self.counts {
             out.push(b'\t');
             decimal::integer(count, out);
         }
         out.push(b'\n');
         if region_names {
-            extend_line(out, |out| out.extend(self.region_name.as_bytes()));
+            extend_line(out, |out| out.extend(quoted(&self.region_name).as_bytes()));
         }
     }
 }
@@ -66,10 +67,10 @@ impl CountTable {
     pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>, region_names: bool) -> Self {
         let names = vocabulary.tokens[vocabulary.first_motif as usize..]
             .iter()
-            .map(|token| Vocabulary::name_in(token));
-        let mut columns = vec!["sequence", "start", "end"];
+            .map(|token| quoted(Vocabulary::name_in(token)));
+        let mut columns = Vec::from(["sequence", "start", "end"].map(quoted));
         columns.extend(names);
-        columns.extend(region_names.then_some("region"));
+        columns.extend(region_names.then_some("region".into()));
         let file = file.with_header(columns.join("\t") + "\n");
         Self { file, vocabulary, open: None, region_names }
     }

@@ -78,7 +78,7 @@ impl Format {
             Self::Fimo => (Form::Lines, &[]),
             Self::Vcf => (Form::Text, &["vcf"]),
             Self::Counts | Self::Fasta => (Form::Text, &[]),
-            Self::Parquet => (Form::Parquet, &["parquet"]),
+            Self::Parquet => (Form::Parquet, &["parquet", "pq", "parq"]),
             Self::ParquetIds => (Form::Parquet, &[]),
             Self::Svg => (Form::Picture, &["svg"]),
             Self::Png => (Form::Picture, &["png"]),
@@ -146,9 +146,15 @@ impl Format {
 
 /// Extensions that promise a format. A job that does not write it refuses such a name.
 const PROMISING: &[&str] = &[
-    "arrow", "bam", "bb", "bcf", "bed", "bigbed", "bigwig", "bw", "csv", "feather", "gff", "gff3",
-    "gtf", "h5", "h5ad", "json", "mtx", "npy", "npz", "parquet", "png", "svg", "vcf", "xls",
-    "xlsx", "zip",
+    "arrow", "avro", "bam", "bb", "bcf", "bed", "bedgraph", "bigbed", "bigwig", "bw", "csv", "db",
+    "feather", "gff", "gff3", "gtf", "h5", "h5ad", "h5mu", "hdf5", "html", "ipc", "json", "jsonl",
+    "loom", "mtx", "npy", "npz", "orc", "parq", "parquet", "pdf", "pickle", "pkl", "png", "pq",
+    "pt", "rdata", "rds", "sam", "sqlite", "svg", "vcf", "wig", "xls", "xlsx", "zip",
+];
+/// Extensions of archives, and of compressions that no output has.
+const PACKED: &[&str] = &[
+    "7z", "br", "bz", "bz2", "bzip2", "gzip", "lz", "lz4", "lzma", "rar", "sz", "tar", "tgz", "xz",
+    "z", "zst", "zstd",
 ];
 
 /// Where a job writes, and how. A path converts to one; change fields from there.
@@ -262,7 +268,8 @@ impl Output {
     fn check_name(&self, format: Format, written: &[Format]) -> Result<()> {
         let path = self.path.display();
         let extension = self.extension();
-        if (self.is_compressed() && !format.is_text()) || extension.as_deref() == Some("zst") {
+        let is_packed = extension.as_deref().is_some_and(|extension| PACKED.contains(&extension));
+        if (self.is_compressed() && !format.is_text()) || is_packed {
             return refuse(format!(
                 "{path}: only a table of text is written compressed, as bgzip, under a name that ends in .gz"
             ));

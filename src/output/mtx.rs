@@ -10,7 +10,7 @@ use crate::disk::{
 };
 use crate::error::{InFile, Result};
 use crate::run::Sink;
-use crate::table::{CellValue, MatrixRow, MatrixShape, MatrixSink};
+use crate::table::{CellValue, MatrixRow, MatrixShape, MatrixSink, quoted};
 
 const MATRIX_FILE: &str = "matrix.mtx.gz";
 const ROWS_FILE: &str = "rows.tsv";
@@ -92,9 +92,9 @@ fn cell_lines(row: &MatrixRow, number: u64, kind: CellValue, out: &mut Vec<u8>) 
 /// Replaces `out`.
 fn row_line(row: &MatrixRow, out: &mut Vec<u8>) {
     out.clear();
-    span_fields(row.sequence, row.span.start, row.span.end, out);
+    span_fields(&quoted(row.sequence), row.span.start, row.span.end, out);
     out.push(b'\t');
-    out.extend_from_slice(row.region_name.as_bytes());
+    out.extend_from_slice(quoted(row.region_name).as_bytes());
     out.push(b'\n');
 }
 

@@ -1,5 +1,6 @@
 //! Tokens as lines of text.
 
+use std::borrow::Cow;
 use std::slice::Iter;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::dna;
 use crate::error::Result;
 use crate::motif::Pattern;
 use crate::run::{FileSink, Rendered, Renderer, Sink};
+use crate::table::quoted;
 use crate::table::{Extras, SiteConservation};
 use crate::token::{Layout, Strand, Token, Tokens, TokensOf, Vocabulary};
 
@@ -112,10 +114,13 @@ impl Lines {
         let p_values = &mut p_values.iter();
         let q_values = extras.q_values.as_deref();
         let adds_region = extras.region_names && *format != Format::Gff;
+        // BED has no quotes, and GFF has escapes of its own.
+        let cell = |name| if *format == Format::Bed { Cow::from(name) } else { quoted(name) };
         for part in tokens.parts() {
             let sites = extras.conservation.as_ref().map(|found| found.sites(part, vocabulary));
             let mut sites = sites.transpose()?.map(Vec::into_iter);
-            let name = part.place.name;
+            let name = &*cell(part.place.name);
+            let region_name = cell(part.place.region_name);
             let name_field = Snippet::new(format!("{name}\t"));
             let has_extras = q_values.is_some() || sites.is_some() || adds_region;
             if *format == Format::Tsv && part.layout == Layout::Listed && !has_extras {
@@ -148,7 +153,7 @@ impl Lines {
                     extend_line(out, |out| site_fields(site, out));
                 }
                 if adds_region {
-                    extend_line(out, |out| out.extend(part.place.region_name.as_bytes()));
+                    extend_line(out, |out| out.extend(region_name.as_bytes()));
                 }
             }
         }
@@ -177,10 +182,11 @@ struct MotifFields {
 impl MotifFields {
     fn new(vocabulary: &Vocabulary) -> Self {
         let first_motif = vocabulary.first_motif;
-        let token_fields = |(id, token)| Snippet::new(format!("{id}\t{token}\t"));
+        let token_fields =
+            |(id, token): (usize, &String)| Snippet::new(format!("{id}\t{}\t", quoted(token)));
         let motif_tokens = vocabulary.tokens.iter().enumerate().skip(first_motif as usize);
         let pattern_fields = |pattern: u16| {
-            let accession = vocabulary.accessions.get(Pattern::motif_index(pattern))?;
+            let accession = quoted(vocabulary.accessions.get(Pattern::motif_index(pattern))?);
             let strand = Strand::new(Pattern::is_reverse(pattern));
             Some(Snippet::new(format!("{strand}\t{accession}\t")))
         };
@@ -265,8 +271,8 @@ fn site_fields(site: Option<SiteConservation>, out: &mut Vec<u8>) {
 
 fn fimo_line(sequence: &str, listed: ListedHit, out: &mut Vec<u8>) {
     let ListedHit { token, hit, p_value, q_value, codes } = listed;
-    text_field(hit.accession, out);
-    text_field(Vocabulary::name_in(token.text), out);
+    text_field(&quoted(hit.accession), out);
+    text_field(&quoted(Vocabulary::name_in(token.text)), out);
     span_fields(sequence, token.start + 1, token.end, out);
     out.push(b'\t');
     text_field(hit.strand.sign(), out);

@@ -12,6 +12,9 @@ use crate::motif::{Library, Pattern};
 use crate::run::{Rendered, Renderer, Sink};
 use crate::token::Tokens;
 
+/// In hundredths of a bit. An empty cell reads as 0, and a hit must rank above that.
+const LEAST_SCORE: i32 = 1;
+
 /// What the columns of a matrix of hits stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -34,7 +37,7 @@ pub enum CellValue {
     /// The number of hits
     #[default]
     Count,
-    /// The highest score of a hit, in bits
+    /// The highest score of a hit, in bits, but at least 0.01, since 0 stands for no hit
     BestScore,
 }
 
@@ -144,7 +147,7 @@ pub struct MatrixSink<'a, TakeRow> {
 impl<'a, TakeRow: FnMut(MatrixRow) -> Result<()> + Send> MatrixSink<'a, TakeRow> {
     pub fn new(shape: &'a MatrixShape, take_row: TakeRow) -> Self {
         let width = shape.columns.len();
-        let values = vec![Self::blank(shape); width];
+        let values = vec![0; width];
         Self {
             shape,
             take_row,
@@ -155,27 +158,17 @@ impl<'a, TakeRow: FnMut(MatrixRow) -> Result<()> + Send> MatrixSink<'a, TakeRow>
         }
     }
 
-    /// The value of a cell before its first hit.
-    fn blank(shape: &MatrixShape) -> i64 {
-        match shape.value {
-            CellValue::Count => 0,
-            CellValue::BestScore => i64::MIN,
-        }
-    }
-
     pub fn end_row(&mut self) -> Result<()> {
         let Some(OpenRow { sequence, mut region_name, first, bases }) = self.row.take() else {
             return Ok(());
         };
-        let blank = Self::blank(self.shape);
         self.cells.clear();
         for (word, bits) in self.filled.iter_mut().enumerate() {
             while *bits != 0 {
                 let bit = bits.trailing_zeros() as usize;
                 *bits ^= 1 << bit;
                 let column = 64 * word + bit;
-                self.cells
-                    .push((column as u32, std::mem::replace(&mut self.values[column], blank)));
+                self.cells.push((column as u32, std::mem::take(&mut self.values[column])));
             }
         }
         let span = first.span(0..bases);
@@ -214,7 +207,7 @@ impl<TakeRow: FnMut(MatrixRow) -> Result<()> + Send> Sink for MatrixSink<'_, Tak
                 let value = &mut self.values[column];
                 *value = match self.shape.value {
                     CellValue::Count => *value + 1,
-                    CellValue::BestScore => i64::max(*value, score.into()),
+                    CellValue::BestScore => i64::max(*value, score.max(LEAST_SCORE).into()),
                 };
             }
         }
