@@ -105,7 +105,7 @@ def test_each_layout_finds_its_word_under_its_name(layout):
         (["NNNN MEME-1\twidth = 8", "NNNN MEME-1\twidth = 8"], ["NNNN", "NNNN_2"]),
         (["1 MEME\twidth = 8", "1 MEME\twidth = 8"], ["1", "1_2"]),
         (["motif_1", "motif_1"], ["motif_1", "motif_1_2"]),
-        ([f"{WORD} MEME-1", f"{OTHER} STREME-1"], ["MEME-1", "STREME-1"]),
+        ([f"{WORD} MEME-1", f"{OTHER} STREME-1"], [WORD, OTHER]),
         (["CTCF", "CTCF"], ["CTCF", "CTCF"]),
     ],
 )
@@ -115,9 +115,9 @@ def test_motifs_of_separate_runs_are_separate_tokens(titles, expected):
     assert [hit[4] for hit in hits] == [f"<TF:{name}>" for name in expected]
 
 
-def test_one_run_given_twice_keeps_its_names():
+def test_one_run_given_twice_is_read_once():
     text = meme(f"1-{WORD} STREME-1", WORD)
-    assert names(*library(text, text)) == [(f"1-{WORD}", "STREME-1")]
+    assert names(*library(text, text)) == [(f"1-{WORD}", f"1-{WORD}")]
 
 
 def test_empty_and_long_matrices_are_left_out_with_one_warning():
@@ -161,7 +161,7 @@ def test_a_control_has_the_matrices_of_the_real_library():
 
 def test_binding_energies_are_told_from_counts_and_probabilities():
     energies = "0 1.2 2.5 0.8\n3.1 0 4.4 2.9\n0.3 0.2 0 0.5\n" * 3
-    assert sum("binding energies" in warning for warning in warnings(*library(energies))) == 1
+    assert "binding energies" in run("inspect", *library(energies), status=1).stderr
     for text in ["0 9.5 0.5 0\n7.5 0 2.5 0\n" * 5, "0 9 1 0\n25 0 2 0\n" * 5, "0 .9 .1 0\n" * 9]:
         assert warnings(*library(text)) == []
 
@@ -172,11 +172,6 @@ def test_each_thing_is_said_once_with_its_count():
     (trimmed,) = warnings(*library(flanked))
     assert "12 of 12 matrices are trimmed" in trimmed
     assert warnings(*library(flanked, plain)) == []
-
-    (stranded,) = warnings(*library(meme("A", WORD, "+"), meme("B", WORD, "+"), meme("C", WORD)))
-    assert (
-        "2 of 3 matrices" in stranded and "`strands: +` or is of RNA (m0.txt; m1.txt)" in stranded
-    )
 
     (renamed,) = warnings(*library("".join(jaspar("X", WORD + "A" * more) for more in range(9))))
     assert "8 of 9 matrices" in renamed and "kept as X_2" in renamed

@@ -155,7 +155,7 @@ def test_a_table_has_and_lists_its_columns(tokenizer):
 def test_scan_table_keeps_names(tokenizer):
     for sequences, name in [
         (pandas.Series(["NN", SITE], index=["a", "b"]), "b"),
-        (pandas.Series(["NN", SITE], index=[7, 9]), 1),
+        (pandas.Series(["NN", SITE], index=[7, 9]), 9),
         (iter([SeqRecord(Seq("NN"), id="a"), SeqRecord(Seq(SITE), id="b")]), "b"),
         ([SeqRecord(Seq("NN")), SeqRecord(Seq(SITE))], 1),
     ]:

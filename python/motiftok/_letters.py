@@ -17,13 +17,27 @@ _TEXT = (str, bytes)
 _UNNAMED_RECORD = "<unknown id>"
 
 
+def _labels(values: Any, axis: str) -> list[str]:
+    labels = getattr(values, axis, None)
+    # A list's `index` is a method.
+    return [str(label).upper() for label in labels] if isinstance(labels, Iterable) else []
+
+
+def base_labels(values: Any, axis: str) -> str:
+    """The labels of a data frame's `columns` or `index`, if they are the four bases, and else none."""
+    if 4 not in getattr(values, "shape", ()):
+        return ""
+    labels = _labels(values, axis)
+    return "".join(labels) if sorted(labels) in (list("ACGT"), list("ACGU")) else ""
+
+
 def by_base(values: Any) -> NDArray[Any]:
-    """As an array. A data frame's columns that are labelled A, C, G and T are put in that order."""
+    """As an array. A data frame's axis that is labelled with the bases comes last, as A, C, G and T."""
     array = np.asarray(values)
-    labels = [str(label).upper() for label in getattr(values, "columns", ())]
-    if sorted(labels) != list("ACGT"):
-        return array
-    return array[:, [labels.index(base) for base in "ACGT"]]
+    for axis, turned in [("columns", array), ("index", array.T)]:
+        if labels := base_labels(values, axis).replace("U", "T"):
+            return turned[..., [labels.index(base) for base in "ACGT"]]
+    return array
 
 
 def _refuse_path(value: object) -> None:
@@ -92,8 +106,8 @@ def as_batch(sequences: Iterable[Letters]) -> list[str | bytes]:
 
 def as_named_batch(
     sequences: Iterable[Letters] | Mapping[str, Letters],
-) -> tuple[list[str | bytes], list[str] | None]:
-    """Also the names, if all have one: a dict's keys, a Series' index of text, or SeqRecords' ids."""
+) -> tuple[list[str | bytes], list[str] | NDArray[np.int64]]:
+    """Also their names: a dict's keys, a Series' index, SeqRecords' ids, or else their places."""
     if isinstance(sequences, Mapping):
         return as_batch(sequences.values()), list(map(str, sequences))
     check_batch(sequences)
@@ -101,11 +115,13 @@ def as_named_batch(
     if hasattr(sequences, "__array__"):
         sequences = np.asarray(sequences)
     items = list(sequences)
+    batch = as_batch(items)
     # A list's `index` is a method.
     if isinstance(index, Iterable):
-        names = list(index)
-    else:
-        names = [getattr(item, "id", None) for item in items]
-    if names and all(isinstance(name, str) and name != _UNNAMED_RECORD for name in names):
-        return as_batch(items), list(map(str, names))
-    return as_batch(items), None
+        labels = np.asarray(index)
+        is_numbered = labels.dtype.kind in "iu"
+        return batch, labels.astype(np.int64) if is_numbered else list(map(str, index))
+    ids = [getattr(item, "id", None) for item in items]
+    if ids and all(isinstance(id, str) and id != _UNNAMED_RECORD for id in ids):
+        return batch, list(map(str, ids))
+    return batch, np.arange(len(batch))

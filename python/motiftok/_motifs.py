@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._calls import Path, as_path, is_path, listed, native_keywords
 from ._errors import InputError, SettingError
-from ._letters import by_base
+from ._letters import base_labels, by_base
 
 
 class Matrix(NamedTuple):
@@ -22,29 +22,60 @@ class Matrix(NamedTuple):
     counts: NDArray[np.float64]
 
 
+class OneStrandMatrix(Matrix):
+    """One whose file is of RNA, or says `strands: +`."""
+
+    __slots__ = ()
+
+
 Motifs = Path | Matrix | Iterable[Path | Matrix] | Mapping[str, ArrayLike]
-NativeMatrix = tuple[str | None, str, NDArray[np.float64]]
+# An accession, a name, the rows, and whether it is for one strand.
+NativeMatrix = tuple[str | None, str, NDArray[np.float64], bool]
 
 
 def read_motifs(path: Path | None = None, *, matrix_rows: str | None = None) -> list[Matrix]:
     """The matrices of a motif file, or without a path the built-in ones."""
     path = None if path is None else as_path("path", path)
     matrices = _native.read_motifs(path, native_keywords({"matrix_rows": matrix_rows}))
-    return [Matrix(*matrix) for matrix in matrices]
+    return [
+        (OneStrandMatrix if one_strand else Matrix)(accession, name, counts)
+        for accession, name, counts, one_strand in matrices
+    ]
 
 
-def _rows(name: str, values: Any) -> NDArray[np.float64]:
+def _native_matrix(
+    accession: str | None, name: str, given: Any, matrix_rows: str | None
+) -> NativeMatrix:
+    values = given.counts if isinstance(given, Matrix) else given
     if not isinstance(name, str):
         raise TypeError(f"a motif's name is a str, not {name!r}")
     if isinstance(values, str | os.PathLike):
         raise TypeError(f"motifs= has {values!r} for {name!r}, where an array of counts belongs")
     rows = np.asarray(by_base(values), dtype=np.float64)
+    labels = base_labels(values, "columns") or base_labels(values, "index")
+    if not labels and not isinstance(given, Matrix):
+        rows = _by_position(name, rows, matrix_rows)
     if rows.ndim != 2 or rows.shape[1] != 4:
         raise InputError(
             f"the matrix {name!r} has the shape {rows.shape}, but needs a row of A, C, G and T for "
             "each position; a matrix with a row for each base needs transposing"
         )
-    return rows
+    return accession, name, rows, isinstance(given, OneStrandMatrix) or "U" in labels
+
+
+def _by_position(name: str, array: NDArray[np.float64], rows: str | None) -> NDArray[np.float64]:
+    """A bare array, with a row for each position. Each position has the same number of sites."""
+    if rows is not None or array.shape != (4, 4):
+        return array.T if rows == "bases" and array.shape[:1] == (4,) else array
+    even_rows, even_columns = (
+        np.allclose(sums, sums[0], rtol=0.025) for sums in (array.sum(axis=1), array.sum(axis=0))
+    )
+    if (even_rows and not even_columns) or np.array_equal(array, array.T, equal_nan=True):
+        return array
+    raise InputError(
+        f"the matrix {name!r} is 4 by 4, and may be transposed; "
+        'give matrix_rows="positions" or matrix_rows="bases"'
+    )
 
 
 def _resembles_probabilities(rows: NDArray[np.float64]) -> bool:
@@ -52,7 +83,9 @@ def _resembles_probabilities(rows: NDArray[np.float64]) -> bool:
     return bool(has_fractions and np.allclose(rows.sum(axis=1), 1, atol=0.02))
 
 
-def split_motifs(motifs: Motifs | None) -> tuple[list[str], list[NativeMatrix]]:
+def split_motifs(
+    motifs: Motifs | None, matrix_rows: str | None
+) -> tuple[list[str], list[NativeMatrix]]:
     """The files, and the matrices from memory. With neither, the library takes its built-in ones."""
     if motifs is None:
         return [], []
@@ -60,14 +93,12 @@ def split_motifs(motifs: Motifs | None) -> tuple[list[str], list[NativeMatrix]]:
     matrices: list[NativeMatrix] = []
     if isinstance(motifs, Mapping):
         for name, values in motifs.items():
-            if isinstance(values, Matrix):
-                matrices.append((name, name, _rows(name, values.counts)))
-            else:
-                matrices.append((None, name, _rows(name, values)))
+            accession = name if isinstance(values, Matrix) else None
+            matrices.append(_native_matrix(accession, name, values, matrix_rows))
     else:
         for item in [motifs] if isinstance(motifs, Matrix) else listed(motifs):
             if isinstance(item, Matrix):
-                matrices.append((item.accession, item.name, _rows(item.name, item.counts)))
+                matrices.append(_native_matrix(item.accession, item.name, item, matrix_rows))
             elif is_path(item):
                 files.append(os.fsdecode(item))
             else:
@@ -79,7 +110,7 @@ def split_motifs(motifs: Motifs | None) -> tuple[list[str], list[NativeMatrix]]:
     # Only a Matrix has an accession. The library scales a bare array of probabilities.
     unscaled = [
         name
-        for accession, name, rows in matrices
+        for accession, name, rows, _ in matrices
         if accession is not None and _resembles_probabilities(rows)
     ]
     if unscaled:

@@ -17,7 +17,15 @@ from ._calls import Path, as_path, is_path, listed, listed_names, native_keyword
 from ._encoding import Encoding
 from ._errors import InputError, SettingError
 from ._files import FileCalls
-from ._letters import Letters, as_batch, as_letters, as_named_batch, refuse_mapping
+from ._letters import (
+    Letters,
+    as_batch,
+    as_letters,
+    as_named_batch,
+    base_labels,
+    by_base,
+    refuse_mapping,
+)
 from ._motifs import Motifs, NativeMatrix, empty_list, split_motifs
 from ._table import Table, columns_of
 
@@ -89,7 +97,7 @@ def _hidden_bytes(row: Any) -> bytes:
 def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[NativeMatrix]]:
     """All of a tokenizer's keywords as the library takes them, and apart the matrices from memory."""
     recipe = dict(keywords)
-    recipe["motifs"], matrices = split_motifs(recipe["motifs"])
+    recipe["motifs"], matrices = split_motifs(recipe["motifs"], recipe["matrix_rows"])
     if recipe["select"] is not None:
         recipe["select"] = listed_names("select", recipe["select"], numbers=False)
         if not any(recipe["select"]):
@@ -107,7 +115,7 @@ def split_recipe(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], list[Nati
     if is_path(background):
         recipe["background"] = os.fsdecode(background)
     elif background is not None:
-        shares = listed(background)
+        shares = listed(by_base(background) if base_labels(background, "index") else background)
         try:
             recipe["background"] = ",".join(str(float(share)) for share in shares)
         except TypeError:
@@ -201,13 +209,13 @@ class Tokenizer(FileCalls):
         copy = self.__new__(type(self))
         return copy._start(self._native.on(str(device), threads), device, threads)
 
-    def __getstate__(self) -> tuple[bytes, str, int | None]:
-        return self._native.to_bytes(), *self._running
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._native.to_bytes(), *self._running, self._native.files()
 
-    def __setstate__(self, state: tuple[bytes, str, int | None]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         # The engine starts at its first use, so a worker that never tokenizes opens no GPU.
         self._native = _native.Tokenizer.from_bytes(*state)
-        self._running = state[1:]
+        self._running = state[1], state[2]
 
     def __repr__(self) -> str:
         return f"<motiftok.Tokenizer of {len(self.vocabulary)} tokens, on {self._running[0]}>"
@@ -282,15 +290,15 @@ class Tokenizer(FileCalls):
     def scan_table(self, sequences: Iterable[Letters] | Mapping[str, Letters]) -> Table:
         """Every hit of each sequence, as one table.
 
-        Its column `sequence` has a dict's keys, the index of a pandas Series if that is text, or the ids
-        of SeqRecords. Otherwise it has each sequence's place, from 0.
+        Its column `sequence` has a dict's keys, a pandas Series' index, or the ids of
+        SeqRecords. Otherwise it has each sequence's place, from 0.
         """
         batch, names = as_named_batch(sequences)
         hits = self._native.run(batch, True)
-        if names is not None:
+        if isinstance(names, list):
             return Table(columns_of(_native.table_of(hits, names)[0]))
         columns = columns_of(_native.table_of(hits, [""] * len(hits))[0])
-        columns["sequence"] = np.repeat(np.arange(len(hits)), np.fromiter(map(len, hits), np.int64))
+        columns["sequence"] = np.repeat(names, np.fromiter(map(len, hits), np.int64))
         return Table(columns)
 
     def encode_padded(

@@ -90,7 +90,7 @@ pub struct MotifRecipe {
     /// Add this to each of a matrix's counts [default: 0.01]
     #[arg(long, value_name = "C", allow_hyphen_values = true)]
     pseudocount: Option<f64>,
-    /// The strands to scan [default: both]
+    /// The strands to scan [default: both, or + for RNA and where a MEME file says so]
     #[arg(long)]
     strand: Option<Strands>,
     /// FIMO's name for --strand +

@@ -50,14 +50,14 @@ pub enum Pseudocount {
 #[non_exhaustive]
 pub enum Strands {
     /// Each matrix, and its reverse complement
-    #[default]
     #[serde(rename = "both")]
     Both,
     /// Each matrix only as it is given
     #[cfg_attr(feature = "cli", value(name = "+"))]
     #[serde(rename = "+")]
     Forward,
-    /// One strand for a MEME file that says `strands: +` or is of RNA, and else both.
+    /// One strand for a matrix of RNA, or from a MEME file that says `strands: +`, and else both.
+    #[default]
     #[cfg_attr(feature = "cli", value(skip))]
     #[serde(skip)]
     AsInFile,

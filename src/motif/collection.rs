@@ -48,15 +48,6 @@ pub(super) enum Origin {
     Memory(usize),
 }
 
-impl Origin {
-    pub fn file(&self) -> Option<String> {
-        match self {
-            Self::File { name, .. } => Some(name.to_string()),
-            Self::Memory(_) => None,
-        }
-    }
-}
-
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -134,7 +125,6 @@ impl Collection {
         }
         let mut collection = Self { entries, calibration };
         collection.separate_accessions();
-        collection.separate_de_novo_runs();
         Ok(collection)
     }
 
@@ -151,23 +141,6 @@ impl Collection {
             }
             suffixes.insert(entry.counts.accession.clone(), 1);
             entry.taken_accession = (entry.counts.accession != given).then_some(given);
-        }
-    }
-
-    /// Motifs of one name share a token, but a de novo run only numbers its motifs, and the first of
-    /// one run is not the first of another. Where two runs meet, their motifs go by their accessions.
-    fn separate_de_novo_runs(&mut self) {
-        let names = self.entries.iter().map(|entry| &*entry.counts.name);
-        let mut seen = HashSet::new();
-        let runs_meet =
-            names.filter(|name| is_program_and_rank(name)).any(|name| !seen.insert(name));
-        for Entry { counts, taken_accession, .. } in &mut self.entries {
-            let named_by_taken_accession = taken_accession.as_ref() == Some(&counts.name);
-            if (runs_meet && is_program_and_rank(&counts.name))
-                || (named_by_taken_accession && is_rank(&counts.name))
-            {
-                counts.name = counts.accession.clone();
-            }
         }
     }
 
@@ -205,8 +178,14 @@ impl Entry {
         is_number(version).then_some(stem)
     }
 
+    /// Motifs of one name share a token, so a name that is no factor's gives way to the accession.
+    /// Until now the motif could be selected and grouped by that name.
     fn into_matrix(self) -> Matrix {
-        Matrix { name: self.group.unwrap_or(self.counts.name), ..self.counts }
+        let Matrix { accession, name, .. } = &self.counts;
+        let is_repeated_rank =
+            self.taken_accession.as_ref() == Some(name) && begins_with_rank(name);
+        let own = if is_placeholder(name) || is_repeated_rank { accession } else { name };
+        Matrix { name: self.group.unwrap_or_else(|| own.clone()), ..self.counts }
     }
 }
 
@@ -217,9 +196,17 @@ fn parse(
     calibration: Calibration,
 ) -> Result<Vec<Entry>> {
     let format::MotifFile { matrices, one_strand } = format::parse(text, file, rows)?;
+    // Where most matrices are of scores, the others are likely to be scores that do not show it.
+    let scores = Vec::from_iter(
+        matrices.iter().filter_map(|(line, matrix)| Some((*line, matrix, matrix.scores_flaw()?))),
+    );
+    if 2 * scores.len() > matrices.len() {
+        let (line, matrix, flaw) = scores[0];
+        return Err(Error::at_line(file, line, format!("{} {flaw}", excerpt(&matrix.accession))));
+    }
     let name: Rc<str> = file.into();
     let entry = |(line, mut counts): (u64, Matrix)| {
-        counts.hints.one_strand = one_strand;
+        counts.hints.one_strand |= one_strand;
         Entry::new(counts, Origin::File { name: name.clone(), line }, calibration)
     };
     Ok(matrices.into_iter().map(entry).collect())
@@ -230,6 +217,9 @@ fn flaw(counts: &Matrix, calibration: Calibration) -> Option<String> {
     let length = counts.columns.len();
     if length == 0 {
         return Some("has no matrix".into());
+    }
+    if let Some(flaw) = counts.scores_flaw() {
+        return Some(flaw.into());
     }
     if length > MAX_UNTRIMMED_COLUMNS {
         return Some(format!("has {length} columns, and the limit is {MAX_UNTRIMMED_COLUMNS}"));
@@ -243,18 +233,20 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit())
 }
 
-/// Whether a name is like `STREME-1`.
-fn is_program_and_rank(name: &str) -> bool {
-    name.split_once('-').is_some_and(|(program, rank)| {
-        ["MEME", "DREME", "STREME"].contains(&program) && is_number(rank)
-    })
+/// Whether a name says that there is none, as `-` and `NA` do, or only numbers a motif, as `STREME-1`
+/// and `pattern_0` do.
+fn is_placeholder(name: &str) -> bool {
+    const WORDS: [&str; 15] = [
+        "", "na", "n/a", "none", "null", "unknown", "unnamed", "motif", "matrix", "pwm", "filter",
+        "denovo", "meme", "dreme", "streme",
+    ];
+    let word = name.trim_matches(|letter: char| !letter.is_alphabetic()).to_lowercase();
+    WORDS.contains(&&*word) || word.ends_with("pattern") || name.parse::<f64>().is_ok()
 }
 
-/// Whether a name is like `1`, `motif_1` or `1-GATTACA`, as in old MEME, scripts and HOMER.
-fn is_rank(name: &str) -> bool {
-    let lower = name.to_lowercase();
-    let unprefixed = lower.trim_start_matches("motif").trim_start_matches(['_', '-']);
-    is_number(unprefixed.split_once('-').map_or(unprefixed, |(rank, _)| rank))
+/// Whether a name is like `1-GATTACA`, as in STREME and HOMER.
+fn begins_with_rank(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(rank, _)| is_number(rank))
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::matrix::has_negative;
 use super::{MAX_MOTIFS, Matrix};
 use crate::dna;
 use crate::error::{Error, Result};
@@ -38,10 +39,11 @@ pub enum MatrixRows {
 /// What a motif file holds.
 #[derive(Debug, Default)]
 pub struct MotifFile {
-    /// Each matrix, and the line at which it begins. There is at least one. Those that are empty or
-    /// too long are here too, since whether they matter depends on the rest of the library.
+    /// Each matrix, and the line at which it begins or has its first negative value. There is at least
+    /// one. Those that are empty, too long or of scores are here too, since whether they matter depends
+    /// on the rest of the library.
     pub matrices: Vec<(u64, Matrix)>,
-    /// Whether the file says that its motifs are for the given strand alone, or are of RNA.
+    /// Whether the file says that all its motifs are for the given strand alone, or are of RNA.
     pub one_strand: bool,
 }
 
@@ -79,7 +81,7 @@ pub fn parse(text: &str, file: &str, rows: Option<MatrixRows>) -> Result<MotifFi
         Err(LineFault::new(number, format!("the line is over the limit of {MAX_LINE} bytes")))
     } else if marked(&["MOTIF", "MEME", "letter-probability"]) {
         meme::parse(text, &mut collector)
-    } else if marked(&tagged::MATRIX_TAGS) {
+    } else if marked(&tagged::MATRIX_TAGS) || tagged::begins(text) {
         tagged::parse(text, &mut collector)
     } else {
         plain::parse(text, rows, &mut collector)
@@ -155,15 +157,29 @@ fn base_order(letters: &[u8]) -> Option<[usize; 4]> {
     (letters.len() == 4).then_some([index(0)?, index(1)?, index(2)?, index(3)?])
 }
 
+/// Whether the letters of a matrix show that it is of RNA.
+pub(super) fn is_rna(letters: &[u8]) -> bool {
+    let has = |wanted| letters.iter().any(|letter| letter.eq_ignore_ascii_case(wanted));
+    has(&b'U') && !has(&b'T')
+}
+
+/// A negative number passes, so that one matrix of log-odds need not spoil a library.
 fn parse_counts<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<f64>, String> {
     let count = |word: &str| match word.parse::<f64>() {
-        Ok(count) if (0.0..=MAX_COUNT).contains(&count) => Ok(count),
-        Ok(count) if count < 0.0 => Err(format!(
-            "{count} is negative; counts or probabilities are needed, not log-odds scores"
-        )),
+        Ok(count) if count <= MAX_COUNT => Ok(count),
         _ => Err(format!("'{}' is not a count from 0 to {MAX_COUNT:e}", excerpt(word))),
     };
     words.map(count).collect()
+}
+
+/// The line of a matrix's first negative value, which a message about log-odds points to.
+#[derive(Default)]
+struct FirstNegative(Option<u64>);
+
+impl FirstNegative {
+    fn look_at(&mut self, line: u64, row: &[f64]) {
+        self.0 = self.0.or(has_negative(row).then_some(line));
+    }
 }
 
 /// The values of one position of a motif, which must be four.

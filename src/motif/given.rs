@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::format::{MAX_COUNT, MAX_NAME, as_counts};
+use super::format::{MAX_COUNT, MAX_NAME, as_counts, is_rna};
 use super::{Calibration, Collection, MAX_COLUMNS, Matrix, MatrixRows};
 use crate::dna;
 use crate::error::{Error, Result, refuse};
@@ -29,6 +29,7 @@ impl Matrix {
         };
         let mut matrix = Self::of_counts(name.into(), name.into(), columns);
         matrix.hints.is_consensus = true;
+        matrix.hints.one_strand = is_rna(word.as_bytes());
         Ok(matrix)
     }
 
@@ -53,6 +54,8 @@ impl Matrix {
             format!("a name or an accession has 1 to {MAX_NAME} bytes, with no tab or line break")
         } else if let Some(count) = counts.find(|count| !(0.0..=MAX_COUNT).contains(*count)) {
             format!("{count} is not a count or a probability; log-odds scores cannot be used")
+        } else if let Some(flaw) = self.scores_flaw() {
+            format!("it {flaw}")
         } else {
             return Ok(());
         };

@@ -42,22 +42,54 @@ impl Matrix {
         self.columns.iter_mut().for_each(|column| random.shuffle(column));
     }
 
-    /// Whether the values look like binding energies: small fractions, with a zero for the best
-    /// base of each column. Counts and probabilities can look like that too, but their columns have
-    /// similar sums.
-    pub(crate) fn resembles_energies(&self) -> bool {
+    /// If the values are scores and no counts, says so in words that follow the accession.
+    pub(super) fn scores_flaw(&self) -> Option<&'static str> {
+        if has_negative(self.columns.as_flattened()) {
+            Some(
+                "has a negative value, but counts or probabilities are needed, not log-odds scores",
+            )
+        } else if !self.hints.is_consensus && self.resembles_energies() {
+            Some(
+                "looks like binding energies, but counts or probabilities are needed: an energy E in \
+                 kT gives the probability exp(-E) / sum",
+            )
+        } else {
+            None
+        }
+    }
+
+    /// Energies are small, and the best base of each column has a zero. Counts and probabilities can
+    /// look like that too, but their columns have similar sums, and some have a favourite base.
+    fn resembles_energies(&self) -> bool {
         /// A mismatch costs a few kT, or a few kJ/mol.
         const LARGEST_ENERGY: f64 = 30.0;
         const WIDE_RATIO: f64 = 1.5;
+        /// Fewer columns of counts may have one zero each by chance.
+        const TELLING_COLUMNS: usize = 5;
         let values = self.columns.as_flattened();
-        let small_fractions = values.iter().all(|&value| value <= LARGEST_ENERGY)
-            && values.iter().any(|value| value.fract() != 0.0);
-        let zero_in_each = self.columns.iter().all(|column| column.contains(&0.0));
+        if !self.columns.iter().all(|column| column.contains(&0.0))
+            || values.iter().any(|&value| value > LARGEST_ENERGY)
+        {
+            return false;
+        }
         let sums = self.columns.iter().map(|column| column.iter().sum::<f64>());
-        let least = sums.clone().filter(|&sum| sum > 0.0).fold(f64::INFINITY, f64::min);
-        let greatest = sums.fold(0.0, f64::max);
-        small_fractions && zero_in_each && greatest > WIDE_RATIO * least
+        let sums_differ = spread(sums) > WIDE_RATIO;
+        let has_fractions = values.iter().any(|value| value.fract() != 0.0);
+        let zeros = values.iter().filter(|&&value| value == 0.0).count();
+        let has_lone_zeros = zeros == self.columns.len() && zeros >= TELLING_COLUMNS;
+        let has_favourite = self.columns.iter().any(|column| spread(column.iter().copied()) >= 2.0);
+        (sums_differ && has_fractions) || (has_lone_zeros && (sums_differ || !has_favourite))
     }
+}
+
+pub(super) fn has_negative(values: &[f64]) -> bool {
+    values.iter().any(|&value| value < 0.0)
+}
+
+/// The ratio of the greatest value to the least that is above zero.
+fn spread(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let least = values.clone().filter(|&value| value > 0.0).fold(f64::INFINITY, f64::min);
+    values.fold(0.0, f64::max) / least
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! What a user is told about a library. Each kind of thing is said once, with a count and examples.
 
 use super::collection::Entry;
-use super::{Collection, Motif, Strands};
+use super::{Collection, Motif};
 use crate::input::text::excerpt;
 use crate::message::{Choice, Message, message};
 
@@ -12,10 +12,8 @@ impl Collection {
         let kept: Vec<&Entry> = entries.iter().filter(|entry| entry.flaw.is_none()).collect();
         let warnings = [
             left_out(entries).map(Message::from),
-            energies(&kept).map(Message::from),
             renamed(&kept).map(Message::from),
             trimmed(&kept, calibration.trim),
-            one_strand(&kept).filter(|_| calibration.strands == Strands::Both),
         ];
         warnings.into_iter().flatten().collect()
     }
@@ -43,20 +41,7 @@ pub fn never_matching(motifs: &[Motif]) -> Vec<Message> {
 fn left_out(entries: &[Entry]) -> Option<String> {
     let describe = |entry: &Entry| Some(format!("{} {}", location(entry), entry.flaw.as_ref()?));
     let (count, examples) = tally(entries.iter().filter_map(describe))?;
-    Some(format!(
-        "{count} of {} matrices are left out, as empty or too long ({examples})",
-        entries.len()
-    ))
-}
-
-fn energies(entries: &[&Entry]) -> Option<String> {
-    let suspects = entries.iter().filter(|entry| entry.counts.resembles_energies());
-    let (count, examples) = tally(suspects.map(|entry| location(entry)))?;
-    Some(format!(
-        "{count} of {} matrices look like binding energies ({examples}); they are read as counts, \
-         which finds the worst binders, so turn each energy E in kT into the probability exp(-E) / sum",
-        entries.len()
-    ))
+    Some(format!("{count} of {} matrices are left out ({examples})", entries.len()))
 }
 
 fn renamed(entries: &[&Entry]) -> Option<String> {
@@ -88,22 +73,6 @@ fn trimmed(entries: &[&Entry], least: f64) -> Option<Message> {
             Choice("trim", "0")
         )
     })
-}
-
-fn one_strand(entries: &[&Entry]) -> Option<Message> {
-    let stranded = entries.iter().filter(|entry| entry.counts.hints.one_strand);
-    let mut files: Vec<String> = stranded.filter_map(|entry| entry.origin.file()).collect();
-    let count = files.len();
-    files.dedup();
-    let (_, examples) = tally(files.into_iter())?;
-    Some(message!(
-        "{} of {} matrices are from a file that says `strands: +` or is of RNA ({}), but both \
-         strands are scanned; {} scans one",
-        &count,
-        &entries.len(),
-        examples,
-        Choice("strand", "+")
-    ))
 }
 
 fn location(Entry { origin, counts, .. }: &Entry) -> String {

@@ -9,23 +9,25 @@ use super::keywords::Keywords;
 use crate::job::MotifRecipe;
 use crate::motif::Matrix;
 
-/// An accession, a name, and an array with four columns. Without an accession, the array may hold
-/// probabilities.
-pub type PyMatrix<'py> = (Option<String>, String, PyReadonlyArray2<'py, f64>);
+/// An accession, a name, an array with four columns, and whether the matrix is for one strand. Without
+/// an accession, the array may hold probabilities.
+pub type PyMatrix<'py> = (Option<String>, String, PyReadonlyArray2<'py, f64>, bool);
 
 pub fn matrices(given: Vec<PyMatrix>) -> Vec<Matrix> {
-    let convert = |(accession, name, array): PyMatrix| {
+    let convert = |(accession, name, array, one_strand): PyMatrix| {
         let values = Vec::from_iter(array.as_array().iter().copied());
         let (rows, _) = values.as_chunks();
-        match accession {
+        let mut matrix = match accession {
             Some(accession) => Matrix::of_counts(accession, name, rows.into()),
             None => Matrix::new(&name, rows),
-        }
+        };
+        matrix.hints.one_strand = one_strand;
+        matrix
     };
     given.into_iter().map(convert).collect()
 }
 
-type NamedCounts<'py> = (String, String, Bound<'py, PyArray2<f64>>);
+type NamedCounts<'py> = (String, String, Bound<'py, PyArray2<f64>>, bool);
 
 /// Without a path, the built-in matrices.
 #[pyfunction]
@@ -39,10 +41,10 @@ pub fn read_motifs<'py>(
         Some(path) => Matrix::read(path, rows)?,
         None => Matrix::built_in(),
     };
-    let convert = |Matrix { accession, name, columns, .. }| {
+    let convert = |Matrix { accession, name, columns, hints }| {
         let counts =
             PyArray1::from_slice(py, columns.as_flattened()).reshape([columns.len(), 4])?;
-        Ok((accession, name, counts))
+        Ok((accession, name, counts, hints.one_strand))
     };
     matrices.into_iter().map(convert).collect()
 }

@@ -1,5 +1,6 @@
 //! The tokenizer, as Python sees it.
 
+use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -119,8 +120,21 @@ impl Tokenizer {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python, bytes: &[u8], device: &str, threads: Option<i64>) -> PyResult<Self> {
-        Self::start(py, device, threads, || Model::from_bytes(bytes).map_err(Error::damaged))
+    #[pyo3(signature = (bytes, device, threads, files = Vec::new()))]
+    fn from_bytes(
+        py: Python,
+        bytes: &[u8],
+        device: &str,
+        threads: Option<i64>,
+        files: Vec<PathBuf>,
+    ) -> PyResult<Self> {
+        let make = || Ok(Model::from_bytes(bytes).map_err(Error::damaged)?.made_from(files));
+        Self::start(py, device, threads, make)
+    }
+
+    /// Those that it was made from. A pickle keeps them, so that its copy protects them too.
+    fn files(&self) -> Vec<&OsStr> {
+        self.model.files.iter().map(|file| file.as_os_str()).collect()
     }
 
     fn on(&self, device: &str, threads: Option<i64>) -> Result<Self> {

@@ -65,7 +65,7 @@ pub enum MotifLayer {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Preset {
-    /// No trimming, FIMO's background and pseudocount, and the strands that a MEME file names
+    /// No trimming, and FIMO's background and pseudocount
     Fimo,
     /// No trimming, a uniform background, and each matrix's own threshold
     Homer,
@@ -95,7 +95,7 @@ pub struct Settings {
     pub trim: f64,
     /// By default, 0.01 for each cell.
     pub pseudocount: Pseudocount,
-    /// By default, both.
+    /// By default both, unless a matrix is of RNA or its file says `strands: +`.
     pub strands: Strands,
     /// By default, a matrix that cannot reach the threshold never matches.
     pub short_motifs: ShortMotifs,
@@ -123,7 +123,6 @@ impl Settings {
             Preset::Fimo => Self {
                 background: Background::new(FIMO_BACKGROUND).expect("these shares are valid"),
                 pseudocount: Pseudocount::ByBackground(0.1),
-                strands: Strands::AsInFile,
                 ..untrimmed
             },
             Preset::Homer => {

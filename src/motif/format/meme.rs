@@ -1,8 +1,8 @@
 //! MEME's minimal format, and the text output of MEME, DREME and STREME.
 
 use super::{
-    ASSUMED_SITES, Collector, LineFault, MAX_COUNT, first_word, four_values, is_distribution,
-    parse_counts, scaled,
+    ASSUMED_SITES, Collector, FirstNegative, LineFault, MAX_COUNT, first_word, four_values,
+    is_distribution, parse_counts, scaled,
 };
 use crate::input::text::{excerpt, lines};
 
@@ -11,6 +11,13 @@ struct MotifLine<'a> {
     line: u64,
     accession: &'a str,
     name: &'a str,
+    /// Its log-odds scores, if they have come.
+    scores: Option<Values>,
+}
+
+struct Values {
+    columns: Vec<[f64; 4]>,
+    negative: FirstNegative,
 }
 
 pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
@@ -21,7 +28,7 @@ pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
             ("MOTIF", "") => return Err(LineFault::new(number, "the motif has no name")),
             ("MOTIF", rest) => {
                 if let Some(earlier) = waiting.replace(MotifLine::new(number, rest)) {
-                    return Err(earlier.lacks_matrix());
+                    earlier.end_without_probabilities(collector)?;
                 }
             }
             ("letter-probability", rest) => {
@@ -29,9 +36,17 @@ pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
                     return Err(LineFault::new(number, "a matrix with no MOTIF line before it"));
                 };
                 let rows = std::iter::from_fn(|| lines.next_if(|(_, line)| is_row(line)));
-                let columns = read_matrix(number, rest, rows)
+                let Values { columns, negative } = read_matrix(number, rest, rows)
                     .map_err(|fault| fault.in_motif(motif.accession))?;
-                collector.add(motif.line, motif.accession, motif.name, columns)?;
+                let line = negative.0.unwrap_or(motif.line);
+                collector.add(line, motif.accession, motif.name, columns)?;
+            }
+            ("log-odds", _) => {
+                let rows = std::iter::from_fn(|| lines.next_if(|(_, line)| is_row(line)));
+                if let Some(motif) = &mut waiting {
+                    // Scores are never used, so a fault in them does not matter.
+                    motif.scores = read_rows(rows).ok().map(|(values, _)| values);
+                }
             }
             _ if line.starts_with("strands:") => {
                 collector.file.one_strand |= line.contains('+') && !line.contains('-');
@@ -42,7 +57,7 @@ pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
             }
         }
     }
-    waiting.map_or(Ok(()), |motif| Err(motif.lacks_matrix()))
+    waiting.map_or(Ok(()), |motif| motif.end_without_probabilities(collector))
 }
 
 impl<'a> MotifLine<'a> {
@@ -57,13 +72,17 @@ impl<'a> MotifLine<'a> {
         };
         // Some files repeat the accession in the name, as in `MA0004.1.Arnt`.
         let short_name = name.strip_prefix(accession).and_then(|rest| rest.strip_prefix('.'));
-        Self { line, accession, name: short_name.unwrap_or(name) }
+        Self { line, accession, name: short_name.unwrap_or(name), scores: None }
     }
 
-    fn lacks_matrix(&self) -> LineFault {
+    /// A motif with scores alone is added, to be left out or refused as any matrix of scores is.
+    fn end_without_probabilities(self, collector: &mut Collector) -> Result<(), LineFault> {
+        if let Some(Values { columns, negative: FirstNegative(Some(line)) }) = self.scores {
+            return collector.add(line, self.accession, self.name, columns).map(drop);
+        }
         let cause =
             "the motif has no letter-probability matrix (log-odds scores cannot stand in for it)";
-        LineFault::new(self.line, cause).in_motif(self.accession)
+        Err(LineFault::new(self.line, cause).in_motif(self.accession))
     }
 }
 
@@ -73,28 +92,42 @@ fn read_matrix<'a>(
     line: u64,
     settings: &str,
     rows: impl Iterator<Item = (u64, &'a str)>,
-) -> Result<Vec<[f64; 4]>, LineFault> {
+) -> Result<Values, LineFault> {
     let setting = |key| stated(settings, key).map_err(|cause| LineFault::new(line, cause));
     if let Some(letters) = setting("alength")?.filter(|&letters| letters != 4.0) {
         let cause = format!("its alphabet has {letters} letters; only DNA motifs are read");
         return Err(LineFault::new(line, cause));
     }
-    let mut columns = Vec::new();
-    for (number, row) in rows {
-        let column = parse_counts(row.split_whitespace())
-            .and_then(|values| four_values(&values))
-            .map_err(|cause| LineFault::new(number, cause))?;
-        if !is_distribution(&column) {
-            return Err(LineFault::new(number, "these probabilities do not sum to 1"));
-        }
-        columns.push(column);
+    let (Values { columns, negative }, first_improper) = read_rows(rows)?;
+    if let (Some(number), None) = (first_improper, negative.0) {
+        return Err(LineFault::new(number, "these probabilities do not sum to 1"));
     }
     if let Some(width) = setting("w")?.filter(|&width| width != columns.len() as f64) {
         let cause = format!("the matrix has {} rows, but says w= {width}", columns.len());
         return Err(LineFault::new(line, cause));
     }
     let sites = setting("nsites")?.filter(|&sites| sites > 0.0).unwrap_or(ASSUMED_SITES);
-    Ok(scaled(columns, sites))
+    let columns = if negative.0.is_some() { columns } else { scaled(columns, sites) };
+    Ok(Values { columns, negative })
+}
+
+/// Also gives the line of the first row that does not sum to one.
+fn read_rows<'a>(
+    rows: impl Iterator<Item = (u64, &'a str)>,
+) -> Result<(Values, Option<u64>), LineFault> {
+    let mut values = Values { columns: Vec::new(), negative: FirstNegative::default() };
+    let mut first_improper = None;
+    for (number, row) in rows {
+        let column = parse_counts(row.split_whitespace())
+            .and_then(|values| four_values(&values))
+            .map_err(|cause| LineFault::new(number, cause))?;
+        if !is_distribution(&column) {
+            first_improper.get_or_insert(number);
+        }
+        values.negative.look_at(number, &column);
+        values.columns.push(column);
+    }
+    Ok((values, first_improper))
 }
 
 /// Refuses an `ALPHABET=` line that names anything but DNA or RNA. All other lines pass.

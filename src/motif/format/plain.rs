@@ -1,23 +1,28 @@
 //! Matrices under `>` headers or UniPROBE's name lines, or a single one with neither.
 //!
 //! JASPAR and UniPROBE have a row for each base, labelled (`A [ 1 2 3 ]`) or bare. HOMER and HOCOMOCO
-//! have a row for each position, and ENCODE begins each such row with its consensus letter.
+//! have a row for each position, and ENCODE begins each such row with its consensus letter. A table from R or
+//! pandas may have its rows and its columns numbered.
 
 use super::header::{self, Identity};
 use super::{
-    Collector, LineFault, MatrixRows, as_counts, base_order, check_motif_count, four_values,
-    from_probabilities, is_distribution, lone_letter, parse_counts,
+    Collector, FirstNegative, LineFault, MatrixRows, as_counts, base_order, check_motif_count,
+    first_word, four_values, from_probabilities, is_distribution, is_rna, lone_letter,
+    parse_counts,
 };
 use crate::dna;
 use crate::input::text::lines;
 use crate::message::{Choice, message};
+
+const USUAL_ORDER: [usize; 4] = [0, 1, 2, 3];
 
 pub fn parse(
     text: &str,
     given: Option<MatrixRows>,
     collector: &mut Collector,
 ) -> Result<(), LineFault> {
-    let matrices = read_matrices(text)?;
+    let mut matrices = read_matrices(text)?;
+    matrices.iter_mut().for_each(PlainMatrix::drop_fifth_row_of_numbers);
     // A file's other matrices can show which way round a square one is.
     let usual = unanimous(matrices.iter().filter_map(PlainMatrix::evident_rows));
     let labelled = matrices.iter().filter(|matrix| !matrix.labels.is_empty());
@@ -33,7 +38,9 @@ pub fn parse(
             Some(identity) => (identity, from_probabilities(columns)),
             None => (header::jaspar(matrix.header), as_counts(columns)),
         };
-        let added = collector.add(matrix.line, identity.accession, identity.name, columns)?;
+        let line = matrix.negative.0.unwrap_or(matrix.line);
+        let added = collector.add(line, identity.accession, identity.name, columns)?;
+        added.hints.one_strand = matrix.is_rna();
         added.hints.threshold = identity.threshold;
     }
     Ok(())
@@ -45,7 +52,8 @@ fn unanimous(mut votes: impl Iterator<Item = MatrixRows>) -> Option<MatrixRows> 
 
 fn read_matrices(text: &str) -> Result<Vec<PlainMatrix<'_>>, LineFault> {
     let has_headers = lines(text).any(|(_, line)| line.starts_with('>'));
-    let mut lines = lines(text).filter(|(_, line)| !is_comment(line)).peekable();
+    let mut lines =
+        lines(text).filter_map(|(number, line)| Some((number, content(line)?))).peekable();
     let mut matrices: Vec<PlainMatrix> = Vec::new();
     while let Some((number, line)) = lines.next() {
         let precedes_bases = lines.peek().is_some_and(|(_, next)| has_punctuated_label(next));
@@ -71,10 +79,17 @@ fn read_matrices(text: &str) -> Result<Vec<PlainMatrix<'_>>, LineFault> {
     Ok(matrices)
 }
 
-/// A spreadsheet's error values begin with `#` too, and must not make a row vanish.
-fn is_comment(line: &str) -> bool {
+/// What counts of a line. It is none for a comment, or for a spreadsheet's empty row.
+fn content(line: &str) -> Option<&str> {
+    // A spreadsheet's error values begin with `#` too, and must not make a row vanish.
     const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
-    line.starts_with('#') && !ERRORS.iter().any(|error| line.starts_with(error))
+    if !line.starts_with('#') || ERRORS.iter().any(|error| line.starts_with(error)) {
+        return line.contains(|c| !",;".contains(c)).then_some(line);
+    }
+    // NumPy writes a table's header as a comment, which matters if the order is not the usual one.
+    let comment = line.trim_start_matches('#').trim_start();
+    let order = row_of_letters(&cells(comment, first_delimiter(comment)))?;
+    (order != USUAL_ORDER).then_some(comment)
 }
 
 /// Begins a matrix with no header, whose first row is the first line of the file.
@@ -110,9 +125,13 @@ struct PlainMatrix<'a> {
     header: &'a str,
     /// Where each of A, C, G and T stands in a row, if a row of letters has said so.
     order: Option<[usize; 4]>,
-    /// The comma or semicolon in that row. Without one, a comma may be a decimal point, so it
-    /// separates nothing.
+    /// Whether that row has a U.
+    names_uracil: bool,
+    /// How many columns a row such as `0 1 2 3` or `V1 V2 V3 V4` has named, if one has.
+    numbered_columns: Option<usize>,
+    /// The comma or semicolon that separates the cells of the first row.
     delimiter: Option<char>,
+    negative: FirstNegative,
     /// The rows end to end.
     values: Vec<f64>,
     width: usize,
@@ -126,20 +145,45 @@ struct PlainMatrix<'a> {
 
 impl<'a> PlainMatrix<'a> {
     fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
-        let delimiter = memchr::memchr2(b',', b';', line.as_bytes());
-        let delimiter = delimiter.map(|at| char::from(line.as_bytes()[at]));
-        let words = cells(line, delimiter);
+        if self.height == 0 && self.order.is_none() && self.numbered_columns.is_none() {
+            // Among values that white space separates, a comma may be a decimal point.
+            let delimiter = first_delimiter(line);
+            let is_table = || row_of_letters(&cells(line, delimiter)).is_some();
+            let is_unspaced =
+                || !line.contains(char::is_whitespace) && cells(line, delimiter).len() > 2;
+            self.delimiter = delimiter.filter(|_| is_table() || is_unspaced());
+        }
+        let words = cells(line, self.delimiter);
         if let Some(order) = row_of_letters(&words) {
             if self.height > 0 || self.order.replace(order).is_some() {
                 return Err("a row of letters inside a matrix; give each matrix a > header".into());
             }
-            self.delimiter = delimiter;
+            self.names_uracil = words.iter().any(|word| word.eq_ignore_ascii_case("U"));
             return Ok(());
         }
-        let words = if delimiter == self.delimiter { words } else { cells(line, self.delimiter) };
+        if self.height == 0 && is_row_of_default_names(&words) {
+            self.numbered_columns = Some(words.len());
+            return Ok(());
+        }
+        if words.iter().copied().filter_map(lone_letter).count() >= 3 {
+            return Err("a row of letters must end in A, C, G and T, in any order, with only titles before them".into());
+        }
         let label = words.first().copied().and_then(lone_letter);
         let values = if label.is_some() { &words[1..] } else { &words[..] };
-        let row = parse_counts(values.iter().copied())?;
+        let mut row = parse_counts(values.iter().copied())?;
+        // A first row with no label, above one with a label or a number, is the table's header.
+        let is_indented =
+            self.height == 1 && self.labels.is_empty() && words.len() == self.width + 1;
+        if is_indented && self.numbered_columns.is_none() && is_numbering(self.values.iter()) {
+            self.drop_first_row();
+        }
+        let is_row_number = |&value: &f64| [0.0, 1.0].contains(&(value - self.height as f64));
+        if self.numbered_columns.is_some_and(|width| row.len() == width + 1)
+            && is_row_number(&row[0])
+        {
+            row.remove(0);
+        }
+        self.negative.look_at(number, &row);
         if row.is_empty() && label.is_none() {
             return Err("this row has no counts".into());
         }
@@ -168,6 +212,31 @@ impl<'a> PlainMatrix<'a> {
         Ok(())
     }
 
+    /// Five rows that are not four wide can only be the four bases, under the positions' numbers.
+    fn drop_fifth_row_of_numbers(&mut self) {
+        let is_bare = self.labels.is_empty() && self.order.is_none();
+        if is_bare
+            && self.height == 5
+            && self.width != 4
+            && is_numbering(self.values[..self.width].iter())
+        {
+            self.drop_first_row();
+        }
+    }
+
+    fn drop_first_row(&mut self) {
+        self.numbered_columns = Some(self.width);
+        self.values.drain(..self.width);
+        self.height -= 1;
+    }
+
+    fn is_rna(&self) -> bool {
+        let consensus = header::homer(self.header).map(|_| first_word(self.header).0);
+        self.names_uracil
+            || is_rna(&self.labels)
+            || consensus.is_some_and(|word| is_rna(word.as_bytes()))
+    }
+
     /// Adds this matrix's accession to a fault.
     fn with_accession(&self, fault: LineFault) -> LineFault {
         let homer = header::homer(self.header).filter(|_| self.is_bare_and_four_wide());
@@ -194,6 +263,7 @@ impl<'a> PlainMatrix<'a> {
             (0, _) => None,
             _ if self.punctuated => Some(MatrixRows::Bases),
             _ if self.order.is_some() => Some(MatrixRows::Positions),
+            (5.., 5) if is_numbering(self.values.iter().step_by(5)) => Some(MatrixRows::Positions),
             (_, 4) if !self.labels.is_empty() => self.evident_rows_of_labels(),
             (4, 4) => self.header_implies_positions().then_some(MatrixRows::Positions),
             (_, 4) => Some(MatrixRows::Positions),
@@ -224,8 +294,8 @@ impl<'a> PlainMatrix<'a> {
     fn columns(&self, rows: Option<MatrixRows>) -> Result<Vec<[f64; 4]>, LineFault> {
         match rows {
             _ if self.values.is_empty() => Ok(Vec::new()),
-            Some(MatrixRows::Positions) => self.columns_from_positions(),
-            Some(MatrixRows::Bases) => self.columns_from_bases(),
+            Some(MatrixRows::Positions) => self.without_numbering(self.columns_from_positions()?),
+            Some(MatrixRows::Bases) => self.without_numbering(self.columns_from_bases()?),
             None => {
                 let cause = message!(
                     "a matrix of 4 by 4 can be read either way round; which is it? Give {} or {}",
@@ -237,14 +307,39 @@ impl<'a> PlainMatrix<'a> {
         }
     }
 
+    /// In a bare table, the numbers of the four bases look like the counts of a first position.
+    fn without_numbering(&self, mut columns: Vec<[f64; 4]>) -> Result<Vec<[f64; 4]>, LineFault> {
+        let is_bare = self.labels.is_empty() && self.order.is_none();
+        if !is_bare || columns.len() <= 4 || !is_numbering(columns[0].iter()) {
+            return Ok(columns);
+        }
+        let sum = |column: &[f64; 4]| column.iter().sum::<f64>();
+        if columns[1..].iter().all(is_distribution) {
+            columns.remove(0);
+        } else if sum(&columns[0]) != sum(&columns[1]) {
+            let numbers = columns[0].map(|number| number.to_string()).join(" ");
+            let cause = format!(
+                "{numbers} may be counts, or the header or index that pandas and R write; label the \
+                 bases with the letters A, C, G and T"
+            );
+            return Err(LineFault::new(self.line, cause));
+        }
+        Ok(columns)
+    }
+
     fn columns_from_positions(&self) -> Result<Vec<[f64; 4]>, LineFault> {
         // R and pandas number the rows of a table.
         let first_values = self.values.iter().step_by(self.width);
+        if self.width == 4 && self.height > 4 && is_numbering(first_values.clone()) {
+            let cause =
+                "the first column numbers the rows, and only three follow it; is one empty?";
+            return Err(LineFault::new(self.line, cause));
+        }
         let is_numbered = self.width == 5
             && (0..)
                 .zip(first_values)
                 .all(|(row, &value)| value == self.values[0] + f64::from(row));
-        let order = self.order.unwrap_or([0, 1, 2, 3]);
+        let order = self.order.unwrap_or(USUAL_ORDER);
         let mut columns = Vec::new();
         for row in self.values.chunks(self.width) {
             let row = if is_numbered { &row[1..] } else { row };
@@ -278,7 +373,7 @@ impl<'a> PlainMatrix<'a> {
                 format!("the matrix is {height} by {width}, but {need}"),
             ));
         }
-        let order = base_order(&self.labels).unwrap_or([0, 1, 2, 3]);
+        let order = base_order(&self.labels).unwrap_or(USUAL_ORDER);
         Ok((0..width).map(|column| order.map(|row| self.values[row * width + column])).collect())
     }
 }
@@ -292,6 +387,25 @@ fn surplus_row(label: u8) -> String {
     }
 }
 
+/// Whether the values count up from 0 or from 1.
+fn is_numbering<'a>(values: impl Iterator<Item = &'a f64> + Clone) -> bool {
+    let counts_from = |first| values.clone().zip(first..).all(|(&value, n)| value == f64::from(n));
+    counts_from(0) || counts_from(1)
+}
+
+/// Whether the words are the names that R or polars gives to columns that have none.
+fn is_row_of_default_names(words: &[&str]) -> bool {
+    let is_default = |word: &&str| {
+        let number = ["V", "X", "column_"].iter().find_map(|prefix| word.strip_prefix(prefix));
+        number.is_some_and(|number| number.parse::<u16>().is_ok())
+    };
+    !words.is_empty() && words.iter().all(is_default)
+}
+
+fn first_delimiter(line: &str) -> Option<char> {
+    [';', ','].into_iter().find(|&delimiter| line.contains(delimiter))
+}
+
 fn cells(line: &str, delimiter: Option<char>) -> Vec<&str> {
     let separates = |c: char| {
         c.is_whitespace() || matches!(c, '[' | ']' | '|' | ':' | '"') || Some(c) == delimiter
@@ -299,12 +413,12 @@ fn cells(line: &str, delimiter: Option<char>) -> Vec<&str> {
     line.split(separates).filter(|cell| !cell.is_empty()).collect()
 }
 
-/// The order of the bases in a row such as `T A G C`. A title for the rows' numbers may come first.
+/// The order of the bases in a row such as `T A G C`. Titles, as of the rows' numbers, may come first.
 fn row_of_letters(words: &[&str]) -> Option<[usize; 4]> {
-    let names = match words {
-        [title, names @ ..] if title.len() > 1 => names,
-        names => names,
-    };
+    let (titles, names) = words.split_last_chunk::<4>()?;
+    if titles.iter().any(|title| title.len() == 1) {
+        return None;
+    }
     let letters: Option<Vec<u8>> = names.iter().copied().map(lone_letter).collect();
     base_order(&letters?)
 }

@@ -1,13 +1,24 @@
 //! TRANSFAC and CIS-BP: lines that begin with a tag, and a matrix with a numbered row for each position.
 
 use super::{
-    Collector, LineFault, as_counts, base_order, first_word, four_values, from_probabilities,
-    lone_letter, parse_counts,
+    Collector, FirstNegative, LineFault, as_counts, base_order, first_word, four_values,
+    from_probabilities, is_rna, lone_letter, parse_counts,
 };
 use crate::input::text::{excerpt, lines};
 
 /// The tags of the line that names the matrix's letters.
 pub const MATRIX_TAGS: [&str; 3] = ["P0", "PO", "Pos"];
+
+/// Whether a text begins as TRANSFAC does, which is all that shows the format if it has no `P0` line.
+pub fn begins(text: &str) -> bool {
+    let mut lines =
+        lines(text).filter(|(_, line)| !line.starts_with('#')).map(|(_, line)| first_word(line));
+    // A table's first title, or UniPROBE's first name, could be the same as a tag.
+    let is_tagged = |(tag, value)| {
+        ["AC", "ID", "NA", "DE", "VV", "XX", "//"].contains(&tag) && order(value).is_none()
+    };
+    lines.next().is_some_and(is_tagged) && lines.any(|(tag, _)| tag.parse::<u64>().is_ok())
+}
 
 pub fn parse(text: &str, collector: &mut Collector) -> Result<(), LineFault> {
     let mut motif = TaggedMotif::default();
@@ -32,6 +43,8 @@ struct TaggedMotif<'a> {
     /// Stands in for a missing accession or name.
     id: &'a str,
     name: &'a str,
+    /// The first word of the description, which is all that names a motif in STAMP's files.
+    described: &'a str,
     matrix: Option<TaggedMatrix>,
 }
 
@@ -44,6 +57,7 @@ impl<'a> TaggedMotif<'a> {
             "AC" | "Motif" => !self.accession.is_empty(),
             "ID" => !self.id.is_empty(),
             "NA" => self.matrix.is_some() && !self.name.is_empty() && self.label().is_empty(),
+            "DE" => self.matrix.is_some() && !self.described.is_empty() && self.is_nameless(),
             // CIS-BP's motifs begin with this tag, which TRANSFAC does not have.
             "TF" => {
                 self.matrix.is_some() || (first_word(value).0 == "Name" && !self.name.is_empty())
@@ -53,8 +67,12 @@ impl<'a> TaggedMotif<'a> {
     }
 
     fn add(&mut self, number: u64, tag: &str, value: &'a str) -> Result<(), String> {
+        if self.matrix.is_none() && matches!(tag.parse(), Ok(0..=1_u64)) {
+            self.matrix = Some(TaggedMatrix::new("P0", "A C G T")?);
+            self.line.get_or_insert(number);
+        }
         if let Some(matrix) = &mut self.matrix
-            && matrix.take_row(tag, value)?
+            && matrix.take_row(number, tag, value)?
         {
             return Ok(());
         }
@@ -64,39 +82,59 @@ impl<'a> TaggedMotif<'a> {
             ("NA", _) => self.name = value,
             ("TF", ("Name", name)) => self.name = name,
             _ if self.matrix.is_some() => {}
+            ("DE", (word, _)) if self.described.is_empty() => {
+                self.described = word;
+                return Ok(());
+            }
             _ if MATRIX_TAGS.contains(&tag) => self.matrix = Some(TaggedMatrix::new(tag, value)?),
             _ if tag.parse::<f64>().is_ok() => return Err(STRAY_ROW.into()),
+            // Rows under no `P0` are read as A, C, G and T, so another order must not be passed over.
+            _ if tag != "CC"
+                && order(value).or_else(|| order(&format!("{tag} {value}"))).is_some() =>
+            {
+                return Err("a row of letters must begin with P0".into());
+            }
             _ => return Ok(()),
         }
         self.line.get_or_insert(number);
         Ok(())
     }
 
-    /// The accession, or the id if there is none.
+    fn is_nameless(&self) -> bool {
+        [self.accession, self.id, self.name] == [""; 3]
+    }
+
+    /// The accession, or what stands in for it.
     fn label(&self) -> &'a str {
-        if self.accession.is_empty() { self.id } else { self.accession }
+        match self.accession {
+            "" if self.is_nameless() => self.described,
+            "" => self.id,
+            accession => accession,
+        }
     }
 
     fn finish(self, collector: &mut Collector) -> Result<(), LineFault> {
         let Some(line) = self.line else { return Ok(()) };
         let accession = self.label();
         let name = if self.name.is_empty() { self.id } else { self.name };
-        let columns = match self.matrix {
-            Some(TaggedMatrix { columns, cis_bp: true, .. }) => from_probabilities(columns),
-            Some(TaggedMatrix { columns, .. }) => as_counts(columns),
-            None => Vec::new(),
-        };
-        collector.add(line, accession, name, columns).map(drop)
+        let TaggedMatrix { columns, cis_bp, is_rna, negative, .. } =
+            self.matrix.unwrap_or_default();
+        let columns = if cis_bp { from_probabilities(columns) } else { as_counts(columns) };
+        let added = collector.add(negative.0.unwrap_or(line), accession, name, columns)?;
+        added.hints.one_strand = is_rna;
+        Ok(())
     }
 }
 
-const STRAY_ROW: &str = "a row must begin with its position, and follow a P0 or Pos line";
+const STRAY_ROW: &str = "a row must begin with its position, and the first is 0 or 1";
 
 #[derive(Default)]
 struct TaggedMatrix {
     /// Where each of A, C, G and T stands in a row.
     order: [usize; 4],
     cis_bp: bool,
+    is_rna: bool,
+    negative: FirstNegative,
     columns: Vec<[f64; 4]>,
     first_position: u64,
     last_position: u64,
@@ -114,11 +152,16 @@ impl TaggedMatrix {
                 "the letters are '{letters}'; only DNA motifs (A, C, G, T) are read"
             ));
         };
-        Ok(Self { order, cis_bp: tag == "Pos", ..Self::default() })
+        Ok(Self {
+            order,
+            cis_bp: tag == "Pos",
+            is_rna: is_rna(letters.as_bytes()),
+            ..Self::default()
+        })
     }
 
     /// Adds the line if it is a row of this matrix, and tells whether it was.
-    fn take_row(&mut self, tag: &str, value: &str) -> Result<bool, String> {
+    fn take_row(&mut self, line: u64, tag: &str, value: &str) -> Result<bool, String> {
         if self.complete {
             return Ok(false);
         }
@@ -145,6 +188,7 @@ impl TaggedMatrix {
             return Ok(false);
         }
         let values = values?;
+        self.negative.look_at(line, &values);
         if self.columns.is_empty() {
             self.first_position = number;
         }

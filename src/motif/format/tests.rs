@@ -27,6 +27,8 @@ fn every_format_gives_the_same_matrix_however_it_was_saved() {
         (&MEME.replace(" nsites= 20", "").replace("M1 Ahr::Arnt", "1 width = 2"), "1", "1"),
         (&MEME.replace("Ahr::Arnt", "M1.Ahr"), "M1", "Ahr"),
         (TRANSFAC, "M1", "Ahr::Arnt"),
+        ("AC M1\nNA Ahr::Arnt\n01 10 5 5 0 A\n02 0 0 0 20 T\n//\n", "M1", "Ahr::Arnt"),
+        ("DE M1 bHLH\n0 10 5 5 0 A\n1 0 0 0 20 T\nXX\n", "M1", "M1"),
         (
             "TF\tT1\nTF Name\tANT\nMotif\tM2_1.02\nPos\tA\tC\tG\tT\n1\t.5\t.25\t.25\t0\n2\t0\t0\t0\t1\n",
             "M2_1.02",
@@ -105,7 +107,6 @@ fn a_record_without_a_matrix_takes_nothing_from_the_next() {
 #[test]
 fn faults_are_named_with_their_line() {
     for (text, message) in [
-        (JASPAR.replace("C [ 5", "C [ -3"), "line 3: M1: -3 is negative"),
         (JASPAR.replace("C [ 5", "C [ NaN"), "line 3: M1: 'NaN' is not a count"),
         (JASPAR.replace("G [ 5", "G ["), "line 4: M1: this row has 1 counts"),
         (JASPAR.replace("G [", "E ["), "line 4: M1: a row for E"),
