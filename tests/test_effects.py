@@ -357,9 +357,8 @@ def test_python_and_parquet_have_the_rows_of_the_command(hard):
         table = tokenizer.effects("g.fa", Path("v.vcf"))
         (piece,) = tokenizer.effects("g.fa", "v.vcf", pieces=True)
         outcome = tokenizer.effects("g.fa", "v.vcf", "out.parquet")
-    assert [("same bases" in str(one.message), one.filename) for one in caught] == [
-        (True, __file__)
-    ] * 3
+    assert ["same bases" in str(one.message) for one in caught] == [False, True] * 3
+    assert {one.filename for one in caught} == {__file__}
     assert table.columns == COLUMNS and outcome.rows == len(expected())
     for arrow in [
         pyarrow.table(table),

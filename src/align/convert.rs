@@ -41,7 +41,7 @@ pub struct Conversion {
     /// Print these regions as FASTA, in place of a store
     #[cfg_attr(feature = "cli", arg(long, value_name = "BED"))]
     pub regions: Option<PathBuf>,
-    /// Print a region on the strand that its sixth column names
+    /// Print a region on the strand that its file gives
     #[cfg_attr(feature = "cli", arg(long))]
     pub stranded: bool,
     /// Summits, and what becomes of regions that do not fit the alignment.

@@ -28,7 +28,7 @@ pub struct Source {
     /// Read only these regions, each as a sequence of its own; - is standard input
     #[cfg_attr(feature = "cli", arg(long, value_name = "BED"))]
     pub regions: Option<PathBuf>,
-    /// Read a region on the strand that its sixth column names
+    /// Read a region on the strand that its file gives
     #[cfg_attr(feature = "cli", arg(long, requires = "regions"))]
     pub stranded: bool,
     /// Summits, and what becomes of regions that do not fit the genome.
