@@ -63,8 +63,8 @@ impl Checkpoint {
     }
 
     /// Whether the files hold the rows that this checkpoint lists, and those rows add up to its
-    /// totals. Writes are not synced to disk, so after a power cut they may not. `fresh` is the
-    /// manifest that a new store would begin with.
+    /// totals. Only a finished store is synced to disk, so after a power cut they may not. `fresh` is
+    /// the manifest that a new store would begin with.
     pub fn matches_files(&self, folder: &Path, fresh: &Manifest, vocabulary: &Vocabulary) -> bool {
         let Manifest { columns, rows_per_file, mode, .. } = &self.manifest;
         let has_same_types = fresh.columns.iter().all(|(name, new)| {

@@ -1,8 +1,8 @@
 //! Matrices under `>` headers or UniPROBE's name lines, or a single one with neither.
 //!
 //! JASPAR and UniPROBE have a row for each base, labelled (`A [ 1 2 3 ]`) or bare. HOMER and HOCOMOCO
-//! have a row for each position, and ENCODE begins each such row with its consensus letter. A table from R or
-//! pandas may have its rows and its columns numbered.
+//! have a row for each position, and ENCODE begins each such row with its consensus letter. A table
+//! from R or pandas may have its rows and its columns numbered.
 
 use super::header::{self, Identity};
 use super::{
@@ -146,27 +146,11 @@ struct PlainMatrix<'a> {
 impl<'a> PlainMatrix<'a> {
     fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
         if self.height == 0 && self.order.is_none() && self.numbered_columns.is_none() {
-            // Among values that white space separates, a comma may be a decimal point.
-            let delimiter = first_delimiter(line);
-            let is_table = || row_of_letters(&cells(line, delimiter)).is_some();
-            let is_unspaced =
-                || !line.contains(char::is_whitespace) && cells(line, delimiter).len() > 2;
-            self.delimiter = delimiter.filter(|_| is_table() || is_unspaced());
+            self.delimiter = delimiter_of_first_row(line);
         }
         let words = cells(line, self.delimiter);
-        if let Some(order) = row_of_letters(&words) {
-            if self.height > 0 || self.order.replace(order).is_some() {
-                return Err("a row of letters inside a matrix; give each matrix a > header".into());
-            }
-            self.names_uracil = words.iter().any(|word| word.eq_ignore_ascii_case("U"));
+        if self.take_column_names(&words)? {
             return Ok(());
-        }
-        if self.height == 0 && is_row_of_default_names(&words) {
-            self.numbered_columns = Some(words.len());
-            return Ok(());
-        }
-        if words.iter().copied().filter_map(lone_letter).count() >= 3 {
-            return Err("a row of letters must end in A, C, G and T, in any order, with only titles before them".into());
         }
         let label = words.first().copied().and_then(lone_letter);
         let values = if label.is_some() { &words[1..] } else { &words[..] };
@@ -210,6 +194,24 @@ impl<'a> PlainMatrix<'a> {
         self.height += 1;
         self.values.extend(row);
         Ok(())
+    }
+
+    /// Notes what a row of letters or of default names says, and tells whether this was one.
+    fn take_column_names(&mut self, words: &[&str]) -> Result<bool, &'static str> {
+        if let Some(order) = row_of_letters(words) {
+            if self.height > 0 || self.order.replace(order).is_some() {
+                return Err("a row of letters inside a matrix; give each matrix a > header");
+            }
+            self.names_uracil = words.iter().any(|word| word.eq_ignore_ascii_case("U"));
+            Ok(true)
+        } else if self.height == 0 && is_row_of_default_names(words) {
+            self.numbered_columns = Some(words.len());
+            Ok(true)
+        } else if words.iter().copied().filter_map(lone_letter).count() >= 3 {
+            Err("a row of letters must end in A, C, G and T, in any order, after any titles")
+        } else {
+            Ok(false)
+        }
     }
 
     /// Five rows that are not four wide can only be the four bases, under the positions' numbers.
@@ -400,6 +402,14 @@ fn is_row_of_default_names(words: &[&str]) -> bool {
         number.is_some_and(|number| number.parse::<u16>().is_ok())
     };
     !words.is_empty() && words.iter().all(is_default)
+}
+
+/// Among values that white space separates, a comma may be a decimal point, and separates nothing.
+fn delimiter_of_first_row(line: &str) -> Option<char> {
+    first_delimiter(line).filter(|&delimiter| {
+        let words = cells(line, Some(delimiter));
+        row_of_letters(&words).is_some() || (words.len() > 2 && !line.contains(char::is_whitespace))
+    })
 }
 
 fn first_delimiter(line: &str) -> Option<char> {
