@@ -139,6 +139,11 @@ def test_binding_energies_are_refused(mismatches):
             hits(motifs)
 
 
+def test_energies_that_are_minus_the_log_of_probabilities_are_refused():
+    with pytest.raises(InputError, match="binding energies"):
+        hits({"M": -np.log(PROBABILITIES)})
+
+
 LOG_ODDS = np.log2(4 * PROBABILITIES)
 
 

@@ -51,6 +51,12 @@ STRANDED = {
     "p1 chr1 11 18 + 3.5\np2 chr2 21 80 - 2.0\n"),
     "annotatePeaks": tabs("PeakID~(cmd=annotatePeaks.pl~a,b) Chr Start End Strand\n"
     "p1 chr1 11 18 +\np2 chr2 21 80 -\n"),
+    "annotatePeaks, through R": '"PeakID..cmd.annotatePeaks.pl.a.","Chr","Start","End","Strand"\n'
+    "p1,chr1,11,18,+\np2,chr2,21,80,-\n",
+    "a gene's id first": "geneid,chrom,start,end,strand\np1,chr1,10,18,+\np2,chr2,20,80,-\n",
+    "a gene's id in BED": "chr,start,end,GeneID,score,strand\nchr1,10,18,p1,0,+\nchr2,20,80,p2,0,-\n",
+    "GTF as a data frame": "seqname,feature,start,end,strand,frame,name\n"
+    "chr1,exon,11,18,+,.,p1\nchr2,exon,21,80,-,.,p2\n",
     "HOMER, no header": tabs("p1 chr1 11 18 0\np2 chr2 21 80 1\n"),
     "SAF": tabs("GeneID Chr Start End Strand\np1 chr1 11 18 +\np2 chr2 21 80 -\n"),
     "GFF3": tabs("##gff-version~3\nchr1 x site 11 18 . + . ID=a;Name=p%31\n###\n"
@@ -72,6 +78,7 @@ def test_a_table_gives_the_regions_names_and_strands_of_its_bed(kind):
     [
         "chr1:10-18\nchr2:20-80\n",
         '"chr1:10-18",,\n,,\nchr2:2,0-80\n',
+        tabs("#rname startpos endpos\nchr1 11 18\nchr2 21 80\n"),
         tabs("chr1 x site 11 18 . ? . \nchr2 x site 21 80 . . . .\n"),
     ],
 )
@@ -104,6 +111,9 @@ def test_a_table_is_told_also_where_the_genome_lacks_most_of_its_records(text):
     "text, said",
     [
         ("1 2 18 50 0\n", "line 1: this could be BED or HOMER's"),
+        ("585 chr1 10 18 . 1000\n", "BED after a column of numbers"),
+        ("585 chr1 10 18 +\n585 chr2 20 80 -\n", "BED after a column of numbers"),
+        ("0 chr1 10 18 1\n1 chr2 20 80 0\n", "BED after a column of numbers"),
         ("id chr start end strand\np1 chr1 11 18 +\n", "to count from 1"),
         ("Chr Start End Strand GeneID\nchr1 11 18 + p1\n", "to count from 1"),
         ("chr start end name width\nchr1 11 18 a 8\nchr2 20 80 b 60\n", "line 3: the width"),
@@ -139,6 +149,8 @@ BROAD = "chr2 20 80 p 0 . 1 -1 1"
         (f"V1 V2 V3 V4 V5 V6 V7 V8 V9 V10\n{BROAD} 44", 64),
         (f"chrom start end name score strand signal p q reads\n{BROAD} 44", 50),
         (BROAD, 50),
+        ("chr2 20 80 p 0 + 20 80 0 3", 50),
+        ("chr2 20 80 p 0 + chr2 1 9,9 3", 50),
         (f"{BROAD} GENE", 50),
         (f"{BROAD} 44 7", 50),
         ("chr2 20 80 p 0 + 20 80 0 2 9,9 0,51", 50),

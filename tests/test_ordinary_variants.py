@@ -31,6 +31,8 @@ def vcf(*rows):
         "20 4.0 . A G\n20 1.6e+01 . T TC\n",
         "20-4-A-G\n20-16-T-TC\n",
         "20:4:A:G\r\n20:16:T>TC",
+        "20 4 A G .\n20 16 T TC 50\n",
+        ",chrom,pos,ref,alt\n0,20,4,A,G\n1,20,16,T,TC\n",
     ],
 )
 def test_a_list_reads_as_its_vcf(effects, text):

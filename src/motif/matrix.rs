@@ -48,7 +48,7 @@ impl Matrix {
             Some(
                 "has a negative value, but counts or probabilities are needed, not log-odds scores",
             )
-        } else if !self.hints.is_consensus && self.resembles_energies() {
+        } else if !self.hints.is_consensus && (self.resembles_energies() || self.is_minus_log_p()) {
             Some(
                 "looks like binding energies, but counts or probabilities are needed: an energy E in \
                  kT gives the probability exp(-E) / sum",
@@ -56,6 +56,13 @@ impl Matrix {
         } else {
             None
         }
+    }
+
+    /// Energies may also be -ln(p), which has no zeros. Small whole counts can fit that by chance.
+    fn is_minus_log_p(&self) -> bool {
+        let total = |column: &[f64; 4]| column.iter().map(|&value| libm::exp(-value)).sum::<f64>();
+        self.columns.iter().all(|column| (total(column) - 1.0).abs() < 0.01)
+            && self.columns.as_flattened().iter().any(|value| value.fract() != 0.0)
     }
 
     /// Energies are small, and the best base of each column has a zero. Counts and probabilities can

@@ -6,8 +6,9 @@ use crate::input::text::{self, excerpt};
 /// How a list gives a variant. Its first row decides that for all.
 #[derive(Clone, Copy)]
 pub enum ListForm {
-    /// `chrom pos id ref alt`, or the same with no id. Later columns are not read.
-    Columns { has_id: bool },
+    /// `chrom pos id ref alt`, or the same with no id. Later columns are not read, nor are the labels
+    /// that pandas and R put before each row.
+    Columns { has_id: bool, has_labels: bool },
     /// `20-1001-A-G` or `20:1001:A:G`.
     Joined,
 }
@@ -18,13 +19,20 @@ impl ListForm {
     /// The form of a list that begins with this line, and whether the line only names the columns.
     pub fn of(first: &str) -> Option<(Self, bool)> {
         let cells = cells(first);
-        let names = Vec::from_iter(cells.iter().map(|cell| cell.to_ascii_lowercase()));
-        let columns = |has_id| Self::Columns { has_id };
+        let has_labels = cells.first() == Some(&"");
+        let names = cells[usize::from(has_labels)..].iter().map(|cell| cell.to_ascii_lowercase());
+        let names = Vec::from_iter(names);
+        let columns = |has_id| Self::Columns { has_id, has_labels };
         match Vec::from_iter(names.iter().map(String::as_str))[..] {
             [_, "pos" | "position", "id" | "rsid", "ref", "alt", ..] => Some((columns(true), true)),
             [_, "pos" | "position", "ref", "alt", ..] => Some((columns(false), true)),
-            [_, position, _, _, ..] if coordinate(position).is_ok() => {
-                Some((columns(cells.len() > 4), false))
+            [_, position, third, _, ref later @ ..]
+                if !has_labels && coordinate(position).is_ok() =>
+            {
+                // Bases in the third column are the REF, and not an id.
+                let is_bases =
+                    !third.is_empty() && third.chars().all(|letter| "acgtn".contains(letter));
+                Some((columns(!later.is_empty() && !is_bases), false))
             }
             _ => joined_columns(first).map(|_| (Self::Joined, false)),
         }
@@ -32,13 +40,18 @@ impl ListForm {
 
     /// A row's CHROM, POS, ID, REF and ALT, with tabs between.
     pub fn variant_columns(self, line: &str) -> Result<String, String> {
-        let columns = match (self, &cells(line)[..]) {
+        let cells = cells(line);
+        let labels = usize::from(matches!(self, Self::Columns { has_labels: true, .. }));
+        let columns = match (self, cells.get(labels..).unwrap_or_default()) {
             (Self::Joined, _) => joined_columns(line),
-            (Self::Columns { has_id: true }, &[name, position, id, reference, alternate, ..]) => {
+            (
+                Self::Columns { has_id: true, .. },
+                &[name, position, id, reference, alternate, ..],
+            ) => {
                 let id = if id.is_empty() { "." } else { id };
                 Some(format!("{name}\t{}\t{id}\t{reference}\t{alternate}", coordinate(position)?))
             }
-            (Self::Columns { has_id: false }, &[name, position, reference, alternate, ..]) => {
+            (Self::Columns { has_id: false, .. }, &[name, position, reference, alternate, ..]) => {
                 Some(format!("{name}\t{}\t.\t{reference}\t{alternate}", coordinate(position)?))
             }
             _ => None,

@@ -3,9 +3,10 @@
 use crate::message::{Message, message};
 
 // What a header may call each column, in lower case and without punctuation.
-const RECORD: &[&str] = &["chrom", "chr", "chromosome", "seqnames", "contig"];
-const START: &[&str] = &["start", "chromstart", "chrstart", "txstart", "begin", "from"];
-const END: &[&str] = &["end", "chromend", "chrend", "txend", "stop", "to"];
+const RECORD: &[&str] =
+    &["chrom", "chr", "chromosome", "seqnames", "seqname", "seqid", "rname", "contig"];
+const START: &[&str] = &["start", "chromstart", "chrstart", "txstart", "startpos", "begin", "from"];
+const END: &[&str] = &["end", "chromend", "chrend", "txend", "endpos", "stop", "to"];
 const NAME: &[&str] = &["name", "names", "peakname"];
 const LENGTH: &[&str] = &["width", "length"];
 const SUMMIT: &[&str] = &["summit", "summitoffset", "summitpos", "summitposition", "pointsource"];
@@ -26,6 +27,8 @@ pub struct Columns {
     pub summit_is_absolute: bool,
     /// Whether the table is HOMER's or SAF. Those count from 1, and may spell strands 0 and 1.
     pub is_homer: bool,
+    /// Whether it has the columns of another format that counts from 1: GFF, or samtools' coverage.
+    pub counts_from_one: bool,
 }
 
 impl Columns {
@@ -40,6 +43,7 @@ impl Columns {
         likely_summit: None,
         summit_is_absolute: false,
         is_homer: false,
+        counts_from_one: false,
     };
 
     pub const HOMER: Self = Self {
@@ -74,6 +78,9 @@ impl Columns {
             likely_summit: place_of(&["peak"]).filter(|&place| place > end),
             summit_is_absolute: absolute_summit.is_some(),
             is_homer: false,
+            counts_from_one: header[record] == "rname"
+                || (place_of(&["feature", "type"]).is_some()
+                    && place_of(&["frame", "phase"]).is_some()),
         };
         match [record, start, end] {
             [0, 1, 2] => {
@@ -84,17 +91,21 @@ impl Columns {
             }
             [1, 2, 3] => {
                 columns.name = columns.name.or(Some(0));
-                columns.is_homer = is_homers_id(cells[0]);
+                // Many tables begin with a gene's id, but only SAF goes on in just this way.
+                let is_saf = header[record] == "chr" && columns.strand == Some(4);
+                columns.is_homer = is_homers_id(cells[0]) && (header[0] != "geneid" || is_saf);
             }
             _ => {}
         }
-        // With its columns reordered or its id renamed, such a table cannot be told from BED.
+        // With its columns reordered or its id renamed, such a table cannot be told from BED, unless it
+        // has BED's score in its place.
         let has_id = (start == 2 && header[0].ends_with("id"))
             || cells.iter().any(|cell| is_homers_id(cell));
         let is_like_homers = has_id
             && header[record] == "chr"
             && columns.strand.is_some()
-            && place_of(NAME).is_none();
+            && place_of(NAME).is_none()
+            && !(start == 1 && place_of(&["score"]) == Some(4));
         if is_like_homers && !columns.is_homer && columns.length.is_none() {
             return Some(Err(message!(
                 "such columns count from 1 in HOMER's tables and SAF, but from 0 in BED; begin with \
@@ -114,6 +125,8 @@ pub fn are_numbered(cells: &[&str]) -> bool {
 fn is_homers_id(cell: &str) -> bool {
     ["peakid", "positionid", "geneid"].iter().any(|id| cell.eq_ignore_ascii_case(id))
         || cell.contains("(cmd")
+        // R turns the space and the bracket into dots.
+        || cell.contains("..cmd")
 }
 
 fn plain(cell: &str) -> String {

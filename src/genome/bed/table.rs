@@ -1,5 +1,7 @@
 //! Tables of regions, with or without a header, as tools, R, pandas and spreadsheets write them.
 
+use std::collections::HashSet;
+
 use super::columns::{Columns, are_numbered};
 use super::{BedOptions, Line};
 use crate::genome::Names;
@@ -146,6 +148,12 @@ impl RegionTable {
             return Ok(bed);
         }
         if bed.known_rows(sample, names) < sample.len() {
+            if homer.may_follow_a_number_column(sample) {
+                return Err(message!(
+                    "this could be HOMER's peaks, which count from 1, or BED after a column of \
+                     numbers; add a header, such as 'PeakID chr start end' or 'bin chrom start end'"
+                ));
+            }
             return Ok(homer);
         }
         let begins_with_number = coordinate(bed.cells(first)[0]).is_ok();
@@ -161,9 +169,26 @@ impl RegionTable {
         ))
     }
 
-    /// Of BED's kinds, narrowPeak alone has summits.
+    /// Whether rows that fit HOMER's columns may be BED's after UCSC's bins, which repeat, or after
+    /// pandas' index, which begins at zero. HOMER's ids do neither, and its strands are never dots.
+    fn may_follow_a_number_column(&self, sample: &[&str]) -> bool {
+        let rows = Vec::from_iter(sample.iter().map(|line| self.cells(line)));
+        let ids: Result<HashSet<u64>, _> =
+            rows.iter().map(|cells| coordinate(cells.first().unwrap_or(&""))).collect();
+        let has_dots = rows.iter().any(|cells| cells.get(4) == Some(&"."));
+        ids.is_ok_and(|ids| ids.len() < rows.len() || ids.contains(&0) || has_dots)
+    }
+
+    /// Of BED's kinds, narrowPeak alone has summits. Other files of ten columns lack its three
+    /// statistics, or have the region's thick part there.
     fn read_as_bed(mut self, sample: &[&str]) -> Self {
-        let is_narrow_peak = self.width(sample) == NARROW_PEAK_COLUMNS;
+        let is_statistic = |cell: &&str| NO_SUMMIT.contains(cell) || cell.parse::<f64>().is_ok();
+        let has_statistics = |cells: &Vec<&str>| {
+            let statistics = cells.get(6..9).unwrap_or_default();
+            statistics.iter().all(is_statistic) && statistics.get(..2) != cells.get(1..3)
+        };
+        let is_narrow_peak =
+            self.width(sample) == NARROW_PEAK_COLUMNS && has_statistics(&self.cells(sample[0]));
         self.columns.likely_summit = is_narrow_peak.then_some(NARROW_PEAK_COLUMNS - 1);
         self
     }
@@ -176,7 +201,8 @@ impl RegionTable {
             let length = coordinate(cells.get(self.columns.length?)?).ok()?;
             Some(i128::from(length) == end - start + 1)
         });
-        self.origin = by_length.unwrap_or(self.columns.is_homer).into();
+        self.origin =
+            by_length.unwrap_or(self.columns.is_homer || self.columns.counts_from_one).into();
     }
 
     /// Summits are offsets from the starts, unless they fit the regions only as coordinates.
