@@ -122,8 +122,9 @@ def test_zarr_opens_our_zip():
 def test_a_zip_of_more_than_65535_chunks_takes_little_memory():
     count = 70_000
     starts = [512 * index for index in reversed(range(count))]
-    Path("a.maf").write_text("".join(f"a\ns hg.1 {at} 1 + {512 * count} C\n" for at in starts))
-    flags = ["--reference", "hg", "--species", "hg", "--threads", 1]
+    block = "a\ns hg.1 {} 1 + {} C\ns mm.1 0 1 + 1 C\n"
+    Path("a.maf").write_text("".join(block.format(at, 512 * count) for at in starts))
+    flags = ["--reference", "hg", "--species", "mm", "--threads", 1]
     peak, _ = peak_mib("msa", "a.maf", *flags, "-o", "x.zip")
     assert peak < 60
     assert f"ok, {count} chunks" in run("verify", "x.zip").stdout

@@ -28,7 +28,7 @@ def test_every_published_motif_file_loads():
         "JASPAR2024.meme.gz": (2346, "Ahr::Arnt"),
         "known.motifs.gz": (364, "Nkx2.1"),
         "ctcf.motif": (1, "CTCF"),
-        "MEME.meme": (3, "MEME-2"),
+        "MEME.meme": (3, "TACTGTATATAHAHMCAG"),
         "SRF.pfm": (1, "SRF"),
         "MA0056.1.transfac": (1, "MZF1"),
         "cisbp.txt": (2, "ANT"),

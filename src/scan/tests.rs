@@ -58,6 +58,28 @@ fn every_instruction_set_equals_the_reference_on_human_dna() {
     }
 }
 
+/// CI runs this one for Arm too, emulated and not optimised, so it must stay small.
+#[test]
+fn every_instruction_set_equals_the_reference_with_each_method() {
+    let random = &mut SplitMix64::new(5);
+    let mut motif = |number: usize| {
+        let length = if number == 0 { 40 } else { 7 + number % 12 };
+        let word = String::from_iter((0..length).map(|_| ['A', 'C', 'G', 'T'][random.below(4)]));
+        consensus(&format!("M{number}"), &word)
+    };
+    let library = library(&Vec::from_iter((0..60).map(&mut motif)), 1e-3);
+    let mut scanners = tuned(&library);
+    // The first length is swept, and the second is sampled.
+    for length in [300, 2500] {
+        let codes = random_codes(random, &library, length);
+        let expected = scan(&mut Reference(library.clone()), &codes, length);
+        assert!(expected.0.len() > length / 50);
+        for scanner in &mut scanners {
+            assert!(scan(&mut **scanner, &codes, length) == expected, "{length} bases");
+        }
+    }
+}
+
 /// The hits of small blocks, which the other tests hold to the reference. That is too slow for
 /// megabases.
 fn in_small_blocks(library: &Arc<Library>, codes: &[u8]) -> (Vec<Hit>, Vec<Hit>) {
