@@ -129,7 +129,7 @@ def test_a_zip_of_more_than_65535_chunks_takes_little_memory():
     assert peak < 60
     assert f"ok, {count} chunks" in run("verify", "x.zip").stdout
     with zarr.storage.ZipStore("x.zip") as store:
-        assert zarr.open_group(store, mode="r")["1"][starts[0] :][:2].tobytes() == b"C-"
+        assert zarr.open_group(store, mode="r")["1"][starts[0] :][:2].tobytes() == b"CC--"
 
 
 def test_every_lost_or_changed_file_is_an_error_that_names_it():
