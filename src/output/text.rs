@@ -229,8 +229,8 @@ fn tsv_line(
     out.push(b'\n');
 }
 
-/// The lines of [`tsv_line`] for a scan's hits, which is what most tables hold. This is twice as fast,
-/// since it reads only the columns that it needs, and makes room for many lines at once.
+/// The lines of [`tsv_line`] for a scan's hits, which is what most tables hold. Unlike that, this
+/// reads only the columns that it needs, and makes room for many lines at once.
 #[inline(never)]
 fn listed_tsv_lines(
     name_field: &Snippet,
