@@ -5,12 +5,14 @@ mod cuda;
 mod notes;
 mod padding;
 mod parameters;
+mod places;
 mod pool;
 mod rows;
 #[cfg(test)]
 mod tests;
 
-pub use cuda::{Destination, DeviceLetters, LetterRows, TensorMaker};
+pub use cuda::TensorMaker;
 pub use padding::{Field, Number, Padding, Shape};
+pub use places::{Destination, DeviceLetters, LetterRows};
 pub use pool::{DeviceTensors, ProcessBound};
 pub use rows::{Padded, TokenRows};
