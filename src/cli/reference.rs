@@ -6,46 +6,72 @@ use clap::{Arg, Command};
 
 const INTRODUCTION: &str = "# Commands
 
-Every command and flag. `motiftok reference > docs/commands.md` writes this page.
+This page lists every command and flag, and `motiftok reference > docs/commands.md` writes it. Flags that
+commands share are described once, at the end. [Files](formats.md#output) describes the main formats.
 
 The exit status is 0 when done, 1 after bad input or a failed run, and 2 after bad usage. In Python a
 flag is a keyword: `--skip-masked` is `skip_masked=True`.
 ";
 
-/// The flags under a heading are the same in every command, so they are listed once, at the end.
+/// The heading of the shared flags that have none in `--help`.
+const GENERAL: &str = "Input and output";
+
+/// An argument that is the same in several commands is described once, at the end.
 pub fn reference(mut program: Command) -> String {
     program.build();
+    let is_listed = |command: &&Command| !command.is_hide_set() && command.get_name() != "help";
+    let commands = Vec::from_iter(program.get_subcommands().filter(is_listed));
+    let mut uses: HashMap<String, Vec<&Arg>> = HashMap::new();
+    for argument in commands.iter().flat_map(|command| arguments(command)) {
+        uses.entry(row(argument)).or_default().push(argument);
+    }
+
     let mut page = String::from(INTRODUCTION);
     let mut headings = Vec::new();
-    let mut shared: HashMap<&str, Vec<&Arg>> = HashMap::new();
-    let is_listed = |command: &&Command| !command.is_hide_set() && command.get_name() != "help";
-    for command in program.get_subcommands().filter(is_listed) {
-        let arguments = command
-            .get_arguments()
-            .filter(|argument| argument.get_id() != "help" && !argument.is_hide_set());
-        let mut own = Vec::new();
-        let mut links = Vec::new();
-        for argument in arguments {
-            let Some(heading) = argument.get_help_heading() else {
-                own.push(argument);
-                continue;
+    let mut shared: HashMap<&str, Vec<String>> = HashMap::new();
+    for command in commands {
+        let (mut own, mut names, mut links) = (Vec::new(), Vec::new(), Vec::new());
+        for argument in arguments(command) {
+            let row = row(argument);
+            let heading = match uses[&row].iter().find_map(|same| same.get_help_heading()) {
+                Some(heading) => heading,
+                None if uses[&row].len() > 1 => GENERAL,
+                None => {
+                    own.push(row);
+                    continue;
+                }
             };
+            if heading == GENERAL {
+                let flag = argument.get_long().map(|name| format!("--{name}"));
+                names.push(format!("`{}`", flag.unwrap_or_else(|| argument.to_string())));
+            } else {
+                push_new(&mut links, link(heading));
+            }
             push_new(&mut headings, heading);
-            push_new(&mut links, link(heading));
-            push_new(shared.entry(heading).or_default(), argument);
+            push_new(shared.entry(heading).or_default(), row);
         }
         let about = command.get_long_about().or(command.get_about()).map(ToString::to_string);
         let about = about.unwrap_or_default().replace("\n\n", ". ");
         page += &format!("\n## {}\n\n{}.\n", command.get_name(), about.trim_end_matches('.'));
-        page += &table(&own);
-        if !links.is_empty() {
-            page += &format!("\nIt also takes the flags under {}.\n", links.join(", "));
+        if !names.is_empty() {
+            page += &format!("\n{}: {}.\n", link(GENERAL), names.join(", "));
         }
+        if !links.is_empty() {
+            page += &format!("\nGroups: {}.\n", links.join(", "));
+        }
+        page += &table(&own);
     }
     for heading in headings {
         page += &format!("\n## {heading}\n{}", table(&shared[heading]));
     }
     page.trim_end().into()
+}
+
+/// Those that the help shows, with the positional ones first.
+fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
+    let flags = command.get_arguments().filter(|argument| !argument.is_positional());
+    let is_shown = |argument: &&Arg| argument.get_id() != "help" && !argument.is_hide_set();
+    command.get_positionals().chain(flags).filter(is_shown)
 }
 
 fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) {
@@ -59,19 +85,18 @@ fn link(heading: &str) -> String {
     format!("[{heading}](#{anchor})")
 }
 
-fn table(arguments: &[&Arg]) -> String {
-    if arguments.is_empty() {
+fn table(rows: &[String]) -> String {
+    if rows.is_empty() {
         return String::new();
     }
-    let row = |argument: &&Arg| {
-        let short = argument.get_short().map(|letter| format!("-{letter}, ")).unwrap_or_default();
-        let [usage, meaning] =
-            [format!("{short}{argument}"), meaning(argument)].map(|cell| cell.replace('|', "\\|"));
-        format!("| `{usage}` | {meaning} |\n")
-    };
-    let mut arguments = arguments.to_vec();
-    arguments.sort_by_key(|argument| !argument.is_positional());
-    format!("\n| Argument | Meaning |\n|---|---|\n{}", String::from_iter(arguments.iter().map(row)))
+    format!("\n| Argument | Meaning |\n|---|---|\n{}", rows.concat())
+}
+
+fn row(argument: &Arg) -> String {
+    let short = argument.get_short().map(|letter| format!("-{letter}, ")).unwrap_or_default();
+    let [usage, meaning] =
+        [format!("{short}{argument}"), meaning(argument)].map(|cell| cell.replace('|', "\\|"));
+    format!("| `{usage}` | {meaning} |\n")
 }
 
 fn meaning(argument: &Arg) -> String {
@@ -82,7 +107,9 @@ fn meaning(argument: &Arg) -> String {
             parts.push(format!("[default: {}]", default.display()));
         }
         for value in argument.get_possible_values() {
-            let help = value.get_help().map(|help| format!(": {help}")).unwrap_or_default();
+            // The formats have a page of their own.
+            let help = value.get_help().filter(|_| argument.get_id() != "format");
+            let help = help.map(|help| format!(": {help}")).unwrap_or_default();
             parts.push(format!("<br>`{}`{help}", value.get_name()));
         }
     }

@@ -1,4 +1,5 @@
-//! Splitting a run without applying any merge, for a vocabulary of modest size.
+//! Splitting a run without applying any merge, for a vocabulary of modest size whose merges are in the
+//! order of training.
 //!
 //! Call two pieces *joinable* if merging their bases, side by side, gives anything but those two. The
 //! merges split a run in the one way in which no neighbours are joinable. So this takes the longest
