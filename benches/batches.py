@@ -30,15 +30,15 @@ def option_costs(tokenizer: motiftok.Tokenizer, batches: list[list[str]]) -> dic
 
     The two take turns batch by batch, so that a change in the machine's pace falls on both.
     """
-    plain: dict[str, Any] = {"masking": motiftok.Masking()}
-    of_bases = motiftok.Masking(predict="bases")
+    of_bases = motiftok.Masking()
+    plain: dict[str, Any] = {"masking": of_bases}
     hidden = np.stack([of_bases.chosen(WINDOW, index=row) for row in range(ROWS)])
     extras = {"details": True, "repeat_weight": 0.1, "pad_to_multiple_of": 8}
     options: dict[str, dict[str, Any]] = {
-        '`predict="bases"`': {"masking": of_bases},
+        '`predict="tokens"`': {"masking": motiftok.Masking(predict="tokens")},
         "`hidden`, in place of masking": {"hidden": hidden},
         **{f"`{name}={value}`": plain | {name: value} for name, value in extras.items()},
-        "all but `hidden`": {"masking": of_bases, **extras},
+        "all but `hidden`": plain | extras,
     }
 
     def seconds(batch: list[str], keywords: dict[str, Any]) -> float:
@@ -87,12 +87,13 @@ def time_calls(fasta: Path, device: str) -> None:
         share = median(times[0] / times[column] for times in rounds)
         print(f"| {name} | {1e3 * median(times[column] for times in rounds):.2f} | {share:.2f} |")
 
-    modes = {
-        mode: motiftok.Tokenizer(mode=mode, device=device, threads=1)
-        for mode in ["overlap", "non-overlap"]
+    variants = {
+        variant: motiftok.Tokenizer(variant=variant, device=device, threads=1)
+        for variant in ["motif-k6-ov", "motif-k6-no", "k6-ov", "k6-no", "nucleotide"]
     }
-    costs = [option_costs(tokenizer, batches) for tokenizer in modes.values()]
-    print(f"\n| Time over that with the default masking | {' | '.join(modes)} |\n|---|---|---|")
+    costs = [option_costs(tokenizer, batches) for tokenizer in variants.values()]
+    print(f"\n| Time over that with the default masking | {' | '.join(variants)} |")
+    print("|---" * (1 + len(variants)) + "|")
     for name in costs[0]:
         print(f"| {name} | {' | '.join(f'{cost[name]:.2f}' for cost in costs)} |")
 
@@ -103,7 +104,9 @@ def serve_epochs(genome: Path, device: str) -> None:
 
     tokenizer = motiftok.Tokenizer(variant="nucleotide", device=device, threads=1)
     windows = GenomeDataset(genome, WINDOW, shift=WINDOW // 2, reverse_complement=True)
-    loader = Loader(windows, Collator(tokenizer), ROWS)
+    # Every release gives the same masks for these.
+    masking = motiftok.Masking(tile=10, predict="tokens")
+    loader = Loader(windows, Collator(tokenizer, masking), ROWS)
     digest = hashlib.sha256()
     for batch in loader:
         for tensor in batch.values():

@@ -6,7 +6,8 @@
 
 // It mirrors `Rule` in src/token/mask.rs. Without masking, it is all zeros.
 struct Rule {
-    u64 key, tile, chosen, kept, kept_or_random, ordinary, hides_bases;
+    u64 key, shortest_tile, tile_lengths, chosen, kept, kept_or_random, ordinary, hides_bases;
+    u64 upper_case_label_dropped, lower_case_label_dropped;
 };
 
 // It mirrors the struct of this name in src/tensor/parameters.rs.
@@ -109,14 +110,18 @@ __device__ inline u64 draw(u64 key, u64 counter) {
     return z ^ z >> 31;
 }
 
+// Which draws of a sequence's key decide what, as in src/token/mask.rs.
+constexpr u64 PHASE_DRAW = 0, TILES_DRAW = 1, TOKENS_DRAW = 2, TILE_LENGTH_DRAW = 5, LABELS_DRAW = 6;
+
 // As `Draws::touches` in src/token/mask.rs: whether any of these bases lies in a chosen tile.
 __device__ inline bool touches(const Rule& rule, u64 index, u32 start, u32 end) {
     u64 sequence = draw(rule.key, index);
-    u64 phase = (draw(sequence, 0) >> 32) * rule.tile >> 32;
-    u64 tiles = draw(sequence, 1);
-    u64 tile = (start + phase) / rule.tile;
-    while (tile * rule.tile < end + phase && draw(tiles, tile) >> 32 >= rule.chosen) ++tile;
-    return tile * rule.tile < end + phase;
+    u64 length = rule.shortest_tile + ((draw(sequence, TILE_LENGTH_DRAW) >> 32) * rule.tile_lengths >> 32);
+    u64 phase = (draw(sequence, PHASE_DRAW) >> 32) * length >> 32;
+    u64 tiles = draw(sequence, TILES_DRAW);
+    u64 tile = (start + phase) / length;
+    while (tile * length < end + phase && draw(tiles, tile) >> 32 >= rule.chosen) ++tile;
+    return tile * length < end + phase;
 }
 
 extern "C" __global__ void pack_rows(const RowParameters rows) {
@@ -286,7 +291,7 @@ extern "C" __global__ void tokenize_rows(const RowParameters rows) {
 // As `Draws::mask` in src/token/mask.rs. Returns whether the token is masked, and changes its id.
 __device__ inline bool mask(const Rule& rule, u64 index, u32 start, u32 end, u32 place, u32& id) {
     if (!touches(rule, index, start, end)) return false;
-    u64 fate = draw(draw(draw(rule.key, index), 2), place);
+    u64 fate = draw(draw(draw(rule.key, index), TOKENS_DRAW), place);
     if (fate >> 32 >= rule.kept) id = fate >> 32 < rule.kept_or_random ? FIRST_BASE + u32(u32(fate) * rule.ordinary >> 32) : MASK;
     return true;
 }
@@ -312,7 +317,7 @@ extern "C" __global__ void pad_rows(const RowParameters rows) {
             if ((note & (HIDDEN | UNKNOWN)) == HIDDEN) {
                 id = MASK;
                 label = FIRST_BASE + (note & CODE_BITS);
-            } else if (rows.rule.tile && !rows.rule.hides_bases && id >= FIRST_BASE) {
+            } else if (rows.rule.shortest_tile && !rows.rule.hides_bases && id >= FIRST_BASE) {
                 if (mask(rows.rule, rows.index_of(row), start, end, place, id)) label = found >> 40;
             }
         } else if (rows.specials) {
@@ -322,10 +327,18 @@ extern "C" __global__ void pad_rows(const RowParameters rows) {
         rows.attention_mask[cell] = column < count + 2 * rows.specials;
         rows.spans[2 * cell] = start;
         rows.spans[2 * cell + 1] = end;
-        if (rows.labels) rows.labels[cell] = label;
-        if (rows.loss_weight) rows.loss_weight[cell] = note & LOWER_CASE ? rows.repeat_weight : 1.0f;
-        // A masked token shows nothing of its note.
         bool is_masked = label != IGNORED;
+        float weight = note & LOWER_CASE ? rows.repeat_weight : 1.0f;
+        // As `Padded::drop_labels` in src/tensor/rows.rs.
+        if (is_masked && (rows.rule.upper_case_label_dropped || rows.rule.lower_case_label_dropped)) {
+            u64 labels = draw(draw(rows.rule.key, rows.index_of(row)), LABELS_DRAW);
+            u64 dropped = note & LOWER_CASE ? rows.rule.lower_case_label_dropped : rows.rule.upper_case_label_dropped;
+            if (draw(labels, start) >> 32 < dropped) label = IGNORED;
+            else weight = 1.0f;
+        }
+        if (rows.labels) rows.labels[cell] = label;
+        if (rows.loss_weight) rows.loss_weight[cell] = weight;
+        // A masked token shows nothing of its note.
         if (rows.strands) rows.strands[cell] = is_masked ? 0 : bool(note & FORWARD) - bool(note & REVERSE);
         if (rows.scores) rows.scores[cell] = is_masked ? 0.0f : float(note >> SCORE_SHIFT) / 100.0f;
         if (rows.base_ids) rows.base_ids[cell] = is_masked ? MASK : place >= count ? id : note & UNKNOWN ? UNK : FIRST_BASE + (note & CODE_BITS);

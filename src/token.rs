@@ -33,7 +33,7 @@ pub use encoding::Encoding;
 pub use fallback::Pieces;
 pub use folder::TOKENIZER_FOLDER;
 pub use hit_filter::{HitFilter, HitSelector, HitStretch, SelectorScratch};
-pub use mask::{IGNORED, Masked, Masking, Predict, Rule};
+pub use mask::{Draws, IGNORED, Masked, Masking, Predict, Rule};
 pub use model::{Choices, Model};
 pub use saved::TOKENIZER_FILES;
 pub use settings::{Fallback, Mode, MotifLayer, Preset, Settings};

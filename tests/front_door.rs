@@ -118,11 +118,11 @@ fn a_variant_is_named_and_replaces_a_saved_tokenizer() {
 
 #[test]
 fn a_program_masks_bases_and_decodes_what_is_left() -> motiftok::Result<()> {
-    use motiftok::{Masking, Predict};
+    use motiftok::Masking;
 
     let tokenizer = Tokenizer::new(&Settings::variant("k6-no", None)?, &Runtime::default())?;
     let dna = "GATTACAGGC".repeat(30);
-    let mut masking = Masking::default();
+    let masking = Masking::of_tokens();
     let encoding = tokenizer.encode(&dna)?;
     assert_eq!(tokenizer.decode(encoding.ids())?, dna);
     let tiled = Tokenizer::new(&Settings::variant("motif-k6-no", None)?, &Runtime::default())?;
@@ -131,7 +131,7 @@ fn a_program_masks_bases_and_decodes_what_is_left() -> motiftok::Result<()> {
     assert_eq!(tiled.encode(&tiled.decode_with_consensus(site.ids(), &[])?)?.ids(), site.ids());
     assert_eq!(tokenizer.encode_masked(&dna, &masking, 1, 2)?, masking.apply(&encoding, 1, 2)?);
 
-    masking.predict = Predict::Bases;
+    let masking = Masking::default();
     assert!(masking.apply(&encoding, 1, 2).is_err());
     let chosen = masking.chosen(1, 2, 300)?;
     let masked = tokenizer.encode_masked(&dna, &masking, 1, 2)?;

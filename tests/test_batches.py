@@ -15,7 +15,8 @@ from motiftok.torch import Collator, StoreDataset, Window
 DNA = letters(SLICE).upper()
 SITE = "TTGCCACCAGGGGGCGCTA"
 WINDOWS = [DNA[:400], f"{SITE}NNR{DNA[1000:1200]}-{SITE}", ""]
-BASES = Masking(predict="bases", seed=3)
+BASES = Masking(seed=3)
+TOKENS = Masking(predict="tokens")
 FALLBACKS = ["k6-ov", "k6-no", "bpe-ov", "bpe-no"]
 VARIANTS = [
     *(f"{layer}-{fallback}" for layer in ["motif", "shuffled"] for fallback in FALLBACKS),
@@ -41,6 +42,34 @@ def assert_equal(batch, expected):
         assert np.array_equal(batch[name], expected[name]), name
 
 
+def draw(key, number):
+    """SplitMix64, as docs/tokens.md has it."""
+    z = (key + (number + 1) * 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def test_each_sequence_draws_its_tiles_as_the_manual_says():
+    tiles = []
+    for index in range(60):
+        key = draw(draw(3, 1), index)
+        tile = 1 + ((draw(key, 5) >> 32) * 10 >> 32)
+        phase = (draw(key, 0) >> 32) * tile >> 32
+        draws = [draw(draw(key, 1), (base + phase) // tile) >> 32 for base in range(200)]
+        expected = [high < int(0.15 * 2**32) for high in draws]
+        for masking in [BASES, Masking(tile, seed=3), Masking(tile, seed=3, predict="tokens")]:
+            assert masking.chosen(200, epoch=1, index=index).tolist() == expected
+        tiles.append(tile)
+    assert set(tiles) == set(range(1, 11))
+
+
+def test_bases_are_predicted_unless_one_of_berts_shares_is_given():
+    maskings = [Masking(), Masking(tile=10), Masking(keep=0.1), Masking(randomize=0.1)]
+    assert [masking.predict for masking in maskings] == ["bases", "bases", "tokens", "tokens"]
+    assert np.array_equal(TOKENS.chosen(500), Masking(tile=10).chosen(500))
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_input_depends_on_the_visible_bases_alone(variant, bpe):
     tokenizer = variant_tokenizer(variant, bpe)
@@ -49,7 +78,8 @@ def test_the_input_depends_on_the_visible_bases_alone(variant, bpe):
         bases = np.array(list(window), "U1")
         chosen = BASES.chosen(len(window), epoch=2, index=index)
         hidden = chosen & (base_ids(window) != UNK)
-        options = dict(masking=BASES, epoch=2, indices=[index], special_tokens=False, details=True)
+        options = dict(masking=BASES, epoch=2, indices=[index], special_tokens=False)
+        options |= dict(details=True, repeat_weight=0.5)
         batch = tokenizer.encode_padded([window], **options)
 
         unknown = tokenizer.encode("".join(np.where(hidden, "N", bases)))
@@ -89,9 +119,10 @@ def test_hidden_counts_bases_may_be_padded_and_joins_the_chosen_bases():
         (dict(hidden=[]), motiftok.SettingError, "one array for each sequence"),
         (dict(hidden=[[0, 1]]), TypeError, "booleans"),
         (dict(hidden=[True, False]), TypeError, "for each sequence"),
-        (dict(hidden=[[True, False]], masking=Masking()), motiftok.SettingError, "predicts bases"),
+        (dict(hidden=[[True, False]], masking=TOKENS), motiftok.SettingError, "predicts bases"),
         (dict(masking=Masking(predict="base")), motiftok.SettingError, '"tokens" or "bases"'),
         (dict(masking=Masking(predict="bases", keep=0.1)), motiftok.SettingError, "must be 0"),
+        (dict(masking=Masking(tile=0)), motiftok.SettingError, "at least one base"),
         (dict(masking=BASES, indices=[]), motiftok.SettingError, "one index"),
         (dict(pad_to_multiple_of=-8), motiftok.SettingError, "at least 1"),
         (dict(pad_to_multiple_of=8, max_length=514), motiftok.SettingError, "a multiple of"),
@@ -130,16 +161,33 @@ def test_details_are_the_encodings_and_masking_covers_them(variant):
             assert np.array_equal(batch[name], np.where(masked, cover, plain[name]))
 
 
-@pytest.mark.parametrize("masking", [None, Masking(), BASES])
+@pytest.mark.parametrize("masking", [None, TOKENS, BASES])
 @pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no"])
 def test_a_token_that_starts_in_lower_case_gets_the_repeat_weight(variant, masking):
     window = f"{DNA[:100]}{DNA[100:203].lower()}n-{DNA[203:300]}"
-    is_lower = torch.tensor([letter.islower() for letter in window])
-    collator = Collator(variant_tokenizer(variant), masking, repeat_weight=0.1, spans=True)
-    batch = collator([window, f"{window[:50]}\r\n{window[50:150]}"])
-    starts, ends = batch["spans"].unbind(-1)
-    expected = torch.where(is_lower[starts] & (ends > starts), 0.1, 1.0)
-    assert torch.equal(batch["loss_weight"], expected) and (expected < 1).any(1).all()
+    is_lower = np.array([letter.islower() for letter in window])
+    batch = variant_tokenizer(variant).encode_padded(
+        [window, f"{window[:50]}\r\n{window[50:150]}"], masking=masking, repeat_weight=0.25
+    )
+    starts, ends = batch["spans"].transpose(2, 0, 1)
+    expected = np.where(is_lower[starts] & (ends > starts), 0.25, 1.0)
+    assert np.array_equal(batch["loss_weight"], expected) and (expected < 1).any(1).all()
+
+
+@pytest.mark.parametrize("masking", [TOKENS, BASES])
+@pytest.mark.parametrize(("weight", "shares"), [(0, [1, 0]), (0.2, [1, 0.2]), (4, [0.25, 1])])
+def test_a_collator_keeps_labels_in_proportion_to_their_weights(masking, weight, shares):
+    tokenizer = variant_tokenizer("motif-k6-ov")
+    windows = [Window(DNA[:40_000], 0, 0), Window(DNA[:40_000].lower(), 1, 0)]
+    plain = Collator(tokenizer, masking, details=True)(windows)
+    batch = Collator(tokenizer, masking, details=True, repeat_weight=weight)(windows)
+    labels, all_labels = batch.pop("labels"), plain.pop("labels")
+    kept = labels != -100
+    assert torch.equal(labels[kept], all_labels[kept])
+    assert (kept.sum(1) / (all_labels != -100).sum(1)).tolist() == pytest.approx(shares, abs=0.02)
+    # No label is weighted a second time, and a token that lost its label is still hidden.
+    assert (batch.pop("loss_weight")[kept] == 1).all()
+    assert_equal(batch, plain)
 
 
 def test_the_width_is_rounded_up_with_padding():
@@ -156,7 +204,7 @@ def test_the_width_is_rounded_up_with_padding():
 
 def test_the_collator_gives_the_tokenizers_batch_or_says_that_it_needs_bases(human):
     tokenizer = variant_tokenizer("motif-k6-no")
-    options = dict(details=True, repeat_weight=0.1, pad_to_multiple_of=8)
+    options = dict(details=True, repeat_weight=1, pad_to_multiple_of=8)
     collator = pickle.loads(pickle.dumps(Collator(tokenizer, BASES, spans=True, **options)))
     tokenized = {"input_ids": [5], "offset_mapping": [(0, 1)]}
     items = [Window(tokenized | {"sequence": text}, row, 0) for row, text in enumerate(WINDOWS)]
@@ -164,10 +212,12 @@ def test_the_collator_gives_the_tokenizers_batch_or_says_that_it_needs_bases(hum
 
     run("tokenize", human, "--variant", "k6-no", "--window", 100, "-o", "out")
     stored = [StoreDataset("out")[0]]
-    assert Collator(pad_to_multiple_of=32)(stored)["input_ids"].shape == (1, 32)
-    for option in [{"masking": BASES}, {"details": True}, {"repeat_weight": 0.1}]:
+    assert Collator(None, TOKENS, pad_to_multiple_of=32)(stored)["input_ids"].shape == (1, 32)
+    with pytest.raises(motiftok.SettingError, match='corpus.*GenomeDataset.*predict="tokens"'):
+        Collator()(stored)
+    for option in [{"details": True}, {"repeat_weight": 0.1}]:
         with pytest.raises(motiftok.SettingError, match="needs each item's bases"):
-            Collator(**option)(stored)
+            Collator(None, TOKENS, **option)(stored)
 
 
 @pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no"])

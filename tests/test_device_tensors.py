@@ -38,8 +38,8 @@ def test_windows_on_the_host_or_the_device_give_the_cpus_tensors(variant, bpe):
         extras = dict(details=True, repeat_weight=0.1, pad_to_multiple_of=16)
         for options in [
             dict(masking=motiftok.Masking(keep=0.1, randomize=0.1), epoch=4, indices=[9, 1, 5]),
-            dict(masking=motiftok.Masking(), **extras),
-            dict(masking=motiftok.Masking(predict="bases"), hidden=hidden, epoch=1, **extras),
+            dict(masking=motiftok.Masking(predict="tokens"), **extras),
+            dict(masking=motiftok.Masking(), hidden=hidden, epoch=1, **extras),
         ]:
             expected = cpu.encode_padded(WINDOWS, **options)
             for windows in [WINDOWS, array, Lent(array)]:

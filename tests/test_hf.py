@@ -155,7 +155,10 @@ def test_it_works_with_datasets_map_and_trainer(hf):
 
     Path("g.fa").write_text(fasta(*texts))
     for dataset, prune in [(data, False), (GenomeDataset("g.fa", 100), True)]:
-        parts = {"train_dataset": dataset, "data_collator": Collator(hf.motiftok)}
+        parts = {
+            "train_dataset": dataset,
+            "data_collator": Collator(hf.motiftok, motiftok.Masking(predict="tokens")),
+        }
         assert_masked_forms_of(texts, train(BertForMaskedLM(config), prune, **parts), hf.motiftok)
 
 

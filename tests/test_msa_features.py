@@ -104,7 +104,7 @@ def test_motif_tokens_get_pooled_features_and_the_tables_conservation(alignment,
 
 def test_masking_leaks_nothing_through_features_or_conservation(alignment, tokenizer):
     """Other bases in the chosen tiles change tokens and their lengths, but nothing that is shown of a masked one."""
-    masking = motiftok.Masking()
+    masking = motiftok.Masking(predict="tokens")
     random = np.random.RandomState(0)
     compared = 0
     for index in range(20):

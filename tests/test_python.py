@@ -158,7 +158,7 @@ def test_a_length_limit_counts_special_tokens_and_cuts_only_when_asked(tokenizer
 
 @pytest.mark.parametrize("variant", ["motif-k6-ov", "motif-k6-no", "nucleotide"])
 def test_no_visible_token_holds_a_chosen_base(variant):
-    masking = Masking(seed=3)
+    masking = Masking(seed=3, predict="tokens")
     windows = [DNA[at : at + 512] for at in range(0, 5120, 512)]
     batch = Tokenizer(variant=variant).encode_padded(
         windows, masking=masking, epoch=2, indices=range(7, 17)

@@ -127,7 +127,7 @@ def test_shifts_and_strands_are_the_pinned_ones():
 @pytest.mark.parametrize("tile", [1, 10, 64])
 def test_exactly_the_tokens_over_chosen_bases_are_masked(variant, tile):
     tokenizer = motiftok.Tokenizer(variant=variant, device="cpu")
-    masking = motiftok.Masking(tile=tile, probability=0.1)
+    masking = motiftok.Masking(tile=tile, probability=0.1, predict="tokens")
     collator = Collator(tokenizer, masking, spans=True, max_length=300, truncation=True)
     [batch] = Loader([DNA[at : at + 333] for at in range(8)], collator, 8, shuffle=False)
     for index, (spans, labels) in enumerate(zip(batch["spans"], batch["labels"], strict=True)):

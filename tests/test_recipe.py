@@ -22,7 +22,7 @@ def test_a_corpus_is_trained_on_three_times_and_its_model_is_fine_tuned():
     assert figures["steps"] == 3 * 4 and len(figures["validation_losses"]) == 3
 
     held_out = StoreDataset("corpus/validation")
-    [batch] = Loader(held_out, Collator(), len(held_out))
+    [batch] = Loader(held_out, Collator(None, motiftok.Masking(predict="tokens")), len(held_out))
     with torch.no_grad():
         loss = BertForMaskedLM.from_pretrained("models/mine")(**batch).loss.item()
     assert figures["validation_losses"][-1] == pytest.approx(loss, abs=1e-4)

@@ -15,6 +15,7 @@ from transformers import BertForMaskedLM
 import motiftok
 from motiftok.torch import Collator, GenomeDataset, Loader, StoreDataset
 
+TOKENS = motiftok.Masking(predict="tokens")
 DNA = letters(SLICE).upper()
 
 
@@ -75,8 +76,10 @@ def test_a_store_gives_the_batches_of_its_genome(human, mode):
         "out",
     )
     windows = GenomeDataset(human, 300, regions="r.bed", stranded=True)
-    fresh = Loader(windows, Collator(motiftok.Tokenizer(mode=mode), spans=True), 7)
-    assert listed(Loader(StoreDataset("out"), Collator(spans=True), 7)) == listed(fresh)
+    fresh = Loader(windows, Collator(motiftok.Tokenizer(mode=mode), TOKENS, spans=True), 7)
+    assert listed(Loader(StoreDataset("out"), Collator(None, TOKENS, spans=True), 7)) == listed(
+        fresh
+    )
     assert [w.location for w in StoreDataset("out")] == [w.location for w in windows]
 
 
@@ -194,14 +197,14 @@ def test_a_store_goes_only_with_its_own_tokenizer(human, tokenizer):
     same = StoreDataset("same")
     same.set_epoch(0)
     other = StoreDataset("other")
-    collate = Collator(tokenizer)
-    assert listed([collate([same[0]])]) == listed([Collator()([same[0]])])
+    collate = Collator(tokenizer, TOKENS)
+    assert listed([collate([same[0]])]) == listed([Collator(None, TOKENS)([same[0]])])
     mixed = collate([same[0], GenomeDataset(human, 500)[1]])
     assert listed([mixed]) == listed([collate([same[0], same[1]])])
     with pytest.raises(motiftok.SettingError, match="another tokenizer"):
         collate([other[0]])
     with pytest.raises(motiftok.InputError, match="different tokenizers"):
-        Collator()([same[0], other[0]])
+        Collator(None, TOKENS)([same[0], other[0]])
 
 
 def test_without_masking_the_items_labels_are_in_the_batch(tokenizer):

@@ -39,22 +39,29 @@ PRETRAINED_FILE = "motiftok.bin"
 
 @dataclass(frozen=True)
 class Masking:
-    """Chooses tiles of bases, and masks every token whose span holds a chosen base.
+    """Chooses tiles of bases, each with this `probability`, and hides them from a model.
 
-    `keep` and `randomize` are BERT's shares of masked tokens that show their own id or a random one.
-    A kept token shows its bases.
+    With `predict="bases"`, the default, the sequence is tokenized as if the chosen bases were unknown.
+    Each is then one [MASK], whose label is the base's id. So the input depends on the visible bases
+    alone, and every tokenizer's loss is over the same bases. Each sequence draws the length of its
+    tiles from 1 to 10, unless `tile` fixes it.
 
-    With `predict="bases"` the sequence is tokenized as if the chosen bases were unknown. Each is then
-    one [MASK], whose label is the base's id. So the input depends on the visible bases alone, and
-    every tokenizer's loss is over the same bases.
+    `predict="tokens"` is the paper's masking. It masks every token whose span holds a chosen base, in
+    tiles of 10, which gives some of the bases away. `keep` and `randomize` are BERT's shares of masked
+    tokens that show their own id or a random one. A share above 0 selects "tokens".
     """
 
-    tile: int = 10
+    tile: int | None = None
     probability: float = 0.15
     keep: float = 0.0
     randomize: float = 0.0
     seed: int = 0
-    predict: str = "tokens"
+    predict: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.predict is None:
+            predict = "tokens" if self.keep or self.randomize else "bases"
+            object.__setattr__(self, "predict", predict)
 
     def chosen(self, bases: int, *, epoch: int = 0, index: int = 0) -> NDArray[np.bool_]:
         """Which bases of the sequence with this index are chosen, for any tokenizer and device."""
@@ -73,6 +80,7 @@ class _Request(NamedTuple):
     hidden: list[bytes] | None = None
     details: bool = False
     repeat_weight: float | None = None
+    drops_labels: bool = False
     spans: bool = True
 
 
@@ -325,7 +333,7 @@ class Tokenizer(FileCalls):
         window's masks depend on the epoch and its index, which by default is its row.
 
         `hidden` has a boolean for each base of each window, on the host. Those bases are masked as
-        with `Masking(predict="bases")`.
+        `Masking()` masks its own.
 
         `details` adds each token's int8 `strands` and float32 `scores`, and in overlap mode the
         `base_ids` at each position. A masked token has 0, 0 and [MASK] there. `repeat_weight` adds a

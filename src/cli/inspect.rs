@@ -73,7 +73,7 @@ impl InspectCommand {
             ("coverage", &format!("{:.3} of the bases lie under a motif token", summary.coverage)),
             (
                 "masked share",
-                &format!("{:.3} of the tokens, at the default masking", summary.masked_share),
+                &format!("{:.3} of the tokens, with the paper's masking", summary.masked_share),
             ),
             ("distinct TFs", &summary.tfs.len()),
             (

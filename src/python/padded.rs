@@ -15,7 +15,7 @@ use crate::token::{Masking, Mode, Model, Predict};
 
 #[derive(FromPyObject)]
 pub struct MaskingFields {
-    tile: u32,
+    tile: Option<u32>,
     probability: f64,
     keep: f64,
     randomize: f64,
@@ -34,7 +34,10 @@ impl MaskingFields {
                 return refuse(why);
             }
         };
-        Ok(Masking { tile, probability, keep, randomize, seed, predict })
+        if tile == Some(0) {
+            return refuse("masking needs a tile of at least one base");
+        }
+        Ok(Masking { tile: tile.unwrap_or(0), probability, keep, randomize, seed, predict })
     }
 }
 
@@ -53,6 +56,8 @@ pub struct Request {
     hidden: Option<Vec<PyBackedBytes>>,
     details: bool,
     repeat_weight: Option<f32>,
+    /// Whether `repeat_weight` is the chance that a label is kept.
+    drops_labels: bool,
     /// Without this, the host makes no spans. A GPU makes them all the same.
     pub spans: bool,
 }
@@ -69,6 +74,10 @@ impl Request {
             .masking
             .map(|fields| fields.masking()?.rule(self.epoch, vocabulary))
             .transpose()?;
+        let rule = match self.repeat_weight.filter(|_| self.drops_labels) {
+            Some(weight) => rule.map(|rule| rule.dropping_labels(weight)),
+            None => rule,
+        };
         let booleans = |row: &PyBackedBytes| row.iter().map(|&byte| byte != 0).collect();
         Ok(Padding {
             max_length: self.max_length,

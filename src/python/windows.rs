@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::files::Span;
 use crate::random::SplitMix64;
 
-// Which draws of a window's random key decide what. Masking takes the first three.
+// Which draws of a window's random key decide what. Masking takes the others.
 const SHIFT_DRAW: u64 = 3;
 const STRAND_DRAW: u64 = 4;
 

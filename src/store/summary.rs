@@ -30,7 +30,7 @@ pub struct Summary {
     pub bases_per_token: f64,
     /// The share of the bases that lie under a motif token.
     pub coverage: f64,
-    /// The share of the tokens that the default masking hides.
+    /// The share of the tokens that the paper's masking hides.
     pub masked_share: f64,
     /// How many matrices occur, with each strand counted apart. It is known only with details.
     pub distinct_patterns: Option<usize>,
@@ -99,7 +99,7 @@ impl Store {
     /// Reads the whole store, and gives the figures that `motiftok inspect` prints.
     pub fn summary(&self) -> Result<Summary> {
         let Self { manifest, vocabulary, .. } = self;
-        let masking = Masking::default().rule(0, vocabulary.tokens.len())?;
+        let masking = Masking::of_tokens().rule(0, vocabulary.tokens.len())?;
         let mut tally = Tally {
             counts: vec![0; vocabulary.tokens.len()],
             pattern_occurs: vec![false; 2 * vocabulary.accessions.len()],

@@ -22,7 +22,7 @@ use crate::scan::cuda::launch::{Gpu, InputLayout, Scan};
 use crate::scan::cuda::probe::probe;
 use crate::scan::{Hit, IdMaker, IdTables};
 use crate::threads::lock;
-use crate::token::{Masking, Mode, Predict, Rule};
+use crate::token::{Masking, Mode, Rule};
 
 /// In non-overlap mode, the kernel needs a round for each token of a tandem repeat. Longer rows could
 /// take it too long, so the host makes their tokens.
@@ -105,17 +105,16 @@ impl TensorMaker {
     fn check(&self, pipeline: &Pipeline) -> Result<()> {
         let mut letters = dna::letters(&probe(&pipeline.model.library)[..1200]);
         letters[500..700].make_ascii_lowercase();
-        let of_tokens = Masking { keep: 0.2, randomize: 0.2, ..Masking::default() };
-        let of_bases = Masking { predict: Predict::Bases, ..Masking::default() };
+        let of_tokens = Masking { keep: 0.2, randomize: 0.2, ..Masking::of_tokens() };
         self.check_masking(pipeline, &letters, of_tokens)?;
-        self.check_masking(pipeline, &letters, of_bases)
+        self.check_masking(pipeline, &letters, Masking::default())
     }
 
     fn check_masking(&self, pipeline: &Pipeline, letters: &[u8], masking: Masking) -> Result<()> {
         let rule = masking.rule(1, pipeline.model.vocabulary.tokens.len())?;
         let padding = Padding {
             specials: true,
-            masking: Some((rule, vec![7, 1 << 40])),
+            masking: Some((rule.dropping_labels(0.5), vec![7, 1 << 40])),
             details: true,
             base_ids: true,
             repeat_weight: Some(0.1),

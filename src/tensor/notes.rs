@@ -4,12 +4,15 @@
 //! A base's *note* is a byte: its code, and whether it is hidden or in lower case. A token's note is
 //! that of its first base, and above it the strand and the score of its hit.
 
+use std::ops::Range;
+
 use super::Padding;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{InMemory, Sequences};
 use crate::memory;
 use crate::motif::Pattern;
+use crate::simd::vectorised;
 use crate::token::vocabulary::base_id;
 
 const CODE_BITS: u8 = 7;
@@ -48,9 +51,9 @@ impl BaseNotes {
             if let Some((rule, indices)) = &padding.masking
                 && rule.hides_bases()
             {
-                for tile in rule.draws(indices[row]).chosen_tiles(row_notes.len()) {
+                rule.draws(indices[row]).chosen_tiles(row_notes.len(), |tile| {
                     row_notes[tile].iter_mut().for_each(|note| *note |= HIDDEN);
-                }
+                });
             }
             bounds.push(notes.len());
         }
@@ -61,10 +64,21 @@ impl BaseNotes {
         &self.notes[self.bounds[row]..self.bounds[row + 1]]
     }
 
-    /// Each row's letters, with N for the hidden ones.
-    pub fn visible_letters(&self) -> Vec<Vec<u8>> {
-        let letter = |&note: &u8| dna::letter(visible_code(note));
-        (0..self.bounds.len() - 1).map(|row| self.row(row).iter().map(letter).collect()).collect()
+    /// Where each row lies among all the notes.
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
+    }
+
+    /// A letter for each note, which is N if its base is hidden.
+    pub fn visible_letters(&self) -> Vec<u8> {
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut letters = Vec::from_iter(self.notes.iter().map(|&note| visible_code(note)));
+                dna::spell(&mut letters);
+                letters
+            },
+        )
     }
 }
 

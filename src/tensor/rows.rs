@@ -10,7 +10,7 @@ use crate::memory;
 use crate::run::{Pipeline, Rendered, Renderer, Sink, Task};
 use crate::simd::vectorised;
 use crate::token::vocabulary::{CLS, FIRST_PIECE, MASK, SEP};
-use crate::token::{IGNORED, Rule, Tokens, TokensOf, Vocabulary};
+use crate::token::{Draws, IGNORED, Rule, Tokens, TokensOf, Vocabulary};
 
 // A token is packed into one number: its id, its length and its start, from the top down. The kernels
 // use the same bits.
@@ -74,10 +74,12 @@ impl TokenRows {
         padding.check(sequences.len())?;
         let base_notes =
             padding.needs_notes().then(|| BaseNotes::read(sequences, padding)).transpose()?;
-        let visible =
-            base_notes.as_ref().filter(|_| padding.hides_bases()).map(BaseNotes::visible_letters);
-        let sequences = match &visible {
-            Some(rows) => rows.iter().map(Vec::as_slice).collect(),
+        let visible;
+        let sequences = match base_notes.as_ref().filter(|_| padding.hides_bases()) {
+            Some(notes) => {
+                visible = notes.visible_letters();
+                notes.spans().map(|row| &visible[row]).collect()
+            }
             None => sequences.to_vec(),
         };
         let bases: usize = sequences.iter().map(|sequence| sequence.len()).sum();
@@ -153,13 +155,21 @@ impl TokenRows {
                     Some((rule, indices)) if !rule.hides_bases() => {
                         mask_row(*rule, indices[row], tokens, input_ids, labels);
                     }
-                    _ => mask_hidden(notes, input_ids, labels),
+                    _ => vectorised(
+                        #[inline(always)]
+                        || mask_hidden(notes, input_ids, labels),
+                    ),
                 }
             }
             vectorised(
                 #[inline(always)]
                 || padded.add_notes(&cells, notes, padding),
             );
+            if let Some((rule, indices)) = &padding.masking
+                && rule.drops_labels()
+            {
+                padded.drop_labels(&cells, tokens, notes, &rule.draws(indices[row]));
+            }
         }
         Ok(padded)
     }
@@ -244,6 +254,26 @@ impl Padded {
             cover_masked(labels, &mut self.base_ids[cells.tokens.clone()], MASK.into());
         }
     }
+
+    /// A label that is kept has had its weight in its chance, and must not get it a second time.
+    fn drop_labels(
+        &mut self,
+        cells: &RowCells,
+        tokens: &[u64],
+        notes: &[TokenNote],
+        draws: &Draws,
+    ) {
+        for (cell, (&token, note)) in cells.tokens.clone().zip(tokens.iter().zip(notes)) {
+            if self.labels[cell] == IGNORED {
+                continue;
+            }
+            if draws.drops_label(span_of(token)[0] as u64, note.is_lower_case()) {
+                self.labels[cell] = IGNORED;
+            } else {
+                self.loss_weight[cell] = 1.0;
+            }
+        }
+    }
 }
 
 /// Puts `cover` in place of the value of each token that has a label.
@@ -255,12 +285,11 @@ fn cover_masked<T: Copy>(labels: &[i64], values: &mut [T], cover: T) {
 }
 
 /// A hidden base was tokenized as an unknown one, so it has a token to itself in either mode.
+#[inline(always)]
 fn mask_hidden(notes: &[TokenNote], input_ids: &mut [i64], labels: &mut [i64]) {
     for (note, (input_id, label)) in notes.iter().zip(input_ids.iter_mut().zip(labels)) {
-        if note.is_to_predict() {
-            *input_id = MASK.into();
-            *label = note.base_id().into();
-        }
+        *input_id = select_unpredictable(note.is_to_predict(), MASK.into(), *input_id);
+        *label = select_unpredictable(note.is_to_predict(), note.base_id().into(), IGNORED);
     }
 }
 
@@ -279,11 +308,11 @@ fn mask_row(rule: Rule, index: u64, tokens: &[u64], input_ids: &mut [i64], label
         // Then only the tokens that start in a chosen tile, or just before one, need be looked at.
         Some(longest) => {
             let mut done = 0;
-            for tile in rule.draws(index).chosen_tiles(tokens.len() + longest) {
+            rule.draws(index).chosen_tiles(tokens.len() + longest, |tile| {
                 let end = tile.end.min(tokens.len());
                 mask((tile.start + 1).saturating_sub(longest).max(done)..end);
                 done = end;
-            }
+            });
         }
         None => mask(0..tokens.len()),
     }
@@ -338,8 +367,19 @@ impl RowCollector<'_> {
         let TokenRows { tokens, notes, firsts } = &mut self.rows;
         let bases = base_notes.row(firsts.len() - 1);
         let first = notes.len();
-        let note_of = |&token: &u64| TokenNote::of_base(bases[span_of(token)[0] as usize]);
-        notes.extend(tokens[first..].iter().map(note_of));
+        let tokens = &tokens[first..];
+        if tokens.len() as u64 == part.bases {
+            // One token starts at each base, so no start need be looked up.
+            let start = part.place.position.coordinate() as usize;
+            let bases = &bases[start..][..tokens.len()];
+            vectorised(
+                #[inline(always)]
+                || notes.extend(bases.iter().map(|&note| TokenNote::of_base(note))),
+            );
+        } else {
+            let note_of = |&token: &u64| TokenNote::of_base(bases[span_of(token)[0] as usize]);
+            notes.extend(tokens.iter().map(note_of));
+        }
         // Motif tokens come at random, so a branch on each token's kind would often be mispredicted.
         let mut motif = 0;
         for (note, &id) in notes[first..].iter_mut().zip(part.ids) {

@@ -75,11 +75,11 @@ fn cuda_tensors_equal_the_hosts_on_random_cases() {
                 })
                 .collect();
             let masking = Masking {
-                tile: 1 + random.below(20) as u32,
+                tile: random.below(30).saturating_sub(10) as u32,
                 keep: 0.1,
                 randomize: 0.3,
                 seed,
-                ..Masking::default()
+                ..Masking::of_tokens()
             };
             let indices = sequences.iter().map(|_| random.next()).collect();
             let limited = seed % 3 == 0;
@@ -107,6 +107,10 @@ fn cuda_tensors_equal_the_hosts_on_random_cases() {
                 }
                 let pick = |&length: &usize| (0..length).map(|_| random.below(30) == 0).collect();
                 with_notes.hidden = (seed % 2 == 0).then(|| lengths.iter().map(pick).collect());
+            }
+            if let (Some((rule, _)), Some(_)) = (&mut with_notes.masking, with_notes.repeat_weight)
+            {
+                *rule = rule.dropping_labels([0.25, 1.0, 3.0][random.below(3)]);
             }
             let engines = HostAndGpu::new(model);
             for padding in [padding, with_notes] {

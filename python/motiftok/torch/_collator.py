@@ -16,6 +16,7 @@ from ._pinning import pinnable
 from ._windows import PlacedWindows, Window, WindowList
 
 DEFAULT_MASKING = Masking()
+_PREDICTING_BASES = 'predict="bases", the default masking,'
 
 
 def as_windows(items: Sequence[Any]) -> list[Window]:
@@ -69,6 +70,7 @@ class Collator:
             pad_to_multiple_of=pad_to_multiple_of,
             details=details,
             repeat_weight=repeat_weight,
+            drops_labels=True,
             spans=spans,
         )
         _check(self._request)
@@ -90,10 +92,7 @@ class Collator:
         data = [self._content(self._data(window)) for window in windows]
         if any(isinstance(content, StoredTokens) for content in data):
             if option := self._option_that_needs_bases():
-                raise SettingError(
-                    f"{option} needs each item's bases, and these items are tokens; "
-                    "use a GenomeDataset, or items with a `sequence`"
-                )
+                raise self._no_bases(option)
             stored = list(map(self._tokenized, data))
             self._check_one_tokenizer(stored)
             batch = _native.pad(
@@ -117,10 +116,19 @@ class Collator:
     def _option_that_needs_bases(self) -> str | None:
         request = self._request
         if request.masking is not None and request.masking.predict == "bases":
-            return 'predict="bases"'
+            return _PREDICTING_BASES
         if request.repeat_weight is not None:
             return "repeat_weight="
         return "details=True" if request.details else None
+
+    @staticmethod
+    def _no_bases(option: str) -> SettingError:
+        choices = "use a new corpus, a GenomeDataset, or items with a `sequence`"
+        if option == _PREDICTING_BASES:
+            choices += '; or mask the tokens as the paper does, with Masking(predict="tokens")'
+        return SettingError(
+            f"{option} needs each item's bases, and these are only tokens: {choices}"
+        )
 
     def _tokenized(self, content: Any) -> StoredTokens:
         if isinstance(content, StoredTokens):
