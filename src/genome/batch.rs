@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{Place, Position};
+use super::{Place, StoredPlace};
 
 /// The part of one sequence that lies in a batch.
 #[derive(Clone, Debug)]
@@ -16,13 +16,9 @@ pub struct Segment<'a> {
     pub opens: bool,
 }
 
-/// A [`Segment`] as a [`BatchLayout`] stores it. Its names are ranges of the layout's `names`, so that
-/// a segment costs no allocation.
+/// A [`Segment`] as a [`BatchLayout`] stores it.
 struct SegmentEntry {
-    input: u32,
-    name: Range<usize>,
-    region_name: Range<usize>,
-    position: Position,
+    place: StoredPlace,
     span: Range<usize>,
     opens: bool,
 }
@@ -52,10 +48,8 @@ impl BatchLayout {
         entries.filter_map(move |entry| {
             let span = entry.span.start.max(range.start)..entry.span.end.min(range.end);
             let opens = entry.opens && span.start == entry.span.start;
-            let position = entry.position.after((span.start - entry.span.start) as u64);
-            let name = &self.names[entry.name.clone()];
-            let region_name = &self.names[entry.region_name.clone()];
-            let place = Place { input: entry.input, name, position, region_name };
+            let mut place = entry.place.get(&self.names);
+            place.position = place.position.after((span.start - entry.span.start) as u64);
             (opens || !span.is_empty()).then_some(Segment { place, span, opens })
         })
     }
@@ -84,16 +78,8 @@ impl BatchLayout {
     }
 
     pub fn begin_segment(&mut self, place: Place, opens: bool) {
-        let [name, region_name] = place.append_names(&mut self.names);
-        let span = self.length..self.length;
-        self.entries.push(SegmentEntry {
-            input: place.input,
-            name,
-            region_name,
-            position: place.position,
-            span,
-            opens,
-        });
+        let place = place.store(&mut self.names);
+        self.entries.push(SegmentEntry { place, span: self.length..self.length, opens });
     }
 
     pub fn extend_segment(&mut self, bases: usize) {

@@ -37,14 +37,6 @@ pub struct FastaBlock {
 }
 
 impl FastaBlock {
-    /// Parses all of `text`. The reader uses this for the text between two bodies.
-    pub fn whole(text: &[u8], mid_line: bool, skip_masked: bool) -> Self {
-        let mut block = Self::default();
-        block.parsed.skip_masked = skip_masked;
-        block.parsed.parse(text, mid_line);
-        block
-    }
-
     fn parse_body(&mut self) {
         const LONG_LINE: usize = 1024;
         let text = &self.text[..];
@@ -166,6 +158,14 @@ impl FastaBlocks {
             skip_masked,
         };
         Self { ahead: ahead.into(), promises, threads, blocks_at_once: 1 }
+    }
+
+    /// Parses all of `text`. The reader uses this for the text between two bodies.
+    pub fn parse_whole(&self, text: &[u8], mid_line: bool) -> FastaBlock {
+        let mut block = FastaBlock::default();
+        block.parsed.skip_masked = self.ahead.skip_masked;
+        block.parsed.parse(text, mid_line);
+        block
     }
 
     pub fn next(&mut self) -> io::Result<Option<FastaBlock>> {

@@ -1,22 +1,26 @@
 //! One FASTA file as a stream of records. Its [`FastaBlocks`] arrive already parsed, except for the
 //! text where two of them meet, which is parsed here.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::blocks::{FastaBlock, FastaBlocks};
-use super::duplicates::DuplicateFinder;
+use super::cases::Cases;
 use super::parse::{Cut, MAX_HEADER, SyntaxFault};
-use super::sequences::RecordReader;
-use super::{Bases, ReadAhead};
+use super::{Bases, Place, Position, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
-use crate::input::{Bytes, PORTION};
+use crate::input::PORTION;
 use crate::interrupt;
-use crate::threads::Threads;
+use crate::threads::lock;
+
+/// The most names that are remembered of one file, so that memory stays bounded.
+const MAX_NAMES: usize = 1 << 18;
 
 pub struct Fasta {
     label: String,
     blocks: FastaBlocks,
-    skip_masked: bool,
     /// The text between the bodies of two blocks, until it can be parsed.
     unparsed: Vec<u8>,
     /// Whether `unparsed` begins within a line of bases.
@@ -33,21 +37,18 @@ pub struct Fasta {
     /// The current record's name. It is empty until the first header has been read.
     name: String,
     chromosome: String,
-    duplicates: DuplicateFinder,
+    position: Position,
+    /// The hashes of the names so far. A name that comes twice makes rows of the output ambiguous.
+    names_seen: FxHashSet<u64>,
+    /// The records that repeat a name, in all the files of a run.
+    duplicates: Arc<Mutex<Cases>>,
 }
 
 impl Fasta {
-    pub fn new(
-        label: String,
-        bytes: Bytes,
-        threads: Arc<Threads>,
-        skip_masked: bool,
-        duplicates: DuplicateFinder,
-    ) -> Self {
+    pub fn new(label: String, blocks: FastaBlocks, duplicates: Arc<Mutex<Cases>>) -> Self {
         Self {
             label,
-            blocks: FastaBlocks::new(bytes, threads, skip_masked),
-            skip_masked,
+            blocks,
             unparsed: Vec::new(),
             mid_line: false,
             block: Arc::default(),
@@ -58,14 +59,16 @@ impl Fasta {
             lines_before_block: 0,
             name: String::new(),
             chromosome: String::new(),
+            position: Position::START,
+            names_seen: FxHashSet::default(),
             duplicates,
         }
     }
 }
 
-impl RecordReader for Fasta {
-    fn name(&self) -> &str {
-        &self.name
+impl Sequences for Fasta {
+    fn place(&self) -> Place<'_> {
+        Place::new(0, &self.name, self.position)
     }
 
     fn chromosome(&self) -> Option<&str> {
@@ -91,8 +94,14 @@ impl RecordReader for Fasta {
         };
         parsed.names[header.name.clone()].clone_into(&mut self.name);
         parsed.names[header.chromosome.clone()].clone_into(&mut self.chromosome);
-        self.duplicates.add(&self.name, &self.label);
         self.next_header += 1;
+        self.position = Position::START;
+        let hash = xxh3_64(self.name.as_bytes());
+        if self.names_seen.contains(&hash) {
+            lock(&self.duplicates).add(|| format!("{} in {}", self.name, self.label));
+        } else if self.names_seen.len() < MAX_NAMES {
+            self.names_seen.insert(hash);
+        }
         Ok(true)
     }
 
@@ -113,12 +122,13 @@ impl RecordReader for Fasta {
         }
     }
 
-    fn read_ahead(&self) -> Option<Arc<ReadAhead>> {
-        Some(self.blocks.ahead.clone())
+    fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
+        Ok(Some(self.blocks.ahead.clone()))
     }
 
     fn consume(&mut self, count: usize) {
         self.next_code += count;
+        self.position = self.position.after(count as u64);
     }
 }
 
@@ -183,7 +193,7 @@ impl Fasta {
 
     /// Parses the first `length` bytes of the unparsed text, and removes them from it.
     fn parse(&mut self, length: usize) -> FastaBlock {
-        let block = FastaBlock::whole(&self.unparsed[..length], self.mid_line, self.skip_masked);
+        let block = self.blocks.parse_whole(&self.unparsed[..length], self.mid_line);
         self.unparsed.drain(..length);
         block
     }

@@ -2,16 +2,17 @@
 
 use super::letters::append_bases;
 use super::lines::Lines;
-use super::parse::{SyntaxFault, record_name};
-use super::sequences::RecordReader;
-use crate::error::Result;
+use super::parse::{describe_letter, record_name};
+use super::{Place, Position, Sequences};
+use crate::error::{Error, Result};
 
 pub struct Fastq {
     lines: Lines,
     skip_masked: bool,
     name: String,
-    /// The number of this record's bases so far. It is `None` once the `+` line has ended them.
-    length: Option<usize>,
+    /// The number of this record's bases so far, and whether its `+` line is still to come.
+    length: usize,
+    is_in_bases: bool,
     /// The codes of the last line of bases, and how many of them the caller has consumed.
     codes: Vec<u8>,
     consumed: usize,
@@ -23,14 +24,16 @@ impl Fastq {
             lines,
             skip_masked,
             name: String::new(),
-            length: None,
+            length: 0,
+            is_in_bases: false,
             codes: Vec::new(),
             consumed: 0,
         }
     }
 
     /// Qualities may begin with `@` or `+`, so only their number shows where they end.
-    fn skip_qualities(&mut self, bases: usize) -> Result<()> {
+    fn skip_qualities(&mut self) -> Result<()> {
+        let bases = self.length;
         let mut qualities = 0;
         while qualities < bases
             && let Some(line) = self.lines.next()?
@@ -38,66 +41,56 @@ impl Fastq {
             qualities += line.len();
         }
         if qualities != bases {
-            return Err(self.lines.fault(format!(
-                "record {}: its {bases} bases do not have as many qualities",
-                self.name
-            )));
+            return Err(self.fault(&format!("its {bases} bases do not have as many qualities")));
         }
         Ok(())
     }
+
+    fn fault(&self, cause: &str) -> Error {
+        self.lines.fault(format!("record {}: {cause}", self.name))
+    }
 }
 
-impl RecordReader for Fastq {
+impl Sequences for Fastq {
     fn advance(&mut self) -> Result<bool> {
-        while let count @ 1.. = self.bases()?.len() {
-            self.consume(count);
-        }
-        let cause = loop {
+        self.skip(u64::MAX)?;
+        let name = loop {
             match self.lines.next()? {
                 None => return Ok(false),
                 Some([]) => {}
-                Some([b'@', header @ ..]) => match record_name(header) {
-                    Ok(name) => {
-                        self.name = name.into();
-                        self.length = Some(0);
-                        return Ok(true);
-                    }
-                    Err(fault) => break fault.describe(&self.name),
-                },
+                Some([b'@', header @ ..]) => {
+                    break record_name(header).map_err(|fault| fault.describe(&self.name));
+                }
                 Some(_) => {
-                    break format!(
-                        "after the record {}, expected a header that begins with '@'",
-                        self.name
-                    );
+                    let expected = "expected a header that begins with '@'";
+                    break Err(format!("after the record {}, {expected}", self.name));
                 }
             }
         };
-        Err(self.lines.fault(cause))
+        self.name = name.map(String::from).map_err(|cause| self.lines.fault(cause))?;
+        self.length = 0;
+        self.is_in_bases = true;
+        Ok(true)
     }
 
-    fn name(&self) -> &str {
-        &self.name
+    fn place(&self) -> Place<'_> {
+        let passed = self.length - (self.codes.len() - self.consumed);
+        Place::new(0, &self.name, Position::Forward(passed as u64))
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        while self.consumed == self.codes.len()
-            && let Some(length) = self.length.take()
-        {
+        while self.consumed == self.codes.len() && std::mem::take(&mut self.is_in_bases) {
             self.codes.clear();
             self.consumed = 0;
             match self.lines.next()? {
-                None => {
-                    return Err(self.lines.fault(format!(
-                        "record {}: the file ends before its '+' line",
-                        self.name
-                    )));
-                }
-                Some([b'+', ..]) => self.skip_qualities(length)?,
+                None => return Err(self.fault("the file ends before its '+' line")),
+                Some([b'+', ..]) => self.skip_qualities()?,
                 Some(line) => {
                     let appended = append_bases(line, self.skip_masked, &mut self.codes)
-                        .map_err(|at| SyntaxFault::Letter(line[at]));
-                    appended.map_err(|fault| self.lines.fault(fault.describe(&self.name)))?;
-                    self.length = Some(length + self.codes.len());
+                        .map_err(|at| describe_letter(line[at]));
+                    self.length += self.codes.len();
+                    appended.map_err(|cause| self.fault(&cause))?;
+                    self.is_in_bases = true;
                 }
             }
         }

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::duplicates::{DuplicateFinder, Duplicates};
+use super::blocks::FastaBlocks;
+use super::cases::Cases;
 use super::fasta::Fasta;
 use super::fastq::Fastq;
 use super::lines::Lines;
 use super::packed::is_two_bit;
 use super::regions::Regions;
-use super::sequences::RecordReader;
-use super::{Bases, Genome, Place, Position, ReadAhead, Sequences};
+use super::{Bases, Genome, InMemory, Place, ReadAhead, Sequences};
 use crate::error::{Error, InFile, Result};
 use crate::input::text::unpadded;
 use crate::input::{self, is_stdin};
@@ -23,10 +23,9 @@ use crate::threads::{Threads, lock};
 pub struct Files {
     paths: Vec<PathBuf>,
     skip_masked: bool,
-    /// The number of files opened so far. `records` reads the last of them.
+    /// The number of files opened so far. `records` reads the last of them, and is empty before the first.
     opened: usize,
-    records: Option<Box<dyn RecordReader>>,
-    position: Position,
+    records: Box<dyn Sequences>,
     threads: Arc<Threads>,
     meter: ReadMeter,
 }
@@ -40,17 +39,9 @@ impl Files {
             paths: paths.into(),
             opened: 0,
             skip_masked,
-            records: None,
-            position: Position::START,
+            records: Box::new(InMemory::new(&[])),
             threads: Threads::new(threads)?.into(),
-            meter: ReadMeter {
-                expected_bases: 0,
-                total: sizes.into_iter().sum(),
-                has_no_regions: false,
-                taken: Arc::default(),
-                duplicates: Arc::default(),
-                warnings: Arc::default(),
-            },
+            meter: ReadMeter { total: sizes.into_iter().sum(), ..ReadMeter::default() },
         })
     }
 
@@ -58,20 +49,15 @@ impl Files {
         self.meter.clone()
     }
 
-    /// The chromosome that the current record's header says it is.
-    pub fn chromosome(&self) -> Option<&str> {
-        self.records.as_ref()?.chromosome()
-    }
-
     /// Opens the next file, and tells whether there was one.
     fn open_next(&mut self) -> Result<bool> {
         let Some(path) = self.paths.get(self.opened) else { return Ok(false) };
-        self.records = Some(self.open_file(path)?);
+        self.records = self.open_file(path)?;
         self.opened += 1;
         Ok(true)
     }
 
-    fn open_file(&self, path: &Path) -> Result<Box<dyn RecordReader>> {
+    fn open_file(&self, path: &Path) -> Result<Box<dyn Sequences>> {
         let taken = self.meter.taken.clone();
         let threads = self.threads.clone();
         let label = input::label(path);
@@ -88,15 +74,15 @@ impl Files {
         } else if unpadded(start).starts_with(b"@") {
             Box::new(Fastq::new(Lines::new(label, bytes, threads), self.skip_masked))
         } else {
-            let duplicates = DuplicateFinder::new(self.meter.duplicates.clone());
-            Box::new(Fasta::new(label, bytes, threads, self.skip_masked, duplicates))
+            let blocks = FastaBlocks::new(bytes, threads, self.skip_masked);
+            Box::new(Fasta::new(label, blocks, self.meter.duplicates.clone()))
         })
     }
 }
 
 /// Lets other threads see how far reading has come, and any warning about the input. Progress is
 /// counted in bytes of the files as they are stored, so before they are decompressed.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ReadMeter {
     /// The bytes in all the files. It is unknown if an input is a pipe.
     pub total: Option<u64>,
@@ -105,26 +91,16 @@ pub struct ReadMeter {
     /// A rough guess at the bases that will be read, or zero if there is none.
     pub expected_bases: usize,
     pub(super) taken: Arc<AtomicU64>,
-    duplicates: Arc<Duplicates>,
+    duplicates: Arc<Mutex<Cases>>,
     warnings: Arc<Mutex<Vec<Message>>>,
 }
 
 impl ReadMeter {
     /// For one file of any kind, with the counter to give to [`input::open`].
     pub fn of_file(path: &Path) -> Result<(Self, Arc<AtomicU64>)> {
-        let taken = Arc::<AtomicU64>::default();
-        let total = file_size(path)?;
-        Ok((
-            Self {
-                total,
-                has_no_regions: false,
-                expected_bases: 0,
-                taken: taken.clone(),
-                duplicates: Arc::default(),
-                warnings: Arc::default(),
-            },
-            taken,
-        ))
+        let meter = Self { total: file_size(path)?, ..Self::default() };
+        let taken = meter.taken.clone();
+        Ok((meter, taken))
     }
 
     /// The bytes read so far.
@@ -134,11 +110,10 @@ impl ReadMeter {
 
     /// What a user should be told, once the input has been read.
     pub fn warnings(&self) -> Vec<Message> {
-        lock(&self.warnings)
-            .iter()
-            .cloned()
-            .chain(self.duplicates.warning().map(Message::from))
-            .collect()
+        let repeat = "record(s) have the name of an earlier one in their file";
+        let mut warnings = lock(&self.warnings).clone();
+        warnings.extend(lock(&self.duplicates).warning(repeat).map(Message::from));
+        warnings
     }
 
     pub(super) fn warn(&self, warnings: impl IntoIterator<Item: Into<Message>>) {
@@ -179,43 +154,38 @@ pub(super) fn file_size(path: &Path) -> Result<Option<u64>> {
 
 impl Sequences for Files {
     fn advance(&mut self) -> Result<bool> {
-        self.position = Position::START;
-        loop {
-            if let Some(records) = &mut self.records
-                && records.advance()?
-            {
-                return Ok(true);
-            }
+        while !self.records.advance()? {
             if !self.open_next()? {
                 return Ok(false);
             }
         }
+        Ok(true)
     }
 
     fn place(&self) -> Place<'_> {
-        let name = self.records.as_ref().map_or("", |records| records.name());
-        Place::new(self.opened.saturating_sub(1) as u32, name, self.position)
+        Place { input: self.opened.saturating_sub(1) as u32, ..self.records.place() }
+    }
+
+    fn chromosome(&self) -> Option<&str> {
+        self.records.chromosome()
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        self.records.as_mut().map_or(Ok(&[]), |records| records.bases())
+        self.records.bases()
     }
 
     fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        self.records.as_mut().map_or(Ok(Bases::Borrowed(&[])), |records| records.locate_bases())
+        self.records.locate_bases()
     }
 
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
-        if self.records.is_none() {
+        if self.opened == 0 {
             self.open_next()?;
         }
-        Ok(self.records.as_ref().and_then(|records| records.read_ahead()))
+        self.records.read_ahead()
     }
 
     fn consume(&mut self, count: usize) {
-        if let Some(records) = &mut self.records {
-            records.consume(count);
-        }
-        self.position = self.position.after(count as u64);
+        self.records.consume(count);
     }
 }

@@ -1,13 +1,15 @@
 //! Records that were cut from a genome, and whose names say where: `chr1:101-140`.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::cases::Cases;
 use super::{Bases, Place, Position, ReadAhead, ReadMeter, Sequences};
 use crate::error::{Error, Result};
 use crate::input::text::excerpt;
-use crate::message::{Choice, Message, message};
+use crate::message::{Choice, message};
 
 /// The longest record that is held in memory to learn how its name counts.
 const MOST_HELD: u64 = 1 << 26;
@@ -73,28 +75,8 @@ pub struct Relocated {
     /// The bases that the current record's name promises.
     promised: Option<u64>,
     /// Records of another length than their names say, and those whose names give no place.
-    misfits: OddRecords,
-    unplaced: OddRecords,
-}
-
-/// How many records are odd in one way, and the name of the first.
-#[derive(Default)]
-struct OddRecords {
-    count: usize,
-    first: Option<String>,
-}
-
-impl OddRecords {
-    fn add(&mut self, name: &str) {
-        self.count += 1;
-        self.first.get_or_insert_with(|| excerpt(name));
-    }
-
-    /// There is one at most once.
-    fn take_warning(&mut self, fault: &str, advice: impl Into<Message>) -> Option<Message> {
-        let first = self.first.take()?;
-        Some(message!("{} record(s) {}, first {}; {}", &self.count, fault, first, advice))
-    }
+    misfits: Cases,
+    unplaced: Cases,
 }
 
 impl Relocated {
@@ -109,8 +91,8 @@ impl Relocated {
             held: Vec::new(),
             consumed: 0,
             promised: None,
-            misfits: OddRecords::default(),
-            unplaced: OddRecords::default(),
+            misfits: Cases::default(),
+            unplaced: Cases::default(),
         }
     }
 
@@ -154,18 +136,19 @@ impl Relocated {
             )));
         }
         if length != promised {
-            self.misfits.add(name);
+            self.misfits.add(|| excerpt(name));
         }
         Ok(())
     }
 
+    /// Gives each warning at most once.
     fn warn(&mut self) {
-        let advice = message!("{} goes by their lengths", Choice("parse_genomic_coord", "auto"));
-        self.meter.warn(self.misfits.take_warning("are not as long as their names say", advice));
-        self.meter.warn(self.unplaced.take_warning(
-            "have no name like chr1:101-140",
-            "their coordinates count from their own start",
-        ));
+        let misfits =
+            take(&mut self.misfits).warning("record(s) are not as long as their names say");
+        let auto = Choice("parse_genomic_coord", "auto");
+        self.meter.warn(misfits.map(|odd| message!("{}; {} goes by their lengths", odd, auto)));
+        let unplaced = take(&mut self.unplaced).warning("record(s) have no name like chr1:101-140");
+        self.meter.warn(unplaced.map(|odd| odd + "; their coordinates count from their own start"));
     }
 }
 
@@ -180,7 +163,7 @@ impl Sequences for Relocated {
         }
         let name = self.inner.place().name;
         let Some(Locus { region_name, record, start, end, reverse }) = Locus::parse(name) else {
-            self.unplaced.add(name);
+            self.unplaced.add(|| excerpt(name));
             name.clone_into(&mut self.record);
             name.clone_into(&mut self.region_name);
             self.first = Position::START;

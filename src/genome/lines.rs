@@ -1,4 +1,4 @@
-//! A large file, line by line.
+//! A large file, line by line. A binary one is taken so many bytes at a time.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,6 +12,8 @@ use crate::interrupt;
 use crate::threads::Threads;
 
 const MAX_LINE: usize = 1 << 27;
+/// The most bytes that are taken at once, such as the header or a row of a BCF file.
+const MAX_BYTES: usize = 1 << 28;
 
 pub struct Lines {
     pub label: String,
@@ -49,6 +51,12 @@ impl Lines {
                 break self.at + searched + end;
             } else {
                 searched = rest.len();
+                if searched > MAX_LINE {
+                    self.number += 1;
+                    return Err(
+                        self.fault(format!("the line is over the limit of {MAX_LINE} bytes"))
+                    );
+                }
                 let file_has_ended = self.refill()? == 0;
                 if file_has_ended && searched == 0 {
                     return Ok(None);
@@ -65,6 +73,21 @@ impl Lines {
         Ok(Some(unpadded(&self.text[start..end]).trim_ascii_end()))
     }
 
+    /// The next `count` bytes, or all that are left. They are not taken.
+    pub fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        while self.text.len() - self.at < count && self.refill()? > 0 {}
+        Ok(&self.text[self.at..self.text.len().min(self.at + count)])
+    }
+
+    /// The next `count` bytes. There are none if the file ends first, or if they are past the limit.
+    pub fn take(&mut self, count: usize) -> Result<Option<&[u8]>> {
+        if count > MAX_BYTES || self.peek(count)?.len() < count {
+            return Ok(None);
+        }
+        self.at += count;
+        Ok(Some(&self.text[self.at - count..self.at]))
+    }
+
     /// An error at the last line returned.
     pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
         Error::at_line(&self.label, self.number, &cause)
@@ -75,10 +98,6 @@ impl Lines {
         interrupt::check()?;
         self.text.drain(..self.at);
         self.at = 0;
-        if self.text.len() > MAX_LINE {
-            self.number += 1;
-            return Err(self.fault(format!("the line is over the limit of {MAX_LINE} bytes")));
-        }
         self.bytes.append_to(&mut self.text, &self.threads).in_file(&self.label)
     }
 }

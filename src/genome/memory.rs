@@ -38,48 +38,43 @@ fn check_spacing(sequence: usize, letters: &[u8]) -> Result<()> {
 }
 
 /// Nameless sequences. White space in them is skipped, as it is in a file.
+#[derive(Default)]
 pub struct InMemory<'a> {
     sequences: &'a [&'a [u8]],
     /// The number of sequences begun. The last of those is the current one.
     begun: usize,
-    /// How many of this sequence's letters have been turned into codes.
+    /// Its letters, and how many of them have been turned into codes.
+    letters: &'a [u8],
     letters_read: usize,
     codes: Vec<u8>,
     consumed: usize,
-    position: Position,
+    /// How many of its bases have been consumed.
+    passed: u64,
 }
 
 impl<'a> InMemory<'a> {
     pub fn new(sequences: &'a [&'a [u8]]) -> Self {
-        Self {
-            sequences,
-            begun: 0,
-            letters_read: 0,
-            codes: Vec::new(),
-            consumed: 0,
-            position: Position::START,
-        }
+        Self { sequences, ..Self::default() }
     }
 }
 
 impl Sequences for InMemory<'_> {
     fn advance(&mut self) -> Result<bool> {
+        let Some(letters) = self.sequences.get(self.begun) else { return Ok(false) };
+        self.begun += 1;
+        self.letters = letters;
         self.letters_read = 0;
         self.consumed = self.codes.len();
-        self.position = Position::START;
-        let another = self.begun < self.sequences.len();
-        if another {
-            self.begun += 1;
-        }
-        Ok(another)
+        self.passed = 0;
+        Ok(true)
     }
 
     fn place(&self) -> Place<'_> {
-        Place::new(0, "", self.position)
+        Place::new(0, "", Position::Forward(self.passed))
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
-        let letters = self.sequences[self.begun - 1];
+        let letters = self.letters;
         while self.consumed == self.codes.len() && self.letters_read < letters.len() {
             let end = letters.len().min(self.letters_read + LETTERS_PER_STEP);
             let step = &letters[self.letters_read..end];
@@ -98,6 +93,6 @@ impl Sequences for InMemory<'_> {
 
     fn consume(&mut self, count: usize) {
         self.consumed += count;
-        self.position = self.position.after(count as u64);
+        self.passed += count as u64;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::cases::Cases;
 use super::{Names, Region};
 use crate::error::{Result, refuse};
 use crate::input::text::excerpt;
@@ -63,13 +64,12 @@ pub(super) struct RegionEditor<'a> {
     clipped: usize,
     /// The clipped regions of which nothing is left.
     emptied: usize,
-    skipped: usize,
-    first_missing: Option<String>,
+    skipped: Cases,
 }
 
 impl<'a> RegionEditor<'a> {
     pub fn new(names: &'a Names<'a>, edits: RegionEdits) -> Self {
-        Self { names, edits, clipped: 0, emptied: 0, skipped: 0, first_missing: None }
+        Self { names, edits, clipped: 0, emptied: 0, skipped: Cases::default() }
     }
 
     /// There is none if the row is left out.
@@ -79,8 +79,7 @@ impl<'a> RegionEditor<'a> {
             return Err(message!("the start, {}, is after the end, {}", &start, &end));
         }
         if self.edits.skip_missing && !self.names.has(record) {
-            self.skipped += 1;
-            self.first_missing.get_or_insert_with(|| excerpt(record));
+            self.skipped.add(|| excerpt(record));
             return Ok(None);
         }
         // A name that several records have is an error too, but skipping is no cure for that.
@@ -117,7 +116,7 @@ impl<'a> RegionEditor<'a> {
     }
 
     pub fn warnings(self) -> Vec<String> {
-        let Self { clipped, emptied, skipped, first_missing, .. } = self;
+        let Self { clipped, emptied, skipped, .. } = self;
         let clipped =
             (clipped > 0).then(|| format!("{clipped} region(s) are cut at an end of their record"));
         let emptied = (emptied > 0).then(|| {
@@ -126,11 +125,7 @@ impl<'a> RegionEditor<'a> {
                  another assembly?"
             )
         });
-        let skipped = first_missing.map(|first| {
-            format!(
-                "{skipped} region(s) are left out, on records that the genome lacks, first {first}"
-            )
-        });
+        let skipped = skipped.warning("region(s) are left out, on records that the genome lacks");
         clipped.into_iter().chain(emptied).chain(skipped).collect()
     }
 }

@@ -20,16 +20,36 @@ impl<'a> Place<'a> {
         Self { input, name, position, region_name: "" }
     }
 
-    /// Appends the record's name and the region's to `text`, and returns where they are in it.
-    pub fn append_names(self, text: &mut String) -> [Range<usize>; 2] {
-        [self.name, self.region_name].map(|name| {
-            text.push_str(name);
-            text.len() - name.len()..text.len()
-        })
+    /// Appends its names to `names`.
+    pub fn store(self, names: &mut String) -> StoredPlace {
+        let [name, region_name] = [self.name, self.region_name].map(|name| {
+            names.push_str(name);
+            names.len() - name.len()..names.len()
+        });
+        StoredPlace { input: self.input, name, position: self.position, region_name }
     }
 
     /// All coordinates are below this, so that adding a length to one cannot overflow.
     pub const LIMIT: u64 = 1 << 62;
+}
+
+/// A [`Place`] whose names are ranges of a text that it shares with others, so that it costs no allocation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredPlace {
+    input: u32,
+    name: Range<usize>,
+    pub position: Position,
+    region_name: Range<usize>,
+}
+
+impl StoredPlace {
+    /// `names` is the text that it was [stored](Place::store) in.
+    #[inline]
+    pub fn get<'a>(&self, names: &'a str) -> Place<'a> {
+        let name = &names[self.name.clone()];
+        let region_name = &names[self.region_name.clone()];
+        Place { input: self.input, name, position: self.position, region_name }
+    }
 }
 
 /// A boundary between two bases of a record, and the direction in which reading goes on from it.

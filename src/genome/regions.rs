@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::sequences::RecordReader;
 use super::{Bases, Genome, Place, Position, Region, Sequences};
 use crate::error::Result;
 
@@ -71,7 +70,7 @@ impl Regions {
     }
 }
 
-impl RecordReader for Regions {
+impl Sequences for Regions {
     fn advance(&mut self) -> Result<bool> {
         let Some(region) = self.later.next() else { return Ok(false) };
         self.position = Position::first_of(&region.span, region.reverse);
@@ -82,8 +81,9 @@ impl RecordReader for Regions {
         Ok(true)
     }
 
-    fn name(&self) -> &str {
-        &self.name
+    fn place(&self) -> Place<'_> {
+        let Self { ref name, position, ref region_name, .. } = *self;
+        Place { input: self.rest.input, name, position, region_name }
     }
 
     fn bases(&mut self) -> Result<&[u8]> {
@@ -110,33 +110,6 @@ impl RecordReader for Regions {
             self.take(count as u64);
         }
         self.position = self.position.after(count as u64);
-    }
-}
-
-impl Sequences for Regions {
-    fn advance(&mut self) -> Result<bool> {
-        RecordReader::advance(self)
-    }
-
-    fn place(&self) -> Place<'_> {
-        Place {
-            input: self.rest.input,
-            name: self.name(),
-            position: self.position,
-            region_name: &self.region_name,
-        }
-    }
-
-    fn bases(&mut self) -> Result<&[u8]> {
-        RecordReader::bases(self)
-    }
-
-    fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        RecordReader::locate_bases(self)
-    }
-
-    fn consume(&mut self, count: usize) {
-        RecordReader::consume(self, count);
     }
 
     fn regions_ahead(&self) -> Option<(&[Arc<Genome>], &[Region])> {

@@ -5,28 +5,6 @@ use std::sync::Arc;
 use super::{Bases, Genome, Place, ReadAhead, Region};
 use crate::error::Result;
 
-/// A reader of one file's records. Its methods mean the same as those of [`Sequences`], but it
-/// keeps no position: [`Files`](super::Files) does that for every format.
-pub trait RecordReader: Send {
-    fn advance(&mut self) -> Result<bool>;
-    fn name(&self) -> &str;
-    fn bases(&mut self) -> Result<&[u8]>;
-    fn consume(&mut self, count: usize);
-
-    /// The chromosome that the current record's header says it is.
-    fn chromosome(&self) -> Option<&str> {
-        None
-    }
-
-    fn locate_bases(&mut self) -> Result<Bases<'_>> {
-        self.bases().map(Bases::Borrowed)
-    }
-
-    fn read_ahead(&self) -> Option<Arc<ReadAhead>> {
-        None
-    }
-}
-
 /// A stream of sequences, each of which is read a few bases at a time, as with
 /// [`std::io::BufRead`].
 ///
@@ -55,6 +33,11 @@ pub trait Sequences: Send {
     /// A way for other threads to prepare the next bases, if the file being read has one.
     fn read_ahead(&mut self) -> Result<Option<Arc<ReadAhead>>> {
         Ok(None)
+    }
+
+    /// The chromosome that the current record's header says it is. Only a reader of files knows that.
+    fn chromosome(&self) -> Option<&str> {
+        None
     }
 
     /// If the stream reads regions: their genomes, and the regions that it has not begun.

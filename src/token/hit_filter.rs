@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::resolve::{Claims, Site, Verdict};
 use crate::error::{Result, refuse};
-use crate::genome::{Batch, Place, Position, Segment};
+use crate::genome::{Batch, Place, Segment, StoredPlace};
 use crate::message::{Named, Setting, Switch, message};
 use crate::motif::{Library, MAX_COLUMNS, Pattern, QValues};
 use crate::scan::Hit;
@@ -52,10 +52,8 @@ impl HitFilter {
 
 /// Some consecutive bases of one sequence, and the hits that start there.
 pub struct HitStretch {
-    input: u32,
-    name: String,
-    region_name: String,
-    position: Position,
+    place: StoredPlace,
+    names: String,
     pub bases: usize,
     /// Whether the sequence begins here, and whether it ends here.
     pub opens: bool,
@@ -97,8 +95,7 @@ impl CandidateHit {
 
 impl HitStretch {
     pub fn place(&self) -> Place<'_> {
-        let Self { input, ref name, position, ref region_name, .. } = *self;
-        Place { input, name, position, region_name }
+        self.place.get(&self.names)
     }
 
     /// Adds the stretch that follows it.
@@ -114,16 +111,10 @@ impl HitStretch {
         let kept = self.hits.partition_point(|hit| hit.site.start < bases);
         let mut hits = self.hits.split_off(kept);
         hits.iter_mut().for_each(|hit| hit.site.start -= bases);
-        let rest = Self {
-            input: self.input,
-            name: self.name.clone(),
-            region_name: self.region_name.clone(),
-            position: self.position.after(bases as u64),
-            bases: self.bases - bases,
-            opens: false,
-            closes: self.closes,
-            hits,
-        };
+        let mut place = self.place.clone();
+        place.position = place.position.after(bases as u64);
+        let names = self.names.clone();
+        let rest = Self { place, names, bases: self.bases - bases, opens: false, hits, ..*self };
         self.bases = bases;
         rest
     }
@@ -190,11 +181,10 @@ impl HitSelector {
                     codes: SiteCodes::new(&batch.codes[at..at + length]),
                 }
             };
+            let mut names = String::new();
             let mut stretch = HitStretch {
-                input: place.input,
-                name: place.name.into(),
-                region_name: place.region_name.into(),
-                position: place.position,
+                place: place.store(&mut names),
+                names,
                 bases: span.len(),
                 opens,
                 closes: span.end < range.end,

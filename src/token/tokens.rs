@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::{Mode, Vocabulary};
-use crate::genome::{Place, Position};
+use crate::genome::{Place, Position, StoredPlace};
 use crate::motif::Pattern;
 
 /// Where each token starts.
@@ -55,10 +55,7 @@ pub struct Tokens {
 /// A part as [`Tokens`] stores it, with ranges of the columns where [`TokensOf`] has slices.
 #[derive(Clone, Debug, PartialEq)]
 struct PartEntry {
-    input: u32,
-    name: Range<usize>,
-    region_name: Range<usize>,
-    position: Position,
+    place: StoredPlace,
     bases: u64,
     opens: bool,
     tokens: Range<usize>,
@@ -83,12 +80,8 @@ impl Tokens {
     pub fn end_part(&mut self, place: Place, bases: u64, opens: bool, token_end: usize) {
         let first_token = self.parts.last().map_or(0, |last| last.tokens.end);
         let first_motif = self.parts.last().map_or(0, |last| last.motifs.end);
-        let [name, region_name] = place.append_names(&mut self.names);
         self.parts.push(PartEntry {
-            input: place.input,
-            name,
-            region_name,
-            position: place.position,
+            place: place.store(&mut self.names),
             bases,
             opens,
             tokens: first_token..token_end,
@@ -127,12 +120,7 @@ impl Tokens {
             let tokens = || part.tokens.clone();
             let motifs = || part.motifs.clone();
             TokensOf {
-                place: Place {
-                    input: part.input,
-                    name: &self.names[part.name.clone()],
-                    position: part.position,
-                    region_name: &self.names[part.region_name.clone()],
-                },
+                place: part.place.get(&self.names),
                 bases: part.bases,
                 opens: part.opens,
                 layout: self.layout,

@@ -9,21 +9,16 @@ mod spelling;
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
-use std::sync::Arc;
 
 use memchr::memmem;
 use noodles_vcf::variant::record::AlternateBases;
 
 use super::Origin;
-use crate::error::{Error, InFile, Result};
-use crate::input::Bytes;
-use crate::interrupt;
-use crate::threads::Threads;
+use crate::error::{Error, Result};
+use crate::genome::Lines;
 
 /// The letters, and the major version.
 pub const MAGIC: &[u8] = b"BCF\x02";
-/// The most bytes in the header, or in a row.
-const MAX_BYTES: usize = 1 << 28;
 
 /// The names that a row gives as numbers.
 #[derive(Default)]
@@ -45,43 +40,8 @@ impl Dictionary {
     }
 }
 
-/// The inflated bytes of a file, taken from the front.
-struct InflatedBytes {
-    label: String,
-    bytes: Bytes,
-    threads: Arc<Threads>,
-    buffer: Vec<u8>,
-    /// Where the bytes that have not been taken begin.
-    at: usize,
-}
-
-impl InflatedBytes {
-    /// The next `count` bytes, or all that are left. They are not taken.
-    fn peek(&mut self, count: usize) -> Result<&[u8]> {
-        while self.buffer.len() - self.at < count {
-            interrupt::check()?;
-            self.buffer.drain(..self.at);
-            self.at = 0;
-            if self.bytes.append_to(&mut self.buffer, &self.threads).in_file(&self.label)? == 0 {
-                break;
-            }
-        }
-        let rest = &self.buffer[self.at..];
-        Ok(&rest[..count.min(rest.len())])
-    }
-
-    /// There are none if the file ends first, or if they are past the limit.
-    fn take(&mut self, count: usize) -> Result<Option<&[u8]>> {
-        if count > MAX_BYTES || self.peek(count)?.len() < count {
-            return Ok(None);
-        }
-        self.at += count;
-        Ok(Some(&self.buffer[self.at - count..self.at]))
-    }
-}
-
 pub struct Bcf {
-    supply: InflatedBytes,
+    supply: Lines,
     origin: Origin,
     contigs: Dictionary,
     /// The names of filters, and the keys of INFO and FORMAT.
@@ -96,14 +56,9 @@ pub struct Bcf {
 
 impl Bcf {
     /// Also returns the header's lines.
-    pub fn open(
-        label: String,
-        bytes: Bytes,
-        threads: Arc<Threads>,
-    ) -> Result<(Self, Vec<Vec<u8>>)> {
+    pub fn open(mut supply: Lines) -> Result<(Self, Vec<Vec<u8>>)> {
+        let label = supply.label.clone();
         let damaged = || Error::input(format!("{label}: the BCF header is truncated or damaged"));
-        let mut supply =
-            InflatedBytes { label: label.clone(), bytes, threads, buffer: Vec::new(), at: 0 };
         // The minor version follows the magic, and then comes the header's length.
         let start = supply.take(MAGIC.len() + 5)?.ok_or_else(damaged)?;
         let length = length_at(start, MAGIC.len() + 1);

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::Origin;
 use super::bcf::{self, Bcf};
 use super::list::ListForm;
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, Result};
 use crate::genome::{Lines, ReadMeter};
 use crate::input::{self, text};
 use crate::threads::Threads;
@@ -69,13 +68,13 @@ impl VcfReader {
     pub fn open(path: &Path, whole_lines: bool, threads: usize) -> Result<(Self, ReadMeter)> {
         let label = input::label(path);
         let (meter, taken) = ReadMeter::of_file(path)?;
-        let mut bytes = input::open(path, taken, threads)?;
-        let threads = Arc::new(Threads::new(threads)?);
-        let reader = if bytes.start().in_file(&label)?.starts_with(bcf::MAGIC) {
-            let (bcf, header) = Bcf::open(label.clone(), bytes, threads)?;
+        let bytes = input::open(path, taken, threads)?;
+        let mut lines = Lines::new(label.clone(), bytes, Threads::new(threads)?.into());
+        let reader = if lines.peek(bcf::MAGIC.len())? == bcf::MAGIC {
+            let (bcf, header) = Bcf::open(lines)?;
             Self { origin: Origin::Bcf(label), header, rows: Rows::Bcf(bcf.into()), whole_lines }
         } else {
-            let (header, rows) = read_header(Lines::new(label.clone(), bytes, threads))?;
+            let (header, rows) = read_header(lines)?;
             Self { origin: Origin::Vcf(label), header, rows, whole_lines }
         };
         Ok((reader, meter))
