@@ -23,6 +23,7 @@ pub use self::msa::ConvertAlignment;
 pub use self::recipe::{MotifRecipe, Recipe, ScanRecipe};
 pub use self::scan::Scan;
 pub use self::tokenize::Tokenize;
+use crate::token::Model;
 use crate::{
     Enrichment, FileJob, Format, HitMatrix, Outcome, Output, Result, Source, Table, TablePieces,
     Tokenizer,
@@ -30,6 +31,15 @@ use crate::{
 
 /// A job that is given a tokenizer, and makes rows.
 pub trait RowJob {
+    /// Whether a matrix that can have no hit would pass for one that is absent from the input. The
+    /// command's closing line then counts those.
+    const COUNTS_IDLE_MATRICES: bool = false;
+
+    /// The model that the job scans with. A command starts its engine on this, so that it needs only one.
+    fn model_to_run(given: Model) -> Model {
+        given
+    }
+
     fn output(&self) -> Output;
 
     /// Finds a missing input, or an output that would be refused, without reading or writing either.

@@ -6,6 +6,7 @@
 //! 3. A [`Library`] orders the motifs, gives each strand a [`Pattern`], and ranks every passing score.
 
 mod background;
+pub mod built_in;
 mod calibrate;
 mod calibration;
 mod collection;
@@ -28,7 +29,7 @@ pub use format::MatrixRows;
 pub use library::{Library, Pattern};
 pub use matrix::Matrix;
 pub use q_values::{HitCounts, QValues};
-pub use warnings::never_matching;
+pub use warnings::{never_matching, too_short};
 
 /// The most columns that a matrix may have after trimming.
 pub const MAX_COLUMNS: usize = 64;

@@ -11,7 +11,7 @@ mod mtx;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod snippet;
-mod sorted;
+pub mod sorted;
 mod text;
 mod write;
 

@@ -122,6 +122,21 @@ impl Table {
         text
     }
 
+    /// Makes the rows those with these indices.
+    #[cfg(feature = "vcf")]
+    pub(crate) fn reorder(&mut self, rows: &[usize]) {
+        fn pick<T: Copy>(values: &mut Vec<T>, rows: &[usize]) {
+            *values = rows.iter().map(|&row| values[row]).collect();
+        }
+        for column in &mut self.columns {
+            match &mut column.values {
+                Values::Integers(integers) => pick(integers, rows),
+                Values::Floats(floats) => pick(floats, rows),
+                Values::Labels(labels) => pick(&mut labels.codes, rows),
+            }
+        }
+    }
+
     fn values(&self, name: &str) -> Option<&Values> {
         self.columns.iter().find(|column| column.name == name).map(|column| &column.values)
     }

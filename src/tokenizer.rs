@@ -6,7 +6,7 @@ mod files;
 mod masked;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use self::files::FileJob;
 use crate::error::Result;
@@ -23,6 +23,9 @@ pub struct Tokenizer {
     /// What is said of a GPU that starts during a job.
     start_up: Arc<Messages>,
     warnings: Vec<String>,
+    runtime: Runtime,
+    /// What [`testing_every_matrix`](Self::testing_every_matrix) gives, if that is another tokenizer.
+    with_best_words: Arc<OnceLock<Self>>,
 }
 
 impl Tokenizer {
@@ -47,8 +50,7 @@ impl Tokenizer {
         let messages = start_up.clone();
         let warn = Arc::new(move |warning: &str| messages.warn([warning]));
         let pipeline = runtime.start_on_cpu(model, warn)?;
-        runtime.messages().warn(warnings.clone());
-        Ok(Self { pipeline: Arc::new(pipeline), start_up, warnings })
+        Ok(Self::started(pipeline, runtime, start_up, warnings))
     }
 
     /// Waits for any GPU that the runtime allows.
@@ -56,8 +58,30 @@ impl Tokenizer {
         let start_up = Arc::new(runtime.messages());
         let mut warnings = model.warnings(start_up.spelling);
         let pipeline = runtime.start(model, &mut warnings)?;
+        Ok(Self::started(pipeline, runtime, start_up, warnings))
+    }
+
+    fn started(
+        pipeline: Pipeline,
+        runtime: &Runtime,
+        start_up: Arc<Messages>,
+        warnings: Vec<String>,
+    ) -> Self {
         runtime.messages().warn(warnings.clone());
-        Ok(Self { pipeline: Arc::new(pipeline), start_up, warnings })
+        let pipeline = Arc::new(pipeline);
+        let with_best_words = Arc::default();
+        Self { pipeline, start_up, warnings, runtime: runtime.clone(), with_best_words }
+    }
+
+    /// This tokenizer, or one that runs its model [with best words](Model::with_best_words).
+    pub(crate) fn testing_every_matrix(&self) -> Result<&Self> {
+        if self.with_best_words.get().is_none()
+            && let Some(model) = self.runtime.install(|| Ok(self.model().with_best_words()))?
+        {
+            let started = Self::start_at_once(model.into(), &self.runtime)?;
+            self.with_best_words.get_or_init(|| started);
+        }
+        Ok(self.with_best_words.get().unwrap_or(self))
     }
 
     pub(crate) fn model(&self) -> &Arc<Model> {

@@ -11,7 +11,9 @@ import numpy as np
 COLUMNS = [
     *"sequence pos id ref alt accession name effect".split(),
     *(f"{side}_{name}" for side in ["ref", "alt"] for name in "start strand score p_value".split()),
+    "delta",
 ]
+DEFAULT_ALPHA = 1e-4
 
 
 def changed_spans(sequences):
@@ -53,10 +55,16 @@ def effects(sequence, variant, motifs, alpha, origin=0):
     coded = [np.array(["ACGT".find(base) for base in bases]) for bases in both]
     for strands in sorted(motifs, key=lambda strands: strands[0].accession):
         sites = [site(codes, span, strands) for codes, span in zip(coded, spans, strict=True)]
-        on_ref, on_alt = (found is not None and found[3] <= alpha for found in sites)
+        # The last p-value is that of the best words.
+        most = max(alpha, strands[0].survival[-1]) if alpha == DEFAULT_ALPHA else alpha
+        on_ref, on_alt = (found is not None and found[3] <= most for found in sites)
         if not on_ref and not on_alt:
             continue
-        effect = "kept" if on_ref and on_alt else "loss" if on_ref else "gain"
+        delta = None if None in sites else (sites[0][0] - sites[1][0]) / 100
+        if on_ref != on_alt:
+            effect = "loss" if on_ref else "gain"
+        else:
+            effect = "kept" if abs(delta) < 2 else "weakened" if delta < 0 else "strengthened"
         row = [name, str(position), label, ref, alt, strands[0].accession, strands[0].name, effect]
         for found in sites:
             if found is None:
@@ -64,4 +72,4 @@ def effects(sequence, variant, motifs, alpha, origin=0):
             else:
                 score, at, strand, p_value = found
                 row += [str(origin + at), strand, f"{-score / 100:.2f}", f"{p_value:.6e}"]
-        yield row
+        yield [*row, "." if delta is None else f"{delta:.2f}"]

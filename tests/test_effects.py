@@ -16,7 +16,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from conftest import FIXTURES, JASPAR, ROOT, jaspar, motifs, peak_mib, run
-from effect_oracle import COLUMNS, effects
+from effect_oracle import COLUMNS, DEFAULT_ALPHA, effects
 
 import motiftok
 
@@ -95,10 +95,10 @@ def hard_case():
 
 
 @functools.cache
-def expected(strands=2, background=tuple(BACKGROUND)):
+def expected(strands=2, background=tuple(BACKGROUND), alpha=ALPHA):
     records, variants = hard_case()
     patterns = [oracle.calibrate(*matrix, np.array(background))[:strands] for matrix in library()]
-    return [row for one in variants for row in effects(records[one[0]], one, patterns, ALPHA)]
+    return [row for one in variants for row in effects(records[one[0]], one, patterns, alpha)]
 
 
 @pytest.fixture
@@ -119,9 +119,47 @@ def test_every_engine_agrees_with_a_plain_scan_of_the_edited_sequence(hard, engi
     assert rows(*hard, *engine) == expected()
 
 
+def test_at_the_default_alpha_a_short_matrix_hits_with_its_best_words(hard):
+    flags = hard[:4]
+    every = expected(alpha=DEFAULT_ALPHA)
+    reaching = [row for row in every if any(p != "." and float(p) <= 1e-4 for p in row[11::4])]
+    assert 0 < len(reaching) < len(every)
+    assert rows(*flags) == every and "never match" not in run("effects", *flags).stderr
+    assert rows(*flags, "--engine", "cuda-seed", "--cuda-tuning", "seed=6,block=64") == every
+    assert rows(*flags, "--short-motifs", "never") == reaching
+    assert rows(*flags, "--alpha", 2e-5) == expected(alpha=2e-5)
+
+    run("build", *flags[2:], "-o", "saved")
+    tokenizer = motiftok.Tokenizer.load("saved", device="cpu")
+    with pytest.warns(UserWarning):
+        assert as_text(pyarrow.table(tokenizer.effects("g.fa", "v.vcf"))) == every
+    assert max(tokenizer.scan_file("g.fa")["p_value"]) <= 1e-4
+
+
+def test_a_change_of_two_bits_is_no_longer_kept(small):
+    Path("motifs.jaspar").write_text(
+        jaspar("M", "GATTACAG").replace("A [ 0 100 0 0 100", "A [ 0 100 0 0 400")
+        .replace("C [ 0 0 0 0 0", "C [ 0 0 0 0 100").replace("G [ 100 0 0 0 0", "G [ 100 0 0 0 101")
+    )  # fmt: skip
+    text = vcf(LOSS, GAIN, (*LOSS[:4], "G"))
+    found = [(row[7], row[16]) for row in rows(*small, stdin=text)]
+    assert found == [("weakened", "-2.00"), ("strengthened", "2.00"), ("kept", "-1.98")]
+    assert len(rows(*small, "--changed-only", stdin=text)) == 2
+
+
+def test_rows_can_be_sorted_by_the_size_of_the_change(hard):
+    by_size = sorted(expected(), key=lambda row: 1 if row[16] == "." else -abs(float(row[16])))
+    assert rows(*hard, "--largest-first", "--chunk-size", 700) == by_size
+    run("effects", *hard, "--largest-first", "-o", "out.parquet")
+    assert as_text(pyarrow.parquet.read_table("out.parquet")) == by_size
+    assert "not a VCF" in run("effects", *hard, "--largest-first", "-o", "a.vcf", status=2).stderr
+    with pytest.raises(motiftok.SettingError, match="not pieces"):
+        motiftok.Tokenizer(select="CTCF").effects(*hard[:2], largest_first=True, pieces=True)
+
+
 def test_the_hard_case_has_every_kind_of_row():
     kinds = {(row[7], row[8] == ".", row[12] == ".") for row in expected()}
-    assert len(kinds) == 5 and len(expected()) > 500
+    assert len(kinds) == 7 and len(expected()) > 500
 
 
 @pytest.mark.parametrize("flags", [["--chunk-size", 700, "--threads", 4], ["--chunk-size", 31]])
@@ -136,8 +174,8 @@ def test_a_loss_and_a_gain_have_both_exact_p_values(small):
     # The word itself, and the 24 that differ from it in one base.
     near = ["+", "2.71", f"{25 / 4**8:.6e}"]
     assert rows(*small, stdin=vcf(LOSS, GAIN)) == [
-        [*map(str, LOSS), "M", "M", "loss", "4", *hit, "4", *near],
-        [*map(str, GAIN), "M", "M", "gain", "16", *near, "16", *hit],
+        [*map(str, LOSS), "M", "M", "loss", "4", *hit, "4", *near, "-13.29"],
+        [*map(str, GAIN), "M", "M", "gain", "16", *near, "16", *hit, "13.29"],
     ]
     assert rows(*small, stdin=HEADER) == []
 
@@ -344,7 +382,9 @@ def as_text(table):
     """The rows of an Arrow table, as the command prints them."""
 
     def cell(name, value):
-        spelling = ".2f" if "score" in name else ".6e" if "p_value" in name else ""
+        spelling = (
+            ".2f" if "score" in name or name == "delta" else ".6e" if "p_value" in name else ""
+        )
         return "." if value is None else format(value, spelling)
 
     return [[cell(*item) for item in row.items()] for row in table.to_pylist()]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import oracle
 import pytest
 from conftest import SLICE, fasta, jaspar, letters, motifs, run, table
 from scipy.stats import false_discovery_control
@@ -97,7 +98,9 @@ def test_a_filtered_scan_keeps_a_row_for_each_sequence(sequences):
 
 @pytest.mark.parametrize("strand, strands", [("both", 2), ("+", 1)])
 def test_q_values_equal_scipys(sequences, strand, strands):
-    tokenizer = Tokenizer(motifs="m.jaspar", alpha=0.01, strand=strand)
+    # A background that is given is used as it is, even if it has the default's numbers.
+    background = "0.295,0.205,0.205,0.295"
+    tokenizer = Tokenizer(motifs="m.jaspar", alpha=0.01, strand=strand, background=background)
     hits = tokenizer.scan_file("in.fa", q_values=True).to_pandas()
     assert list(hits.columns[-2:]) == ["p_value", "q_value"]
     runs = [len(known) for sequence in sequences for known in re.findall("[ACGT]+", sequence)]
@@ -108,16 +111,49 @@ def test_q_values_equal_scipys(sequences, strand, strands):
         expected = false_discovery_control(p_values)[: len(own)]
         assert own.q_value.to_numpy() == pytest.approx(expected, rel=1e-12)
 
-    flags = [*FLAGS, "--strand", strand, "--chunk-size", 37]
-    printed = run("scan", "in.fa", *flags, "--q-values").stdout.splitlines()
+    flags = ["--strand", strand, "--background", background, "--q-values"]
+    printed = run("scan", "in.fa", *FLAGS, *flags, "--chunk-size", 37).stdout.splitlines()
     assert printed[0].endswith("p_value\tq_value")
     texts = [f"{q:.6e}" for q in hits.q_value]
     assert [line.split("\t")[9] for line in printed[1:]] == texts
-    assert [line.split("\t")[8] for line in fimo_lines("--strand", strand, "--q-values")] == texts
+    assert [line.split("\t")[8] for line in fimo_lines(*flags)] == texts
     bound = hits.q_value.median()
     kept = tokenizer.scan_file("in.fa", max_q=bound).to_pandas()
     assert kept.q_value.tolist() == hits.q_value[hits.q_value <= bound].tolist() != []
     assert len(kept) < len(hits)
+
+
+@pytest.mark.parametrize("strand, strands", [("both", 2), ("+", 1)])
+def test_by_default_q_values_rest_on_the_inputs_own_bases(sequences, strand, strands):
+    flags = [*FLAGS, "--strand", strand]
+    run("build", *flags, "-o", "saved")
+    printed = run("scan", "in.fa", *flags, "--q-values", "--chunk-size", 37).stdout
+    assert run("scan", "in.fa", "--tokenizer", "saved", "--q-values").stdout == printed
+    hits = [line.split("\t") for line in printed.splitlines()[1:]]
+    assert [hit[:9] for hit in hits] == table("scan", "in.fa", *flags)
+
+    shares = np.array(["".join(sequences).count(base) for base in "ACGT"], float)
+    shares = shares + shares[::-1] if strands == 2 else shares
+    shares /= shares.sum()
+    runs = [len(known) for sequence in sequences for known in re.findall("[ACGT]+", sequence)]
+    for matrix in oracle.read_jaspar(Path("m.jaspar")):
+        weights = oracle.calibrate(*matrix, np.array([0.295, 0.205, 0.205, 0.295]))[0].weights
+        words = np.indices([4] * len(weights)).reshape(len(weights), -1).T
+        scores = weights[np.arange(len(weights)), words].sum(axis=1)
+        chances = shares[words].prod(axis=1)
+        own = [hit for hit in hits if hit[6] == matrix[0]]
+        chance_of = {s: chances[scores >= round(100 * float(s))].sum() for s in {h[7] for h in own}}
+        p_values = np.ones(strands * sum(max(0, length - len(weights) + 1) for length in runs))
+        p_values[: len(own)] = [chance_of[hit[7]] for hit in own]
+        expected = false_discovery_control(p_values)[: len(own)]
+        assert [float(hit[9]) for hit in own] == pytest.approx(expected, rel=1e-6)
+
+
+def test_random_dna_that_is_rich_in_gc_has_about_no_significant_hit():
+    Path("in.fa").write_text(fasta("".join(random.Random(1).choices("AT" + "CG" * 3, k=30_000))))
+    flags = ["scan", "in.fa", "--select", "KLF*,SP*", "--max-q", 0.05]
+    assert run(*flags).stdout.count("\n") < 20
+    assert run(*flags, "--preset", "fimo").stdout.count("\n") > 1000
 
 
 def test_q_values_count_the_hits_that_other_filters_drop(sequences):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FIXTURES, SLICE, fasta, jaspar, letters, motifs, run, table
+from conftest import FIXTURES, JASPAR, SLICE, fasta, jaspar, letters, motifs, run, table
 
 import motiftok
 from motiftok import Tokenizer
@@ -92,17 +92,43 @@ def test_trimming_follows_its_flag():
     assert [length(), length(trim=0), length(trim=0.9)] == [4, 5, 1]
 
 
-def test_homers_preset_takes_each_matrixs_own_threshold():
-    rows = "".join("\t".join(map(str, row / 20)) + "\n" for row in COUNTS)
-    Path("m.motif").write_text(f">NAGCT\tlow/x\t1.5\n{rows}>NAGCT\thigh/x\t4.1\t-9\t0\n{rows}")
-    scores, _ = every_word(0.01, np.full(4, 0.25))
+def test_homers_preset_finds_every_word_that_reaches_its_matrixs_threshold():
+    # The rows do not all sum to one, and a zero counts as 0.001.
+    rows = np.array([[0.3, 0.2, 0.24, 0.25], [0.997, 0, 0.001, 0.001], [0.1, 0.11, 0.7, 0.08],
+                     [0.05, 0.6, 0.32, 0.03], [0, 0.013, 0, 0.986]])  # fmt: skip
+    nats = np.log(np.maximum(rows, 0.001) / 0.25)
+    codes = np.array([["ACGT".index(base) for base in word] for word in WORDS])
+    exact = nats[np.arange(5), codes].sum(axis=1)
+    rounded = np.round(100 * nats / math.log(2))[np.arange(5), codes].sum(axis=1)
+    # Each threshold is a word's own score, from the best word down.
+    thresholds = np.unique(exact.round(6))[::-1][:120]
+    text = "".join("\t".join(map(str, row)) + "\n" for row in rows)
+    headers = [f">NAGCT\tm{n}/x\t{least}\t-9\t0\n" for n, least in enumerate([*thresholds, 9])]
+    Path("m.motif").write_text("".join(header + text for header in headers))
     flags = ["--motifs", "m.motif", "--preset", "homer"]
     hits = table("scan", "-", *flags, "--strand", "+", stdin=fasta(*WORDS))
-    for name, nats in [("low/x", 1.5), ("high/x", 4.1)]:
-        found = [int(row[0][1:]) for row in hits if row[6] == name]
-        assert found == list(np.flatnonzero(scores / 100 * math.log(2) >= nats)) != []
+    assert all(round(100 * float(row[7])) == rounded[int(row[0][1:])] for row in hits)
+    found = {name: [] for name in (f"m{n}/x" for n in range(len(thresholds)))}
+    for row in hits:
+        found[row[6]].append(int(row[0][1:]))
+    for words, least in zip(found.values(), thresholds, strict=True):
+        assert words == list(np.flatnonzero(rounded >= rounded[exact >= least - 1e-6].min()))
     assert "p <= 1e-2" in run("inspect", *flags, "--alpha", 0.01).stdout
     assert "no threshold of its own" in run("inspect", "--preset", "homer", status=1).stderr
+
+
+def test_jaspars_other_collections_are_built_in():
+    sizes = dict(plants=927, insects=296, fungi=193, nematodes=103, urochordates=94)
+    for name, size in (sizes | {"vertebrates": 1019}).items():
+        assert len(motiftok.read_motifs(f"jaspar:{name}")) == size
+    flags = ["scan", "-", "--motifs"]
+    sequences = fasta("TTCGGAGGACTGTCCTCCGAACACGTGAC")
+    built_in = run(*flags, "JASPAR:Fungi", stdin=sequences)
+    from_file = run(*flags, JASPAR.with_name("JASPAR2026_CORE_fungi.jaspar.gz"), stdin=sequences)
+    assert built_in.stdout == from_file.stdout and "<TF:GAL4>" in built_in.stdout
+    assert "warning" not in built_in.stderr
+    assert motiftok.Tokenizer(motifs="jaspar:vertebrates").hash == motiftok.Tokenizer().hash
+    assert "are vertebrates, plants," in run(*flags, "jaspar:plant", status=2).stderr
 
 
 def test_a_short_motif_can_keep_its_best_words():

@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._errors import SettingError
+from ._frames import Frame, as_file, is_frame
 
 Path = str | os.PathLike[str]
+PathOrFrame = Path | Frame
 
 # The keywords that take one path, in every call that has them.
-_PATH_KEYWORDS = ("input", "output", "regions", "alignment", "genome", "bpe", "groups", "plot")
+_PATH_KEYWORDS = ("input", "output", "alignment", "genome", "bpe", "groups", "plot")
+# Those that take a data frame too.
+_FRAME_KEYWORDS = ("regions", "vcf")
 
 
 class Outcome(NamedTuple):
@@ -46,6 +50,15 @@ def as_path(keyword: str, value: Any) -> str:
     return os.fsdecode(value)
 
 
+def as_path_of_rows(keyword: str, value: Any) -> str:
+    """For a data frame, this is a file that lasts as long as the result is kept."""
+    if is_frame(value):
+        return as_file(keyword, value)
+    if not is_path(value):
+        raise TypeError(f"{keyword}= takes a path or a data frame, not {type(value).__name__}")
+    return os.fsdecode(value)
+
+
 def listed(items: Any) -> list[Any]:
     """One item or several, as a list.
 
@@ -54,7 +67,7 @@ def listed(items: Any) -> list[Any]:
     is_one = (
         not isinstance(items, Iterable)
         or isinstance(items, str | bytes | os.PathLike | Mapping)
-        or hasattr(items, "columns")
+        or is_frame(items)
         or hasattr(items, "readline")
     )
     return [items] if is_one else list(items)
@@ -109,10 +122,14 @@ def native_keywords(
     if isinstance(parses := keywords.get("parse_genomic_coord"), bool):
         keywords["parse_genomic_coord"] = "auto" if parses else None
     return {
-        name: as_path(name, value) if name in _PATH_KEYWORDS else _plain(value)
-        for name, value in keywords.items()
-        if value is not None
+        name: _native_value(name, value) for name, value in keywords.items() if value is not None
     }
+
+
+def _native_value(keyword: str, value: Any) -> Any:
+    if keyword in _FRAME_KEYWORDS:
+        return as_path_of_rows(keyword, value)
+    return as_path(keyword, value) if keyword in _PATH_KEYWORDS else _plain(value)
 
 
 def warn(messages: Iterable[str], stacklevel: int) -> None:

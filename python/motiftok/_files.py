@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 import numpy as np
 
 from . import _native
-from ._calls import Outcome, Path, as_path, listed_paths, native_keywords, outcome_of, warn
+from ._calls import (
+    Outcome,
+    Path,
+    PathOrFrame,
+    as_path,
+    as_path_of_rows,
+    listed_paths,
+    native_keywords,
+    outcome_of,
+    warn,
+)
 from ._errors import SettingError
 from ._options import (
     EffectFileOptions,
@@ -116,29 +126,36 @@ class FileCalls:
 
     @overload
     def effects(
-        self, genome: Path, vcf: Path, output: Path, **options: "Unpack[EffectFileOptions]"
+        self, genome: Path, vcf: PathOrFrame, output: Path, **options: "Unpack[EffectFileOptions]"
     ) -> Outcome: ...
     @overload
-    def effects(self, genome: Path, vcf: Path, **options: "Unpack[EffectOptions]") -> Table: ...
+    def effects(
+        self, genome: Path, vcf: PathOrFrame, **options: "Unpack[EffectOptions]"
+    ) -> Table: ...
     @overload
     def effects(
-        self, genome: Path, vcf: Path, *, pieces: Literal[True], **options: "Unpack[EffectOptions]"
+        self,
+        genome: Path,
+        vcf: PathOrFrame,
+        *,
+        pieces: Literal[True],
+        **options: "Unpack[EffectOptions]",
     ) -> Iterator[Table]: ...
     def effects(
         self,
         genome: Path,
-        vcf: Path,
+        vcf: PathOrFrame,
         output: Path | None = None,
         *,
         pieces: bool = False,
         **options: object,
     ) -> Result:
-        """The sites that each allele of a VCF or BCF file breaks or creates, as `motiftok effects` gives them.
+        """The sites that each allele of a VCF, BCF or data frame changes, as `motiftok effects` gives them.
 
         With `output` they are written there. Without, they come as a `Table`, or with `pieces=True` as
         several in turn, which takes bounded memory. The keywords are the command's flags.
         """
-        files = {"inputs": [as_path("genome", genome)], "vcf": as_path("vcf", vcf)}
+        files = {"inputs": [as_path("genome", genome)], "vcf": as_path_of_rows("vcf", vcf)}
         named = {**files, "output": output, "pieces": bool(pieces)}
         return self._rows(
             "effects", native_keywords(named, options, EffectFileOptions), EffectOptions

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._calls import Outcome, Path, is_path, listed_paths, native_keywords, outcome_of, split_names
+from ._calls import (
+    Outcome,
+    Path,
+    PathOrFrame,
+    is_path,
+    listed_paths,
+    native_keywords,
+    outcome_of,
+    split_names,
+)
 from ._errors import SettingError
 from ._options import ConversionOptions, Paths, SourceOptions
 from ._tokenizer import Tokenizer, split_recipe
@@ -76,7 +85,7 @@ def convert_alignment(
     exclude_closest: int | None = None,
     genome: Path | None = None,
     strip_chr: bool = False,
-    regions: Path | None = None,
+    regions: PathOrFrame | None = None,
     stranded: bool = False,
     threads: int | None = None,
     **options: "Unpack[ConversionOptions]",

@@ -34,7 +34,7 @@ NativeMatrix = tuple[str | None, str, NDArray[np.float64], bool]
 
 
 def read_motifs(path: Path | None = None, *, matrix_rows: str | None = None) -> list[Matrix]:
-    """The matrices of a motif file, or without a path the built-in ones."""
+    """The matrices of a motif file, of a collection such as "jaspar:plants", or else the default ones."""
     path = None if path is None else as_path("path", path)
     matrices = _native.read_motifs(path, native_keywords({"matrix_rows": matrix_rows}))
     return [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
-from ._calls import Path
+from ._calls import Path, PathOrFrame
 
 Paths = Path | Sequence[Path]
 
@@ -16,7 +16,7 @@ class RegionEdits(TypedDict, total=False):
 
 class SourceOptions(RegionEdits, total=False):
     window: int | None
-    regions: Path | None
+    regions: PathOrFrame | None
     stranded: bool
     skip_masked: bool
     # (I, N) or "I/N" for part I of N, with I from 0.
@@ -70,7 +70,8 @@ class TokenizeOptions(TableOptions, ExportOptions, total=False):
 class EffectOptions(RegionEdits, total=False):
     changed_only: bool
     top: int | None
-    regions: Path | None
+    largest_first: bool
+    regions: PathOrFrame | None
     skip_masked: bool
     skip_mismatches: bool
     alignment: Path | None

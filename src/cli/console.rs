@@ -82,13 +82,18 @@ impl Console {
 
     /// The closing line. Its time is the whole process's, so the engine is closed first: freeing a
     /// GPU takes a while.
-    pub fn summary(&self, tokenizer: Tokenizer, outcome: &Outcome, noun: &str) {
+    pub fn summary(&self, tokenizer: Tokenizer, outcome: &Outcome, noun: &str, counts_idle: bool) {
         let engine = tokenizer.engine();
         let threads = tokenizer.pipeline.threads;
+        let motifs = tokenizer.model().library.motifs();
+        let idle = match motifs.iter().filter(|motif| !motif.can_match()).count() {
+            idle if idle == 0 || !counts_idle => String::new(),
+            idle => format!("; {idle} of {} matrices cannot reach alpha", motifs.len()),
+        };
         drop(tokenizer);
         let seconds = self.began.elapsed().as_secs_f64();
         self.note(&format!(
-            "{engine}, {threads} thread{}: {} bases, {} {noun} in {seconds:.2} s, {:.2} Mbp/s",
+            "{engine}, {threads} thread{}: {} bases, {} {noun} in {seconds:.2} s, {:.2} Mbp/s{idle}",
             if threads == 1 { "" } else { "s" },
             outcome.bases,
             outcome.rows,

@@ -160,11 +160,14 @@ impl<J: Args + RowJob, R: Args + Into<Recipe>> WithSetup<J, R> {
     fn run(self, noun: &str) -> Result<()> {
         let Setup { console, tokenizer, running } = self.setup;
         self.job.check()?;
-        let tokenizer = tokenizer.start(&running.runtime(console.beside(&self.job.output())))?;
+        let runtime = running.runtime(console.beside(&self.job.output()));
+        let model = tokenizer.model(&runtime)?;
+        let model = runtime.install(|| Ok(J::model_to_run(model)))?;
+        let tokenizer = Tokenizer::start_at_once(model.into(), &runtime)?;
         if let Done::Written(outcome) | Done::Enrichment(Enrichment { outcome, .. }) =
             self.job.run(&tokenizer, Delivery::Written)?
         {
-            console.summary(tokenizer, &outcome, noun);
+            console.summary(tokenizer, &outcome, noun, J::COUNTS_IDLE_MATRICES);
         }
         Ok(())
     }

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 #[cfg(feature = "zarr")]
 use super::conservation::AlignedAlleles;
-use super::table::EffectColumns;
-use super::text::EffectText;
+use super::table::{EffectColumns, sort_by_change};
+use super::text::{EffectText, key_of_change};
 use super::workers::{Portion, Render, Take, Totals, Work};
 use super::{Effect, EffectKind};
 use crate::error::{Result, refuse};
 use crate::genome::{ReadMeter, Source};
 use crate::input::check_exist;
+use crate::message::{Switch, message};
+use crate::output::sorted::Sorter;
 use crate::output::{Format, Output, write_table};
 use crate::run::Outcome;
 use crate::table::{Table, TablePieces, TakePiece};
@@ -29,12 +31,15 @@ const PIECE_ROWS: usize = 1 << 18;
 pub struct Variants {
     /// A VCF file (plain, gzip, bgzip or zstd) or a BCF file, in any order; - is standard input
     pub vcf: PathBuf,
-    /// Keep only gains and losses
+    /// Leave out the rows whose effect is `kept`
     #[cfg_attr(feature = "cli", arg(long))]
     pub changed_only: bool,
     /// Keep only the N rows of each allele whose two p-values differ by the largest factor
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub top: Option<NonZeroUsize>,
+    /// Sort all rows by the size of their delta, whichever its sign
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub largest_first: bool,
     /// Count the alleles whose REF the genome contradicts, and go on
     #[cfg_attr(feature = "cli", arg(long))]
     pub skip_mismatches: bool,
@@ -54,8 +59,16 @@ impl Variants {
     /// Finds a missing input, or an output that [`Tokenizer::effects`] would refuse, without reading or
     /// writing either. The job checks again, so this serves only to fail before a tokenizer is made.
     pub fn check(&self, genome: &Source, output: &Output) -> Result<()> {
-        output.choose(Format::OF_EFFECTS, &self.files(genome))?;
+        self.choose_format(output, &self.files(genome))?;
         self.check_inputs(genome)
+    }
+
+    fn choose_format(&self, output: &Output, inputs: &[PathBuf]) -> Result<Format> {
+        let format = output.choose(Format::OF_EFFECTS, inputs)?;
+        if self.largest_first && format == Format::Vcf {
+            return refuse(message!("{} sorts a table, and not a VCF", Switch("largest_first")));
+        }
+        Ok(format)
     }
 
     fn check_inputs(&self, genome: &Source) -> Result<()> {
@@ -99,14 +112,14 @@ pub struct EffectJob {
 }
 
 impl EffectJob {
-    /// Writes the result, in bounded memory. `output` may be a path.
+    /// Writes the result, in bounded memory unless it is sorted Parquet. `output` may be a path.
     ///
     /// The extensions `.parquet` and `.vcf` choose their formats, and any other name a table.
     pub fn write(self, output: impl Into<Output>) -> Result<Outcome> {
         let output = &output.into();
         let mut inputs = self.variants.files(&self.genome);
         inputs.extend_from_slice(&self.tokenizer.model().files);
-        let format = output.choose(Format::OF_EFFECTS, &inputs)?;
+        let format = self.variants.choose_format(output, &inputs)?;
         let mut open = self.open(format == Format::Vcf)?;
         match format {
             Format::Tsv | Format::Vcf => open.write_text(output, format == Format::Vcf),
@@ -121,12 +134,19 @@ impl EffectJob {
 
     /// The result in pieces of under a million rows, which takes bounded memory.
     pub fn pieces(self) -> Result<TablePieces> {
+        if self.variants.largest_first {
+            return refuse(message!(
+                "{} needs the whole table, not pieces",
+                Switch("largest_first")
+            ));
+        }
         let mut open = self.open(false)?;
         TablePieces::start(move |take_piece| open.tabulate(Some(take_piece)))
     }
 
-    fn open(self, whole_lines: bool) -> Result<OpenJob> {
+    fn open(mut self, whole_lines: bool) -> Result<OpenJob> {
         self.variants.check_inputs(&self.genome)?;
+        self.tokenizer = self.tokenizer.testing_every_matrix()?.clone();
         if self.tokenizer.model().library.patterns().is_empty() {
             return refuse("no matrix can match, so no variant has an effect");
         }
@@ -164,8 +184,16 @@ impl OpenJob {
         let text = EffectText::new(library, is_vcf, self.has_conservation());
         let file = output.create_file(self.job.tokenizer.pipeline.threads)?;
         let mut file = file.with_header(text.header(&self.reader.header));
-        let outcome =
-            self.run(&|portion, out| text.render(portion, out), &mut |_, text| file.put(text))?;
+        let mut sorter = self.job.variants.largest_first.then(|| Sorter::new(key_of_change));
+        let mut take = |_: &Portion, lines: &[u8]| match &mut sorter {
+            Some(sorter) => sorter.add(lines),
+            None => file.put(lines),
+        };
+        let outcome = self.run(&|portion, out| text.render(portion, out), &mut take)?;
+        if let Some(sorter) = sorter {
+            let label = file.label().to_string();
+            sorter.finish(&mut file, &label)?;
+        }
         file.finish()?;
         Ok(outcome)
     }
@@ -179,6 +207,8 @@ impl OpenJob {
     fn fill_columns(&mut self, mut take_piece: Option<&mut TakePiece>) -> Result<(Table, Outcome)> {
         let library = self.job.tokenizer.model().library.clone();
         let mut columns = EffectColumns::new(self.has_conservation());
+        let largest_first = self.job.variants.largest_first;
+        take_piece.take_if(|_| largest_first);
         let mut add = |portion: &Portion, _: &[u8]| {
             columns.add(&library, portion)?;
             match &mut take_piece {
@@ -187,7 +217,11 @@ impl OpenJob {
             }
         };
         let outcome = self.run(&|_, _| (), &mut add)?;
-        Ok((columns.take_table(), outcome))
+        let mut rest = columns.take_table();
+        if largest_first {
+            sort_by_change(&mut rest);
+        }
+        Ok((rest, outcome))
     }
 
     fn run(&mut self, render: &Render, take: &mut Take) -> Result<Outcome> {
@@ -216,9 +250,9 @@ impl OpenJob {
         if let Some(aligned) = &self.aligned {
             messages.warn(aligned.conclude()?);
         }
-        let [losses, gains, kept] = [EffectKind::Loss, EffectKind::Gain, EffectKind::Kept]
-            .map(|kind| effects[kind as usize]);
-        messages.note(&format!("{alleles} alleles: {losses} losses, {gains} gains, {kept} kept"));
-        Ok(messages.into_outcome(bases, losses + gains + kept))
+        let counts =
+            EffectKind::ALL.map(|kind| format!("{} {}", effects[kind as usize], kind.word()));
+        messages.note(&format!("{alleles} alleles: {}", counts.join(", ")));
+        Ok(messages.into_outcome(bases, effects.iter().sum()))
     }
 }

@@ -37,14 +37,30 @@ impl Site {
 pub enum EffectKind {
     Loss,
     Gain,
+    Weakened,
+    Strengthened,
     Kept,
 }
 
 impl EffectKind {
+    pub const ALL: [Self; 5] =
+        [Self::Loss, Self::Gain, Self::Weakened, Self::Strengthened, Self::Kept];
+
+    /// Of a motif that hits on both sides, and whose score changes by `delta`.
+    fn of_two_hits(delta: i32) -> Self {
+        match delta {
+            ..=-200 => Self::Weakened,
+            200.. => Self::Strengthened,
+            _ => Self::Kept,
+        }
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Loss => "loss",
             Self::Gain => "gain",
+            Self::Weakened => "weakened",
+            Self::Strengthened => "strengthened",
             Self::Kept => "kept",
         }
     }
@@ -63,6 +79,11 @@ pub struct Effect {
 }
 
 impl Effect {
+    /// The allele's score less the reference's, in hundredths of a bit, if both have a site.
+    pub fn delta(&self) -> Option<i32> {
+        Some(self.sites[1]?.score - self.sites[0]?.score)
+    }
+
     /// The larger p-value over the smaller. A missing site counts as a p-value of one.
     pub fn strength(&self) -> f64 {
         let [a, b] = self.sites.map(|site| site.map_or(1.0, |site| site.p_value));
@@ -158,8 +179,9 @@ impl<'a> SiteFinder<'a> {
         for of_allele in self.touching.chunk_by(|a, b| a.allele == b.allele) {
             let first = effects.len();
             for hits in of_allele.chunk_by(|a, b| a.rank == b.rank) {
-                if hits.len() == 1 || !self.changed_only {
-                    effects.push(self.effect(alleles, hits));
+                let effect = self.effect(alleles, hits);
+                if effect.kind != EffectKind::Kept || !self.changed_only {
+                    effects.push(effect);
                 }
             }
             if let Some(top) = self.top {
@@ -238,10 +260,11 @@ impl<'a> SiteFinder<'a> {
             let start = allele.origin + hit.start() as u64;
             Some(Site { start, pattern: hit.pattern(), score, p_value })
         });
+        let score = |touching: &TouchingHit| library.score(touching.hit.class());
         let kind = match hits {
+            [reference, alternate] => EffectKind::of_two_hits(score(alternate) - score(reference)),
             [TouchingHit { side: 0, .. }] => EffectKind::Loss,
-            [_] => EffectKind::Gain,
-            _ => EffectKind::Kept,
+            _ => EffectKind::Gain,
         };
         Effect { allele: index, motif: motif.index, kind, sites, conservation: None }
     }

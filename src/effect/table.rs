@@ -8,7 +8,7 @@ use crate::motif::Library;
 use crate::table::{Column, Labels, NumberedLabels, Table, Values};
 
 pub const VARIANT_COLUMNS: [&str; 5] = ["sequence", "pos", "id", "ref", "alt"];
-pub const EFFECT_COLUMNS: [&str; 11] = [
+pub const EFFECT_COLUMNS: [&str; 12] = [
     "accession",
     "name",
     "effect",
@@ -20,6 +20,7 @@ pub const EFFECT_COLUMNS: [&str; 11] = [
     "alt_strand",
     "alt_score",
     "alt_p_value",
+    "delta",
 ];
 pub const CONSERVATION_COLUMNS: [&str; 2] = ["conservation", "conserved_in"];
 
@@ -38,7 +39,7 @@ impl SiteColumns {
             Some(strand) => self.strands.push(strand as usize, strand.sign()),
             None => self.strands.labels.push_missing(),
         }
-        self.scores.push(site.map_or(f64::NAN, |site| f64::from(site.score) / 100.0));
+        self.scores.push(bits(site.map(|site| site.score)));
         self.p_values.push(site.map_or(f64::NAN, |site| site.p_value));
     }
 
@@ -50,6 +51,10 @@ impl SiteColumns {
             Values::Floats(self.p_values),
         ]
     }
+}
+
+fn bits(hundredths: Option<i32>) -> f64 {
+    hundredths.map_or(f64::NAN, |hundredths| f64::from(hundredths) / 100.0)
 }
 
 /// A table of effects that is being filled.
@@ -65,13 +70,14 @@ pub struct EffectColumns {
     names: NumberedLabels,
     kinds: NumberedLabels,
     sites: [SiteColumns; 2],
+    deltas: Vec<f64>,
     /// The share and the names of the species, if the table has those columns.
     conserved: Option<(Vec<f64>, Labels)>,
 }
 
 impl EffectColumns {
-    /// Up to eight numbers of eight bytes, and ten codes of four.
-    const ROW_BYTES: usize = 104;
+    /// Up to nine numbers of eight bytes, and ten codes of four.
+    const ROW_BYTES: usize = 112;
 
     pub fn new(has_conservation: bool) -> Self {
         Self { conserved: has_conservation.then(Default::default), ..Self::default() }
@@ -105,6 +111,7 @@ impl EffectColumns {
             for (columns, site) in self.sites.iter_mut().zip(effect.sites) {
                 columns.push(site);
             }
+            self.deltas.push(bits(effect.delta()));
             let Some((shares, species)) = &mut self.conserved else { continue };
             shares.push(effect.conservation.as_ref().map_or(f64::NAN, |site| site.share));
             match &effect.conservation {
@@ -130,6 +137,7 @@ impl EffectColumns {
         ];
         let before_sites = values.len();
         values.extend(full.sites.into_iter().flat_map(SiteColumns::into_values));
+        values.push(Values::Floats(full.deltas));
         if let Some((shares, species)) = full.conserved {
             values.extend([Values::Floats(shares), Values::Labels(species)]);
         }
@@ -141,4 +149,18 @@ impl EffectColumns {
         };
         Table::new(names.zip(values).enumerate().map(column).collect())
     }
+}
+
+/// Puts the largest changes first, whichever their sign, and last the rows that have no delta.
+pub fn sort_by_change(table: &mut Table) {
+    let deltas = table.floats("delta").expect("a table of effects has this column");
+    let mut order = Vec::from_iter(0..deltas.len());
+    order.sort_by_key(|&row| rank_of_change(Some(deltas[row]).filter(|delta| !delta.is_nan())));
+    table.reorder(&order);
+}
+
+/// The smallest for the largest change.
+pub fn rank_of_change(delta: Option<f64>) -> u64 {
+    // Positive floats are in the order of their bits.
+    delta.map_or(u64::MAX, |delta| f64::MAX.to_bits() - delta.abs().to_bits())
 }

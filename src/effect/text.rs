@@ -1,11 +1,12 @@
 //! Effects as text: a table, or the VCF itself with one more INFO field.
 
-use super::table::{CONSERVATION_COLUMNS, EFFECT_COLUMNS, VARIANT_COLUMNS};
+use super::table::{CONSERVATION_COLUMNS, EFFECT_COLUMNS, VARIANT_COLUMNS, rank_of_change};
 use super::workers::Portion;
 use super::{Effect, Site};
 use crate::motif::Library;
 use crate::output::decimal::{self, PValue};
 use crate::output::percent_encoded;
+use crate::output::sorted::Key;
 use crate::table::quoted;
 
 const INFO_KEY: &str = "MOTIFTOK";
@@ -48,8 +49,8 @@ impl EffectText {
         // The description ends as VEP's does, which is what `bcftools +split-vep` looks for. That also
         // insists on a field named Consequence.
         let definition = format!(
-            "{start}Number=.,Type=String,Description=\"The motif sites that each ALT breaks, creates \
-             or keeps, from motiftok effects. Starts count from 0. Format: Allele|{}\">",
+            "{start}Number=.,Type=String,Description=\"The motif sites that each ALT breaks, creates, \
+             changes or keeps, from motiftok effects. Starts count from 0. Format: Allele|{}\">",
             columns.join("|").replace("|effect|", "|Consequence|")
         );
         let mut lines = Vec::from_iter(input.iter().map(|line| &line[..]));
@@ -140,6 +141,11 @@ impl EffectText {
                 None => out.extend([separator, b'.'].repeat(4)),
             }
         }
+        out.push(separator);
+        match effect.delta() {
+            Some(delta) => decimal::score(delta, out),
+            None => out.push(b'.'),
+        }
         match &effect.conservation {
             Some(conservation) => {
                 out.push(separator);
@@ -165,6 +171,14 @@ impl EffectText {
             out.extend_from_slice(quoted(text).as_bytes());
         }
     }
+}
+
+/// The key that puts the table's lines in the order of [`rank_of_change`].
+pub fn key_of_change(line: &[u8]) -> Key<'_> {
+    let mut cells = line.trim_ascii_end().split(|&byte| byte == b'\t');
+    let cell = cells.nth(VARIANT_COLUMNS.len() + EFFECT_COLUMNS.len() - 1);
+    let delta = cell.and_then(|cell| str::from_utf8(cell).ok()?.parse().ok());
+    (b"", rank_of_change(delta))
 }
 
 fn site_fields(site: &Site, separator: u8, out: &mut Vec<u8>) {

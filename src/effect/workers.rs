@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::sites::MAX_HITS;
-use super::{Effect, SiteFinder, SiteTables, Variants};
+use super::{Effect, EffectKind, SiteFinder, SiteTables, Variants};
 use crate::error::Result;
 use crate::genome::{Names, ReadMeter};
 use crate::interrupt;
@@ -37,8 +37,8 @@ pub struct Totals {
     pub alleles: u64,
     /// Those that were scanned, on both sides of every allele.
     pub bases: u64,
-    /// By their [`EffectKind`](super::EffectKind).
-    pub effects: [u64; 3],
+    /// By their kind.
+    pub effects: [u64; EffectKind::ALL.len()],
     pub skipped: Skipped,
 }
 

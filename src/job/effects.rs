@@ -1,6 +1,7 @@
 //! What genetic variants do to sites.
 
 use super::{Delivery, Done, RowJob, formats};
+use crate::token::Model;
 use crate::{Format, Output, Result, Source, Tokenizer, Variants};
 
 #[derive(clap::Args, serde::Deserialize)]
@@ -20,6 +21,10 @@ pub struct Effects {
 }
 
 impl RowJob for Effects {
+    fn model_to_run(given: Model) -> Model {
+        given.with_best_words().unwrap_or(given)
+    }
+
     fn output(&self) -> Output {
         Output { format: self.format, ..self.output.clone() }
     }

@@ -54,8 +54,8 @@ impl From<MotifRecipe> for Recipe {
 #[derive(Clone, Default, Args, Deserialize)]
 #[serde(default)]
 pub struct MotifRecipe {
-    /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE file; repeat for several
-    /// [default: JASPAR CORE 2026, vertebrates]
+    /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE file, or the built-in
+    /// jaspar:plants, insects, fungi, nematodes or urochordates; repeat for several [default: jaspar:vertebrates]
     #[arg(long, value_name = "FILE")]
     motifs: Vec<PathBuf>,
     /// A motif whose hits are the words that IUPAC letters allow, as in Ebox=CANNTG; several may have commas between
@@ -97,7 +97,8 @@ pub struct MotifRecipe {
     #[arg(long, conflicts_with = "strand", hide_short_help = true)]
     #[serde(skip)]
     norc: bool,
-    /// What becomes of a matrix that is too short to reach alpha [default: never]
+    /// What becomes of a matrix that is too short to reach alpha [default: never, but best in `effects` at
+    /// the default alpha]
     #[arg(long, value_name = "RULE")]
     short_motifs: Option<ShortMotifs>,
     /// The motif tokens, or a control in their place [default: real]

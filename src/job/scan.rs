@@ -39,6 +39,8 @@ impl Scan {
 }
 
 impl RowJob for Scan {
+    const COUNTS_IDLE_MATRICES: bool = true;
+
     fn output(&self) -> Output {
         let Self { format, sorted, by, value, .. } = *self;
         Output { format, sorted, by, value, ..self.files.output.clone() }

@@ -19,6 +19,8 @@ use crate::input::text;
 pub struct Background {
     frequencies: [f64; 4],
     as_given: [f64; 4],
+    /// Whether it is the default, which nobody chose for this input.
+    pub(crate) is_assumed: bool,
 }
 
 impl Background {
@@ -37,7 +39,8 @@ impl Background {
             && strong >= Self::RAREST
         {
             let as_given = shares.map(|share| share / (a + c + g + t));
-            return Ok(Self { frequencies: [weak, strong, strong, weak], as_given });
+            let frequencies = [weak, strong, strong, weak];
+            return Ok(Self { frequencies, as_given, is_assumed: false });
         }
         Err(Self::unusable(shares))
     }
@@ -71,6 +74,14 @@ impl Background {
     pub(crate) fn from_counts(counts: [u64; 4], origin: &str) -> Result<Self> {
         Self::new(counts.map(|count| count as f64))
             .map_err(|error| Error::input(format!("{origin}: {error}")))
+    }
+
+    /// The shares of the bases that were counted, however rare one is. It serves to judge words that occur
+    /// among those bases, and not to make weights.
+    pub(super) fn observed(counts: [u64; 4]) -> Self {
+        let total = counts.iter().sum::<u64>().max(1) as f64;
+        let frequencies = counts.map(|count| count as f64 / total);
+        Self { frequencies, as_given: frequencies, is_assumed: false }
     }
 
     /// Reads the single letters of a MEME background file. The frequencies of longer words are
@@ -130,7 +141,9 @@ struct Saved([f64; 4]);
 
 impl From<Saved> for Background {
     fn from(Saved(frequencies): Saved) -> Self {
-        Self { frequencies, as_given: frequencies }
+        // A file does not say whether the default's numbers were asked for.
+        let is_assumed = frequencies == Self::default().frequencies;
+        Self { frequencies, as_given: frequencies, is_assumed }
     }
 }
 
@@ -149,7 +162,8 @@ impl PartialEq for Background {
 impl Default for Background {
     /// A = T = 0.295 and C = G = 0.205, near the human and mouse genomes.
     fn default() -> Self {
-        Self::new([0.295, 0.205, 0.205, 0.295]).expect("the default shares are valid")
+        let human = Self::new([0.295, 0.205, 0.205, 0.295]).expect("the default shares are valid");
+        Self { is_assumed: true, ..human }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::message::{Named, message};
 /// Weights are in hundredths of a bit.
 const UNITS_PER_BIT: f64 = 100.0;
 /// The weight of a base that a consensus does not allow. It only ranks the words that are no hits.
-const FORBIDDEN: i16 = -1000;
+const FORBIDDEN: f64 = -1000.0;
 
 /// A calibrated matrix.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,10 +39,12 @@ impl Motif {
             let probabilities = calibration.probabilities(column, background);
             std::array::from_fn(|base| weight(probabilities[base] / background[base]))
         };
+        let unrounded = Vec::from_iter(calibration.trimmed(counts).iter().map(weigh));
+        let round = |column: &[f64; 4]| column.map(|weight| weight.round_ties_even() as i16);
         let mut motif = Self {
             accession: counts.accession.clone(),
             name: counts.name.clone(),
-            weights: calibration.trimmed(counts).iter().map(weigh).collect(),
+            weights: unrounded.iter().map(round).collect(),
             tail: Vec::new(),
             one_strand: calibration.is_one_strand(counts),
         };
@@ -54,12 +56,17 @@ impl Motif {
             )));
         }
         if motif.len() > 0 {
-            motif.tail = motif.passing_tail(counts, calibration)?;
+            motif.tail = motif.passing_tail(counts, &unrounded, calibration)?;
         }
         Ok(motif)
     }
 
-    fn passing_tail(&self, counts: &Matrix, calibration: Calibration) -> Result<Vec<f64>> {
+    fn passing_tail(
+        &self,
+        counts: &Matrix,
+        unrounded: &[[f64; 4]],
+        calibration: Calibration,
+    ) -> Result<Vec<f64>> {
         let background = calibration.frequencies_for(counts);
         let deficits = self.deficits();
         let best_scores = |count: usize| null::survival(&deficits, background, count);
@@ -71,13 +78,33 @@ impl Motif {
                 let budget = range - (fraction * f64::from(range)).ceil() as u32;
                 best_scores(budget as usize + 1)
             }
-            Threshold::Own => {
-                let budget = f64::from(self.best_score()) - own_threshold(counts)?;
-                if budget < 0.0 { Vec::new() } else { best_scores((budget + 1.0) as usize) }
-            }
+            Threshold::Own => match self.budget_to_reach(own_threshold(counts)?, unrounded) {
+                Some(budget) => best_scores(budget + 1),
+                None => Vec::new(),
+            },
         };
         let keeps_best = tail.is_empty() && calibration.short_motifs == ShortMotifs::Best;
         Ok(if keeps_best { best_scores(1) } else { tail })
+    }
+
+    /// The largest deficit of a word whose `unrounded` weights sum to at least `threshold`, if one does.
+    fn budget_to_reach(&self, threshold: f64, unrounded: &[[f64; 4]]) -> Option<usize> {
+        // Rounding takes less than one unit from each column.
+        let most = f64::from(self.best_score()) - threshold + self.len() as f64;
+        // For each deficit, the highest sum of the columns so far.
+        let mut highest = vec![0.0];
+        for (deficits, weights) in self.deficits().iter().zip(unrounded) {
+            let widest = deficits.iter().max().map_or(0, |&deficit| deficit as usize);
+            let mut next =
+                vec![f64::NEG_INFINITY; 1 + (highest.len() - 1 + widest).min(most as usize)];
+            for (&deficit, weight) in deficits.iter().zip(weights) {
+                for (next, sum) in next.iter_mut().skip(deficit as usize).zip(&highest) {
+                    *next = next.max(sum + weight);
+                }
+            }
+            highest = next;
+        }
+        highest.iter().rposition(|&sum| sum >= threshold)
     }
 
     /// The frequencies that it is judged against, given its tokenizer's background.
@@ -88,6 +115,11 @@ impl Motif {
     /// Whether any score passes.
     pub fn can_match(&self) -> bool {
         !self.tail.is_empty()
+    }
+
+    /// Whether it has columns, but even its best words fail.
+    pub fn is_too_short(&self) -> bool {
+        self.len() > 0 && !self.can_match()
     }
 
     /// The number of strands that it is scanned on.
@@ -131,20 +163,23 @@ fn best_weight(&[a, c, g, t]: &[i16; 4]) -> i32 {
     a.max(c).max(g).max(t).into()
 }
 
-fn weight(odds: f64) -> i16 {
+/// Before rounding.
+fn weight(odds: f64) -> f64 {
     // libm's logarithm gives the same bits on every platform, and the system's may not.
-    (UNITS_PER_BIT * libm::log2(odds)).round_ties_even() as i16
+    UNITS_PER_BIT * libm::log2(odds)
 }
 
 /// The allowed bases all get one weight, so that the allowed words all have the best score.
-fn consensus_weights(column: &[f64; 4], background: [f64; 4]) -> [i16; 4] {
+fn consensus_weights(column: &[f64; 4], background: [f64; 4]) -> [f64; 4] {
     let allowed = (0..4).filter(|&base| column[base] > 0.0);
     let chance: f64 = allowed.map(|base| background[base]).sum();
     column.map(|count| if count > 0.0 { weight(1.0 / chance) } else { FORBIDDEN })
 }
 
-/// The lowest score that reaches the threshold in a matrix's header.
+/// The threshold in a matrix's header, in the unit of weights.
 fn own_threshold(counts: &Matrix) -> Result<f64> {
+    /// A threshold may be a word's own score, written with six decimals.
+    const LAST_DECIMAL: f64 = 1e-6;
     let Some(nats) = counts.hints.threshold.filter(|nats| nats.is_finite()) else {
         return Err(Error::Input(message!(
             "motif {} has no threshold of its own, as those read from a HOMER file have; give {}",
@@ -152,7 +187,7 @@ fn own_threshold(counts: &Matrix) -> Result<f64> {
             Named("alpha")
         )));
     };
-    Ok((UNITS_PER_BIT * nats / std::f64::consts::LN_2).ceil())
+    Ok(UNITS_PER_BIT * (nats - LAST_DECIMAL) / std::f64::consts::LN_2)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::format::{ASSUMED_SITES, is_distribution};
 use super::{Background, Matrix};
 use crate::error::{Result, refuse};
 use crate::message::{Named, message};
@@ -18,6 +19,12 @@ pub enum Threshold {
     RelativeScore(f64),
     /// The score that each matrix's header gives, as in HOMER's files.
     Own,
+}
+
+impl Default for Threshold {
+    fn default() -> Self {
+        Self::Alpha(1e-4)
+    }
 }
 
 impl Threshold {
@@ -42,6 +49,8 @@ pub enum Pseudocount {
     EachCell(f64),
     /// This much for each column, shared out by the background, as FIMO does.
     ByBackground(f64),
+    /// Nothing is added, but a probability below 0.001 counts as 0.001, as in HOMER.
+    Floor,
 }
 
 /// The strands that matrices are scanned on.
@@ -70,10 +79,14 @@ pub enum Strands {
 #[non_exhaustive]
 pub enum ShortMotifs {
     /// It never matches
-    #[default]
     Never,
     /// Its best-scoring words are hits
     Best,
+    /// As `Never`, but for the effects of variants at the default alpha, which test every matrix.
+    #[default]
+    #[cfg_attr(feature = "cli", value(skip))]
+    #[serde(skip)]
+    ByJob,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +102,7 @@ pub struct Calibration {
 
 impl Default for Calibration {
     fn default() -> Self {
-        Self::new(Background::default(), Threshold::Alpha(1e-4))
+        Self::new(Background::default(), Threshold::default())
     }
 }
 
@@ -116,8 +129,11 @@ impl Calibration {
             ));
         }
         // Within these bounds, every weight is one that a saved tokenizer may hold.
-        let (Pseudocount::EachCell(count) | Pseudocount::ByBackground(count)) = self.pseudocount;
-        let least = if let Pseudocount::EachCell(_) = self.pseudocount { 1e-6 } else { 1e-3 };
+        let (count, least) = match self.pseudocount {
+            Pseudocount::EachCell(count) => (count, 1e-6),
+            Pseudocount::ByBackground(count) => (count, 1e-3),
+            Pseudocount::Floor => return Ok(()),
+        };
         if !(least..=1e6).contains(&count) {
             return refuse(message!(
                 "{} is {}, but must be from {} to 1e6; with none, a base that was never counted \
@@ -161,8 +177,23 @@ impl Calibration {
         let added = match self.pseudocount {
             Pseudocount::EachCell(count) => [count; 4],
             Pseudocount::ByBackground(count) => background.map(|share| count * share),
+            Pseudocount::Floor => return floored(column),
         };
         let counts: [f64; 4] = std::array::from_fn(|base| column[base] + added[base]);
         counts.map(|count| count / counts.iter().sum::<f64>())
     }
+}
+
+/// A file's probabilities are rounded, so they may not sum to one. HOMER takes them as they stand, and its
+/// thresholds depend on that.
+fn floored(column: &[f64; 4]) -> [f64; 4] {
+    const FLOOR: f64 = 0.001;
+    let sum: f64 = column.iter().sum();
+    if sum == 0.0 {
+        return [0.25; 4];
+    }
+    let as_in_file = column.map(|count| count / ASSUMED_SITES);
+    let probabilities =
+        if is_distribution(&as_in_file) { as_in_file } else { column.map(|count| count / sum) };
+    probabilities.map(|probability| probability.max(FLOOR))
 }

@@ -7,14 +7,13 @@ use std::rc::Rc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::built_in::{self, VERTEBRATES};
 use super::{
     Calibration, MAX_COLUMNS, MAX_MOTIFS, MAX_UNTRIMMED_COLUMNS, Matrix, MatrixRows, format,
 };
 use crate::error::{Error, Result};
-use crate::input::text::{self, excerpt};
+use crate::input::text::excerpt;
 
-/// JASPAR CORE 2026, vertebrates, non-redundant (CC BY 4.0; Ovek Baydar et al. 2026).
-const BUILT_IN: &str = include_str!("../../data/JASPAR2026_CORE_vertebrates.jaspar");
 const BUILT_IN_LABEL: &str = "the built-in library";
 
 #[derive(Default)]
@@ -66,7 +65,7 @@ impl Collection {
     /// the whole, or the whole if nothing is `wanted`. Parsing it all would be much of a short run.
     pub fn built_in_for(wanted: &[String], calibration: Calibration) -> Self {
         let whole = || {
-            let entries = parse(BUILT_IN, BUILT_IN_LABEL, None, calibration);
+            let entries = parse(VERTEBRATES, BUILT_IN_LABEL, None, calibration);
             Self { entries: entries.expect("the built-in library is well formed"), calibration }
         };
         if wanted.is_empty() {
@@ -76,7 +75,7 @@ impl Collection {
             wanted.iter().flat_map(|item| item.split(',')).map(str::trim).collect();
         let mut found = HashSet::new();
         let mut text = String::new();
-        for matrix in BUILT_IN.split('>').skip(1) {
+        for matrix in VERTEBRATES.split('>').skip(1) {
             let header = matrix.lines().next().unwrap_or_default();
             let mut matching = header.split('\t').filter(|word| names.contains(word)).peekable();
             if matching.peek().is_some() {
@@ -116,7 +115,8 @@ impl Collection {
             Ok(())
         };
         for path in files {
-            let parsed = parse(&text::read(path)?, &path.display().to_string(), rows, calibration)?;
+            let parsed =
+                parse(&built_in::or_file(path)?, &path.display().to_string(), rows, calibration)?;
             parsed.into_iter().try_for_each(&mut add)?;
         }
         for (matrix, number) in matrices.iter().zip(1..) {

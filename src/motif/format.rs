@@ -23,7 +23,7 @@ pub(super) const MAX_NAME: usize = 1000;
 /// The largest count. This keeps every weight within a few thousand of zero.
 pub(super) const MAX_COUNT: f64 = 1e15;
 /// Probabilities stand for this many sites, unless the file says otherwise.
-const ASSUMED_SITES: f64 = 20.0;
+pub(super) const ASSUMED_SITES: f64 = 20.0;
 
 /// What the rows of a bare matrix of four by four are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -191,7 +191,7 @@ fn four_values(values: &[f64]) -> Result<[f64; 4], String> {
 
 /// Whether a column sums to one, give or take its rounding to two decimals. A column of zeros
 /// passes too, because it could belong to counts or to probabilities.
-fn is_distribution(column: &[f64; 4]) -> bool {
+pub(super) fn is_distribution(column: &[f64; 4]) -> bool {
     let sum: f64 = column.iter().sum();
     sum == 0.0 || (sum - 1.0).abs() < 0.025
 }

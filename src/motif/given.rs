@@ -33,7 +33,8 @@ impl Matrix {
         Ok(matrix)
     }
 
-    /// The matrices of a motif file in any format. `rows` is needed only where the file does not show it.
+    /// The matrices of a motif file in any format, or of a built-in collection such as `jaspar:plants`.
+    /// `rows` is needed only where the file does not show it.
     pub fn read(path: impl AsRef<Path>, rows: Option<MatrixRows>) -> Result<Vec<Self>> {
         Collection::gather(&[path.as_ref().into()], rows, &[], Calibration::default())?
             .into_matrices()

@@ -2,10 +2,14 @@
 //!
 //! A q-value depends on all the hits of its matrix, but only through how many have each score. So a
 //! first pass over the input takes the [`HitCounts`], which hold no hit.
+//!
+//! The default background suits a genome as a whole. In GC-rich DNA, it would make chance hits of GC-rich
+//! matrices look significant. So it gives way here to the input's own shares of the bases.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
-use super::{Library, MAX_COLUMNS, Pattern};
+use super::{Background, Library, MAX_COLUMNS, Pattern};
 use crate::dna::UNKNOWN;
 use crate::threads::lock;
 
@@ -41,13 +45,15 @@ pub struct HitCounts {
     hits: Mutex<Vec<u64>>,
     /// For each length, the windows that hold only known bases.
     windows: Mutex<[u64; MAX_COLUMNS + 1]>,
+    /// The numbers of A, C, G and T.
+    bases: Mutex<[u64; 4]>,
 }
 
 impl HitCounts {
     pub fn new(library: Arc<Library>) -> Self {
         let hits = Mutex::new(vec![0; library.classes().len()]);
         let windows = Mutex::new([0; MAX_COLUMNS + 1]);
-        Self { index: ScoreIndex::new(&library), hits, windows, library }
+        Self { index: ScoreIndex::new(&library), hits, windows, bases: Mutex::default(), library }
     }
 
     /// Counts hits, which are given by their class and pattern.
@@ -58,8 +64,10 @@ impl HitCounts {
         indices.into_iter().for_each(|index| counts[index] += 1);
     }
 
-    /// Counts the windows that begin at the first `starts` of `codes`.
+    /// Counts the first `starts` of `codes`, and the windows that begin there.
     pub fn add_windows(&self, codes: &[u8], starts: usize) {
+        let bases = [0, 1, 2, 3].map(|code| memchr::memchr_iter(code, &codes[..starts]).count());
+        lock(&self.bases).iter_mut().zip(bases).for_each(|(total, found)| *total += found as u64);
         let codes = &codes[..codes.len().min(starts + MAX_COLUMNS - 1)];
         let mut found = [0; MAX_COLUMNS + 1];
         let mut run_start = 0;
@@ -74,7 +82,9 @@ impl HitCounts {
         lock(&self.windows).iter_mut().zip(found).for_each(|(total, found)| *total += found);
     }
 
-    pub fn into_q_values(self) -> QValues {
+    /// `background` is the library's.
+    pub fn into_q_values(self, background: Background) -> QValues {
+        let observed = Background::observed(*lock(&self.bases));
         let hits = lock(&self.hits);
         let windows = lock(&self.windows);
         let mut values = vec![1.0; hits.len()];
@@ -83,8 +93,13 @@ impl HitCounts {
             let scores = first..first + motif.tail.len();
             // From the worst score to the best, `rank` is the number of hits that are at least as good.
             let mut rank: u64 = hits[scores.clone()].iter().sum();
+            let p_values: Cow<[f64]> = if background.is_assumed && rank > 0 {
+                motif.p_values(observed, motif.tail.len()).into()
+            } else {
+                (&motif.tail).into()
+            };
             let mut least = 1.0;
-            for (index, p_value) in scores.zip(&motif.tail).rev() {
+            for (index, p_value) in scores.zip(&*p_values).rev() {
                 if hits[index] > 0 {
                     least = f64::min(least, p_value * tests / rank as f64);
                     rank -= hits[index];

@@ -21,21 +21,23 @@ impl Collection {
 
 /// Matrices that are in the library, but can have no hit.
 pub fn never_matching(motifs: &[Motif]) -> Vec<Message> {
-    let report = |applies: fn(&Motif) -> bool, why: &str| {
-        let idle = motifs.iter().filter(|motif| applies(motif));
-        let (count, examples) =
-            tally(idle.map(|motif| format!("{} {}", motif.accession, motif.name)))?;
-        Some(format!(
-            "{count} of {} matrices {why}, and never match ({examples}); `motiftok inspect` lists them",
-            motifs.len()
-        ))
-    };
-    let empty = report(|motif| motif.len() == 0, "are trimmed to nothing");
-    let short =
-        report(|motif| motif.len() > 0 && !motif.can_match(), "are too short to reach alpha");
-    let best = Choice("short_motifs", "best");
-    let short = short.map(|warning| message!("{}, and {} lets them match", warning, best));
-    empty.into_iter().map(Message::from).chain(short).collect()
+    let empty = idle(motifs, |motif| motif.len() == 0, "are trimmed to nothing");
+    empty.into_iter().map(Message::from).chain(too_short(motifs)).collect()
+}
+
+/// The part of [`never_matching`] that best words would mend.
+pub fn too_short(motifs: &[Motif]) -> Option<Message> {
+    let warning = idle(motifs, Motif::is_too_short, "are too short to reach alpha")?;
+    Some(message!("{}, and {} lets them match", warning, Choice("short_motifs", "best")))
+}
+
+fn idle(motifs: &[Motif], applies: fn(&Motif) -> bool, why: &str) -> Option<String> {
+    let idle = motifs.iter().filter(|motif| applies(motif));
+    let (count, examples) = tally(idle.map(|motif| format!("{} {}", motif.accession, motif.name)))?;
+    Some(format!(
+        "{count} of {} matrices {why}, and never match ({examples}); `motiftok inspect` lists them",
+        motifs.len()
+    ))
 }
 
 fn left_out(entries: &[Entry]) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Sorting a table's lines by sequence and start, as tabix needs them, in bounded memory.
+//! Sorting a table's lines in bounded memory, such as by sequence and start, which tabix needs.
 //!
 //! Lines are sorted a *portion* at a time. Full portions wait in one temporary file, and are merged at
 //! the end. Names compare as bytes, and lines that tie keep their order.
@@ -16,24 +16,20 @@ use crate::interrupt;
 const PORTION_BYTES: usize = 64 << 20;
 const SPOOL: &str = "a temporary file for sorting";
 
-/// The columns that hold a line's sequence, and after it its start.
-#[derive(Clone, Copy)]
-pub struct KeyColumns {
-    pub sequence: usize,
-    pub start: usize,
-}
+/// What lines are sorted by: a name, and then a number.
+pub type Key<'a> = (&'a [u8], u64);
+pub type KeyOf = fn(&[u8]) -> Key;
 
-impl KeyColumns {
-    fn key_of(self, line: &[u8]) -> (&[u8], u64) {
-        let mut fields = line.split(|&byte| byte == b'\t');
-        let sequence = fields.nth(self.sequence).unwrap_or_default();
-        let digits = fields.nth(self.start - self.sequence - 1).unwrap_or_default();
-        (sequence, digits.iter().fold(0, |start, digit| 10 * start + u64::from(digit - b'0')))
-    }
+/// The key of a line that has its sequence and, after that, its start in these columns.
+pub fn by_place<const SEQUENCE: usize, const START: usize>(line: &[u8]) -> Key<'_> {
+    let mut fields = line.split(|&byte| byte == b'\t');
+    let sequence = fields.nth(SEQUENCE).unwrap_or_default();
+    let digits = fields.nth(START - SEQUENCE - 1).unwrap_or_default();
+    (sequence, digits.iter().fold(0, |start, digit| 10 * start + u64::from(digit - b'0')))
 }
 
 pub struct Sorter {
-    columns: KeyColumns,
+    key_of: KeyOf,
     portion_bytes: usize,
     lines: Vec<u8>,
     spool: Option<File>,
@@ -42,9 +38,9 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(columns: KeyColumns) -> Self {
+    pub fn new(key_of: KeyOf) -> Self {
         Self {
-            columns,
+            key_of,
             portion_bytes: PORTION_BYTES,
             lines: Vec::new(),
             spool: None,
@@ -64,7 +60,7 @@ impl Sorter {
     /// Writes all the lines to `out`, which errors call `label`.
     pub fn finish(mut self, out: impl Write, label: &str) -> Result<()> {
         if self.spool.is_none() {
-            return write_sorted(&self.lines, self.columns, out).in_file(label);
+            return write_sorted(&self.lines, self.key_of, out).in_file(label);
         }
         self.spill().in_file(SPOOL)?;
         let spool = self.spool.as_ref().expect("a portion was spilled");
@@ -73,8 +69,8 @@ impl Sorter {
         let mut next_of = |portion: usize| -> Result<Option<Head>> {
             let mut line = Vec::new();
             readers[portion].read_until(b'\n', &mut line).in_file(SPOOL)?;
-            let (sequence, start) = self.columns.key_of(&line);
-            let head = Head { sequence: sequence.into(), start, portion, line };
+            let (name, number) = (self.key_of)(&line);
+            let head = Head { name: name.into(), number, portion, line };
             Ok((!head.line.is_empty()).then_some(head))
         };
         let mut heads = BinaryHeap::new();
@@ -96,16 +92,16 @@ impl Sorter {
             none => none.insert(tempfile::tempfile()?),
         };
         let start = spool.stream_position()?;
-        write_sorted(&self.lines, self.columns, spool)?;
+        write_sorted(&self.lines, self.key_of, spool)?;
         self.portions.push(start..start + self.lines.len() as u64);
         self.lines.clear();
         Ok(())
     }
 }
 
-fn write_sorted(text: &[u8], columns: KeyColumns, out: impl Write) -> io::Result<()> {
+fn write_sorted(text: &[u8], key_of: KeyOf, out: impl Write) -> io::Result<()> {
     let lines = text.split_inclusive(|&byte| byte == b'\n');
-    let mut keyed = Vec::from_iter(lines.map(|line| (columns.key_of(line), line)));
+    let mut keyed = Vec::from_iter(lines.map(|line| (key_of(line), line)));
     keyed.sort_by_key(|&(key, _)| key);
     let mut out = BufWriter::new(out);
     keyed.into_iter().try_for_each(|(_, line)| out.write_all(line))?;
@@ -115,8 +111,8 @@ fn write_sorted(text: &[u8], columns: KeyColumns, out: impl Write) -> io::Result
 /// The next line of a portion. The fields are in the order in which they compare.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Head {
-    sequence: Vec<u8>,
-    start: u64,
+    name: Vec<u8>,
+    number: u64,
     portion: usize,
     line: Vec<u8>,
 }
@@ -145,8 +141,7 @@ mod tests {
     fn any_number_of_portions_gives_one_stable_sort() {
         let mut random = SplitMix64::new(1);
         for portion_bytes in [1, 100, 3000, PORTION_BYTES] {
-            let mut sorter =
-                Sorter { portion_bytes, ..Sorter::new(KeyColumns { sequence: 1, start: 3 }) };
+            let mut sorter = Sorter { portion_bytes, ..Sorter::new(by_place::<1, 3>) };
             let mut rows = Vec::new();
             for number in 0..600 {
                 let key = (["chr2", "chr10", "X"][random.below(3)], random.below(120));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::decimal::PValue;
 use super::fields::{ListedHit, extend_line, integer_field, phred, span_fields, text_field};
 use super::snippet::{FixedText, Snippet, Text};
-use super::sorted::{KeyColumns, Sorter};
+use super::sorted::{KeyOf, Sorter, by_place};
 use super::{Format, decimal, gff};
 use crate::disk::OutputFile;
 use crate::dna;
@@ -35,11 +35,11 @@ fn header(format: Format, extras: &Extras) -> String {
     columns.join("\t") + "\n"
 }
 
-fn key_columns(format: Format) -> KeyColumns {
+fn key_of(format: Format) -> KeyOf {
     match format {
-        Format::Fimo => KeyColumns { sequence: 2, start: 3 },
-        Format::Gff => KeyColumns { sequence: 0, start: 3 },
-        _ => KeyColumns { sequence: 0, start: 1 },
+        Format::Fimo => by_place::<2, 3>,
+        Format::Gff => by_place::<0, 3>,
+        _ => by_place::<0, 1>,
     }
 }
 
@@ -62,7 +62,7 @@ impl TextTable {
         Self {
             file: file.with_header(header(format, &extras)),
             lines: Arc::new(Lines { format, vocabulary, motif_fields, extras }),
-            sorter: sorted.then(|| Sorter::new(key_columns(format))),
+            sorter: sorted.then(|| Sorter::new(key_of(format))),
         }
     }
 }

@@ -25,6 +25,7 @@ const CHANGE_COLOUR: &str = "#fdf0c2";
 
 /// Draws the allele that is typed as `CHROM:POS:REF:ALT`.
 pub fn draw_allele(tokenizer: &Tokenizer, genome: &Source, typed: &str) -> Result<Canvas> {
+    let tokenizer = tokenizer.testing_every_matrix()?;
     let origin = Origin::Typed(excerpt(typed));
     let mut block = Block::default();
     block.push(1, line_of(typed)?.as_bytes());

@@ -9,7 +9,9 @@ use super::fallback::Pieces;
 use super::{Mode, MotifLayer, Settings, Vocabulary};
 use crate::error::Result;
 use crate::message::{Message, Spelling};
-use crate::motif::{self, Background, Collection, Library, MAX_COLUMNS, Matrix, Motif, Threshold};
+use crate::motif::{
+    self, Background, Collection, Library, MAX_COLUMNS, Matrix, Motif, ShortMotifs, Threshold,
+};
 
 /// The settings that a model keeps as they were given.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub struct Model {
     /// What the user should know about the motifs. A saved model has none: they were given when it
     /// was built.
     warnings: Vec<Message>,
+    /// As it was given. A saved model has the default.
+    short_motifs: ShortMotifs,
     /// The files that it was made from, which no output of its jobs may replace.
     pub files: Vec<PathBuf>,
 }
@@ -44,7 +48,7 @@ impl Model {
 
     /// A model whose fallback is given, in place of the one in `settings`.
     pub fn with_pieces(settings: &Settings, pieces: Pieces) -> Result<Self> {
-        let Settings { mode, threshold, motif_layer, .. } = *settings;
+        let Settings { mode, threshold, motif_layer, short_motifs, .. } = *settings;
         let mut calibration = settings.calibration();
         calibration.check()?;
         settings.check_lists()?;
@@ -65,7 +69,7 @@ impl Model {
         }
         let background = calibration.background;
         let choices = Choices { mode, threshold, background, motif_layer, seed };
-        let model = Self { warnings, ..Self::from_parts(choices, pieces, library) };
+        let model = Self { warnings, short_motifs, ..Self::from_parts(choices, pieces, library) };
         Ok(model.made_from(settings.files()))
     }
 
@@ -99,8 +103,30 @@ impl Model {
             vocabulary,
             motif_ids,
             warnings: Vec::new(),
+            short_motifs: ShortMotifs::default(),
             files: Vec::new(),
         }
+    }
+
+    /// A model in which each matrix that cannot reach the default alpha hits with its best words. It serves
+    /// only to scan. There is none if no matrix gains by that, or if the settings ask for something else.
+    pub fn with_best_words(&self) -> Option<Self> {
+        let Choices { threshold, background, .. } = self.choices;
+        let has_defaults =
+            threshold == Threshold::default() && self.short_motifs == ShortMotifs::default();
+        if !has_defaults || !self.library.motifs().iter().any(Motif::is_too_short) {
+            return None;
+        }
+        let mut motifs = self.library.motifs().to_vec();
+        for motif in motifs.iter_mut().filter(|motif| motif.is_too_short()) {
+            motif.tail = motif.p_values(background, 1);
+        }
+        let outdated = motif::too_short(self.library.motifs());
+        let mut warnings = self.warnings.clone();
+        warnings.retain(|warning| Some(warning) != outdated.as_ref());
+        let model =
+            Self::from_parts(self.choices, Pieces::Kmer(1), Library::new(motifs, threshold));
+        Some(Self { warnings, files: self.files.clone(), ..model })
     }
 
     /// How many bases after a start can decide its token.
@@ -118,7 +144,7 @@ impl Model {
 fn choose_matrices(settings: &Settings) -> Result<(Vec<Matrix>, Vec<Message>)> {
     let Settings { motifs, matrix_rows, matrices, select, groups, .. } = settings;
     let calibration = settings.calibration();
-    let mut collection = match (settings.uses_built_in_motifs(), groups) {
+    let mut collection = match (motifs.is_empty() && matrices.is_empty(), groups) {
         (true, None) => Collection::built_in_for(select, calibration),
         (true, Some(_)) => Collection::built_in_for(&[], calibration),
         (false, _) => Collection::gather(motifs, *matrix_rows, matrices, calibration)?,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, refuse};
 use crate::motif::{
     Background, Calibration, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold,
+    built_in,
 };
 use crate::spelling::spelling;
 
@@ -67,7 +68,7 @@ pub enum MotifLayer {
 pub enum Preset {
     /// No trimming, and FIMO's background and pseudocount
     Fimo,
-    /// No trimming, a uniform background, and each matrix's own threshold
+    /// No trimming, a uniform background, no pseudocount, and each matrix's own threshold
     Homer,
 }
 
@@ -75,7 +76,8 @@ pub enum Preset {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Motif files. With none, and no `matrices`, the library is JASPAR CORE 2026, vertebrates.
+    /// Motif files, or JASPAR's built-in collections, as `jaspar:plants`. With none, and no `matrices`, the
+    /// library is JASPAR CORE 2026, vertebrates.
     pub motifs: Vec<PathBuf>,
     /// Motifs from memory, beside those of the files.
     pub matrices: Vec<Matrix>,
@@ -97,7 +99,7 @@ pub struct Settings {
     pub pseudocount: Pseudocount,
     /// By default both, unless a matrix is of RNA or its file says `strands: +`.
     pub strands: Strands,
-    /// By default, a matrix that cannot reach the threshold never matches.
+    /// By default, a matrix that cannot reach the threshold matches only in `Tokenizer::effects`.
     pub short_motifs: ShortMotifs,
     /// By default, overlap.
     pub mode: Mode,
@@ -125,9 +127,12 @@ impl Settings {
                 pseudocount: Pseudocount::ByBackground(0.1),
                 ..untrimmed
             },
-            Preset::Homer => {
-                Self { background: Background::uniform(), threshold: Threshold::Own, ..untrimmed }
-            }
+            Preset::Homer => Self {
+                background: Background::uniform(),
+                pseudocount: Pseudocount::Floor,
+                threshold: Threshold::Own,
+                ..untrimmed
+            },
         }
     }
 
@@ -137,12 +142,13 @@ impl Settings {
     }
 
     pub(crate) fn uses_built_in_motifs(&self) -> bool {
-        self.motifs.is_empty() && self.matrices.is_empty()
+        self.matrices.is_empty() && self.motifs.iter().all(|path| built_in::is_named(path))
     }
 
     /// The files that the tokenizer is made from.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let mut files = self.motifs.clone();
+        files.retain(|path| !built_in::is_named(path));
         files.extend(self.background_file.clone());
         files.extend(self.groups.clone());
         if let Fallback::Bpe(file) = &self.fallback {

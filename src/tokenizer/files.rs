@@ -122,7 +122,6 @@ impl FileJob {
         let report = match format {
             Format::Store => open.fill_store(output)?,
             Format::Mtx => {
-                open.job.tokenizer.note_idle_matrices(&open.messages);
                 let by = output.by.unwrap_or_default();
                 let shape = MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
                 write_matrix(&output.path, output.force, &shape, threads, |sink| open.run(sink))?
@@ -165,7 +164,6 @@ impl FileJob {
         self.source.region_names = self.source.has_regions();
         let shape = MatrixShape::new(&self.tokenizer.model().library, by, value);
         let mut open = self.open()?;
-        open.job.tokenizer.note_idle_matrices(&open.messages);
         let mut matrix = shape.gather(|sink| open.run(sink).map(drop))?;
         matrix.rows.warnings = open.finish(&Report::default()).warnings;
         Ok(matrix)
@@ -211,7 +209,7 @@ impl FileJob {
             ..Job::new(Task::Scan, &mut *sequences, sink)
         };
         messages.run(pipeline, job, &meter)?;
-        Ok(Some(Arc::new(hit_counts.into_q_values())))
+        Ok(Some(Arc::new(hit_counts.into_q_values(pipeline.model.choices.background))))
     }
 
     fn conservation(&self) -> Result<Option<Arc<dyn Conservation>>> {

@@ -6,9 +6,8 @@ use crate::input::text::{self, excerpt};
 /// How a list gives a variant. Its first row decides that for all.
 #[derive(Clone, Copy)]
 pub enum ListForm {
-    /// `chrom pos id ref alt`, or the same with no id. Later columns are not read, nor are the labels
-    /// that pandas and R put before each row.
-    Columns { has_id: bool, has_labels: bool },
+    /// The places of CHROM, POS, REF and ALT, and of any ID. Other columns are not read.
+    Columns { places: [usize; 4], id: Option<usize> },
     /// `20-1001-A-G` or `20:1001:A:G`.
     Joined,
 }
@@ -19,42 +18,56 @@ impl ListForm {
     /// The form of a list that begins with this line, and whether the line only names the columns.
     pub fn of(first: &str) -> Option<(Self, bool)> {
         let cells = cells(first);
-        let has_labels = cells.first() == Some(&"");
-        let names = cells[usize::from(has_labels)..].iter().map(|cell| cell.to_ascii_lowercase());
-        let names = Vec::from_iter(names);
-        let columns = |has_id| Self::Columns { has_id, has_labels };
-        match Vec::from_iter(names.iter().map(String::as_str))[..] {
-            [_, "pos" | "position", "id" | "rsid", "ref", "alt", ..] => Some((columns(true), true)),
-            [_, "pos" | "position", "ref", "alt", ..] => Some((columns(false), true)),
-            [_, position, third, _, ref later @ ..]
-                if !has_labels && coordinate(position).is_ok() =>
+        if let Some(form) = Self::named(&cells) {
+            return Some((form, true));
+        }
+        let form = match cells[..] {
+            [name, position, third, _, ref later @ ..]
+                if !name.is_empty() && coordinate(position).is_ok() =>
             {
                 // Bases in the third column are the REF, and not an id.
                 let is_bases =
-                    !third.is_empty() && third.chars().all(|letter| "acgtn".contains(letter));
-                Some((columns(!later.is_empty() && !is_bases), false))
+                    !third.is_empty() && third.chars().all(|letter| "ACGTNacgtn".contains(letter));
+                if later.is_empty() || is_bases {
+                    Self::Columns { places: [0, 1, 2, 3], id: None }
+                } else {
+                    Self::Columns { places: [0, 1, 3, 4], id: Some(2) }
+                }
             }
-            _ => joined_columns(first).map(|_| (Self::Joined, false)),
-        }
+            _ => joined_columns(first).map(|_| Self::Joined)?,
+        };
+        Some((form, false))
+    }
+
+    /// The columns that a header names, in any order. With no known name, CHROM is the one before POS.
+    fn named(header: &[&str]) -> Option<Self> {
+        let place_of = |names: &[&str]| {
+            let has =
+                |name: &str, cell: &str| cell.trim_start_matches('#').eq_ignore_ascii_case(name);
+            names.iter().find_map(|name| header.iter().position(|cell| has(name, cell)))
+        };
+        let position = place_of(&["pos", "position"])?;
+        let record = place_of(&["chrom", "chr", "chromosome"]).or(position.checked_sub(1))?;
+        let places = [record, position, place_of(&["ref"])?, place_of(&["alt"])?];
+        Some(Self::Columns { places, id: place_of(&["id", "rsid"]) })
     }
 
     /// A row's CHROM, POS, ID, REF and ALT, with tabs between.
     pub fn variant_columns(self, line: &str) -> Result<String, String> {
         let cells = cells(line);
-        let labels = usize::from(matches!(self, Self::Columns { has_labels: true, .. }));
-        let columns = match (self, cells.get(labels..).unwrap_or_default()) {
-            (Self::Joined, _) => joined_columns(line),
-            (
-                Self::Columns { has_id: true, .. },
-                &[name, position, id, reference, alternate, ..],
-            ) => {
-                let id = if id.is_empty() { "." } else { id };
-                Some(format!("{name}\t{}\t{id}\t{reference}\t{alternate}", coordinate(position)?))
-            }
-            (Self::Columns { has_id: false, .. }, &[name, position, reference, alternate, ..]) => {
-                Some(format!("{name}\t{}\t.\t{reference}\t{alternate}", coordinate(position)?))
-            }
-            _ => None,
+        let columns = match self {
+            Self::Joined => joined_columns(line),
+            Self::Columns { places, id } => match places.map(|place| cells.get(place)) {
+                [Some(name), Some(position), Some(reference), Some(alternate)] => {
+                    let id = id.and_then(|place| cells.get(place)).filter(|id| !id.is_empty());
+                    let id = id.unwrap_or(&".");
+                    Some(format!(
+                        "{name}\t{}\t{id}\t{reference}\t{alternate}",
+                        coordinate(position)?
+                    ))
+                }
+                _ => None,
+            },
         };
         let columns = columns.ok_or_else(|| {
             format!("expected a variant like that of the first row, but found '{}'", excerpt(line))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from .. import _native
-from .._calls import Path, as_path, native_keywords, warn
+from .._calls import Path, PathOrFrame, as_path, as_path_of_rows, native_keywords, warn
 from .._errors import SettingError
 from .._stores import Alignment
 from .._table import Table
@@ -32,13 +32,13 @@ def score_variants(
     model: Any,
     tokenizer: AnyTokenizer,
     genome: Path,
-    vcf: Path,
+    vcf: PathOrFrame,
     *,
     alignment: Alignment | Path | None = None,
     window: int | None = None,
     strand: str = "both",
     batch_size: int = 16,
-    regions: Path | None = None,
+    regions: PathOrFrame | None = None,
     summit: int | None = None,
     clip: bool = False,
     skip_mismatches: bool = False,
@@ -64,7 +64,7 @@ def score_variants(
     keywords = native_keywords(
         {
             "inputs": [as_path("genome", genome)],
-            "vcf": as_path("vcf", vcf),
+            "vcf": as_path_of_rows("vcf", vcf),
             "regions": regions,
             "summit": summit,
             "clip": clip,

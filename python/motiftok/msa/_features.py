@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .._calls import Path
+from .._calls import Path, PathOrFrame
 from .._errors import InputError
 from .._jobs import Names
 from .._letters import refuse_mapping
@@ -36,7 +36,7 @@ class AlignmentDataset(RecordWindows):
         window: int | None = 128,
         *,
         stride: int | None = None,
-        regions: Path | None = None,
+        regions: PathOrFrame | None = None,
         stranded: bool = False,
         summit: int | None = None,
         clip: bool = False,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset, get_worker_info
 
 from .. import _native
-from .._calls import Path, listed_names, native_keywords, split_names, warn
+from .._calls import Path, PathOrFrame, listed_names, native_keywords, split_names, warn
 from .._errors import SettingError
 from .._jobs import Names
 from .._stores import Store
@@ -45,7 +45,7 @@ class Augmentation(NamedTuple):
 class RegionChoice(NamedTuple):
     """Which stretches of the records give windows: those of a BED file, or else all."""
 
-    regions: Path | None
+    regions: PathOrFrame | None
     stranded: bool
     summit: int | None
     clip: bool
@@ -184,7 +184,7 @@ class GenomeDataset(RecordWindows):
         window: int | None = 512,
         *,
         stride: int | None = None,
-        regions: Path | None = None,
+        regions: PathOrFrame | None = None,
         stranded: bool = False,
         summit: int | None = None,
         clip: bool = False,

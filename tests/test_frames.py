@@ -1,0 +1,94 @@
+"""Data frames of regions and of variants, each against the file that holds the same."""
+
+import gc
+import tempfile
+from pathlib import Path
+
+import pandas
+import polars
+import pyarrow
+import pyarrow.csv
+import pytest
+from conftest import motifs
+
+import motiftok
+
+BASES = "CCCCGATTACAGCCCCGATTCCAGCCCCTGTAATCCC"
+KINDS = [pandas.DataFrame, polars.DataFrame, pyarrow.table]
+
+
+@pytest.fixture
+def scanner(tmp_path, monkeypatch):
+    Path("g.fa").write_text(f">chr1\n{BASES}\n")
+    Path("temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    return motiftok.Tokenizer(motifs=motifs(M="GATTACAG")[1], device="cpu")
+
+
+def rows(table):
+    return pyarrow.table(table).to_pylist()
+
+
+@pytest.mark.parametrize("frame_of", KINDS)
+def test_regions_have_the_conventions_of_a_file(scanner, frame_of):
+    Path("r.bed").write_text("1\t2\t14\ta b\t0\t+\n1\t25\t37\t.\t0\t-\n")
+    options = dict(stranded=True, region_names=True, q_values=True)
+    expected = rows(scanner.scan_file("g.fa", regions="r.bed", **options))
+    assert len(expected) == 2
+    others = {"name": ["a\tb", None], "strand": ["+", "-"]}
+    for columns in [
+        {"#chrom": [1, 1], "start": [2.0, 25.0], "end": [14, 37], **others},
+        {**others, "End": [14, 37], "Start": [2, 25], "Chromosome": ["1", "1"]},
+        {"seqnames": [1, 1], "start": [3, 26], "end": [14, 37], "width": [12, 12], **others},
+    ]:
+        frame = frame_of(columns)
+        assert rows(scanner.scan_file("g.fa", regions=frame, **options)) == expected
+    (piece,) = scanner.scan_file("g.fa", regions=frame, pieces=True, **options)
+    assert rows(piece) == expected
+    assert not list(Path("temporary").iterdir())
+
+
+def test_a_narrow_peak_file_that_was_read_with_no_header_keeps_its_summits(scanner):
+    Path("p.tsv").write_text("chr1\t0\t37\tp\t0\t.\t1.5\t-1\t2.5\t8\n")
+    expected = rows(scanner.tokenize_file("g.fa", regions="p.tsv", summit=5))
+    assert expected[0]["start"] == 3
+    for frame in [
+        pandas.read_csv("p.tsv", sep="\t", header=None),
+        polars.read_csv("p.tsv", separator="\t", has_header=False),
+        pyarrow.csv.read_csv(
+            "p.tsv",
+            pyarrow.csv.ReadOptions(autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(delimiter="\t"),
+        ),
+    ]:
+        assert rows(scanner.tokenize_file("g.fa", regions=frame, summit=5)) == expected
+
+
+@pytest.mark.parametrize("frame_of", KINDS)
+def test_variants_are_found_by_their_columns_names(scanner, frame_of):
+    Path("v.txt").write_text("1 9 rs1 A C,G\n1 21 . C A\n")
+    expected = rows(scanner.effects("g.fa", "v.txt"))
+    assert len(expected) == 3
+    columns = {"beta": [0.1, None], "ALT": [["C", "G"], ["A"]], "REF": ["A", "C"]}
+    frame = frame_of(columns | {"POS": [9, 21], "#CHROM": [1, 1], "ID": ["rs1", None]})
+    pieces = scanner.effects("g.fa", frame, pieces=True)
+    gc.collect()
+    assert [row for piece in pieces for row in rows(piece)] == expected
+    regions = frame_of({"chrom": ["chr1"], "start": [20], "end": [21]})
+    assert rows(scanner.effects("g.fa", frame, regions=regions)) == expected[2:]
+
+
+def test_a_result_serves_as_regions_or_as_variants(scanner):
+    hits = scanner.scan_file("g.fa")
+    assert rows(scanner.scan_file("g.fa", regions=hits)) == rows(hits) != []
+    found = scanner.effects("g.fa", pandas.DataFrame([["chr1", 9, "A", "C"]]))
+    assert rows(scanner.effects("g.fa", found.to_pandas())) == rows(found) != []
+
+
+def test_an_error_names_the_frame_and_its_line(scanner):
+    starts = pandas.array([0, None], dtype="Int64")
+    frame = pandas.DataFrame({"chrom": "chr1", "start": starts, "end": 9})
+    with pytest.raises(motiftok.InputError, match="data frame of regions=, line 3: '.' is not"):
+        scanner.scan_file("g.fa", regions=frame)
+    with pytest.raises(TypeError, match="vcf= takes a path or a data frame, not list"):
+        scanner.effects("g.fa", [("chr1", 9, "A", "C")])
