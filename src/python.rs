@@ -102,7 +102,7 @@ mod _native {
         dlpack::DeviceArray,
         encoding::Encoding,
         engines::set_loaders_gpu,
-        files::{Alignment, Genome, Store, find_split, read_text},
+        files::{Alignment, Genome, Store, read_text},
         jobs::{
             convert_alignment, fit_and_make_corpus, make_corpus, merge, plot, run_job, train_bpe,
         },

@@ -11,6 +11,7 @@
 //! In this module a *shard* is a store that `--shard` made. Only the keys of the manifest, which
 //! cannot change, use that word for the files of a column.
 
+mod bases;
 mod checkpoint;
 mod column_file;
 mod evidence;
@@ -27,6 +28,7 @@ mod summary;
 mod tests;
 mod writer;
 
+pub use bases::{CasedBases, TakeBases};
 pub use evidence::STORE_FOLDER;
 pub use fill::{Existing, StoreJob};
 pub use manifest::{CHECKPOINT, MANIFEST, Manifest, ShardOf, holds_checkpoint, holds_store};

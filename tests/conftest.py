@@ -8,7 +8,9 @@ import json
 import os
 import platform
 import re
+import resource
 import runpy
+import signal
 import subprocess
 import sys
 import textwrap
@@ -53,6 +55,16 @@ def run(*arguments, status=0, stdin=None, sim=None, program=BINARY, **options):
     assert done.returncode == status, done.stderr
     assert "panicked" not in done.stderr
     return done
+
+
+def disk_of(size):
+    """Makes a write fail once a file has this size."""
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return {"preexec_fn": limit}
 
 
 def python(code, *arguments, sim=None, status=0):

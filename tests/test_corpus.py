@@ -2,10 +2,14 @@
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
-from conftest import SLICE, contents, letters, manifest, run, table
+from conftest import FIXTURES, SLICE, column, contents, disk_of, letters, manifest, run, table
+
+import motiftok
 
 FLAGS = ["--window", 100, "--motif-layer", "none", "--k", 3]
 
@@ -92,6 +96,70 @@ def test_an_unfinished_corpus_can_be_resumed(genomes):
     assert "has changed" in run(*command, "--resume", "--train-bases", 300, status=1).stderr
     run(*command, "--resume")
     assert contents("out") == whole
+
+
+def test_the_bases_and_their_case_are_kept_as_the_manual_says():
+    # These fill more than one file.
+    bases = letters(SLICE) * 51
+    bases = bases[:9] + "nR" + bases[11 : len(bases) // 512 * 512]
+    command = ["corpus", write("g.fa", chr1=bases), "--variant", "k6-no", "-o", "out"]
+    run(*command, "--validation", "none", "--test", "none")
+    rows = column("out/train", "bases")
+    digits = rows[:, None] // 9 ** np.arange(5, dtype=np.uint16) % 9
+    stored = np.frombuffer(b"ACGTNacgt", np.uint8)[digits].tobytes()
+    expected = bases.replace("nR", "NN").encode()
+    assert stored[: len(bases)] == expected and len(rows) == -(-len(bases) // 5)
+    store = motiftok.Store("out/train")
+    assert b"".join(map(store.letters, range(len(store)))) == expected
+    assert len(manifest("out/train")["columns"]["bases"]["shards"]) == 2
+    run("verify", "out/test")
+
+
+def test_damaged_bases_are_found_and_are_not_resumed(genomes):
+    command = ["corpus", *genomes, *FLAGS, "-o", "out"]
+    run(*command)
+    assert "not made with" in run("merge", "out/train", "-o", "merged", status=1).stderr
+    path = Path("out/train/bases-00000.npy")
+    whole = path.read_bytes()
+    for changed in [whole[:-2], whole[:-2] + b"\xff\xff"]:
+        path.write_bytes(changed)
+        assert path.name in run("verify", "out/train", status=1).stderr
+        assert path.name in run(*command, "--resume", status=1).stderr
+        with pytest.raises(motiftok.DamagedError, match=path.name):
+            motiftok.Store("out/train").letters(0)
+    # The checksum now fits, but no five letters make that number.
+    listed = manifest("out/train")
+    listed["columns"]["bases"]["shards"][0]["crc32"] = zlib.crc32(changed[128:])
+    Path("out/train/manifest.json").write_text(json.dumps(listed))
+    assert "damaged" in run("verify", "out/train", status=1).stderr
+
+
+def test_a_finished_corpus_is_not_resumed_after_a_change_of_case_alone():
+    command = ["corpus", "g.fa", "--window", 4, "--variant", "nucleotide", "--resume", "-o", "out"]
+    for bases, status in [("ACGT", 0), ("ACGT", 0), ("ACgT", 1)]:
+        write("g.fa", chr1=bases, chr8="AAAA", chr9="CCCC")
+        done = run(*command, status=status)
+    assert "input has changed" in done.stderr
+
+
+def test_a_corpus_that_stopped_while_it_wrote_its_bases_is_resumed():
+    # In non-overlap mode these tokens take less room than their bases, so only those fill the disk.
+    genome = write("g.fa", chr1=letters(SLICE), chr8="A" * 9000, chr9="C" * 9000)
+    command = ["corpus", genome, "--window", 8400, "--variant", "k6-no", "-o"]
+    run(*command, "whole")
+    assert "bases-00000.npy" in run(*command, "out", status=1, **disk_of(80_000)).stderr
+    assert "unfinished" in run("verify", "out/train", status=1).stderr
+    run(*command, "out", "--resume")
+    assert contents("out") == contents("whole")
+
+
+def test_a_store_of_format_version_2_still_opens():
+    store = motiftok.Store(FIXTURES / "v2/corpus.store")
+    store.verify()
+    assert [store.letters(0), store.letters(1)] == [
+        b"GATTACAgattacaNCCGGTT",
+        b"acgtACGTacgtACGTacgtA",
+    ]
 
 
 def splits(*arguments):

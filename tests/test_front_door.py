@@ -43,7 +43,6 @@ def genome():
         ("scan", "x.parquet", {}),
         ("tokenize", "x", {"window": 512, "details": True}),
         ("tokenize", "x", {"window": 100, "shard": (1, 3), "resume": True}),
-        ("tokenize", "x", {"format": "megatron", "append_eod": True}),
         ("tokenize", "x.parquet", {"format": "parquet-ids"}),
     ],
 )
@@ -52,6 +51,13 @@ def test_files_equal_the_commands(tokenizer, genome, command, name, options):
     outcome = getattr(tokenizer, f"{command}_file")(Path(genome), f"python/{name}", **options)
     assert contents("python") == contents("command") != {}
     assert f"{outcome.bases} bases, {outcome.rows} " in done.stderr
+
+
+def test_megatrons_files_equal_the_commands(genome):
+    options = {"format": "megatron", "append_eod": True}
+    run("tokenize", genome, "--variant", "k6-no", "-o", "command/x", *flags(options))
+    Tokenizer(variant="k6-no").tokenize_file(genome, "python/x", **options)
+    assert contents("python") == contents("command") != {}
 
 
 def test_stores_are_merged_exported_summed_up_and_drawn(tokenizer, genome):

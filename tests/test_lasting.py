@@ -2,9 +2,7 @@
 
 import json
 import re
-import resource
 import shutil
-import signal
 import struct
 import subprocess
 import time
@@ -20,6 +18,7 @@ from conftest import (
     SLICE,
     column,
     contents,
+    disk_of,
     fasta,
     letters,
     manifest,
@@ -28,15 +27,7 @@ from conftest import (
     table,
 )
 
-
-def disk_of(size):
-    """Makes a write fail once a file has this size."""
-
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-    return {"preexec_fn": limit}
+import motiftok
 
 
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])
@@ -143,9 +134,10 @@ def test_parquet_holds_the_token_table(human):
 @pytest.mark.parametrize(("k", "code", "dtype"), [(6, 8, "<u2"), (8, 4, "<i4")])
 def test_lists_of_ids_for_other_trainers(k, code, dtype):
     text = fasta("ACGTACGTAC", "", letters(SLICE)[:700])
-    run("tokenize", "-", "--k", k, "--window", 512, "-o", "store", stdin=text)
+    tiled = ["--k", k, "--window", 512, "--mode", "non-overlap"]
+    run("tokenize", "-", *tiled, "-o", "store", stdin=text)
     ids = column("store", "ids")
-    lengths = [10, 0, 512, 188]
+    lengths = [len(tokens) for tokens in motiftok.Store("store")]
     run("export", "store", "--format", "parquet-ids", "-o", "ids.parquet")
     rows = pq.read_table("ids.parquet").to_pydict()
     assert [len(row) for row in rows["input_ids"]] == lengths
@@ -154,15 +146,25 @@ def test_lists_of_ids_for_other_trainers(k, code, dtype):
 
     run("export", "store", "--format", "megatron", "-o", "corpus.v1")
     assert np.array_equal(np.fromfile("corpus.v1.bin", dtype), ids)
-    offsets = [np.dtype(dtype).itemsize * at for at in [0, 10, 10, 522]]
+    offsets = [np.dtype(dtype).itemsize * at for at in np.cumsum([0, *lengths[:-1]])]
     index = struct.pack("<9sQBQQ4i4q5q", b"MMIDIDX", 1, code, 4, 5, *lengths, *offsets, *range(5))
     assert Path("corpus.v1.idx").read_bytes() == index
 
-    flags = ["--k", k, "--window", 512, "--chunk-size", 100, "--format", "megatron", "--append-eod"]
+    flags = [*tiled, "--chunk-size", 100, "--format", "megatron", "--append-eod"]
     run("tokenize", "-", *flags, "-o", "ended", stdin=text)
     assert np.array_equal(np.fromfile("ended.bin", dtype), np.insert(ids, np.cumsum(lengths), 3))
-    assert struct.unpack_from("<4i", Path("ended.idx").read_bytes(), 34) == (11, 1, 513, 189)
+    assert struct.unpack_from("<4i", Path("ended.idx").read_bytes(), 34) == tuple(
+        np.add(lengths, 1)
+    )
     assert "megatron" in run("export", "store", "--append-eod", status=2).stderr
+
+
+def test_tokens_that_overlap_are_not_written_for_megatron(human):
+    run("tokenize", human, "-o", "store")
+    for command in [["export", "store"], ["tokenize", human]]:
+        done = run(*command, "--format", "megatron", "-o", "x", status=2)
+        assert "--mode non-overlap" in done.stderr and not list(Path().glob("x*"))
+    run("tokenize", human, "--variant", "nucleotide", "--format", "megatron", "-o", "x")
 
 
 @pytest.mark.parametrize("name", ["kmer", "bpe"])

@@ -103,7 +103,7 @@ def test_no_input_is_replaced_under_any_of_its_names():
         ["scan", "g.fa", "g.fa.fai"],
         ["scan", "g.fa", "link.tsv"],
         ["scan", "g.fa", "--tokenizer", "saved", "saved/vocab.txt"],
-        ["tokenize", "x.bin", "--format", "megatron", "x"],
+        ["tokenize", "x.bin", "--mode", "non-overlap", "--format", "megatron", "x"],
         ["build", "--tokenizer", "saved", "saved"],
         [*CORPUS, "--tokenizer", "corpus/tokenizer", "corpus"],
         ["export", "saved", "saved/vocab.txt"],
@@ -116,7 +116,7 @@ def test_no_input_is_replaced_under_any_of_its_names():
 
 
 def test_megatrons_files_are_replaced_only_if_they_are_megatrons():
-    command = ["tokenize", "g.fa", *PLAIN, "--format", "megatron", "-o", "x", "--force"]
+    command = ["tokenize", "g.fa", "--variant=nucleotide", "--format=megatron", "-ox", "--force"]
     Path("x.bin").write_text("firmware")
     assert "x.bin" in run(*command, status=1).stderr
     assert Path("x.bin").read_text() == "firmware"
@@ -174,7 +174,7 @@ def test_an_interrupt_leaves_what_was_there(sent):
     before = contents(".")
     for output, begun in [
         (["new.tsv"], ".motiftok-*"),
-        (["new", "--format", "megatron"], ".motiftok-*"),
+        (["new", "--format", "megatron", "--mode", "non-overlap"], ".motiftok-*"),
         (["new"], "new/ids-*"),
         (["old", "--force"], "old/.replaced"),
     ]:

@@ -49,6 +49,10 @@ class Store:
         """The tokens that start in some bases of a sequence, which count from its first."""
         return Encoding(self._native.window(range(len(self))[index], max(start, 0), max(end, 0)))
 
+    def letters(self, index: int) -> bytes:
+        """A sequence's bases, in the genome's case. Only the stores of a corpus keep them."""
+        return self._native.letters(range(len(self))[index], 0, 1 << 62)
+
     def location(self, index: int) -> Location:
         """Where a sequence comes from: its `name`, `start`, `end` and `strand`."""
         name, start, end, reverse = self._native.sequence(range(len(self))[index])

@@ -1,14 +1,13 @@
 //! Which record goes to which split, and how many windows it gives.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::names::{Chromosome, plain_name};
-use super::windows::{Chosen, next_eligible};
+use super::names::Chromosome;
+use super::windows::{SplitWindows, next_eligible};
 use super::{Corpus, Split};
 use crate::error::{Error, Result};
-use crate::genome::{ReadMeter, Source};
+use crate::genome::{Files, Record, Sequences, Source};
 use crate::message::{Message, Named, message};
 
 pub const REPORT_HEADER: &str =
@@ -42,27 +41,36 @@ impl Allotment {
             records: Vec::new(),
             warnings: Vec::new(),
         };
-        let (mut sequences, _) = allotment.source.open(threads)?;
+        let mut files = Files::open(genomes, false, threads)?;
         let mut codes = Vec::new();
-        while sequences.advance()? {
-            let split = corpus.split_of(&Chromosome::new(sequences.place().name, &HashSet::new()));
+        let mut found = Vec::new();
+        while files.advance()? {
+            let chromosome = files.chromosome().map(String::from);
+            let mut record = Record { name: files.place().name.into(), length: 0, chromosome };
+            let is_kept = corpus.split_of(&Chromosome::all([&record])[0]).is_some();
             let mut eligible = 0;
-            while split.is_some() && next_eligible(&mut *sequences, corpus.window, &mut codes)? {
+            while is_kept && next_eligible(&mut files, corpus.window, &mut codes)? {
                 eligible += 1;
             }
-            sequences.skip(u64::MAX)?;
-            let end = sequences.place();
-            allotment.records.push(AllottedRecord {
-                genome: end.input as usize,
-                name: end.name.into(),
-                chromosome: Chromosome::new(end.name, &HashSet::new()),
-                split,
-                bases: end.position.coordinate(),
-                eligible,
-                windows: eligible,
-            });
+            files.skip(u64::MAX)?;
+            record.length = files.place().position.coordinate();
+            found.push((files.place().input as usize, record, eligible));
         }
-        allotment.settle_splits(corpus);
+        // Only all the records of a genome tell which chromosome each belongs to.
+        for of_genome in found.chunk_by(|(a, ..), (b, ..)| a == b) {
+            let chromosomes = Chromosome::all(of_genome.iter().map(|(_, record, _)| record));
+            for (chromosome, (genome, record, eligible)) in chromosomes.into_iter().zip(of_genome) {
+                allotment.records.push(AllottedRecord {
+                    genome: *genome,
+                    name: record.name.clone(),
+                    split: corpus.split_of(&chromosome),
+                    chromosome,
+                    bases: record.length,
+                    eligible: *eligible,
+                    windows: *eligible,
+                });
+            }
+        }
         allotment.check_names(corpus)?;
         if let Some(bases) = corpus.train_bases {
             let mut training: Vec<_> = allotment
@@ -100,17 +108,6 @@ impl Allotment {
     fn records_of(&self, genome: usize) -> impl Iterator<Item = &AllottedRecord> {
         let first = self.records.partition_point(|record| record.genome < genome);
         self.records[first..].iter().take_while(move |record| record.genome == genome)
-    }
-
-    /// Only all the names of a genome tell which chromosome each record belongs to.
-    fn settle_splits(&mut self, corpus: &Corpus) {
-        for records in self.records.chunk_by_mut(|a, b| a.genome == b.genome) {
-            let genome = records.iter().map(|record| plain_name(&record.name)).collect();
-            for record in records {
-                record.chromosome = Chromosome::new(&record.name, &genome);
-                record.split = corpus.split_of(&record.chromosome);
-            }
-        }
     }
 
     /// How many of a split's names stand for a chromosome of a genome, and not just for a contig.
@@ -211,9 +208,9 @@ impl Allotment {
         }
     }
 
-    pub fn windows(&self, split: Split, threads: usize) -> Result<(Chosen, ReadMeter)> {
-        let (records, meter) = self.source.open(threads)?;
-        Ok((Chosen::new(records, self.window, self.quotas(split).collect()), meter))
+    pub fn windows(&self, split: Split, threads: usize) -> SplitWindows {
+        let quotas = self.quotas(split).collect();
+        SplitWindows { source: self.source.clone(), size: self.window, quotas, threads }
     }
 
     fn quotas(&self, split: Split) -> impl Iterator<Item = u64> {

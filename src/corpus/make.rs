@@ -1,6 +1,7 @@
 //! Writing a corpus's folder.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::folder::{BPE, CORPUS_FOLDER, REPORT, TOKENIZER};
 use super::{Allotment, Corpus, Fitting, Split};
@@ -82,17 +83,19 @@ impl Corpus {
         let mut tokens = 0;
         for split in Split::ALL {
             let input = Fingerprint::known(genomes_hash.clone() + &allotment.fingerprint(split));
+            let split_windows = Arc::new(allotment.windows(split, threads));
+            let (mut windows, meter) = split_windows.open()?;
             let store = StoreJob {
                 path: &self.output.join(split.name()),
                 model: tokenizer.model(),
                 options: StoreOptions {
                     details: self.details,
+                    bases: Some(split_windows),
                     input: Some(input.into()),
                     ..StoreOptions::default()
                 },
                 existing: Existing::new(false, self.resume),
             };
-            let (mut windows, meter) = allotment.windows(split, threads)?;
             let report =
                 store.fill(&mut windows, |job| messages.run(&tokenizer.pipeline, job, &meter))?;
             bases += report.bases;
@@ -127,7 +130,7 @@ fn fit(
     runtime: &Runtime,
     messages: &Messages,
 ) -> Result<Fitted> {
-    let training_split = || allotment.windows(Split::Train, runtime.thread_count());
+    let training_split = || allotment.windows(Split::Train, runtime.thread_count()).open();
     let mut settings = settings.clone();
     if fitting.background {
         let is_counted = |genome| fitting.counted_genome.is_none_or(|only| only == genome as usize);

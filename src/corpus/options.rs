@@ -1,6 +1,5 @@
 //! What a corpus is made of, and which chromosomes go to which split.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::names::{Chromosome, plain_name};
@@ -137,7 +136,7 @@ impl Corpus {
 
     pub(super) fn check_held_out_once(&self) -> Result<()> {
         for (split, name) in self.held_out() {
-            if self.split_of(&Chromosome::new(name, &HashSet::new())) != Some(split) {
+            if self.split_of(&Chromosome::named(name)) != Some(split) {
                 return refuse(format!(
                     "chromosome {name} is held out for both validation and test"
                 ));

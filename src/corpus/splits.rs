@@ -1,16 +1,17 @@
 //! The records of one genome that a split takes, for the datasets that read a genome in place.
 
-use super::names::{Chromosome, plain_name};
+use super::names::Chromosome;
 use super::{Corpus, Split};
 use crate::error::{Error, Result, refuse};
+use crate::genome::Record;
 use crate::input::text::excerpt;
 use crate::message::{Named, message};
 
 const NAMES_SHOWN: usize = 5;
 
 impl Corpus {
-    /// The places, among the names of all of a genome's records, of those in the split with this name.
-    pub(crate) fn records_in(&self, split: &str, names: &[String]) -> Result<Vec<usize>> {
+    /// The places, among all of a genome's records, of those in the split with this name.
+    pub(crate) fn records_in(&self, split: &str, genome: &[Record]) -> Result<Vec<usize>> {
         let Some(split) = Split::ALL.into_iter().find(|known| known.name() == split) else {
             let found = excerpt(split);
             return refuse(message!(
@@ -20,9 +21,9 @@ impl Corpus {
             ));
         };
         self.check_held_out_once()?;
-        let genome = names.iter().map(|name| plain_name(name)).collect();
-        let records = Vec::from_iter(names.iter().map(|name| Chromosome::new(name, &genome)));
-        let first_names = names[..names.len().min(NAMES_SHOWN)].join(", ");
+        let records = Chromosome::all(genome);
+        let first_names = genome.iter().take(NAMES_SHOWN).map(|record| &*record.name);
+        let first_names = Vec::from_iter(first_names).join(", ");
 
         let kept = records.iter().filter(|record| self.split_of(record).is_some());
         if let Some((setting, name)) = self.absent_name(kept) {

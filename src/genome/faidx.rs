@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::bgzip::Bgzip;
 use super::block_cache::CacheFile;
-use super::descriptions::{described_chromosome, may_be_chromosome};
+use super::descriptions::{described_chromosome, may_be_chromosome, may_be_scaffold};
 use super::file_handle::FileHandle;
 use super::letters::append_bases;
 use super::names::Record;
@@ -93,9 +93,11 @@ impl Faidx {
     fn read_descriptions(&self, records: &mut [Record]) {
         /// An assembly lists its chromosomes first, and may go on with very many scaffolds.
         const MOST: usize = 4096;
-        let candidates =
-            (0..records.len()).filter(|&index| may_be_chromosome(&records[index].name));
-        for index in Vec::from_iter(candidates.take(MOST)) {
+        let first_that = |may_be: fn(&str) -> bool| {
+            let indices = (0..records.len()).filter(|&index| may_be(&records[index].name));
+            Vec::from_iter(indices.take(MOST))
+        };
+        for index in [may_be_chromosome, may_be_scaffold].map(first_that).concat() {
             let header = self.header(records, index).unwrap_or_default();
             let record = &mut records[index];
             record.chromosome = described_chromosome(&record.name, &header).map(String::from);

@@ -12,7 +12,8 @@ use crate::input::text::excerpt;
 pub struct Record {
     pub name: String,
     pub length: u64,
-    /// If its name is an accession, the chromosome that its header says it is, such as `20`.
+    /// If its name is an accession, the chromosome that its header says it is, such as `20`. A contig
+    /// has `20 genomic scaffold` or the like, by which no region can name it.
     pub chromosome: Option<String>,
 }
 

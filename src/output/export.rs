@@ -17,7 +17,8 @@ impl Store {
         self.check_sums()?;
         let vocabulary = self.vocabulary.clone();
         let threads = Runtime::default().thread_count();
-        TokenFile { output, format, vocabulary, extras: Extras::default(), threads }
+        let mode = self.manifest.mode;
+        TokenFile { output, format, vocabulary, mode, extras: Extras::default(), threads }
             .write(|sink| self.feed(sink))
     }
 

@@ -9,16 +9,19 @@ use super::megatron::Megatron;
 use super::parquet::{ParquetFile, ParquetIds};
 use super::text::TextTable;
 use crate::error::{Result, refuse};
+use crate::message::{Choice, message};
 use crate::run::{FileSink, Sink};
 use crate::spelling::spelling;
 use crate::table::{Extras, Table, TakePiece, token_table};
-use crate::token::Vocabulary;
+use crate::token::vocabulary::FIRST_PIECE;
+use crate::token::{Mode, Vocabulary};
 
 /// A file of tokens or hits that is to be written.
 pub struct TokenFile<'a> {
     pub output: &'a Output,
     pub format: Format,
     pub vocabulary: Arc<Vocabulary>,
+    pub mode: Mode,
     pub extras: Extras,
     /// For compressing it.
     pub threads: usize,
@@ -27,7 +30,7 @@ pub struct TokenFile<'a> {
 impl TokenFile<'_> {
     /// `fill` gives the tokens to the sink. If it fails, no file is left.
     pub fn write<T>(self, fill: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<T> {
-        let Self { output, format, vocabulary, extras, threads } = self;
+        let Self { output, format, vocabulary, mode, extras, threads } = self;
         let file = || output.create_file(threads);
         let mut sink: Box<dyn FileSink> = match format {
             _ if format.form() == Form::Lines => {
@@ -37,6 +40,14 @@ impl TokenFile<'_> {
             #[cfg(feature = "parquet")]
             Format::ParquetIds => Box::new(ParquetIds::new(file()?, extras.region_names)),
             Format::Megatron => {
+                if mode == Mode::Overlap && vocabulary.tokens.len() > FIRST_PIECE as usize {
+                    return refuse(message!(
+                        "{} needs tokens made with {}: in overlap mode each token spells most of \
+                         the next, so Megatron's objectives would show a model its answers",
+                        Choice("format", "megatron"),
+                        Choice("mode", "non-overlap")
+                    ));
+                }
                 let Output { path, force, append_eod, .. } = output;
                 Box::new(Megatron::create(path, *force, vocabulary.tokens.len(), *append_eod)?)
             }

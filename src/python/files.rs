@@ -41,6 +41,11 @@ fn find(records: &[Record], names: &[String]) -> Result<Vec<usize>> {
     names.iter().map(number).collect()
 }
 
+/// The numbers of the records that a corpus with these keywords would put in a split.
+fn find_split(records: &[Record], split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
+    Ok(keywords.options::<Corpus>()?.records_in(split, records)?)
+}
+
 /// The spans of the regions that the keywords give, or else of whole records, and any warnings.
 fn regions(records: &[Record], keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
     let source: Source = keywords.options()?;
@@ -89,6 +94,10 @@ impl Genome {
 
     fn find(&self, names: Vec<String>) -> Result<Vec<usize>> {
         find(&self.0.records, &names)
+    }
+
+    fn find_split(&self, split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
+        find_split(&self.0.records, split, keywords)
     }
 
     fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
@@ -178,6 +187,14 @@ impl Store {
         self.0.window(index, start..end).map(Encoding)
     }
 
+    fn has_letters(&self) -> bool {
+        self.0.has_letters()
+    }
+
+    fn letters(&self, index: usize, start: u64, end: u64) -> Result<Vec<u8>> {
+        self.0.letters(index, start..end)
+    }
+
     fn verify(&self, py: Python) -> PyResult<()> {
         detached(py, || self.0.verify())
     }
@@ -223,6 +240,10 @@ impl Alignment {
         find(&self.0.records, &names)
     }
 
+    fn find_split(&self, split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
+        find_split(&self.0.records, split, keywords)
+    }
+
     fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
         regions(&self.0.records, keywords)
     }
@@ -238,11 +259,4 @@ impl Alignment {
         let cells = detached(py, || self.0.read(chromosome, start..end, reverse))?;
         PyArray1::from_vec(py, cells).reshape([(end - start) as usize, self.0.species.len()])
     }
-}
-
-/// The places of the records that a corpus with these keywords would put in a split.
-#[pyfunction]
-pub fn find_split(names: Vec<String>, split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
-    let corpus: Corpus = keywords.options()?;
-    Ok(corpus.records_in(split, &names)?)
 }

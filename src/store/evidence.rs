@@ -28,15 +28,19 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     let checkpoint = read_json::<Checkpoint>(&folder.join(CHECKPOINT));
     let unfinished = checkpoint.map(|checkpoint| checkpoint.manifest).filter(is_ours);
     let lost_columns = columns_of_blank_list(folder);
+    let mut begun =
+        unfinished.as_ref().map(|manifest| manifest.columns.clone()).or(lost_columns.clone());
+    if let Some(columns) = &mut begun {
+        // No checkpoint lists these.
+        columns.insert(ColumnName::Bases, ColumnName::Bases.empty(0));
+    }
     let wrote = |entry: &FolderEntry| match &*entry.name {
         MANIFEST => finished.is_some() || (lost_columns.is_some() && is_blank(&entry.path)),
         CHECKPOINT => unfinished.is_some() || (lost_columns.is_some() && is_blank(&entry.path)),
         VOCABULARY => finished.is_some() || unfinished.is_some() || lost_columns.is_some(),
         _ => {
-            let begun =
-                unfinished.as_ref().map(|manifest| &manifest.columns).or(lost_columns.as_ref());
             finished.iter().chain(&unfinished).any(|manifest| lists(manifest, entry))
-                || begun.is_some_and(|columns| began_since(columns, entry))
+                || begun.as_ref().is_some_and(|columns| began_since(columns, entry))
         }
     };
     let mut foreign = FolderEntry::all_in(folder)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use bytemuck::Pod;
 
 use super::checkpoint::Checkpoint;
-use super::manifest::{ColumnName, MANIFEST, Manifest, SequenceRow};
+use super::manifest::{ColumnName, MANIFEST, Manifest, SequenceRow, VERSION};
 use super::{STORE_FOLDER, Store, StoreOptions, StoreWriter};
 use crate::disk::Folder;
 use crate::error::{Error, Result};
@@ -154,7 +154,7 @@ impl StoreJob<'_> {
 
     fn check_same(&self, old: &Manifest, new: &Manifest, same_input: bool) -> Result<()> {
         let differences = [
-            (old.format_version != new.format_version, "the store format".into()),
+            (old.format_version > VERSION, "the store format".into()),
             (old.tokenizer_hash != new.tokenizer_hash, "the tokenizer".into()),
             (!same_input, "the input, or how it is cut,".into()),
             (old.shard_of != new.shard_of, message!("the input or {}", Named("shard"))),
@@ -177,6 +177,12 @@ impl StoreJob<'_> {
         let store = Store::open(self.path)?;
         self.check_same(&store.manifest, fresh, true)?;
         store.check_sums()?;
+        // A corpus from before bases were kept is left without them.
+        if let Some(bases) = self.options.bases.as_ref().filter(|_| store.has_letters())
+            && !store.holds(&**bases)?
+        {
+            return Err(self.changed("the input"));
+        }
         let mut sink = Comparison {
             job: self,
             store: &store,

@@ -14,7 +14,8 @@ pub const MANIFEST: &str = "manifest.json";
 pub const VOCABULARY: &str = "vocabulary.json";
 pub const CHECKPOINT: &str = "checkpoint.json";
 pub const FORMAT: &str = "motiftok-store";
-pub const VERSION: u32 = 1;
+/// The latest version. A store has the earliest that has all its columns, so that more releases open it.
+pub const VERSION: u32 = 2;
 
 /// Whether a folder holds a store, finished or not.
 pub fn holds_store(path: &Path) -> bool {
@@ -49,6 +50,11 @@ impl Manifest {
     pub fn has_details(&self) -> bool {
         self.columns.contains_key(&ColumnName::Patterns)
     }
+
+    /// The earliest version of the format that has all these columns.
+    pub fn least_version(&self) -> u32 {
+        if self.columns.contains_key(&ColumnName::Bases) { 2 } else { 1 }
+    }
 }
 
 /// Marks a store that `--shard` made.
@@ -61,7 +67,7 @@ pub struct ShardOf {
 }
 
 /// `Ids` has a row for each token, and `Sequences` one for each sequence. `Names` holds the bytes
-/// of the records' names. The others have a row for each motif token.
+/// of the records' names, and `Bases` a corpus's letters. The others have a row for each motif token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnName {
@@ -72,6 +78,7 @@ pub enum ColumnName {
     Patterns,
     Scores,
     PValues,
+    Bases,
 }
 
 impl ColumnName {
@@ -88,6 +95,7 @@ impl ColumnName {
             Self::Patterns => "patterns",
             Self::Scores => "scores",
             Self::PValues => "p_values",
+            Self::Bases => "bases",
         }
     }
 
@@ -106,7 +114,7 @@ impl ColumnName {
     pub fn empty(self, tokens: usize) -> StoredColumn {
         let (dtype, width) = match self {
             Self::Ids if tokens > 1 << 16 => (Dtype::Uint32, 1),
-            Self::Ids | Self::Patterns => (Dtype::Uint16, 1),
+            Self::Ids | Self::Patterns | Self::Bases => (Dtype::Uint16, 1),
             Self::Lengths | Self::Names => (Dtype::Uint8, 1),
             Self::Sequences => (Dtype::Uint64, size_of::<SequenceRow>() / 8),
             Self::Scores => (Dtype::Int32, 1),

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use serde_json::Value;
 
+use super::bases::BASES_PER_ROW;
 use super::manifest::{
     ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
 };
@@ -94,11 +95,13 @@ impl Store {
             .ok_or_else(|| damaged(&file, "its checksum does not match"))?;
         let mut columns = BTreeMap::new();
         let details = ColumnName::DETAILS.into_iter().filter(|_| manifest.has_details());
-        for name in ColumnName::REQUIRED.into_iter().chain(details) {
+        let bases = Some(ColumnName::Bases).filter(|name| manifest.columns.contains_key(name));
+        for name in ColumnName::REQUIRED.into_iter().chain(details).chain(bases) {
             let rows = match name {
                 ColumnName::Ids => Some(manifest.tokens),
                 ColumnName::Sequences => Some(manifest.sequences),
                 ColumnName::Names => None,
+                ColumnName::Bases => Some(manifest.bases.div_ceil(BASES_PER_ROW as u64)),
                 _ => Some(manifest.motif_tokens),
             };
             let shape = name.empty(vocabulary.tokens.len());
@@ -191,9 +194,15 @@ impl Store {
         Ok(Encoding::of(self.vocabulary.clone(), tokens))
     }
 
-    /// Checks every file against its checksum, and that the tokens fit their sequences.
+    /// Checks every file against its checksum, and that the tokens and any bases fit their sequences.
     pub fn verify(&self) -> Result<()> {
         self.check_sums()?;
+        if self.has_letters() {
+            for index in 0..self.len() {
+                interrupt::check()?;
+                self.letters(index, 0..u64::MAX)?;
+            }
+        }
         let bases = self.visit(TOKENS_PER_VISIT, |_| Ok(()))?;
         if bases == self.manifest.bases { Ok(()) } else { Err(self.inconsistent()) }
     }
@@ -261,7 +270,7 @@ impl Store {
         self.columns[&name].get(rows)?.ok_or_else(|| self.inconsistent())
     }
 
-    fn inconsistent(&self) -> Error {
+    pub(super) fn inconsistent(&self) -> Error {
         damaged(&self.path, "its columns do not fit together")
     }
 
@@ -372,9 +381,9 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
         )));
     }
     let version = &value["format_version"];
-    if version != VERSION {
+    if !(1..=VERSION).any(|known| version == known) {
         return Err(Error::damaged(format!(
-            "{}: the store has format version {version}, and this motiftok reads version {VERSION}; \
+            "{}: the store has format version {version}, and this motiftok reads up to {VERSION}; \
              it needs a later release",
             path.display()
         )));

@@ -15,6 +15,7 @@ use bytemuck::cast_slice;
 use serde::Serialize;
 
 use super::STORE_FOLDER;
+use super::bases::{self, CasedBases};
 use super::checkpoint::Checkpoint;
 use super::index::SequenceIndex;
 use super::manifest::{
@@ -33,6 +34,8 @@ use crate::token::{Mode, Model, Tokens, Vocabulary};
 pub struct StoreOptions {
     /// Whether to keep each motif token's pattern, score and p-value.
     pub details: bool,
+    /// The bases to keep beside the tokens. All the sequences must then have one length.
+    pub bases: Option<Arc<dyn CasedBases>>,
     pub rows_per_file: u64,
     pub shard_of: Option<ShardOf>,
     /// The fingerprint of the input. Without one, the store cannot be resumed.
@@ -45,6 +48,7 @@ impl Default for StoreOptions {
     fn default() -> Self {
         Self {
             details: false,
+            bases: None,
             // This keeps a file of ids within one worker's room in the queues. So the queues can
             // hold a file for each worker, and all the workers can write at once.
             rows_per_file: 1 << 21,
@@ -65,7 +69,7 @@ impl StoreOptions {
     ) -> Checkpoint {
         let details = ColumnName::DETAILS.into_iter().filter(|_| self.details);
         let names = ColumnName::REQUIRED.into_iter().chain(details);
-        let manifest = Manifest {
+        let mut manifest = Manifest {
             format: FORMAT.into(),
             format_version: VERSION,
             tokenizer_hash,
@@ -79,6 +83,7 @@ impl StoreOptions {
             columns: names.map(|name| (name, name.empty(vocabulary.tokens.len()))).collect(),
             shard_of: self.shard_of.clone(),
         };
+        manifest.format_version = manifest.least_version();
         Checkpoint { input: None, manifest, last: None }
     }
 }
@@ -88,6 +93,7 @@ pub struct StoreWriter {
     shared: Arc<SharedWriter>,
     id_width: IdWidth,
     details: bool,
+    bases: Option<Arc<dyn CasedBases>>,
     folder: Folder,
 }
 
@@ -145,7 +151,8 @@ impl StoreWriter {
             last_saved: Instant::now().into(),
             failed: AtomicBool::new(false),
         };
-        Ok(Self { index, shared: shared.into(), id_width, details, folder })
+        let bases = options.bases.clone();
+        Ok(Self { index, shared: shared.into(), id_width, details, bases, folder })
     }
 
     pub fn finish(mut self) -> Result<Manifest> {
@@ -182,8 +189,8 @@ impl StoreWriter {
         }
     }
 
-    /// Writes the last sequence's row and the files' headers, and replaces the checkpoint by the
-    /// manifest.
+    /// Writes the last sequence's row, the files' headers and any bases, and replaces the checkpoint
+    /// by the manifest.
     fn write_ending(&self) -> Result<Manifest> {
         let queues = &self.shared.queues;
         let totals = &self.index.totals;
@@ -196,8 +203,13 @@ impl StoreWriter {
             );
         }
         queues.write_queued()?;
-        let manifest = queues.finish()?.manifest;
+        let mut manifest = queues.finish()?.manifest;
         let folder = self.folder.path();
+        if let Some(source) = &self.bases {
+            let column = bases::write(folder, &**source, manifest.rows_per_file)?;
+            manifest.columns.insert(ColumnName::Bases, column);
+        }
+        manifest.format_version = manifest.least_version();
         // The manifest says that the files are whole, so they must reach the disk before it does.
         let files = manifest.columns.values().flat_map(|column| &column.files);
         for name in files.map(|file| &*file.name).chain([VOCABULARY]) {
@@ -289,11 +301,12 @@ fn remove_later_files(folder: &Path, manifest: &Manifest) -> Result<()> {
     for entry in fs::read_dir(folder).in_file(folder.display())? {
         let entry = entry.in_file(folder.display())?;
         let file = entry.file_name();
+        let is_of_bases = ColumnName::Bases.number_of(&file.to_string_lossy()).is_some();
         let is_later = manifest.columns.iter().any(|(name, column)| {
             let number = name.number_of(&file.to_string_lossy());
             number.is_some_and(|number| number >= column.files.len())
         });
-        if is_later {
+        if is_later || is_of_bases {
             remove(&entry.path())?;
         }
     }

@@ -129,7 +129,7 @@ impl FileJob {
             _ => {
                 let vocabulary = model.vocabulary.clone();
                 let extras = open.extras.clone();
-                TokenFile { output, format, vocabulary, extras, threads }
+                TokenFile { output, format, vocabulary, mode: model.choices.mode, extras, threads }
                     .write(|sink| open.run(sink))?
             }
         };

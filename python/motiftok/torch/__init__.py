@@ -2,9 +2,10 @@
 
 from ._bases import bases_to_tokens, tokens_to_bases
 from ._collator import Collator
-from ._datasets import GenomeDataset, StoreDataset
+from ._datasets import GenomeDataset
 from ._loader import Loader
 from ._mixture import Mixture
+from ._stored import StoreDataset
 from ._windows import Window
 
 __all__ = [

@@ -10,9 +10,9 @@ from .. import _native
 from .._errors import InputError, SettingError
 from .._letters import as_batch, check_batch
 from .._tokenizer import Masking, Tokenizer, _check, _Request
-from ._datasets import StoredTokens
 from ._labels import given_labels, is_content
 from ._pinning import pinnable
+from ._stored import StoredBases, StoredTokens
 from ._windows import PlacedWindows, Window, WindowList
 
 DEFAULT_MASKING = Masking()
@@ -31,7 +31,7 @@ def as_windows(items: Sequence[Any]) -> list[Window]:
 
 
 class Collator:
-    """Tokenizes, pads and masks by base spans.
+    """Tokenizes, pads and masks.
 
     The tensors lie on the host, unless the tokenizer's device is "cuda" or "cuda:N", or a `Loader` with a
     GPU is calling. On a GPU they are PyTorch's own, and are written in the order of its current stream.
@@ -40,7 +40,11 @@ class Collator:
     with `input_ids` and an `offset_mapping`. A store's items need no tokenizer, and refuse any but
     the store's own. With `masking=None` the labels are the items' own `labels`, if they have any.
     With `spans=True` the batch also has each token's span. The other options are those of
-    `Tokenizer.encode_padded`. Predicting bases, `details` and `repeat_weight` need the items' sequences.
+    `Tokenizer.encode_padded`. The default masking, `details` and `repeat_weight` need the items' bases,
+    which a corpus keeps and other stores do not.
+
+    With masking, `repeat_weight` is the chance that a token in lower case keeps its label, so that a
+    model's own loss is weighted. The labels that are kept have a `loss_weight` of 1.
     """
 
     def __init__(
@@ -89,20 +93,22 @@ class Collator:
         request = self._request._replace(
             epoch=windows[0].epoch, indices=[int(window.index) for window in windows]
         )
+        items = [window.data for window in windows]
+        stored: list[Any] = [item for item in items if isinstance(item, StoredTokens | StoredBases)]
+        self._check_one_tokenizer(stored)
         data = [self._content(self._data(window)) for window in windows]
         if any(isinstance(content, StoredTokens) for content in data):
             if option := self._option_that_needs_bases():
                 raise self._no_bases(option)
-            stored = list(map(self._tokenized, data))
-            self._check_one_tokenizer(stored)
-            batch = _native.pad(
-                [tokens.rows for tokens in stored], stored[0].vocabulary_size, request
-            )
+            tokenized = list(map(self._tokenized, data))
+            rows = [tokens.rows for tokens in tokenized]
+            batch = _native.pad(rows, tokenized[0].vocabulary_size, request)
         else:
-            batch = self._tokenizer()._padded(as_batch(data), request, for_torch=True)
+            # Any stored items here are a corpus's, which holds its tokenizer.
+            tokenizer = stored[0].tokenizer() if stored and self._given is None else self._tokenizer()
+            batch = tokenizer._padded(as_batch(data), request, for_torch=True)
         tensors = self._tensors(batch)
         if request.masking is None:
-            items = [window.data for window in windows]
             tensors |= given_labels(items, tensors["attention_mask"], request.special_tokens)
         return tensors
 
@@ -138,8 +144,8 @@ class Collator:
         rows = np.stack([tokens.ids, tokens.starts, tokens.ends], axis=1).astype(np.uint32)
         return StoredTokens(rows, len(tokenizer.vocabulary))
 
-    def _check_one_tokenizer(self, stored: list[StoredTokens]) -> None:
-        hashes = {tokens.tokenizer_hash for tokens in stored if tokens.tokenizer_hash is not None}
+    def _check_one_tokenizer(self, stored: list[StoredTokens | StoredBases]) -> None:
+        hashes = {item.tokenizer_hash for item in stored}
         if len(hashes) > 1:
             raise InputError("the batch mixes stores that different tokenizers made")
         if self._given is not None and hashes - {self._given.hash}:
@@ -160,6 +166,8 @@ class Collator:
 
     def _content(self, data: Any) -> Any:
         """An item's sequence, or its `StoredTokens` if it is tokenized already."""
+        if isinstance(data, StoredBases):
+            return data.letters if self._option_that_needs_bases() else data.tokens()
         if not isinstance(data, Mapping):
             return data
         if "sequence" in data and self._option_that_needs_bases():

@@ -1,9 +1,8 @@
-"""Windows of a genome, or of a token store."""
+"""Windows of a genome."""
 
 import operator
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from .. import _native
 from .._calls import Path, PathOrFrame, listed_names, native_keywords, split_names, warn
 from .._errors import SettingError
 from .._jobs import Names
-from .._stores import Store
 from ._epochs import FollowsEpochs
 from ._reader import GenomeReader
 from ._windows import PlacedWindows, Span, Window, WindowList, window_of
@@ -23,15 +21,6 @@ from ._windows import PlacedWindows, Span, Window, WindowList, window_of
 _WINDOWS_PER_COUNT = 65_536
 # The most memory that a window takes while the list of them is made.
 _BYTES_PER_WINDOW = 128
-
-
-@dataclass(frozen=True)
-class StoredTokens:
-    """Tokens that were made earlier, as rows of an id, a start and an end."""
-
-    rows: NDArray[np.uint32]
-    vocabulary_size: int
-    tokenizer_hash: str | None = None
 
 
 class Augmentation(NamedTuple):
@@ -73,10 +62,7 @@ class RecordChoice(NamedTuple):
             for keyword in ["validation", "test", "keep"]
         }
         if self.split is not None:
-            names = [name for name, _ in records]
-            return chosen.intersection(
-                _native.find_split(names, self.split, native_keywords(rules))
-            )
+            return chosen.intersection(source.find_split(self.split, native_keywords(rules)))
         for keyword, given in rules.items():
             if given is not None:
                 raise SettingError(f"{keyword}= has no effect without split=")
@@ -243,33 +229,3 @@ class GenomeDataset(RecordWindows):
         if get_worker_info() is not None:
             placed.letters()
         return WindowList(placed)
-
-
-class StoreDataset(Windows):
-    """The tokens of a store's sequences or, with `window`, those that start in each so many bases.
-
-    Windows start every `stride` bases, by default side by side.
-    """
-
-    def __init__(self, path: Path, window: int | None = None, *, stride: int | None = None) -> None:
-        self.store = Store(path)
-        lengths = self.store._native.lengths()
-        zeros = np.zeros_like(lengths)
-        # Each sequence is one span, from its start to its end, on the plus strand.
-        spans = np.stack([np.arange(len(lengths)), zeros, lengths, zeros], axis=1)
-        super().__init__(spans, window, stride)
-
-    def item(self, index: int, epoch: int) -> Window:
-        sequence, start, end, _ = self._spans[index].tolist()
-        tokens = self.store.window(sequence, start, end)
-        whole = self.store.location(sequence)
-        # The store gives spans on the genome. An item's count from the first base that is read.
-        if whole.strand == "+":
-            at = whole._replace(start=whole.start + start, end=whole.start + end)
-            spans = tokens.starts - at.start, tokens.ends - at.start
-        else:
-            at = whole._replace(start=whole.end - end, end=whole.end - start)
-            spans = at.end - tokens.ends, at.end - tokens.starts
-        rows = np.stack([tokens.ids, *spans], axis=1).astype(np.uint32)
-        stored = StoredTokens(rows, len(self.store.vocabulary), self.store.tokenizer_hash)
-        return Window(stored, index, epoch, at)
