@@ -1,5 +1,6 @@
 """Strides, splits by chromosome, and mixtures of genomes."""
 
+import contextlib
 import pickle
 from collections import Counter
 from dataclasses import replace
@@ -8,8 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import FIXTURES, SLICE, fasta, letters
-from torch.utils.data import DataLoader
-from transformers import BertForMaskedLM
+from torch.utils.data import DataLoader, random_split
+from transformers import BertForMaskedLM, Trainer, TrainingArguments
 from writers import write_two_bit
 
 import motiftok
@@ -149,6 +150,22 @@ def test_a_mixture_follows_the_epochs_of_loaders_and_their_workers(genomes, toke
         assert labels(plain) == expected[epoch]
 
 
+def test_a_weighted_mixture_is_made_of_parts_and_is_not_split_itself(genomes, tokenizer):
+    parts = zip(*(random_split(windows, [0.8, 0.2]) for windows in genomes), strict=True)
+    train, held_out = (Mixture(datasets, [1, 3]) for datasets in parts)
+    seen = []
+    for mixture in [train, held_out]:
+        seen.append(set())
+        for epoch in range(4):
+            mixture.set_epoch(epoch)
+            seen[-1].update(window.location[:2] for window in mixture)
+    assert [len(places) for places in seen] == [32, 8] and not seen[0] & seen[1]
+    for dataset in [train, train + genomes[0]]:
+        with pytest.raises(motiftok.SettingError, match="share their windows"):
+            Loader(random_split(dataset, [0.5, 0.5])[0], Collator(tokenizer), 4)
+    assert len(Loader(random_split(Mixture(genomes), [0.5, 0.5])[0], Collator(tokenizer), 4)) == 5
+
+
 def test_a_mixture_refuses_what_it_cannot_honour(genomes):
     for weights in [[1], [1, -1], [0, 0], [1, float("nan")], [1, 1e-9]]:
         with pytest.raises(motiftok.SettingError, match="weights="):
@@ -197,6 +214,102 @@ def test_pretraining_weighs_tokens_by_their_case():
     assert evaluate(model, [Collator(tokenizer)(windows)]) != pytest.approx(expected)
     assert evaluate(model, [weighted]) == pytest.approx(expected)
     assert pretrain(model, [weighted], 1) == [pytest.approx(expected)]
+
+
+def test_a_plain_trainer_weighs_repeats_and_a_batch_with_no_label_harms_no_weight():
+    tokenizer = motiftok.Tokenizer(variant="nucleotide", device="cpu")
+    model = BertForMaskedLM(bert_config(tokenizer, layers=1, width=16, dropout=0))
+    settings = TrainingArguments("out", use_cpu=True, report_to=[], disable_tqdm=True)
+
+    def trainer(windows, **options):
+        return Trainer(model, settings, Collator(tokenizer, **options), windows, windows)
+
+    def loss(windows, **options):
+        return trainer(windows, **options).evaluate()["eval_loss"]
+
+    windows = [Window(DNA[:200], 0, 0), Window("a" * 200, 1, 0)]
+    assert loss(windows, repeat_weight=0) == pytest.approx(loss(windows[:1]))
+    assert loss(windows) != pytest.approx(loss(windows[:1]))
+    assert trainer([Window("N" * 50, 0, 0)]).train().training_loss == 0
+    assert all(weights.isfinite().all() for weights in model.parameters())
+
+
+@pytest.fixture
+def corpus():
+    """Of windows whose length no row of bases divides, with repeats and unknown bases."""
+    bases = DNA[:90] + DNA[90:200].lower() + "N" * 50 + DNA[250:300] + "nR" + letters(SLICE)[:900]
+    Path("g.fa").write_text(
+        f">Y\n{DNA[:99]}\n>1\n{bases}\n>8\n{DNA[:99].lower()}\n>2\n{bases[7:]}\n"
+    )
+    options = dict(select=["CTCF", "SP1"], alpha=0.01, mode="non-overlap", window=63, test="none")
+    motiftok.make_corpus("g.fa", "corpus", **options)
+    return "corpus"
+
+
+@pytest.mark.parametrize("predict", ["bases", "tokens"])
+@pytest.mark.parametrize("options", [{}, {"repeat_weight": 0.5, "details": True}])
+def test_a_corpus_gives_the_batches_of_its_genome(corpus, predict, options):
+    masking = motiftok.Masking(predict=predict)
+    fresh = Collator(motiftok.Tokenizer.load("corpus/tokenizer"), masking, spans=True, **options)
+    windows = GenomeDataset("g.fa", 63, split="train", test="none", max_unknown=0.05)
+    whole = [at for at, (start, end) in enumerate(spans(windows)) if end - start == 63]
+    windows = Mixture([torch.utils.data.Subset(windows, whole)])
+    expected = list(Loader(windows, fresh, 16))
+    stored = StoreDataset("corpus/train")
+    collator = Collator(masking=masking, spans=True, **options)
+    for dataset, workers in [(stored, 0), (Mixture([stored]), 1)]:
+        batches = list(Loader(dataset, collator, 16, num_workers=workers))
+        torch.testing.assert_close(batches, expected, rtol=0, atol=0)
+
+
+def test_a_corpus_is_cut_into_smaller_windows_and_goes_only_with_its_tokenizer(corpus, tokenizer):
+    windows = StoreDataset("corpus/validation", 25, stride=19)
+    assert [window.data.letters.decode() for window in windows] == [
+        DNA[start:end].lower() for start, end in [(0, 25), (19, 44), (38, 63)]
+    ]
+    with pytest.raises(motiftok.SettingError, match="another tokenizer"):
+        Collator(tokenizer)([windows[0]])
+    Path("corpus/validation").rename("moved")
+    with pytest.raises(motiftok.SettingError, match="give it to the collator"):
+        Collator()([StoreDataset("moved")[0]])
+
+
+REFSEQ = {
+    "NC_000001.11": "chromosome 1, GRCh38.p14 Primary Assembly",
+    "NT_187361.1": "chromosome 1 unlocalized genomic scaffold, GRCh38.p14 Primary Assembly",
+    "NC_000008.11": "chromosome 8, GRCh38.p14 Primary Assembly",
+    "NC_000009.12": "chromosome 9, GRCh38.p14 Primary Assembly",
+    "NC_000024.10": "chromosome Y, GRCh38.p14 Primary Assembly",
+    "NT_187382.1": "unplaced genomic scaffold, GRCh38.p14 Primary Assembly",
+    "NW_013171804.1": "chromosome 9 genomic patch of type NOVEL, GRCh38.p14 PATCHES",
+    "NT_187565.1": "chromosome 8 genomic scaffold, GRCh38.p14 alternate locus group",
+}
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ({}, [[0], [2], [3]]),
+        ({"keep": "all", "validation": "8,NC_000008"}, [[0, 1, 4, 5], [2, 7], [3, 6]]),
+        ({"keep": "all", "validation": "NC_000001", "test": "Y"}, [[2, 3, 5, 6, 7], [0, 1], [4]]),
+    ],
+)
+def test_refseqs_chromosomes_and_their_contigs_are_known_by_their_descriptions(rules, expected):
+    text = index = ""
+    for name, description in REFSEQ.items():
+        text += f">{name} Homo sapiens {description}\n"
+        index += f"{name}\t4\t{len(text)}\t4\t5\n"
+        text += "ACGT\n"
+    for path, content in [("g.fna", text), ("indexed.fna", text), ("indexed.fna.fai", index)]:
+        Path(path).write_text(content)
+    options = dict(variant="nucleotide", window=4, **rules)
+    # So small a genome is mostly contigs, which is worth a warning where they are left out.
+    with contextlib.nullcontext() if rules else pytest.warns(UserWarning, match="are unused"):
+        motiftok.make_corpus("g.fna", "corpus", **options)
+    for split, places in zip(["train", "validation", "test"], expected, strict=True):
+        genomes = (GenomeDataset(path, split=split, **rules) for path in ["g.fna", "indexed.fna"])
+        for dataset in [StoreDataset(f"corpus/{split}"), *genomes]:
+            assert [list(REFSEQ).index(window.location.name) for window in dataset] == places
 
 
 def test_a_dataset_takes_peaks_as_the_command_does():

@@ -29,7 +29,19 @@ class UsersWrapper:
         return self.parts["only"][index]
 
 
+def in_a_closure(inner):
+    class Closure:
+        def __len__(self):
+            return len(inner)
+
+        def __getitem__(self, index):
+            return inner[index]
+
+    return Closure()
+
+
 WRAPPERS = {
+    "closure": in_a_closure,
     "bare": lambda windows: windows,
     "subset": lambda windows: Subset(windows, range(8)),
     "sum": lambda windows: Subset(windows, range(3)) + Subset(windows, range(3, 8)),

@@ -75,6 +75,11 @@ def test_only_the_reference_is_masked_and_the_model_reloads(alignment):
     model = GPNForMaskedLM(config).eval()
     model.save_pretrained("model")
     assert model(**masked).loss == GPNForMaskedLM.from_pretrained("model")(**masked).loss
+    output = model(**masked)
+    mean = torch.nn.functional.cross_entropy(output.logits.mT, masked["labels"])
+    assert output.loss.item() == pytest.approx(mean.item())
+    unknown = AlignmentCollator()([np.full((100, 8), b"-")])
+    assert model(**unknown).loss == model(**unknown, num_items_in_batch=0).loss == 0
 
 
 @pytest.mark.parametrize("mode", ["overlap", "non-overlap"])

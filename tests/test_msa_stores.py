@@ -113,8 +113,9 @@ def test_zarr_opens_our_zip():
     run("msa", MAF, "--reference", "hg38", "--genome", SLICE, "--strip-chr", "-o", "x.zarr.zip")
     ours = motiftok.Alignment("x.zarr.zip")
     with zarr.storage.ZipStore("x.zarr.zip") as store:
-        group = zarr.open_group(store, mode="r")
-        assert list(group) == ["16"] and group.attrs["species"] == ["hg38", *ours.species]
+        # GPN's loader makes this call on whatever it is given.
+        group = zarr.open(store, mode="r")
+        assert list(group.keys()) == ["16"] and group.attrs["species"] == ["hg38", *ours.species]
         assert group["16"][:211_000].tobytes() == ours.window("16", 0, 210_155).tobytes()
     assert os.listdir() == ["x.zarr.zip"]
 

@@ -7,7 +7,7 @@ from torch import nn
 from transformers import AutoConfig, AutoModelForMaskedLM, ModernBertConfig, ModernBertForMaskedLM
 
 from .._errors import SettingError
-from .._tokenizer import CLS, PAD, SEP
+from .._tokenizer import CLS, IGNORED, PAD, SEP
 
 # For each id of the nucleotide vocabulary, its place in A, T, C, G, -. Special tokens have none.
 _PLACES = [-1, 4, -1, -1, -1, 0, 2, 3, 1]
@@ -78,6 +78,11 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
         # parameter. Adding zero times one of them gives them one.
         unused = 0 * self.get_input_embeddings().weight[0, 0]
         embedded = self.gpn_embedding(input_ids, aux_features).to(self.dtype) + unused
+        if labels is not None:
+            # The loss is a sum over this count, so a batch with no label gives 0 and not NaN.
+            count = options.get("num_items_in_batch")
+            count = (labels != IGNORED).sum() if count is None else torch.as_tensor(count)
+            options["num_items_in_batch"] = count.clamp(min=1)
         return super().forward(
             inputs_embeds=embedded, attention_mask=attention_mask, labels=labels, **options
         )

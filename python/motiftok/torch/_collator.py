@@ -105,7 +105,9 @@ class Collator:
             batch = _native.pad(rows, tokenized[0].vocabulary_size, request)
         else:
             # Any stored items here are a corpus's, which holds its tokenizer.
-            tokenizer = stored[0].tokenizer() if stored and self._given is None else self._tokenizer()
+            tokenizer = (
+                stored[0].tokenizer() if stored and self._given is None else self._tokenizer()
+            )
             batch = tokenizer._padded(as_batch(data), request, for_torch=True)
         tensors = self._tensors(batch)
         if request.masking is None:

@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset, Subset
 from .._errors import SettingError
 from ._collator import Collator
 from ._epochs import in_epoch
+from ._mixture import refuse_split_mixture
 from ._streams import Batch, Handover, Queued
 from ._windows import Window, WindowList
 
@@ -105,6 +106,7 @@ class Loader:
             )
         if not 0 <= seed < 1 << 32:
             raise SettingError("the seed must be from 0 to 2**32 - 1")
+        refuse_split_mixture(dataset)
         self._dataset = dataset
         self._collator = collator
         self._batch_size = batch_size

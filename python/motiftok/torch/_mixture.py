@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch.utils.data import Dataset
+from torch.utils.data import ConcatDataset, Dataset, Subset
 
 from .._calls import listed
 from .._errors import SettingError
@@ -25,23 +26,47 @@ def _share_out(total: int, weights: NDArray[np.float64]) -> NDArray[np.int64]:
     return counts
 
 
+def _whole_and_places(dataset: Any) -> tuple[Windows, NDArray[np.int64]]:
+    """The dataset under any `Subset`s, and the places in it of the windows that they take."""
+    if type(dataset) is Subset:
+        whole, places = _whole_and_places(dataset.dataset)
+        return whole, places[np.asarray(dataset.indices, np.int64)]
+    if not isinstance(dataset, Windows):
+        kind = type(dataset).__name__
+        raise TypeError(f"a Mixture takes a list of datasets such as GenomeDataset, not {kind}")
+    return dataset, np.arange(len(dataset))
+
+
+def refuse_split_mixture(dataset: Any, *, is_split: bool = False) -> None:
+    """With weights, several indices give one window, so the parts of a `Mixture` would share windows."""
+    if isinstance(dataset, Subset):
+        refuse_split_mixture(dataset.dataset, is_split=True)
+    elif isinstance(dataset, ConcatDataset):
+        for part in dataset.datasets:
+            refuse_split_mixture(part, is_split=is_split)
+    elif is_split and isinstance(dataset, Mixture) and dataset._repeats_windows:
+        raise SettingError(
+            "the parts of a Mixture with weights share their windows; split each dataset, with "
+            "split= or random_split, and make a Mixture of the parts"
+        )
+
+
 class Mixture(FollowsEpochs, Dataset[Window]):
     """Several of this package's datasets, one for each genome. An item's `genome` is its dataset's place.
 
     An epoch has as many items as they have together. `weights` are their shares of it, on any scale;
     without them, every window comes once. A dataset gives all its windows before it repeats one, over
     as many epochs as that takes, and a repeat has its own masks, shift and strand.
+
+    The datasets may be parts from `random_split`. Split them, and not the mixture: with weights, an
+    index gives another window in each epoch.
     """
 
-    def __init__(self, datasets: Sequence[Windows], weights: Sequence[float] | None = None) -> None:
-        self._datasets: list[Windows] = listed(datasets)
-        for dataset in self._datasets:
-            if not isinstance(dataset, Windows):
-                kind = type(dataset).__name__
-                raise TypeError(
-                    f"a Mixture takes a list of datasets such as GenomeDataset, not {kind}"
-                )
-        sizes = np.array([len(dataset) for dataset in self._datasets], np.int64)
+    def __init__(
+        self, datasets: Sequence[Dataset[Window]], weights: Sequence[float] | None = None
+    ) -> None:
+        self._parts = list(map(_whole_and_places, listed(datasets)))
+        sizes = np.array([len(places) for _, places in self._parts], np.int64)
         if len(sizes) == 0:
             raise SettingError("a Mixture needs at least one dataset")
         if not sizes.all():
@@ -50,10 +75,10 @@ class Mixture(FollowsEpochs, Dataset[Window]):
         self._ends = self._counts.cumsum()
         # An epoch that takes only part of a dataset, or part of it twice, should take that part from
         # all over the genome. The legacy generator is the one whose draws NumPy never changes.
-        self._orders = {
-            genome: np.random.RandomState(genome).permutation(sizes[genome])
-            for genome in np.flatnonzero(self._counts != sizes).tolist()
-        }
+        for genome in np.flatnonzero(self._counts != sizes).tolist():
+            _, places = self._parts[genome]
+            np.random.RandomState(genome).shuffle(places)
+        self._repeats_windows = bool((self._counts != sizes).any())
 
     @staticmethod
     def _weighted(sizes: NDArray[np.int64], weights: Sequence[float]) -> NDArray[np.int64]:
@@ -78,12 +103,11 @@ class Mixture(FollowsEpochs, Dataset[Window]):
         index = range(len(self))[index]
         epoch = self._current_epoch()
         genome = int(self._ends.searchsorted(index, side="right"))
-        dataset = self._datasets[genome]
+        dataset, places = self._parts[genome]
         count = int(self._counts[genome])
         first_index = int(self._ends[genome]) - count
         given_before = epoch * count + index - first_index
         # Each pass through a dataset is an epoch of its own to that dataset.
-        passes, place = divmod(given_before, len(dataset))
-        if genome in self._orders:
-            place = int(self._orders[genome][place])
-        return replace(dataset.item(place, passes), index=index, epoch=epoch, genome=genome)
+        passes, place = divmod(given_before, len(places))
+        window = dataset.item(int(places[place]), passes)
+        return replace(window, index=index, epoch=epoch, genome=genome)
