@@ -8,6 +8,7 @@ mod hit;
 mod ids;
 mod joining;
 mod reference;
+mod shares;
 #[cfg(test)]
 mod tests;
 

@@ -26,7 +26,7 @@ impl Stages {
             ("pack".into(), pack()),
         ];
         for isa in Isa::ALL.into_iter().filter(|isa| isa.check().is_ok()) {
-            steps.push((format!("scan/{}", isa.name()), scan(isa)));
+            steps.push((format!("scan/{}", crate::spelling::spelling(&isa)), scan(isa)));
         }
         steps.push(("tokens/overlap".into(), overlap()));
         steps.push(("tokens/non-overlap".into(), non_overlap()));

@@ -36,20 +36,25 @@ mod words;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use serde::Serialize;
+
 use self::block::{BLOCK_STARTS, BlockBases};
 use self::bytes::{LookUps, step};
 use self::exact::Scorer;
 use self::filter::BlockFilter;
 use self::methods::{BLOCK_SIZES, BlockSize, Methods, ShortPatterns};
 use self::pass::{BestHits, Collector, Pass, STRETCH};
+use self::portable::Portable;
 use self::sweep::Sweeper;
 use self::words::WordScanner;
 use super::{Engine, Hit, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::{Library, MAX_COLUMNS};
+use crate::spelling::spelling;
 
 /// An instruction set that the filter is written for.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Isa {
     Avx512,
     Avx2,
@@ -68,29 +73,20 @@ impl Isa {
         Self::ALL.into_iter().find(|isa| isa.check().is_ok()).unwrap_or(Self::Portable)
     }
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Avx512 => "avx512",
-            Self::Avx2 => "avx2",
-            Self::Neon => "neon",
-            Self::Portable => "portable",
-        }
-    }
-
     /// Fails, with the reason, if this processor lacks the instructions.
     pub fn check(self) -> Result<()> {
         self.detect().map(drop)
     }
 
     fn detect(self) -> Result<RunPass> {
-        let run = match self {
+        let run: Option<RunPass> = match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512 => avx512::detect_vbmi().or_else(avx512::detect),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => avx2::detect(),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon => Some(neon::run as RunPass),
-            Self::Portable => Some(portable::run::<16> as RunPass),
+            Self::Neon => Some(|scanner, pass| scanner.run(neon::Neon, pass)),
+            Self::Portable => Some(|scanner, pass| scanner.run(Portable::<16>, pass)),
             _ => None,
         };
         let needs = match self {
@@ -147,7 +143,7 @@ impl Cpu {
     /// Look-ups of three bases, as AVX-512 with VBMI has them, so that tests on any processor cover those.
     #[cfg(test)]
     pub fn with_triples(library: Arc<Library>) -> Self {
-        Self::with(library, Isa::Portable, portable::run::<64>)
+        Self::with(library, Isa::Portable, |scanner, pass| scanner.run(Portable::<64>, pass))
     }
 
     fn with(library: Arc<Library>, isa: Isa, run: RunPass) -> Self {
@@ -164,7 +160,7 @@ impl Cpu {
 
 impl Engine for Cpu {
     fn describe(&self) -> String {
-        format!("cpu-{}", self.0.isa.name())
+        format!("cpu-{}", spelling(&self.0.isa))
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {

@@ -35,6 +35,7 @@ pub use self::scanner::DeviceTime;
 use super::{Engine, Scanner};
 use crate::error::{Error, Result};
 use crate::motif::Library;
+use crate::spelling::spelling;
 
 /// While a worker reads, packs and writes one batch, the GPU scans the other.
 const BATCHES_IN_FLIGHT: usize = 2;
@@ -52,22 +53,17 @@ impl Cuda {
     /// old or wrong is left out with a [warning](Self::warnings). It is an error only if none works.
     pub fn new(library: Arc<Library>, options: &Options) -> Result<Self> {
         let count = driver::device_count()?;
-        let open = |ordinal| (ordinal, CudaDevice::open(ordinal));
-        let gpu_set = match options.gpus {
-            Gpus::All => {
-                GpuSet::new((0..count).into_par_iter().map(open).collect(), &library, options)
-            }
-            Gpus::Freest => {
-                let opened = driver::freest_first(count).into_iter().map(open);
-                GpuSet::of_first_that_works(opened, &library, options)
-            }
-            Gpus::One(ordinal) if ordinal < count => {
-                GpuSet::new(vec![open(ordinal)], &library, options)
-            }
+        let groups = match options.gpus {
+            Gpus::All => vec![Vec::from_iter(0..count)],
+            Gpus::Freest => driver::freest_first(count).chunks(1).map(Vec::from).collect(),
+            Gpus::One(ordinal) if ordinal < count => vec![vec![ordinal]],
             Gpus::One(ordinal) => Err(Error::Device(format!(
                 "there is no cuda:{ordinal}; CUDA sees {count} GPU(s), numbered from 0"
-            ))),
-        }?;
+            )))?,
+        };
+        let open = |&ordinal: &usize| (ordinal, CudaDevice::open(ordinal));
+        let opened = groups.iter().map(|group| group.par_iter().map(open).collect());
+        let gpu_set = GpuSet::new(opened, &library, options)?;
         Ok(Self { gpu_set, scanners_made: AtomicUsize::new(0) })
     }
 
@@ -90,7 +86,7 @@ impl Engine for Cuda {
             count => format!("{count} x {}", same[0]),
         };
         let names: Vec<String> = names.chunk_by(|a, b| a == b).map(counted).collect();
-        format!("cuda-{} on {}", self.gpu_set.kernel.name(), names.join(" and "))
+        format!("cuda-{} on {}", spelling(&self.gpu_set.kernel), names.join(" and "))
     }
 
     fn scanner(&self) -> Result<Box<dyn Scanner>> {

@@ -48,18 +48,18 @@ impl OwnedIds {
 #[repr(C)]
 pub struct TrieNode {
     /// Zero where there is no child. Node 0 is the root, which is no node's child.
-    children: [u32; 4],
+    pub children: [u32; 4],
     /// The piece that ends here, or zero if none does.
-    id: u32,
+    pub id: u32,
 }
 
 impl TrieNode {
-    /// The trie of pieces, each given as its spelling and its id.
-    pub fn trie<'a>(pieces: impl Iterator<Item = (&'a str, u32)>) -> Vec<Self> {
+    /// The trie of pieces, each given as its letters and its id. A node comes after its parent.
+    pub fn trie(pieces: impl Iterator<Item = (impl Iterator<Item = u8>, u32)>) -> Vec<Self> {
         let mut nodes = vec![Self::zeroed()];
-        for (spelling, id) in pieces {
+        for (letters, id) in pieces {
             let mut node = 0;
-            for code in spelling.bytes().map(|letter| usize::from(dna::code(letter))) {
+            for code in letters.map(|letter| usize::from(dna::code(letter))) {
                 if nodes[node].children[code] == 0 {
                     nodes[node].children[code] = nodes.len() as u32;
                     nodes.push(Self::zeroed());

@@ -33,17 +33,12 @@ pub fn is_starting() -> bool {
     STARTING.load(Ordering::Acquire) > 0
 }
 
-enum StartUp {
-    /// No job has yet been large enough to repay starting the faster engine.
-    Deferred(Start),
-    /// With the thread that starts the faster engine, unless that could not be spawned.
-    Begun(Option<JoinHandle<()>>),
-}
-
 pub struct Joining {
     cpu: Box<dyn Engine>,
     faster: Arc<OnceLock<Box<dyn Engine>>>,
-    start_up: Mutex<StartUp>,
+    /// It is taken by the first job that is large enough to repay starting the faster engine.
+    deferred: Mutex<Option<Start>>,
+    starting: Mutex<Option<JoinHandle<()>>>,
     /// The fewest bases still to scan that repay starting the faster engine.
     worthwhile: u64,
     warn: Warn,
@@ -51,8 +46,8 @@ pub struct Joining {
 
 impl Joining {
     pub fn new(cpu: Box<dyn Engine>, start: Start, worthwhile: u64, warn: Warn) -> Self {
-        let start_up = Mutex::new(StartUp::Deferred(start));
-        Self { cpu, faster: Arc::default(), start_up, worthwhile, warn }
+        let deferred = Mutex::new(Some(start));
+        Self { cpu, faster: Arc::default(), deferred, starting: Mutex::default(), worthwhile, warn }
     }
 
     fn current(&self) -> &dyn Engine {
@@ -62,11 +57,9 @@ impl Joining {
 
 impl Drop for Joining {
     fn drop(&mut self) {
-        if let StartUp::Begun(thread) = &mut *lock(&self.start_up)
-            && WAITS_FOR_START_UPS.load(Ordering::Relaxed)
-        {
+        if WAITS_FOR_START_UPS.load(Ordering::Relaxed) {
             // A panic there has been printed, and the CPU has done the work.
-            let _ = thread.take().map(JoinHandle::join);
+            let _ = lock(&self.starting).take().map(JoinHandle::join);
         }
     }
 }
@@ -105,25 +98,20 @@ impl Engine for Joining {
         if bases < self.worthwhile {
             return;
         }
-        let mut start_up = lock(&self.start_up);
-        if let StartUp::Begun(_) = *start_up {
-            return;
-        }
-        if let StartUp::Deferred(start) = std::mem::replace(&mut *start_up, StartUp::Begun(None)) {
-            let faster = self.faster.clone();
-            let work = move || {
-                if let Some(engine) = start() {
-                    faster.get_or_init(|| engine);
-                }
-                // If the job is over, this frees the engine, which is the last use of the driver.
-                drop(faster);
-                STARTING.fetch_sub(1, Ordering::Release);
-            };
-            STARTING.fetch_add(1, Ordering::Relaxed);
-            match thread::Builder::new().spawn(work) {
-                Ok(thread) => *start_up = StartUp::Begun(Some(thread)),
-                Err(why) => (self.warn)(&format!("scanning on the CPU: {why}")),
+        let Some(start) = lock(&self.deferred).take() else { return };
+        let faster = self.faster.clone();
+        let work = move || {
+            if let Some(engine) = start() {
+                faster.get_or_init(|| engine);
             }
+            // If the job is over, this frees the engine, which is the last use of the driver.
+            drop(faster);
+            STARTING.fetch_sub(1, Ordering::Release);
+        };
+        STARTING.fetch_add(1, Ordering::Relaxed);
+        match thread::Builder::new().spawn(work) {
+            Ok(thread) => *lock(&self.starting) = Some(thread),
+            Err(why) => (self.warn)(&format!("scanning on the CPU: {why}")),
         }
     }
 }

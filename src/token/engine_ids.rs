@@ -1,6 +1,6 @@
 //! A model's vocabulary, for an engine that makes ids itself.
 
-use super::vocabulary::FIRST_BASE;
+use super::vocabulary::spellings;
 use super::{Mode, Model, Pieces};
 use crate::motif::Pattern;
 use crate::scan::{Hit, IdMaker, IdTables, OwnedIds, TrieNode};
@@ -20,10 +20,8 @@ impl IdMaker for Model {
         let motifs = self.motif_ids.iter().zip(lengths).map(|(id, length)| id << 8 | length);
         let (k, trie) = match &self.pieces {
             Pieces::Kmer(k) => (*k as u32, Vec::new()),
-            Pieces::Bpe(_) => {
-                let ids = FIRST_BASE..self.vocabulary.first_motif;
-                let pieces = ids.map(|id| (&*self.vocabulary.tokens[id as usize], id));
-                (0, TrieNode::trie(pieces))
+            Pieces::Bpe(bpe) => {
+                (0, TrieNode::trie(spellings(&bpe.pieces).map(|(piece, id)| (piece.bytes(), id))))
             }
         };
         IdTables { motifs: motifs.collect(), k, trie }

@@ -17,6 +17,12 @@ pub fn base_id(code: u8) -> u32 {
     if code == UNKNOWN { UNK } else { FIRST_BASE + u32::from(code) }
 }
 
+/// The four bases and then the longer `pieces`, each with its id.
+pub fn spellings(pieces: &[String]) -> impl Iterator<Item = (&str, u32)> {
+    let bases = FIXED[FIRST_BASE as usize..].iter().copied();
+    bases.chain(pieces.iter().map(String::as_str)).zip(FIRST_BASE..)
+}
+
 /// The meaning of ids and pattern numbers. A store keeps it as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Vocabulary {

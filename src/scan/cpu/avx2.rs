@@ -38,11 +38,6 @@ impl LookUps for Avx2 {
     }
 
     #[inline(always)]
-    fn splat(self, byte: u8) -> Self::Bytes {
-        cast([byte; LANES])
-    }
-
-    #[inline(always)]
     fn load_table(self, table: &Self::Table) -> Self::Bytes {
         // SAFETY: only `detect` makes an `Avx2`, and no intrinsic here touches memory.
         unsafe { [_mm256_broadcastsi128_si256(cast(*table)); 2] }

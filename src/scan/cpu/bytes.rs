@@ -29,7 +29,10 @@ pub trait LookUps: Copy {
     fn load(self, bytes: &[u8; LANES]) -> Self::Bytes;
 
     /// The same byte in every lane.
-    fn splat(self, byte: u8) -> Self::Bytes;
+    #[inline(always)]
+    fn splat(self, byte: u8) -> Self::Bytes {
+        self.load(&[byte; LANES])
+    }
 
     /// A table, repeated to fill the lanes.
     fn load_table(self, table: &Self::Table) -> Self::Bytes;

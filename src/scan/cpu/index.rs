@@ -6,10 +6,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::bytes::{ByteScale, ByteTables};
 use super::exact::{ExactTables, FirstProbe, Window};
-use super::probes::{PhasePlan, ProbePlan, STEPS, column};
+use super::probes::{PhasePlan, ProbePlan, column};
 use super::samples::reverse_complement;
 use super::shape::{MAX_ANCHOR, MAX_PLANES, Shape};
 use crate::motif::Pattern;
+use crate::scan::shares::STEPS;
 
 /// A probe has a [`ProbeHeader`] in place of its first table, and then a table for each plane. There
 /// is room for one more, so that every probe begins a cache line.

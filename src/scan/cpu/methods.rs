@@ -76,7 +76,8 @@ impl Methods {
         let all = (0..library.patterns().len()).map(|index| index as u16);
         let (mut short, long): (Vec<u16>, Vec<u16>) =
             all.partition(|&index| planner.pattern(index).deficits.len() <= WORD_LENGTH);
-        let mut division = planner.divide(&long);
+        let mut division = Division::default();
+        planner.divide(&long, &mut division);
 
         // Where the positions are sorted anyway, a short pattern costs little more than its hits.
         let cost_without_table = |&index: &u16| {
@@ -94,7 +95,7 @@ impl Methods {
             };
             short = table.get_or_init(build).left_out.clone();
         }
-        division.add(planner.divide(&short));
+        planner.divide(&short, &mut division);
 
         let sorts = planner.pays_to_sort(&division);
         let Division { anchored, anchored_places, mut swept, .. } = division;
@@ -119,15 +120,6 @@ struct Division<'a> {
     saving: f32,
 }
 
-impl Division<'_> {
-    fn add(&mut self, other: Self) {
-        self.anchored.extend(other.anchored);
-        self.anchored_places.extend(other.anchored_places);
-        self.swept.extend(other.swept);
-        self.saving += other.saving;
-    }
-}
-
 /// It names patterns by their places in the library's list.
 struct Planner<'a> {
     library: &'a Library,
@@ -146,13 +138,9 @@ impl<'a> Planner<'a> {
         self.shape.is_some_and(|shape| division.saving > SORTING_COST / shape.stride as f32)
     }
 
-    /// The places must be in order. A motif's strands go to the same method.
-    fn divide(&self, indices: &[u16]) -> Division<'a> {
-        let mut division = Division::default();
-        let Some(shape) = self.shape else {
-            division.swept = indices.into();
-            return division;
-        };
+    /// Adds patterns to a `division`. Their places must be in order. A motif's strands go to the same method.
+    fn divide(&self, indices: &[u16], division: &mut Division<'a>) {
+        let Some(shape) = self.shape else { return division.swept.extend(indices) };
         let vectors = shape.vectors(self.starts);
         let probe_planner = ProbePlanner::new(shape, vectors);
         // A word's last vector is half empty, on average.
@@ -171,7 +159,6 @@ impl<'a> Planner<'a> {
                 division.swept.extend(places);
             }
         }
-        division
     }
 
     fn sweep_cost(&self, index: u16) -> f32 {

@@ -3,16 +3,10 @@
 
 use std::arch::aarch64::*;
 
-use super::BlockScanner;
 use super::bytes::{LANES, LookUps};
-use super::pass::Pass;
 
 #[derive(Clone, Copy)]
-struct Neon;
-
-pub fn run(scanner: &mut BlockScanner, pass: Pass) {
-    scanner.run(Neon, pass);
-}
+pub struct Neon;
 
 impl LookUps for Neon {
     const GROUP: usize = 2;

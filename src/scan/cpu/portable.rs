@@ -1,17 +1,11 @@
 //! The look-ups in plain Rust, for any processor.
 
-use super::BlockScanner;
 use super::bytes::{LANES, LookUps};
-use super::pass::Pass;
 
 /// Its tables have so many entries: 16 for pairs of bases. With 64, tests run the code for triples on
 /// any processor.
 #[derive(Clone, Copy)]
-struct Portable<const ENTRIES: usize>;
-
-pub fn run<const ENTRIES: usize>(scanner: &mut BlockScanner, pass: Pass) {
-    scanner.run(Portable::<ENTRIES>, pass);
-}
+pub struct Portable<const ENTRIES: usize>;
 
 impl<const ENTRIES: usize> LookUps for Portable<ENTRIES> {
     const GROUP: usize = ENTRIES.ilog(4) as usize;
@@ -21,11 +15,6 @@ impl<const ENTRIES: usize> LookUps for Portable<ENTRIES> {
     #[inline(always)]
     fn load(self, bytes: &[u8; LANES]) -> Self::Bytes {
         *bytes
-    }
-
-    #[inline(always)]
-    fn splat(self, byte: u8) -> Self::Bytes {
-        [byte; LANES]
     }
 
     #[inline(always)]

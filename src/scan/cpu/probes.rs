@@ -14,9 +14,7 @@
 use super::bytes::LANES;
 use super::shape::{MAX_PLANES, Shape};
 use crate::motif::Pattern;
-
-/// Deficits are estimated in this many steps of the budget.
-pub const STEPS: usize = 64;
+use crate::scan::shares::{STEPS, Shares, add_column};
 
 // The unit of cost is the look-up of one plane, for one vector.
 /// Finding a vector's survivors, and recording them.
@@ -27,9 +25,6 @@ const ENTRY_COST: f32 = 15.0;
 const SURVIVOR_COST: f32 = 35.0;
 /// The room in cache that a second probe takes, and the hits that both probes find.
 const SECOND_PROBE_COST: f32 = 0.2;
-
-/// The share of random bases that have each step of deficit.
-type Shares = [f32; STEPS];
 
 pub struct PhasePlan {
     pub first: ProbePlan,
@@ -184,20 +179,4 @@ impl ProbePlanner {
         });
         Choice { plan: ProbePlan { offset, word_budget: pattern.budget, planes, look_ups }, costs }
     }
-}
-
-/// Takes a share for each step of deficit, and gives the shares with a random base in one more column.
-/// Those that pass the budget are dropped. It serves for shares up to each step too.
-fn add_column(values: &Shares, deficits: [u32; 4], budget: u32) -> Shares {
-    let mut padded = [0.0; 2 * STEPS];
-    padded[STEPS..].copy_from_slice(values);
-    let scale = (STEPS - 1) as f32 / budget.max(1) as f32;
-    let mut means = [0.0; STEPS];
-    for deficit in deficits {
-        let steps = ((deficit as f32 * scale + 0.5) as usize).min(STEPS);
-        for (mean, value) in means.iter_mut().zip(&padded[STEPS - steps..]) {
-            *mean += value / 4.0;
-        }
-    }
-    means
 }

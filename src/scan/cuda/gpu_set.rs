@@ -41,25 +41,9 @@ struct OpenedGpu {
 type Refusals = Vec<(usize, Error)>;
 
 impl GpuSet {
-    /// Takes each ordinal with the outcome of opening it. It is an error only if no GPU works.
+    /// The first of the `groups` in which a GPU works. No later group is taken, and so none is opened.
+    /// Each has ordinals, with the outcomes of opening them. It is an error only if no GPU works.
     pub fn new(
-        opened: Vec<(usize, Result<CudaDevice>)>,
-        library: &Arc<Library>,
-        options: &Options,
-    ) -> Result<Self> {
-        Self::of_first_group_that_works([opened], library, options)
-    }
-
-    /// A set of one. It takes no more of `opened` than it must.
-    pub fn of_first_that_works(
-        opened: impl Iterator<Item = (usize, Result<CudaDevice>)>,
-        library: &Arc<Library>,
-        options: &Options,
-    ) -> Result<Self> {
-        Self::of_first_group_that_works(opened.map(|one| vec![one]), library, options)
-    }
-
-    fn of_first_group_that_works(
         groups: impl IntoIterator<Item = Vec<(usize, Result<CudaDevice>)>>,
         library: &Arc<Library>,
         options: &Options,
@@ -163,14 +147,9 @@ impl<'a> Footprint<'a> {
         options: &Options,
         refusals: &mut Refusals,
     ) -> Vec<Arc<Gpu>> {
+        let Self { tables, seeds, ids, .. } = self;
         let load_one = |device| {
-            let gpu = Gpu::load(
-                device,
-                &self.tables,
-                self.seeds.as_ref(),
-                self.ids.as_ref(),
-                options.tuning,
-            )?;
+            let gpu = Gpu::load(device, tables, seeds.as_ref(), ids.as_ref(), options.tuning)?;
             let gpu = Arc::new(gpu);
             probe::check(&gpu, library, options.ids).map(|()| gpu)
         };
@@ -235,7 +214,7 @@ mod tests {
     fn gpu_set<const N: usize>(opened: [Result<CudaDevice>; N]) -> Result<GpuSet> {
         let library = library(&[consensus("M", "GATTACAG")], 1e-4);
         let options = Options { tuning: "block=64".parse().unwrap(), ..Options::default() };
-        GpuSet::new(opened.into_iter().enumerate().collect(), &library, &options)
+        GpuSet::new([opened.into_iter().enumerate().collect()], &library, &options)
     }
 
     #[test]

@@ -2,22 +2,16 @@
 
 use std::str::FromStr;
 
+use serde::Serialize;
+
 use super::seeds::SEED_LENGTHS;
 use crate::scan::IdMaker;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kernel {
     Dense,
     Seed,
-}
-
-impl Kernel {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Dense => "dense",
-            Self::Seed => "seed",
-        }
-    }
 }
 
 /// How the seed kernel tests the patterns that its seeds list. kernels/filters.cuh has both ways.

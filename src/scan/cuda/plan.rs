@@ -8,9 +8,7 @@
 use std::ops::Range;
 
 use crate::motif::Pattern;
-
-/// Deficits are estimated in this many steps of the budget.
-const STEPS: usize = 64;
+use crate::scan::shares::{STEPS, Shares, add_column};
 
 /// A word's place in a pattern, and the rule by which the word lists the pattern.
 pub struct Seed {
@@ -32,8 +30,9 @@ pub struct SeedPlan {
 /// Columns that a seed could count.
 struct SeedChoice {
     counted: Range<usize>,
-    /// For each step of the budget, the cost of a seed that is allowed that much.
-    costs: [f32; STEPS],
+    /// For each step of the budget, the cost of a seed that is allowed that much: the share of words
+    /// that are within it.
+    costs: Shares,
 }
 
 impl SeedChoice {
@@ -50,8 +49,9 @@ impl SeedPlan {
         // A word begins at its first counted column, unless it would then overhang the pattern's end.
         let last_word_column = columns.saturating_sub(length);
         let word_column = |counted: &Range<usize>| counted.start.min(last_word_column);
+        let add = |shares, &deficits| add_column(&shares, deficits, budget);
         let priced = |counted: Range<usize>| SeedChoice {
-            costs: shares_within(pattern, counted.clone()),
+            costs: pattern.deficits[counted.clone()].iter().fold([1.0; STEPS], add),
             counted,
         };
         let seed = |choice: &SeedChoice, budget| Seed {
@@ -103,20 +103,4 @@ impl SeedPlan {
     pub fn seeds(&self) -> impl Iterator<Item = &Seed> {
         std::iter::once(&self.first).chain(&self.second)
     }
-}
-
-/// For each step of the budget, the share of words whose deficit over `columns` is within it.
-fn shares_within(pattern: &Pattern, columns: Range<usize>) -> [f32; STEPS] {
-    let mut shares = [1.0; STEPS];
-    for column in &pattern.deficits[columns] {
-        let before = std::mem::replace(&mut shares, [0.0; STEPS]);
-        for &deficit in column {
-            let steps = deficit as f32 * (STEPS - 1) as f32 / pattern.budget.max(1) as f32;
-            // A quarter of the words have this base, which moves them up by its deficit.
-            for (share, before) in shares.iter_mut().skip(steps.round() as usize).zip(before) {
-                *share += before / 4.0;
-            }
-        }
-    }
-    shares
 }

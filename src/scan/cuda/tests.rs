@@ -10,6 +10,7 @@ use crate::motif::Library;
 use crate::random::SplitMix64;
 use crate::scan::tests::scan;
 use crate::scan::{Cpu, Engine, Hit, Isa, Reference, Scanner};
+use crate::spelling::spelling;
 use crate::testing::{codes, consensus, human, jaspar, library, random_codes, random_counts};
 
 /// Set where a driver, real or simulated, is ready.
@@ -42,7 +43,7 @@ fn engine(library: &Arc<Library>, (kernel, filter): (Kernel, SeedFilter), tuning
     let options =
         Options { kernel: Some(kernel), tuning, gpus: Gpus::One(0), ..Options::default() };
     let engine = Cuda::new(library.clone(), &options).unwrap();
-    assert!(engine.describe().starts_with(&format!("cuda-{} on ", kernel.name())));
+    assert!(engine.describe().starts_with(&format!("cuda-{} on ", spelling(&kernel))));
     assert!(engine.warnings().is_empty());
     engine
 }

@@ -12,7 +12,7 @@ use super::{Bpe, is_piece};
 use crate::dna;
 use crate::error::{Error, Result};
 use crate::input::text;
-use crate::token::vocabulary::FIRST_BASE;
+use crate::token::vocabulary::spellings;
 
 #[derive(Deserialize)]
 struct TokenizerJson {
@@ -90,8 +90,7 @@ impl Bpe {
         if pieces.is_empty() {
             return Err("the vocabulary has no piece of two or more of A, C, G and T".into());
         }
-        let spellings = BASES.into_iter().chain(pieces.iter().map(String::as_str));
-        let ids: HashMap<&str, u32> = spellings.zip(FIRST_BASE..).collect();
+        let ids: HashMap<&str, u32> = spellings(&pieces).collect();
         let mut merges = Vec::new();
         for merge in &model.merges {
             let (left, right) = match merge {

@@ -3,10 +3,11 @@
 
 use std::collections::VecDeque;
 
-use crate::dna::{self, UNKNOWN};
-use crate::token::vocabulary::{FIRST_BASE, UNK};
+use crate::dna::UNKNOWN;
+use crate::scan::TrieNode;
+use crate::token::vocabulary::{UNK, spellings};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct AutomatonState {
     /// The next state for each code. An unknown base leads back to state 0, the root.
     next: [u32; 5],
@@ -23,19 +24,11 @@ pub struct LongestMatcher {
 
 impl LongestMatcher {
     pub fn new(pieces: &[String]) -> Self {
-        let mut states = vec![AutomatonState { id: UNK, ..AutomatonState::default() }];
-        let spellings = ["A", "C", "G", "T"].into_iter().chain(pieces.iter().map(String::as_str));
-        for (piece, id) in spellings.zip(FIRST_BASE..) {
-            let mut state = 0;
-            for code in piece.bytes().rev().map(|letter| usize::from(dna::code(letter))) {
-                if states[state].next[code] == 0 {
-                    states[state].next[code] = states.len() as u32;
-                    states.push(AutomatonState::default());
-                }
-                state = states[state].next[code] as usize;
-            }
-            states[state].id = id;
-        }
+        let trie = TrieNode::trie(spellings(pieces).map(|(piece, id)| (piece.bytes().rev(), id)));
+        let state =
+            |TrieNode { children: [a, c, g, t], id }| AutomatonState { next: [a, c, g, t, 0], id };
+        let mut states = Vec::from_iter(trie.into_iter().map(state));
+        states[0].id = UNK;
         // Fill in the missing transitions, shallow states first. Each state is queued with its
         // failure link: the state of the longest proper prefix of its bases that has one.
         let mut queue: VecDeque<(u32, u32)> =

@@ -7,9 +7,9 @@
 
 use std::ops::Range;
 
-use crate::dna;
+use crate::scan::TrieNode;
 use crate::token::packed::PackedCodes;
-use crate::token::vocabulary::{FIRST_BASE, FIRST_PIECE};
+use crate::token::vocabulary::{FIRST_BASE, FIRST_PIECE, spellings};
 
 /// The table has a bit for each pair of ids, which makes 8 MiB at this many ids.
 const MAX_IDS: usize = FIRST_PIECE as usize + (1 << 13);
@@ -56,14 +56,6 @@ impl Pairs {
 }
 
 #[derive(Clone, Copy, Default)]
-struct TrieNode {
-    /// Zero where there is no child.
-    children: [u32; 4],
-    /// The longest piece that this node's bases begin with.
-    longest: u32,
-}
-
-#[derive(Clone, Copy, Default)]
 struct PieceEntry {
     length: u16,
     /// The longest other piece that this one begins with.
@@ -82,6 +74,7 @@ pub struct Search {
     joinable: Pairs,
     /// The length of each piece, and its next shorter alternative, by id.
     pieces: Vec<PieceEntry>,
+    /// Here the id of a node is the longest piece that its bases begin with.
     trie: Vec<TrieNode>,
     leaps: Vec<Leap>,
 }
@@ -89,8 +82,8 @@ pub struct Search {
 impl Search {
     /// The `merges` are by rank, each after those that make its parts, with no pair twice. There is no
     /// search for a vocabulary that is too large.
-    pub fn new(merges: impl Iterator<Item = [u32; 3]>, spellings: &[String]) -> Option<Self> {
-        let ids = FIRST_PIECE as usize + spellings.len();
+    pub fn new(merges: impl Iterator<Item = [u32; 3]>, longer: &[String]) -> Option<Self> {
+        let ids = FIRST_PIECE as usize + longer.len();
         if ids > MAX_IDS {
             return None;
         }
@@ -111,46 +104,35 @@ impl Search {
             }
         }
 
-        let all = ["A", "C", "G", "T"].into_iter().chain(spellings.iter().map(String::as_str));
-        let mut spelt: Vec<(&str, u32)> = all.zip(FIRST_BASE..).collect();
-        spelt.retain(|&(_, id)| occurs[id as usize]);
-        spelt.sort_by_key(|(spelling, _)| spelling.len());
-        let mut search = Self {
-            joinable,
-            pieces: vec![PieceEntry::default(); ids],
-            trie: vec![TrieNode::default()],
-            leaps: Vec::new(),
-        };
-        spelt.into_iter().for_each(|(spelling, id)| search.add_to_trie(spelling, id));
+        let mut spelt = Vec::from_iter(spellings(longer).filter(|&(_, id)| occurs[id as usize]));
+        spelt.sort_by_key(|(piece, _)| piece.len());
+        let mut pieces = vec![PieceEntry::default(); ids];
+        spelt.iter().for_each(|&(piece, id)| pieces[id as usize].length = piece.len() as u16);
+        let mut trie = TrieNode::trie(spelt.iter().map(|&(piece, id)| (piece.bytes(), id)));
+        for parent in 0..trie.len() {
+            let TrieNode { children, id: shorter } = trie[parent];
+            for child in children.into_iter().filter(|&child| child != 0) {
+                match &mut trie[child as usize].id {
+                    id @ &mut NONE => *id = shorter,
+                    id => pieces[*id as usize].shorter = shorter as u16,
+                }
+            }
+        }
+        let mut search = Self { joinable, pieces, trie, leaps: Vec::new() };
         search.leaps = (0..1 << (2 * LEAP)).map(|word| search.leap(word)).collect();
         Some(search)
-    }
-
-    /// Shorter pieces must be added first.
-    fn add_to_trie(&mut self, spelling: &str, id: u32) {
-        let mut node = 0;
-        for code in spelling.bytes().map(|letter| usize::from(dna::code(letter))) {
-            if self.trie[node].children[code] == 0 {
-                self.trie[node].children[code] = self.trie.len() as u32;
-                self.trie.push(TrieNode { children: [0; 4], longest: self.trie[node].longest });
-            }
-            node = self.trie[node].children[code] as usize;
-        }
-        let shorter = self.trie[node].longest as u16;
-        self.pieces[id as usize] = PieceEntry { length: spelling.len() as u16, shorter };
-        self.trie[node].longest = id;
     }
 
     fn leap(&self, word: usize) -> Leap {
         let mut node = 0;
         for from_end in (0..LEAP).rev() {
             match self.trie[node].children[word >> (2 * from_end) & 3] {
-                0 => return Leap { longest: self.trie[node].longest as u16, node: 0 },
+                0 => return Leap { longest: self.trie[node].id as u16, node: 0 },
                 child => node = child as usize,
             }
         }
-        let TrieNode { children, longest } = self.trie[node];
-        Leap { longest: longest as u16, node: if children == [0; 4] { 0 } else { node as u32 } }
+        let TrieNode { children, id } = self.trie[node];
+        Leap { longest: id as u16, node: if children == [0; 4] { 0 } else { node as u32 } }
     }
 
     /// The longest piece at `start`. It may reach a little past `end`.
@@ -167,7 +149,7 @@ impl Search {
                 child => node = &self.trie[child as usize],
             }
         }
-        node.longest
+        node.id
     }
 
     /// Appends the pieces of a run of known bases.
