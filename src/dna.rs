@@ -72,36 +72,33 @@ pub fn spell(codes: &mut [u8]) {
 pub fn pack(codes: &[u8], bases: &mut [u64], unknown: &mut [u32]) {
     assert!(bases.len() == unknown.len() && codes.len() <= 32 * bases.len());
     let (whole, rest) = codes.as_chunks::<32>();
-    vectorised(
-        #[inline(always)]
-        || {
-            // Unknown bases are rare, and without them the loop is simple enough to vectorise. So
-            // each group is packed as if it had none, and packed again if it turns out to have one.
-            for ((codes, bases), unknown) in
-                whole.chunks(8).zip(bases.chunks_mut(8)).zip(unknown.chunks_mut(8))
+    vectorised!(|| {
+        // Unknown bases are rare, and without them the loop is simple enough to vectorise. So
+        // each group is packed as if it had none, and packed again if it turns out to have one.
+        for ((codes, bases), unknown) in
+            whole.chunks(8).zip(bases.chunks_mut(8)).zip(unknown.chunks_mut(8))
+        {
+            let fours = codes
+                .as_flattened()
+                .as_chunks::<4>()
+                .0
+                .iter()
+                .map(|four| u32::from_le_bytes(*four));
+            let mut seen = 0;
+            for (packed, four) in
+                bytemuck::must_cast_slice_mut::<_, u8>(bases).iter_mut().zip(fours)
             {
-                let fours = codes
-                    .as_flattened()
-                    .as_chunks::<4>()
-                    .0
-                    .iter()
-                    .map(|four| u32::from_le_bytes(*four));
-                let mut seen = 0;
-                for (packed, four) in
-                    bytemuck::must_cast_slice_mut::<_, u8>(bases).iter_mut().zip(fours)
-                {
-                    *packed = pack_four_known(four);
-                    seen |= four;
-                }
-                unknown.fill(0);
-                if seen & u32::from_le_bytes([UNKNOWN; 4]) != 0 {
-                    for ((codes, bases), unknown) in codes.iter().zip(bases).zip(unknown) {
-                        (*bases, *unknown) = pack_32(codes);
-                    }
+                *packed = pack_four_known(four);
+                seen |= four;
+            }
+            unknown.fill(0);
+            if seen & u32::from_le_bytes([UNKNOWN; 4]) != 0 {
+                for ((codes, bases), unknown) in codes.iter().zip(bases).zip(unknown) {
+                    (*bases, *unknown) = pack_32(codes);
                 }
             }
-        },
-    );
+        }
+    });
     bases[whole.len()..].fill(0);
     unknown[whole.len()..].fill(u32::MAX);
     if !rest.is_empty() {

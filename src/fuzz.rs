@@ -104,7 +104,7 @@ fn tokenizer(bytes: &[u8], folder: &Path) -> Result<()> {
     if let Some((head, payload)) = bytes.split_at_mut_checked(28) {
         head[12..].copy_from_slice(&xxhash_rust::xxh3::xxh3_128(payload).to_le_bytes());
     }
-    let model = Model::read(&file(folder, "f", &bytes))?;
+    let model = Model::load(&file(folder, "f", &bytes))?;
     model.describe();
     let runtime = Runtime { device: Device::Cpu, threads: 1.try_into().ok(), ..Runtime::default() };
     Tokenizer::start(model.into(), &runtime)?

@@ -3,10 +3,19 @@
 
 pub const CACHE_LINE: usize = 64;
 
-/// Runs `work`, compiled for AVX2 if the processor has that. Only what is inlined gains, so mark the
-/// closure `#[inline(always)]`.
+/// Runs a closure, compiled for AVX2 if the processor has that. Only what is inlined into it gains.
+macro_rules! vectorised {
+    ($work:expr) => {
+        $crate::simd::with_best_vectors(
+            #[inline(always)]
+            $work,
+        )
+    };
+}
+pub(crate) use vectorised;
+
 #[inline(always)]
-pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_best_vectors<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

@@ -73,10 +73,7 @@ impl MafBlock {
                 at += run.len() + 1;
             }
         }
-        vectorised(
-            #[inline(always)]
-            || self.text.iter_mut().for_each(|letter| *letter = cell(*letter)),
-        );
+        vectorised!(|| self.text.iter_mut().for_each(|letter| *letter = cell(*letter)));
         for row in self.text.chunks_mut(self.width) {
             let mut kept = 0;
             for run in &runs {

@@ -148,16 +148,10 @@ impl Alignment {
                 .flat_map(|row| self.columns.iter().map(|&column| row[column]))
                 .collect();
         }
-        vectorised(
-            #[inline(always)]
-            || cells.iter_mut().for_each(|letter| *letter = cell(*letter)),
-        );
+        vectorised!(|| cells.iter_mut().for_each(|letter| *letter = cell(*letter)));
         if reverse {
             cells = cells.rchunks(self.columns.len()).collect::<Vec<_>>().concat();
-            vectorised(
-                #[inline(always)]
-                || cells.iter_mut().for_each(|letter| *letter = complement(*letter)),
-            );
+            vectorised!(|| cells.iter_mut().for_each(|letter| *letter = complement(*letter)));
         }
         Ok(cells)
     }

@@ -53,7 +53,7 @@ impl InspectCommand {
                     path.display()
                 )));
             }
-            Some(path) => Model::read(path)?,
+            Some(path) => Model::load(path)?,
             None => self.tokenizer.model(&Runtime::default())?,
         };
         model.warnings(flag).iter().for_each(|warning| self.console.warn(warning));

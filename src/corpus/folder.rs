@@ -43,7 +43,7 @@ fn is_our_report(folder: &Path) -> bool {
 }
 
 fn is_the_tokenizers_bpe(folder: &Path) -> bool {
-    match (Model::read(&folder.join(TOKENIZER)), Bpe::read(&folder.join(BPE))) {
+    match (Model::load(&folder.join(TOKENIZER)), Bpe::read(&folder.join(BPE))) {
         (Ok(Model { pieces: Pieces::Bpe(saved), .. }), Ok(listed)) => saved.pieces == listed.pieces,
         _ => false,
     }

@@ -118,19 +118,16 @@ impl BlockCache {
 fn halved(text: &[u8]) -> Option<Vec<u8>> {
     let (pairs, last) = text.as_chunks::<2>();
     let mut bytes = vec![0; pairs.len()];
-    let can_be_halved = vectorised(
-        #[inline(always)]
-        || {
-            for (byte, &[first, second]) in bytes.iter_mut().zip(pairs) {
-                *byte = halve(first) | halve(second) << 4;
-            }
-            let mut misfits = 0;
-            for &byte in text {
-                misfits |= u8::from(!is_common(byte) & (byte != b'\n') & (byte != b'\r'));
-            }
-            misfits == 0
-        },
-    );
+    let can_be_halved = vectorised!(|| {
+        for (byte, &[first, second]) in bytes.iter_mut().zip(pairs) {
+            *byte = halve(first) | halve(second) << 4;
+        }
+        let mut misfits = 0;
+        for &byte in text {
+            misfits |= u8::from(!is_common(byte) & (byte != b'\n') & (byte != b'\r'));
+        }
+        misfits == 0
+    });
     bytes.extend(last.iter().copied().map(halve));
     can_be_halved.then_some(bytes)
 }

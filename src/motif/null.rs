@@ -56,16 +56,13 @@ fn masses(deficits: &[[u32; 4]], background: [f64; 4], length: usize) -> Vec<f64
         let [a, c, g, t] =
             column.map(|deficit| &so_far[margin.saturating_sub(deficit as usize)..][..reach]);
         let sums = &mut next[margin..][..reach];
-        vectorised(
-            #[inline(always)]
-            move || {
-                let [of_a, of_c, of_g, of_t] = background;
-                for ((((sum, a), c), g), t) in sums.iter_mut().zip(a).zip(c).zip(g).zip(t) {
-                    // The order of the additions decides the last bits, and so a tokenizer's hash.
-                    *sum = a * of_a + c * of_c + g * of_g + t * of_t;
-                }
-            },
-        );
+        vectorised!(move || {
+            let [of_a, of_c, of_g, of_t] = background;
+            for ((((sum, a), c), g), t) in sums.iter_mut().zip(a).zip(c).zip(g).zip(t) {
+                // The order of the additions decides the last bits, and so a tokenizer's hash.
+                *sum = a * of_a + c * of_c + g * of_g + t * of_t;
+            }
+        });
         std::mem::swap(&mut so_far, &mut next);
     }
     so_far.drain(..margin);

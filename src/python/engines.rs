@@ -144,30 +144,28 @@ impl Engines {
     }
 
     fn start(&self, py: Python, wanted: Option<usize>) -> PyResult<Started> {
-        let mut runtime = Runtime { only_gpu: None, ..self.runtime.clone() };
-        if runtime.device == Device::Auto && wanted.is_none() {
-            if self.maker == std::process::id() {
-                runtime.only_gpu = py.detach(own_gpu);
-            } else {
-                // A forked process is most often one of a loader's many workers, and each would take
-                // a context.
-                runtime.device = Device::Cpu;
+        let mut runtime = self.runtime.clone();
+        match (wanted, runtime.device) {
+            // A forked process is most often one of a loader's many workers, and each would take a
+            // context.
+            (None, Device::Auto) if self.maker != std::process::id() => {
+                runtime.device = Device::Cpu
             }
-            let start = || crate::Tokenizer::start_at_once(self.model.clone(), &runtime);
-            let tokenizer = detached(py, start)?;
-            return Ok(Started { tokenizer, chosen_gpu: None, tensor_maker: Mutex::default() });
+            (None, Device::Auto) => runtime.only_gpu = py.detach(own_gpu),
+            (None, Device::Cuda) => runtime.only_gpu = py.detach(own_gpu).or(Some(0)),
+            _ => runtime.only_gpu = wanted,
         }
-        if self.chooses_gpu() {
-            let among_visible = |gpu| driver::device_count().map_or(gpu, |count| gpu % count);
-            let own = || among_visible(own_gpu().unwrap_or(0));
-            runtime.only_gpu = Some(py.detach(|| wanted.unwrap_or_else(own)));
-        }
-        let chosen_gpu = runtime.only_gpu;
-        // The tables are sized by the free memory, of which PyTorch's cache may have left none.
-        if chosen_gpu.is_some() || matches!(runtime.device, Device::CudaOrdinal(_)) {
+        let model = self.model.clone();
+        let tokenizer = if wanted.is_none() && matches!(runtime.device, Device::Auto | Device::Cpu)
+        {
+            detached(py, || crate::Tokenizer::start_at_once(model, &runtime))?
+        } else {
+            // The tables are sized by the free memory, of which PyTorch's cache may have left none.
             empty_cache(py)?;
-        }
-        let tokenizer = detached(py, || crate::Tokenizer::start(self.model.clone(), &runtime))?;
+            detached(py, || crate::Tokenizer::start(model, &runtime))?
+        };
+        let running_on = tokenizer.pipeline.engine.gpus().first();
+        let chosen_gpu = wanted.or(running_on.map(|gpu| gpu.device.context.ordinal()));
         Ok(Started { tokenizer, chosen_gpu, tensor_maker: Mutex::default() })
     }
 }

@@ -76,11 +76,9 @@ pub fn runtime(device: &str, threads: Option<i64>) -> Result<Runtime> {
 impl Tokenizer {
     fn start(
         py: Python,
-        device: &str,
-        threads: Option<i64>,
+        runtime: Runtime,
         make: impl FnOnce() -> Result<Model> + Send,
     ) -> PyResult<Self> {
-        let runtime = runtime(device, threads)?;
         let model = detached(py, || runtime.install(make))?;
         // A fork during a later first use would leave these tables half made for ever.
         match (&model.pieces, model.choices.mode) {
@@ -111,12 +109,12 @@ impl Tokenizer {
         let runtime = runtime(device, threads)?;
         // Counting a genome's bases is long, and only on this thread can a signal stop it.
         let settings = detached(py, || recipe.settings(&runtime))?;
-        Self::start(py, device, threads, || Model::new(&settings))
+        Self::start(py, runtime, || Model::new(&settings))
     }
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf, device: &str, threads: Option<i64>) -> PyResult<Self> {
-        Self::start(py, device, threads, || Model::load(&path))
+        Self::start(py, runtime(device, threads)?, || Model::load(&path))
     }
 
     #[staticmethod]
@@ -129,7 +127,7 @@ impl Tokenizer {
         files: Vec<PathBuf>,
     ) -> PyResult<Self> {
         let make = || Ok(Model::from_bytes(bytes).map_err(Error::damaged)?.made_from(files));
-        Self::start(py, device, threads, make)
+        Self::start(py, runtime(device, threads)?, make)
     }
 
     /// Those that it was made from. A pickle keeps them, so that its copy protects them too.
@@ -282,19 +280,13 @@ impl Tokenizer {
         );
         let engine = self.engine(py)?;
         let encodings = detached(py, || engine.tokenizer.encode_batch(&references))?;
+        let library = &self.model.library;
         let sites = encodings.iter().zip(cells).map(|(encoding, (cells, columns))| {
             let mut found = Vec::new();
             for token in encoding.tokens() {
+                let rows = &cells[token.start as usize * columns..];
                 match token.hit {
-                    Some(hit) => found.extend(
-                        conserved(
-                            &self.model.library,
-                            hit,
-                            &cells[token.start as usize * columns..],
-                            columns,
-                        )
-                        .skip(1),
-                    ),
+                    Some(hit) => found.extend(conserved(library, hit, rows, columns).skip(1)),
                     None => found.resize(found.len() + columns - 1, false),
                 }
             }

@@ -86,9 +86,9 @@ impl Renderer {
         }
     }
 
-    /// Renders tokens that have their ids.
+    /// Tokens that lack their ids have them in `rendered` already.
     pub fn render_all(&self, tokens: &Tokens, rendered: &mut Rendered) -> Result<()> {
-        if let Some(width) = self.id_bytes {
+        if let Some(width) = self.id_bytes.filter(|_| tokens.ids.len() == tokens.count()) {
             rendered.set_ids(&tokens.ids, width);
         }
         (self.render)(tokens, rendered)
@@ -139,9 +139,6 @@ impl Rendered {
         }
         self.bytes.resize(2 * ids.len(), 0);
         let pairs = self.bytes.as_chunks_mut().0.iter_mut().zip(ids);
-        vectorised(
-            #[inline(always)]
-            || pairs.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()),
-        );
+        vectorised!(|| pairs.for_each(|(bytes, &id)| *bytes = (id as u16).to_le_bytes()));
     }
 }

@@ -250,22 +250,12 @@ impl Buffers {
     /// Takes a batch that has been begun to the sink.
     fn finish(&mut self, flow: &Flow, begun: &mut InFlight, report: &mut Report) -> Result<()> {
         let InFlight { ref mut scanner, ref batch, ticket, starts } = *begun;
-        if flow.wanted == Wanted::Ids {
-            let emitter = flow.emitter();
-            if let Some(made) = timed([&mut report.scan], || scanner.ids(&batch.codes, starts))? {
-                let Self { tokens, rendered, .. } = self;
-                let emit = || emitter.ready_made(batch, made, tokens, &mut rendered.bytes);
-                timed([&mut report.resolve], emit);
-            } else {
-                timed([&mut report.scan], || self.scan(flow, &mut **scanner, batch, 0..starts))?;
-                let Self { hits, tokens, rendered, .. } = self;
-                let bytes = &mut rendered.bytes;
-                let emit = || emitter.every_base_as_bytes(batch, starts, hits, tokens, bytes);
-                timed([&mut report.resolve], emit);
-            }
-            timed([&mut report.write], || {
-                (flow.renderer.render)(&self.tokens, &mut self.rendered)
-            })?;
+        if flow.wanted == Wanted::Ids
+            && let Some(made) = timed([&mut report.scan], || scanner.ids(&batch.codes, starts))?
+        {
+            let Self { tokens, rendered, .. } = self;
+            let emit = || flow.emitter().ready_made(batch, made, tokens, &mut rendered.bytes);
+            timed([&mut report.resolve], emit);
             let whole = BatchRange { batch, ticket, range: 0..starts, is_last: true };
             return self.write(flow, &whole, report);
         }
@@ -287,8 +277,6 @@ impl Buffers {
     /// Takes the hits of a range to the sink.
     fn deliver(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<()> {
         self.make_tokens(flow, current, report)?;
-        let render = || flow.renderer.render_all(&self.tokens, &mut self.rendered);
-        timed([&mut report.write], render)?;
         self.write(flow, current, report)
     }
 
@@ -357,12 +345,16 @@ impl Buffers {
         if flow.task == Task::Scan {
             return self.list_hits(flow, current, report);
         }
-        let Self { hits, chunk, tokens, .. } = self;
+        let Self { hits, chunk, tokens, rendered, .. } = self;
         let batch = current.batch;
         let model = flow.model;
         let emitter = flow.emitter();
         let range = || current.range.clone();
-        if model.choices.mode == Mode::Overlap {
+        if flow.wanted == Wanted::Ids {
+            let bytes = &mut rendered.bytes;
+            let emit = || emitter.every_base_as_bytes(batch, range().end, hits, tokens, bytes);
+            timed([&mut report.resolve], emit);
+        } else if model.choices.mode == Mode::Overlap {
             timed([&mut report.resolve], || emitter.every_base(batch, range().end, hits, tokens));
         } else {
             timed([&mut report.resolve], || chunk.resolve(&model.library, hits, range().len()));
@@ -420,6 +412,7 @@ impl Buffers {
 
     fn write(&mut self, flow: &Flow, current: &BatchRange, report: &mut Report) -> Result<()> {
         let Self { tokens, rendered, .. } = self;
+        timed([&mut report.write], || flow.renderer.render_all(tokens, rendered))?;
         flow.sink.take(current.ticket, current.is_last, |sink| {
             timed([&mut report.write, &mut report.in_turn.sink], || sink.write(tokens, rendered))
         })?;

@@ -69,16 +69,13 @@ impl Hit {
 
     /// The CPU engine gives hits in this order already. `spare` is scratch space.
     pub fn sort_by_group(hits: &mut Vec<Self>, spare: &mut Vec<Self>) {
-        vectorised(
-            #[inline(always)]
-            || {
-                if !hits.is_sorted_by_key(Self::group) {
-                    spare.resize(hits.len(), Hit::NONE);
-                    counting_pass(hits, spare, GROUP_BITS..START_BITS);
-                    std::mem::swap(hits, spare);
-                }
-            },
-        );
+        vectorised!(|| {
+            if !hits.is_sorted_by_key(Self::group) {
+                spare.resize(hits.len(), Hit::NONE);
+                counting_pass(hits, spare, GROUP_BITS..START_BITS);
+                std::mem::swap(hits, spare);
+            }
+        });
     }
 
     /// Sorts by start, and best first within a start. The hits must be distinct. `spare` is scratch
@@ -90,10 +87,7 @@ impl Hit {
         while let Some(first) = rest.first().map(Self::group) {
             let count = rest.partition_point(|hit| hit.group() == first);
             let (hits, later) = rest.split_at_mut(count);
-            vectorised(
-                #[inline(always)]
-                || sort_group(hits, spare),
-            );
+            vectorised!(|| sort_group(hits, spare));
             rest = later;
         }
     }

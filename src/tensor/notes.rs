@@ -71,14 +71,11 @@ impl BaseNotes {
 
     /// A letter for each note, which is N if its base is hidden.
     pub fn visible_letters(&self) -> Vec<u8> {
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut letters = Vec::from_iter(self.notes.iter().map(|&note| visible_code(note)));
-                dna::spell(&mut letters);
-                letters
-            },
-        )
+        vectorised!(|| {
+            let mut letters = Vec::from_iter(self.notes.iter().map(|&note| visible_code(note)));
+            dna::spell(&mut letters);
+            letters
+        })
     }
 }
 

@@ -143,10 +143,7 @@ impl TokenRows {
                 attended_end: first + tokens.len() + margin,
                 end: (row + 1) * shape.width,
             };
-            vectorised(
-                #[inline(always)]
-                || padded.add_tokens(&cells, tokens),
-            );
+            vectorised!(|| padded.add_tokens(&cells, tokens));
             if shape.has(Field::Labels) {
                 padded.labels.resize(cells.end, IGNORED);
                 let input_ids = &mut padded.input_ids[cells.tokens.clone()];
@@ -155,16 +152,10 @@ impl TokenRows {
                     Some((rule, indices)) if !rule.hides_bases() => {
                         mask_row(*rule, indices[row], tokens, input_ids, labels);
                     }
-                    _ => vectorised(
-                        #[inline(always)]
-                        || mask_hidden(notes, input_ids, labels),
-                    ),
+                    _ => vectorised!(|| mask_hidden(notes, input_ids, labels)),
                 }
             }
-            vectorised(
-                #[inline(always)]
-                || padded.add_notes(&cells, notes, padding),
-            );
+            vectorised!(|| padded.add_notes(&cells, notes, padding));
             if let Some((rule, indices)) = &padding.masking
                 && rule.drops_labels()
             {
@@ -320,19 +311,16 @@ fn mask_row(rule: Rule, index: u64, tokens: &[u64], input_ids: &mut [i64], label
 
 /// The length of a row's longest token, if one token starts at each base, as in overlap mode.
 fn longest_if_one_for_each_base(tokens: &[u64]) -> Option<usize> {
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut misplaced = 0;
-            let mut longest = 0;
-            for (place, &token) in tokens.iter().enumerate() {
-                let [start, end] = span_of(token);
-                misplaced |= start ^ place as i64;
-                longest = longest.max((end - start) as u32);
-            }
-            (misplaced == 0).then_some(longest as usize)
-        },
-    )
+    vectorised!(|| {
+        let mut misplaced = 0;
+        let mut longest = 0;
+        for (place, &token) in tokens.iter().enumerate() {
+            let [start, end] = span_of(token);
+            misplaced |= start ^ place as i64;
+            longest = longest.max((end - start) as u32);
+        }
+        (misplaced == 0).then_some(longest as usize)
+    })
 }
 
 struct RowCollector<'a> {
@@ -349,10 +337,7 @@ impl RowCollector<'_> {
         // Where all tokens are single bases, none needs a look-up or a check of its own.
         if self.vocabulary.tokens.len() <= FIRST_PIECE as usize && bases.end <= MAX_BASES {
             let token = |(&id, start): (&u32, u64)| pack(id, start, start + 1);
-            vectorised(
-                #[inline(always)]
-                || self.rows.tokens.extend(part.ids.iter().zip(bases).map(token)),
-            );
+            vectorised!(|| self.rows.tokens.extend(part.ids.iter().zip(bases).map(token)));
             return Ok(());
         }
         for (id, span) in part.spans(self.vocabulary) {
@@ -372,10 +357,7 @@ impl RowCollector<'_> {
             // One token starts at each base, so no start need be looked up.
             let start = part.place.position.coordinate() as usize;
             let bases = &bases[start..][..tokens.len()];
-            vectorised(
-                #[inline(always)]
-                || notes.extend(bases.iter().map(|&note| TokenNote::of_base(note))),
-            );
+            vectorised!(|| notes.extend(bases.iter().map(|&note| TokenNote::of_base(note))));
         } else {
             let note_of = |&token: &u64| TokenNote::of_base(bases[span_of(token)[0] as usize]);
             notes.extend(tokens.iter().map(note_of));

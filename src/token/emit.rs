@@ -71,10 +71,7 @@ impl Emitter<'_> {
                 *id = motif_ids[Pattern::motif_index(hit.pattern())];
                 next_hit += 1;
             }
-            vectorised(
-                #[inline(always)]
-                || ids.iter_mut().zip(stretch).for_each(|(to, id)| *to = convert(*id)),
-            );
+            vectorised!(|| ids.iter_mut().zip(stretch).for_each(|(to, id)| *to = convert(*id)));
         }
         for Segment { place, span, opens } in batch.segments(0..ids.len()) {
             let hits = split_off_while(&mut best, |hit| hit.start() < span.end);
@@ -117,16 +114,13 @@ impl Emitter<'_> {
         for Segment { place, span, opens } in batch.segments(0..end) {
             let within = split_off_while(&mut sites, |site| site.start < span.end);
             let mut at = span.start;
-            vectorised(
-                #[inline(always)]
-                || {
-                    for site in within {
-                        tiler.tile(at..site.start, &mut out.ids);
-                        out.ids.push(self.token_id(site.pattern));
-                        at = site.start + self.model.library.length(site.pattern);
-                    }
-                },
-            );
+            vectorised!(|| {
+                for site in within {
+                    tiler.tile(at..site.start, &mut out.ids);
+                    out.ids.push(self.token_id(site.pattern));
+                    at = site.start + self.model.library.length(site.pattern);
+                }
+            });
             tiler.tile(at..span.end, &mut out.ids);
             self.add_motif_columns(within.iter().map(|site| (site.class, site.pattern)), out);
             out.end_part(place, span.len() as u64, opens, out.ids.len());

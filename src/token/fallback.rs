@@ -53,10 +53,7 @@ impl Pieces {
     /// Sets each of `ids` to the longest piece that starts at the same index of `codes`.
     pub fn at_every_base(&self, codes: &[u8], ids: &mut [u32]) {
         match self {
-            Self::Kmer(k) => vectorised(
-                #[inline(always)]
-                || kmer::at_every_base(*k, codes, ids),
-            ),
+            Self::Kmer(k) => vectorised!(|| kmer::at_every_base(*k, codes, ids)),
             Self::Bpe(bpe) => bpe.longest().at_every_base(codes, ids),
         }
     }

@@ -252,10 +252,7 @@ impl Draws {
         for first in (0..tiles).step_by(u64::BITS as usize) {
             let bits = (0..(tiles - first).min(u64::BITS.into()))
                 .map(|bit| u64::from(self.is_chosen(first + bit)) << bit);
-            let mut chosen: u64 = vectorised(
-                #[inline(always)]
-                || bits.sum(),
-            );
+            let mut chosen: u64 = vectorised!(|| bits.sum());
             while chosen != 0 {
                 let tile = first + u64::from(chosen.trailing_zeros());
                 take(first_base(tile)..first_base(tile + 1));

@@ -1,6 +1,6 @@
 //! A tokenizer's definition, apart from any engine.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -77,11 +77,6 @@ impl Model {
     pub fn made_from(self, files: Vec<PathBuf>) -> Self {
         let whole = |file: PathBuf| std::path::absolute(&file).unwrap_or(file);
         Self { files: files.into_iter().map(whole).collect(), ..self }
-    }
-
-    /// Reads a saved tokenizer, from its folder or its model file.
-    pub fn load(path: &Path) -> Result<Self> {
-        Ok(Self::read(path)?.made_from(vec![path.into()]))
     }
 
     pub fn from_parts(choices: Choices, pieces: Pieces, library: Library) -> Self {

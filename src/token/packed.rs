@@ -13,10 +13,11 @@ impl PackedCodes {
     pub fn set(&mut self, codes: &[u8]) {
         let (fours, rest) = codes.as_chunks();
         self.0.resize(fours.len(), 0);
-        vectorised(
-            #[inline(always)]
-            || self.0.iter_mut().zip(fours).for_each(|(byte, four)| *byte = pack_four(four)),
-        );
+        vectorised!(|| self
+            .0
+            .iter_mut()
+            .zip(fours)
+            .for_each(|(byte, four)| *byte = pack_four(four)));
         self.0.push(pack_four(&std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))));
         self.0.extend([0; SLACK / 4 + 8]);
     }

@@ -69,8 +69,8 @@ impl Model {
     }
 
     /// Reads a saved tokenizer, from its folder or its model file.
-    pub fn read(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { path.join(TOKENIZER_FILES[0]) } else { path.into() };
+    pub fn load(given: &Path) -> Result<Self> {
+        let path = if given.is_dir() { given.join(TOKENIZER_FILES[0]) } else { given.into() };
         let label = path.display();
         let mut file = File::open(&path).in_file(&label)?;
         let mut bytes = Vec::new();
@@ -79,7 +79,8 @@ impl Model {
         if bytes == MAGIC {
             file.take(MAX_BYTES as u64).read_to_end(&mut bytes).in_file(&label)?;
         }
-        Self::from_bytes(&bytes).map_err(|cause| Error::damaged(format!("{label}: {cause}")))
+        let damaged = |cause| Error::damaged(format!("{label}: {cause}"));
+        Ok(Self::from_bytes(&bytes).map_err(damaged)?.made_from(vec![given.into()]))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {

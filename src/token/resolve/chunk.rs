@@ -42,15 +42,12 @@ impl Chunk {
         self.claims.reset(starts);
         self.claims.doubt_left_edge();
         self.open.clear();
-        vectorised(
-            #[inline(always)]
-            || {
-                self.bands.fill(library, hits);
-                hits.clear();
-                self.judge_bands(library, hits, starts);
-                self.order_by_start(hits, starts);
-            },
-        );
+        vectorised!(|| {
+            self.bands.fill(library, hits);
+            hits.clear();
+            self.judge_bands(library, hits, starts);
+            self.order_by_start(hits, starts);
+        });
     }
 
     #[inline(always)]

@@ -107,20 +107,17 @@ impl Seam {
         while let Some(site) = unjudged.next_if(|&site| Some(site) <= last_open) {
             judge(claims, site);
         }
-        vectorised(
-            #[inline(always)]
-            || {
-                while let Some(band) = chunk.bands.take_best() {
-                    for &hit in claims.survivors(library, band, origin) {
-                        let deferred = Site::new(hit, origin);
-                        while let Some(site) = unjudged.next_if(|&site| site < deferred) {
-                            judge(claims, site);
-                        }
-                        judge(claims, deferred);
+        vectorised!(|| {
+            while let Some(band) = chunk.bands.take_best() {
+                for &hit in claims.survivors(library, band, origin) {
+                    let deferred = Site::new(hit, origin);
+                    while let Some(site) = unjudged.next_if(|&site| site < deferred) {
+                        judge(claims, site);
                     }
+                    judge(claims, deferred);
                 }
-            },
-        );
+            }
+        });
         unjudged.for_each(|site| judge(claims, site));
     }
 }
