@@ -6,6 +6,8 @@ use crate::dna;
 pub use crate::dna::letters;
 use crate::motif::{Background, Calibration, Collection, Library, Matrix, Threshold};
 use crate::random::SplitMix64;
+use crate::run::Pipeline;
+use crate::scan::{Cpu, Isa};
 use crate::token::bpe::tests::random_bpe;
 use crate::token::{Choices, Mode, Model, MotifLayer, Pieces};
 
@@ -61,6 +63,11 @@ pub fn model_with(counts: &[Matrix], alpha: f64, mode: Mode, pieces: Pieces) -> 
 
 pub fn model(counts: &[Matrix], alpha: f64, mode: Mode, k: usize) -> Arc<Model> {
     model_with(counts, alpha, mode, Pieces::Kmer(k))
+}
+
+pub fn on_cpu(model: &Arc<Model>, threads: usize, batch_size: Option<usize>) -> Pipeline {
+    let engine = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
+    Pipeline::new(model.clone(), engine, threads, batch_size)
 }
 
 /// Any mode, threshold and fallback, on a few random matrices.

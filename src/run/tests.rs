@@ -9,18 +9,15 @@ use crate::genome::{InMemory, Place, Sequences};
 use crate::random::SplitMix64;
 use crate::scan::cuda::tests::with_driver;
 use crate::scan::cuda::{Cuda, Kernel, Options};
-use crate::scan::{Cpu, Hit, Isa, Reference, Scanner};
-use crate::testing::{codes, consensus, letters, model, random_codes, random_counts, random_model};
+use crate::scan::{Hit, Reference, Scanner};
+use crate::testing::{
+    codes, consensus, letters, model, on_cpu, random_codes, random_counts, random_model,
+};
 use crate::token::bpe::tests::split_by_the_book;
 use crate::token::{Mode, Model, Pieces, Tokens};
 
 /// A token's start, end and id.
 type TokenTuple = (u64, u64, u32);
-
-fn cpu(model: &Arc<Model>, threads: usize, batch_size: Option<usize>) -> Pipeline {
-    let engine = Box::new(Cpu::new(model.library.clone(), Isa::best()).unwrap());
-    Pipeline::new(model.clone(), engine, threads, batch_size)
-}
 
 fn run(pipeline: &Pipeline, task: Task, sequences: &[Vec<u8>]) -> Vec<Vec<TokenTuple>> {
     let sequences: Vec<Vec<u8>> = sequences.iter().map(|codes| letters(codes)).collect();
@@ -97,7 +94,7 @@ fn check_random_cases(seeds: u64, start: impl Fn(&Arc<Model>, usize, usize) -> P
 
 #[test]
 fn any_threads_and_chunks_give_the_tokens_of_the_contract() {
-    check_random_cases(240, |model, threads, batch_size| cpu(model, threads, Some(batch_size)));
+    check_random_cases(240, |model, threads, batch_size| on_cpu(model, threads, Some(batch_size)));
 }
 
 fn cuda(model: &Arc<Model>, threads: usize, batch_size: usize) -> Pipeline {
@@ -158,7 +155,7 @@ fn ids_that_a_gpu_makes_equal_the_hosts() {
             };
             let on_gpu = columns(cuda(&model, 1 + random.below(3), 50 + random.below(2000)));
             assert_eq!(on_gpu.ids_from_engine, lengths.iter().sum::<usize>());
-            assert!(on_gpu.sequences == columns(cpu(&model, 1, None)).sequences);
+            assert!(on_gpu.sequences == columns(on_cpu(&model, 1, None)).sequences);
         }
     });
 }
@@ -168,7 +165,7 @@ fn a_long_tandem_repeat_of_tied_overlapping_hits_keeps_every_other() {
     let model = model(&[consensus("M", "GATTACAG")], 1e-4, Mode::NonOverlap, 6);
     let repeat = [codes("GATTACA").repeat(1_000_000)];
     for (threads, batch_size) in [(1, None), (3, Some(10_007)), (2, Some(7 * 4096))] {
-        let rows = run(&cpu(&model, threads, batch_size), Task::Tokenize, &repeat).remove(0);
+        let rows = run(&on_cpu(&model, threads, batch_size), Task::Tokenize, &repeat).remove(0);
         assert_eq!(rows.len(), 1_000_000);
         for (pair, start) in rows.chunks(2).zip((0..).step_by(14)) {
             assert_eq!(
@@ -190,7 +187,7 @@ fn chunks_that_defer_the_hits_of_a_repeat_give_the_tokens_of_the_contract() {
             sequence.extend(unit.iter().cycle().take(random.below(1000)));
             sequence.extend(random_codes(random, &model.library, 100));
         }
-        let pipeline = cpu(&model, 2, Some(100 + random.below(900)));
+        let pipeline = on_cpu(&model, 2, Some(100 + random.below(900)));
         let expected = by_the_book(&model, Task::Tokenize, &sequence);
         assert!(run(&pipeline, Task::Tokenize, &[sequence]) == [expected], "seed {seed}");
     }
@@ -203,7 +200,7 @@ fn more_hits_than_a_worker_holds_are_all_listed() {
     for (task, mode) in [(Task::Scan, Mode::Overlap), (Task::Tokenize, Mode::NonOverlap)] {
         let model = model(&twins, 1e-4, mode, 3);
         assert!(
-            run(&cpu(&model, 2, None), task, &sequences)[0]
+            run(&on_cpu(&model, 2, None), task, &sequences)[0]
                 == by_the_book(&model, task, &sequences[0])
         );
     }
@@ -240,7 +237,7 @@ fn coordinates_go_past_32_bits() {
     ] {
         let (model, mut tokens) =
             (model(&[consensus("M", "GATTACAG")], 1e-4, mode, 6), Tokens::default());
-        cpu(&model, 2, Some(64))
+        on_cpu(&model, 2, Some(64))
             .run(Job::new(task, &mut FarAlong(InMemory::new(&[letters.as_bytes()])), &mut tokens))
             .unwrap();
         let hit = tokens
@@ -269,7 +266,7 @@ impl Sink for FullDisk {
 fn a_failure_on_one_thread_stops_all_and_is_reported() {
     let good = "ACGT".repeat(50_000);
     for mode in [Mode::Overlap, Mode::NonOverlap] {
-        let pipeline = cpu(&model(&[consensus("M", "GATTACAG")], 1e-4, mode, 6), 4, Some(1000));
+        let pipeline = on_cpu(&model(&[consensus("M", "GATTACAG")], 1e-4, mode, 6), 4, Some(1000));
         for (letters, writes, message) in
             [(good.clone(), 17, "full"), (good.clone() + "!", usize::MAX, "index 200000: '!'")]
         {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::*;
@@ -12,8 +11,7 @@ use crate::error::{Error, Result};
 use crate::genome::{Fingerprint, InMemory};
 use crate::random::SplitMix64;
 use crate::run::{Job, Pipeline, Rendered, Renderer, Sink, Task};
-use crate::scan::{Cpu, Isa};
-use crate::testing::{letters, random_codes, random_model};
+use crate::testing::{letters, on_cpu, random_codes, random_model};
 use crate::token::{Token, Tokens};
 
 struct Case {
@@ -31,7 +29,6 @@ impl Case {
             .iter()
             .map(|&length| letters(&random_codes(random, &model.library, length)))
             .collect();
-        let engine = Box::new(Cpu::new(Arc::clone(&model.library), Isa::best()).unwrap());
         let options = StoreOptions {
             details: true,
             rows_per_file: 2000 + random.below(20_000) as u64,
@@ -39,16 +36,8 @@ impl Case {
             checkpoint_interval: Duration::ZERO,
             ..StoreOptions::default()
         };
-        Self {
-            pipeline: Pipeline::new(
-                model,
-                engine,
-                1 + random.below(6),
-                Some(500 + random.below(3000)),
-            ),
-            sequences,
-            options,
-        }
+        let pipeline = on_cpu(&model, 1 + random.below(6), Some(500 + random.below(3000)));
+        Self { pipeline, sequences, options }
     }
 
     fn with_source<T>(&self, read: impl FnOnce(&mut InMemory) -> T) -> T {

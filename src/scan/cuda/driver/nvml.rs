@@ -27,53 +27,42 @@ struct Memory {
 pub fn freest_first(count: usize) -> Vec<usize> {
     let mut ordinals = Vec::from_iter(0..count);
     if count > 1
-        && let Some(nvml) = Nvml::start()
+        && let Some(free) = free_memory(count)
     {
-        ordinals.sort_by_cached_key(|&ordinal| Reverse(nvml.free_memory(ordinal)));
+        ordinals.sort_by_key(|&ordinal| Reverse(free[ordinal]));
     }
     ordinals
 }
 
-struct Nvml(Library);
-
-impl Nvml {
-    fn start() -> Option<Self> {
-        // SAFETY: the library's initialisers may run on any thread, and this is the call's signature.
-        unsafe {
-            let library = Library::new("libnvidia-ml.so.1").ok()?;
-            let status = library.get::<unsafe extern "C" fn() -> Status>("nvmlInit_v2").ok()?();
-            (status == 0).then(|| Self(library))
-        }
-    }
-
-    /// NVML numbers the GPUs in its own way, so a GPU is found by its address on the bus.
-    fn free_memory(&self, ordinal: usize) -> Option<u64> {
-        type Find = unsafe extern "C" fn(*const c_char, *mut Handle) -> Status;
-        type Measure = unsafe extern "C" fn(Handle, *mut Memory) -> Status;
-        let device = result::device::get(ordinal as i32).ok()?;
-        let mut address = [0; 32];
-        let mut handle = std::ptr::null_mut();
-        let mut memory = Memory::default();
-        // SAFETY: these are the calls' signatures, and each writes only to the value that it is given.
-        unsafe {
-            let find = self.0.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?;
-            let measure = self.0.get::<Measure>("nvmlDeviceGetMemoryInfo").ok()?;
+fn free_memory(count: usize) -> Option<Vec<Option<u64>>> {
+    type StartOrStop = unsafe extern "C" fn() -> Status;
+    type Find = unsafe extern "C" fn(*const c_char, *mut Handle) -> Status;
+    type Measure = unsafe extern "C" fn(Handle, *mut Memory) -> Status;
+    // SAFETY: the library's initialisers may run on any thread, these are the calls' signatures, and each
+    // writes only to the value that it is given. NVML counts its users, so others keep theirs when we stop.
+    unsafe {
+        let library = Library::new("libnvidia-ml.so.1").ok()?;
+        let start = library.get::<StartOrStop>("nvmlInit_v2").ok()?;
+        let stop = library.get::<StartOrStop>("nvmlShutdown").ok()?;
+        let find = library.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?;
+        let measure = library.get::<Measure>("nvmlDeviceGetMemoryInfo").ok()?;
+        // NVML numbers the GPUs in its own way, so a GPU is found by its address on the bus.
+        let free_on = |ordinal: usize| {
+            let device = result::device::get(ordinal as i32).ok()?;
+            let mut address = [0; 32];
+            let mut handle = std::ptr::null_mut();
+            let mut memory = Memory::default();
             let room = address.len() as c_int;
             sys::cuDeviceGetPCIBusId(address.as_mut_ptr(), room, device).result().ok()?;
             let is_known =
                 find(address.as_ptr(), &mut handle) == 0 && measure(handle, &mut memory) == 0;
             is_known.then_some(memory.free)
+        };
+        if start() != 0 {
+            return None;
         }
-    }
-}
-
-impl Drop for Nvml {
-    fn drop(&mut self) {
-        // SAFETY: this is the call's signature. NVML counts its users, so others keep theirs.
-        unsafe {
-            if let Ok(shut_down) = self.0.get::<unsafe extern "C" fn() -> Status>("nvmlShutdown") {
-                shut_down();
-            }
-        }
+        let free = (0..count).map(free_on).collect();
+        stop();
+        Some(free)
     }
 }
