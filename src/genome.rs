@@ -40,6 +40,7 @@ mod regions;
 pub mod sample;
 mod sequences;
 mod shard;
+mod shifts;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -53,7 +54,7 @@ pub use blocks::ReadAhead;
 pub use files::{Files, ReadMeter, holds_sequences};
 pub use fingerprint::Fingerprint;
 pub use headers::HeaderCoordinates;
-pub use indexed::Genome;
+pub use indexed::{Genome, ReadCodes};
 pub use lines::Lines;
 pub use memory::{InMemory, bad_letter};
 #[cfg(feature = "vcf")]
@@ -62,7 +63,9 @@ pub use names::{Names, Record, Region};
 pub use parse::Parsed;
 pub use peaks::RegionEdits;
 pub use place::{Place, Position, StoredPlace};
+pub use regions::{RegionSet, Regions};
 pub use sequences::Sequences;
 pub use shard::{Shard, ShardSequences};
-pub use source::{Source, count_bases};
+pub use shifts::{Shift, Shifts, ShiftsByName};
+pub use source::{AppliedVariants, Source, count_bases};
 pub use windows::Windows;

@@ -25,7 +25,7 @@ pub use self::scan::Scan;
 pub use self::tokenize::Tokenize;
 use crate::token::Model;
 use crate::{
-    Enrichment, FileJob, Format, HitMatrix, Outcome, Output, Result, Source, Table, TablePieces,
+    Enrichment, FileJob, Format, Haplotypes, HitMatrix, Outcome, Output, Result, Samples, Source, Table, TablePieces,
     Tokenizer,
 };
 
@@ -45,6 +45,12 @@ pub trait RowJob {
     /// Finds a missing input, or an output that would be refused, without reading or writing either.
     /// The job checks again, so this serves only to fail before a tokenizer is made.
     fn check(&self) -> Result<()>;
+
+    /// The seed of the job's own draws, if it makes any. The command has one flag for this and for a
+    /// tokenizer's.
+    fn seed(&mut self) -> Option<&mut u64> {
+        None
+    }
 
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done>;
 }
@@ -90,18 +96,34 @@ struct FileOptions {
     /// A store that `msa` made: say in which of its species each motif's site is conserved
     #[arg(long, value_name = "STORE")]
     alignment: Option<PathBuf>,
+    /// Read the haplotypes of this sorted VCF or BCF file's samples, in place of the reference
+    #[arg(long, value_name = "FILE")]
+    vcf: Option<PathBuf>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    samples: Samples,
+    /// With --vcf: count the alleles whose REF the genome contradicts, and go on
+    #[arg(long)]
+    skip_mismatches: bool,
     #[command(flatten)]
     #[serde(flatten)]
     output: Output,
 }
 
 impl FileOptions {
-    fn source(&self) -> Source {
-        Source { region_names: self.region_names, ..self.source.clone() }
+    fn source(&self) -> Result<Source> {
+        let source = Source { region_names: self.region_names, ..self.source.clone() };
+        Ok(self.haplotypes()?.iter().fold(source, |source, vcf| vcf.applied_to(source)))
     }
 
-    fn with_alignment(&self, job: FileJob) -> FileJob {
-        self.alignment.iter().fold(job, FileJob::with_alignment)
+    fn haplotypes(&self) -> Result<Option<Haplotypes>> {
+        Haplotypes::of(self.vcf.clone(), &self.samples, self.skip_mismatches)
+    }
+
+    /// Gives a job the options that are not its source's.
+    fn complete(&self, job: FileJob) -> Result<FileJob> {
+        let job = self.alignment.iter().fold(job, FileJob::with_alignment);
+        Ok(self.haplotypes()?.into_iter().fold(job, FileJob::with_haplotypes))
     }
 }
 

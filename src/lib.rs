@@ -29,7 +29,7 @@
 //! | `msa` | `Conversion::write` |
 //! | `plot` | `Tokenizer::plot`, `Store::plot` |
 //!
-//! The Cargo features `plot`, `zarr` (alignments), `vcf` (effects), `parquet` and `train-bpe` each add that
+//! The Cargo features `plot`, `zarr` (alignments), `vcf` (effects and haplotypes), `parquet` and `train-bpe` each add that
 //! job, and `cli` adds the command with all of them. They are on by default.
 
 // Some of the core serves only the command and Python.
@@ -55,6 +55,8 @@ mod error;
 #[doc(hidden)]
 pub mod fuzz;
 mod genome;
+#[cfg(feature = "vcf")]
+mod haplotype;
 mod input;
 mod interrupt;
 #[cfg(feature = "cli")]
@@ -99,6 +101,8 @@ pub use effect::{EffectJob, Variants};
 pub use enrich::{Control, Controls, Enrichment};
 pub use error::{Error, Result};
 pub use genome::{HeaderCoordinates, RegionEdits, Shard, Source};
+#[cfg(feature = "vcf")]
+pub use haplotype::{Haplotypes, Samples, Unphased};
 pub use message::Message;
 pub use motif::{Background, Matrix, MatrixRows, Pseudocount, ShortMotifs, Strands, Threshold};
 pub use output::{Format, Output};

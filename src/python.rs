@@ -2,6 +2,7 @@
 
 mod alleles;
 mod arrow;
+mod cohort;
 mod dlpack;
 mod encoding;
 mod engines;
@@ -99,6 +100,7 @@ mod _native {
         allow_calls_during_capture,
         arrow::{arrow_stream, arrow_stream_of},
         check_room,
+        cohort::Cohort,
         dlpack::DeviceArray,
         encoding::Encoding,
         engines::set_loaders_gpu,

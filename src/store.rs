@@ -23,6 +23,7 @@ mod merge;
 mod npy;
 mod queues;
 mod reader;
+mod shifts;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -119,6 +119,12 @@ def native_keywords(
     keywords = {**named, **(options or {})}
     if isinstance(shard := keywords.get("shard"), str):
         keywords["shard"] = _parse_shard(shard)
+    if isinstance(samples := keywords.get("samples"), os.PathLike):
+        keywords["samples"] = [samples]
+    elif samples is not None:
+        keywords["samples"] = split_names("samples", samples)
+        if not keywords["samples"]:
+            raise SettingError("samples= names no sample")
     if isinstance(parses := keywords.get("parse_genomic_coord"), bool):
         keywords["parse_genomic_coord"] = "auto" if parses else None
     return {

@@ -23,12 +23,24 @@ class SourceOptions(RegionEdits, total=False):
     shard: tuple[int, int] | str | None
 
 
-class TableOptions(SourceOptions, total=False):
+class SampleOptions(TypedDict, total=False):
+    # Names, a file of them, or "all".
+    samples: Path | Sequence[str] | None
+    unphased: Literal["order", "random", "unknown"] | None
+    seed: int
+    skip_mismatches: bool
+
+
+class HaplotypeOptions(SourceOptions, SampleOptions, total=False):
+    vcf: Path | None
+
+
+class TableOptions(HaplotypeOptions, total=False):
     alignment: Path | None
     region_names: bool
 
 
-class HitOptions(SourceOptions, total=False):
+class HitOptions(HaplotypeOptions, total=False):
     # True is "auto".
     parse_genomic_coord: bool | Literal["auto", "fimo", "bed"] | None
     best_site: bool

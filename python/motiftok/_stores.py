@@ -58,6 +58,16 @@ class Store:
         name, start, end, reverse = self._native.sequence(range(len(self))[index])
         return Location(name, start, end, "+-"[reverse])
 
+    def reference_spans(
+        self, index: int, tokens: Encoding | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The starts and the ends on the reference of a haplotype's tokens, or of a `window` of them."""
+        index = range(len(self))[index]
+        tokens = self[index] if tokens is None else tokens
+        spans = tokens.starts.astype(np.uint64), tokens.ends.astype(np.uint64)
+        starts, ends = self._native.reference_spans(index, *spans)
+        return starts, ends
+
     @cached_property
     def vocabulary(self) -> list[str]:
         """The tokens, by id."""

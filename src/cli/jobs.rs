@@ -5,9 +5,9 @@ use std::path::Path;
 use clap::{Arg, ArgAction, ArgGroup, Args, Subcommand};
 
 use super::console::{Console, print};
-use super::options::{Setup, ThreadsOption};
+use super::options::{Setup, ThreadsOption, TokenizerOptions};
 use crate::corpus::REPORT;
-use crate::error::InFile;
+use crate::error::{InFile, refuse};
 use crate::job::{
     ConvertAlignment, Delivery, Done, Effects, Enrich, MakeCorpus, MotifRecipe, Recipe, RowJob,
     Scan, ScanRecipe, Tokenize,
@@ -17,13 +17,14 @@ use crate::{BpeTraining, Enrichment, Output, Result, Source, Tokenizer};
 #[derive(Subcommand)]
 pub enum JobCommand {
     /// Turn sequences into tokens, as a table or a store
-    #[command(after_help = "Examples:
+    #[command(mut_group("MotifRecipe", without_seed), after_help = "Examples:
   motiftok tokenize genome.fa.gz -o genome.store
+  motiftok tokenize genome.2bit --vcf phased.bcf --samples HG00096 -o HG00096.store
   motiftok tokenize peaks.fa --mode non-overlap | head")]
     Tokenize(WithSetup<Tokenize, Recipe>),
 
     /// List every motif hit, by start and then best first
-    #[command(mut_args = for_scanners, after_help = "Examples:
+    #[command(mut_args = for_scanners, mut_group("MotifRecipe", without_seed), after_help = "Examples:
   motiftok scan peaks.fa --motifs ctcf.jaspar --alpha 1e-5 -o hits.bed
   motiftok scan seqs.fa --motifs motifs.meme --preset fimo --format fimo --q-values
   motiftok scan genome.2bit --regions peaks.narrowPeak --summit 100 --format mtx -o peaks.mtx")]
@@ -120,7 +121,7 @@ fn for_variants(argument: Arg) -> Arg {
     }
 }
 
-/// A saved tokenizer excludes the flags that would make one, but in `enrich` the seed has another use.
+/// A saved tokenizer excludes the flags that would make one, but a job may have its own use for the seed.
 fn without_seed(recipe: ArgGroup) -> ArgGroup {
     let others = recipe.get_args().filter(|&flag| flag != "seed").cloned();
     ArgGroup::new(recipe.get_id()).multiple(true).args(others)
@@ -132,10 +133,7 @@ impl JobCommand {
             Self::Tokenize(command) => command.run("tokens"),
             Self::Scan(command) => command.run("hits"),
             Self::Effects(command) => command.run("rows"),
-            Self::Enrich(mut command) => {
-                command.job.controls.seed = command.setup.tokenizer.recipe.seed.unwrap_or_default();
-                command.run("hits")
-            }
+            Self::Enrich(command) => command.run("hits"),
             Self::Corpus(WithSetup { job, setup }) => {
                 let runtime = setup.runtime();
                 job.corpus.check()?;
@@ -157,8 +155,17 @@ impl JobCommand {
 
 impl<J: Args + RowJob, R: Args + Into<Recipe>> WithSetup<J, R> {
     /// The closing line counts the job's rows as `noun`.
-    fn run(self, noun: &str) -> Result<()> {
+    fn run(mut self, noun: &str) -> Result<()> {
         let Setup { console, tokenizer, running } = self.setup;
+        let recipe: Recipe = tokenizer.recipe.into();
+        match (recipe.motifs.seed, self.job.seed()) {
+            (Some(given), Some(seed)) => *seed = given,
+            (Some(_), None) if tokenizer.saved.is_some() => {
+                return refuse("--seed decides nothing here, since a saved tokenizer has its own");
+            }
+            _ => {}
+        }
+        let tokenizer = TokenizerOptions { saved: tokenizer.saved, recipe };
         self.job.check()?;
         let runtime = running.runtime(console.beside(&self.job.output()));
         let model = tokenizer.model(&runtime)?;

@@ -143,7 +143,7 @@ impl<'a, 'b> Worker<'a, 'b> {
         let Work { pipeline, reference, variants, .. } = shared.work;
         let mut reader =
             AlleleReader::new(reference, &shared.names, &shared.origin, shared.tables.flank);
-        reader.skip_mismatches = variants.skip_mismatches;
+        reader.locator.skip_mismatches = variants.skip_mismatches;
         let mut finder = SiteFinder::new(&shared.tables, pipeline)?;
         finder.changed_only = variants.changed_only;
         finder.top = variants.top;

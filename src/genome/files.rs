@@ -98,9 +98,14 @@ pub struct ReadMeter {
 impl ReadMeter {
     /// For one file of any kind, with the counter to give to [`input::open`].
     pub fn of_file(path: &Path) -> Result<(Self, Arc<AtomicU64>)> {
-        let meter = Self { total: file_size(path)?, ..Self::default() };
+        Ok(Self::of_bytes(file_size(path)?))
+    }
+
+    /// For so many bytes, with the counter of those that have been read.
+    pub fn of_bytes(total: Option<u64>) -> (Self, Arc<AtomicU64>) {
+        let meter = Self { total, ..Self::default() };
         let taken = meter.taken.clone();
-        Ok((meter, taken))
+        (meter, taken)
     }
 
     /// The bytes read so far.

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -80,10 +79,6 @@ impl Source {
         Ok(Some(fingerprint))
     }
 
-    fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.inputs.iter().chain(&self.regions)
-    }
-
     fn has_only_files(&self) -> Result<bool> {
         for path in self.named_files() {
             if is_stdin(path) || !path.metadata().in_file(path.display())?.is_file() {
@@ -109,6 +104,9 @@ impl Source {
         }
         if let Some(counting) = self.parse_genomic_coord {
             hash.update(&[counting as u8]);
+        }
+        if let Some(applied) = &self.applied {
+            hash.update(applied.choices.as_bytes());
         }
         for path in self.named_files() {
             let label = path.display();

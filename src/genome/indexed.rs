@@ -1,6 +1,7 @@
 //! A sequence file that can be read at any coordinate.
 
 use std::ops::Range;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 
 use super::faidx::Faidx;
@@ -12,6 +13,13 @@ use crate::error::{InFile, Result, refuse};
 pub(super) enum Access {
     Packed(PackedRecords),
     Faidx(Faidx),
+    Derived(Box<dyn ReadCodes>),
+}
+
+/// Records that are in no file, but are worked out as they are read, as a haplotype's are.
+pub trait ReadCodes: Send + Sync + RefUnwindSafe + UnwindSafe {
+    /// Appends the codes of a span, which lies within its record.
+    fn read(&self, record: usize, span: Range<u64>, codes: &mut Vec<u8>) -> Result<()>;
 }
 
 /// The records of one file, with a way to read any span of them. Reading keeps no file position, so
@@ -36,6 +44,10 @@ impl Genome {
         Ok(Self { label, records, access: Access::Packed(packed) })
     }
 
+    pub fn derived(label: String, records: Vec<Record>, codes: impl ReadCodes + 'static) -> Self {
+        Self { label, records, access: Access::Derived(Box::new(codes)) }
+    }
+
     /// Appends the codes of a span, or their reverse complement.
     pub fn read(
         &self,
@@ -55,6 +67,7 @@ impl Genome {
         let outcome = match &self.access {
             Access::Packed(packed) => packed.read(record, span, codes),
             Access::Faidx(faidx) => faidx.read(&self.records, record, span, codes),
+            Access::Derived(derived) => Ok(derived.read(record, span, codes)?),
         };
         outcome.in_file(format_args!("{}, record {name}", self.label))?;
         if reverse {

@@ -9,10 +9,15 @@ use crate::error::Result;
 /// The most bases that are decoded at a time.
 const BASES_PER_READ: u64 = 1 << 18;
 
+/// A genome, regions of it, and a name for each of those or for none.
+pub type RegionSet = (Genome, Vec<Region>, Vec<String>);
+
 pub struct Regions {
     genomes: Vec<Arc<Genome>>,
     /// The regions after the current one.
     later: std::vec::IntoIter<Region>,
+    /// Each of these takes the place of the genomes and their regions, once those are read.
+    later_sets: Box<dyn Iterator<Item = RegionSet> + Send>,
     /// The part of the current region that has not been read from its file.
     rest: Region,
     /// Its record's name, as the region spells it.
@@ -34,6 +39,7 @@ impl Regions {
         Self {
             genomes: genomes.into_iter().map(Arc::new).collect(),
             later: regions.into_iter(),
+            later_sets: Box::new(std::iter::empty()),
             rest,
             name: String::new(),
             region_name: String::new(),
@@ -48,6 +54,14 @@ impl Regions {
     /// `names` has one for each region, or none.
     pub fn with_names(self, names: Vec<String>) -> Self {
         Self { later_names: names.into_iter(), ..self }
+    }
+
+    /// The regions of one genome after another. A set is made only when its turn comes.
+    pub fn of_sets(
+        sets: impl Iterator<Item = RegionSet> + Send + 'static,
+        taken: Arc<AtomicU64>,
+    ) -> Self {
+        Self { later_sets: Box::new(sets), ..Self::new(Vec::new(), Vec::new(), taken) }
     }
 
     /// All the records of a genome, each as one region.
@@ -72,7 +86,15 @@ impl Regions {
 
 impl Sequences for Regions {
     fn advance(&mut self) -> Result<bool> {
-        let Some(region) = self.later.next() else { return Ok(false) };
+        let region = loop {
+            if let Some(region) = self.later.next() {
+                break region;
+            }
+            let Some((genome, regions, names)) = self.later_sets.next() else { return Ok(false) };
+            self.genomes = vec![genome.into()];
+            self.later = regions.into_iter();
+            self.later_names = names.into_iter();
+        };
         self.position = Position::first_of(&region.span, region.reverse);
         self.rest = region;
         self.name = self.rest.name(&self.genome().records);

@@ -46,6 +46,17 @@ pub struct Source {
     /// Read only this part of the sequences, so that several machines can share a job.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub shard: Option<Shard>,
+    #[cfg_attr(feature = "cli", arg(skip), serde(skip))]
+    pub(crate) applied: Option<AppliedVariants>,
+}
+
+/// What else decides the sequences, when haplotypes are read in place of a source's own.
+#[derive(Clone, Debug)]
+pub struct AppliedVariants {
+    pub vcf: PathBuf,
+    pub list_of_samples: Option<PathBuf>,
+    /// The samples and the settings, for the fingerprint. It is empty until the VCF has been read.
+    pub choices: String,
 }
 
 impl<P: AsRef<Path>> From<P> for Source {
@@ -63,19 +74,41 @@ impl Source {
     /// All the files that reading may use, with any indexes beside them.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let with_indexes = self.inputs.iter().flat_map(|path| Genome::files_of(path));
-        with_indexes.chain(self.regions.clone()).collect()
+        let others = self.named_files().skip(self.inputs.len()).cloned();
+        let samples = self.applied.iter().flat_map(|applied| applied.list_of_samples.clone());
+        with_indexes.chain(others).chain(samples).collect()
+    }
+
+    /// The files that the user named, the inputs first.
+    pub(super) fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let vcf = self.applied.iter().map(|applied| &applied.vcf);
+        self.inputs.iter().chain(&self.regions).chain(vcf)
     }
 
     pub(crate) fn open(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         self.check()?;
-        let (sequences, mut meter) = self.open_all_shards(threads)?;
-        let Some(shard) = self.shard.filter(|shard| shard.count > 1) else {
-            if self.regions.is_none() {
-                meter.expected_bases = meter.bases_left(0) as usize;
+        self.cut(|| self.open_files(threads))
+    }
+
+    /// Cuts the sequences that `open` gives into windows, and takes the shard's share. For a shard they
+    /// are opened twice.
+    pub(crate) fn cut(
+        &self,
+        open: impl Fn() -> Result<(Box<dyn Sequences>, ReadMeter)>,
+    ) -> Result<(Box<dyn Sequences>, ReadMeter)> {
+        let in_windows = |sequences| -> Box<dyn Sequences> {
+            match self.window {
+                Some(size) => Box::new(Windows::new(sequences, size)),
+                None => sequences,
             }
+        };
+        let (sequences, mut meter) = open()?;
+        let sequences = in_windows(sequences);
+        let Some(shard) = self.shard.filter(|shard| shard.count > 1) else {
             return Ok((sequences, meter));
         };
-        let (mut rehearsal, _) = self.open_all_shards(threads)?;
+        meter.expected_bases = 0;
+        let mut rehearsal = in_windows(open()?.0);
         Ok((Box::new(ShardSequences::new(&mut *rehearsal, sequences, shard)?), meter))
     }
 
@@ -89,7 +122,9 @@ impl Source {
             return refuse(message!("{} needs {}", Switch("stranded"), regions));
         }
         if self.regions.is_none() {
-            self.region_edits.check_unused()?;
+            // A VCF can name records that the genome lacks, as regions can.
+            let skip_missing = self.region_edits.skip_missing && self.applied.is_none();
+            RegionEdits { skip_missing, ..self.region_edits }.check_unused()?;
         }
         if self.regions.is_some() && self.parse_genomic_coord.is_some() {
             return refuse(message!(
@@ -98,14 +133,20 @@ impl Source {
                 Named("parse_genomic_coord")
             ));
         }
+        if self.applied.is_some() && self.inputs.len() > 1 {
+            return refuse("variants have one genome, which must be one file");
+        }
+        if self.applied.is_some() && self.parse_genomic_coord.is_some() {
+            return refuse(message!("give {} or {}, not both", Named("vcf"), Named("parse_genomic_coord")));
+        }
         if self.region_names && !self.has_regions() {
             return refuse(message!("{} needs {}", Switch("region_names"), regions));
         }
         if self.shard.is_some_and(|shard| shard.index >= shard.count) {
             return refuse("of N shards, the last is N - 1");
         }
-        check_one_stdin(self.inputs.iter().chain(&self.regions))?;
-        for path in self.inputs.iter().chain(&self.regions) {
+        check_one_stdin(self.named_files())?;
+        for path in self.named_files() {
             file_size(path)?;
         }
         if self.shard.is_some_and(|shard| shard.count > 1) {
@@ -127,7 +168,7 @@ impl Source {
         }
     }
 
-    fn open_all_shards(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
+    pub(crate) fn open_files(&self, threads: usize) -> Result<(Box<dyn Sequences>, ReadMeter)> {
         let files = Files::open(&self.inputs, self.skip_masked, threads)?;
         let mut meter = files.meter();
         let mut sequences: Box<dyn Sequences> = Box::new(files);
@@ -142,12 +183,11 @@ impl Source {
             meter.total = Some(regions.iter().map(|region| region.len() / 4).sum());
             sequences =
                 Box::new(Regions::new(genomes, regions, meter.taken.clone()).with_names(names));
+        } else {
+            meter.expected_bases = meter.bases_left(0) as usize;
         }
         if let Some(counting) = self.parse_genomic_coord {
             sequences = Box::new(Relocated::new(sequences, counting, meter.clone()));
-        }
-        if let Some(size) = self.window {
-            sequences = Box::new(Windows::new(sequences, size));
         }
         Ok((sequences, meter))
     }

@@ -17,7 +17,7 @@ pub struct Enrich {
     source: Source,
     #[command(flatten)]
     #[serde(flatten)]
-    pub controls: Controls,
+    controls: Controls,
     #[command(flatten)]
     #[serde(flatten)]
     output: Output,
@@ -40,6 +40,10 @@ impl RowJob for Enrich {
     fn check(&self) -> Result<()> {
         self.check_outputs(Delivery::Written, &[])?;
         self.controls.choose(&self.source).map(drop)
+    }
+
+    fn seed(&mut self) -> Option<&mut u64> {
+        Some(&mut self.controls.seed)
     }
 
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {

@@ -33,8 +33,8 @@ pub struct Scan {
 }
 
 impl Scan {
-    fn source(&self) -> Source {
-        Source { parse_genomic_coord: self.parse_genomic_coord, ..self.files.source() }
+    fn source(&self) -> Result<Source> {
+        Ok(Source { parse_genomic_coord: self.parse_genomic_coord, ..self.files.source()? })
     }
 }
 
@@ -47,13 +47,17 @@ impl RowJob for Scan {
     }
 
     fn check(&self) -> Result<()> {
-        self.source().check_scan(&self.output())?;
+        self.source()?.check_scan(&self.output())?;
         check_exist(&self.files.alignment)
+    }
+
+    fn seed(&mut self) -> Option<&mut u64> {
+        self.files.samples.seed_in_use()
     }
 
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
         let job =
-            self.files.with_alignment(tokenizer.scan_file(self.source()).with_filter(self.filter));
+            self.files.complete(tokenizer.scan_file(self.source()?).with_filter(self.filter))?;
         if delivery == Delivery::Whole && self.format == Some(Format::Mtx) {
             let matrix = job.matrix(self.by.unwrap_or_default(), self.value.unwrap_or_default());
             return matrix.map(Done::Matrix);

@@ -28,8 +28,8 @@ pub struct Tokenize {
 }
 
 impl Tokenize {
-    fn source(&self) -> Source {
-        Source { shard: self.shard, ..self.files.source() }
+    fn source(&self) -> Result<Source> {
+        Ok(Source { shard: self.shard, ..self.files.source()? })
     }
 }
 
@@ -40,12 +40,16 @@ impl RowJob for Tokenize {
     }
 
     fn check(&self) -> Result<()> {
-        self.source().check_tokenize(&self.output())?;
+        self.source()?.check_tokenize(&self.output())?;
         check_exist(&self.files.alignment)
     }
 
+    fn seed(&mut self) -> Option<&mut u64> {
+        self.files.samples.seed_in_use()
+    }
+
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
-        let job = tokenizer.tokenize_file(self.source());
-        deliver(self.files.with_alignment(job), delivery, self.output())
+        let job = tokenizer.tokenize_file(self.source()?);
+        deliver(self.files.complete(job)?, delivery, self.output())
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::decimal;
-use super::fields::{extend_line, span_fields};
+use super::fields::{extend_by_span, extend_line, span_fields};
 use crate::disk::OutputFile;
 use crate::error::Result;
 use crate::genome::Position;
 use crate::run::{FileSink, Rendered, Renderer, Sink};
-use crate::table::quoted;
+use crate::table::{Extras, quoted};
 use crate::token::{Tokens, TokensOf, Vocabulary};
 
 struct CountRow {
@@ -41,7 +41,7 @@ impl CountRow {
             .for_each(|tf| self.counts[tf as usize] += 1);
     }
 
-    fn write(self, region_names: bool, out: &mut Vec<u8>) {
+    fn write(self, extras: &Extras, out: &mut Vec<u8>) -> Result<()> {
         let span = self.first.span(0..self.bases);
         span_fields(&quoted(&self.name), span.start, span.end, out);
         for count in self.counts {
@@ -49,9 +49,13 @@ impl CountRow {
             decimal::integer(count, out);
         }
         out.push(b'\n');
-        if region_names {
+        if extras.region_names {
             extend_line(out, |out| out.extend(quoted(&self.region_name).as_bytes()));
         }
+        if let Some(mut shifts) = extras.shifts_of(&self.name)? {
+            extend_by_span(shifts.reference_span(span), out);
+        }
+        Ok(())
     }
 }
 
@@ -60,26 +64,26 @@ pub struct CountTable {
     vocabulary: Arc<Vocabulary>,
     /// The last sequence, which may go on.
     open: Option<CountRow>,
-    region_names: bool,
+    extras: Extras,
 }
 
 impl CountTable {
-    pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>, region_names: bool) -> Self {
+    pub fn new(file: OutputFile, vocabulary: Arc<Vocabulary>, extras: Extras) -> Self {
         let names = vocabulary.tokens[vocabulary.first_motif as usize..]
             .iter()
             .map(|token| quoted(Vocabulary::name_in(token)));
         let mut columns = Vec::from(["sequence", "start", "end"].map(quoted));
         columns.extend(names);
-        columns.extend(region_names.then_some("region".into()));
+        columns.extend(extras.last_columns().map(|name| quoted(name)));
         let file = file.with_header(columns.join("\t") + "\n");
-        Self { file, vocabulary, open: None, region_names }
+        Self { file, vocabulary, open: None, extras }
     }
 
     /// Writes the open row.
     fn close(&mut self) -> Result<()> {
         let Some(row) = self.open.take() else { return Ok(()) };
         let mut line = Vec::new();
-        row.write(self.region_names, &mut line);
+        row.write(&self.extras, &mut line)?;
         self.file.put(&line)
     }
 }
@@ -88,7 +92,7 @@ impl Sink for CountTable {
     /// Workers format the sequences that begin in their batch, but for the last.
     fn renderer(&self) -> Renderer {
         let vocabulary = self.vocabulary.clone();
-        let region_names = self.region_names;
+        let extras = self.extras.clone();
         let max_rows = (1 << 26) / (256 + vocabulary.accessions.len());
         let render = move |tokens: &Tokens, rendered: &mut Rendered| {
             rendered.bytes.clear();
@@ -97,7 +101,7 @@ impl Sink for CountTable {
                 .take(tokens.parts().count().saturating_sub(1))
                 .filter(|part| part.opens)
             {
-                CountRow::new(&vocabulary, &part).write(region_names, &mut rendered.bytes);
+                CountRow::new(&vocabulary, &part).write(&extras, &mut rendered.bytes)?;
             }
             Ok(())
         };

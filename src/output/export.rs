@@ -18,7 +18,8 @@ impl Store {
         let vocabulary = self.vocabulary.clone();
         let threads = Runtime::default().thread_count();
         let mode = self.manifest.mode;
-        TokenFile { output, format, vocabulary, mode, extras: Extras::default(), threads }
+        let extras = Extras { shifts: self.shifts.clone(), ..Extras::default() };
+        TokenFile { output, format, vocabulary, mode, extras, threads }
             .write(|sink| self.feed(sink))
     }
 

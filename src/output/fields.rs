@@ -1,5 +1,6 @@
 //! The fields that several formats of text share.
 
+use std::ops::Range;
 use std::slice::Iter;
 
 use super::decimal::{self, PValue};
@@ -41,6 +42,14 @@ pub fn extend_line(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.push(b'\t');
     write(out);
     out.push(b'\n');
+}
+
+/// Adds a haplotype's span on the reference to the line that was just written.
+pub fn extend_by_span(span: Range<u64>, out: &mut Vec<u8>) {
+    extend_line(out, |out| {
+        integer_field(span.start, out);
+        decimal::integer(span.end, out);
+    });
 }
 
 /// Writes the bytes that do not pass `is_plain` as URLs have them.

@@ -1,5 +1,7 @@
 //! Hits as GFF3.
 
+use std::ops::Range;
+
 use super::decimal::{self, PValue};
 use super::fields::{ListedHit, integer_field, percent_encoded, phred, text_field};
 use crate::dna;
@@ -35,6 +37,12 @@ pub fn line(place: Place, listed: ListedHit, out: &mut Vec<u8>) {
         text_attribute(";region=", place.region_name, out);
     }
     out.push(b'\n');
+}
+
+/// Adds a haplotype's span on the reference to the line that was just written.
+pub fn add_reference_span(span: Range<u64>, out: &mut Vec<u8>) {
+    out.pop();
+    out.extend(format!(";ref_start={};ref_end={}\n", span.start + 1, span.end).bytes());
 }
 
 fn text_attribute(key: &str, value: &str, out: &mut Vec<u8>) {

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::decimal;
-use super::fields::span_fields;
+use super::fields::{extend_by_span, span_fields};
 use crate::disk::{
     Folder, FolderEntry, FolderKind, OutputFile, first_bytes, uncompressed_blocks, write_file,
 };
@@ -16,6 +16,7 @@ const MATRIX_FILE: &str = "matrix.mtx.gz";
 const ROWS_FILE: &str = "rows.tsv";
 const COLUMNS_FILE: &str = "columns.tsv";
 const ROWS_HEADER: &str = "sequence\tstart\tend\tregion\n";
+const HAPLOTYPES_HEADER: &str = "sequence\tstart\tend\tregion\tref_start\tref_end\n";
 const SIGNATURE: &str = "% Written by motiftok.";
 /// The header gives the numbers of rows and cells, which are known only at the end. So it is padded to
 /// this length, left uncompressed, and written again then.
@@ -38,7 +39,8 @@ pub fn write_matrix<T>(
     let mut matrix = matrix.compressing(threads)?;
     let rows_path = path.join(ROWS_FILE);
     let mut rows = BufWriter::new(OutputFile::create(&rows_path, false)?);
-    rows.write_all(ROWS_HEADER.as_bytes()).in_file(rows_path.display())?;
+    let rows_header = if shape.shifts.is_some() { HAPLOTYPES_HEADER } else { ROWS_HEADER };
+    rows.write_all(rows_header.as_bytes()).in_file(rows_path.display())?;
 
     let mut row_count = 0;
     let mut cell_count = 0;
@@ -96,6 +98,9 @@ fn row_line(row: &MatrixRow, out: &mut Vec<u8>) {
     out.push(b'\t');
     out.extend_from_slice(quoted(row.region_name).as_bytes());
     out.push(b'\n');
+    if let Some(span) = row.reference_span.clone() {
+        extend_by_span(span, out);
+    }
 }
 
 fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
@@ -104,7 +109,7 @@ fn foreign(folder: &Path) -> io::Result<Option<PathBuf>> {
     FolderEntry::first_foreign(folder, |entry| {
         let headers: &[&str] = match &*entry.name {
             MATRIX_FILE => &[""],
-            ROWS_FILE => &[ROWS_HEADER],
+            ROWS_FILE => &[ROWS_HEADER, HAPLOTYPES_HEADER],
             COLUMNS_FILE => &["accession\tname\n", "name\n"],
             _ => &[],
         };

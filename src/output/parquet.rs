@@ -18,6 +18,7 @@ use crate::disk::OutputFile;
 use crate::error::{Error, InFile, Result};
 use crate::message::{Named, message};
 use crate::run::{FileSink, Rendered, Renderer, Sink};
+use crate::table::{Extras, ReferenceColumns};
 use crate::table::{Column, Table};
 use crate::token::Tokens;
 
@@ -110,13 +111,13 @@ pub struct ParquetIds {
     waiting_rows: usize,
     /// The ids of the last sequence so far.
     list_length: usize,
-    region_names: bool,
+    extras: Extras,
 }
 
 impl ParquetIds {
-    pub fn new(file: OutputFile, region_names: bool) -> Self {
+    pub fn new(file: OutputFile, extras: Extras) -> Self {
         let file = ParquetFile::new(file);
-        Self { file, waiting: Tokens::default(), waiting_rows: 0, list_length: 0, region_names }
+        Self { file, waiting: Tokens::default(), waiting_rows: 0, list_length: 0, extras }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -128,7 +129,13 @@ impl ParquetIds {
             StringArray::from_iter_values(parts.iter().map(|part| part.place.region_name));
         let spans = parts.iter().map(|part| part.place.position.span(0..part.bases));
         let starts = Int64Array::from_iter_values(spans.clone().map(|span| span.start as i64));
-        let ends = Int64Array::from_iter_values(spans.map(|span| span.end as i64));
+        let ends = Int64Array::from_iter_values(spans.clone().map(|span| span.end as i64));
+        let mut on_reference = ReferenceColumns::default();
+        for (part, span) in parts.iter().zip(spans) {
+            if let Some(mut shifts) = self.extras.shifts_of(part.place.name)? {
+                on_reference.push(shifts.reference_span(span));
+            }
+        }
         let offsets = OffsetBuffer::from_lengths(parts.iter().map(|part| part.ids.len()));
         let ids: Vec<i32> = bytemuck::cast_vec(std::mem::take(&mut waiting.ids));
         let element = Field::new("element", DataType::Int32, false);
@@ -139,8 +146,11 @@ impl ParquetIds {
             ("end", Arc::new(ends), false),
             ("input_ids", Arc::new(lists), false),
         ];
-        if self.region_names {
+        if self.extras.region_names {
             columns.push(("region", Arc::new(regions), false));
+        }
+        for (name, values) in on_reference.into_named().filter(|_| self.extras.shifts.is_some()) {
+            columns.push((name, Arc::new(Int64Array::from(values)), false));
         }
         self.file.add_group(columns)
     }

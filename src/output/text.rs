@@ -1,17 +1,19 @@
 //! Tokens as lines of text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::slice::Iter;
 use std::sync::Arc;
 
 use super::decimal::PValue;
-use super::fields::{ListedHit, extend_line, integer_field, phred, span_fields, text_field};
+use super::fields::{ListedHit, extend_by_span, extend_line, integer_field, phred, span_fields, text_field};
 use super::snippet::{FixedText, Snippet, Text};
 use super::sorted::{KeyOf, Sorter, by_place};
 use super::{Format, decimal, gff};
 use crate::disk::OutputFile;
 use crate::dna;
 use crate::error::Result;
+use crate::genome::Shifts;
 use crate::motif::Pattern;
 use crate::run::{FileSink, Rendered, Renderer, Sink};
 use crate::table::quoted;
@@ -31,7 +33,7 @@ fn header(format: Format, extras: &Extras) -> String {
         _ => return String::new(),
     };
     columns.extend(extras.conservation.is_some().then_some("conservation\tconserved_in"));
-    columns.extend(extras.region_names.then_some("region"));
+    columns.extend(extras.last_columns());
     columns.join("\t") + "\n"
 }
 
@@ -122,9 +124,10 @@ impl Lines {
             let name = &*cell(part.place.name);
             let region_name = cell(part.place.region_name);
             let name_field = Snippet::new(format!("{name}\t"));
+            let mut shifts = extras.shifts_of(part.place.name)?;
             let has_extras = q_values.is_some() || sites.is_some() || adds_region;
             if *format == Format::Tsv && part.layout == Layout::Listed && !has_extras {
-                listed_tsv_lines(&name_field, part, motif_fields, p_values, out);
+                listed_tsv_lines(&name_field, part, motif_fields, p_values, shifts, out);
                 continue;
             }
             for token in part.rows(vocabulary) {
@@ -155,9 +158,21 @@ impl Lines {
                 if adds_region {
                     extend_line(out, |out| out.extend(region_name.as_bytes()));
                 }
+                if let Some(shifts) = &mut shifts {
+                    add_reference_span(*format, shifts.reference_span(token.start..token.end), out);
+                }
             }
         }
         Ok(())
+    }
+}
+
+/// It counts from where the format's own start does.
+fn add_reference_span(format: Format, span: Range<u64>, out: &mut Vec<u8>) {
+    match format {
+        Format::Gff => gff::add_reference_span(span, out),
+        Format::Fimo => extend_by_span(span.start + 1..span.end, out),
+        _ => extend_by_span(span, out),
     }
 }
 
@@ -237,12 +252,15 @@ fn listed_tsv_lines(
     part: TokensOf,
     motif_fields: &MotifFields,
     p_values: &mut Iter<PValue>,
+    mut shifts: Option<Shifts>,
     out: &mut Vec<u8>,
 ) {
     const LINES_AT_ONCE: usize = 64;
     /// Two coordinates, a score and a p-value, at their longest.
     const ROOM_FOR_NUMBERS: usize = 96;
-    let line_room = name_field.room() + motif_fields.room + ROOM_FOR_NUMBERS;
+    const ROOM_FOR_SPAN: usize = 48;
+    let numbers_room = ROOM_FOR_NUMBERS + if shifts.is_some() { ROOM_FOR_SPAN } else { 0 };
+    let line_room = name_field.room() + motif_fields.room + numbers_room;
     for first in (0..part.count).step_by(LINES_AT_ONCE) {
         let hits = first..part.count.min(first + LINES_AT_ONCE);
         let length = out.len();
@@ -256,6 +274,12 @@ fn listed_tsv_lines(
             integer_field(span.end, &mut text);
             motif_fields.write(part.ids[hit], part.on_plus_strand(part.patterns[hit]), &mut text);
             evidence_fields(part.scores[hit], p_value, &mut text);
+            if let Some(shifts) = &mut shifts {
+                let on_reference = shifts.reference_span(span);
+                text.add(b"\t");
+                integer_field(on_reference.start, &mut text);
+                decimal::integer(on_reference.end, &mut text);
+            }
             text.add(b"\n");
         }
         let length = text.length;

@@ -36,9 +36,9 @@ impl TokenFile<'_> {
             _ if format.form() == Form::Lines => {
                 Box::new(TextTable::new(file()?, format, vocabulary, extras, output.sorted))
             }
-            Format::Counts => Box::new(CountTable::new(file()?, vocabulary, extras.region_names)),
+            Format::Counts => Box::new(CountTable::new(file()?, vocabulary, extras)),
             #[cfg(feature = "parquet")]
-            Format::ParquetIds => Box::new(ParquetIds::new(file()?, extras.region_names)),
+            Format::ParquetIds => Box::new(ParquetIds::new(file()?, extras)),
             Format::Megatron => {
                 if mode == Mode::Overlap && vocabulary.tokens.len() > FIRST_PIECE as usize {
                     return refuse(message!(

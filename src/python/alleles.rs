@@ -33,7 +33,8 @@ pub fn read_alleles(
         let reference = Reference::open(&source, threads)?;
         let (rows, skipped) = read_rows(&mut file, &reference, &variants)?;
         let warnings = [reference.warnings, skipped].concat();
-        Ok((Genome(reference.genome), rows, warnings))
+        let skip_masked = source.skip_masked;
+        Ok((Genome { reference: reference.genome, skip_masked, haplotypes: None }, rows, warnings))
     })
 }
 
@@ -46,7 +47,7 @@ fn read_rows(
     let origin = file.origin.clone();
     // With no flanks, an allele's contexts are its changed span.
     let mut reader = AlleleReader::new(reference, &names, &origin, 0);
-    reader.skip_mismatches = variants.skip_mismatches;
+    reader.locator.skip_mismatches = variants.skip_mismatches;
     let mut block = Block::default();
     let mut alleles = Alleles::default();
     let mut rows = Vec::new();

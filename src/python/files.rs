@@ -1,10 +1,12 @@
 //! Genomes, token stores and alignment stores, read at any place.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use super::cohort::HaplotypeWindows;
 use super::detached;
 use super::encoding::Encoding;
 use super::keywords::{Keywords, to_json};
@@ -60,14 +62,23 @@ fn regions(records: &[Record], keywords: Keywords) -> PyResult<(Vec<Span>, Vec<S
 }
 
 #[pyclass(frozen, module = "motiftok._native")]
-pub struct Genome(pub(super) genome::Genome);
+pub struct Genome {
+    pub(super) reference: Arc<genome::Genome>,
+    pub(super) skip_masked: bool,
+    /// If these are given, a span's record also says which of them it lies on.
+    pub(super) haplotypes: Option<HaplotypeWindows>,
+}
 
 impl Genome {
-    fn codes(&self, (record, start, end, reverse): Span) -> Result<Vec<u8>> {
+    fn codes(&self, span: Span) -> Result<Vec<u8>> {
+        let (record, start, end, reverse) = span;
         // The bases are held as the file has them, as codes, and as Python's bytes.
         memory::check_room((end.saturating_sub(start) as usize).saturating_mul(3))?;
         let mut codes = Vec::new();
-        self.0.read(record, start..end, reverse, &mut codes)?;
+        match &self.haplotypes {
+            Some(windows) => windows.read(&self.reference, self.skip_masked, span, &mut codes)?,
+            None => self.reference.read(record, start..end, reverse, &mut codes)?,
+        }
         Ok(codes)
     }
 
@@ -84,16 +95,17 @@ impl Genome {
 impl Genome {
     #[new]
     fn new(py: Python, path: PathBuf, skip_masked: bool) -> PyResult<Self> {
-        detached(py, || genome::Genome::open(&path, skip_masked, Runtime::default().thread_count()))
-            .map(Self)
+        let threads = Runtime::default().thread_count();
+        let reference = detached(py, || genome::Genome::open(&path, skip_masked, threads))?;
+        Ok(Self { reference: reference.into(), skip_masked, haplotypes: None })
     }
 
     fn records(&self) -> Vec<(&str, u64)> {
-        lengths(&self.0.records)
+        lengths(&self.reference.records)
     }
 
     fn find(&self, names: Vec<String>) -> Result<Vec<usize>> {
-        find(&self.0.records, &names)
+        find(&self.reference.records, &names)
     }
 
     fn find_split(&self, split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
@@ -101,7 +113,7 @@ impl Genome {
     }
 
     fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
-        regions(&self.0.records, keywords)
+        regions(&self.reference.records, keywords)
     }
 
     /// The letters of each span. They are in upper case, unless `masked` is given: the same file,
@@ -131,7 +143,7 @@ impl Genome {
         let mut codes = Vec::new();
         let count = |&(record, start, end, _): &Span| {
             codes.clear();
-            self.0
+            self.reference
                 .read(record, start..end, false, &mut codes)
                 .map(|()| memchr::memchr_iter(UNKNOWN, &codes).count())
         };
@@ -170,6 +182,23 @@ impl Store {
                 sequence.strand == Strand::Reverse,
             )
         })
+    }
+
+    /// Takes and gives starts and ends.
+    fn reference_spans<'py>(
+        &self,
+        py: Python<'py>,
+        index: usize,
+        starts: PyReadonlyArray1<u64>,
+        ends: PyReadonlyArray1<u64>,
+    ) -> Result<[Bound<'py, PyArray1<i64>>; 2]> {
+        let (starts, ends) = (starts.as_array(), ends.as_array());
+        let spans = starts.iter().zip(ends).map(|(&start, &end)| start..end);
+        let spans = self.0.reference_spans(index, spans)?;
+        Ok([
+            PyArray1::from_iter(py, spans.iter().map(|span| span.start as i64)),
+            PyArray1::from_iter(py, spans.iter().map(|span| span.end as i64)),
+        ])
     }
 
     fn lengths<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray1<i64>>> {

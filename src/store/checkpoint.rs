@@ -97,6 +97,7 @@ impl Checkpoint {
             ColumnName::Ids => column.rows == tokens,
             ColumnName::Sequences => column.rows + u64::from(self.last.is_some()) == sequences,
             ColumnName::Names => self.last.is_some() || column.rows == 0,
+            ColumnName::Haplotypes | ColumnName::Shifts => true,
             _ => column.rows == motif_tokens,
         })
     }

@@ -159,6 +159,7 @@ impl StoreJob<'_> {
             (!same_input, "the input, or how it is cut,".into()),
             (old.shard_of != new.shard_of, message!("the input or {}", Named("shard"))),
             (old.has_details() != new.has_details(), Switch("details").into()),
+            (old.has_haplotypes() != new.has_haplotypes(), Named("vcf").into()),
         ];
         differences
             .into_iter()

@@ -2,6 +2,8 @@
 
 use super::checkpoint::Totals;
 use super::manifest::SequenceRow;
+use super::shifts::ShiftIndex;
+use crate::error::Result;
 use crate::genome::Place;
 use crate::token::Tokens;
 
@@ -13,20 +15,22 @@ pub struct SequenceIndex {
     pub rows: Vec<SequenceRow>,
     /// The new names of the sequences that began in that call. A line end follows each.
     pub names: Vec<u8>,
+    /// In a store of haplotypes, the shifts of those names.
+    pub shifts: Option<ShiftIndex>,
 }
 
 impl SequenceIndex {
-    pub fn new(totals: Totals) -> Self {
-        Self { totals, rows: Vec::new(), names: Vec::new() }
+    pub fn new(totals: Totals, shifts: Option<ShiftIndex>) -> Self {
+        Self { totals, rows: Vec::new(), names: Vec::new(), shifts }
     }
 
     /// Counts the next tokens, and replaces `rows` and `names`.
-    pub fn add(&mut self, tokens: &Tokens) {
+    pub fn add(&mut self, tokens: &Tokens) -> Result<()> {
         self.rows.clear();
         self.names.clear();
         for part in tokens.parts() {
             if part.opens || self.totals.last.is_none() {
-                self.begin_sequence(part.place);
+                self.begin_sequence(part.place)?;
             }
             let totals = &mut self.totals;
             let (row, _) = totals.last.as_mut().expect("a sequence is open");
@@ -35,9 +39,10 @@ impl SequenceIndex {
             totals.tokens += part.count as u64;
             totals.motif_tokens += part.lengths.len() as u64;
         }
+        Ok(())
     }
 
-    fn begin_sequence(&mut self, place: Place) {
+    fn begin_sequence(&mut self, place: Place) -> Result<()> {
         let totals = &mut self.totals;
         let input = u64::from(place.input);
         let (previous, mut name) = match totals.last.take() {
@@ -52,7 +57,9 @@ impl SequenceIndex {
                 place.name.clone_into(&mut name);
                 self.names.extend(name.bytes().chain([b'\n']));
                 let start = previous.map_or(0, |row| row.name_end + 1);
-                start..start + name.len() as u64
+                let span = start..start + name.len() as u64;
+                self.shifts.iter_mut().try_for_each(|shifts| shifts.add(&name, span.clone()))?;
+                span
             }
         };
         let start = place.position.coordinate();
@@ -68,5 +75,6 @@ impl SequenceIndex {
         };
         totals.last = Some((row, name));
         totals.sequences += 1;
+        Ok(())
     }
 }

@@ -51,9 +51,13 @@ impl Manifest {
         self.columns.contains_key(&ColumnName::Patterns)
     }
 
+    pub fn has_haplotypes(&self) -> bool {
+        self.columns.contains_key(&ColumnName::Haplotypes)
+    }
+
     /// The earliest version of the format that has all these columns.
     pub fn least_version(&self) -> u32 {
-        if self.columns.contains_key(&ColumnName::Bases) { 2 } else { 1 }
+        if self.columns.contains_key(&ColumnName::Bases) || self.has_haplotypes() { 2 } else { 1 }
     }
 }
 
@@ -67,7 +71,8 @@ pub struct ShardOf {
 }
 
 /// `Ids` has a row for each token, and `Sequences` one for each sequence. `Names` holds the bytes
-/// of the records' names, and `Bases` a corpus's letters. The others have a row for each motif token.
+/// of the records' names, and `Bases` a corpus's letters. `Haplotypes` and `Shifts` lead from a haplotype
+/// to the reference. The others have a row for each motif token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnName {
@@ -79,11 +84,14 @@ pub enum ColumnName {
     Scores,
     PValues,
     Bases,
+    Haplotypes,
+    Shifts,
 }
 
 impl ColumnName {
     pub const REQUIRED: [Self; 4] = [Self::Ids, Self::Lengths, Self::Sequences, Self::Names];
     pub const DETAILS: [Self; 3] = [Self::Patterns, Self::Scores, Self::PValues];
+    pub const OF_HAPLOTYPES: [Self; 2] = [Self::Haplotypes, Self::Shifts];
 
     /// The start of the names of this column's files.
     pub fn stem(self) -> &'static str {
@@ -96,6 +104,8 @@ impl ColumnName {
             Self::Scores => "scores",
             Self::PValues => "p_values",
             Self::Bases => "bases",
+            Self::Haplotypes => "haplotypes",
+            Self::Shifts => "shifts",
         }
     }
 
@@ -119,6 +129,7 @@ impl ColumnName {
             Self::Sequences => (Dtype::Uint64, size_of::<SequenceRow>() / 8),
             Self::Scores => (Dtype::Int32, 1),
             Self::PValues => (Dtype::Float64, 1),
+            Self::Haplotypes | Self::Shifts => (Dtype::Uint64, 4),
         };
         StoredColumn { dtype, width, files: Vec::new() }
     }

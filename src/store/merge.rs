@@ -57,7 +57,7 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
     if let Some(missing) = (0..count).find(|index| !given(index)) {
         return Err(Error::input(format!("shard {missing}/{count} is missing")));
     }
-    let options = StoreOptions { details, ..StoreOptions::default() };
+    let options = StoreOptions { details, shifts: first.shifts.clone(), ..StoreOptions::default() };
     let checkpoint = options.empty_checkpoint(
         first.manifest.tokenizer_hash.clone(),
         first.manifest.mode,
@@ -71,6 +71,7 @@ pub fn merge(paths: &[PathBuf], output: &Path, replace: bool) -> Result<Manifest
     )?;
     for (_, store) in &shards {
         store.check_sums()?;
+        writer.take_shifts_from(store.shifts.clone());
         store.feed(&mut writer)?;
     }
     writer.finish()

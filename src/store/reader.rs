@@ -15,8 +15,9 @@ use super::manifest::{
     ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
 };
 use super::mapped::{MappedColumn, Progress, damaged};
+use super::shifts::StoredShifts;
 use crate::error::{Error, InFile, Result, refuse};
-use crate::genome::{Place, Position};
+use crate::genome::{Place, Position, Shifts, ShiftsByName};
 use crate::interrupt;
 use crate::message::{Switch, message};
 use crate::motif::{Pattern, is_plausible_p_value};
@@ -39,6 +40,8 @@ pub struct Store {
     pub(crate) absolute_path: PathBuf,
     pub(crate) manifest: Manifest,
     pub(crate) vocabulary: Arc<Vocabulary>,
+    /// For a store of haplotypes.
+    pub(crate) shifts: Option<Arc<dyn ShiftsByName>>,
     columns: BTreeMap<ColumnName, MappedColumn>,
     /// The marks of each sequence that has been read from its middle, by its index.
     marks: Mutex<HashMap<usize, Arc<[Cursor]>>>,
@@ -95,12 +98,13 @@ impl Store {
             .ok_or_else(|| damaged(&file, "its checksum does not match"))?;
         let mut columns = BTreeMap::new();
         let details = ColumnName::DETAILS.into_iter().filter(|_| manifest.has_details());
+        let of_haplotypes = ColumnName::OF_HAPLOTYPES.into_iter().filter(|_| manifest.has_haplotypes());
         let bases = Some(ColumnName::Bases).filter(|name| manifest.columns.contains_key(name));
-        for name in ColumnName::REQUIRED.into_iter().chain(details).chain(bases) {
+        for name in ColumnName::REQUIRED.into_iter().chain(details).chain(bases).chain(of_haplotypes) {
             let rows = match name {
                 ColumnName::Ids => Some(manifest.tokens),
                 ColumnName::Sequences => Some(manifest.sequences),
-                ColumnName::Names => None,
+                ColumnName::Names | ColumnName::Haplotypes | ColumnName::Shifts => None,
                 ColumnName::Bases => Some(manifest.bases.div_ceil(BASES_PER_ROW as u64)),
                 _ => Some(manifest.motif_tokens),
             };
@@ -117,7 +121,12 @@ impl Store {
                 MappedColumn::open(path, name, column, manifest.rows_per_file, Progress::Finished)?,
             );
         }
+        let mut shifts: Option<Arc<dyn ShiftsByName>> = None;
+        if manifest.has_haplotypes() {
+            shifts = Some(Arc::new(StoredShifts::open(path, &manifest, Progress::Finished)?));
+        }
         Ok(Self {
+            shifts,
             path: path.into(),
             absolute_path,
             manifest,
@@ -171,6 +180,21 @@ impl Store {
             first: Cursor { token: row.first_token, motif: row.first_motif, base: 0 },
             end: Cursor { token, motif, base: row.end - row.start },
         })
+    }
+
+    /// The spans on the reference of some `spans` of a sequence's record, such as those of its tokens. They
+    /// are the same, unless the sequence is a haplotype.
+    pub fn reference_spans(
+        &self,
+        index: usize,
+        spans: impl IntoIterator<Item = Range<u64>>,
+    ) -> Result<Vec<Range<u64>>> {
+        let name = self.sequence(index)?.name;
+        let mut shifts = match &self.shifts {
+            Some(all) => all.shifts(&name)?,
+            None => Shifts::new(Vec::new()),
+        };
+        Ok(spans.into_iter().map(|span| shifts.reference_span(span)).collect())
     }
 
     /// The tokens of a sequence, in its record's coordinates.

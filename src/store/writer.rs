@@ -23,9 +23,10 @@ use super::manifest::{
 };
 use super::npy::Dtype;
 use super::queues::WriteQueues;
+use super::shifts::ShiftIndex;
 use crate::disk::{Folder, sync, write_file, write_synced};
 use crate::error::{InFile, Result};
-use crate::genome::Fingerprint;
+use crate::genome::{Fingerprint, ShiftsByName};
 use crate::interrupt;
 use crate::run::{Flush, Flushed, IdWidth, Rendered, Renderer, Sink};
 use crate::token::{Mode, Model, Tokens, Vocabulary};
@@ -36,6 +37,8 @@ pub struct StoreOptions {
     pub details: bool,
     /// The bases to keep beside the tokens. All the sequences must then have one length.
     pub bases: Option<Arc<dyn CasedBases>>,
+    /// For a store of haplotypes.
+    pub shifts: Option<Arc<dyn ShiftsByName>>,
     pub rows_per_file: u64,
     pub shard_of: Option<ShardOf>,
     /// The fingerprint of the input. Without one, the store cannot be resumed.
@@ -49,6 +52,7 @@ impl Default for StoreOptions {
         Self {
             details: false,
             bases: None,
+            shifts: None,
             // This keeps a file of ids within one worker's room in the queues. So the queues can
             // hold a file for each worker, and all the workers can write at once.
             rows_per_file: 1 << 21,
@@ -68,7 +72,8 @@ impl StoreOptions {
         vocabulary: &Vocabulary,
     ) -> Checkpoint {
         let details = ColumnName::DETAILS.into_iter().filter(|_| self.details);
-        let names = ColumnName::REQUIRED.into_iter().chain(details);
+        let of_haplotypes = ColumnName::OF_HAPLOTYPES.into_iter().filter(|_| self.shifts.is_some());
+        let names = ColumnName::REQUIRED.into_iter().chain(details).chain(of_haplotypes);
         let mut manifest = Manifest {
             format: FORMAT.into(),
             format_version: VERSION,
@@ -137,7 +142,8 @@ impl StoreWriter {
         // The checkpoint comes first, since it is what shows that the other files are ours.
         write_json(&path.join(CHECKPOINT), &checkpoint)?;
         write_file(&path.join(VOCABULARY), &vocabulary, true)?;
-        let index = SequenceIndex::new(checkpoint.totals());
+        let shifts = options.shifts.clone().map(|all| ShiftIndex::new(all, path, &checkpoint.manifest));
+        let index = SequenceIndex::new(checkpoint.totals(), shifts.transpose()?);
         let id_width = match checkpoint.manifest.columns[&ColumnName::Ids].dtype {
             Dtype::Uint16 => IdWidth::U16,
             _ => IdWidth::U32,
@@ -165,6 +171,13 @@ impl StoreWriter {
                 self.keep_at(before_last_row);
                 Err(error)
             }
+        }
+    }
+
+    /// In a store of haplotypes: the tokens from here on have these shifts.
+    pub(super) fn take_shifts_from(&mut self, source: Option<Arc<dyn ShiftsByName>>) {
+        if let (Some(index), Some(source)) = (&mut self.index.shifts, source) {
+            index.source = source;
         }
     }
 
@@ -256,11 +269,17 @@ impl Sink for StoreWriter {
         columns
             .extend(motif_columns(tokens, self.details).map(|(name, bytes)| (name, bytes.len())));
         // The rows of the sequences depend on all earlier tokens, so they cannot be rendered ahead.
-        self.index.add(tokens);
+        self.index.add(tokens)?;
         let rows = (ColumnName::Sequences, cast_slice(&self.index.rows));
-        for (name, bytes) in [rows, (ColumnName::Names, &self.index.names[..])] {
+        let mut add = |(name, bytes): (ColumnName, &[u8])| {
             rendered.bytes.extend_from_slice(bytes);
             columns.push((name, bytes.len()));
+        };
+        add(rows);
+        add((ColumnName::Names, &self.index.names));
+        if let Some(ShiftIndex { haplotypes, shifts, .. }) = &mut self.index.shifts {
+            add((ColumnName::Haplotypes, cast_slice(&std::mem::take(haplotypes))));
+            add((ColumnName::Shifts, cast_slice(&std::mem::take(shifts))));
         }
         self.shared.queues.enqueue(&mut rendered.bytes, &columns, self.index.totals.clone());
         Ok(())

@@ -1,12 +1,13 @@
 //! Which sequences hold which motifs, as a sparse matrix.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Column, Labels, Table, Values};
+use super::{Column, Labels, ReferenceColumns, Table, Values};
 use crate::error::Result;
-use crate::genome::Position;
+use crate::genome::{Position, ShiftsByName};
 use crate::memory;
 use crate::motif::{Library, Pattern};
 use crate::run::{Rendered, Renderer, Sink};
@@ -52,7 +53,7 @@ pub struct HitMatrix {
     pub column_indices: Vec<u32>,
     /// Each cell's count or score.
     pub values: Vec<f64>,
-    /// Each row's `sequence`, `start`, `end` and `region`. This table has the job's warnings.
+    /// Each row's `sequence`, `start`, `end` and `region`, and a haplotype's `ref_start` and `ref_end`. This table has the job's warnings.
     pub rows: Table,
     /// Each column's `accession`, if columns are by that, and its `name`.
     pub columns: Table,
@@ -62,6 +63,8 @@ pub struct HitMatrix {
 pub struct MatrixShape {
     pub value: CellValue,
     pub columns: Table,
+    /// For haplotypes, whose rows also have their spans on the reference.
+    pub shifts: Option<Arc<dyn ShiftsByName>>,
     column_of_motif: Vec<u16>,
 }
 
@@ -82,7 +85,7 @@ impl MatrixShape {
         let accessions = Column::required("accession", Values::Labels(accessions));
         let mut columns = Vec::from_iter((by == ColumnsBy::Accession).then_some(accessions));
         columns.push(Column::required("name", Values::Labels(names)));
-        Self { value, columns: Table::new(columns), column_of_motif }
+        Self { value, columns: Table::new(columns), shifts: None, column_of_motif }
     }
 
     /// Gathers the whole matrix of the hits that `fill` gives to its sink.
@@ -93,6 +96,7 @@ impl MatrixShape {
         let mut values = Vec::new();
         let [mut sequences, mut regions] = [(); 2].map(|()| Labels::default());
         let [mut starts, mut ends] = [(); 2].map(|()| Vec::new());
+        let mut on_reference = ReferenceColumns::default();
         let units = if self.value == CellValue::BestScore { 100.0 } else { 1.0 };
         let mut sink = MatrixSink::new(&self, |row| {
             memory::check_growth(values.len() * CELL_BYTES, row.cells.len() * CELL_BYTES)?;
@@ -103,16 +107,20 @@ impl MatrixShape {
             starts.push(row.span.start as i64);
             ends.push(row.span.end as i64);
             regions.push(row.region_name);
+            row.reference_span.into_iter().for_each(|span| on_reference.push(span));
             Ok(())
         });
         fill(&mut sink)?;
         sink.end_row()?;
-        let rows = Table::new(vec![
+        let mut rows = Table::new(vec![
             Column::required("sequence", Values::Labels(sequences)),
             Column::required("start", Values::Integers(starts)),
             Column::required("end", Values::Integers(ends)),
             Column::required("region", Values::Labels(regions)),
         ]);
+        if self.shifts.is_some() {
+            rows.columns.extend(on_reference.into_columns());
+        }
         Ok(HitMatrix { row_starts, column_indices, values, rows, columns: self.columns })
     }
 }
@@ -121,6 +129,7 @@ pub struct MatrixRow<'a> {
     pub sequence: &'a str,
     pub span: Range<u64>,
     pub region_name: &'a str,
+    pub reference_span: Option<Range<u64>>,
     /// Ascending columns, each with its count, or its score in hundredths of a bit.
     pub cells: &'a [(u32, i64)],
 }
@@ -175,8 +184,10 @@ impl<'a, TakeRow: FnMut(MatrixRow) -> Result<()> + Send> MatrixSink<'a, TakeRow>
         if region_name.is_empty() {
             region_name = format!("{sequence}:{}-{}", span.start, span.end);
         }
+        let shifts = self.shape.shifts.as_ref().map(|all| all.shifts(&sequence)).transpose()?;
         (self.take_row)(MatrixRow {
             sequence: &sequence,
+            reference_span: shifts.map(|mut shifts| shifts.reference_span(span.clone())),
             span,
             region_name: &region_name,
             cells: &self.cells,

@@ -1,9 +1,11 @@
 //! The token table, which lists hits too.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Column, Labels, NumberedLabels, Table, Values};
 use crate::error::Result;
+use crate::genome::{Shifts, ShiftsByName};
 use crate::memory;
 use crate::motif::{Pattern, QValues};
 use crate::run::{Rendered, Renderer, Sink};
@@ -15,6 +17,45 @@ pub struct Extras {
     pub q_values: Option<Arc<QValues>>,
     pub conservation: Option<Arc<dyn Conservation>>,
     pub region_names: bool,
+    /// For haplotypes. They give `ref_start` and `ref_end`.
+    pub shifts: Option<Arc<dyn ShiftsByName>>,
+}
+
+impl Extras {
+    /// The shifts of a sequence, if it is a haplotype.
+    pub fn shifts_of(&self, name: &str) -> Result<Option<Shifts<'_>>> {
+        self.shifts.as_ref().map(|all| all.shifts(name)).transpose()
+    }
+
+    /// What the header of a table of text has after all its other columns.
+    pub fn last_columns(&self) -> impl Iterator<Item = &'static str> {
+        let on_reference = ReferenceColumns::NAMES.into_iter().filter(|_| self.shifts.is_some());
+        self.region_names.then_some("region").into_iter().chain(on_reference)
+    }
+}
+
+/// The spans of a haplotype's rows on the reference.
+#[derive(Default)]
+pub struct ReferenceColumns {
+    starts: Vec<i64>,
+    ends: Vec<i64>,
+}
+
+impl ReferenceColumns {
+    pub const NAMES: [&str; 2] = ["ref_start", "ref_end"];
+
+    pub fn push(&mut self, span: Range<u64>) {
+        self.starts.push(span.start as i64);
+        self.ends.push(span.end as i64);
+    }
+
+    pub fn into_named(self) -> impl Iterator<Item = (&'static str, Vec<i64>)> {
+        Self::NAMES.into_iter().zip([self.starts, self.ends])
+    }
+
+    pub fn into_columns(self) -> impl Iterator<Item = Column> {
+        self.into_named().map(|(name, values)| Column::required(name, Values::Integers(values)))
+    }
 }
 
 /// Says which species have the site of each motif token. An alignment store does that.
@@ -51,6 +92,7 @@ pub struct TokenColumns {
     region_names: Option<Labels>,
     /// The share and the names of the species, if the table has those columns.
     conserved: Option<(Vec<f64>, Labels)>,
+    on_reference: Option<ReferenceColumns>,
 }
 
 impl TokenColumns {
@@ -62,6 +104,7 @@ impl TokenColumns {
             q_values: extras.q_values.is_some().then(Vec::new),
             conserved: extras.conservation.is_some().then(Default::default),
             region_names: extras.region_names.then(Labels::default),
+            on_reference: extras.shifts.is_some().then(Default::default),
             ..Self::default()
         }
     }
@@ -170,6 +213,7 @@ impl TokenColumns {
         columns.extend(
             self.region_names.map(|names| Column::required("region", Values::Labels(names))),
         );
+        columns.extend(self.on_reference.into_iter().flat_map(ReferenceColumns::into_columns));
         Table::new(columns)
     }
 }
@@ -217,6 +261,11 @@ impl Sink for TableSink<'_, '_> {
             if self.extras.region_names {
                 let column = self.columns.region_names.get_or_insert_default();
                 column.push_repeated(part.place.region_name, part.ids.len());
+            }
+            if let Some(mut shifts) = self.extras.shifts_of(part.place.name)? {
+                let columns = self.columns.on_reference.get_or_insert_default();
+                let spans = part.spans(self.vocabulary);
+                spans.for_each(|(_, span)| columns.push(shifts.reference_span(span)));
             }
             if let Some(conservation) = &self.extras.conservation {
                 let sites = conservation.sites(part, self.vocabulary)?;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::Tokenizer;
 use crate::error::{Error, Result, refuse};
-use crate::genome::{Fingerprint, ReadMeter, Sequences, Source};
+use crate::genome::{AppliedVariants, Fingerprint, ReadMeter, Sequences, ShiftsByName, Source};
+#[cfg(feature = "vcf")]
+use crate::haplotype::{Haplotypes, PersonalGenomes};
 use crate::input;
 use crate::message::{Named, Setting, Switch, message};
 use crate::motif::{HitCounts, QValues};
@@ -36,6 +38,8 @@ impl Tokenizer {
             source,
             filter: HitFilter::default(),
             alignment: None,
+            #[cfg(feature = "vcf")]
+            haplotypes: None,
         }
     }
 }
@@ -82,7 +86,12 @@ pub struct FileJob {
     source: Source,
     filter: HitFilter,
     pub(crate) alignment: Option<PathBuf>,
+    #[cfg(feature = "vcf")]
+    haplotypes: Option<Haplotypes>,
 }
+
+/// Opens a job's sequences from their start. They are not yet cut into windows or shards.
+type OpenSequences = Box<dyn Fn() -> Result<(Box<dyn Sequences>, ReadMeter)>>;
 
 /// A job whose inputs are open.
 struct OpenJob {
@@ -98,6 +107,15 @@ impl FileJob {
     #[cfg(feature = "zarr")]
     pub fn with_alignment(self, store: impl AsRef<Path>) -> Self {
         Self { alignment: Some(store.as_ref().into()), ..self }
+    }
+
+    /// Reads each haplotype of some samples in place of the reference, as a sequence named
+    /// `sample#haplotype#record`, and adds the columns `ref_start` and `ref_end`. `haplotypes` may be the
+    /// path of a VCF that has one sample.
+    #[cfg(feature = "vcf")]
+    pub fn with_haplotypes(self, haplotypes: impl Into<Haplotypes>) -> Self {
+        let haplotypes = haplotypes.into();
+        Self { source: haplotypes.applied_to(self.source), haplotypes: Some(haplotypes), ..self }
     }
 
     /// For a scan: lists fewer hits, or adds q-values.
@@ -123,7 +141,8 @@ impl FileJob {
             Format::Store => open.fill_store(output)?,
             Format::Mtx => {
                 let by = output.by.unwrap_or_default();
-                let shape = MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
+                let mut shape = MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
+                shape.shifts = open.extras.shifts.clone();
                 write_matrix(&output.path, output.force, &shape, threads, |sink| open.run(sink))?
             }
             _ => {
@@ -162,8 +181,9 @@ impl FileJob {
         }
         self.check_columns(Format::Mtx)?;
         self.source.region_names = self.source.has_regions();
-        let shape = MatrixShape::new(&self.tokenizer.model().library, by, value);
+        let mut shape = MatrixShape::new(&self.tokenizer.model().library, by, value);
         let mut open = self.open()?;
+        shape.shifts = open.extras.shifts.clone();
         let mut matrix = shape.gather(|sink| open.run(sink).map(drop))?;
         matrix.rows.warnings = open.finish(&Report::default()).warnings;
         Ok(matrix)
@@ -182,26 +202,49 @@ impl FileJob {
         files
     }
 
-    fn open(self) -> Result<OpenJob> {
+    fn open(mut self) -> Result<OpenJob> {
         self.filter.check()?;
         if self.task != Task::Scan && self.filter != HitFilter::default() {
             return refuse("only the hits of a scan can be filtered");
         }
         let messages = self.tokenizer.messages();
+        self.source.check()?;
         let conservation = self.conservation()?;
-        let q_values = self.q_values(&messages)?;
-        let extras = Extras { q_values, conservation, region_names: self.source.region_names };
-        let (sequences, meter) = self.source.open(self.tokenizer.pipeline.threads)?;
+        let (open, shifts) = self.prepare_sequences(&messages)?;
+        let q_values = self.q_values(&open, &messages)?;
+        let region_names = self.source.region_names;
+        let extras = Extras { q_values, conservation, region_names, shifts };
+        let (sequences, meter) = self.source.cut(open)?;
         Ok(OpenJob { job: self, sequences, meter, extras, messages })
     }
 
+    /// A job may pass over its sequences several times, but any VCF is read here, once.
+    #[cfg_attr(not(feature = "vcf"), expect(unused_variables))]
+    fn prepare_sequences(
+        &mut self,
+        messages: &Messages,
+    ) -> Result<(OpenSequences, Option<Arc<dyn ShiftsByName>>)> {
+        let threads = self.tokenizer.pipeline.threads;
+        #[cfg(feature = "vcf")]
+        if let (Some(haplotypes), Some(applied)) = (&self.haplotypes, self.source.applied.clone()) {
+            let (genomes, warnings) = PersonalGenomes::open(&self.source, haplotypes, threads)?;
+            messages.warn(warnings);
+            let choices = haplotypes.choices(genomes.samples());
+            self.source.applied = Some(AppliedVariants { choices, ..applied });
+            let shifts = genomes.clone();
+            return Ok((Box::new(move || Ok(genomes.sequences())), Some(shifts)));
+        }
+        let source = self.source.clone();
+        Ok((Box::new(move || source.open_files(threads)), None))
+    }
+
     /// If q-values are wanted, scans the input to count its hits. A shard counts those of all shards.
-    fn q_values(&self, messages: &Messages) -> Result<Option<Arc<QValues>>> {
+    fn q_values(&self, open: &OpenSequences, messages: &Messages) -> Result<Option<Arc<QValues>>> {
         let Some(setting) = self.filter.q_setting() else { return Ok(None) };
         self.source.require_files(setting)?;
         let pipeline = &self.tokenizer.pipeline;
-        let whole = Source { shard: None, region_names: false, ..self.source.clone() };
-        let (mut sequences, meter) = whole.open(pipeline.threads)?;
+        let whole = Source { shard: None, ..self.source.clone() };
+        let (mut sequences, meter) = whole.cut(open)?;
         let hit_counts = HitCounts::new(pipeline.model.library.clone());
         let sink = &mut Discard;
         let job = Job {
@@ -215,6 +258,10 @@ impl FileJob {
     fn conservation(&self) -> Result<Option<Arc<dyn Conservation>>> {
         #[cfg(feature = "zarr")]
         if let Some(store) = &self.alignment {
+            if self.source.applied.is_some() {
+                let why = "an alignment holds the reference's sites, and not a haplotype's";
+                return refuse(message!("{} does not go with {}: {}", Named("alignment"), Named("vcf"), why));
+            }
             let library = self.tokenizer.model().library.clone();
             return Ok(Some(Arc::new(crate::align::AlignedSites::open(store, library)?)));
         }
@@ -269,6 +316,7 @@ impl OpenJob {
             details: output.details,
             shard_of: shard_of.map(|(shard, input)| ShardOf { share: shard, input: input.into() }),
             input: fingerprint.map(Arc::new),
+            shifts: self.extras.shifts.clone(),
             ..StoreOptions::default()
         };
         let existing = Existing::new(output.force, output.resume);

@@ -16,12 +16,9 @@ impl<'a> Change<'a> {
     /// `reference` is the REF that begins at `codes[start]`. A span that reaches an end of `codes` may
     /// go on past it.
     pub fn new(codes: &[u8], start: usize, reference: &[u8], alternate: &'a [u8]) -> Self {
-        let suffix = common_length(reference.iter().rev(), alternate.iter().rev());
-        let reference = &reference[..reference.len() - suffix];
-        let alternate = &alternate[..alternate.len() - suffix];
-        let prefix = common_length(reference.iter(), alternate.iter());
-        let removed = start + prefix..start + reference.len();
-        let added = &alternate[prefix..];
+        let (prefix, suffix) = trimmed(reference, alternate);
+        let removed = start + prefix..start + reference.len() - suffix;
+        let added = &alternate[prefix..alternate.len() - suffix];
 
         // An insertion or a deletion can move for as long as the genome repeats its bases.
         let unit = match (&codes[removed.clone()], added) {
@@ -44,6 +41,13 @@ impl<'a> Change<'a> {
         out.extend_from_slice(self.added);
         out.extend_from_slice(&codes[self.removed.end..range.end]);
     }
+}
+
+/// The lengths of the prefix and of the suffix that two alleles share. The suffix is taken first.
+pub fn trimmed(reference: &[u8], alternate: &[u8]) -> (usize, usize) {
+    let suffix = common_length(reference.iter().rev(), alternate.iter().rev());
+    let [reference, alternate] = [reference, alternate].map(|codes| &codes[..codes.len() - suffix]);
+    (common_length(reference.iter(), alternate.iter()), suffix)
 }
 
 fn common_length<'a>(a: impl Iterator<Item = &'a u8>, b: impl Iterator<Item = &'a u8>) -> usize {

@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::error::{Result, refuse};
-use crate::genome::{Genome, Names, Region, RegionEdits, Source};
+use crate::genome::{Bed, Genome, Names, Region, RegionEdits, Source};
 use crate::input::check_one_stdin;
 use crate::message::{Named, Switch, message};
 
 pub struct Reference {
-    pub genome: Genome,
+    pub genome: Arc<Genome>,
+    /// The regions, as their file lists them.
+    pub bed: Option<Bed>,
     /// What a user should be told about the regions.
     pub warnings: Vec<String>,
     /// Whether alleles on records that the genome lacks are counted, and not refused.
@@ -44,13 +47,20 @@ impl Reference {
         let genome = Genome::open(&source.inputs[0], source.skip_masked, threads)?;
         let read = |bed| Names::new([&*genome.records]).read_bed(bed, source.bed_options());
         let bed = source.regions.as_deref().map(read).transpose()?;
-        let (regions, warnings) = bed.map(|bed| (merged(bed.regions), bed.warnings)).unzip();
+        let regions = bed.as_ref().map(|bed| merged(bed.regions.clone()));
+        let warnings = bed.iter().flat_map(|bed| bed.warnings.clone()).collect();
         let skip_missing = source.region_edits.skip_missing;
-        Ok(Self { genome, regions, skip_missing, warnings: warnings.unwrap_or_default() })
+        Ok(Self { genome: genome.into(), bed, regions, skip_missing, warnings })
+    }
+
+    /// All of a genome that is already open.
+    #[cfg(any(test, feature = "python"))]
+    pub fn whole(genome: Arc<Genome>, skip_missing: bool) -> Self {
+        Self { genome, bed: None, regions: None, skip_missing, warnings: Vec::new() }
     }
 
     /// Whether a change of this span is wanted: it touches a region, or none were given.
-    pub(super) fn wants(&self, record: usize, span: Range<u64>) -> bool {
+    pub fn wants(&self, record: usize, span: Range<u64>) -> bool {
         let Some(regions) = &self.regions else { return true };
         let Some(spans) = regions.get(&record) else { return false };
         let next = spans.get(spans.partition_point(|region| region.end <= span.start));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{MAX_CHANGE, Origin};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cause {
+pub enum Cause {
     Symbolic,
     Ambiguous,
     ArrayIndel,
@@ -13,6 +13,8 @@ pub(super) enum Cause {
     TooLong,
     Mismatch,
     MissingRecord,
+    Filtered,
+    Overlapping,
 }
 
 impl Cause {
@@ -25,6 +27,8 @@ impl Cause {
             Self::TooLong => format!("a change of over {MAX_CHANGE} bases"),
             Self::Mismatch => "a REF that the genome contradicts".into(),
             Self::MissingRecord => "on a record that the genome lacks".into(),
+            Self::Filtered => "a FILTER that is not PASS".into(),
+            Self::Overlapping => "overlaps an earlier one of its haplotype".into(),
         }
     }
 }
@@ -39,7 +43,7 @@ struct Tally {
 pub struct Skipped(BTreeMap<Cause, Tally>);
 
 impl Skipped {
-    pub(super) fn count(&mut self, cause: Cause, line: u64) {
+    pub fn count(&mut self, cause: Cause, line: u64) {
         self.0.entry(cause).or_insert(Tally { alleles: 0, first: line }).alleles += 1;
     }
 

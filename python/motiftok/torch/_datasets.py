@@ -3,17 +3,18 @@
 import operator
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from torch.utils.data import Dataset, get_worker_info
 
 from .. import _native
-from .._calls import Path, PathOrFrame, listed_names, native_keywords, split_names, warn
+from .._calls import Path, PathOrFrame, as_path, listed_names, native_keywords, split_names, warn
 from .._errors import SettingError
 from .._jobs import Names
 from ._epochs import FollowsEpochs
+from ._haplotypes import HaplotypeItems, HaplotypeReader
 from ._reader import GenomeReader
 from ._windows import PlacedWindows, Span, Window, WindowList, window_of
 
@@ -143,11 +144,17 @@ class RecordWindows(Windows):
             warn([f"shift= moves nothing, since each window fills its region; {advice}"], 3)
 
     def _place(self, indices: list[int], epoch: int) -> list[Span]:
-        """Where the windows lie in this epoch."""
-        return _native.place_windows(self._spans, self._bounds, indices, epoch, self._augmentation)
+        """Where the items lie in this epoch."""
+        return self._place_windows(indices, indices, epoch)
+
+    def _place_windows(self, windows: list[int], indices: list[int], epoch: int) -> list[Span]:
+        """Each item moves and turns its window in its own way."""
+        augmentation = self._augmentation
+        return _native.place_windows(self._spans, self._bounds, windows, indices, epoch, augmentation)
 
     def _name_of(self, span: Span) -> str:
-        name, _ = self._records[span[0]]
+        # Each haplotype has its own copy of the records.
+        name, _ = self._records[span[0] % len(self._records)]
         return name
 
 
@@ -162,6 +169,10 @@ class GenomeDataset(RecordWindows):
     Windows start every `stride` bases, by default side by side. `split` is "train", "validation" or
     "test", and takes the chromosomes that `make_corpus` gives it with the same `validation` (8), `test`
     (9) and `keep`. `stranded`, `summit`, `clip` and `skip_missing` are the command's flags for regions.
+
+    With a `vcf` there is an item for each window and each haplotype of the `samples`, by default all. It
+    begins at the window's start on the reference, and has as many bases as the window. A region with no
+    window gives the stretch that it maps to. `unphased` and `skip_mismatches` are the command's flags.
     """
 
     def __init__(
@@ -185,11 +196,32 @@ class GenomeDataset(RecordWindows):
         shift: int = 0,
         reverse_complement: bool = False,
         seed: int = 0,
+        vcf: Path | None = None,
+        samples: Path | Sequence[str] | None = None,
+        unphased: Literal["order", "random", "unknown"] | None = None,
+        skip_mismatches: bool = False,
     ) -> None:
         if isinstance(path, list | tuple):
             raise TypeError("a GenomeDataset reads one file; Mixture joins the datasets of several")
         path = os.path.abspath(path)
-        self._reader = GenomeReader(path, skip_masked)
+        self._items: HaplotypeItems | None = None
+        self._reader: GenomeReader
+        if vcf is not None:
+            keywords = {
+                "vcf": os.path.abspath(as_path("vcf", vcf)),
+                "samples": "all" if samples is None else samples,
+                "unphased": unphased,
+                "seed": seed,
+                "skip_mismatches": skip_mismatches,
+                "skip_missing": skip_missing,
+            }
+            self._reader = HaplotypeReader(path, skip_masked, native_keywords(keywords), window)
+            # Without regions, it has had its whole effect.
+            skip_missing = skip_missing and regions is not None
+        elif samples is not None or unphased is not None or skip_mismatches:
+            raise SettingError("samples=, unphased= and skip_mismatches= need vcf=")
+        else:
+            self._reader = GenomeReader(path, skip_masked)
         genome = self._reader.open()
         augmentation = Augmentation(shift, reverse_complement, seed)
         choice = RecordChoice(chromosomes, split, validation, test, keep)
@@ -203,6 +235,26 @@ class GenomeDataset(RecordWindows):
             kept = np.array(unknown) <= max_unknown * (self._spans[:, 2] - self._spans[:, 1])
             self._spans = self._spans[kept]
             self._bounds = self._bounds[kept]
+        if isinstance(self._reader, HaplotypeReader):
+            records = self._spans[:, 0]
+            named = [(record, self._records[record][0]) for record in np.unique(records).tolist()]
+            uncalled = self._reader.cohort.uncalled(named)
+            warn(self._reader.warnings + ([uncalled] if uncalled else []), stacklevel=2)
+            self._items = HaplotypeItems(self._reader, records)
+
+    def __len__(self) -> int:
+        return len(self._spans if self._items is None else self._items)
+
+    def _place(self, indices: list[int], epoch: int) -> list[Span]:
+        if self._items is None:
+            return super()._place(indices, epoch)
+        windows, haplotypes = self._items.find(indices)
+        spans = zip(haplotypes, self._place_windows(windows, indices, epoch), strict=True)
+        count = len(self._records)
+        return [
+            (haplotype * count + record, start, end, reverse)
+            for haplotype, (record, start, end, reverse) in spans
+        ]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

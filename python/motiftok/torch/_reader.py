@@ -20,7 +20,7 @@ class GenomeReader:
         self._path = path
         self._skip_masked = skip_masked
         self._identity = identity or uuid4()
-        _IN_THIS_PROCESS[self._identity] = self
+        IN_THIS_PROCESS[self._identity] = self
         # By `skip_masked`.
         self._opened: dict[bool, _native.Genome] = {}
 
@@ -39,18 +39,24 @@ class GenomeReader:
         return self.open().read(spans, self._genome(skip_masked=True) if with_case else None)
 
     def restore_case(self, span: Span, letters: Any) -> bytes:
-        _, start, end, _ = span
-        if not isinstance(letters, bytes) or len(letters) != end - start:
+        if not isinstance(letters, bytes) or len(letters) != self._length(span):
             raise InputError(
                 "repeat_weight= cannot find the case of a window whose data was replaced; "
                 "make a new Window, or pass the letters themselves"
             )
         return self._genome(skip_masked=True).lower_where_unknown(span, letters)
 
+    def _length(self, span: Span) -> int:
+        _, start, end, _ = span
+        return end - start
 
-_IN_THIS_PROCESS: WeakValueDictionary[UUID, GenomeReader] = WeakValueDictionary()
+    def owner(self, span: Span) -> tuple[str | None, int | None]:
+        return None, None
+
+
+IN_THIS_PROCESS: WeakValueDictionary[UUID, GenomeReader] = WeakValueDictionary()
 
 
 def _unpickled(path: str, skip_masked: bool, identity: UUID) -> GenomeReader:
     """Windows that come back from a worker find their dataset's own, and so do not open the file again."""
-    return _IN_THIS_PROCESS.get(identity) or GenomeReader(path, skip_masked, identity)
+    return IN_THIS_PROCESS.get(identity) or GenomeReader(path, skip_masked, identity)

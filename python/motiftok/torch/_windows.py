@@ -14,13 +14,18 @@ Span = tuple[int, int, int, bool]
 
 @dataclass(frozen=True)
 class Window:
-    """A dataset's item. Its index and epoch decide its masks. `genome` is its dataset's place in a `Mixture`."""
+    """A dataset's item. Its index and epoch decide its masks. `genome` is its dataset's place in a `Mixture`.
+
+    With a VCF it has a `sample` and a `haplotype`, which counts from 1. `location` is on the reference.
+    """
 
     data: Any
     index: int
     epoch: int
     location: Location | None = None
     genome: int = 0
+    sample: str | None = None
+    haplotype: int | None = None
     # Turns `data`, which is in upper case, into the letters as the genome's file has them.
     _restore_case: Callable[[Any], bytes] | None = field(default=None, repr=False, compare=False)
 
@@ -39,12 +44,19 @@ class Source(Protocol):
     def restore_case(self, span: Span, letters: Any) -> bytes:
         """Gives their case to letters that were read without it."""
 
+    def owner(self, span: Span) -> tuple[str | None, int | None]:
+        """The sample and the haplotype that a span lies on, unless it is on the reference."""
+
 
 def window_of(
     source: Source, name: str, span: Span, letters: bytes, index: int, epoch: int
 ) -> Window:
     restore_case = partial(source.restore_case, span)
-    return Window(letters, index, epoch, location_of(name, span), _restore_case=restore_case)
+    sample, haplotype = source.owner(span)
+    at = location_of(name, span)
+    return Window(
+        letters, index, epoch, at, sample=sample, haplotype=haplotype, _restore_case=restore_case
+    )
 
 
 @dataclass
