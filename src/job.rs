@@ -25,8 +25,8 @@ pub use self::scan::Scan;
 pub use self::tokenize::Tokenize;
 use crate::token::Model;
 use crate::{
-    Enrichment, FileJob, Format, Haplotypes, HitMatrix, Outcome, Output, Result, Samples, Source, Table, TablePieces,
-    Tokenizer,
+    Enrichment, FileJob, Format, Haplotypes, HitMatrix, Outcome, Output, Result, Samples, Source,
+    Table, TablePieces, Tokenizer,
 };
 
 /// A job that is given a tokenizer, and makes rows.

@@ -14,7 +14,9 @@ pub use matrix::{CellValue, ColumnsBy, HitMatrix, MatrixRow, MatrixShape, Matrix
 pub use pieces::TablePieces;
 #[cfg(feature = "python")]
 pub use tokens::TokenColumns;
-pub use tokens::{Conservation, Extras, ReferenceColumns, SiteConservation, TakePiece, token_table};
+pub use tokens::{
+    Conservation, Extras, ReferenceColumns, SiteConservation, TakePiece, token_table,
+};
 
 /// Rows of results, held as columns. They have the names of the command's columns.
 #[derive(Clone, Debug, Default)]

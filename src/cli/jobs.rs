@@ -17,10 +17,13 @@ use crate::{BpeTraining, Enrichment, Output, Result, Source, Tokenizer};
 #[derive(Subcommand)]
 pub enum JobCommand {
     /// Turn sequences into tokens, as a table or a store
-    #[command(mut_group("MotifRecipe", without_seed), after_help = "Examples:
+    #[command(
+        mut_group("MotifRecipe", without_seed),
+        after_help = "Examples:
   motiftok tokenize genome.fa.gz -o genome.store
   motiftok tokenize genome.2bit --vcf phased.bcf --samples HG00096 -o HG00096.store
-  motiftok tokenize peaks.fa --mode non-overlap | head")]
+  motiftok tokenize peaks.fa --mode non-overlap | head"
+    )]
     Tokenize(WithSetup<Tokenize, Recipe>),
 
     /// List every motif hit, by start and then best first

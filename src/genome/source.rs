@@ -137,7 +137,11 @@ impl Source {
             return refuse("variants have one genome, which must be one file");
         }
         if self.applied.is_some() && self.parse_genomic_coord.is_some() {
-            return refuse(message!("give {} or {}, not both", Named("vcf"), Named("parse_genomic_coord")));
+            return refuse(message!(
+                "give {} or {}, not both",
+                Named("vcf"),
+                Named("parse_genomic_coord")
+            ));
         }
         if self.region_names && !self.has_regions() {
             return refuse(message!("{} needs {}", Switch("region_names"), regions));

@@ -110,7 +110,9 @@ impl Cohort {
             0 => String::new(),
             count => format!(" or on {count} more"),
         };
-        Some(format!("the VCF has no row on the record {first}{others}, so there every haplotype is the reference"))
+        Some(format!(
+            "the VCF has no row on the record {first}{others}, so there every haplotype is the reference"
+        ))
     }
 
     /// The open file, and the rest as bytes. Another process makes the cohort again from these.

@@ -55,7 +55,10 @@ impl PersonalGenomes {
             if known == records.len() {
                 records.push((name, region.record));
             } else if records[known].1 != region.record {
-                return Err(Error::input(format!("{}: several records are named {name}", genome.label)));
+                return Err(Error::input(format!(
+                    "{}: several records are named {name}",
+                    genome.label
+                )));
             }
             *region = Region { record: known, spelling: None, ..region.clone() };
         }
@@ -87,7 +90,8 @@ impl PersonalGenomes {
         let mut bases = 0;
         let mut sides = Vec::new();
         for sample in 0..self.samples().len() {
-            let ploidies = self.records.iter().map(|&(_, record)| self.cohort.ploidy(sample, record));
+            let ploidies =
+                self.records.iter().map(|&(_, record)| self.cohort.ploidy(sample, record));
             let copies = ploidies.clone().zip(&bases_on_record);
             bases += copies.map(|(ploidy, bases)| ploidy as u64 * bases).sum::<u64>();
             sides.extend((0..ploidies.max().unwrap_or(0)).map(|side| (sample, side)));
@@ -132,7 +136,11 @@ impl ShiftsByName for PersonalGenomes {
             let sample = *self.sample_by_name.get(&name[..at])?;
             let (number, record) = name[at + 1..].split_once('#')?;
             let side = number.parse::<usize>().ok()?.checked_sub(1)?;
-            Some(self.cohort.shifts(sample, side, self.records[*self.record_by_name.get(record)?].1))
+            Some(self.cohort.shifts(
+                sample,
+                side,
+                self.records[*self.record_by_name.get(record)?].1,
+            ))
         });
         found.map_or_else(|| refuse(format!("no haplotype is named {name}")), Ok)
     }

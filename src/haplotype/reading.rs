@@ -130,7 +130,8 @@ impl Cohort {
                     "I" | "D" => Err(Cause::ArrayIndel),
                     _ => locator.locate(&row, number, 0)?,
                 };
-                let added = reading.add_row(&row, block.line(line), number, locus, &sample_of_column);
+                let added =
+                    reading.add_row(&row, block.line(line), number, locus, &sample_of_column);
                 added.map_err(|cause| origin.fault(number, cause))?;
                 reading.lists.write_if_full()?;
             }
@@ -181,7 +182,9 @@ impl Reading<'_> {
             }
             if highest as usize > alternates {
                 let name = &self.index.samples[sample];
-                return Err(format!("{name} has allele {highest}, but the row has no such ALT").into());
+                return Err(
+                    format!("{name} has allele {highest}, but the row has no such ALT").into()
+                );
             }
             self.deal(sample, &call, row, &actions, &mut dealt)?;
             for (side, &allele) in dealt.iter().enumerate() {
@@ -199,7 +202,8 @@ impl Reading<'_> {
 
     /// Goes on to a row, which must not lie before the last.
     fn move_to(&mut self, locus: &Locus, row: &VcfRow) -> Result<(), String> {
-        let unsorted = |fault| format!("the VCF is not sorted, as {fault}; `bcftools sort` sorts it");
+        let unsorted =
+            |fault| format!("the VCF is not sorted, as {fault}; `bcftools sort` sorts it");
         if self.called.is_none() || locus.record != self.record {
             self.end_record();
             if self.index.records.contains_key(&locus.record) {
@@ -275,7 +279,8 @@ impl Reading<'_> {
         let start = locus.span.start + prefix as u64;
         let removed = (locus.span.end - start) as u32 - suffix as u32;
         let added = codes.len() as u32;
-        let edit = Edit { start, line, first_code: 0, removed, added, lead: prefix as u32, alternate };
+        let edit =
+            Edit { start, line, first_code: 0, removed, added, lead: prefix as u32, alternate };
         let is_anchored_indel = prefix > 0 && (removed == 0 || added == 0);
         let is_wanted = self.is_wanted(start, edit.end());
         Action::Apply(Box::new(Allele { edit, codes, is_anchored_indel, is_wanted, number: None }))
@@ -298,7 +303,8 @@ impl Reading<'_> {
     ) -> Result<(), Message> {
         call.alleles.clone_into(dealt);
         // Alleles that leave the reference as it is need no phase among themselves.
-        let applied = |&allele: &u32| matches!(actions[allele as usize], Action::Apply(_)).then_some(allele);
+        let applied =
+            |&allele: &u32| matches!(actions[allele as usize], Action::Apply(_)).then_some(allele);
         if call.is_phased || dealt.iter().all(|allele| applied(allele) == applied(&dealt[0])) {
             return Ok(());
         }
@@ -363,11 +369,13 @@ impl Reading<'_> {
 
     /// Adds an allele to the edits, and gives its number.
     fn keep(&mut self, allele: &Allele) -> Result<u32, String> {
-        self.lists.extend(List::Edits.number(), &[Edit { first_code: self.code_count, ..allele.edit }]);
+        self.lists
+            .extend(List::Edits.number(), &[Edit { first_code: self.code_count, ..allele.edit }]);
         self.lists.extend(List::Codes.number(), &allele.codes);
         self.code_count += allele.codes.len() as u64;
         let number = self.edit_count;
-        self.edit_count = number.checked_add(1).ok_or("the samples carry over 2^32 different alleles")?;
+        self.edit_count =
+            number.checked_add(1).ok_or("the samples carry over 2^32 different alleles")?;
         Ok(number)
     }
 

@@ -34,7 +34,10 @@ pub enum Unphased {
 #[non_exhaustive]
 pub struct Samples {
     /// Samples of the VCF: names with commas between, a file with a name on each line, or all
-    #[cfg_attr(feature = "cli", arg(id = "samples", long, value_name = "LIST", value_delimiter = ','))]
+    #[cfg_attr(
+        feature = "cli",
+        arg(id = "samples", long, value_name = "LIST", value_delimiter = ',')
+    )]
     #[serde(rename = "samples")]
     pub names: Vec<String>,
     /// What to do with a heterozygous call that is not phased, which is otherwise an error
@@ -68,7 +71,11 @@ impl<P: AsRef<Path>> From<P> for Haplotypes {
 
 impl Haplotypes {
     /// From options among which the VCF may be absent. Then the others are refused.
-    pub(crate) fn of(vcf: Option<PathBuf>, samples: &Samples, skip_mismatches: bool) -> Result<Option<Self>> {
+    pub(crate) fn of(
+        vcf: Option<PathBuf>,
+        samples: &Samples,
+        skip_mismatches: bool,
+    ) -> Result<Option<Self>> {
         let given = [
             (!samples.names.is_empty(), Named("samples")),
             (samples.unphased.is_some(), Named("unphased")),
@@ -83,7 +90,8 @@ impl Haplotypes {
     /// The source, which then counts this VCF among its files.
     pub(crate) fn applied_to(&self, source: Source) -> Source {
         let list_of_samples = self.samples.file().map(PathBuf::from);
-        let applied = AppliedVariants { vcf: self.vcf.clone(), list_of_samples, choices: String::new() };
+        let applied =
+            AppliedVariants { vcf: self.vcf.clone(), list_of_samples, choices: String::new() };
         Source { applied: Some(applied), ..source }
     }
 
@@ -149,7 +157,10 @@ impl Samples {
         let mut chosen = Vec::new();
         for name in names {
             let column = column_of.get(name).ok_or_else(|| {
-                Error::input(format!("{label} has no sample '{}'; its first are {first}", excerpt(name)))
+                Error::input(format!(
+                    "{label} has no sample '{}'; its first are {first}",
+                    excerpt(name)
+                ))
             })?;
             let column = column
                 .ok_or_else(|| Error::input(format!("{label} has several samples named {name}")))?;

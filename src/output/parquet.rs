@@ -18,8 +18,8 @@ use crate::disk::OutputFile;
 use crate::error::{Error, InFile, Result};
 use crate::message::{Named, message};
 use crate::run::{FileSink, Rendered, Renderer, Sink};
-use crate::table::{Extras, ReferenceColumns};
 use crate::table::{Column, Table};
+use crate::table::{Extras, ReferenceColumns};
 use crate::token::Tokens;
 
 /// A column's name, its values, and whether a row may have none.

@@ -6,7 +6,9 @@ use std::slice::Iter;
 use std::sync::Arc;
 
 use super::decimal::PValue;
-use super::fields::{ListedHit, extend_by_span, extend_line, integer_field, phred, span_fields, text_field};
+use super::fields::{
+    ListedHit, extend_by_span, extend_line, integer_field, phred, span_fields, text_field,
+};
 use super::snippet::{FixedText, Snippet, Text};
 use super::sorted::{KeyOf, Sorter, by_place};
 use super::{Format, decimal, gff};

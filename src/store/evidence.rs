@@ -59,7 +59,10 @@ fn columns_of_blank_list(folder: &Path) -> Option<Columns> {
     let vocabulary = read_json::<Vocabulary>(&path).filter(Vocabulary::is_sound);
     let tokens =
         vocabulary.map(|vocabulary| vocabulary.tokens.len()).or(is_blank(&path).then_some(0))?;
-    let names = ColumnName::REQUIRED.into_iter().chain(ColumnName::DETAILS).chain(ColumnName::OF_HAPLOTYPES);
+    let names = ColumnName::REQUIRED
+        .into_iter()
+        .chain(ColumnName::DETAILS)
+        .chain(ColumnName::OF_HAPLOTYPES);
     Some(names.map(|name| (name, name.empty(tokens))).collect())
 }
 

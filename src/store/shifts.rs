@@ -43,7 +43,8 @@ impl StoredShifts {
         for row in &*haplotypes.get::<HaplotypeRow>(0..haplotypes.rows)?.unwrap_or_default() {
             let name = names.get::<u8>(row.name_start..row.name_end)?;
             let name = name.ok_or_else(|| damaged(folder, "a haplotype has no name"))?;
-            rows_by_name.insert(String::from_utf8_lossy(&name).into(), row.first_shift..row.end_shift);
+            rows_by_name
+                .insert(String::from_utf8_lossy(&name).into(), row.first_shift..row.end_shift);
         }
         Ok(Self { folder: folder.into(), rows_by_name, column: open(ColumnName::Shifts)? })
     }

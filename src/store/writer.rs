@@ -142,7 +142,8 @@ impl StoreWriter {
         // The checkpoint comes first, since it is what shows that the other files are ours.
         write_json(&path.join(CHECKPOINT), &checkpoint)?;
         write_file(&path.join(VOCABULARY), &vocabulary, true)?;
-        let shifts = options.shifts.clone().map(|all| ShiftIndex::new(all, path, &checkpoint.manifest));
+        let shifts =
+            options.shifts.clone().map(|all| ShiftIndex::new(all, path, &checkpoint.manifest));
         let index = SequenceIndex::new(checkpoint.totals(), shifts.transpose()?);
         let id_width = match checkpoint.manifest.columns[&ColumnName::Ids].dtype {
             Dtype::Uint16 => IdWidth::U16,

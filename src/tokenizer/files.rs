@@ -141,7 +141,8 @@ impl FileJob {
             Format::Store => open.fill_store(output)?,
             Format::Mtx => {
                 let by = output.by.unwrap_or_default();
-                let mut shape = MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
+                let mut shape =
+                    MatrixShape::new(&model.library, by, output.value.unwrap_or_default());
                 shape.shifts = open.extras.shifts.clone();
                 write_matrix(&output.path, output.force, &shape, threads, |sink| open.run(sink))?
             }
@@ -260,7 +261,12 @@ impl FileJob {
         if let Some(store) = &self.alignment {
             if self.source.applied.is_some() {
                 let why = "an alignment holds the reference's sites, and not a haplotype's";
-                return refuse(message!("{} does not go with {}: {}", Named("alignment"), Named("vcf"), why));
+                return refuse(message!(
+                    "{} does not go with {}: {}",
+                    Named("alignment"),
+                    Named("vcf"),
+                    why
+                ));
             }
             let library = self.tokenizer.model().library.clone();
             return Ok(Some(Arc::new(crate::align::AlignedSites::open(store, library)?)));

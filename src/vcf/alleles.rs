@@ -154,7 +154,8 @@ impl<'a> AlleleReader<'a> {
         let reference = self.locator.reference;
         let length = reference.genome.records[record].length;
         for reach in [USUAL_REACH, MAX_CHANGE + 1] {
-            let read = spelt.start.saturating_sub(margin(reach))..length.min(spelt.end + margin(reach));
+            let read =
+                spelt.start.saturating_sub(margin(reach))..length.min(spelt.end + margin(reach));
             let codes = self.locator.read(record, read.clone())?;
             let start = (spelt.start - read.start) as usize;
             let change = Change::new(codes, start, &row.reference_codes, &self.alternate_codes);
@@ -175,7 +176,6 @@ impl<'a> AlleleReader<'a> {
         }
         Ok(Placed::Skipped(Cause::TooLong))
     }
-
 }
 
 /// What became of an ALT.
@@ -188,4 +188,3 @@ enum Placed {
     /// It touches none of the regions.
     Unwanted,
 }
-

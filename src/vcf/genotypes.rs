@@ -79,7 +79,9 @@ impl<'a> Genotypes<'a> {
             }
         }
         match rest {
-            Some(_) => Err(format!("the row has more samples than the header's {}", wanted.len()).into()),
+            Some(_) => {
+                Err(format!("the row has more samples than the header's {}", wanted.len()).into())
+            }
             None => Ok(()),
         }
     }
