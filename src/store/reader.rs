@@ -98,9 +98,12 @@ impl Store {
             .ok_or_else(|| damaged(&file, "its checksum does not match"))?;
         let mut columns = BTreeMap::new();
         let details = ColumnName::DETAILS.into_iter().filter(|_| manifest.has_details());
-        let of_haplotypes = ColumnName::OF_HAPLOTYPES.into_iter().filter(|_| manifest.has_haplotypes());
+        let of_haplotypes =
+            ColumnName::OF_HAPLOTYPES.into_iter().filter(|_| manifest.has_haplotypes());
         let bases = Some(ColumnName::Bases).filter(|name| manifest.columns.contains_key(name));
-        for name in ColumnName::REQUIRED.into_iter().chain(details).chain(bases).chain(of_haplotypes) {
+        for name in
+            ColumnName::REQUIRED.into_iter().chain(details).chain(bases).chain(of_haplotypes)
+        {
             let rows = match name {
                 ColumnName::Ids => Some(manifest.tokens),
                 ColumnName::Sequences => Some(manifest.sequences),
