@@ -109,7 +109,7 @@ impl Genome {
     }
 
     fn find_split(&self, split: &str, keywords: Keywords) -> PyResult<Vec<usize>> {
-        find_split(&self.0.records, split, keywords)
+        find_split(&self.reference.records, split, keywords)
     }
 
     fn regions(&self, keywords: Keywords) -> PyResult<(Vec<Span>, Vec<String>)> {
