@@ -19,6 +19,7 @@ pub use conserve::{AlignedSites, conserved};
 pub use conserve::{Unaligned, conservation_among};
 pub use convert::Conversion;
 pub use maf::{Maf, MafBlock};
+pub use species::Species;
 pub use store::{Alignment, holds_alignment};
 pub use writer::AlignmentWriter;
 

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::align::{Alignment, Maf};
+use crate::align::{Alignment, Maf, Species};
 use crate::error::Result;
 use crate::genome::{BedOptions, Genome, Names, RegionEdits, Source, count_bases};
 use crate::motif::{Background, Calibration, Collection, Library};
@@ -90,7 +90,7 @@ fn variants(bytes: &[u8], folder: &Path) -> Result<()> {
 }
 
 fn maf(bytes: &[u8], folder: &Path) -> Result<()> {
-    Maf::new("hg", &[]).read(&file(folder, "f", bytes), 1, |block, _| {
+    Maf::new(Species::new("hg", &[], &[])).read(&file(folder, "f", bytes), 1, |block, _| {
         assert!(block.rows().all(|(_, letters)| letters.len() == block.reference().len()));
         assert!(block.span.end <= block.chromosome_length);
         Ok(())

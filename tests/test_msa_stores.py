@@ -212,16 +212,21 @@ def test_what_is_no_store_is_named_as_such():
 
 
 def leave_a_killed_run(output):
-    """Kills a conversion that waits for more input, once it has written some chunks."""
-    blocks = "".join(f"a\ns hg.chr1 {512 * at} 1 + 99999999 A\n" for at in range(1100))
-    with subprocess.Popen([BINARY, *CONVERT, "--threads=1", "-o", output], stdin=-1) as process:
-        # Input is read in large portions, so comments push the blocks through.
-        process.stdin.write(blocks.encode() + (b"#" * 999 + b"\n") * 20_000)
-        process.stdin.flush()
-        while not Path(output, "chr1/0.0").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.kill()
+    """Kills a conversion that has written some of its chunks. It tries again if it came too late."""
+    Path("a.maf").write_text(
+        "".join(
+            f"a\ns hg.chr1 {512 * at} 1 + 9999999 A\ns mm.1 0 1 + 1 A\n" for at in range(4000)
+        )
+    )
+    command = [BINARY, "msa", "a.maf", *CONVERT[2:], "--threads=1", "-o", output]
+    while not Path(output).exists():
+        with subprocess.Popen(command) as process:
+            while not Path(output, "chr1/1.0").exists():
+                assert process.poll() in (None, 0)
+                time.sleep(0.001)
+            process.kill()
+        if Path(output, "chr1/.checksums").exists():
+            shutil.rmtree(output)
     assert "unfinished" in run("verify", output, status=1).stderr
 
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use super::{Alignment, AlignmentWriter, GAP, Maf, is_zip};
+use super::{Alignment, AlignmentWriter, GAP, Maf, Species, is_zip};
 use crate::disk::{OutputFile, is_stream};
 use crate::error::{Error, InFile, Result, refuse};
 use crate::genome::{BedOptions, Genome, Names, RegionEdits};
@@ -62,6 +62,8 @@ impl Conversion {
         self.check(output)?;
         let converter = Converter {
             options: self,
+            named: tidy(&self.species),
+            excluded: tidy(&self.exclude),
             threads: runtime.thread_count(),
             messages: runtime.messages(),
         };
@@ -100,6 +102,8 @@ impl Conversion {
 /// A conversion that is under way.
 struct Converter<'a> {
     options: &'a Conversion,
+    named: Vec<String>,
+    excluded: Vec<String>,
     threads: usize,
     messages: Messages,
 }
@@ -126,8 +130,8 @@ impl Converter<'_> {
         let genome = genome.transpose()?;
 
         let others = self.other_species(reference)?;
-        let mut maf = Maf::with_columns(reference, &tidy(&self.options.species), &others);
-        let species: Vec<String> = maf.species().map(|(name, _)| name.clone()).collect();
+        let mut maf = Maf::new(Species::new(reference, &self.named, &others));
+        let species: Vec<String> = maf.species.all().map(|(name, _)| name.clone()).collect();
         let mut writer =
             AlignmentWriter::create(path, replace, &species, *strip_chr, self.threads)?;
         let mut has_others = false;
@@ -137,15 +141,15 @@ impl Converter<'_> {
                 writer.add(block, file)
             })?;
         }
-        self.check_species(&maf)?;
+        self.check_species(&maf.species)?;
         if !has_others {
             return Err(Error::input(format!(
                 "no chosen species is aligned to {reference}; the species found are [{}]",
-                found_species(&maf)
+                maf.species.names(true).join(", ")
             )));
         }
         self.messages.warn(maf.warning());
-        self.warn_of_absent(&maf);
+        self.warn_of_absent(&maf.species);
         if let Some(genome) = &genome {
             writer.fill_from(genome)?;
         }
@@ -158,21 +162,21 @@ impl Converter<'_> {
 
     /// Fails if the reference was not found, or a species to leave out. That is most likely misspelt,
     /// and would stay in.
-    fn check_species(&self, maf: &Maf) -> Result<()> {
-        let named = tidy(&self.options.species);
-        let is_known = |name| named.contains(name) || maf.species().any(|(known, _)| known == name);
-        let excluded = tidy(&self.options.exclude);
-        let missing = match (maf.species().next(), excluded.iter().find(|&name| !is_known(name))) {
+    fn check_species(&self, species: &Species) -> Result<()> {
+        let is_known =
+            |name| self.named.contains(name) || species.all().any(|(known, _)| known == name);
+        let unknown = self.excluded.iter().find(|&name| !is_known(name));
+        let missing = match (species.all().next(), unknown) {
             (Some((reference, false)), _) => message!("the reference {}", reference),
             (_, Some(name)) => message!("{}, which {} names", name, Named("exclude")),
             _ => return Ok(()),
         };
-        let found = found_species(maf);
+        let found = species.names(true).join(", ");
         Err(Error::Input(message!("no block has {}; the species found are [{}]", missing, found)))
     }
 
-    fn warn_of_absent(&self, maf: &Maf) {
-        let names = Vec::from_iter(maf.species().filter(|(_, met)| !met).map(|(name, _)| &**name));
+    fn warn_of_absent(&self, species: &Species) {
+        let names = species.names(false);
         if !names.is_empty() {
             let absent = format!("no block has the species {}", names.join(", "));
             self.messages.warn([message!("{} ({} of {})", absent, &names.len(), Named("species"))]);
@@ -182,11 +186,9 @@ impl Converter<'_> {
     /// The species after the reference. Unless all are named, finding them takes a pass over the input.
     fn other_species(&self, reference: &str) -> Result<Vec<String>> {
         let Conversion { inputs, exclude_closest, .. } = self.options;
-        let mut named = tidy(&self.options.species);
-        let excluded = tidy(&self.options.exclude);
+        let Self { named, excluded, .. } = self;
         if !named.is_empty() && *exclude_closest == 0 {
-            named.retain(|name| !excluded.contains(name));
-            return Ok(named);
+            return Ok(named.iter().filter(|name| !excluded.contains(name)).cloned().collect());
         }
         if inputs.iter().any(|input| is_stream(input)) {
             return refuse(message!(
@@ -195,14 +197,14 @@ impl Converter<'_> {
                 Named("exclude_closest")
             ));
         }
-        let mut maf = Maf::new(reference, &named);
+        let mut maf = Maf::new(Species::new(reference, named, named));
         let matches = self.count_matches(&mut maf)?;
-        self.check_species(&maf)?;
+        self.check_species(&maf.species)?;
 
         let is_wanted =
             |name: &String| (named.is_empty() || named.contains(name)) && !excluded.contains(name);
-        maf.check_names(is_wanted)?;
-        let others = maf.species().map(|(name, _)| name).enumerate().skip(1);
+        maf.species.check_names(is_wanted)?;
+        let others = maf.species.all().map(|(name, _)| name).enumerate().skip(1);
         let mut kept = Vec::from_iter(others.filter(|(_, name)| is_wanted(name)));
         if *exclude_closest >= kept.len().max(1) {
             return Err(Error::Input(message!(
@@ -242,7 +244,7 @@ impl Converter<'_> {
 
     /// Returns the number of bases in the regions.
     fn write_fasta(&self, bed: &Path, output: &Output) -> Result<u64> {
-        let Conversion { inputs, species, exclude, genome, exclude_closest, .. } = self.options;
+        let Conversion { inputs, genome, exclude_closest, .. } = self.options;
         check_exist([bed])?;
         let file = output.create_file(self.threads)?;
         if let [store] = &inputs[..]
@@ -256,7 +258,7 @@ impl Converter<'_> {
                     closest
                 ));
             }
-            let alignment = Alignment::open(store)?.choose(&tidy(species), &tidy(exclude))?;
+            let alignment = Alignment::open(store)?.choose(&self.named, &self.excluded)?;
             return self.print_regions(&alignment, bed, file);
         }
         let folder = tempfile::tempdir().in_file("a temporary folder")?;
@@ -301,8 +303,4 @@ fn tidy(names: &[String]) -> Vec<String> {
 
 fn is_store(path: &Path) -> bool {
     path.is_dir() || is_zip(path)
-}
-
-fn found_species(maf: &Maf) -> String {
-    Vec::from_iter(maf.species().filter(|(_, met)| *met).map(|(name, _)| &**name)).join(", ")
 }

@@ -24,7 +24,7 @@ pub struct MafBlock {
     pub chromosome: String,
     pub chromosome_length: u64,
     pub span: Range<u64>,
-    /// The species of each row, by the number that [`Maf::species`] gives it. If a species has several
+    /// The species of each row, by the number that [`Species`] gives it. If a species has several
     /// rows in the file, only the first is kept.
     rows: Vec<usize>,
     /// The rows, one after another, each of `width` bytes.
@@ -109,7 +109,7 @@ fn count_gaps_and_letters(text: &[u8]) -> (usize, usize) {
 
 /// Reads any number of files as one alignment.
 pub struct Maf {
-    species: Species,
+    pub species: Species,
     /// How many blocks have begun.
     blocks: u64,
     /// The rows of other species whose size field is not their number of bases.
@@ -119,26 +119,8 @@ pub struct Maf {
 }
 
 impl Maf {
-    /// The `named` species may have dots in their names. They get the numbers from 1 on, and others
-    /// follow as they are met.
-    pub fn new(reference: &str, named: &[String]) -> Self {
-        Self::with_columns(reference, named, named)
-    }
-
-    /// Like [`Self::new`], but the numbers from 1 on go to the `columns`.
-    pub fn with_columns(reference: &str, named: &[String], columns: &[String]) -> Self {
-        let species = Species::new(reference, named, columns);
+    pub fn new(species: Species) -> Self {
         Self { species, blocks: 0, wrong_sizes: 0, first_wrong_size: None }
-    }
-
-    /// By number: each name, and whether any block had it.
-    pub fn species(&self) -> impl Iterator<Item = (&String, bool)> {
-        self.species.all()
-    }
-
-    /// Fails if a species that `is_kept` seems to be several, whose names were cut at a dot.
-    pub fn check_names(&self, is_kept: impl Fn(&String) -> bool) -> Result<()> {
-        self.species.check_names(is_kept)
     }
 
     /// What was doubtful in the files read so far.

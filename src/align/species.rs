@@ -28,6 +28,8 @@ pub struct Species {
 }
 
 impl Species {
+    /// The `named` species may have dots in their names. The `columns` get the numbers from 1 on, and
+    /// others follow as they are met.
     pub fn new(reference: &str, named: &[String], columns: &[String]) -> Self {
         let mut species = Self::default();
         species.named.insert(reference.into());
@@ -43,9 +45,14 @@ impl Species {
         self.entries.len()
     }
 
-    /// Each name, and whether any block had it.
+    /// By number: each name, and whether any block had it.
     pub fn all(&self) -> impl Iterator<Item = (&String, bool)> {
         self.entries.iter().map(|entry| (&entry.name, entry.last_block > 0))
+    }
+
+    /// The names that any block had, or else those that none had.
+    pub fn names(&self, were_met: bool) -> Vec<&str> {
+        self.all().filter(|&(_, met)| met == were_met).map(|(name, _)| &**name).collect()
     }
 
     /// The number of a source's species, and its chromosome. A source with no dot names both.

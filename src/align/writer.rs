@@ -1,13 +1,14 @@
 //! Writing an alignment store, as a folder or as a zip. Blocks may come in any order: a bounded number
-//! of chunks is open, and one that is met again is read back.
+//! of chunks is open, and the others wait in a spool, from which one that is met again is read back. At
+//! the end they are copied from there into the store.
+//!
+//! In the spool a chunk is two zstd frames: its cells, which become its file, and its covered rows.
 
 mod coverage;
-mod folder;
 mod ownership;
 mod spool;
 mod target;
 mod zip;
-mod zipped;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,15 +16,14 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use zstd::bulk::Compressor;
-use zstd::zstd_safe::CParameter;
+use zstd::zstd_safe::{CParameter, find_frame_compressed_size};
 
-use self::coverage::{ClosedCoverage, RowSet};
-use self::folder::FolderTarget;
-use self::target::{Receipt, WriteTarget};
-use self::zipped::ZipTarget;
+use self::coverage::RowSet;
+use self::spool::{ChunkSpool, Receipt};
+use self::target::Target;
 use crate::align::manifest::{
     ARRAY, ATTRIBUTES, AlignmentManifest, CHUNK_LIST, CHUNK_ROWS, ChunkList, FORMAT_3_METADATA,
-    VERSION, array_metadata,
+    VERSION, array_metadata, chunk_name,
 };
 use crate::align::{GAP, MafBlock, cell};
 use crate::dna;
@@ -36,6 +36,8 @@ use crate::threads::Threads;
 
 /// The open chunks hold about this many cells for each thread, so that they fit its cache.
 const OPEN_CELLS: usize = 1 << 18;
+/// So many chunks are copied into the store at a time, which threads share if it is a folder.
+const COPIED_TOGETHER: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct ChunkKey {
@@ -60,13 +62,15 @@ struct ChromosomeArray {
     /// The name as the store spells it.
     array: String,
     length: u64,
-    /// The chunks that the target has, by index.
+    /// The chunks in the spool, by index.
     written: BTreeMap<u32, Receipt>,
 }
 
 pub struct AlignmentWriter {
     label: String,
-    target: Box<dyn WriteTarget>,
+    /// It is closed before the target, since NFS gives an open scratch file a name in its folder.
+    spool: ChunkSpool,
+    target: Target,
     manifest: AlignmentManifest,
     strip_chr: bool,
     threads: Threads,
@@ -78,7 +82,6 @@ pub struct AlignmentWriter {
     open: FxHashMap<ChunkKey, OpenChunk>,
     /// The memory of closed chunks. If it were freed, the system would take it back and clear it.
     spare: Vec<Vec<u8>>,
-    closed_coverage: ClosedCoverage,
     /// The reference bases that blocks cover.
     pub covered: u64,
 }
@@ -94,17 +97,13 @@ impl AlignmentWriter {
     ) -> Result<Self> {
         let label = path.display().to_string();
         let manifest = AlignmentManifest::new(species);
-        let zipped =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
-        let target: Box<dyn WriteTarget> = if zipped {
-            Box::new(ZipTarget::create(path, replace)?)
-        } else {
-            Box::new(FolderTarget::create(path, replace, &manifest)?)
-        };
+        let (target, scratch) = Target::create(path, replace, &manifest)?;
+        let zipped = matches!(target, Target::Zip { .. });
         let compressors = (0..threads).map(|_| compressor(zipped)).collect::<io::Result<_>>();
         Ok(Self {
             compressors: compressors.in_file(&label)?,
             label,
+            spool: ChunkSpool::new(scratch),
             target,
             manifest,
             strip_chr,
@@ -113,7 +112,6 @@ impl AlignmentWriter {
             numbers: FxHashMap::default(),
             open: FxHashMap::default(),
             spare: Vec::new(),
-            closed_coverage: ClosedCoverage::new().in_file(ClosedCoverage::LABEL)?,
             covered: 0,
         })
     }
@@ -179,7 +177,7 @@ impl AlignmentWriter {
             return refuse(format!("'{}' cannot be the name of a Zarr array", excerpt(array)));
         }
         let metadata = array_metadata(VERSION, length, self.manifest.species.len());
-        self.target.begin_array(array, &metadata)?;
+        self.target.begin_array(array, metadata, &self.threads)?;
         self.numbers.insert(array.into(), self.chromosomes.len());
         self.chromosomes.push(ChromosomeArray {
             name: name.clone(),
@@ -207,20 +205,26 @@ impl AlignmentWriter {
 
     /// A chunk as it was last written, or else all gaps.
     fn load(&mut self, key: ChunkKey) -> Result<OpenChunk> {
-        let ChunkKey { chromosome, index } = key;
         let mut cells = self.spare.pop().unwrap_or_else(|| vec![GAP; self.chunk_cells()]);
-        let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
-        match written.get(&index) {
+        let mut covered = vec![RowSet::default(); self.manifest.species.len()];
+        match self.chromosomes[key.chromosome].written.get(&key.index) {
             Some(&receipt) => {
-                let encoded = self.target.read_chunk(array, index, receipt)?;
-                receipt.check(&encoded).in_file(&self.label)?;
-                zstd::bulk::decompress_to_buffer(&encoded, &mut cells).in_file(&self.label)?;
+                let frames = self.read_frames(receipt)?;
+                let contents = [&mut cells[..], bytemuck::cast_slice_mut(&mut covered)];
+                for (frame, content) in frames.iter().zip(contents) {
+                    zstd::bulk::decompress_to_buffer(frame, content).in_file(&self.label)?;
+                }
             }
             None => cells.fill(GAP),
         }
-        let covered = self.closed_coverage.of(key, self.manifest.species.len());
-        let covered = covered.in_file(ClosedCoverage::LABEL)?;
         Ok(OpenChunk { cells, covered, changed: false })
+    }
+
+    fn read_frames(&mut self, receipt: Receipt) -> Result<[Vec<u8>; 2]> {
+        let mut cells = self.spool.read(receipt).in_file(&self.label)?;
+        let length = find_frame_compressed_size(&cells).expect("it has matched its checksum");
+        let covered = cells.split_off(length);
+        Ok([cells, covered])
     }
 
     /// Closes every open chunk.
@@ -229,23 +233,20 @@ impl AlignmentWriter {
         let mut changed = Vec::from_iter(self.open.iter().filter(|(_, chunk)| chunk.changed));
         changed.sort_unstable_by_key(|&(key, _)| key);
         let shares = changed.chunks(changed.len().div_ceil(self.compressors.len()).max(1));
-        let write = |compressor: &mut Compressor, &(&key, chunk): &(&ChunkKey, &OpenChunk)| {
-            let ChunkKey { chromosome, index } = key;
-            let ChromosomeArray { array, written, .. } = &self.chromosomes[chromosome];
-            let encoded = compressor.compress(&chunk.cells).in_file(&self.label)?;
-            let earlier = written.get(&index).copied();
-            let receipt = self.target.write_chunk(array, index, &encoded, earlier)?;
-            let covered = compressor.compress(bytemuck::cast_slice(&chunk.covered));
-            Ok((key, receipt, covered.in_file(&self.label)?))
+        let encode = |compressor: &mut Compressor, &(&key, chunk): &(&ChunkKey, &OpenChunk)| {
+            let cells = compressor.compress(&chunk.cells)?;
+            let covered = compressor.compress(bytemuck::cast_slice(&chunk.covered))?;
+            Ok((key, [cells, covered].concat()))
         };
         let work = shares.zip(&mut self.compressors).collect();
-        let receipts = self.threads.map(work, |(share, compressor)| {
-            share.iter().map(|chunk| write(compressor, chunk)).collect::<Result<Vec<_>>>()
+        let encoded = self.threads.map(work, |(share, compressor)| {
+            share.iter().map(|chunk| encode(compressor, chunk)).collect::<io::Result<Vec<_>>>()
         });
-        for share in receipts {
-            for (key, receipt, covered) in share? {
-                self.chromosomes[key.chromosome].written.insert(key.index, receipt);
-                self.closed_coverage.keep(key, &covered).in_file(ClosedCoverage::LABEL)?;
+        for share in encoded {
+            for (key, frames) in share.in_file(&self.label)? {
+                let written = &mut self.chromosomes[key.chromosome].written;
+                let receipt = self.spool.write(&frames, written.get(&key.index).copied());
+                written.insert(key.index, receipt.in_file(&self.label)?);
             }
         }
         self.spare.extend(self.open.drain().map(|(_, chunk)| chunk.cells));
@@ -288,19 +289,36 @@ impl AlignmentWriter {
         self.flush()?;
         let heading = self.manifest.to_bytes();
         let mut checksums = BTreeMap::new();
-        for ChromosomeArray { array, length, written, .. } in self.chromosomes {
-            self.target.end_array(&array, &written)?;
-            let list = written.iter().map(|(&index, receipt)| [index, receipt.crc32]);
-            let list = ChunkList(list.collect()).to_bytes();
-            for (file, content) in [(CHUNK_LIST, &list), (ATTRIBUTES, &heading)] {
-                let path = format!("{array}/{file}");
-                self.target.write(&path, content)?;
-                checksums.insert(path, crc32fast::hash(content));
+        for chromosome in std::mem::take(&mut self.chromosomes) {
+            let list = self.copy_chunks(&chromosome)?.to_bytes();
+            let path = |file: &str| format!("{}/{file}", chromosome.array);
+            let files = vec![(path(CHUNK_LIST), list), (path(ATTRIBUTES), heading.clone())];
+            for (path, content) in &files {
+                checksums.insert(path.clone(), crc32fast::hash(content));
             }
-            let metadata = array_metadata(VERSION, length, self.manifest.species.len());
-            checksums.insert(format!("{array}/{ARRAY}"), crc32fast::hash(&metadata));
+            self.target.write(files, &self.threads)?;
+            let metadata = array_metadata(VERSION, chromosome.length, self.manifest.species.len());
+            checksums.insert(path(ARRAY), crc32fast::hash(&metadata));
         }
+        drop(self.spool);
         self.target.finish(&self.manifest.finished(checksums))
+    }
+
+    /// Copies an array's chunks from the spool into the store.
+    fn copy_chunks(&mut self, chromosome: &ChromosomeArray) -> Result<ChunkList> {
+        let mut list = Vec::new();
+        let mut receipts = chromosome.written.iter();
+        while receipts.len() > 0 {
+            interrupt::check()?;
+            let mut files = Vec::new();
+            for (&index, &receipt) in receipts.by_ref().take(COPIED_TOGETHER) {
+                let [cells, _] = self.read_frames(receipt)?;
+                list.push([index, crc32fast::hash(&cells)]);
+                files.push((format!("{}/{}", chromosome.array, chunk_name(index)), cells));
+            }
+            self.target.write(files, &self.threads)?;
+        }
+        Ok(ChunkList(list))
     }
 }
 

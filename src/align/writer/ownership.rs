@@ -15,15 +15,21 @@ use crate::align::manifest::{
     GROUP_CONTENT, VERSION, array_metadata, chunk_index,
 };
 use crate::align::{Archive, is_zip};
-use crate::disk::{FolderEntry, first_bytes};
+use crate::disk::{FolderEntry, FolderKind, first_bytes};
 
 /// More than any file of a store holds, but for the chunks.
 const MAX_SMALL_FILE: usize = 1 << 28;
 /// Enough for a signature, or for the header of a zstd frame.
 const START: usize = 32;
 
+pub const STORE_FOLDER: FolderKind = FolderKind {
+    name: "an alignment store",
+    foreign: foreign_in_folder,
+    proofs: &[ARRAY, GROUP, ATTRIBUTES],
+};
+
 /// The first path in a folder, at any depth, that is not part of an alignment store of ours.
-pub fn foreign_in_folder(folder: &Path) -> io::Result<Option<PathBuf>> {
+fn foreign_in_folder(folder: &Path) -> io::Result<Option<PathBuf>> {
     let manifest = our_manifest(&first_bytes(&folder.join(ATTRIBUTES), MAX_SMALL_FILE));
     for entry in FolderEntry::all_in(folder)? {
         let foreign = match &*entry.name {

@@ -1,15 +1,21 @@
-//! A scratch file in which chunks wait, and may be replaced, until a zip takes them.
+//! A scratch file in which chunks wait until the last block is read, since until then any may change.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 
 use rustc_hash::FxHashMap;
 
-use super::target::Receipt;
-
-/// Large enough to spare most calls to the system, and small enough to refill after every jump.
+/// Large enough to spare most calls to the system.
 const BUFFER: usize = 1 << 15;
+
+/// What is remembered of a chunk in the spool. A genome has millions, so it is small.
+#[derive(Clone, Copy)]
+pub struct Receipt {
+    offset: u64,
+    length: u32,
+    crc32: u32,
+}
 
 pub struct ChunkSpool {
     /// Its cursor is at the end.
@@ -25,58 +31,36 @@ impl ChunkSpool {
         Self { file: BufWriter::with_capacity(BUFFER, file), end: 0, roomy: FxHashMap::default() }
     }
 
-    /// Returns the chunk's offset. One that outgrows its `earlier` place gets twice what it needs, so
-    /// however often blocks come back to it, it takes at most four times its size.
-    pub fn write(&mut self, encoded: &[u8], earlier: Option<Receipt>) -> io::Result<u64> {
-        let offset = self.end;
+    /// A chunk that outgrows its `earlier` place gets twice what it needs, so however often blocks come
+    /// back to it, it takes at most four times its size.
+    pub fn write(&mut self, encoded: &[u8], earlier: Option<Receipt>) -> io::Result<Receipt> {
+        let crc32 = crc32fast::hash(encoded);
+        let receipt = Receipt { offset: self.end, length: encoded.len() as u32, crc32 };
         let mut room = encoded.len();
-        if let Some(earlier) = earlier {
-            let earlier_room = self.roomy.get(&earlier.offset).copied();
-            if encoded.len() <= earlier_room.unwrap_or(earlier.length as usize) {
+        if let Some(Receipt { offset, length, .. }) = earlier {
+            if encoded.len() <= self.roomy.get(&offset).copied().unwrap_or(length as usize) {
                 self.file.flush()?;
-                self.file.get_ref().write_all_at(encoded, earlier.offset)?;
-                return Ok(earlier.offset);
+                self.file.get_ref().write_all_at(encoded, offset)?;
+                return Ok(Receipt { offset, ..receipt });
             }
             room *= 2;
-            self.roomy.remove(&earlier.offset);
-            self.roomy.insert(offset, room);
+            self.roomy.remove(&offset);
+            self.roomy.insert(receipt.offset, room);
         }
         self.file.write_all(encoded)?;
         self.file.write_all(&vec![0; room - encoded.len()])?;
         self.end += room as u64;
-        Ok(offset)
+        Ok(receipt)
     }
 
     pub fn read(&mut self, receipt: Receipt) -> io::Result<Vec<u8>> {
         let mut encoded = vec![0; receipt.length as usize];
         self.file.flush()?;
         self.file.get_ref().read_exact_at(&mut encoded, receipt.offset)?;
+        if crc32fast::hash(&encoded) != receipt.crc32 {
+            return Err(io::Error::other("a chunk has changed since it was written"));
+        }
         Ok(encoded)
-    }
-
-    /// For reading many chunks that mostly lie in order. Nothing may be written afterwards.
-    pub fn reader(&mut self) -> io::Result<SpoolReader<'_>> {
-        self.file.flush()?;
-        let mut file = BufReader::with_capacity(BUFFER, self.file.get_ref());
-        file.rewind()?;
-        Ok(SpoolReader { file, position: 0, encoded: Vec::new() })
-    }
-}
-
-pub struct SpoolReader<'a> {
-    file: BufReader<&'a File>,
-    position: u64,
-    encoded: Vec<u8>,
-}
-
-impl SpoolReader<'_> {
-    pub fn read(&mut self, receipt: Receipt) -> io::Result<&[u8]> {
-        self.encoded.resize(receipt.length as usize, 0);
-        self.file.seek_relative(receipt.offset as i64 - self.position as i64)?;
-        self.file.read_exact(&mut self.encoded)?;
-        self.position = receipt.offset + u64::from(receipt.length);
-        receipt.check(&self.encoded)?;
-        Ok(&self.encoded)
     }
 }
 
@@ -90,15 +74,12 @@ mod tests {
         let mut receipts = [None; 2];
         for length in 1..=1000 {
             for (receipt, letter) in receipts.iter_mut().zip(*b"AC") {
-                let encoded = vec![letter; length];
-                let offset = spool.write(&encoded, *receipt).unwrap();
-                *receipt = Some(Receipt::new(offset, &encoded));
+                *receipt = Some(spool.write(&vec![letter; length], *receipt).unwrap());
             }
             assert!(spool.end <= 2 * 4 * length as u64);
             assert_eq!(spool.read(receipts[0].unwrap()).unwrap(), vec![b'A'; length]);
         }
-        let mut reader = spool.reader().unwrap();
-        assert_eq!(reader.read(receipts[1].unwrap()).unwrap(), [b'C'; 1000]);
-        assert_eq!(reader.read(receipts[0].unwrap()).unwrap(), [b'A'; 1000]);
+        assert_eq!(spool.read(receipts[1].unwrap()).unwrap(), [b'C'; 1000]);
+        assert_eq!(spool.read(receipts[0].unwrap()).unwrap(), [b'A'; 1000]);
     }
 }
