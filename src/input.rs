@@ -48,15 +48,11 @@ pub fn open(path: &Path, taken: Arc<AtomicU64>, threads: usize) -> Result<Bytes>
     let open = || {
         if is_stdin(path) {
             let file = io::stdin().as_fd().try_clone_to_owned()?.into();
-            return Bytes::of_stream(file, taken);
+            return Bytes::new(file, None, taken, threads);
         }
         let file = pipe::open(path)?;
         let metadata = file.metadata()?;
-        if metadata.is_file() {
-            Bytes::of_file(file, metadata.len(), taken, threads)
-        } else {
-            Bytes::of_stream(file, taken)
-        }
+        Bytes::new(file, metadata.is_file().then_some(metadata.len()), taken, threads)
     };
     open().in_file(label(path))
 }

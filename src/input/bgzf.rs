@@ -1,7 +1,7 @@
 //! The blocks of a bgzip file. Each is a gzip member of at most 64 KiB, whose header gives its size.
 //!
 //! noodles inflates and checks the blocks. Their bounds are found here, so that one worker can claim
-//! some blocks by their headers alone, and inflate them while another claims the next.
+//! some blocks, and inflate them while another claims the next.
 
 use std::io::{self, BufRead, ErrorKind};
 

@@ -1,12 +1,11 @@
 //! The text of a plain, gzip, bgzip or zstd file, in portions that several threads can load at once.
 //!
-//! Portions are claimed in order, by one thread at a time. For a plain or bgzip file a claim only
-//! says where the portion lies. The thread then *loads* it, in parallel with others. A pipe, and
-//! the output of a gzip or zstd decoder, can only be read in order, so there the claim does the
-//! reading.
+//! Portions are claimed in order, by one thread at a time. The thread then *loads* its portion, in
+//! parallel with others: it reads that of a plain file, or inflates that of bgzip. A pipe, and the
+//! output of a gzip or zstd decoder, can only be read in order, so there the claim does all the work.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -30,99 +29,86 @@ pub struct Bytes {
     /// Text that was loaded early, to tell the file's format. It is the next portion.
     start: Vec<u8>,
     source: ByteSource,
-    framing: Framing,
     /// A regular file, and its size when it was opened.
     opened: Option<(Arc<File>, u64)>,
     /// The number of bytes taken from the file, before decompression, is added to this.
     taken: Arc<AtomicU64>,
 }
 
-/// What the bytes of the source are.
-#[derive(Clone, Copy, PartialEq)]
-enum Framing {
-    /// The text itself.
-    Text,
-    /// bgzip blocks. A whole file ends with an empty block, so one that ends elsewhere is
-    /// truncated.
-    Bgzf { after_empty_block: bool },
-}
-
-/// Where the bytes come from.
+/// Where the text comes from.
 enum ByteSource {
-    /// A file that can be read at any offset, and the part of it that is not claimed yet.
+    /// A plain file, which can be read at any offset, and the part of it that is not claimed yet.
     File(Arc<File>, Range<u64>),
-    /// A pipe, or the output of a decoder.
+    /// A plain pipe, or the output of a decoder.
     Stream(Stream),
+    Blocks(Blocks),
 }
 
 /// Bytes that were claimed, and what is still to do to get their text.
-pub struct Portion {
-    /// The file and the range to read, or `None` if the claim has read the bytes into its buffer.
-    location: Option<(Arc<File>, Range<u64>)>,
-    is_bgzf: bool,
+pub enum Portion {
+    /// A range of a file is to be read.
+    InFile(Arc<File>, Range<u64>),
+    /// The claim has put bgzip blocks in its buffer.
+    Blocks,
+    /// The claim has put the text in its buffer.
+    Text,
 }
 
 impl Portion {
     /// Leaves the portion's text in `buffer`, which must be the one that the claim was given.
     pub fn load(self, buffer: &mut Vec<u8>) -> io::Result<()> {
-        if let Some((file, location)) = self.location {
-            buffer.resize((location.end - location.start) as usize, 0);
-            file.read_exact_at(buffer, location.start).map_err(|error| match error.kind() {
-                ErrorKind::UnexpectedEof => io::Error::other("the file shrank while it was read"),
-                _ => error,
-            })?;
+        match self {
+            Self::InFile(file, location) => {
+                buffer.resize((location.end - location.start) as usize, 0);
+                file.read_exact_at(buffer, location.start).map_err(|error| match error.kind() {
+                    ErrorKind::UnexpectedEof => {
+                        io::Error::other("the file shrank while it was read")
+                    }
+                    _ => error,
+                })
+            }
+            Self::Blocks => bgzf::inflate(&buffer.clone(), buffer).map_err(explain),
+            Self::Text => Ok(()),
         }
-        if self.is_bgzf {
-            let blocks = buffer.clone();
-            bgzf::inflate(&blocks, buffer).map_err(explain)?;
-        }
-        Ok(())
     }
 }
 
 impl Bytes {
-    pub(super) fn of_file(
+    /// Only a regular file, which is read from its start, has a `size`.
+    pub(super) fn new(
         file: File,
-        size: u64,
+        size: Option<u64>,
         taken: Arc<AtomicU64>,
         threads: usize,
     ) -> io::Result<Self> {
-        Self::new(ByteSource::File(file.into(), 0..size), taken, threads)
-    }
-
-    pub(super) fn of_stream(file: File, taken: Arc<AtomicU64>) -> io::Result<Self> {
-        let stream =
-            BufReader::with_capacity(1 << 17, Counted { reader: Pipe(file), taken: taken.clone() });
-        Self::new(ByteSource::Stream(Box::new(stream)), taken, 1)
-    }
-
-    fn new(source: ByteSource, taken: Arc<AtomicU64>, threads: usize) -> io::Result<Self> {
-        let opened = match &source {
-            ByteSource::File(file, whole) => Some((file.clone(), whole.end)),
-            ByteSource::Stream(_) => None,
+        let file = Arc::new(file);
+        let opened = size.map(|size| (file.clone(), size));
+        let mut pipe = Pipe(file.clone());
+        let header = read_header(&mut pipe)?;
+        let whole =
+            Counted { reader: Cursor::new(header.clone()).chain(pipe), taken: taken.clone() };
+        let whole = BufReader::with_capacity(1 << 17, whole);
+        let source = if bgzf::block_size(&header).is_some() {
+            ByteSource::Blocks(Blocks { rest: Box::new(whole), after_empty_block: false })
+        } else if header.starts_with(&GZIP_MAGIC) {
+            ByteSource::Stream(if size.is_some_and(|size| gzip::repays_threads(size, threads)) {
+                gzip::inflate_in_parallel(file, taken.clone(), threads)?
+            } else {
+                Box::new(MultiGzDecoder::new(whole))
+            })
+        } else if is_zstd(&header) {
+            ByteSource::Stream(Box::new(zstd::Decoder::with_buffer(whole)?))
+        } else if let Some(size) = size {
+            ByteSource::File(file, 0..size)
+        } else {
+            ByteSource::Stream(Box::new(whole))
         };
-        let mut bytes = Self { start: Vec::new(), source, framing: Framing::Text, opened, taken };
-        let start = bytes.peek(bgzf::HEADER)?;
-        if bgzf::block_size(&start).is_some() {
-            bytes.framing = Framing::Bgzf { after_empty_block: false };
-        } else if start.starts_with(&GZIP_MAGIC) {
-            let decoder = match &bytes.source {
-                ByteSource::File(file, whole) if gzip::repays_threads(whole.end, threads) => {
-                    gzip::inflate_in_parallel(file.clone(), bytes.taken.clone(), threads)?
-                }
-                _ => Box::new(MultiGzDecoder::new(bytes.take_rest(Vec::new())?)),
-            };
-            bytes.source = ByteSource::Stream(decoder);
-        } else if is_zstd(&start) {
-            let decoder = zstd::Decoder::with_buffer(bytes.take_rest(Vec::new())?)?;
-            bytes.source = ByteSource::Stream(Box::new(decoder));
-        }
-        Ok(bytes)
+        Ok(Self { start: Vec::new(), source, opened, taken })
     }
 
     /// Whether this is a file that is not compressed.
     pub fn is_plain_file(&self) -> bool {
-        matches!(self.source, ByteSource::File(..)) && self.framing == Framing::Text
+        matches!(self.source, ByteSource::File(..))
     }
 
     /// Enough of the start of the text to tell its format. The next claim still returns this text.
@@ -145,12 +131,9 @@ impl Bytes {
     pub fn claim(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
         if !self.start.is_empty() {
             *buffer = std::mem::take(&mut self.start);
-            return Ok(Some(Portion { location: None, is_bgzf: false }));
+            return Ok(Some(Portion::Text));
         }
-        let claimed = match self.framing {
-            Framing::Bgzf { .. } => self.claim_blocks(buffer),
-            Framing::Text => self.claim_text(buffer),
-        };
+        let claimed = self.claim_from_source(buffer);
         if !matches!(claimed, Ok(Some(_))) {
             self.check_has_not_grown()?;
         }
@@ -204,14 +187,14 @@ impl Bytes {
         Ok(text.len() - before)
     }
 
-    fn claim_text(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
-        let location = match &mut self.source {
-            ByteSource::File(_, rest) if rest.is_empty() => return Ok(None),
+    fn claim_from_source(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
+        match &mut self.source {
+            ByteSource::File(_, rest) if rest.is_empty() => Ok(None),
             ByteSource::File(file, rest) => {
                 let location = rest.start..rest.end.min(rest.start + PORTION as u64);
                 rest.start = location.end;
                 self.taken.fetch_add(location.end - location.start, Ordering::Relaxed);
-                Some((file.clone(), location))
+                Ok(Some(Portion::InFile(file.clone(), location)))
             }
             ByteSource::Stream(stream) => {
                 buffer.resize(PORTION, 0);
@@ -222,138 +205,57 @@ impl Bytes {
                     // second Ctrl-D.
                     *stream = Box::new(io::empty());
                 }
-                if length == 0 {
-                    return Ok(None);
-                }
-                None
+                Ok((length > 0).then_some(Portion::Text))
             }
-        };
-        Ok(Some(Portion { location, is_bgzf: false }))
-    }
-
-    /// Claims the next few bgzip blocks. From a file, only their headers are read here.
-    fn claim_blocks(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Portion>> {
-        let mut claimed = 0;
-        if let ByteSource::Stream(_) = self.source {
-            buffer.clear();
+            ByteSource::Blocks(blocks) => {
+                if let Some(sequel) = blocks.read(buffer)? {
+                    self.source = ByteSource::Stream(sequel);
+                }
+                Ok(Some(Portion::Blocks))
+            }
         }
+    }
+}
+
+/// The blocks of bgzip.
+struct Blocks {
+    rest: Box<dyn BufRead + Send>,
+    /// A whole file ends with an empty block, so one that ends elsewhere is truncated.
+    after_empty_block: bool,
+}
+
+impl Blocks {
+    /// Puts the next few in `buffer`. If they are the last, it returns the text that follows them.
+    /// There is some if the file goes on as ordinary gzip, as when two files were concatenated.
+    fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<Stream>> {
+        buffer.clear();
         for _ in 0..PORTION / bgzf::MAX_TEXT {
-            let header = self.take(bgzf::HEADER)?;
-            let Some(size) = bgzf::block_size(&header) else {
-                return self.end_blocks(header, claimed, buffer);
-            };
-            let body = (size - bgzf::HEADER) as u64;
-            let whole = match &mut self.source {
-                ByteSource::File(_, rest) => {
-                    rest.start += body;
-                    self.taken.fetch_add(body, Ordering::Relaxed);
-                    rest.start <= rest.end
-                }
-                ByteSource::Stream(stream) => {
-                    buffer.extend(header);
-                    stream.take(body).read_to_end(buffer)? as u64 == body
-                }
-            };
-            if !whole {
+            let header = read_header(&mut self.rest)?;
+            if header.is_empty() && self.after_empty_block {
+                return Ok(Some(Box::new(io::empty())));
+            } else if header.is_empty() {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            claimed += size as u64;
-            let after_empty_block = self.last_block_is_empty(size, buffer)?;
-            self.framing = Framing::Bgzf { after_empty_block };
-        }
-        Ok(Some(self.blocks_before(0, claimed)))
-    }
-
-    /// Whether the block that was just claimed, of `size` bytes, holds no text. Its last four bytes
-    /// give the length of its text, and are read only if the block is small enough to be empty.
-    fn last_block_is_empty(&self, size: usize, buffer: &[u8]) -> io::Result<bool> {
-        const LARGEST_EMPTY: usize = 64;
-        let mut length = [0; 4];
-        match &self.source {
-            _ if size > LARGEST_EMPTY => return Ok(false),
-            ByteSource::File(file, rest) => file.read_exact_at(&mut length, rest.start - 4)?,
-            ByteSource::Stream(_) => length.copy_from_slice(&buffer[buffer.len() - 4..]),
-        }
-        Ok(length == [0; 4])
-    }
-
-    /// Ends a claim of `claimed` bytes, when the bytes taken next, `not_a_header`, begin no bgzip
-    /// block. Either the file has ended, or it goes on as ordinary gzip, as when two files were
-    /// concatenated.
-    fn end_blocks(
-        &mut self,
-        not_a_header: Vec<u8>,
-        claimed: u64,
-        buffer: &mut Vec<u8>,
-    ) -> io::Result<Option<Portion>> {
-        if not_a_header.is_empty() && self.framing == (Framing::Bgzf { after_empty_block: false }) {
-            return Err(ErrorKind::UnexpectedEof.into());
-        }
-        let portion = self.blocks_before(not_a_header.len() as u64, claimed);
-        self.framing = Framing::Text;
-        self.source = ByteSource::Stream(if not_a_header.is_empty() {
-            Box::new(io::empty())
-        } else {
-            Box::new(MultiGzDecoder::new(self.take_rest(not_a_header)?))
-        });
-        if claimed == 0 { self.claim_text(buffer) } else { Ok(Some(portion)) }
-    }
-
-    /// The portion of bgzip blocks that has `size` bytes, and after which `distance` more were
-    /// taken.
-    fn blocks_before(&self, distance: u64, size: u64) -> Portion {
-        let location = match &self.source {
-            ByteSource::File(file, rest) => {
-                let end = rest.start - distance;
-                Some((file.clone(), end - size..end))
-            }
-            ByteSource::Stream(_) => None,
-        };
-        Portion { location, is_bgzf: true }
-    }
-
-    /// Reads the next `count` bytes, or all that are left.
-    fn take(&mut self, count: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; count];
-        match &mut self.source {
-            ByteSource::File(file, rest) => {
-                bytes.truncate(count.min((rest.end - rest.start) as usize));
-                file.read_exact_at(&mut bytes, rest.start)?;
-                rest.start += bytes.len() as u64;
-            }
-            ByteSource::Stream(stream) => {
-                let length = read_fully(stream, &mut bytes)?;
-                bytes.truncate(length);
-            }
-        }
-        Ok(bytes)
-    }
-
-    /// As [`take`](Self::take), but the bytes stay to be read again.
-    fn peek(&mut self, count: usize) -> io::Result<Vec<u8>> {
-        let bytes = self.take(count)?;
-        match &mut self.source {
-            ByteSource::File(_, rest) => rest.start -= bytes.len() as u64,
-            ByteSource::Stream(stream) => {
-                let rest = std::mem::replace(stream, Box::new(io::empty()));
-                *stream = Box::new(Cursor::new(bytes.clone()).chain(rest));
-            }
-        }
-        Ok(bytes)
-    }
-
-    /// A reader of `first` and then of all that is left of the input, for a decoder.
-    fn take_rest(&mut self, first: Vec<u8>) -> io::Result<BufReader<Stream>> {
-        let rest =
-            match std::mem::replace(&mut self.source, ByteSource::Stream(Box::new(io::empty()))) {
-                ByteSource::File(file, rest) => {
-                    (&*file).seek(SeekFrom::Start(rest.start))?;
-                    Box::new(Counted { reader: file, taken: self.taken.clone() })
-                }
-                ByteSource::Stream(stream) => stream,
+            let Some(size) = bgzf::block_size(&header) else {
+                let rest = std::mem::replace(&mut self.rest, Box::new(io::empty()));
+                return Ok(Some(Box::new(MultiGzDecoder::new(Cursor::new(header).chain(rest)))));
             };
-        Ok(BufReader::with_capacity(1 << 17, Box::new(Cursor::new(first).chain(rest))))
+            let start = buffer.len();
+            buffer.extend(header);
+            buffer.resize(start + size, 0);
+            self.rest.read_exact(&mut buffer[start + bgzf::HEADER..])?;
+            // A block's last four bytes give the length of its text.
+            self.after_empty_block = buffer.ends_with(&[0; 4]);
+        }
+        Ok(None)
     }
+}
+
+/// As many bytes as a bgzip block's header has, or all that are left.
+fn read_header(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut header = Vec::new();
+    stream.take(bgzf::HEADER as u64).read_to_end(&mut header)?;
+    Ok(header)
 }
 
 /// Puts a decoder's complaint in a user's words.

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Arc;
 
 use nix::poll::{PollFd, PollFlags, poll};
 
@@ -19,8 +20,8 @@ pub fn open(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// A reader that checks for an interrupt, such as Ctrl-C, while it waits for data.
-pub struct Pipe(pub File);
+/// A reader of any file that checks for an interrupt, such as Ctrl-C, while it waits for data.
+pub struct Pipe(pub Arc<File>);
 
 impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
