@@ -1,16 +1,16 @@
 //! `cargo bench`: the pipeline's stages, one at a time, on the bundled hg38 slice.
 
 use criterion::{Criterion, Throughput};
-use motiftok::Stages;
 
-fn main() {
+fn main() -> motiftok::Result<()> {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
-    for (name, step) in &mut Stages::all() {
+    motiftok::each_stage(|name, bases, step| {
         let mut group = criterion.benchmark_group("stage");
-        if name != "set-up" {
-            group.throughput(Throughput::Elements(Stages::bases()));
+        if bases > 0 {
+            group.throughput(Throughput::Elements(bases as u64));
         }
-        group.bench_function(&**name, |bencher| bencher.iter(&mut *step));
-    }
+        group.bench_function(name, |bencher| bencher.iter(|| step().expect("a CPU cannot fail")));
+    })?;
     criterion.final_summary();
+    Ok(())
 }

@@ -22,7 +22,7 @@ use self::input::BenchInput;
 use self::recorded::Recorded;
 pub use self::results::Results;
 use self::results::Timing;
-pub use self::stages::Stages;
+pub use self::stages::each_stage;
 use crate::error::{Error, InFile, Result};
 use crate::genome::{Batch, Batcher};
 use crate::run::{Device, EngineChoice, Job, Pipeline, Report, Runtime, Task};
@@ -45,11 +45,9 @@ const WINDOWS_PER_CALL: usize = 256;
 const WINDOW_BASES: usize = 512;
 const BASES_PER_CALL: usize = WINDOWS_PER_CALL * WINDOW_BASES;
 
-pub struct Bench {
+struct Bench<'a> {
     model: Arc<Model>,
-    /// The time that making the model took.
-    model_time: Duration,
-    runtime: Runtime,
+    runtime: &'a Runtime,
     input: BenchInput,
     /// About how long one engine may take.
     budget: Duration,
@@ -57,40 +55,49 @@ pub struct Bench {
     first_whole_store: Option<Manifest>,
 }
 
-impl Bench {
-    pub fn new(
-        model: Model,
-        model_time: Duration,
-        runtime: Runtime,
-        fasta: Option<&Path>,
-        budget: Duration,
-    ) -> Result<Self> {
-        Ok(Self {
-            model: Arc::new(model),
-            model_time,
-            runtime,
-            input: BenchInput::new(fasta)?,
-            budget,
-            first_whole_store: None,
-        })
+/// Times each engine that the runtime allows and that works here, for about `budget`. `begin` is told
+/// what is timed next.
+pub fn run(
+    make_model: impl FnOnce() -> Result<Model>,
+    runtime: &Runtime,
+    fasta: Option<&Path>,
+    budget: Duration,
+    begin: impl Fn(&str),
+) -> Result<Results> {
+    let began = Instant::now();
+    let model = Arc::new(make_model()?);
+    let model_time = began.elapsed();
+    let input = BenchInput::new(fasta)?;
+    let mut bench = Bench { model, runtime, input, budget, first_whole_store: None };
+    let mut results = Results {
+        hardware: Hardware::detect(),
+        input: bench.input.name.clone(),
+        mode: bench.model.choices.mode,
+        threads: runtime.thread_count(),
+        engines: bench.time_engines(model_time, &begin)?,
+        host_only: None,
+        batches: None,
+    };
+    if runtime.engine.is_none() {
+        begin("the host alone, and batches");
+        results.host_only = Some(bench.time_host()?);
+        results.batches = bench.time_batches()?;
     }
+    Ok(results)
+}
 
-    /// Times each engine that the runtime allows and that works here.
-    pub fn run(&mut self, begin: impl Fn(&str)) -> Result<Results> {
-        let hardware = Hardware::detect();
-        let mut results = Results::new(
-            hardware,
-            &self.input.name,
-            self.model.choices.mode,
-            self.runtime.thread_count(),
-        );
+impl Bench<'_> {
+    /// The time that making the model took counts as part of each engine's set-up.
+    fn time_engines(&mut self, model_time: Duration, begin: impl Fn(&str)) -> Result<Vec<Timing>> {
+        let mut rows = Vec::new();
+        let mut best_cpu_rate = None;
         let sample = self.input.letters(CHECKED_BASES)?;
-        let check = Check::new(&self.model, &self.runtime, &sample)?;
+        let check = Check::new(&self.model, self.runtime, &sample)?;
         for runtime in self.contenders() {
             hardware::reset_peak_memory();
             let began = Instant::now();
             let pipeline = runtime.start(self.model.clone(), &mut Vec::new())?;
-            let set_up = self.model_time + began.elapsed();
+            let set_up = model_time + began.elapsed();
             begin(&pipeline.engine.describe());
             check.run(&pipeline)?;
             let mut row = self.time(&pipeline, u64::MAX, set_up)?;
@@ -99,14 +106,15 @@ impl Bench {
                 row.device_resident_mbp_per_s = Some(self.resident_rate(&engine, row.bases)?);
                 row.set_device_time(self.device_time(&engine, row.bases)?);
             }
-            results.add(row, runtime.engine.and_then(EngineChoice::isa) == Some(Isa::best()));
+            if runtime.engine.and_then(EngineChoice::isa) == Some(Isa::best()) {
+                best_cpu_rate = Some(row.mbp_per_s);
+            }
+            rows.push(row);
         }
-        if self.runtime.engine.is_none() {
-            begin("the host alone, and batches");
-            results.host_only = Some(self.time_host()?);
-            results.batches = self.time_batches()?;
+        for row in &mut rows {
+            row.speedup = best_cpu_rate.map(|baseline| row.mbp_per_s / baseline);
         }
-        Ok(results)
+        Ok(rows)
     }
 
     /// A runtime for each engine to time, and for each GPU that a CUDA engine can run on.
@@ -142,7 +150,7 @@ impl Bench {
     fn time(&mut self, pipeline: &Pipeline, most: u64, set_up: Duration) -> Result<Timing> {
         let mut limit = most.min(1 << 15);
         loop {
-            let (report, took, manifest) = self.tokenize(pipeline, limit)?;
+            let (took, (report, manifest)) = self.tokenize(pipeline, limit)?;
             let whole = report.bases < limit;
             if whole && *self.first_whole_store.get_or_insert_with(|| manifest.clone()) != manifest
             {
@@ -173,19 +181,12 @@ impl Bench {
         budget: Duration,
     ) -> Result<Timing> {
         hardware::reset_peak_memory();
-        let began = Instant::now();
-        let mut runs = Vec::new();
-        while runs.is_empty() || (runs.len() < REPEATS && began.elapsed() < budget) {
-            let (report, took, _) = self.tokenize(pipeline, bases)?;
-            runs.push((report, took));
-        }
-        runs.sort_by_key(|(_, took)| *took);
-        let (report, took) = &runs[runs.len() / 2];
-        Ok(Timing::of_run(pipeline.engine.describe(), report, *took, set_up))
+        let (took, (report, _)) = median(budget, || self.tokenize(pipeline, bases))?;
+        Ok(Timing::of_run(pipeline.engine.describe(), &report, took, set_up))
     }
 
     /// FASTA to a store, as `tokenize` does it, but with no hash of the input to resume by.
-    fn tokenize(&self, pipeline: &Pipeline, limit: u64) -> Result<(Report, Duration, Manifest)> {
+    fn tokenize(&self, pipeline: &Pipeline, limit: u64) -> Result<(Duration, (Report, Manifest))> {
         let folder = tempfile::tempdir().in_file("a temporary folder")?;
         let began = Instant::now();
         let mut source = self.input.open(limit, pipeline.threads)?;
@@ -195,7 +196,7 @@ impl Bench {
             ..Job::new(Task::Tokenize, &mut source, &mut store)
         })?;
         let manifest = store.finish()?;
-        Ok((report, began.elapsed(), manifest))
+        Ok((began.elapsed(), (report, manifest)))
     }
 
     /// What a run to a store asks of a scanner.
@@ -216,14 +217,9 @@ impl Bench {
         while scanner.time(&codes, self.wanted(), repeats)?.kernels * repeats < ENOUGH {
             repeats *= 4;
         }
-        let mut time = || scanner.time(&codes, self.wanted(), repeats).map(|time| time.kernels);
-        let began = Instant::now();
-        let mut times = vec![time()?];
-        while times.len() < REPEATS && began.elapsed() < self.budget {
-            times.push(time()?);
-        }
-        times.sort();
-        Ok(results::rate(codes.len() as u64, times[times.len() / 2]))
+        let time = || scanner.time(&codes, self.wanted(), repeats).map(|time| (time.kernels, ()));
+        let (took, ()) = median(self.budget, time)?;
+        Ok(results::rate(codes.len() as u64, took))
     }
 
     /// The device's own time for the first `bases`. One scanner does them all, because in a real run
@@ -259,7 +255,7 @@ impl Bench {
         let letters = self.input.letters(64 * BASES_PER_CALL)?;
         let windows: Vec<&[u8]> = letters.chunks_exact(WINDOW_BASES).collect();
         let Some(first) = windows.get(..WINDOWS_PER_CALL) else { return Ok(None) };
-        let tokenizer = Tokenizer::start(self.model.clone(), &self.runtime)?;
+        let tokenizer = Tokenizer::start(self.model.clone(), self.runtime)?;
         tokenizer.encode_batch(first)?;
         hardware::reset_peak_memory();
         let began = Instant::now();
@@ -273,4 +269,18 @@ impl Bench {
         }
         Ok(Some(Timing::new(tokenizer.engine(), bases, began.elapsed())))
     }
+}
+
+/// Repeats a run, as often as fits in `budget`, and returns the time and the result of the median one.
+fn median<T>(
+    budget: Duration,
+    mut run: impl FnMut() -> Result<(Duration, T)>,
+) -> Result<(Duration, T)> {
+    let began = Instant::now();
+    let mut runs = vec![run()?];
+    while runs.len() < REPEATS && began.elapsed() < budget {
+        runs.push(run()?);
+    }
+    runs.sort_by_key(|(took, _)| *took);
+    Ok(runs.swap_remove(runs.len() / 2))
 }

@@ -92,7 +92,7 @@ mod verify;
 pub use align::Conversion;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use bench::Stages;
+pub use bench::each_stage;
 #[cfg(feature = "train-bpe")]
 pub use corpus::BpeTraining;
 pub use corpus::{Corpus, Fitting};

@@ -2,10 +2,10 @@
 //! the bases and gives hits or ids, so what is left to time is all that a GPU's host does.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
 use std::hint::black_box;
 use std::sync::{Arc, Mutex};
 
+use bytemuck::cast_slice;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::dna;
@@ -15,11 +15,13 @@ use crate::scan::{Cpu, Engine, Hit, Ids, Isa, OwnedIds, Scanner, cuda};
 use crate::threads::lock;
 use crate::token::Model;
 
-/// By the hash of a call.
+/// What tells calls apart: the starts, whether only the best hits are wanted, and hashes of the bases.
+type Call = (usize, bool, [u64; 2]);
+
 #[derive(Default)]
 struct Recordings {
-    hits: HashMap<u64, Arc<[Hit]>>,
-    ids: HashMap<u64, Arc<OwnedIds>>,
+    hits: HashMap<Call, Arc<[Hit]>>,
+    ids: HashMap<Call, Arc<OwnedIds>>,
 }
 
 pub struct Recorded {
@@ -66,27 +68,23 @@ struct ReplayScanner {
 }
 
 impl ReplayScanner {
-    /// Packs the bases, and returns a hash that identifies this call.
-    fn key(&mut self, codes: &[u8], starts: usize, best_only: bool) -> u64 {
+    /// Packs the bases, and identifies this call.
+    fn key(&mut self, codes: &[u8], starts: usize, best_only: bool) -> Call {
         self.bases.resize(codes.len().div_ceil(32), 0);
         self.unknown.resize(self.bases.len(), 0);
         dna::pack(codes, &mut self.bases, black_box(&mut self.unknown));
-        let mut key = DefaultHasher::new();
-        key.write_usize(starts);
-        key.write_u8(best_only.into());
-        key.write_u64(xxh3_64(bytemuck::cast_slice(&self.bases)));
-        key.write_u64(xxh3_64(bytemuck::cast_slice(&self.unknown)));
-        key.finish()
+        let packed = [cast_slice(&self.bases), cast_slice(&self.unknown)];
+        (starts, best_only, packed.map(xxh3_64))
     }
 
     /// Copies the recorded hits, and returns whether there was a recording.
-    fn replay(&self, key: u64, hits: &mut Vec<Hit>) -> bool {
+    fn replay(&self, key: Call, hits: &mut Vec<Hit>) -> bool {
         let Some(recorded) = lock(&self.recordings).hits.get(&key).cloned() else { return false };
         recorded[..].clone_into(hits);
         true
     }
 
-    fn record(&self, key: u64, hits: &[Hit]) {
+    fn record(&self, key: Call, hits: &[Hit]) {
         lock(&self.recordings).hits.insert(key, hits.into());
     }
 }
@@ -100,11 +98,8 @@ impl Scanner for ReplayScanner {
         self.last_ids = lock(&self.recordings).ids.get(&key).cloned();
         if self.last_ids.is_none() {
             let mut best = Vec::new();
-            self.cpu.best_hits(
-                &codes[..codes.len().min(starts + MAX_COLUMNS)],
-                starts,
-                &mut best,
-            )?;
+            let reached = &codes[..codes.len().min(starts + MAX_COLUMNS)];
+            self.cpu.best_hits(reached, starts, &mut best)?;
             let made = self.last_ids.insert(Arc::new(maker.on_host(codes, starts, &best)));
             lock(&self.recordings).ids.insert(key, made.clone());
         }

@@ -17,13 +17,11 @@ pub fn rate(bases: u64, took: Duration) -> f64 {
 
 #[derive(Serialize)]
 pub struct Results {
-    hardware: Hardware,
-    input: String,
-    mode: Mode,
-    threads: usize,
-    engines: Vec<Timing>,
-    #[serde(skip)]
-    baseline_mbp_per_s: Option<f64>,
+    pub hardware: Hardware,
+    pub input: String,
+    pub mode: Mode,
+    pub threads: usize,
+    pub engines: Vec<Timing>,
     /// With the scan replaced by its recorded results.
     pub host_only: Option<Timing>,
     /// 256 windows of 512 bases at a time, in memory.
@@ -31,16 +29,16 @@ pub struct Results {
 }
 
 /// The figures of one engine, which are a row of the table.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Timing {
     engine: String,
     pub bases: u64,
     seconds: f64,
     /// End to end, without set-up.
-    mbp_per_s: f64,
+    pub mbp_per_s: f64,
     pub device_resident_mbp_per_s: Option<f64>,
     /// The rate, as a multiple of that of the processor's best CPU engine.
-    speedup: Option<f64>,
+    pub speedup: Option<f64>,
     peak_memory_mib: Option<u64>,
     stage_seconds: Option<StageTimes>,
     in_turn_seconds: Option<TurnTimes>,
@@ -56,18 +54,6 @@ struct TurnTimes {
     join: f64,
     sink: f64,
     file: f64,
-}
-
-impl TurnTimes {
-    fn new(times: &InTurn) -> Self {
-        Self {
-            text: times.text.as_secs_f64(),
-            batch: times.batch.as_secs_f64(),
-            join: times.join.as_secs_f64(),
-            sink: times.sink.as_secs_f64(),
-            file: times.file.as_secs_f64(),
-        }
-    }
 }
 
 impl fmt::Display for TurnTimes {
@@ -95,26 +81,19 @@ struct StageTimes {
     serial: f64,
 }
 
-impl StageTimes {
-    fn new(set_up: Duration, report: &Report) -> Self {
-        Self {
-            set_up: set_up.as_secs_f64(),
-            read: report.read.as_secs_f64(),
-            transfer: 0.0,
-            scan: report.scan.as_secs_f64(),
-            resolve: report.resolve.as_secs_f64(),
-            write: report.write.as_secs_f64(),
-            serial: report.in_turn.longest().as_secs_f64(),
-        }
-    }
-}
-
 impl Timing {
     pub fn of_run(engine: String, report: &Report, took: Duration, set_up: Duration) -> Self {
+        let Report { read, scan, resolve, write, in_turn, .. } = *report;
+        let [set_up, read, scan, resolve, write, serial] =
+            [set_up, read, scan, resolve, write, in_turn.longest()].map(|time| time.as_secs_f64());
+        let stages = StageTimes { set_up, read, transfer: 0.0, scan, resolve, write, serial };
+        let InTurn { text, batch, join, sink, file } = in_turn;
+        let [text, batch, join, sink, file] =
+            [text, batch, join, sink, file].map(|time| time.as_secs_f64());
         Self {
-            stage_seconds: Some(StageTimes::new(set_up, report)),
-            in_turn_seconds: Some(TurnTimes::new(&report.in_turn)),
-            bound_mbp_per_s: Some(rate(report.bases, report.in_turn.longest())),
+            stage_seconds: Some(stages),
+            in_turn_seconds: Some(TurnTimes { text, batch, join, sink, file }),
+            bound_mbp_per_s: Some(rate(report.bases, in_turn.longest())),
             ..Self::new(engine, report.bases, took)
         }
     }
@@ -125,12 +104,8 @@ impl Timing {
             bases,
             seconds: took.as_secs_f64(),
             mbp_per_s: rate(bases, took),
-            device_resident_mbp_per_s: None,
-            speedup: None,
             peak_memory_mib: peak_memory_mib(),
-            stage_seconds: None,
-            in_turn_seconds: None,
-            bound_mbp_per_s: None,
+            ..Self::default()
         }
     }
 
@@ -163,32 +138,6 @@ impl Timing {
             );
         }
         cells
-    }
-}
-
-impl Results {
-    pub fn new(hardware: Hardware, input: &str, mode: Mode, threads: usize) -> Self {
-        Self {
-            hardware,
-            input: input.into(),
-            mode,
-            threads,
-            engines: Vec::new(),
-            baseline_mbp_per_s: None,
-            host_only: None,
-            batches: None,
-        }
-    }
-
-    /// Speed-ups are relative to the `baseline`, which comes before any GPU.
-    pub fn add(&mut self, row: Timing, baseline: bool) {
-        if baseline {
-            self.baseline_mbp_per_s = Some(row.mbp_per_s);
-        }
-        self.engines.push(row);
-        for row in &mut self.engines {
-            row.speedup = self.baseline_mbp_per_s.map(|baseline| row.mbp_per_s / baseline);
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! `motiftok bench`
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 
@@ -38,16 +38,9 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl BenchCommand {
     pub fn run(self) -> Result<()> {
         let runtime = self.setup.runtime();
-        let began = Instant::now();
-        let model = self.setup.tokenizer.model(&runtime)?;
-        let mut bench = bench::Bench::new(
-            model,
-            began.elapsed(),
-            runtime,
-            self.fasta.as_deref(),
-            self.seconds,
-        )?;
-        let results = bench.run(|engine| self.setup.console.note(&format!("timing {engine}")))?;
+        let make_model = || self.setup.tokenizer.model(&runtime);
+        let begin = |engine: &str| self.setup.console.note(&format!("timing {engine}"));
+        let results = bench::run(make_model, &runtime, self.fasta.as_deref(), self.seconds, begin)?;
         if self.json { print_json(&results) } else { print(results) }
     }
 }
