@@ -214,9 +214,7 @@ def test_what_is_no_store_is_named_as_such():
 def leave_a_killed_run(output):
     """Kills a conversion that has written some of its chunks. It tries again if it came too late."""
     Path("a.maf").write_text(
-        "".join(
-            f"a\ns hg.chr1 {512 * at} 1 + 9999999 A\ns mm.1 0 1 + 1 A\n" for at in range(4000)
-        )
+        "".join(f"a\ns hg.chr1 {512 * at} 1 + 9999999 A\ns mm.1 0 1 + 1 A\n" for at in range(4000))
     )
     command = [BINARY, "msa", "a.maf", *CONVERT[2:], "--threads=1", "-o", output]
     while not Path(output).exists():

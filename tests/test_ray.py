@@ -21,6 +21,8 @@ import motiftok.ray
 @pytest.fixture
 def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Ray gives its workers a low priority, at which they hardly run beside other tests and builds.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     ray.init(
         "local",
         num_cpus=2,
@@ -62,7 +64,7 @@ def check_a_killed_worker_changes_nothing(tokenizer):
         job = threads.submit(motiftok.ray.tokenize, genomes, "out", tokenizer, cores=1)
         while not (victims := workers_that_have_open(genomes[1])):
             assert not job.done(), job.result()
-            time.sleep(0.05)
+            time.sleep(0.2)
         assert not Path("out/_SUCCESS").exists()
         Path("whole.fa").write_text(texts[1])
         Path("whole.fa").replace(genomes[1])
@@ -87,7 +89,7 @@ def check_a_task_that_always_kills_its_worker_fails_the_job(tokenizer):
             for victim in workers_that_have_open(genome) - killed:
                 os.kill(victim, signal.SIGKILL)
                 killed.add(victim)
-            time.sleep(0.05)
+            time.sleep(0.2)
         os.close(pipe)
         with pytest.raises(motiftok.DeviceError, match="deadly.fa, shard 0: .* every try"):
             job.result()
