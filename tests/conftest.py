@@ -15,12 +15,14 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 
 import motiftok
+from motiftok import _train_command
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("MOTIFTOK", ROOT / "target/debug/motiftok")).resolve()
@@ -75,16 +77,42 @@ def python(code, *arguments, sim=None, status=0):
     return run(code, *arguments, sim=sim, status=status, program=sys.executable)
 
 
-def example(name, *arguments):
-    """Runs a script of examples/ in this process, which has imported PyTorch. Returns its figures."""
-    script = ROOT / "examples" / name
+def torchrun(*arguments):
+    """Runs a script in two processes, which meet on the loopback."""
+    launch = ["--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    return run("-m", "torch.distributed.run", *launch, *arguments, program=sys.executable)
+
+
+def script(path, *arguments):
+    """Runs one of the project's scripts in this process, which has imported PyTorch. Returns its lines."""
     with (
-        mock.patch("sys.argv", [str(script), *map(str, arguments)]),
-        mock.patch("sys.path", [str(script.parent), *sys.path]),
+        mock.patch("sys.argv", [path, *map(str, arguments)]),
         contextlib.redirect_stdout(io.StringIO()) as printed,
     ):
-        runpy.run_path(str(script), run_name="__main__")
-    return json.loads(printed.getvalue().splitlines()[-1])
+        runpy.run_path(str(ROOT / path), run_name="__main__")
+    return printed.getvalue().splitlines()
+
+
+def train_command(*arguments, status=0):
+    """Runs `motiftok-train` in this process too. Returns what it printed, as `out` and `err`."""
+    with (
+        mock.patch.dict(os.environ),
+        contextlib.redirect_stdout(io.StringIO()) as out,
+        contextlib.redirect_stderr(io.StringIO()) as err,
+    ):
+        assert _train_command.main(list(map(str, arguments))) == status, err.getvalue()
+    return SimpleNamespace(out=out.getvalue(), err=err.getvalue())
+
+
+def write_task(folder, examples=100):
+    """A task in GUE's layout, whose positives end in a site of AP-1."""
+    dna = letters(SLICE)
+    ends = ["AAAAAAAAAAA,0", "GGATGACTCAT,1"]
+    rows = [f"{dna[20 * at : 20 * at + 20]}{ends[at % 2]}\n" for at in range(examples + 40)]
+    Path(folder).mkdir(exist_ok=True)
+    for name, part in {"train": rows[40:], "dev": rows[:20], "test": rows[20:40]}.items():
+        Path(folder, f"{name}.csv").write_text(f"sequence,label\n{''.join(part)}")
+    return Path(folder)
 
 
 def table(*arguments, **options):

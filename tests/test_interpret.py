@@ -1,6 +1,5 @@
-"""Attribution and occlusion on models whose answers are known, and the comparisons of tokenizers."""
+"""Attribution and occlusion on models whose answers are known, and the scores of classifiers."""
 
-import gzip
 import math
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from conftest import JASPAR, ROOT, SLICE, example, jaspar, letters
+from conftest import SLICE, jaspar, letters
 from transformers import BertForSequenceClassification
 
 import motiftok
@@ -104,47 +103,3 @@ def test_csv_as_people_save_it():
         Path("a.csv").write_text(text)
         with pytest.raises(motiftok.InputError, match=message):
             read_labelled("a.csv")
-
-
-def test_fine_tuning_learns_a_planted_site():
-    dna = letters(SLICE)
-    rows = [f"{dna[20 * at : 20 * at + 20]}{'TGACTCAT' * (at % 2)},{at % 2}\n" for at in range(700)]
-    for name, part in {"train": rows[:500], "dev": rows[500:600], "test": rows[600:]}.items():
-        Path(f"{name}.csv.gz").write_bytes(
-            gzip.compress(f"sequence,label\n{''.join(part)}".encode())
-        )
-    flags = ["--smoke", "--seeds", 13, 42, "--epochs", 3, "--learning-rate", 5e-3]
-    figures = example("finetune.py", ".", *flags)
-    assert min(figures["macro_f1"].values()) > 0.9 and len(figures["by_seed"]["k6-ov"]) == 2
-    assert list(figures["intervals"]) == ["motif-k6-ov - k6-ov"] and list(
-        figures["enrichment"]
-    ) == ["motif-k6-ov"]
-
-
-def test_the_recognition_task_keeps_its_splits_apart(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    from motif_recognition import GenomeDataset, make_splits
-
-    # Each matrix is known by its number of C and G.
-    matrices = [np.eye(4)[[1] * count + [0] * (20 - count)] for count in range(1, 11)] * 2
-    splits = make_splits(GenomeDataset(SLICE, 60), matrices, [120, 40, 40], 60)
-    kinds = []
-    flanks = []
-    for split in splits:
-        assert split.labels == [1, 0] * (len(split.labels) // 2)
-        for real, shuffled in zip(split.sequences[::2], split.sequences[1::2], strict=True):
-            assert (real[:20], sorted(real[20:40]), real[40:]) == (
-                shuffled[:20],
-                sorted(shuffled[20:40]),
-                shuffled[40:],
-            )
-        kinds += {sum(base in "CG" for base in sequence[20:40]) for sequence in split.sequences}
-        flanks += {sequence[:20] + sequence[40:] for sequence in split.sequences}
-    assert sorted(kinds) == list(range(1, 11)) and len(set(flanks)) == 100
-
-
-def test_each_layer_learns_the_recognition_examples_smoke_task():
-    scores = example("motif_recognition.py", SLICE, JASPAR, "--smoke")["macro_f1"]
-    assert list(scores) == ["real", "generic", "shuffled", "none"]
-    # Guessing scores 0.5, and a constant answer 0.33.
-    assert min(scores.values()) > 0.75

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import FIXTURES, MAF, SLICE, example, run
+from conftest import FIXTURES, MAF, SLICE, run, script
 from transformers import AutoModel, AutoModelForMaskedLM, ModernBertConfig
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 
@@ -131,8 +131,8 @@ def test_masking_leaks_nothing_through_features_or_conservation(alignment, token
     assert compared > 500
 
 
-def test_the_example_scores_the_model_beside_its_baselines(alignment):
-    figures = example("alignment_mlm.py", "msa", "--steps", 60)
+def test_the_benchmark_scores_the_model_beside_its_baselines(alignment):
+    figures = json.loads(script("benches/alignment_gain.py", "msa", "--steps", 60)[-1])
     scores = figures["accuracy"]
     assert min(scores["with_alignment"], scores["consensus"]) > 0.6 > scores["without_alignment"]
 

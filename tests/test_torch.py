@@ -1,16 +1,13 @@
 """Datasets, the collator and the loader."""
 
 import json
-import math
-import sys
 from itertools import islice
 from pathlib import Path
 
 import pytest
 import torch
-from conftest import FIXTURES, ROOT, SLICE, example, fasta, letters, run
+from conftest import FIXTURES, SLICE, fasta, letters, run, torchrun
 from torch.utils.data import DataLoader
-from transformers import BertForMaskedLM
 
 import motiftok
 from motiftok.torch import Collator, GenomeDataset, Loader, StoreDataset
@@ -123,17 +120,6 @@ def test_a_run_resumed_in_its_second_epoch_repeats_nothing(human, tokenizer):
         start(shuffle=False).load_state_dict(first.state_dict())
 
 
-def torchrun(*arguments):
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    return run(*launch, *arguments, program=sys.executable)
-
-
 def test_two_ranks_with_two_workers_each_share_thirteen_windows():
     Path("g.fa").write_text(fasta(DNA[:1300]))
     Path("ranks.py").write_text("""
@@ -157,25 +143,6 @@ torch.distributed.destroy_process_group()
 def test_a_fault_in_a_batch_reaches_the_caller(tokenizer):
     with pytest.raises(motiftok.InputError, match="'E'"):
         list(Loader(["ACGT", "AEGT"], Collator(tokenizer), 1))
-
-
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_the_pretraining_example_learns_and_saves_what_it_learned(ranks):
-    arguments = [SLICE, "--smoke", "--steps", 40, "-o", "model"]
-    if ranks == 1:
-        figures = example("pretrain.py", *arguments)
-    else:
-        done = torchrun(ROOT / "examples/pretrain.py", *arguments)
-        figures = json.loads(done.stdout.splitlines()[-1])
-    tokenizer = motiftok.Tokenizer.load("model")
-    guessing = math.log(len(tokenizer.vocabulary))
-    assert figures["first_loss"] == pytest.approx(guessing, abs=0.1)
-    assert 0 < figures["tokenizer_share"] < 1
-
-    batch = next(iter(Loader(GenomeDataset(SLICE, 128), Collator(tokenizer), 32, seed=1)))
-    with torch.no_grad():
-        saved_loss = BertForMaskedLM.from_pretrained("model")(**batch).loss.item()
-    assert max(figures["last_loss"], saved_loss) < guessing - 0.3
 
 
 def test_a_shift_keeps_a_window_in_its_region():

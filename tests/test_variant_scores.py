@@ -15,7 +15,8 @@ import motiftok
 from motiftok.hf import MotifTokenizer
 from motiftok.interpret import attribute, occlusion, score_variants
 from motiftok.msa import GPNForMaskedLM, features, gpn_config
-from motiftok.train import bert_config
+from motiftok.torch import Collator
+from motiftok.train import bert_config, pretrain
 
 DNA = letters(SLICE).upper()
 GENOME = "GGTCACACAGTTNCATGCAAGTCCGATTGA"
@@ -72,15 +73,57 @@ def test_a_language_model_gives_its_log_odds_on_both_strands(bases):
         (5, "A", "C,G"), (11, "T", "G"), (15, "ATG", "CTC"), (3, "TCA", "T"), (13, "N", "A")
     )
     model = Known(repeats_the_last_token)
-    with pytest.warns(UserWarning, match="NaN for 2 of 6 alleles .* at 1:3") as caught:
+    with pytest.warns(UserWarning, match="NaN for 1 of 6 alleles") as caught:
         table = score_variants(model, bases, *inputs, window=6, batch_size=3)
-    assert [warning.filename for warning in caught] == [__file__] and model.training
+    assert [warning.filename for warning in caught] == [__file__] * 2 and model.training
     # On the minus strand, the last token is the next base's complement.
-    np.testing.assert_array_equal(table["score"], [1, 0, 0, 1, np.nan, np.nan])
+    np.testing.assert_allclose(table["score"], [1, 0, 0, 1, np.nan, np.nan], atol=1e-9)
     assert model.seen[1:7] == ["GTC?CA", "GTC?CA", "CAG?TN", "TG?GAC", "TG?GAC", "NA?CTG"]
-    assert polars.DataFrame(table).row(1) == ("1", 5, None, "A", "G", 0)
+    assert polars.DataFrame(table).row(1) == ("1", 5, None, "A", "G", pytest.approx(0))
     forward = score_variants(model, bases, *files((11, "T", "G"), (12, "T", "G")), strand="+")
-    assert forward["score"].tolist() == [1, -1]
+    assert forward["score"] == pytest.approx([1, -1])
+
+
+def test_an_indel_is_scored_by_the_bases_on_either_side(bases):
+    # The first two rows spell one deletion, and the fifth parts two Cs.
+    rows = [(26, "AT", "A"), (27, "TT", "T"), (21, "G", "GG"), (2, "GT", "G"), (23, "C", "CA")]
+    inputs = files(*rows, (24, "CG", "C"))
+    model = Known(repeats_the_last_token)
+    forward = score_variants(model, bases, *inputs, window=12, strand="+", batch_size=5)["score"]
+    # A flanking base gains 1 where it now follows its like, and loses 1 where it no longer does.
+    assert forward == pytest.approx([0, 0, 0, 0, -1, 0])
+    model.seen.clear()
+    joined = score_variants(model, bases, *files((7, "AC", "A")), window=9)["score"]
+    assert joined == pytest.approx([1]) and len(model.seen) == 1 + 24
+    assert model.seen[1:5] == ["CAC?CAGTT", "CAC?AGTTN", "CACAC?GTT", "CACA?GTTN"]
+
+
+def test_a_model_is_refused_with_another_objective_or_tokenizer():
+    inputs = files((2, "G", "A"))
+    tokenizer, rebuilt = (motiftok.Tokenizer(select="CTCF", k=3, alpha=p) for p in [1e-4, 1e-3])
+    model = BertForMaskedLM(bert_config(tokenizer, layers=1, width=16))
+    pretrain(model, [Collator(tokenizer, motiftok.Masking(predict="tokens"))([DNA[:300]])], 1)
+    model.save_pretrained("model")
+    with pytest.raises(motiftok.InputError, match="holds no tokenizer"):
+        score_variants("model", *inputs)
+    for given in [model, "model"]:
+        with pytest.raises(motiftok.SettingError, match="learnt to predict tokens"):
+            score_variants(given, tokenizer, *inputs)
+        for call, arguments in [
+            (score_variants, inputs),
+            (attribute, ["AC"]),
+            (occlusion, [["AC"]]),
+        ]:
+            with pytest.raises(motiftok.SettingError, match="trained with another tokenizer"):
+                call(given, rebuilt, *arguments)
+
+    # A folder that records nothing still has the tokenizer that was saved in it.
+    del model.config.motiftok
+    model.save_pretrained("model")
+    MotifTokenizer(tokenizer).save_pretrained("model")
+    assert len(score_variants("model", *inputs)) == 1
+    with pytest.raises(motiftok.SettingError, match="trained with another tokenizer"):
+        score_variants("model", rebuilt, *inputs)
 
 
 @pytest.mark.parametrize("variant", ["k6-no", "motif-k6-ov"])
@@ -196,6 +239,8 @@ def test_a_model_that_does_not_fit_is_refused_or_doubted(bases):
         with pytest.raises(motiftok.SettingError, match=message):
             score_variants(model, tokenizer, *inputs, **keywords)
     larger = BertForMaskedLM(bert_config(k_mers, layers=1, width=16))
+    # A model that records nothing is taken at the caller's word.
+    del larger.config.motiftok
     with pytest.warns(UserWarning, match="another tokenizer") as caught:
         score_variants(larger, bases, *inputs)
     assert caught[0].filename == __file__

@@ -30,8 +30,8 @@ class Allele(NamedTuple):
         return max(len(self.removed), len(self.added))
 
     @property
-    def substitutes_known_bases(self) -> bool:
-        return len(self.removed) == len(self.added) and b"N" not in self.removed + self.added
+    def is_indel(self) -> bool:
+        return len(self.removed) != len(self.added)
 
 
 def columns_of(alleles: Sequence[Allele]) -> dict[str, Column]:
@@ -53,6 +53,9 @@ class AlleleWindow(NamedTuple):
     strand: str
     reference: bytes
     alternate: bytes
+    # The places of the changed span in each.
+    removed: range
+    added: range
 
     def turned(self) -> "AlleleWindow":
         """The same window on the minus strand."""
@@ -60,7 +63,13 @@ class AlleleWindow(NamedTuple):
             strand="-",
             reference=self.reference.translate(_COMPLEMENTS)[::-1],
             alternate=self.alternate.translate(_COMPLEMENTS)[::-1],
+            removed=_from_the_end(self.removed, len(self.reference)),
+            added=_from_the_end(self.added, len(self.alternate)),
         )
+
+
+def _from_the_end(span: range, length: int) -> range:
+    return range(length - span.stop, length - span.start)
 
 
 class WindowReader:
@@ -85,4 +94,6 @@ class WindowReader:
         [bases] = self._genome.read([(self._numbers[allele.sequence], start, end, False)])
         before = allele.start - start
         edited = bases[:before] + allele.added + bases[before + len(allele.removed) :]
-        return AlleleWindow(allele.sequence, start, "+", bases[: self._size], edited[: self._size])
+        both = bases[: self._size], edited[: self._size]
+        spans = (range(before, before + len(span)) for span in [allele.removed, allele.added])
+        return AlleleWindow(allele.sequence, start, "+", *both, *spans)

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from captum.attr import LayerIntegratedGradients
 from numpy.typing import NDArray
 
 from .._calls import Path
 from .._encoding import Encoding
 from .._errors import InputError
 from .._letters import Letters, check_batch
-from .._tokenizer import MASK
-from ._models import AnyTokenizer, evaluating, model_inputs, unwrapped
+from .._tokenizer import MASK, Tokenizer
+from ._models import class_logits, evaluating, model_inputs, takes_model
 
 
 @dataclass(frozen=True)
@@ -53,30 +52,26 @@ def _name(token: str) -> str:
     return token[len("<TF:") : -len(">")] if token.startswith("<TF:") else token
 
 
-def _logits(model: Any, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """A single logit becomes two, whose softmax is its sigmoid."""
-    logits: torch.Tensor = model(input_ids=ids, attention_mask=mask).logits
-    return torch.cat([-logits, logits], -1) / 2 if logits.shape[-1] == 1 else logits
-
-
+@takes_model
 def attribute(
     model: Any,
-    tokenizer: AnyTokenizer,
+    tokenizer: Tokenizer,
     sequence: Letters,
     *,
     target: int | None = None,
     steps: int = 32,
 ) -> Attribution:
     """Integrated gradients at the token embeddings, from all [MASK]. By default, for the predicted class."""
-    tokenizer = unwrapped(tokenizer)
+    from captum.attr import LayerIntegratedGradients
+
     ids, mask = model_inputs(model, tokenizer, [sequence])
     baseline = ids.clone()
     # [CLS] and [SEP] stay as they are, and get no score.
     baseline[:, 1:-1] = MASK
     with evaluating(model):
-        target = int(_logits(model, ids, mask).argmax()) if target is None else target
+        target = int(class_logits(model, ids, mask).argmax()) if target is None else target
         gradients = LayerIntegratedGradients(
-            lambda ids, mask: _logits(model, ids, mask), model.get_input_embeddings()
+            lambda ids, mask: class_logits(model, ids, mask), model.get_input_embeddings()
         )
         scores = gradients.attribute(
             ids,
@@ -100,10 +95,11 @@ def enrichment(attributions: Iterable[Attribution]) -> float:
     return float(sizes[is_motif].mean() / sizes.mean())
 
 
+@takes_model
 @torch.no_grad()
 def occlusion(
     model: Any,
-    tokenizer: AnyTokenizer,
+    tokenizer: Tokenizer,
     sequences: Sequence[Letters],
     *,
     tf: str | None = None,
@@ -113,7 +109,6 @@ def occlusion(
 
     With `tf`, only that TF's tokens do.
     """
-    tokenizer = unwrapped(tokenizer)
     check_batch(sequences)
     motif_ids = range(tokenizer.first_motif_id, len(tokenizer.vocabulary))
     hidden = [id for id in motif_ids if tf in (None, _name(tokenizer.vocabulary[id]))]
@@ -123,9 +118,9 @@ def occlusion(
     with evaluating(model):
         for at in range(0, len(sequences), batch_size):
             ids, mask = model_inputs(model, tokenizer, sequences[at : at + batch_size])
-            before, predicted = _logits(model, ids, mask).softmax(-1).max(-1, keepdim=True)
+            before, predicted = class_logits(model, ids, mask).softmax(-1).max(-1, keepdim=True)
             occluded = ids.masked_fill(torch.isin(ids, ids.new_tensor(hidden)), MASK)
-            after = _logits(model, occluded, mask).softmax(-1).gather(-1, predicted)
+            after = class_logits(model, occluded, mask).softmax(-1).gather(-1, predicted)
             drops += (before - after)[:, 0].tolist()
     return np.array(drops)
 

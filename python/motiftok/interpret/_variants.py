@@ -11,12 +11,13 @@ import torch
 
 from .. import _native
 from .._calls import Path, PathOrFrame, as_path, as_path_of_rows, native_keywords, warn
+from .._description import description_of
 from .._errors import SettingError
 from .._stores import Alignment
 from .._table import Table
 from .._tokenizer import Tokenizer
 from ._alleles import Allele, WindowReader, columns_of
-from ._models import AnyTokenizer, evaluating, max_tokens, model_inputs, unwrapped
+from ._models import evaluating, is_gpn, max_tokens, model_inputs, takes_model
 from ._scorers import AlignedLogOdds, LogOdds, OutputChange, Scorer
 
 _WINDOW = 512
@@ -27,14 +28,16 @@ _MOST_SPARE_IDS = 255
 _OTHER_HEADS = ("ForCausalLM", "LMHeadModel", "ForTokenClassification")
 
 
+@takes_model
 @torch.no_grad()
 def score_variants(
     model: Any,
-    tokenizer: AnyTokenizer,
+    tokenizer: Tokenizer,
     genome: Path,
     vcf: PathOrFrame,
     *,
     alignment: Alignment | Path | None = None,
+    species: Sequence[str] = (),
     window: int | None = None,
     strand: str = "both",
     batch_size: int = 16,
@@ -46,17 +49,24 @@ def score_variants(
 ) -> Table:
     """A row for each ALT allele of a VCF or BCF file: `sequence`, `pos`, `id`, `ref`, `alt` and `score`.
 
-    For a masked language model, the score is log P(alt) - log P(ref) at the hidden base, and NaN for an
-    insertion or a deletion. `GPNForMaskedLM` needs its `alignment`. For a sequence classifier it is the
-    change in the logit, and with several logits the columns are `score_0`, `score_1` and so on.
+    For a masked language model, the score is log P(alt) - log P(ref) at the hidden base. For an indel it
+    is how much likelier the three bases on either side become. `GPNForMaskedLM` needs its `alignment`,
+    of which `species` chooses some. For a sequence classifier the score is the change in the logit, and
+    with several logits the columns are `score_0`, `score_1` and so on.
 
-    The model sees `window` bases around the change: by default 512 or as many as it has positions for,
-    and 128 with an alignment. A score is the mean over both strands, unless `strand="+"`. `batch_size`
-    counts alleles. The keywords from `regions` on are those of `Tokenizer.effects`.
+    The model sees `window` bases around the change, by default as many as in training. If it does not
+    say, that is 512 or as many as it has positions for, and 128 with an alignment. A score is the mean
+    over both strands, unless `strand="+"`. `batch_size` counts alleles.
+    The keywords from `regions` on are those of `Tokenizer.effects`.
     """
-    tokenizer = unwrapped(tokenizer)
     if strand not in ("both", "+"):
         raise SettingError(f'strand= is "both" or "+", not {strand!r}')
+    if alignment is not None:
+        _check_sees_alignments(model)
+    if alignment is not None and not isinstance(alignment, Alignment):
+        alignment = Alignment(alignment, species=species)
+    elif species:
+        raise SettingError("species= needs alignment= as a path")
     if window is None:
         window = _default_window(model, alignment is not None)
     if min(operator.index(window), batch_size) < 1:
@@ -81,8 +91,8 @@ def score_variants(
         if isinstance(scorer, AlignedLogOdds):
             scorer.check_records(reader.lengths)
         scored, unscored = _sort_out(alleles, scorer, window)
-        # One level is that of `no_grad`.
-        warn(skipped + unscored, stacklevel=3)
+        # Two levels are those of the decorators.
+        warn(skipped + unscored, stacklevel=4)
 
         scores = np.full((len(scorer.columns), len(alleles)), np.nan)
         for first in range(0, len(scored), batch_size):
@@ -96,6 +106,8 @@ def score_variants(
 
 
 def _default_window(model: Any, has_alignment: bool) -> int:
+    if (trained_on := description_of(model.config).window) is not None:
+        return trained_on
     if has_alignment:
         return _ALIGNED_WINDOW
     limit = max_tokens(model)
@@ -103,23 +115,21 @@ def _default_window(model: Any, has_alignment: bool) -> int:
     return _WINDOW if limit is None else min(_WINDOW, limit - 2)
 
 
-def _scorer(
-    model: Any, tokenizer: Tokenizer, alignment: Alignment | Path | None, window: int
-) -> Scorer:
+def _check_sees_alignments(model: Any) -> None:
+    if not is_gpn(model) and "aux_features" not in inspect.signature(model.forward).parameters:
+        kind = type(model).__name__
+        raise SettingError(f"alignment= is for GPNForMaskedLM, and {kind} would not see it")
+
+
+def _scorer(model: Any, tokenizer: Tokenizer, alignment: Alignment | None, window: int) -> Scorer:
     """The shape of a model's output tells its kind, whichever class it has."""
     kind = type(model).__name__
     if kind.endswith(_OTHER_HEADS):
         raise SettingError(f"{kind} is neither a sequence classifier nor a masked language model")
-    is_gpn = getattr(model.config, "model_type", None) == "motiftok-gpn"
     if alignment is not None:
-        if not is_gpn and "aux_features" not in inspect.signature(model.forward).parameters:
-            raise SettingError(f"alignment= is for GPNForMaskedLM, and {kind} would not see it")
-        opened = alignment if isinstance(alignment, Alignment) else Alignment(alignment)
-        return AlignedLogOdds(model, tokenizer, opened)
-    if is_gpn:
-        raise SettingError(
-            "GPNForMaskedLM needs alignment=, with the species that it was trained on"
-        )
+        return AlignedLogOdds(model, tokenizer, window, alignment)
+    if is_gpn(model) or description_of(model.config).species is not None:
+        raise SettingError(f"{kind} needs alignment=, with the species that it was trained on")
     _check_vocabulary(model, tokenizer)
     trial = b"A" * window
     limit = max_tokens(model)
@@ -130,7 +140,7 @@ def _scorer(
     if len(shape) == 2:
         return OutputChange(model, tokenizer, shape[1])
     if len(shape) == 3 and shape[2] >= len(tokenizer.vocabulary):
-        return LogOdds(model, tokenizer)
+        return LogOdds(model, tokenizer, window)
     raise SettingError(
         f"the model's logits have the shape {tuple(shape)}, so it is neither a sequence classifier nor "
         f"a masked language model of this tokenizer's {len(tokenizer.vocabulary)} tokens"
@@ -144,8 +154,8 @@ def _check_vocabulary(model: Any, tokenizer: Tokenizer) -> None:
     if ids < tokens:
         raise SettingError(doubt)
     if ids > tokens + _MOST_SPARE_IDS:
-        # One level is that of `no_grad`.
-        warnings.warn(doubt, stacklevel=5)
+        # Two levels are those of the decorators.
+        warnings.warn(doubt, stacklevel=6)
 
 
 def _sort_out(
@@ -155,14 +165,13 @@ def _sort_out(
     scored = []
     unscored: dict[str, list[Allele]] = {}
     for place, allele in enumerate(alleles):
-        if not (scorer.takes_any_change or allele.substitutes_known_bases):
-            cause = "a masked language model scores only substitutions of known bases"
-        elif allele.longest > window:
+        cause = scorer.refusal(allele)
+        if cause is None and allele.longest > window:
             cause = f"the change, with any repeat that it lies in, is longer than window={window}"
-        else:
+        if cause is None:
             scored.append(place)
-            continue
-        unscored.setdefault(cause, []).append(allele)
+        else:
+            unscored.setdefault(cause, []).append(allele)
     messages = [
         f"the score is NaN for {len(found)} of {len(alleles)} alleles ({cause}); "
         f"the first is at {found[0].sequence}:{found[0].pos}"

@@ -6,7 +6,9 @@ import torch
 from torch import nn
 from transformers import AutoConfig, AutoModelForMaskedLM, ModernBertConfig, ModernBertForMaskedLM
 
+from .._description import description_of, record, species_of
 from .._errors import SettingError
+from .._stores import Alignment
 from .._tokenizer import CLS, IGNORED, PAD, SEP
 
 # For each id of the nucleotide vocabulary, its place in A, T, C, G, -. Special tokens have none.
@@ -43,12 +45,18 @@ class GPNConfig(ModernBertConfig):
     model_type = "motiftok-gpn"
 
 
-def gpn_config(**options: Any) -> ModernBertConfig:
-    """A `ModernBertConfig` for the nucleotide vocabulary. The hidden size needs 5 for each species and 5 more."""
+def gpn_config(alignment: Alignment | None = None, **options: Any) -> ModernBertConfig:
+    """A `ModernBertConfig` for the nucleotide vocabulary. The hidden size needs 5 for each species and 5 more.
+
+    It records the species of `alignment`, and the model is then refused with any others.
+    """
     ids = dict(
         pad_token_id=PAD, bos_token_id=CLS, cls_token_id=CLS, eos_token_id=SEP, sep_token_id=SEP
     )
-    return GPNConfig(**options, **ids, vocab_size=len(_PLACES), tie_word_embeddings=False)
+    config = GPNConfig(**options, **ids, vocab_size=len(_PLACES), tie_word_embeddings=False)
+    if alignment is not None:
+        record(config, species=species_of(alignment))
+    return config
 
 
 class GPNForMaskedLM(ModernBertForMaskedLM):
@@ -74,6 +82,12 @@ class GPNForMaskedLM(ModernBertForMaskedLM):
     ) -> Any:
         if "conserved" in options:
             raise SettingError("GPNForMaskedLM takes single bases, not motif tokens")
+        species = description_of(self.config).species
+        if species is not None and aux_features is not None:
+            if (given := aux_features.shape[-1] // 5) != len(species) - 1:
+                raise SettingError(
+                    f"the features have {given} species, and the model is for {len(species) - 1}"
+                )
         # The token embeddings play no part, but distributed training expects a gradient for every
         # parameter. Adding zero times one of them gives them one.
         unused = 0 * self.get_input_embeddings().weight[0, 0]

@@ -162,6 +162,7 @@ class GenomeDataset(RecordWindows):
     """The letters of a genome's windows, or of its BED `regions` if `window` is None.
 
     2bit and indexed FASTA are read in place. Any other file is first packed into a temporary one.
+    The blocks of indexed bgzip are kept in one too, which forked workers share and spawned ones do not.
     Windows with over `max_unknown` of their bases unknown are dropped, which takes one pass. Each
     epoch moves a window by up to `shift` bases, but never out of its record or region, and with
     `reverse_complement` turns half of them.

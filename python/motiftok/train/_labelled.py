@@ -1,25 +1,15 @@
-"""Labelled sequences, and classifiers of them."""
+"""Files of labelled sequences."""
 
-import copy
 import csv
 import io
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-import torch
-from numpy.typing import NDArray
-from transformers import BertForMaskedLM, BertForSequenceClassification
+from typing import NamedTuple
 
 from .. import _native
 from .._calls import Path
 from .._errors import InputError
-from .._letters import check_batch
-from .._tokenizer import Tokenizer
-from ..torch import Collator, Loader, Window
-from ._loop import Batch, optimize
 
 _MAX_LABEL = 9999
+_WITHOUT_LETTERS = dict.fromkeys(b"ACGTUNRYSWKMBDHVX-")
 
 
 class Labelled(NamedTuple):
@@ -27,9 +17,22 @@ class Labelled(NamedTuple):
     labels: list[int]
 
 
-def _is_label(text: str) -> bool:
+def add(data: Labelled, sequence: str, label: str, place: str) -> None:
+    """Checks one example, and adds it. `place` is for the message."""
     # The length is checked first, because `int` raises an error on thousands of digits.
-    return text.isdecimal() and len(text) < 9 and int(text) <= _MAX_LABEL
+    is_label = label.isdecimal() and len(label) < 9 and int(label) <= _MAX_LABEL
+    if not sequence or not is_label:
+        raise InputError(f"{place}: expected a sequence, and a label from 0 to {_MAX_LABEL}")
+    if odd := "".join(sequence.upper().translate(_WITHOUT_LETTERS).split()):
+        raise InputError(f"{place}: {odd[0]!r} is not a DNA base or an IUPAC code")
+    data.sequences.append(sequence)
+    data.labels.append(int(label))
+
+
+def not_empty(data: Labelled, path: Path) -> Labelled:
+    if not data.labels:
+        raise InputError(f"{path} holds no sequence")
+    return data
 
 
 def read_labelled(path: Path) -> Labelled:
@@ -45,61 +48,40 @@ def read_labelled(path: Path) -> Labelled:
             )
         for row in rows:
             cells = dict(zip(header, row, strict=False))
-            sequence = cells.get("sequence", "")
-            label = cells.get("label", "")
-            if not sequence or not _is_label(label):
-                raise InputError(
-                    f"{path}, line {reader.line_num}: expected a sequence, and a label from 0 to {_MAX_LABEL}"
-                )
-            if odd := set(sequence.upper()).difference("ACGTUNRYSWKMBDHVX- "):
-                raise InputError(
-                    f"{path}, line {reader.line_num}: {min(odd)!r} is not a DNA base or an IUPAC code"
-                )
-            data.sequences.append(sequence)
-            data.labels.append(int(label))
+            place = f"{path}, line {reader.line_num}"
+            add(data, cells.get("sequence", ""), cells.get("label", ""), place)
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-    if not data.labels:
-        raise InputError(f"{path}: the file holds no sequence")
-    return data
+    return not_empty(data, path)
 
 
-def finetune(
-    pretrained: BertForMaskedLM,
-    tokenizer: Tokenizer,
-    train: Labelled,
-    *,
-    seed: int = 13,
-    epochs: int = 3,
-    batch_size: int = 32,
-    learning_rate: float = 1e-4,
-) -> BertForSequenceClassification:
-    """Trains a classifier that starts from a copy of `pretrained`, on that model's device."""
-    torch.manual_seed(seed)
-    config = copy.deepcopy(pretrained.config)
-    # There are at least two classes, since transformers would take one for a regression.
-    config.num_labels = max(1, *train.labels) + 1
-    model = BertForSequenceClassification(config)
-    model.bert.load_state_dict(pretrained.bert.state_dict(), strict=False)
-    tokenize = Collator(tokenizer, None, max_length=config.max_position_embeddings)
-
-    def collate(windows: list[Window]) -> Batch:
-        labels = torch.tensor([train.labels[window.index] for window in windows])
-        return tokenize(windows) | {"labels": labels}
-
-    loader = Loader(train.sequences, collate, batch_size, seed=seed, device=pretrained.device)
-    optimize(model.to(pretrained.device), loader, epochs * len(loader), learning_rate)
-    return model.eval()
+def read_fasta(path: Path) -> Labelled:
+    """Reads FASTA whose headers end in `|` and the label. Names may repeat."""
+    data = Labelled([], [])
+    before, *records = f"\n{_native.read_text(path)}".split("\n>")
+    if before.strip():
+        raise InputError(f"{path}: FASTA must begin with `>`")
+    for number, record in enumerate(records, 1):
+        header, _, lines = record.partition("\n")
+        _, bar, label = header.rpartition("|")
+        place = f"{path}, record {number}"
+        if not bar:
+            raise InputError(f"{place}: the header must end in `|` and the label")
+        add(data, "".join(lines.split()), label.strip(), place)
+    return not_empty(data, path)
 
 
-@torch.no_grad()
-def predict(
-    model: Any, tokenizer: Tokenizer, sequences: Sequence[str], batch_size: int = 256
-) -> NDArray[np.int64]:
-    """The class of each sequence."""
-    check_batch(sequences)
-    collator = Collator(tokenizer, None, max_length=model.config.max_position_embeddings)
-    loader = Loader(
-        sequences, collator, batch_size, shuffle=False, device=model.device, rank=0, world_size=1
-    )
-    return torch.cat([model.eval()(**batch).logits.argmax(-1) for batch in loader]).cpu().numpy()
+def read_parquet(path: Path) -> Labelled:
+    """Reads the columns `sequence` and `label`."""
+    import pyarrow.parquet
+
+    try:
+        columns = pyarrow.parquet.read_table(path).select(["sequence", "label"]).to_pydict()
+    except (pyarrow.ArrowException, KeyError) as error:
+        raise InputError(f"{path}: expected Parquet with `sequence` and `label`: {error}") from None
+    data = Labelled([], [])
+    for number, (sequence, label) in enumerate(zip(*columns.values(), strict=True), 1):
+        add(
+            data, sequence if isinstance(sequence, str) else "", str(label), f"{path}, row {number}"
+        )
+    return not_empty(data, path)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 import motiftok
 from motiftok.msa import AlignmentCollator, GPNForMaskedLM, gpn_config
 from motiftok.torch import Loader, Window
-from motiftok.train import optimize
+from motiftok.train import pretrain
 
 Batch = dict[str, torch.Tensor]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -76,7 +75,7 @@ def main() -> None:
         collate = collator.__call__ if name == "with_alignment" else without_alignment
         torch.manual_seed(0)
         model = GPNForMaskedLM(config).to(DEVICE)
-        optimize(model, Loader(train, collate, 32), arguments.steps, 2e-3)
+        pretrain(model, Loader(train, collate, 32), arguments.steps, 2e-3)
         with torch.no_grad():
             batches = Loader(test, collate, 256, shuffle=False)
             scores[name] = accuracy([model.eval()(**batch).logits.argmax(-1) for batch in batches])
@@ -96,7 +95,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (motiftok.Error, OSError) as error:
-        sys.exit(f"error: {error}")
+    main()
