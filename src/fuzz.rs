@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::align::{Alignment, Maf, Species};
 use crate::error::Result;
 use crate::genome::{BedOptions, Genome, Names, RegionEdits, Source, count_bases};
+use crate::haplotype::{Haplotypes, Unphased};
 use crate::motif::{Background, Calibration, Collection, Library};
 use crate::store::Store;
 use crate::token::Model;
@@ -78,7 +79,7 @@ fn regions(bytes: &[u8], folder: &Path) -> Result<()> {
     )
 }
 
-/// A VCF or BCF file on a small genome, written out again with its effects.
+/// A VCF or BCF file on a small genome, as haplotypes, and written out again with its effects.
 fn variants(bytes: &[u8], folder: &Path) -> Result<()> {
     static TOKENIZER: std::sync::LazyLock<Tokenizer> = std::sync::LazyLock::new(|| {
         let threads = 1.try_into().ok();
@@ -86,7 +87,13 @@ fn variants(bytes: &[u8], folder: &Path) -> Result<()> {
         Tokenizer::load(Path::new(FIXTURES).join("kmer.tokenizer"), &runtime).expect("it loads")
     });
     let genome = file(folder, "g.fa", b">1\nCCGATTACAGNTGACGTCAAAAAAAAAAAA\n");
-    TOKENIZER.effects(genome, file(folder, "f", bytes)).write(folder.join("out.vcf")).map(drop)
+    let vcf = file(folder, "f", bytes);
+    let mut haplotypes = Haplotypes::from(&vcf);
+    haplotypes.samples.names = vec!["all".into()];
+    haplotypes.samples.unphased = Some(Unphased::Unknown);
+    // Most inputs have no samples, so only a panic here is a fault.
+    let _ = TOKENIZER.tokenize_file(&genome).with_haplotypes(haplotypes).table();
+    TOKENIZER.effects(genome, vcf).write(folder.join("out.vcf")).map(drop)
 }
 
 fn maf(bytes: &[u8], folder: &Path) -> Result<()> {

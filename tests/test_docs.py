@@ -20,11 +20,13 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import oracle
 import pytest
 from conftest import BINARY, JASPAR, MAF, ROOT, SLICE, letters
+from haplotype_oracle import random_rows, write_vcf
 from writers import as_meme, write_two_bit
 
 PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
@@ -82,6 +84,12 @@ def write_regions(path):
     write_text(path, "chr1\t100\t700\tfirst\t0\t+\nchr20\t1000\t1600\tsecond\t0\t-\n")
 
 
+def write_phased_calls(path):
+    genome = chromosomes()
+    samples = ["HG00096", "HG00097"]
+    write_vcf(random_rows(Random(0), genome, samples, every=300, odd=False), samples, path)
+
+
 def write_motifs(path):
     names = ["CTCF", "GATA1", "SP1"]
     write_text(path, as_meme(matrix for matrix in oracle.read_jaspar(JASPAR) if matrix[1] in names))
@@ -106,6 +114,7 @@ STAND_INS = {
     "Mus_musculus.GRCm39.dna.primary_assembly.fa.gz": write_ensembl_genome,
     "peaks.bed": write_regions,
     "regions.bed": write_regions,
+    "phased.vcf": write_phased_calls,
     "motifs.meme": write_motifs,
     "motifs.jaspar": lambda path: shutil.copy(JASPAR, path),
     "alignment.maf.gz": lambda path: shutil.copy(MAF, path),

@@ -34,6 +34,7 @@ def letters_of(item, expected, count):
     bases, places = expected[f"{item.sample}#{item.haplotype}#{name}"]
     first = bisect_left(places, start)
     bases = bases[first : bisect_left(places, end) if count is None else first + count]
+    bases = bases.replace("n", "N")
     return bases if strand == "+" else bases[::-1].translate(str.maketrans("ACGTacgt", "TGCAtgca"))
 
 
@@ -57,7 +58,9 @@ def test_regions_and_splits_are_on_the_reference(expected):
     assert [item.data.decode() for item in dataset] == [
         letters_of(item, expected, None).upper() for item in dataset
     ]
-    held_out = GenomeDataset("g.fa", 50, vcf="v.vcf", samples=["C", "A"], split="validation", test=[])
+    held_out = GenomeDataset(
+        "g.fa", 50, vcf="v.vcf", samples=["C", "A"], split="validation", test=[]
+    )
     assert len(held_out) == 4 * 4 and {item.location.name for item in held_out} == {"chr8"}
     assert Mixture([held_out])[3].sample == "A"
 
@@ -66,7 +69,9 @@ def test_batches_are_masked_and_weighted_as_their_letters_are(expected, tokenize
     dataset = GenomeDataset("g.fa", 32, vcf="v.vcf", samples="A,C")
     dataset.set_epoch(0)
     collator = Collator(tokenizer, masking=Masking(), repeat_weight=0.5)
-    [plain] = Loader([letters_of(item, expected, 32) for item in dataset], collator, 99, shuffle=False)
+    [plain] = Loader(
+        [letters_of(item, expected, 32) for item in dataset], collator, 99, shuffle=False
+    )
     [by_batch] = Loader(dataset, collator, 99, shuffle=False)
     [in_worker] = Loader(dataset, collator, 99, shuffle=False, num_workers=1)
     for batch in [by_batch, in_worker, collator(list(dataset))]:
@@ -79,7 +84,9 @@ def test_a_spawned_worker_shares_the_genotypes_and_a_pickle_reads_them_again(exp
     items = [item.data for item in dataset]
     pickled = pickle.dumps(dataset)
     Path("v.vcf").rename("gone")
-    loader = DataLoader(dataset, 100, collate_fn=list, num_workers=1, multiprocessing_context="spawn")
+    loader = DataLoader(
+        dataset, 100, collate_fn=list, num_workers=1, multiprocessing_context="spawn"
+    )
     assert [item.data for batch in loader for item in batch] == items
     Path("gone").rename("v.vcf")
     del dataset, loader
@@ -93,7 +100,9 @@ def test_a_haploid_sample_has_one_item_for_a_window():
         GenomeDataset("g.fa", 8, vcf="v.vcf")
     with pytest.warns(UserWarning, match="no row on the record M"):
         dataset = GenomeDataset("g.fa", 8, vcf="v.vcf", unphased="order")
-    on_x = [(item.sample, item.haplotype, item.data) for item in dataset if item.location.name == "X"]
+    on_x = [
+        (item.sample, item.haplotype, item.data) for item in dataset if item.location.name == "X"
+    ]
     assert on_x == [("S", 1, b"TGCC"), ("T", 1, b"GGCC"), ("T", 2, b"TGCC")] and len(dataset) == 11
     with pytest.raises(SettingError, match="need vcf="):
         GenomeDataset("g.fa", samples="S")

@@ -94,7 +94,9 @@ def test_a_region_becomes_the_stretch_that_it_maps_to(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_haplotypes_are_those_of_bcftools_consensus_from_vcf_and_bcf(seed):
     cohort(seed, odd=False)
-    subprocess.run("bcftools view v.vcf -Ob -o v.bcf && bcftools index v.bcf", shell=True, check=True)
+    subprocess.run(
+        "bcftools view v.vcf -Ob -o v.bcf && bcftools index v.bcf", shell=True, check=True
+    )
     ours = spelt(*HAPLOTYPES)
     assert spelt("g.fa", "--vcf", "v.bcf", "--samples", "all") == ours
     for side in "12":
@@ -179,7 +181,7 @@ def limit_files(size):
 
 
 def test_a_released_store_of_haplotypes_opens():
-    store = motiftok.Store(FIXTURES / "haplotypes.store")
+    store = motiftok.Store(FIXTURES / "v2/haplotypes.store")
     store.verify()
     assert [store.location(index).name for index in range(2)] == ["S#1#x", "S#2#x"]
     assert store.reference_spans(0)[0].tolist() == [0, 1, 2, 2, 2, 3, 4, 5, 6, 7]
@@ -193,7 +195,9 @@ def small():
 
     def write(*lines, samples=("S",)):
         rows = [line.split() for line in lines]
-        write_vcf([Row(name, int(pos), ref, alt, calls) for name, pos, ref, alt, *calls in rows], samples)
+        write_vcf(
+            [Row(name, int(pos), ref, alt, calls) for name, pos, ref, alt, *calls in rows], samples
+        )
         return ["g.fa", "--vcf", "v.vcf"]
 
     return write
@@ -228,11 +232,20 @@ def test_unphased_calls_are_an_error_unless_a_rule_is_chosen(small):
     job = small("x 1 A G 1/1", "x 2 CG C 1/0", "y 1 G A,T 1/2")
     said = run("tokenize", *job, status=1).stderr
     assert "v.vcf, line 6" in said and "--unphased" in said
-    assert list(spelt(*job, "--unphased", "order").values()) == ["GCTACGT", "AGCC", "GCGTACGT", "TGCC"]
+    assert list(spelt(*job, "--unphased", "order").values()) == [
+        "GCTACGT",
+        "AGCC",
+        "GCGTACGT",
+        "TGCC",
+    ]
     assert list(spelt(*job, "--unphased", "unknown").values()) == ["GNNTACGT", "NGCC"] * 2
 
     write_fasta({"x": "A" * 64})
-    job = [*small(*(f"x {pos} A C 0/1 0/1" for pos in range(1, 65)), samples="ST"), "--unphased", "random"]
+    job = [
+        *small(*(f"x {pos} A C 0/1 0/1" for pos in range(1, 65)), samples="ST"),
+        "--unphased",
+        "random",
+    ]
     both = spelt(*job, "--samples", "all", "--seed", 1)
     assert 16 < both["S#1#x"].count("C") == both["S#2#x"].count("A") < 48
     assert both["S#1#x"] != both["T#1#x"] != spelt(*job, "--samples", "T")["T#1#x"]
@@ -254,7 +267,6 @@ def test_unphased_calls_are_an_error_unless_a_rule_is_chosen(small):
         (["x 2 C T"], [], "the row ends before its samples"),
         (["x 2 C T 0|0 0|1"], [], "more samples than the header"),
         ([], ["--samples", "T"], "v.vcf has no sample 'T'; its first are S"),
-        ([], ["g.fa"], "one file"),
         ([], ["--format", "tsv", "-o", "v.vcf", "--force"], "input"),
     ],
 )
@@ -267,6 +279,7 @@ def test_bad_input_names_its_cause_and_leaves_no_output(small, lines, flags, sai
 def test_samples_must_be_named_and_need_a_vcf(small):
     assert "has 2 samples" in run("scan", *small(samples="ST"), status=1).stderr
     assert "has no samples" in run("scan", *small(samples=""), status=1).stderr
-    assert "--samples needs --vcf" in run("scan", "g.fa", "--samples", "S", status=1).stderr
+    assert "--samples needs --vcf" in run("scan", "g.fa", "--samples", "S", status=2).stderr
+    assert "one file" in run("scan", "g.fa", *small(), status=2).stderr
     job = small("z 1 A T 1|1", "x 1 C T 1|1", "x 2 C T 1|1")
     assert spelt(*job, "--skip-missing", "--skip-mismatches")["S#2#x"] == "ATGTACGT"

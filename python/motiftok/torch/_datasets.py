@@ -150,7 +150,9 @@ class RecordWindows(Windows):
     def _place_windows(self, windows: list[int], indices: list[int], epoch: int) -> list[Span]:
         """Each item moves and turns its window in its own way."""
         augmentation = self._augmentation
-        return _native.place_windows(self._spans, self._bounds, windows, indices, epoch, augmentation)
+        return _native.place_windows(
+            self._spans, self._bounds, windows, indices, epoch, augmentation
+        )
 
     def _name_of(self, span: Span) -> str:
         # Each haplotype has its own copy of the records.
