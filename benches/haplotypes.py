@@ -175,6 +175,7 @@ def time_batches(genome: Path, record: str, vcf: Path, folder: Path) -> None:
         env=os.environ | one_thread,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         text=True,
     ) as rival:
         assert rival.stdout

@@ -154,7 +154,6 @@ def check_room(bytes: int) -> None: ...
 def place_windows(
     spans: NDArray[np.int64],
     bounds: NDArray[np.int64],
-    windows: Sequence[int],
     indices: Sequence[int],
     epoch: int,
     augmentation: tuple[int, bool, int],

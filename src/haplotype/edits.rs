@@ -90,11 +90,15 @@ impl<'a> Haplotype<'a> {
             first = first.min(edit.anchor());
             count += 1;
         }
+        if count == 0 {
+            return genome.read(self.record, first..end, false, codes);
+        }
         let mut reference = Vec::new();
         genome.read(self.record, first..end, false, &mut reference)?;
         let index = |place: u64| (place.min(end) - first) as usize;
 
         let before = codes.len();
+        codes.reserve(reference.len());
         let mut at = places.start;
         for edit in edits.take(count) {
             codes.extend_from_slice(&reference[index(at)..index(edit.start.max(at))]);

@@ -26,13 +26,12 @@ fn is_true(value: &Bound<PyAny>) -> PyResult<bool> {
 
 /// The spans of the items with these indices, moved and turned as the epoch has them.
 ///
-/// A row of `spans` has a window's record, start and end, and 1 on the minus strand. Its row of
-/// `bounds` has the start and the end that it must stay within. `windows` has each item's row.
+/// Each has a row of `spans`, with its window's record, start and end, and 1 on the minus strand. Its row of
+/// `bounds` has the start and the end that it must stay within.
 #[pyfunction]
 pub fn place_windows(
     spans: PyReadonlyArray2<i64>,
     bounds: PyReadonlyArray2<i64>,
-    windows: Vec<usize>,
     indices: Vec<usize>,
     epoch: u64,
     augmentation: Augmentation,
@@ -41,9 +40,9 @@ pub fn place_windows(
     let bounds = bounds.as_array();
     let epochs_key = SplitMix64::draw(augmentation.seed, epoch);
     let shift = i128::from(augmentation.shift);
-    let place = |(window, index): (usize, usize)| {
-        let [record, start, end, reverse] = [0, 1, 2, 3].map(|column| spans[[window, column]]);
-        let [lowest, highest] = [0, 1].map(|column| bounds[[window, column]]);
+    let place = |(row, index): (usize, usize)| {
+        let [record, start, end, reverse] = [0, 1, 2, 3].map(|column| spans[[row, column]]);
+        let [lowest, highest] = [0, 1].map(|column| bounds[[row, column]]);
         let key = SplitMix64::draw(epochs_key, index as u64);
         let drawn = i128::from(SplitMix64::draw(key, SHIFT_DRAW)) % (2 * shift + 1) - shift;
         let moved = drawn.clamp((lowest - start).into(), (highest - end).into()) as i64;
@@ -52,5 +51,5 @@ pub fn place_windows(
             augmentation.reverse_complement && SplitMix64::draw(key, STRAND_DRAW) >> 63 == 1;
         (record as usize, (start + moved) as u64, (end + moved) as u64, (reverse == 1) != turned)
     };
-    windows.into_iter().zip(indices).map(place).collect()
+    indices.into_iter().enumerate().map(place).collect()
 }

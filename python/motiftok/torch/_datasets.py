@@ -145,14 +145,12 @@ class RecordWindows(Windows):
 
     def _place(self, indices: list[int], epoch: int) -> list[Span]:
         """Where the items lie in this epoch."""
-        return self._place_windows(indices, indices, epoch)
+        return _native.place_windows(*self._windows_of(indices), indices, epoch, self._augmentation)
 
-    def _place_windows(self, windows: list[int], indices: list[int], epoch: int) -> list[Span]:
-        """Each item moves and turns its window in its own way."""
-        augmentation = self._augmentation
-        return _native.place_windows(
-            self._spans, self._bounds, windows, indices, epoch, augmentation
-        )
+    def _windows_of(self, indices: list[int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The span and the bounds of each item."""
+        rows = np.array(indices, np.int64)
+        return self._spans[rows], self._bounds[rows]
 
     def _name_of(self, span: Span) -> str:
         # Each haplotype has its own copy of the records.
@@ -248,16 +246,13 @@ class GenomeDataset(RecordWindows):
     def __len__(self) -> int:
         return len(self._spans if self._items is None else self._items)
 
-    def _place(self, indices: list[int], epoch: int) -> list[Span]:
+    def _windows_of(self, indices: list[int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         if self._items is None:
-            return super()._place(indices, epoch)
+            return super()._windows_of(indices)
         windows, haplotypes = self._items.find(indices)
-        spans = zip(haplotypes, self._place_windows(windows, indices, epoch), strict=True)
-        count = len(self._records)
-        return [
-            (haplotype * count + record, start, end, reverse)
-            for haplotype, (record, start, end, reverse) in spans
-        ]
+        spans = self._spans[windows]
+        spans[:, 0] += haplotypes * len(self._records)
+        return spans, self._bounds[windows]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -103,9 +103,9 @@ class HaplotypeItems:
     def __len__(self) -> int:
         return int(self._first_items[-1])
 
-    def find(self, indices: Sequence[int]) -> tuple[list[int], list[int]]:
+    def find(self, indices: Sequence[int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The window and the haplotype of each item."""
         items = np.array(indices, np.int64)
         windows = self._first_items.searchsorted(items, side="right") - 1
         among = self._first_haplotypes[windows] + items - self._first_items[windows]
-        return windows.tolist(), self._haplotypes[among].tolist()
+        return windows, self._haplotypes[among]
