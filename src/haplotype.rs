@@ -9,6 +9,7 @@
 //! 4. [`PersonalGenomes`] presents each haplotype as a genome that can be read at any coordinate. So the
 //!    rest of the program reads it as it reads a 2bit file.
 
+mod actions;
 mod cohort;
 mod edits;
 mod genomes;

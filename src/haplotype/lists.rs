@@ -12,7 +12,7 @@ use crate::error::{InFile, Result};
 
 const LABEL: &str = "a temporary file of genotypes";
 /// The most that waits in memory. In tests it is small, so that lists come in many pieces.
-const MAX_WAITING: usize = if cfg!(test) { 200 } else { 8 << 20 };
+const MAX_WAITING: usize = if cfg!(test) { 200 } else { 4 << 20 };
 /// A list begins at a multiple of this, which suits every type.
 const ALIGNMENT: u64 = 8;
 
@@ -118,5 +118,31 @@ impl Lists {
     pub fn release(&self) {
         // SAFETY: the map is of a file that never changes, so a page comes back as it was.
         let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::SplitMix64;
+
+    #[test]
+    fn lists_that_were_written_in_pieces_come_back_whole() {
+        let mut random = SplitMix64::new(0);
+        let mut writer = ListWriter::new().unwrap();
+        let mut expected = vec![Vec::new(); 9];
+        for value in 0..2000_u32 {
+            let list = 1 + random.below(7);
+            writer.extend(list, &[value]);
+            // Odd numbers of bytes must not put the later lists out of line.
+            writer.extend(0, &[0_u8; 3][..random.below(4)]);
+            writer.write_if_full().unwrap();
+            expected[list].push(value);
+        }
+        let lists = writer.finish().unwrap();
+        lists.release();
+        for (list, values) in expected.iter().enumerate().skip(1) {
+            assert_eq!(lists.get::<u32>(list), values);
+        }
     }
 }

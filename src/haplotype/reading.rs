@@ -1,22 +1,19 @@
 //! One pass through a VCF, which decides the edits of every haplotype.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use xxhash_rust::xxh3::xxh3_64;
-
+use super::actions::{Action, Replacement, RowActions};
 use super::cohort::{CalledRecord, Index, List};
 use super::lists::ListWriter;
-use super::{Cohort, Edit, Haplotypes, Samples, Unphased};
-use crate::dna::UNKNOWN;
+use super::{Cohort, Edit, Haplotypes, Samples};
 use crate::error::{Error, Result};
 use crate::genome::{Names, Shift};
 use crate::input::{self, text::excerpt};
 use crate::interrupt;
-use crate::message::{Choice, Message, message};
-use crate::random::SplitMix64;
+use crate::message::Message;
 use crate::vcf::{
-    Alternate, Block, Call, Cause, Genotypes, Locator, Locus, Reference, Skipped, VcfReader,
-    VcfRow, sample_names, trimmed,
+    Block, Cause, Genotypes, Locator, Locus, Reference, Skipped, VcfReader, VcfRow, sample_names,
 };
 
 const LINES_AT_ONCE: usize = 1 << 10;
@@ -30,24 +27,6 @@ pub enum Purpose {
     BasesAndCoordinates,
     /// The same, but only within the reference's regions, if it has any.
     Regions,
-}
-
-/// What one of a row's alleles does to a haplotype.
-enum Action {
-    Keep,
-    Skip(Cause),
-    Apply(Box<Allele>),
-}
-
-struct Allele {
-    edit: Edit,
-    codes: Vec<u8>,
-    /// Whether it only inserts or deletes, and after the first base of its REF.
-    is_anchored_indel: bool,
-    /// Whether its bases may be read.
-    is_wanted: bool,
-    /// Its number among the edits, once a haplotype carries it.
-    number: Option<u32>,
 }
 
 /// Where a haplotype stands on the current record.
@@ -69,9 +48,11 @@ struct Reading<'a> {
     skipped: Skipped,
     edit_count: u32,
     code_count: u64,
-    /// The current record, and the start of its last row.
+    /// The current record, and the span of its last row's REF.
     record: usize,
-    last_start: u64,
+    row_span: Range<u64>,
+    /// Whether that row's bases may be read.
+    row_is_wanted: bool,
     /// That record's entry, which is not in the index yet.
     called: Option<CalledRecord>,
     /// By the haplotypes' numbers.
@@ -107,7 +88,8 @@ impl Cohort {
             edit_count: 0,
             code_count: 0,
             record: 0,
-            last_start: 0,
+            row_span: 0..0,
+            row_is_wanted: false,
             called: None,
             progress: Vec::new(),
         };
@@ -152,47 +134,31 @@ impl Reading<'_> {
         row: &VcfRow,
         line: &[u8],
         number: u64,
-        mut locus: Result<Locus, Cause>,
+        locus: Result<Locus, Cause>,
         sample_of_column: &[Option<usize>],
     ) -> Result<(), Message> {
         let genotypes = Genotypes::of(line)?;
-        let is_located = locus.is_ok();
         if let Ok(locus) = &locus {
             self.move_to(locus, row)?;
         }
-        if !genotypes.passes {
-            locus = Err(Cause::Filtered);
-        }
-        let mut actions = self.actions_of(row, number, &locus)?;
-        let alternates = actions.len() - 1;
-        // This one is for calls whose bases are made unknown.
-        if let (Some(Unphased::Unknown), Ok(locus)) = (self.samples.unphased, &locus) {
-            let codes = vec![UNKNOWN; row.reference_codes.len()];
-            actions.push(self.action(locus, number, 0, codes, (0, 0)));
-        }
-        let ref_end = locus.as_ref().map_or(0, |locus| locus.span.end);
+        let located = locus.as_ref().map_err(|cause| *cause);
+        let usable = if genotypes.passes { located } else { Err(Cause::Filtered) };
+        let mut actions = RowActions::new(row, number, usable, self.samples)?;
         let mut dealt = Vec::new();
         genotypes.each(sample_of_column, |sample, call| {
-            if let Some(called) = self.called.as_mut().filter(|_| is_located) {
+            if let (Some(called), Ok(_)) = (&mut self.called, located) {
                 called.ploidies[sample] = called.ploidies[sample].max(call.alleles.len() as u8);
             }
-            let highest = call.alleles.iter().fold(0, |highest, &allele| allele.max(highest));
-            if highest == 0 {
+            if call.alleles.iter().all(|&allele| allele == 0) {
                 return Ok(());
             }
-            if highest as usize > alternates {
-                let name = &self.index.samples[sample];
-                return Err(
-                    format!("{name} has allele {highest}, but the row has no such ALT").into()
-                );
-            }
-            self.deal(sample, &call, row, &actions, &mut dealt)?;
-            for (side, &allele) in dealt.iter().enumerate() {
-                match &mut actions[allele as usize] {
+            actions.deal(&self.index.samples[sample], &call, &mut dealt)?;
+            for (side, &action) in dealt.iter().enumerate() {
+                match &mut actions.actions[action as usize] {
                     Action::Keep => {}
                     Action::Skip(cause) => self.skipped.count(*cause, number),
-                    Action::Apply(allele) => {
-                        self.apply(self.index.number(sample, side), allele, ref_end)?
+                    Action::Apply(replacement) => {
+                        self.apply(self.index.number(sample, side), replacement)?
                     }
                 }
             }
@@ -213,10 +179,15 @@ impl Reading<'_> {
             self.record = locus.record;
             let ploidies = vec![0; self.index.samples.len()];
             self.called = Some(CalledRecord { edits: self.edit_count..self.edit_count, ploidies });
-        } else if locus.span.start < self.last_start {
-            return Err(unsorted(format!("POS {} follows {}", row.position, self.last_start + 1)));
+        } else if locus.span.start < self.row_span.start {
+            return Err(unsorted(format!(
+                "POS {} follows {}",
+                row.position,
+                self.row_span.start + 1
+            )));
         }
-        self.last_start = locus.span.start;
+        self.row_span = locus.span.clone();
+        self.row_is_wanted = self.is_wanted(locus.span.start, locus.span.end);
         Ok(())
     }
 
@@ -234,146 +205,50 @@ impl Reading<'_> {
         self.index.records.insert(self.record, called);
     }
 
-    /// One for REF, and one for each ALT.
-    fn actions_of(
-        &self,
-        row: &VcfRow,
-        number: u64,
-        locus: &Result<Locus, Cause>,
-    ) -> Result<Vec<Action>, String> {
-        let reference = &row.reference_codes;
-        let mut actions = vec![Action::Keep];
-        let [_, alternates] = row.id_and_alternates();
-        for (text, alternate) in alternates.split(',').zip(1..) {
-            let mut codes = Vec::new();
-            actions.push(match (Alternate::parse(text, row.reference(), &mut codes)?, locus) {
-                (Alternate::Absent, _) => continue,
-                // Another row has the deletion that `*` stands for.
-                _ if text == "*" => Action::Keep,
-                (Alternate::Symbolic, _) => Action::Skip(Cause::Symbolic),
-                (Alternate::ArrayIndel, _) => Action::Skip(Cause::ArrayIndel),
-                (_, Err(cause)) => Action::Skip(*cause),
-                _ if codes == *reference => Action::Keep,
-                (_, Ok(locus)) => {
-                    // A first base that both share stays out of the edit, even within a repeat, since
-                    // the row before may have changed it.
-                    let anchor = usize::from(codes[0] == reference[0]);
-                    let (prefix, suffix) = trimmed(&reference[anchor..], &codes[anchor..]);
-                    self.action(locus, number, alternate, codes, (anchor + prefix, suffix))
-                }
-            });
-        }
-        Ok(actions)
-    }
-
-    /// The action that puts `codes` in place of a REF, with which they share a prefix and a suffix.
-    fn action(
-        &self,
-        locus: &Locus,
-        line: u64,
-        alternate: u32,
-        codes: Vec<u8>,
-        (prefix, suffix): (usize, usize),
-    ) -> Action {
-        let codes = codes[prefix..codes.len() - suffix].to_vec();
-        let start = locus.span.start + prefix as u64;
-        let removed = (locus.span.end - start) as u32 - suffix as u32;
-        let added = codes.len() as u32;
-        let edit =
-            Edit { start, line, first_code: 0, removed, added, lead: prefix as u32, alternate };
-        let is_anchored_indel = prefix > 0 && (removed == 0 || added == 0);
-        let is_wanted = self.is_wanted(start, edit.end());
-        Action::Apply(Box::new(Allele { edit, codes, is_anchored_indel, is_wanted, number: None }))
-    }
-
     /// Whether any base may be read that lies in a span of the current record, or next to it.
     fn is_wanted(&self, start: u64, end: u64) -> bool {
         self.purpose != Purpose::Regions
             || self.reference.wants(self.record, start.saturating_sub(1)..end + 1)
     }
 
-    /// Replaces `dealt` by the place among `actions` of each haplotype's allele.
-    fn deal(
-        &self,
-        sample: usize,
-        call: &Call,
-        row: &VcfRow,
-        actions: &[Action],
-        dealt: &mut Vec<u32>,
-    ) -> Result<(), Message> {
-        call.alleles.clone_into(dealt);
-        // Alleles that leave the reference as it is need no phase among themselves.
-        let applied =
-            |&allele: &u32| matches!(actions[allele as usize], Action::Apply(_)).then_some(allele);
-        if call.is_phased || dealt.iter().all(|allele| applied(allele) == applied(&dealt[0])) {
-            return Ok(());
-        }
-        let name = &self.index.samples[sample];
-        match self.samples.unphased {
-            Some(Unphased::Order) => {}
-            Some(Unphased::Random) => {
-                // The draw depends on nothing that another choice of samples or of rows would change.
-                let record = &self.reference.genome.records[self.record].name;
-                let call = format!("{name}\t{record}\t{}\t{}", row.position, row.reference());
-                let key = SplitMix64::draw(self.samples.seed, xxh3_64(call.as_bytes()));
-                SplitMix64::new(key).shuffle(dealt);
-            }
-            Some(Unphased::Unknown) => dealt.fill(actions.len() as u32 - 1),
-            None => {
-                return Err(message!(
-                    "{}'s call is heterozygous and not phased, so its haplotypes are not known; phase the \
-                     VCF, or give {}, {} or {}",
-                    name,
-                    Choice("unphased", "order"),
-                    Choice("unphased", "random"),
-                    Choice("unphased", "unknown")
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives a haplotype an allele of the current row, whose REF ends at `ref_end`, unless it overlaps
-    /// the one before.
-    fn apply(&mut self, haplotype: usize, allele: &mut Allele, ref_end: u64) -> Result<(), String> {
+    /// Gives a haplotype an allele of the current row, unless it overlaps the one before.
+    fn apply(&mut self, haplotype: usize, replacement: &mut Replacement) -> Result<(), String> {
         if haplotype >= self.progress.len() {
             self.progress.resize(haplotype + 1, Progress::default());
         }
         let progress = &mut self.progress[haplotype];
-        let edit = allele.edit;
+        let edit = replacement.edit;
         // As in `bcftools consensus`, an indel may begin at the last base of the REF before it, since it
         // leaves that base alone. Two insertions at one place have no order, so it may not follow one.
-        let shared = u64::from(allele.is_anchored_indel && !progress.last_was_longer);
-        if self.last_start + shared < progress.applied_end {
+        let is_anchored_indel = edit.lead > 0 && (edit.removed == 0 || edit.added == 0);
+        let shared = u64::from(is_anchored_indel && !progress.last_was_longer);
+        if self.row_span.start + shared < progress.applied_end {
             self.skipped.count(Cause::Overlapping, edit.line);
             return Ok(());
         }
-        progress.applied_end = ref_end;
+        progress.applied_end = self.row_span.end;
         progress.last_was_longer = edit.added > edit.removed;
-        let is_shift = edit.added != edit.removed && self.purpose != Purpose::Bases;
-        if !allele.is_wanted && !is_shift {
-            return Ok(());
-        }
-        let number = match allele.number {
-            Some(number) => number,
-            None => *allele.number.insert(self.keep(allele)?),
-        };
-        if allele.is_wanted {
+        if self.row_is_wanted {
+            let number = self.number_of(replacement)?;
             self.lists.extend(List::Carried(haplotype).number(), &[number]);
         }
-        if is_shift {
+        if edit.added != edit.removed && self.purpose != Purpose::Bases {
+            let number = self.number_of(replacement)?;
             self.add_shifts_of(&edit, haplotype, number);
         }
         Ok(())
     }
 
-    /// Adds an allele to the edits, and gives its number.
-    fn keep(&mut self, allele: &Allele) -> Result<u32, String> {
-        self.lists
-            .extend(List::Edits.number(), &[Edit { first_code: self.code_count, ..allele.edit }]);
-        self.lists.extend(List::Codes.number(), &allele.codes);
-        self.code_count += allele.codes.len() as u64;
-        let number = self.edit_count;
+    /// Its number among the cohort's edits, to which it is added at the first call.
+    fn number_of(&mut self, replacement: &mut Replacement) -> Result<u32, String> {
+        if let Some(number) = replacement.number {
+            return Ok(number);
+        }
+        let edit = Edit { first_code: self.code_count, ..replacement.edit };
+        self.lists.extend(List::Edits.number(), &[edit]);
+        self.lists.extend(List::Codes.number(), &replacement.codes);
+        self.code_count += replacement.codes.len() as u64;
+        let number = *replacement.number.insert(self.edit_count);
         self.edit_count =
             number.checked_add(1).ok_or("the samples carry over 2^32 different alleles")?;
         Ok(number)

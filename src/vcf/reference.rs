@@ -54,7 +54,7 @@ impl Reference {
     }
 
     /// All of a genome that is already open.
-    #[cfg(any(test, feature = "python"))]
+    #[cfg(feature = "python")]
     pub fn whole(genome: Arc<Genome>, skip_missing: bool) -> Self {
         Self { genome, bed: None, regions: None, skip_missing, warnings: Vec::new() }
     }
