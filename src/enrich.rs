@@ -1,16 +1,20 @@
 //! Which motifs are commoner in some sequences than in their controls.
 //!
-//! 1. Each sequence gets a control: its own bases shuffled, or a window of the genome that is like it.
-//!    Or else the controls come from a file.
-//! 2. Both sets are scanned. No hit is kept: for each matrix, the sequences that hold one are counted.
-//! 3. Fisher's test compares the two counts of each matrix.
+//! 1. The sequences are read into memory, less those that repeat others: see [`sets`].
+//! 2. Each gets a control: a window of the genome that is like it, or its own bases shuffled. Or else
+//!    the controls come from a file.
+//! 3. Where the two sets differ in length or GC, they are made alike: see [`balance`].
+//! 4. Both are scanned once, at the loosest threshold. Each sequence's best site of each matrix shows
+//!    which of the thresholds it passes.
+//! 5. Fisher's test compares the two counts of each matrix at each threshold.
 
+mod balance;
 mod compare;
-mod feed;
 mod options;
 #[cfg(feature = "plot")]
 mod plot;
 mod result;
+mod sets;
 mod shuffle;
 mod statistics;
 mod survey;
@@ -21,3 +25,5 @@ pub use options::{Control, Controls};
 #[cfg(feature = "plot")]
 pub use plot::check_top;
 pub use result::Enrichment;
+#[cfg(feature = "cli")]
+pub use tally::ALPHAS;

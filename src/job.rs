@@ -36,8 +36,8 @@ pub trait RowJob {
     const COUNTS_IDLE_MATRICES: bool = false;
 
     /// The model that the job scans with. A command starts its engine on this, so that it needs only one.
-    fn model_to_run(given: Model) -> Model {
-        given
+    fn model_to_run(given: Model) -> Result<Model> {
+        Ok(given)
     }
 
     fn output(&self) -> Output;

@@ -113,6 +113,7 @@ impl Table {
     pub(crate) fn to_text(&self) -> String {
         let cell = |column: &Column, row: usize| match &column.values {
             Values::Integers(integers) => integers[row].to_string(),
+            Values::Floats(floats) if column.name == "alpha" => format!("{:e}", floats[row]),
             Values::Floats(floats) => format!("{:.4}", floats[row]).replace("-0.0000", "0.0000"),
             Values::Labels(labels) => quoted(&labels.texts[labels.codes[row] as usize]).into(),
         };

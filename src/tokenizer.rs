@@ -23,7 +23,7 @@ pub struct Tokenizer {
     /// What is said of a GPU that starts during a job.
     start_up: Arc<Messages>,
     warnings: Vec<String>,
-    runtime: Runtime,
+    pub(crate) runtime: Runtime,
     /// What [`testing_every_matrix`](Self::testing_every_matrix) gives, if that is another tokenizer.
     with_best_words: Arc<OnceLock<Self>>,
 }

@@ -90,6 +90,10 @@ def write_phased_calls(path):
     write_vcf(random_rows(Random(0), genome, samples, every=300, odd=False), samples, path)
 
 
+def write_peaks(path):
+    write_text(path, "".join(f">{name}\n{bases[:200]}\n" for name, bases in chromosomes().items()))
+
+
 def write_motifs(path):
     names = ["CTCF", "GATA1", "SP1"]
     write_text(path, as_meme(matrix for matrix in oracle.read_jaspar(JASPAR) if matrix[1] in names))
@@ -113,6 +117,7 @@ STAND_INS = {
     "Homo_sapiens.GRCh38.dna.primary_assembly.fa.gz": write_ensembl_genome,
     "Mus_musculus.GRCm39.dna.primary_assembly.fa.gz": write_ensembl_genome,
     "peaks.bed": write_regions,
+    "peaks.fa": write_peaks,
     "regions.bed": write_regions,
     "phased.vcf": write_phased_calls,
     "motifs.meme": write_motifs,

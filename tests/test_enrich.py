@@ -9,9 +9,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import oracle
 import pandas
 import pytest
-from conftest import ROOT, SLICE, fasta, letters, motifs, run
+from conftest import JASPAR, ROOT, SLICE, fasta, letters, motifs, run
 from scipy import stats
 from writers import write_two_bit
 
@@ -19,7 +20,7 @@ import motiftok
 
 COLUMNS = [
     *"accession name sequences with_hit controls controls_with_hit".split(),
-    *"enrichment log10_p log10_q central".split(),
+    *"enrichment log10_p log10_q central alpha cluster".split(),
 ]
 DNA = letters(SLICE).upper()
 SITE = "GATTACCGTA"
@@ -36,6 +37,23 @@ def enrich(*arguments, **options):
 
 def write_bed(path, starts, length=200):
     Path(path).write_text("".join(f"chr1\t{start}\t{start + length}\n" for start in starts))
+
+
+def reverse_complement(bases):
+    return bases[::-1].translate(str.maketrans("ACGT", "TGCA"))
+
+
+def random_dna(draw, length, gc=0.5):
+    return "".join(draw.choices("ACGT", [1 - gc, gc, gc, 1 - gc], k=length))
+
+
+def write_fasta(path, sequences):
+    Path(path).write_text(fasta(*sequences))
+    return path
+
+
+def shares_of_gc(said):
+    return map(float, re.search(r"with ([\d.]+)% GC, and .* with ([\d.]+)% GC", said).groups())
 
 
 @pytest.fixture
@@ -55,73 +73,93 @@ def peaks():
 
 def test_counts_are_those_of_scan_and_statistics_those_of_scipy(tokenizer):
     draw = random.Random(1)
-    for name, count in [("a.fa", 90), ("b.fa", 120)]:
-        starts = draw.sample(range(200_000), count)
-        sequences = [DNA[start : start + draw.randrange(100, 300)] for start in starts]
-        if name == "a.fa":
-            sequences = [f"{s[:70]}CCACCAGGGGGCGC{s[84:]}" for s in sequences[:60]] + sequences[60:]
-        Path(name).write_text(fasta("", *sequences, "NNNN"))
+    starts = iter(draw.sample(range(0, 200_000, 200), 90))
+    sequences = [DNA[start : start + draw.randrange(100, 200)] for start in starts]
+    # These have the same lengths and GC, so that both sets are tested whole.
+    controls = [bases[::-1] for bases in sequences]
+    sequences[:60] = [f"{s[:70]}CCACCAGGGGGCGC{s[84:]}" for s in sequences[:60]]
+    write_fasta("a.fa", sequences)
+    write_fasta("b.fa", controls)
     found = tokenizer.enrich("a.fa", control="b.fa").to_pandas().set_index("accession")
-    assert len(found) == 879 and found.log10_q[found.name == "CTCF"].min() < -10
+    assert len(found) == 1019 and found.log10_q[found.name == "CTCF"].min() < -10
     assert found.log10_p.is_monotonic_increasing
-    assert set(found.sequences) == {92} and set(found.controls) == {122}
+    assert set(found.sequences) == set(found.controls) == {90}
+
+    matrices = [
+        each for each in oracle.read_jaspar(JASPAR) if each[0][5] == "9" or each[1] == "MEIS1"
+    ]
+    select = [accession for accession, *_ in matrices]
+    loose = motiftok.Tokenizer(select=select, alpha=1e-3, short_motifs="best", device="cpu")
 
     def best_sites(name):
-        hits = tokenizer.scan_file(name).to_pandas().astype({"accession": str, "sequence": str})
+        hits = loose.scan_file(name).to_pandas().astype({"accession": str, "sequence": str})
         in_order = hits.sort_values(["score", "start"], ascending=[False, True])
-        return in_order.drop_duplicates(["accession", "sequence"])
+        best = in_order.drop_duplicates(["accession", "sequence"])
+        return {accession: sites for accession, sites in best.groupby("accession")}
 
-    def by_matrix(series):
-        return series.reindex(found.index.astype(str)).to_numpy()
+    of_sequences, of_controls = best_sites("a.fa"), best_sites("b.fa")
+    background = np.array([0.295, 0.205, 0.205, 0.295])
+    checked = set()
+    for accession, _, counts in matrices:
+        if accession not in of_sequences or accession not in of_controls:
+            continue
+        shares = np.array(counts) + 0.01
+        shares /= shares.sum(axis=1, keepdims=True)
+        kept = np.flatnonzero(shares.max(axis=1) >= 0.4)
+        weights = np.round(100 * np.log2(shares[kept[0] : kept[-1] + 1] / background))
+        best_p = np.prod((weights == weights.max(axis=1, keepdims=True)) @ background)
+        alphas = np.array([a for a in [1e-3, 1e-4, 1e-5, 1e-6, 1e-7] if best_p <= a] or [best_p])
+        sites = of_sequences[accession]
+        a, b = (
+            (each.p_value.to_numpy()[:, None] <= alphas * (1 + 1e-12)).sum(axis=0)
+            for each in [sites, of_controls[accession]]
+        )
+        p_values = stats.hypergeom.sf(a - 1, 180, a + b, 90)
+        row = found.loc[accession]
+        assert 10**row.log10_p == pytest.approx(min(1, len(alphas) * p_values.min()), rel=1e-9)
+        (at,) = np.flatnonzero(np.isclose(alphas, row.alpha, atol=0))
+        assert p_values[at] == pytest.approx(p_values.min())
+        assert (row.with_hit, row.controls_with_hit) == (a[at], b[at])
+        if a[at] and b[at]:
+            sites = sites.nsmallest(a[at], "p_value")
+            lengths = [len(sequences[int(name[1:])]) for name in sites.sequence]
+            tenths = 5 * (sites.start + sites.end).to_numpy() // lengths
+            assert row.central == pytest.approx(np.isin(tenths, [4, 5]).mean())
+            assert row.enrichment == pytest.approx(a[at] / b[at])
+        checked.add(row.alpha)
+    assert {1e-3, 1e-4, 1e-5} < checked and max(checked) > 1e-3
+    expected = stats.false_discovery_control(10**found.log10_p)
+    np.testing.assert_allclose(10**found.log10_q, expected, rtol=1e-9)
 
-    sites = best_sites("a.fa")
-    for column, best in [("with_hit", sites), ("controls_with_hit", best_sites("b.fa"))]:
-        assert list(found[column]) == list(np.nan_to_num(by_matrix(best.accession.value_counts())))
-    records = Path("a.fa").read_text().splitlines()[1::2]
-    lengths = sites.sequence.map(lambda name: len(records[int(name[1:])]))
-    tenths = 5 * (sites.start + sites.end) // lengths
-    central = tenths.isin([4, 5]).groupby(sites.accession).mean()
-    np.testing.assert_allclose(found.central, by_matrix(central))
-    np.testing.assert_allclose(
-        found.enrichment, (found.with_hit / 92) / (found.controls_with_hit / 122)
-    )
 
-    counts = list(zip(found.with_hit, found.controls_with_hit, strict=True))
-    p_of = {
-        (a, b): stats.fisher_exact([[a, 92 - a], [b, 122 - b]], alternative="greater").pvalue
-        for a, b in set(counts)
-    }
-    p_values = [p_of[pair] for pair in counts]
-    np.testing.assert_allclose(10**found.log10_p, p_values, rtol=1e-9)
-    np.testing.assert_allclose(
-        10**found.log10_q, stats.false_discovery_control(p_values), rtol=1e-9
-    )
+def test_another_threshold_is_the_only_one_and_a_consensus_keeps_its_words(peaks):
+    found, said = enrich(*peaks)
+    assert len(found) == 4 and "warning" not in said and "never match" not in said
+    assert found.alpha[found.name == "SHORT"].item() == pytest.approx(4**-3)
+    found, said = enrich(*peaks, "--alpha", 3e-5)
+    assert list(found.alpha) == [3e-5] * 3 and "never match" in said
+    assert found.log10_p[0] == round(np.log10(stats.hypergeom.sf(29, 80, 30, 40)), 4)
+    # Words with one mismatch would pass 1e-3.
+    run("build", "--consensus", f"NEAR={SITE[:-1]}C", "--background", "uniform", "-o", "saved")
+    found, _ = enrich(*peaks[:3], "--tokenizer", "saved")
+    assert found.with_hit[0] == 0 and found.alpha[0] == pytest.approx(4**-10)
 
 
-def test_a_p_value_may_be_too_small_for_a_float():
-    Path("a.fa").write_text(fasta(*[SITE] * 1900, *[SITE[::-1]] * 100))
-    Path("b.fa").write_text(fasta(*[SITE] * 150, *[SITE[::-1]] * 2850))
-    found, _ = enrich("a.fa", "--control", "b.fa", *motifs(SITE=SITE))
-    expected = stats.hypergeom.logsf(1899, 5000, 2050, 2000) / np.log(10)
-    assert expected < -1000 and found.log10_p[0] == pytest.approx(expected, abs=1e-4)
-
-
-@pytest.mark.parametrize("control", ["shuffle", "genome"])
-def test_every_engine_finds_the_planted_site(peaks, engine, control):
-    arguments = ["enrich", *peaks, "--control", control]
-    printed = run(*arguments, *engine, "--chunk-size", 777, "--threads", 2).stdout
+def test_every_engine_finds_the_planted_site(peaks, engine):
+    arguments = ["enrich", *peaks]
+    printed = run(*arguments, *engine, "--chunk-size", 177, "--threads", 2).stdout
     assert printed == run(*arguments, "--threads", 1).stdout
-    header, first, *others = (line.split("\t") for line in printed.splitlines())
+    first = printed.splitlines()[1].split("\t")
     assert first[:7] == ["SITE", "SITE", "40", "30", "40", "0", "inf"] and first[9] == "1.0000"
-    assert len(others) == 2, "a matrix that cannot match has no row"
 
 
 def test_a_shuffle_keeps_every_pair_of_bases():
     # A sequence that lacks a pair must have a shuffle that lacks it too. Most of these lack some.
     draw = random.Random(2)
-    Path("a.fa").write_text(fasta(*("".join(draw.choices("ACGTN", k=20)) for _ in range(500))))
+    write_fasta("a.fa", ["".join(draw.choices("ACGTN", k=20)) for _ in range(500)])
     words = [a + b for a in "ACGT" for b in "ACGT"] + ["ACG", "TTA", "GAG"]
-    found, _ = enrich("a.fa", *motifs(**{word: word for word in words}), "--relative-score", 1)
+    library = motifs(**{word: word for word in words})
+    found, _ = enrich("a.fa", "--control", "shuffle", *library, "--relative-score", 1)
     is_pair = found.name.str.len() == 2
     is_kept = found.with_hit == found.controls_with_hit
     assert is_kept[is_pair].sum() == 16 and not is_kept[~is_pair].all()
@@ -146,53 +184,116 @@ def test_controls_depend_on_the_seed_alone(peaks):
     assert drawn != printed("genome.fa", *regions, *library)
     run("build", *library, "-o", "saved")
     assert drawn == printed("genome.fa", *regions, "--tokenizer", "saved", "--seed", 3)
-    run("enrich", "peaks.fa", "--tokenizer", "saved", "--alpha", 0.1, status=2)
+    run("enrich", "genome.fa", *regions, "--tokenizer", "saved", "--alpha", 0.1, status=2)
 
+    library += ["--control", "shuffle"]
     shuffled = printed("peaks.fa", *library)
-    assert shuffled == printed("genome.fa", *regions, *library, "--control", "shuffle")
+    assert shuffled == printed("genome.fa", *regions, *library)
     assert shuffled != printed("peaks.fa", *library, "--seed", 1)
 
 
-def test_genomic_controls_match_gc_where_a_file_of_others_does_not():
+def test_controls_for_a_fasta_file_avoid_its_sequences_in_the_genome(peaks):
+    sequences = Path("peaks.fa").read_text().split()[1::2]
+    write_fasta("peaks.fa", map(reverse_complement, sequences))
+    for seed in range(3):
+        found, said = enrich("peaks.fa", "--genome", "genome.fa", *peaks[3:], "--seed", seed)
+        assert list(found.iloc[0, 1:6]) == ["SITE", 40, 30, 40, 0] and "warning" not in said
+
+
+def test_genomic_controls_match_gc_or_are_refused():
     draw = random.Random(3)
-    rich = "".join(draw.choices("ACGT", [3, 7, 7, 3], k=30_000))
-    poor = "".join(draw.choices("ACGT", [7, 3, 3, 7], k=70_000))
+    rich, poor = random_dna(draw, 30_000, 0.7), random_dna(draw, 70_000, 0.3)
     Path("genome.fa").write_text(f">chr1\n{rich}{poor}\n")
     write_bed("peaks.bed", range(0, 8000, 200))
-    write_bed("others.bed", range(40_000, 52_000, 300), length=300)
-    arguments = ["genome.fa", "--regions", "peaks.bed", *motifs(RICH="GCCGGC"), "--alpha", 1e-3]
+    arguments = ["genome.fa", "--regions", "peaks.bed", *motifs(RICH="GCCGGC")]
     found, said = enrich(*arguments)
-    gc, control_gc = map(float, re.findall(r"([\d.]+)% GC", said))
+    gc, control_gc = shares_of_gc(said)
     assert abs(gc - 70) < 2 and abs(gc - control_gc) < 0.5 and "warning" not in said
     assert found.log10_p[0] > -2
-    found, said = enrich(*arguments, "--control", "others.bed")
-    assert "for its GC alone" in said and "200 known bases and a control 300" in said
-    assert found.log10_p[0] < -2
     found, _ = enrich(*arguments, "--window", 50)
     assert found.sequences[0] == found.controls[0] == 160
 
-    Path("genome.fa").write_text(f">chr1\n{rich[:8000]}{poor}\n")
-    assert re.search(r"too little genome.* GC: 40 of 40 controls", enrich(*arguments)[1])
     Path("genome.fa").write_text(f">chr1\n{rich[:16_000]}\n")
     found, said = enrich(*arguments)
-    assert f"{40 - found.controls[0]} of 40 sequences got no control" in said
-    Path("genome.fa").write_text(f">chr1\n{rich[:8100]}{'N' * 50_000}\n")
-    refused = run("enrich", *arguments, "-o", "out.tsv", status=1).stderr
-    assert "too little genome" in refused and not Path("out.tsv").exists()
+    assert f"{40 - found.sequences[0]} of 40 sequences got no control" in said
+    for rest, message in [(poor, "too few are alike"), ("N" * 50_000, "too little genome")]:
+        Path("genome.fa").write_text(f">chr1\n{rich[:8000]}{rest}\n")
+        assert message in run("enrich", *arguments, "-o", "out.tsv", status=1).stderr
+        assert not Path("out.tsv").exists()
+
+
+@pytest.mark.parametrize(
+    ("gc_range", "lengths", "message"),
+    [
+        ((0.2, 0.7), (150, 151), "controls are drawn"),
+        ((0.2, 0.55), (150, 151), "lack controls of their GC"),
+        ((0.4, 0.7), (60, 100), "sequences are cut"),
+        ((0.4, 0.7), (200, 400), "controls are cut"),
+    ],
+)
+def test_unlike_controls_show_only_what_was_planted(gc_range, lengths, message):
+    draw = random.Random(4)
+    sequences = [random_dna(draw, 150, draw.uniform(0.4, 0.7)) for _ in range(500)]
+    sequences[:100] = [bases[:70] + SITE + bases[80:] for bases in sequences[:100]]
+    controls = [
+        random_dna(draw, draw.randrange(*lengths), draw.uniform(*gc_range)) for _ in range(1500)
+    ]
+    library = motifs(SITE=SITE, RICH="GCCGC", RICHER="CCGGGC", POOR="ATTTA", EVEN="GACTA")
+    files = [write_fasta("a.fa", sequences), "--control", write_fasta("b.fa", controls)]
+    found, said = enrich(*files, *library)
+    assert found.name[0] == "SITE" and found.log10_p[0] < -10 and message in said
+    assert found.log10_p[1] > -2
+    gc, control_gc = shares_of_gc(said)
+    assert abs(gc - control_gc) < 1
+    assert (found.sequences[0] < 500) == ("lack controls" in said)
+
+
+def test_repeats_and_overlaps_are_left_out_and_counted(peaks):
+    starts = list(range(1000, 81_000, 2000))
+    others = [start + 1000 for start in starts]
+    write_bed("others.bed", others)
+    clean, _ = enrich(*peaks, "--control", "others.bed")
+    write_bed("peaks.bed", starts + starts[:7] + [start + 20 for start in starts[:9]])
+    write_bed("others.bed", others + others[:3] + starts[:5] + [starts[20] + 199, starts[30] - 199])
+    found, said = enrich(*peaks, "--control", "others.bed")
+    pandas.testing.assert_frame_equal(found, clean)
+    for message in [
+        "7 of 56 sequences repeat an earlier one",
+        "9 of 56 sequences share most of their bases",
+        "7 of 50 controls overlap or equal a sequence",
+        "3 of 43 controls repeat an earlier one",
+    ]:
+        assert message in said
+
+    genome = Path("genome.fa").read_text().split()[1]
+    sequences, controls = ([genome[at : at + 200] for at in each] for each in [starts, others])
+    write_fasta("a.fa", [*sequences, reverse_complement(sequences[0]), "", "NNNN"])
+    around = [genome[start - 150 : start + 350].lower() for start in starts[:4]]
+    write_fasta("b.fa", [*around, *controls, reverse_complement(genome[3050:3250])])
+    found, said = enrich("a.fa", "--control", "b.fa", *peaks[3:])
+    pandas.testing.assert_frame_equal(found, clean)
+    assert "2 of 43 sequences have no known base" in said and "5 of 45 controls overlap" in said
+    # On one strand, a reverse complement is a fair control.
+    write_fasta("b.fa", map(reverse_complement, sequences))
+    found, _ = enrich("peaks.fa", "--control", "b.fa", *peaks[3:], "--strand", "+")
+    assert list(found.iloc[0, 1:6]) == ["SITE", 40, 30, 40, 0]
 
 
 def test_too_few_sequences_get_a_message():
     library = motifs(SITE=SITE)
-    Path("many.fa").write_text(fasta(*[SITE] * 30))
+    many = [DNA[start : start + 50] for start in range(0, 3000, 100)]
+    write_fasta("many.fa", many)
     Path("empty").write_text("")
+    shuffled = ["-", "--control", "shuffle"]
     for arguments, stdin, message in [
-        (["-"], fasta(DNA[:500]), "too few sequences to compare: 1"),
+        (shuffled, fasta(DNA[:500]), "too few sequences to compare: 1"),
         (["many.fa", "--regions", "empty"], "", "too few sequences to compare: 0"),
         (["many.fa", "--control", "-"], fasta(SITE), "too few controls"),
-        (["-"], fasta("NNN", ""), "no known base"),
+        (["many.fa", "--control", "many.fa"], "", "every control overlaps"),
+        (shuffled, fasta("NNN", ""), "no known base"),
     ]:
         assert message in run("enrich", *arguments, *library, stdin=stdin, status=1).stderr
-    assert "5 controls are too few" in enrich("-", *library, stdin=fasta(*[SITE] * 5))[1]
+    assert "5 controls are too few" in enrich(*shuffled, *library, stdin=fasta(*many[:5]))[1]
 
 
 def test_bad_usage_is_refused_before_anything_is_written(peaks):
@@ -201,6 +302,7 @@ def test_bad_usage_is_refused_before_anything_is_written(peaks):
     before = sorted(Path().iterdir())
     for arguments, status, message in [
         (["--control", "absent.fa"], 1, "absent.fa"),
+        (["--genome", "others.tsv", "-o", "others.tsv", "--force"], 1, "is the input"),
         (["--control", "others.tsv", "-o", "others.tsv", "--force"], 1, "is the input"),
         (["--plot", "new.svg", "-o", "motifs.jaspar", "--force"], 1, "is the input"),
         (["-o", "new.tsv", "--plot", "taken.svg"], 1, "already exists"),
@@ -212,18 +314,22 @@ def test_bad_usage_is_refused_before_anything_is_written(peaks):
         (["--alpha", 1e-30], 2, "no matrix can match"),
     ]:
         assert message in run("enrich", *peaks, *arguments, status=status).stderr
-    assert "--regions" in run("enrich", "peaks.fa", "--control", "genome", status=2).stderr
+    assert "--regions" in run("enrich", "peaks.bed", "--genome", "genome.fa", status=2).stderr
+    choices = run("enrich", "peaks.fa", status=2).stderr
+    assert all(flag in choices for flag in ["--genome", "--regions", "--control shuffle"])
     assert "only once" in run("enrich", "-", "--control", "-", status=2).stderr
     assert sorted(Path().iterdir()) == before
 
 
-def test_the_plot_shows_the_top_rows_and_keeps_names_as_text(peaks):
-    motifs(**{"<b>&SITE": SITE, "RICH": "AAAAAAAA", "ABSENT": "CGCGATATCGCG"})
+def test_the_plot_shows_the_best_of_each_cluster_and_keeps_names_as_text(peaks):
+    twin = reverse_complement(SITE[:5] + "A" + SITE[6:])
+    motifs(**{"<b>&SITE": SITE, "TWIN": twin, "RICH": "AAAAAAAA", "ABSENT": "CGCGATATCGCG"})
     found, _ = enrich(*peaks, "--plot", "top.svg", "--top", 2)
+    assert list(found.name[:2]) == ["<b>&SITE", "TWIN"] and found.cluster[0] == found.cluster[1]
     elements = ElementTree.parse("top.svg").iter("{http://www.w3.org/2000/svg}text")
-    texts = [element.text for element in elements]
-    assert {"<b>&SITE", found.name[1], "75.0%", "0.0%", "100%"} <= set(texts)
-    assert found.name[2] not in texts
+    texts = {element.text for element in elements}
+    assert {"<b>&SITE", found.name[2], "75.0%", "0.0%", "100%"} <= texts
+    assert not {"TWIN", found.name[3]} & texts
     enrich(*peaks, "--plot", "all.svg")
     assert not re.search("NaN|inf", Path("all.svg").read_text())
     enrich(*peaks, "--plot", "all.png")
@@ -244,12 +350,16 @@ def test_python_gives_what_the_command_does(peaks):
     for name in COLUMNS:
         np.testing.assert_array_equal(stored[name], found[name])
 
-    Path("shuffle").write_text(fasta(*["AT" * 100] * 25))
-    with pytest.warns(UserWarning, match="GC alone") as caught:
-        assert tokenizer.enrich("peaks.fa", control=Path("shuffle"))["controls"][0] == 25
+    found = tokenizer.enrich("peaks.fa", genome=Path("genome.fa"))
+    assert (found["with_hit"][0], found["controls_with_hit"][0]) == (30, 0)
+    write_fasta(
+        "shuffle", [bases[::-1] for bases in Path("peaks.fa").read_text().split()[1::2]] * 2
+    )
+    with pytest.warns(UserWarning, match="40 of 80 controls repeat") as caught:
+        assert tokenizer.enrich("peaks.fa", control=Path("shuffle"))["controls"][0] == 40
     assert caught[0].filename == __file__
     for keywords, message in [
-        ({"control": "genome"}, '^control="genome" needs regions=$'),
+        ({}, "give genome= or regions="),
         ({"shard": (0, 2)}, "shard= cannot"),
         ({"seed": -1}, "seed"),
         ({"top": 3}, "needs plot="),
@@ -257,6 +367,27 @@ def test_python_gives_what_the_command_does(peaks):
     ]:
         with pytest.raises(motiftok.SettingError, match=message):
             tokenizer.enrich("peaks.fa", **keywords)
+
+
+def test_clusters_follow_the_words_and_not_the_order(peaks):
+    found, _ = enrich(*peaks[:3])
+    cluster = dict(zip(found.accession, found.cluster, strict=True))
+    ap1, gata = ["MA0099.4", "MA0478.2", "MA1634.2"], ["MA0035.5", "MA0036.4"]
+    assert len({cluster[each] for each in ap1}) == len({cluster[each] for each in gata}) == 1
+    apart = found[found.name.isin(["CTCF", "Yy1", "REST", "ZNF143"]) | found.accession.isin(gata)]
+    assert apart.groupby("cluster").name.nunique().sort_values().tolist()[-2:] == [1, 2]
+    for name, members in found.groupby("cluster"):
+        assert name in {*members.name, *members.accession}
+
+    matrices = motiftok.read_motifs(JASPAR)
+    random.Random(0).shuffle(matrices)
+    with pytest.warns(UserWarning, match="too short"):
+        grouped = motiftok.Tokenizer(motifs=matrices, groups="similar", device="cpu")
+    again = grouped.enrich("genome.fa", regions="peaks.bed").to_pandas()
+    assert dict(zip(again.accession, again.name, strict=True)) == cluster
+    assert list(again.cluster) == list(again.name)
+    hits = run("scan", "peaks.fa", "--groups", "similar", "--select", cluster[gata[0]]).stdout
+    assert {row.split("\t")[4] for row in hits.splitlines()[1:]} == {f"<TF:{cluster[gata[0]]}>"}
 
 
 @published

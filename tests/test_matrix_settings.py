@@ -151,8 +151,8 @@ def test_words_may_be_listed_and_fimos_uniform_is_ours():
 
 def test_results_that_have_a_place_for_every_matrix_say_which_cannot_match():
     sequences = fasta(*["GATTACAGCCTA"] * 20)
-    for command in [["enrich", "-"], ["scan", "-", "-o", "hits.mtx"]]:
-        assert run(*command, stdin=sequences).stderr.count("140 of 1019 matrices") == 1
+    said = run("scan", "-", "-o", "hits.mtx", stdin=sequences).stderr
+    assert said.count("140 of 1019 matrices") == 1
 
 
 def test_a_consensus_equals_a_regular_expression(engine):

@@ -15,7 +15,9 @@ Path = str | os.PathLike[str]
 PathOrFrame = Path | Frame
 
 # The keywords that take one path, in every call that has them.
-_PATH_KEYWORDS = ("input", "output", "alignment", "genome", "bpe", "groups", "plot")
+_PATH_KEYWORDS = ("input", "output", "alignment", "genome", "bpe", "groups", "plot", "control")
+# The words that some take in place of a path. A path object is a file, whatever its name.
+_WORDS = {"control": ("genome", "shuffle"), "groups": ("similar",)}
 # Those that take a data frame too.
 _FRAME_KEYWORDS = ("regions", "vcf")
 
@@ -47,7 +49,9 @@ def is_path(value: object) -> bool:
 def as_path(keyword: str, value: Any) -> str:
     if not is_path(value):
         raise TypeError(f"{keyword}= takes a path, not {type(value).__name__}")
-    return os.fsdecode(value)
+    text = os.fsdecode(value)
+    is_named_alike = isinstance(value, os.PathLike) and text in _WORDS.get(keyword, ())
+    return os.path.join(os.curdir, text) if is_named_alike else text
 
 
 def as_path_of_rows(keyword: str, value: Any) -> str:

@@ -1,6 +1,5 @@
 """A tokenizer's calls on files."""
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
@@ -167,6 +166,7 @@ class FileCalls:
         output: Path | None = None,
         *,
         control: Path | None = None,
+        genome: Path | None = None,
         seed: int = 0,
         plot: Path | None = None,
         top: int | None = None,
@@ -174,13 +174,15 @@ class FileCalls:
     ) -> Enrichment:
         """The matrices that hit more sequences than controls, as `motiftok enrich` gives them.
 
-        `control` is "shuffle", "genome" or a file; by default "genome" with `regions`, or else "shuffle".
-        With `output` the table is also written there, and with `plot` its `top` rows are drawn.
+        `control` is "genome", "shuffle" or a file. The first is the default, and needs `regions` or
+        `genome`. With `output` the table is also written there, and with `plot` the best matrices of its
+        `top` clusters are drawn.
         """
         named = {
             "inputs": listed_paths("inputs", inputs),
             "output": output,
-            "control": None if control is None else _control(control),
+            "control": control,
+            "genome": genome,
             "seed": seed,
             "plot": plot,
             "top": top,
@@ -234,10 +236,3 @@ def _table(native: tuple[list[NativeColumn], list[str]], depth: int = 0) -> Tabl
     columns, warnings = native
     warn(warnings, stacklevel=3 + depth)
     return Table(columns_of(columns))
-
-
-def _control(control: Path) -> str:
-    """A path object is a file, even if it is named as a kind of control is."""
-    text = as_path("control", control)
-    is_named_alike = isinstance(control, os.PathLike) and text in ("shuffle", "genome")
-    return os.path.join(os.curdir, text) if is_named_alike else text

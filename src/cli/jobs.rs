@@ -45,6 +45,7 @@ pub enum JobCommand {
         mut_group("MotifRecipe", without_seed),
         after_help = "Examples:
   motiftok enrich hg38.fa --regions peaks.narrowPeak -o enriched.tsv --plot enriched.png
+  motiftok enrich peaks.fa --genome hg38.fa | head
   motiftok enrich bound.fa --control unbound.fa | head"
     )]
     Enrich(WithSetup<Enrich, MotifRecipe>),
@@ -172,7 +173,7 @@ impl<J: Args + RowJob, R: Args + Into<Recipe>> WithSetup<J, R> {
         self.job.check()?;
         let runtime = running.runtime(console.beside(&self.job.output()));
         let model = tokenizer.model(&runtime)?;
-        let model = runtime.install(|| Ok(J::model_to_run(model)))?;
+        let model = runtime.install(|| J::model_to_run(model))?;
         let tokenizer = Tokenizer::start_at_once(model.into(), &runtime)?;
         if let Done::Written(outcome) | Done::Enrichment(Enrichment { outcome, .. }) =
             self.job.run(&tokenizer, Delivery::Written)?

@@ -1,22 +1,27 @@
-//! Scanning sequences and their controls, and saying where the two cannot fairly be compared.
+//! Gathering sequences and controls that can fairly be compared, and scanning them.
 
-use super::feed::{Composition, Feed, MakeNext, Set, read_next};
-use super::options::source_of_controls;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::balance::balance;
 use super::result::{Enrichment, ranked};
+use super::sets::{Composition, Index, Set, Sifted, overlap_test, read_all, sift};
 use super::shuffle::Shuffler;
-use super::tally::Tally;
-use super::windows::{ControlCriteria, FAR_IN_GC, draw_controls};
+use super::tally::{ALPHAS, Tally};
+use super::windows::draw_controls;
 use super::{Control, Controls};
 use crate::error::{Error, Result, refuse};
-use crate::genome::{ReadMeter, Source};
+use crate::genome::{Genome, ReadMeter, Region, Source};
 use crate::message::{Choice, Named, message};
-use crate::run::{Job, Messages, Task};
+use crate::motif::{Motif, Threshold, cluster_names};
+use crate::random::SplitMix64;
+use crate::run::{Discard, Job, Listing, Messages, Task};
+use crate::token::Model;
 use crate::tokenizer::Tokenizer;
 
 /// With fewer in a set, only a motif that is in nearly all the sequences can stand out among a thousand.
-const FEW: u64 = 20;
-/// A warning is given if one set's sequences are this many times as long as the other's, on average.
-const UNLIKE_IN_LENGTH: f64 = 1.1;
+const FEW: usize = 20;
+const NOUNS: [&str; 2] = ["sequences", "controls"];
 
 impl Tokenizer {
     /// Finds the matrices that hit more of some sequences than of their controls, as `motiftok enrich`
@@ -24,175 +29,261 @@ impl Tokenizer {
     pub fn enrich(&self, source: impl Into<Source>, controls: &Controls) -> Result<Enrichment> {
         let source = source.into();
         let control = controls.choose(&source)?;
-        let library = &self.model().library;
-        if library.patterns().is_empty() {
+        let loosened = self.runtime.install(|| self.model().loosened(ALPHAS[0]))?;
+        let started = loosened.map(|model| Self::start_at_once(model.into(), &self.runtime));
+        let tokenizer = &started.transpose()?.unwrap_or_else(|| self.clone());
+        let model = tokenizer.model();
+        let motifs = model.library.motifs();
+        if model.library.patterns().is_empty() {
             return refuse("no matrix can match, so none can be enriched");
         }
-        let mut comparison = Comparison {
-            tokenizer: self,
-            messages: self.messages(),
-            tally: Tally::new(library.motifs().len()),
-            compositions: Default::default(),
-            hits: 0,
+        let messages = tokenizer.messages();
+        let gatherer = Gatherer {
+            source: &source,
+            options: controls,
+            threads: self.pipeline.threads,
+            both_strands: motifs.iter().any(|motif| !motif.one_strand),
+            messages: &messages,
         };
-        match control {
-            Control::Shuffle => comparison.with_shuffles(&source, controls.seed)?,
-            Control::Genome => comparison.with_genome(&source, controls.seed)?,
-            Control::File(path) => {
-                let of_controls = source_of_controls(path, &source)?;
-                comparison.scan_source(&source, Set::Sequences)?;
-                comparison.scan_source(&of_controls, Set::Controls)?;
-            }
-        }
-        comparison.judge_sets()?;
+        let (sets, meter) = gatherer.gather(control)?;
+        let compositions = sets.each_ref().map(Composition::of);
+        let described = |set: usize| {
+            let gc = 100.0 * compositions[set].gc_share();
+            format!("{} {} with {gc:.1}% GC", sets[set].len(), NOUNS[set])
+        };
+        messages.note(&format!("{}, and {}", described(0), described(1)));
+        tokenizer.note_idle_matrices(&messages);
 
-        let Comparison { messages, tally, compositions, hits, .. } = comparison;
-        self.note_idle_matrices(&messages);
-        let bases = compositions.iter().map(|set| set.bases).sum();
+        let alphas = Vec::from_iter(motifs.iter().map(|motif| alphas_of(motif, model)));
+        let tally = Tally::new(&model.library, &alphas, &sets);
+        let bases = compositions[0].bases + compositions[1].bases;
+        tokenizer.pipeline.engine.expect(bases);
+        let (mut feed, mut sink) = (tally.feed(), Discard);
+        let job = Job {
+            listing: Listing::Handed(&|batch, range, hits| tally.add(batch, range, hits)),
+            bases: Some(bases as usize + sets[0].len() + sets[1].len()),
+            ..Job::new(Task::Scan, &mut feed, &mut sink)
+        };
+        messages.run(&tokenizer.pipeline, job, &meter)?;
+
         let mut inputs = controls.files(&source);
         inputs.extend_from_slice(&self.model().files);
         Ok(Enrichment {
-            model: self.model().clone(),
-            rows: ranked(library, tally.finish(), compositions),
+            model: model.clone(),
+            rows: ranked(&tally, &alphas, compositions),
+            clusters: self
+                .runtime
+                .install(|| Ok(cluster_names(motifs, model.choices.background)))?,
             compositions,
-            outcome: messages.into_outcome(bases, hits),
+            outcome: messages.into_outcome(bases, tally.hits()),
             // A program may change its folder before it writes the result.
             inputs: inputs.into_iter().map(|file| file.canonicalize().unwrap_or(file)).collect(),
         })
     }
 }
 
-struct Comparison<'a> {
-    tokenizer: &'a Tokenizer,
-    messages: Messages,
-    tally: Tally,
-    /// By set.
-    compositions: [Composition; 2],
-    hits: u64,
+/// The thresholds at which a motif is tested, as p-values, the loosest first. Where its hits are its
+/// best words or those of a score, that is the p-value of the worst of them.
+fn alphas_of(motif: &Motif, model: &Model) -> Vec<f64> {
+    let (Some(&best), Some(&worst)) = (motif.tail.first(), motif.tail.last()) else {
+        return Vec::new();
+    };
+    let mut alphas = match model.choices.threshold {
+        _ if motif.is_consensus() => Vec::new(),
+        threshold if threshold == Threshold::default() => ALPHAS.to_vec(),
+        Threshold::Alpha(alpha) => vec![alpha],
+        _ => Vec::new(),
+    };
+    alphas.retain(|&alpha| best <= alpha);
+    if alphas.is_empty() { vec![worst] } else { alphas }
 }
 
-impl Comparison<'_> {
-    fn scan(&mut self, meter: &ReadMeter, make_next: &mut MakeNext) -> Result<()> {
-        let mut feed = Feed::new(make_next, &mut self.compositions);
-        let job = Job::new(Task::Scan, &mut feed, &mut self.tally);
-        self.hits += self.messages.run(&self.tokenizer.pipeline, job, meter)?.tokens;
-        Ok(())
+struct Gatherer<'a> {
+    source: &'a Source,
+    options: &'a Controls,
+    threads: usize,
+    both_strands: bool,
+    messages: &'a Messages,
+}
+
+/// The genomes that sequences were read from, and the region of each.
+type Origin = (Vec<Arc<Genome>>, Vec<Region>);
+
+impl Gatherer<'_> {
+    /// The sequences and their controls, and a meter for scanning them.
+    fn gather(&self, control: Control) -> Result<([Set; 2], ReadMeter)> {
+        let (given, origin, mut meter) = self.read(self.source)?;
+        meter.total = None;
+        let regions = origin.as_ref().map(|(_, regions)| &regions[..]);
+        let Sifted { distinct, kept: sequences, .. } = self.sift(given, regions, NOUNS[0])?;
+        let mut random = SplitMix64::new(self.options.seed);
+        let mut sets = match control {
+            Control::Shuffle => {
+                let mut shuffler = Shuffler::new(self.options.seed);
+                let mut controls = sequences.clone();
+                controls.iter_mut().for_each(|codes| shuffler.shuffle(codes));
+                [sequences, controls]
+            }
+            Control::Genome => self.with_windows(sequences, origin, &distinct, &mut random)?,
+            Control::File(path) => [sequences, self.read_controls(path, origin, &distinct)?],
+        };
+        self.balance(&mut sets, &mut random)?;
+        Ok((sets, meter))
     }
 
-    fn scan_source(&mut self, source: &Source, set: Set) -> Result<()> {
-        let (mut sequences, meter) = source.open(self.tokenizer.pipeline.threads)?;
-        self.scan(&meter, &mut |codes| Ok(read_next(&mut *sequences, codes)?.then_some(set)))
+    fn read(&self, source: &Source) -> Result<(Set, Option<Origin>, ReadMeter)> {
+        let (mut sequences, meter) = source.open(self.threads)?;
+        let ahead = sequences.regions_ahead();
+        let window = source.window.map_or(u64::MAX, u64::from);
+        let origin =
+            ahead.map(|(genomes, regions)| (genomes.to_vec(), windows_of(regions, window)));
+        let set = read_all(&mut *sequences)?;
+        self.messages.warn(meter.warnings());
+        Ok((set, origin, meter))
     }
 
-    /// Each shuffle follows its sequence at once, since the input may be a pipe.
-    fn with_shuffles(&mut self, source: &Source, seed: u64) -> Result<()> {
-        let (mut sequences, meter) = source.open(self.tokenizer.pipeline.threads)?;
-        let mut shuffler = Shuffler::new(seed);
-        let mut last_set = None;
-        self.scan(&meter, &mut |codes| {
-            last_set = if last_set == Some(Set::Sequences) {
-                shuffler.shuffle(codes);
-                Some(Set::Controls)
-            } else {
-                read_next(&mut *sequences, codes)?.then_some(Set::Sequences)
+    fn sift(&self, set: Set, regions: Option<&[Region]>, noun: &str) -> Result<Sifted> {
+        let given = set.len();
+        let sifted = sift(set, regions, self.both_strands);
+        for (count, reason) in sifted.left_out {
+            self.report_left_out(count, given, noun, reason);
+        }
+        let count = sifted.kept.len();
+        if count >= 2 {
+            return Ok(sifted);
+        }
+        let fault = format!("too few {noun} to compare: {count}");
+        Err(match sifted.left_out.iter().max() {
+            Some((1.., reason)) => Error::input(format!("{fault}, without those that {reason}")),
+            _ => Error::Input(message!(
+                "{}; each record counts as one, unless {} or {} cuts it",
+                fault,
+                Named("regions"),
+                Named("window")
+            )),
+        })
+    }
+
+    fn report_left_out(&self, count: usize, of: usize, noun: &str, reason: &str) {
+        if count > 0 {
+            self.messages.warn([format!("{count} of {of} {noun} {reason}, and are left out")]);
+        }
+    }
+
+    fn with_windows(
+        &self,
+        sequences: Set,
+        origin: Option<Origin>,
+        distinct: &Index,
+        random: &mut SplitMix64,
+    ) -> Result<[Set; 2]> {
+        let given = sequences.len();
+        let sets = match (self.options.other_genome(self.source), origin) {
+            (Some(path), _) => {
+                let genome = Genome::open(path, self.source.skip_masked, self.threads)?;
+                let is_sequence = |codes: &[u8]| distinct.overlapped_by(codes).is_some();
+                draw_controls(&[Arc::new(genome)], &[], sequences, &is_sequence, random)?
+            }
+            (None, origin) => {
+                let (genomes, regions) = origin.expect("the source has regions");
+                draw_controls(&genomes, &regions, sequences, &|_| false, random)?
+            }
+        };
+        let missing = given - sets[0].len();
+        if 2 * missing > given {
+            return Err(Error::Input(message!(
+                "there is too little genome outside the sequences: {} of {} got no control; give \
+                 more of the genome, or {}",
+                &missing,
+                &given,
+                Choice("control", "shuffle")
+            )));
+        }
+        self.report_left_out(missing, given, NOUNS[0], "got no control from so little genome");
+        Ok(sets)
+    }
+
+    fn read_controls(
+        &self,
+        path: PathBuf,
+        of_sequences: Option<Origin>,
+        distinct: &Index,
+    ) -> Result<Set> {
+        let source = self.options.source_of_file(path, self.source)?;
+        let (mut controls, origin, _) = self.read(&source)?;
+        let given = controls.len();
+        let mut regions = origin.map(|(_, regions)| regions);
+        if let (Some(regions), Some((_, taken))) = (&mut regions, of_sequences)
+            && source.inputs == self.source.inputs
+        {
+            let overlaps = overlap_test(taken);
+            let is_apart = |(codes, region): &(Vec<u8>, Region)| {
+                !overlaps(region) && !distinct.has_equal(codes)
             };
-            Ok(last_set)
-        })
+            (controls, *regions) =
+                controls.into_iter().zip(regions.drain(..)).filter(is_apart).unzip();
+        } else {
+            regions = None;
+            controls.retain(|codes| {
+                !distinct.has_equal(codes) && distinct.overlapped_by(codes).is_none()
+            });
+        }
+        if given > 0 && controls.is_empty() {
+            return Err(Error::input("every control overlaps or equals a sequence"));
+        }
+        self.report_left_out(
+            given - controls.len(),
+            given,
+            NOUNS[1],
+            "overlap or equal a sequence",
+        );
+        Ok(self.sift(controls, regions.as_deref(), NOUNS[1])?.kept)
     }
 
-    fn with_genome(&mut self, source: &Source, seed: u64) -> Result<()> {
-        let (mut sequences, meter) = source.open(self.tokenizer.pipeline.threads)?;
-        let (genomes, regions) = sequences.regions_ahead().expect("the source has regions");
-        let genomes = genomes.to_vec();
-        let regions = regions.to_vec();
-        let mut all_criteria = Vec::new();
-        self.scan(&meter, &mut |codes| {
-            if !read_next(&mut *sequences, codes)? {
-                return Ok(None);
-            }
-            all_criteria.push(ControlCriteria::of(codes));
-            Ok(Some(Set::Sequences))
-        })?;
-
-        let controls = draw_controls(&genomes, &regions, &all_criteria, seed)?;
-        let far_in_gc = controls.iter().filter(|control| control.is_far_in_gc).count();
-        self.judge_windows(all_criteria.len(), controls.len(), far_in_gc)?;
-        let mut controls = controls.iter();
-        self.scan(&meter, &mut |codes| {
-            let Some(control) = controls.next() else { return Ok(None) };
-            control.read(&genomes, codes)?;
-            Ok(Some(Set::Controls))
-        })
-    }
-
-    fn judge_windows(&self, sequences: usize, drawn: usize, far_in_gc: usize) -> Result<()> {
-        const TOO_LITTLE: &str = "there is too little genome outside the regions";
-        let advised = |fault: String| {
-            message!("{}; give more of the genome, or {}", fault, Choice("control", "shuffle"))
-        };
-        let missing = sequences - drawn;
-        if missing > 0 {
-            let fault =
-                advised(format!("{TOO_LITTLE}: {missing} of {sequences} sequences got no control"));
-            if missing > drawn {
-                return Err(Error::input(fault));
-            }
-            self.messages.warn([fault]);
+    fn balance(&self, sets: &mut [Set; 2], random: &mut SplitMix64) -> Result<()> {
+        let given = sets.each_ref().map(Composition::of);
+        let [given_sequences, given_controls] = sets.each_ref().map(Vec::len);
+        let cut = balance(sets, random);
+        let [sequences, controls] = sets.each_ref().map(Vec::len);
+        if sequences.min(controls) < 2 {
+            let [gc, control_gc] = given.map(|set| 100.0 * set.gc_share());
+            return Err(Error::input(format!(
+                "the sequences have {gc:.1}% GC and the controls {control_gc:.1}%, and too few are \
+                 alike to compare; give other controls, or more of the genome"
+            )));
         }
-        // In any genome, a few regions have a share of G and C that is found hardly anywhere else.
-        if far_in_gc > sequences / 20 {
-            self.messages.warn([advised(format!(
-                "{TOO_LITTLE} to match their GC: {far_in_gc} of {drawn} controls are over {} points \
-                 from their sequence",
-                100.0 * FAR_IN_GC
-            ))]);
+        if cut[0] > 0 {
+            let cut = format!("{} of {given_sequences} sequences are cut at both ends", cut[0]);
+            self.messages.warn([format!("{cut}, since the controls are shorter")]);
         }
-        Ok(())
-    }
-
-    fn judge_sets(&self) -> Result<()> {
-        let [sequences, controls] = self.compositions;
-        for (set, noun) in [(sequences, "sequences"), (controls, "controls")] {
-            let count = set.sequences;
-            if count < 2 {
-                let advice = message!("unless {} or {} cuts it", Named("regions"), Named("window"));
-                let fault =
-                    format!("too few {noun} to compare: {count}; each record counts as one");
-                return Err(Error::Input(message!("{}, {}", fault, advice)));
-            }
-            if set.known == 0 {
-                return Err(Error::input(format!("the {noun} have no known base")));
-            }
+        if cut[1] > 0 {
+            self.messages.note(&format!("{} controls are cut to the sequences' lengths", cut[1]));
         }
-        let described = |set: Composition, noun| {
-            format!("{} {noun} with {:.1}% GC", set.sequences, 100.0 * set.gc_share())
-        };
-        let both = [described(sequences, "sequences"), described(controls, "controls")];
-        self.messages.note(&both.join(", and "));
-
-        if sequences.sequences.min(controls.sequences) < FEW {
+        let unmatched = given_sequences - sequences;
+        self.report_left_out(unmatched, given_sequences, NOUNS[0], "lack controls of their GC");
+        if controls < given_controls {
+            let drawn = format!("{controls} of {given_controls} controls are drawn");
+            self.messages.note(&format!("{drawn}, to match the sequences' GC"));
+        }
+        if sequences.min(controls) < FEW {
             self.messages.warn([format!(
-                "{} sequences and {} controls are too few for any but the strongest enrichment to \
-                 show; give at least {FEW} of each",
-                sequences.sequences, controls.sequences
-            )]);
-        }
-        if (sequences.gc_share() - controls.gc_share()).abs() > FAR_IN_GC {
-            self.messages.warn([format!(
-                "the sequences have {:.1}% GC and the controls {:.1}%, so a motif may seem enriched \
-                 for its GC alone",
-                100.0 * sequences.gc_share(),
-                100.0 * controls.gc_share()
-            )]);
-        }
-        let [length, control_length] =
-            self.compositions.map(|set| set.known as f64 / set.sequences as f64);
-        if length.max(control_length) > UNLIKE_IN_LENGTH * length.min(control_length) {
-            self.messages.warn([format!(
-                "on average a sequence has {length:.0} known bases and a control {control_length:.0}, \
-                 and the longer hold more hits by chance"
+                "{sequences} sequences and {controls} controls are too few for any but the strongest \
+                 enrichment to show; give at least {FEW} of each"
             )]);
         }
         Ok(())
     }
+}
+
+/// The region of each sequence that `window` makes of these.
+fn windows_of(regions: &[Region], window: u64) -> Vec<Region> {
+    let mut windows = Vec::new();
+    for mut rest in regions.iter().cloned() {
+        for _ in 0..rest.len().div_ceil(window).max(1) {
+            let (first, later) = rest.split_after(window);
+            windows.push(first);
+            rest = later;
+        }
+    }
+    windows
 }

@@ -1,4 +1,6 @@
-//! The most enriched matrices: each one's logo, its share of both sets, and where its best sites lie.
+//! The best matrix of each enriched cluster: its logo, its share of both sets, and where its best sites lie.
+
+use std::collections::HashSet;
 
 use super::Enrichment;
 use super::result::{EnrichmentRow, Sites};
@@ -30,6 +32,7 @@ struct Columns {
     logo: f64,
     shares: f64,
     q_value: f64,
+    alpha: f64,
     places: f64,
 }
 
@@ -41,11 +44,13 @@ pub fn check_top(top: usize) -> Result<()> {
 }
 
 impl Enrichment {
-    /// Draws the `top` most enriched matrices, as SVG or PNG. `output` may be a path.
+    /// Draws the best matrix of each of the `top` clusters, as SVG or PNG. `output` may be a path.
     pub fn plot(&self, top: usize, output: impl Into<Output>) -> Result<()> {
         check_top(top)?;
-        let shown = &self.rows[..top.min(self.rows.len())];
-        write_picture(&output.into(), &self.inputs, || Ok(self.draw(shown)))
+        let mut clusters = HashSet::new();
+        let best = self.rows.iter().filter(|row| clusters.insert(self.cluster(row)));
+        let shown = Vec::from_iter(best.take(top).cloned());
+        write_picture(&output.into(), &self.inputs, || Ok(self.draw(&shown)))
     }
 
     fn draw(&self, shown: &[EnrichmentRow]) -> Canvas {
@@ -63,6 +68,7 @@ impl Enrichment {
             draw_share(&mut canvas, [columns.shares, y + 22.0], &row.controls, CONTROL_COLOUR);
             let q_value = format!("{:.1}", row.log10_q).replace("-0.0", "0.0");
             canvas.text([columns.q_value, y + 24.0], SMALL, INK, &q_value);
+            canvas.text([columns.alpha, y + 24.0], SMALL, INK, &format!("{:.0e}", row.alpha));
             draw_places(&mut canvas, [columns.places, y], row);
             y += ROW_HEIGHT;
         }
@@ -85,12 +91,13 @@ impl Enrichment {
         let logo = MARGIN + name_width + GAP;
         let shares = logo + logo_width + GAP;
         let q_value = shares + LONGEST_BAR + text_width(" 100.0%", SMALL) + GAP;
-        let places = q_value + text_width("log10 q", SMALL) + GAP;
-        Columns { logo, shares, q_value, places }
+        let alpha = q_value + text_width("log10 q", SMALL) + GAP;
+        let places = alpha + text_width("alpha", SMALL) + GAP;
+        Columns { logo, shares, q_value, alpha, places }
     }
 
     fn draw_headings(&self, canvas: &mut Canvas, columns: &Columns, shown: usize) {
-        let title = format!("The most enriched {shown} of {} matrices", self.rows.len());
+        let title = format!("The {shown} most enriched clusters, each by its best matrix");
         canvas.text([MARGIN, 26.0], 14.0, INK, &title);
         let mut x = MARGIN;
         let keys = [("sequences", SEQUENCE_COLOUR), ("controls", CONTROL_COLOUR)];
@@ -105,6 +112,7 @@ impl Enrichment {
             (columns.logo, "logo"),
             (columns.shares, "share with a hit"),
             (columns.q_value, "log10 q"),
+            (columns.alpha, "alpha"),
             (columns.places, "best sites, and share in the central fifth"),
         ];
         for (x, heading) in headings {
@@ -125,7 +133,7 @@ fn draw_share(canvas: &mut Canvas, [x, y]: [f64; 2], sites: &Sites, colour: &'st
 /// Bars for the sequences, and a line for the controls. Both show shares of their whole set, on one scale.
 fn draw_places(canvas: &mut Canvas, [x, y]: [f64; 2], row: &EnrichmentRow) {
     let shares =
-        |sites: &Sites| sites.histogram.map(|count| count as f64 / sites.share.total() as f64);
+        |sites: &Sites| sites.histogram.map(|count| f64::from(count) / sites.share.total() as f64);
     let sequences = shares(&row.sequences);
     let controls = shares(&row.controls);
     let largest = sequences.into_iter().chain(controls).fold(f64::MIN_POSITIVE, f64::max);

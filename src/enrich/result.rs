@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::feed::Composition;
+use super::sets::Composition;
 use super::statistics::{Share, fisher_log10_p, log10_q_values};
-use super::tally::{CENTRAL_FIFTH, Histogram};
+use super::tally::{CENTRAL_FIFTH, Histogram, Tally};
 use crate::error::Result;
-use crate::motif::{Library, Motif};
+use crate::motif::Motif;
 use crate::output::{Format, Output, write_table};
 use crate::run::Outcome;
 use crate::table::{Column, Labels, Table, Values};
@@ -19,6 +19,8 @@ pub struct Enrichment {
     pub(super) model: Arc<Model>,
     /// The best comes first.
     pub(super) rows: Vec<EnrichmentRow>,
+    /// The name of each motif's cluster.
+    pub(super) clusters: Vec<String>,
     /// That of the sequences, and that of the controls.
     pub(super) compositions: [Composition; 2],
     /// The bases and the hits of both sets, and the warnings.
@@ -31,6 +33,8 @@ pub struct Enrichment {
 pub struct EnrichmentRow {
     /// Its index in the library.
     motif: usize,
+    /// The threshold that it was most enriched at.
+    pub alpha: f64,
     pub sequences: Sites,
     pub controls: Sites,
     log10_p: f64,
@@ -46,32 +50,37 @@ pub struct Sites {
 
 impl Sites {
     fn new(histogram: Histogram, set: Composition) -> Self {
-        let with = histogram.iter().sum();
+        let with = histogram.iter().sum::<u32>().into();
         Self { share: Share { with, without: set.sequences - with }, histogram }
     }
 
     /// The share of them whose middle is in the central fifth of their sequence.
     pub fn central(&self) -> f64 {
-        self.histogram[CENTRAL_FIFTH].iter().sum::<u64>() as f64 / self.share.with as f64
+        f64::from(self.histogram[CENTRAL_FIFTH].iter().sum::<u32>()) / self.share.with as f64
     }
 }
 
-/// Both arguments have the sequences' first, and the controls' second.
+/// A row for each motif that has `alphas`, at the one with the smallest p-value.
 pub fn ranked(
-    library: &Library,
-    histograms: [Vec<Histogram>; 2],
+    tally: &Tally,
+    alphas: &[Vec<f64>],
     compositions: [Composition; 2],
 ) -> Vec<EnrichmentRow> {
-    let row = |motif: usize| {
-        let [sequences, controls] =
-            [0, 1].map(|set| Sites::new(histograms[set][motif], compositions[set]));
-        let log10_p = fisher_log10_p(sequences.share, controls.share);
-        // Adding zero turns a negative zero into the plain one, which sorts and prints as it should.
-        EnrichmentRow { motif, sequences, controls, log10_p: log10_p + 0.0, log10_q: 0.0 }
+    let by_p_value = |a: &EnrichmentRow, b: &EnrichmentRow| a.log10_p.total_cmp(&b.log10_p);
+    let best_row = |(motif, alphas): (usize, &Vec<f64>)| {
+        let row = |(threshold, &alpha): (usize, &f64)| {
+            let sites = |set| Sites::new(tally.histogram(set, motif, threshold), compositions[set]);
+            let [sequences, controls] = [0, 1].map(sites);
+            // This is Bonferroni's correction. It also turns a negative zero into the plain one.
+            let correction = libm::log10(alphas.len() as f64);
+            let log10_p = fisher_log10_p(sequences.share, controls.share) + correction;
+            EnrichmentRow { motif, alpha, sequences, controls, log10_p, log10_q: 0.0 }
+        };
+        alphas.iter().enumerate().map(row).min_by(by_p_value)
     };
-    let can_match = |&motif: &usize| library.motifs()[motif].can_match();
-    let mut rows = Vec::from_iter((0..library.motifs().len()).filter(can_match).map(row));
-    rows.sort_by(|a, b| a.log10_p.total_cmp(&b.log10_p));
+    let mut rows = Vec::from_iter(alphas.iter().enumerate().filter_map(best_row));
+    rows.sort_by(by_p_value);
+    rows.iter_mut().for_each(|row| row.log10_p = row.log10_p.min(0.0));
     let q_values = log10_q_values(&Vec::from_iter(rows.iter().map(|row| row.log10_p)));
     for (row, log10_q) in rows.iter_mut().zip(q_values) {
         row.log10_q = log10_q;
@@ -82,9 +91,9 @@ pub fn ranked(
 impl Enrichment {
     /// The command's table, best first, with the job's warnings.
     pub fn table(&self) -> Table {
-        let texts = |name, text_of: fn(&Motif) -> &str| {
+        let texts = |name, text_of: for<'a> fn(&'a Self, &EnrichmentRow) -> &'a str| {
             let mut labels = Labels::default();
-            self.rows.iter().for_each(|row| labels.push(text_of(self.motif(row))));
+            self.rows.iter().for_each(|row| labels.push(text_of(self, row)));
             Column::required(name, Values::Labels(labels))
         };
         let counts = |name, count_of: fn(&EnrichmentRow) -> u64| {
@@ -97,8 +106,8 @@ impl Enrichment {
         let ratio =
             |row: &EnrichmentRow| row.sequences.share.fraction() / row.controls.share.fraction();
         let columns = vec![
-            texts("accession", |motif| &motif.accession),
-            texts("name", |motif| &motif.name),
+            texts("accession", |found, row| &found.motif(row).accession),
+            texts("name", |found, row| &found.motif(row).name),
             counts("sequences", |row| row.sequences.share.total()),
             counts("with_hit", |row| row.sequences.share.with),
             counts("controls", |row| row.controls.share.total()),
@@ -107,6 +116,8 @@ impl Enrichment {
             Column::required("log10_p", floats(|row| row.log10_p)),
             Column::required("log10_q", floats(|row| row.log10_q)),
             Column::optional("central", floats(|row| row.sequences.central())),
+            Column::required("alpha", floats(|row| row.alpha)),
+            texts("cluster", Self::cluster),
         ];
         Table { columns, warnings: self.outcome.warnings.clone() }
     }
@@ -128,6 +139,10 @@ impl Enrichment {
             Format::Tsv => output.write_whole(self.table().to_text().as_bytes()),
             format => write_table(&output, format, |_| Ok((self.table(), ()))),
         }
+    }
+
+    pub(super) fn cluster(&self, row: &EnrichmentRow) -> &str {
+        &self.clusters[row.motif]
     }
 
     pub(super) fn motif(&self, row: &EnrichmentRow) -> &Motif {

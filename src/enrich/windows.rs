@@ -7,10 +7,9 @@
 //! which share no base and are held one at a time.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::feed::Composition;
+use super::sets::{Composition, Set};
 use super::survey::Survey;
 use crate::dna::UNKNOWN;
 use crate::error::Result;
@@ -29,92 +28,60 @@ const MOST_DRAWS: usize = 4096;
 const DRAWS_AT_ONCE: usize = 16;
 /// Drawing ends at a window whose share of G and C is this near, or as near as a whole base allows.
 const NEAR_IN_GC: f64 = 0.005;
-/// A larger difference in the share of G and C is enough to make motifs seem enriched.
-pub const FAR_IN_GC: f64 = 0.05;
+/// So many windows are tried for a sequence, if they turn out to lie on the sequences themselves.
+const MOST_WINDOWS: usize = 32;
 
-/// What a control must have in common with its sequence.
-pub struct ControlCriteria {
-    composition: Composition,
-    unknown: Vec<Range<usize>>,
-}
-
-impl ControlCriteria {
-    pub fn of(codes: &[u8]) -> Self {
-        let mut composition = Composition::default();
-        composition.add(codes);
-        let mut unknown: Vec<Range<usize>> = Vec::new();
-        for at in memchr::memchr_iter(UNKNOWN, codes) {
-            match unknown.last_mut() {
-                Some(last) if last.end == at => last.end += 1,
-                _ => unknown.push(at..at + 1),
-            }
-        }
-        Self { composition, unknown }
-    }
-
-    fn length(&self) -> u64 {
-        self.composition.bases
-    }
-}
-
-pub struct DrawnControl<'a> {
-    criteria: &'a ControlCriteria,
-    /// A sequence with no known base needs none.
-    window: Option<Region>,
-    pub is_far_in_gc: bool,
-}
-
-impl DrawnControl<'_> {
-    /// Replaces `codes` by the window's. Bases are made unknown where the sequence's are, so that the
-    /// two have the same room for hits.
-    pub fn read(&self, genomes: &[Arc<Genome>], codes: &mut Vec<u8>) -> Result<()> {
-        codes.clear();
-        match &self.window {
-            Some(Region { input, record, span, .. }) => {
-                genomes[*input as usize].read(*record, span.clone(), false, codes)?;
-            }
-            None => codes.resize(self.criteria.length() as usize, UNKNOWN),
-        }
-        self.criteria.unknown.iter().for_each(|stretch| codes[stretch.clone()].fill(UNKNOWN));
-        Ok(())
-    }
-}
-
-/// A sequence gets no control if no room is found for one.
-pub fn draw_controls<'a>(
+/// The sequences for which there was room, and a control for each. No control lies in `regions`, and
+/// `is_sequence` refuses others by their bases, with half as many again on either side.
+pub fn draw_controls(
     genomes: &[Arc<Genome>],
     regions: &[Region],
-    all_criteria: &'a [ControlCriteria],
-    seed: u64,
-) -> Result<Vec<DrawnControl<'a>>> {
-    let mut random = SplitMix64::new(seed);
-    let (mut waiting, blank): (Vec<&ControlCriteria>, Vec<_>) =
-        all_criteria.iter().partition(|criteria| criteria.composition.known > 0);
-    let without_window = |criteria| DrawnControl { criteria, window: None, is_far_in_gc: false };
-    let mut controls = Vec::from_iter(blank.into_iter().map(without_window));
+    mut sequences: Set,
+    is_sequence: &dyn Fn(&[u8]) -> bool,
+    random: &mut SplitMix64,
+) -> Result<[Set; 2]> {
     // Long windows go first, before short ones have cut up the room.
-    waiting.sort_by_key(|criteria| Reverse(criteria.length()));
-    let samples = sample(genomes, &waiting, &mut random);
+    sequences.sort_by_key(|codes| Reverse(codes.len()));
+    let samples = sample(genomes, &sequences, random);
     let surveys = samples.len();
+    let mut sets = [Set::new(), Set::new()];
+    let mut around = Vec::new();
     for (number, stretches) in samples.into_iter().enumerate() {
         let mut survey = Survey::read(genomes, stretches)?;
         regions.iter().for_each(|region| survey.block(region));
-        for criteria in waiting.iter().skip(number).step_by(surveys) {
+        for sequence in sequences.iter_mut().skip(number).step_by(surveys) {
             interrupt::check()?;
-            controls.extend(draw_control(&mut survey, criteria, &mut random));
+            let wanted = Composition::of([&*sequence]);
+            let windows = std::iter::from_fn(|| draw_window(&mut survey, wanted, random));
+            for Region { input, record, span, .. } in windows.take(MOST_WINDOWS) {
+                let genome = &genomes[input as usize];
+                let before = span.start.min(wanted.bases / 2);
+                let end = genome.records[record].length.min(span.end + wanted.bases / 2);
+                around.clear();
+                genome.read(record, span.start - before..end, false, &mut around)?;
+                if !is_sequence(&around) {
+                    // With the same unknown bases, the two have the same room for hits.
+                    let masked = |(&own, &drawn)| if own == UNKNOWN { own } else { drawn };
+                    sets[1].push(
+                        sequence.iter().zip(&around[before as usize..]).map(masked).collect(),
+                    );
+                    sets[0].push(std::mem::take(sequence));
+                    break;
+                }
+            }
         }
     }
-    Ok(controls)
+    Ok(sets)
 }
 
-fn draw_control<'a>(
+fn draw_window(
     survey: &mut Survey,
-    criteria: &'a ControlCriteria,
+    wanted: Composition,
     random: &mut SplitMix64,
-) -> Option<DrawnControl<'a>> {
-    let length = criteria.length();
+) -> Option<Region> {
+    let length = wanted.bases;
     let starts = survey.end().checked_sub(length)? as usize + 1;
-    let wanted_gc = (criteria.composition.gc_share() * length as f64).round() as u64;
+    let wanted_gc = (wanted.gc_share() * length as f64).round() as u64;
     let near_enough = (NEAR_IN_GC * length as f64) as u64;
     let mut nearest = None;
     let mut least_difference = u64::MAX;
@@ -134,18 +101,12 @@ fn draw_control<'a>(
             break;
         }
     }
-    let window = Some(survey.take(&nearest?));
-    let is_far_in_gc = least_difference as f64 > FAR_IN_GC * length as f64;
-    Some(DrawnControl { criteria, window, is_far_in_gc })
+    Some(survey.take(&nearest?))
 }
 
 /// The stretches of each survey.
-fn sample(
-    genomes: &[Arc<Genome>],
-    all_criteria: &[&ControlCriteria],
-    random: &mut SplitMix64,
-) -> Vec<Vec<Region>> {
-    let lengths = all_criteria.iter().map(|criteria| criteria.length());
+fn sample(genomes: &[Arc<Genome>], sequences: &Set, random: &mut SplitMix64) -> Vec<Vec<Region>> {
+    let lengths = sequences.iter().map(|codes| codes.len() as u64);
     let Some(longest) = lengths.clone().max() else { return Vec::new() };
     let stretch_length = SHORTEST_STRETCH.max(2 * longest);
     let mut stretches = cut(genomes, stretch_length);
@@ -237,27 +198,29 @@ mod tests {
             let start = region.record * first.len() + region.span.start as usize;
             start..start + region.len() as usize
         };
-        let all_criteria = Vec::from_iter(
-            regions.iter().map(|region| ControlCriteria::of(&bases[in_bases(region)])),
-        );
-        let controls = draw_controls(&genomes, &regions, &all_criteria, 5).unwrap();
-        assert_eq!(controls.len(), regions.len());
+        let mut sequences =
+            Set::from_iter(regions.iter().map(|region| bases[in_bases(region)].to_vec()));
+        sequences.retain(|codes| codes.iter().any(|&code| code != UNKNOWN));
+        let count = sequences.len();
+        let random = &mut SplitMix64::new(5);
+        let [sequences, controls] =
+            draw_controls(&genomes, &regions, sequences, &|_| false, random).unwrap();
+        assert_eq!(controls.len(), count);
 
         let mut is_used = Vec::from_iter(bases.iter().map(|&code| code == UNKNOWN));
         regions.iter().for_each(|region| is_used[in_bases(region)].fill(true));
-        let mut codes = Vec::new();
-        for control in controls {
-            control.read(&genomes, &mut codes).unwrap();
-            let drawn = ControlCriteria::of(&codes);
-            let wanted = control.criteria;
-            assert_eq!(drawn.length(), wanted.length());
-            assert_eq!(drawn.unknown, wanted.unknown);
-            if wanted.unknown.is_empty() {
-                assert!(drawn.composition.gc.abs_diff(wanted.composition.gc) <= 2);
+        for (sequence, control) in sequences.iter().zip(&controls) {
+            let is_unknown =
+                |codes: &[u8]| Vec::from_iter(codes.iter().map(|&code| code == UNKNOWN));
+            assert_eq!(is_unknown(sequence), is_unknown(control));
+            if sequence.contains(&UNKNOWN) {
+                continue;
             }
-            for at in control.window.iter().flat_map(in_bases) {
-                assert!(!std::mem::replace(&mut is_used[at], true));
-            }
+            assert!(Composition::of([sequence]).gc.abs_diff(Composition::of([control]).gc) <= 2);
+            let mut places =
+                memchr::memmem::find_iter(&bases, control).map(|at| at..at + control.len());
+            let free = places.find(|place| !is_used[place.clone()].contains(&true));
+            is_used[free.unwrap()].fill(true);
         }
     }
 }

@@ -21,8 +21,8 @@ pub struct Effects {
 }
 
 impl RowJob for Effects {
-    fn model_to_run(given: Model) -> Model {
-        given.with_best_words().unwrap_or(given)
+    fn model_to_run(given: Model) -> Result<Model> {
+        Ok(given.with_best_words().unwrap_or(given))
     }
 
     fn output(&self) -> Output {

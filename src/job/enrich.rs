@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Delivery, Done, RowJob, formats};
-use crate::enrich::check_top;
+use crate::enrich::{ALPHAS, check_top};
 use crate::error::refuse;
 use crate::message::{Named, message};
+use crate::token::Model;
 use crate::{Controls, Format, Output, Result, Source, Tokenizer};
 
 const TOP: usize = 10;
@@ -24,15 +25,19 @@ pub struct Enrich {
     /// [default: by the extension of -o, or else tsv]
     #[arg(long, value_parser = formats(Format::OF_ENRICHMENT))]
     format: Option<Format>,
-    /// Also draw the most enriched matrices, as .svg or .png
+    /// Also draw the best matrix of the most enriched clusters, as .svg or .png
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
-    /// How many matrices to draw [default: 10]
+    /// How many clusters to draw [default: 10]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 }
 
 impl RowJob for Enrich {
+    fn model_to_run(given: Model) -> Result<Model> {
+        Ok(given.loosened(ALPHAS[0])?.unwrap_or(given))
+    }
+
     fn output(&self) -> Output {
         Output { format: self.format, ..self.output.clone() }
     }

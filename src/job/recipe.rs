@@ -64,8 +64,9 @@ pub struct MotifRecipe {
     /// Use only the motifs with these names, accessions or groups, as in CTCF,MA0080,'GATA*'
     #[arg(long, value_name = "LIST")]
     select: Vec<String>,
-    /// Two columns: an accession or a name, and a group that stands in for the TF's name
-    #[arg(long, value_name = "FILE")]
+    /// Groups that stand in for the TFs' names: `similar` clusters the motifs, and a file has two columns,
+    /// an accession or a name and its group
+    #[arg(long, value_name = "similar|FILE")]
     groups: Option<PathBuf>,
     /// What the rows of a bare 4 by 4 matrix are, where its file does not show that
     #[arg(long, value_name = "ROWS", hide_short_help = true)]

@@ -112,6 +112,24 @@ impl Motif {
         background.for_strands(self.one_strand)
     }
 
+    /// Each column's probabilities, as far as the rounded weights keep them.
+    pub fn probabilities(&self, background: Background) -> impl Iterator<Item = [f64; 4]> {
+        let frequencies = self.frequencies(background);
+        self.weights.iter().map(move |weights| {
+            let odds = weights.map(|weight| libm::exp2(f64::from(weight) / UNITS_PER_BIT));
+            let shares: [f64; 4] = std::array::from_fn(|base| frequencies[base] * odds[base]);
+            shares.map(|share| share / shares.iter().sum::<f64>())
+        })
+    }
+
+    /// Whether it was made from IUPAC letters. A saved tokenizer shows that only in the weights.
+    pub fn is_consensus(&self) -> bool {
+        let is_plain = |column: &[i16; 4]| {
+            column.iter().all(|&w| i32::from(w) == best_weight(column) || f64::from(w) == FORBIDDEN)
+        };
+        self.tail.len() == 1 && self.weights.iter().all(is_plain)
+    }
+
     /// Whether any score passes.
     pub fn can_match(&self) -> bool {
         !self.tail.is_empty()

@@ -82,7 +82,7 @@ pub enum ShortMotifs {
     Never,
     /// Its best-scoring words are hits
     Best,
-    /// As `Never`, but for the effects of variants at the default alpha, which test every matrix.
+    /// As `Never`, but enrichment and the effects of variants test every matrix at the default alpha.
     #[default]
     #[cfg_attr(feature = "cli", value(skip))]
     #[serde(skip)]

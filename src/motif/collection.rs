@@ -180,12 +180,15 @@ impl Entry {
 
     /// Motifs of one name share a token, so a name that is no factor's gives way to the accession.
     /// Until now the motif could be selected and grouped by that name.
-    fn into_matrix(self) -> Matrix {
+    pub fn own_name(&self) -> &str {
         let Matrix { accession, name, .. } = &self.counts;
         let is_repeated_rank =
             self.taken_accession.as_ref() == Some(name) && begins_with_rank(name);
-        let own = if is_placeholder(name) || is_repeated_rank { accession } else { name };
-        Matrix { name: self.group.unwrap_or_else(|| own.clone()), ..self.counts }
+        if is_placeholder(name) || is_repeated_rank { accession } else { name }
+    }
+
+    fn into_matrix(self) -> Matrix {
+        Matrix { name: self.group.as_deref().unwrap_or(self.own_name()).into(), ..self.counts }
     }
 }
 

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::ranking::Ranking;
 use super::{
-    Calibration, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Matrix, Motif, Threshold,
-    is_plausible_p_value,
+    Background, Calibration, MAX_COLUMNS, MAX_MOTIFS, MAX_SCORES, Matrix, Motif, ShortMotifs,
+    Threshold, is_plausible_p_value, null,
 };
 use crate::error::{Error, Result};
 use crate::simd::prefetch;
@@ -68,26 +68,29 @@ pub struct Library {
 impl Library {
     /// Calibrates matrices that have distinct accessions.
     pub fn calibrate(counts: &[Matrix], calibration: Calibration) -> Result<Self> {
-        let mut motifs: Vec<Motif> = Vec::with_capacity(counts.len());
-        let mut scores = 0;
-        // Motifs are calibrated in groups, so that a library past the limit is refused before it
-        // fills the memory.
-        for group in counts.chunks(256) {
-            let calibrate = |counts| Motif::calibrate(counts, calibration);
-            for motif in group.par_iter().map(calibrate).collect::<Vec<_>>() {
-                let motif = motif?;
-                scores += motif.tail.len();
-                motifs.push(motif);
-            }
-            if scores > MAX_SCORES {
-                return Err(Error::input(format!(
-                    "over {MAX_SCORES} distinct scores pass this threshold, which is the limit; \
-                     use a stricter threshold or fewer motifs"
-                )));
-            }
-        }
+        let mut motifs = within_limit(counts, |counts| Motif::calibrate(counts, calibration))?;
         motifs.sort_by(|a, b| (&a.name, &a.accession).cmp(&(&b.name, &b.accession)));
         Ok(Self::new(motifs, calibration.threshold))
+    }
+
+    /// Its motifs, with the scores that pass another `alpha`. A consensus keeps its words.
+    pub fn motifs_at(
+        &self,
+        alpha: f64,
+        background: Background,
+        short_motifs: ShortMotifs,
+    ) -> Result<Vec<Motif>> {
+        within_limit(&self.motifs, |motif| {
+            let mut motif = motif.clone();
+            if motif.len() > 0 && !motif.is_consensus() {
+                motif.tail =
+                    null::passing_tail(&motif.deficits(), motif.frequencies(background), alpha);
+            }
+            if motif.is_too_short() && short_motifs != ShortMotifs::Never {
+                motif.tail = motif.p_values(background, 1);
+            }
+            Ok(motif)
+        })
     }
 
     /// Checks that motifs from a file are such as [`calibrate`](Self::calibrate) makes.
@@ -213,6 +216,29 @@ impl Library {
         let rate = |motif: &Motif| Some(motif.strand_count() as f64 * motif.tail.last()?);
         self.motifs.iter().filter_map(rate).sum()
     }
+}
+
+/// Makes motifs in groups, so that a library with too many scores is refused before it fills the memory.
+fn within_limit<T: Sync>(
+    sources: &[T],
+    make: impl Fn(&T) -> Result<Motif> + Sync,
+) -> Result<Vec<Motif>> {
+    let mut motifs = Vec::with_capacity(sources.len());
+    let mut scores = 0;
+    for group in sources.chunks(256) {
+        for motif in group.par_iter().map(&make).collect::<Vec<_>>() {
+            let motif = motif?;
+            scores += motif.tail.len();
+            motifs.push(motif);
+        }
+        if scores > MAX_SCORES {
+            return Err(Error::input(format!(
+                "over {MAX_SCORES} distinct scores pass this threshold, which is the limit; \
+                 use a stricter threshold or fewer motifs"
+            )));
+        }
+    }
+    Ok(motifs)
 }
 
 #[cfg(test)]

@@ -20,15 +20,10 @@ pub fn draw(
     [x, y, width, height]: [f64; 4],
 ) {
     let step = width / motif.len() as f64;
-    for (column, weights) in motif.weights.iter().enumerate() {
-        // A weight is the log-odds against the background, in hundredths of a bit.
-        let frequencies = [0, 1, 2, 3].map(|base| {
-            motif.frequencies(background)[base] * (f64::from(weights[base]) / 100.0).exp2()
-        });
-        let total: f64 = frequencies.iter().sum();
+    for (column, probabilities) in motif.probabilities(background).enumerate() {
         let mut shares = [0, 1, 2, 3].map(|base| {
             let drawn_base = if reverse { 3 - base } else { base };
-            (frequencies[base] / total, drawn_base)
+            (probabilities[base], drawn_base)
         });
         // The rarest base is drawn first, at the bottom.
         shares.sort_by(|a, b| a.0.total_cmp(&b.0));

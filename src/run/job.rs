@@ -1,8 +1,11 @@
 //! What a pipeline is asked to do.
 
+use std::ops::Range;
+
 use super::Sink;
-use crate::genome::Sequences;
+use crate::genome::{Batch, Sequences};
 use crate::motif::HitCounts;
+use crate::scan::Hit;
 use crate::token::HitSelector;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,7 +22,12 @@ pub enum Listing<'a> {
     Filtered(&'a HitSelector),
     /// They are only counted, and the sink gets none.
     Counted(&'a HitCounts),
+    /// They are handed, in no order, to a function that the workers call side by side. The sink gets none.
+    Handed(&'a TakeHits<'a>),
 }
+
+/// Takes the hits of a range of a batch's starts.
+type TakeHits<'a> = dyn Fn(&Batch, Range<usize>, &[Hit]) + Sync + 'a;
 
 pub struct Job<'a> {
     pub task: Task,

@@ -381,6 +381,10 @@ impl Buffers {
             match flow.listing {
                 Listing::All => {}
                 Listing::Filtered(selector) => selector.drop_insignificant(hits),
+                Listing::Handed(take) => {
+                    take(batch, range(), hits);
+                    hits.clear();
+                }
                 Listing::Counted(hit_counts) => {
                     hit_counts.add_windows(codes, range().len());
                     hit_counts.add_hits(hits.drain(..).map(|hit| (hit.class(), hit.pattern())));

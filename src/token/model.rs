@@ -37,6 +37,8 @@ pub struct Model {
     warnings: Vec<Message>,
     /// As it was given. A saved model has the default.
     short_motifs: ShortMotifs,
+    /// Whether it was [`loosened`](Self::loosened), and so has hits that its `choices` do not allow.
+    is_loosened: bool,
     /// The files that it was made from, which no output of its jobs may replace.
     pub files: Vec<PathBuf>,
 }
@@ -99,6 +101,7 @@ impl Model {
             motif_ids,
             warnings: Vec::new(),
             short_motifs: ShortMotifs::default(),
+            is_loosened: false,
             files: Vec::new(),
         }
     }
@@ -116,12 +119,27 @@ impl Model {
         for motif in motifs.iter_mut().filter(|motif| motif.is_too_short()) {
             motif.tail = motif.p_values(background, 1);
         }
+        Some(self.scanning_for(motifs))
+    }
+
+    /// As [`with_best_words`](Self::with_best_words), but with `alpha` in place of the default.
+    pub fn loosened(&self, alpha: f64) -> Result<Option<Self>> {
+        let Choices { threshold, background, .. } = self.choices;
+        if threshold != Threshold::default() || self.is_loosened {
+            return Ok(None);
+        }
+        let motifs = self.library.motifs_at(alpha, background, self.short_motifs)?;
+        Ok(Some(Self { is_loosened: true, ..self.scanning_for(motifs) }))
+    }
+
+    /// `motifs` are its own, with more scores that pass.
+    fn scanning_for(&self, motifs: Vec<Motif>) -> Self {
         let outdated = motif::too_short(self.library.motifs());
         let mut warnings = self.warnings.clone();
         warnings.retain(|warning| Some(warning) != outdated.as_ref());
-        let model =
-            Self::from_parts(self.choices, Pieces::Kmer(1), Library::new(motifs, threshold));
-        Some(Self { warnings, files: self.files.clone(), ..model })
+        let library = Library::new(motifs, self.choices.threshold);
+        let model = Self::from_parts(self.choices, Pieces::Kmer(1), library);
+        Self { warnings, files: self.files.clone(), ..model }
     }
 
     /// How many bases after a start can decide its token.
@@ -145,8 +163,10 @@ fn choose_matrices(settings: &Settings) -> Result<(Vec<Matrix>, Vec<Message>)> {
         (false, _) => Collection::gather(motifs, *matrix_rows, matrices, calibration)?,
     };
     let mut warnings = Vec::new();
-    if let Some(groups) = groups {
-        warnings.extend(collection.group(groups)?.into_iter().map(Message::from));
+    if let Some(file) = settings.file_of_groups() {
+        warnings.extend(collection.group(file)?.into_iter().map(Message::from));
+    } else if groups.is_some() {
+        collection.group_similar()?;
     }
     if !select.is_empty() {
         collection.select(select)?;

@@ -85,6 +85,7 @@ pub struct Settings {
     /// all are used. An item may be a list with commas, and one that names nothing is an error.
     pub select: Vec<String>,
     /// A file of two columns: an accession or a name, and a group that stands in for the TF's name.
+    /// The word `similar` makes a group of each cluster of motifs that match much the same words.
     pub groups: Option<PathBuf>,
     /// Needed only where a file does not show it.
     pub matrix_rows: Option<MatrixRows>,
@@ -145,12 +146,16 @@ impl Settings {
         self.matrices.is_empty() && self.motifs.iter().all(|path| built_in::is_named(path))
     }
 
+    pub(crate) fn file_of_groups(&self) -> Option<&PathBuf> {
+        self.groups.as_ref().filter(|groups| *groups != "similar")
+    }
+
     /// The files that the tokenizer is made from.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let mut files = self.motifs.clone();
         files.retain(|path| !built_in::is_named(path));
         files.extend(self.background_file.clone());
-        files.extend(self.groups.clone());
+        files.extend(self.file_of_groups().cloned());
         if let Fallback::Bpe(file) = &self.fallback {
             files.push(file.clone());
         }
