@@ -8,8 +8,10 @@
 //!    reference's, with one binary search and a few copies.
 //! 4. [`PersonalGenomes`] presents each haplotype as a genome that can be read at any coordinate. So the
 //!    rest of the program reads it as it reads a 2bit file.
+//! 5. A [`CarriedReader`] gives each allele among its neighbours on a haplotype, for the effects of variants.
 
 mod actions;
+mod carried;
 mod cohort;
 mod edits;
 mod genomes;
@@ -17,6 +19,7 @@ mod lists;
 mod reading;
 mod samples;
 
+pub use carried::CarriedReader;
 pub use cohort::Cohort;
 pub use edits::{Edit, Haplotype};
 pub use genomes::PersonalGenomes;

@@ -20,8 +20,8 @@ mod reference;
 mod row;
 mod skipped;
 
-pub use alleles::{Allele, AlleleReader, Alleles};
-pub use change::trimmed;
+pub use alleles::{Allele, AlleleName, AlleleReader, Alleles};
+pub use change::{Change, trimmed};
 pub use genotypes::{Call, Genotypes, sample_names};
 #[cfg(feature = "plot")]
 pub use list::joined_columns;

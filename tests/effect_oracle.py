@@ -45,12 +45,17 @@ def site(codes, span, strands):
 
 def effects(sequence, variant, motifs, alpha, origin=0):
     """The rows of one allele, as text. `sequence` begins at `origin`; a motif is a list of patterns."""
-    name, position, label, ref, alt = variant
+    _, position, _, ref, alt = variant
     start = position - 1 - origin
     assert sequence[start : start + len(ref)] == ref.upper()
     both = [sequence, sequence[:start] + alt.upper() + sequence[start + len(ref) :]]
-    if both[0] == both[1] or "N" in alt.upper():
-        return
+    if both[0] != both[1] and "N" not in alt.upper():
+        yield from effects_between(both, variant, motifs, alpha, origin)
+
+
+def effects_between(both, variant, motifs, alpha, origin=0):
+    """As `effects`, from the sequence without the allele and the one with it."""
+    name, position, label, ref, alt = variant
     spans = changed_spans(both)
     coded = [np.array(["ACGT".find(base) for base in bases]) for bases in both]
     for strands in sorted(motifs, key=lambda strands: strands[0].accession):
@@ -73,3 +78,15 @@ def effects(sequence, variant, motifs, alpha, origin=0):
                 score, at, strand, p_value = found
                 row += [str(origin + at), strand, f"{-score / 100:.2f}", f"{p_value:.6e}"]
         yield [*row, "." if delta is None else f"{delta:.2f}"]
+
+
+def as_text(table):
+    """The rows of an Arrow table, as the command prints them."""
+
+    def cell(name, value):
+        spelling = (
+            ".2f" if "score" in name or name == "delta" else ".6e" if "p_value" in name else ""
+        )
+        return "." if value is None else format(value, spelling)
+
+    return [[cell(*item) for item in row.items()] for row in table.to_pylist()]

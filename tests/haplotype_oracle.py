@@ -32,8 +32,11 @@ def write_fasta(records, path="g.fa"):
     return path
 
 
-def edited(reference, rows, sample, side):
-    """The letters of one haplotype of a record, and the place of each on the reference."""
+def edited(reference, rows, sample, side, applied=None):
+    """The letters of one haplotype of a record, and the place of each on the reference.
+
+    The rows that it takes are added to the list `applied`.
+    """
     letters, places = "", []
     done = applied_end = 0
     last_was_longer = False
@@ -55,6 +58,8 @@ def edited(reference, rows, sample, side):
         may_share_a_base = start > first and not (ref and alt) and not last_was_longer
         if first + may_share_a_base < applied_end:
             continue
+        if applied is not None:
+            applied.append(row)
         applied_end, last_was_longer = first + len(row.ref), is_longer
         letters += reference[done:start] + (alt.lower() if reference[first].islower() else alt)
         places += range(done, start)

@@ -16,7 +16,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from conftest import FIXTURES, JASPAR, ROOT, jaspar, motifs, peak_mib, run
-from effect_oracle import COLUMNS, DEFAULT_ALPHA, effects
+from effect_oracle import COLUMNS, DEFAULT_ALPHA, as_text, effects
 
 import motiftok
 
@@ -376,18 +376,6 @@ def test_split_vep_reads_the_field_as_the_docs_say(small):
     run("effects", *small, "-o", "a.vcf.gz", stdin=text)
     flags = ["-a", "MOTIFTOK", "-d", "-f", "%name %Consequence\\n"]
     assert bcftools("+split-vep", *flags, "a.vcf.gz") == b"M loss\nM gain\n"
-
-
-def as_text(table):
-    """The rows of an Arrow table, as the command prints them."""
-
-    def cell(name, value):
-        spelling = (
-            ".2f" if "score" in name or name == "delta" else ".6e" if "p_value" in name else ""
-        )
-        return "." if value is None else format(value, spelling)
-
-    return [[cell(*item) for item in row.items()] for row in table.to_pylist()]
 
 
 def test_python_and_parquet_have_the_rows_of_the_command(hard):

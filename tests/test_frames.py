@@ -1,6 +1,7 @@
 """Data frames of regions and of variants, each against the file that holds the same."""
 
 import gc
+import pickle
 import tempfile
 from pathlib import Path
 
@@ -92,3 +93,17 @@ def test_an_error_names_the_frame_and_its_line(scanner):
         scanner.scan_file("g.fa", regions=frame)
     with pytest.raises(TypeError, match="vcf= takes a path or a data frame, not list"):
         scanner.effects("g.fa", [("chr1", 9, "A", "C")])
+
+
+def test_a_dataset_takes_frames_and_its_pickle_keeps_them(scanner):
+    from motiftok.torch import GenomeDataset
+
+    names = "CHROM POS ID REF ALT QUAL FILTER INFO FORMAT S".split()
+    calls = pandas.DataFrame(
+        [["chr1", 9, None, "A", "C", None, None, None, "GT", "0|1"]], columns=names
+    )
+    regions = polars.DataFrame({"chrom": ["chr1"], "start": [4], "end": [12]})
+    pickled = pickle.dumps(GenomeDataset("g.fa", None, regions=regions, vcf=calls))
+    gc.collect()
+    dataset = pickle.loads(pickled)
+    assert [dataset[side].data for side in range(2)] == [b"GATTACAG", b"GATTCCAG"]

@@ -272,7 +272,8 @@ def test_errors_speak_of_keywords(tokenizer, genome):
     tokenizer.tokenize_file(genome, "out")
     with open(genome) as file:
         for wrong in [file, Store("out"), pandas.DataFrame({genome: [1]})]:
-            for keyword in ["inputs", "output", "regions"]:
+            takes_it = ["regions"] if isinstance(wrong, pandas.DataFrame) else []
+            for keyword in {"inputs", "output", "regions"}.difference(takes_it):
                 with pytest.raises(TypeError, match=f"{keyword}= takes a path"):
                     tokenizer.scan_file(**{"inputs": genome, keyword: wrong})
             for keyword in ["motifs", "background", "bpe"]:

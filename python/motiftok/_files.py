@@ -24,8 +24,8 @@ from ._options import (
     EnrichOptions,
     HitTableOptions,
     MatrixOptions,
-    OutputOptions,
     Paths,
+    PlotOptions,
     ScanOptions,
     TableOptions,
     TokenizeOptions,
@@ -202,16 +202,16 @@ class FileCalls:
         region: str | None = None,
         alignment: Path | None = None,
         allele: str | None = None,
-        **options: "Unpack[OutputOptions]",
+        **options: "Unpack[PlotOptions]",
     ) -> None:
         """Draws the tokens of a region, and the hits that lost, as SVG or PNG.
 
-        With `allele`, such as `"chr20:61098:C:T"`, it draws the sites that this variant changes.
+        With `allele`, such as `"chr20:61098:C:T"`, it draws the sites that this variant changes. With `vcf`,
+        it draws the region on each haplotype of one sample.
         """
         view = {"input": input, "region": region, "alignment": alignment, "allele": allele}
-        _native.plot(
-            self._native, native_keywords({**view, "output": output}, options, OutputOptions)
-        )
+        keywords = native_keywords({**view, "output": output}, options, PlotOptions)
+        warn(_native.plot(self._native, keywords), stacklevel=2)
 
     def _rows(self, job: str, keywords: dict[str, Any], in_memory: type) -> Result:
         """`in_memory` lists the options that need no output."""

@@ -32,7 +32,7 @@ class SampleOptions(TypedDict, total=False):
 
 
 class HaplotypeOptions(SourceOptions, SampleOptions, total=False):
-    vcf: Path | None
+    vcf: PathOrFrame | None
 
 
 class TableOptions(HaplotypeOptions, total=False):
@@ -79,18 +79,21 @@ class TokenizeOptions(TableOptions, ExportOptions, total=False):
     resume: bool
 
 
-class EffectOptions(RegionEdits, total=False):
+class EffectOptions(RegionEdits, SampleOptions, total=False):
     changed_only: bool
     top: int | None
     largest_first: bool
     regions: PathOrFrame | None
     skip_masked: bool
-    skip_mismatches: bool
     alignment: Path | None
 
 
 class EffectFileOptions(EffectOptions, OutputOptions, total=False):
     pass
+
+
+class PlotOptions(SampleOptions, OutputOptions, total=False):
+    vcf: PathOrFrame | None
 
 
 class EnrichOptions(SourceOptions, OutputOptions, total=False):

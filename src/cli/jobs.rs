@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use clap::{Arg, ArgAction, ArgGroup, Args, Subcommand};
+use clap::{Arg, ArgAction, Args, Subcommand};
 
 use super::console::{Console, print};
-use super::options::{Setup, ThreadsOption, TokenizerOptions};
+use super::options::{Setup, ThreadsOption, without_seed};
 use crate::corpus::REPORT;
-use crate::error::{InFile, refuse};
+use crate::error::InFile;
 use crate::job::{
     ConvertAlignment, Delivery, Done, Effects, Enrich, MakeCorpus, MotifRecipe, Recipe, RowJob,
     Scan, ScanRecipe, Tokenize,
@@ -34,8 +34,9 @@ pub enum JobCommand {
     Scan(WithSetup<Scan, ScanRecipe>),
 
     /// Say which motif sites each allele of a VCF breaks or creates
-    #[command(mut_args = for_variants, after_help = "Examples:
+    #[command(mut_args = for_variants, mut_group("MotifRecipe", without_seed), after_help = "Examples:
   motiftok effects genome.fa calls.vcf.gz --changed-only --top 3 -o effects.tsv
+  motiftok effects genome.fa phased.bcf --samples NA12878 --largest-first | head
   motiftok effects genome.fa calls.bcf --regions peaks.bed -o annotated.vcf.gz")]
     Effects(WithSetup<Effects, MotifRecipe>),
 
@@ -120,15 +121,13 @@ fn for_variants(argument: Arg) -> Arg {
         "regions" => argument.help("Score only the alleles that touch these regions"),
         "skip_missing" => argument
             .help("Count the alleles and regions on records that the genome lacks, and go on"),
+        "samples" => argument.help(
+            "Score each allele on the haplotypes of these samples that carry it: names with commas \
+             between, a file with a name on each line, or all",
+        ),
         "window" | "stranded" => argument.hide(true),
         _ => argument,
     }
-}
-
-/// A saved tokenizer excludes the flags that would make one, but a job may have its own use for the seed.
-fn without_seed(recipe: ArgGroup) -> ArgGroup {
-    let others = recipe.get_args().filter(|&flag| flag != "seed").cloned();
-    ArgGroup::new(recipe.get_id()).multiple(true).args(others)
 }
 
 impl JobCommand {
@@ -161,15 +160,7 @@ impl<J: Args + RowJob, R: Args + Into<Recipe>> WithSetup<J, R> {
     /// The closing line counts the job's rows as `noun`.
     fn run(mut self, noun: &str) -> Result<()> {
         let Setup { console, tokenizer, running } = self.setup;
-        let recipe: Recipe = tokenizer.recipe.into();
-        match (recipe.motifs.seed, self.job.seed()) {
-            (Some(given), Some(seed)) => *seed = given,
-            (Some(_), None) if tokenizer.saved.is_some() => {
-                return refuse("--seed decides nothing here, since a saved tokenizer has its own");
-            }
-            _ => {}
-        }
-        let tokenizer = TokenizerOptions { saved: tokenizer.saved, recipe };
+        let tokenizer = tokenizer.sharing_seed(self.job.seed())?;
         self.job.check()?;
         let runtime = running.runtime(console.beside(&self.job.output()));
         let model = tokenizer.model(&runtime)?;

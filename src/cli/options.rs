@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use super::console::{Console, flag};
+use crate::error::refuse;
 use crate::job::Recipe;
 use crate::run::{EngineChoice, Listener};
 use crate::scan::cuda::Tuning;
@@ -40,7 +41,26 @@ pub struct TokenizerOptions<R: Args> {
     pub recipe: R,
 }
 
+/// A saved tokenizer excludes the flags that would make one, but a job may have its own use for the seed.
+pub fn without_seed(recipe: ArgGroup) -> ArgGroup {
+    let others = recipe.get_args().filter(|&flag| flag != "seed").cloned();
+    ArgGroup::new(recipe.get_id()).multiple(true).args(others)
+}
+
 impl<R: Args + Into<Recipe>> TokenizerOptions<R> {
+    /// Gives any `--seed` to a job that makes draws of its own.
+    pub fn sharing_seed(self, of_job: Option<&mut u64>) -> Result<TokenizerOptions<Recipe>> {
+        let recipe: Recipe = self.recipe.into();
+        match (recipe.motifs.seed, of_job) {
+            (Some(given), Some(seed)) => *seed = given,
+            (Some(_), None) if self.saved.is_some() => {
+                return refuse("--seed decides nothing here, since a saved tokenizer has its own");
+            }
+            _ => {}
+        }
+        Ok(TokenizerOptions { saved: self.saved, recipe })
+    }
+
     /// The tokenizer without an engine, for a command that scans nothing.
     pub fn model(self, runtime: &Runtime) -> Result<Model> {
         match self.saved {

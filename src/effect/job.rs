@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 #[cfg(feature = "zarr")]
 use super::conservation::AlignedAlleles;
-use super::table::{EffectColumns, sort_by_change};
+use super::table::{AddedColumns, EffectColumns, sort_by_change};
 use super::text::{EffectText, key_of_change};
 use super::workers::{Portion, Render, Take, Totals, Work};
 use super::{Effect, EffectKind};
 use crate::error::{Result, refuse};
 use crate::genome::{ReadMeter, Source};
+use crate::haplotype::{Cohort, Haplotypes, Purpose, Samples};
 use crate::input::check_exist;
-use crate::message::{Switch, message};
+use crate::message::{Named, Switch, message};
 use crate::output::sorted::Sorter;
 use crate::output::{Format, Output, write_table};
 use crate::run::Outcome;
@@ -31,6 +32,9 @@ const PIECE_ROWS: usize = 1 << 18;
 pub struct Variants {
     /// A VCF file (plain, gzip, bgzip or zstd) or a BCF file, in any order; - is standard input
     pub vcf: PathBuf,
+    /// If any are named, each allele is scored on their haplotypes that carry it, among its neighbours.
+    #[cfg_attr(feature = "cli", command(flatten), serde(flatten))]
+    pub samples: Samples,
     /// Leave out the rows whose effect is `kept`
     #[cfg_attr(feature = "cli", arg(long))]
     pub changed_only: bool,
@@ -74,7 +78,35 @@ impl Variants {
     fn check_inputs(&self, genome: &Source) -> Result<()> {
         Reference::check(genome, &self.vcf)?;
         ReadMeter::of_file(&self.vcf)?;
+        let samples = Named("samples");
+        if self.haplotypes().is_some() {
+            Source::from(&self.vcf).require_files(samples)?;
+            if self.alignment().is_some() {
+                let why = "an alignment holds the reference's sites, and not a haplotype's";
+                return refuse(message!(
+                    "{} does not go with {}: {}",
+                    Named("alignment"),
+                    samples,
+                    why
+                ));
+            }
+        } else if self.samples.unphased.is_some() {
+            return refuse(message!("{} needs {}", Named("unphased"), samples));
+        }
         check_exist(self.alignment())
+    }
+
+    fn haplotypes(&self) -> Option<Haplotypes> {
+        let Self { vcf, samples, skip_mismatches, .. } = self.clone();
+        (!samples.names.is_empty()).then_some(Haplotypes { vcf, samples, skip_mismatches })
+    }
+
+    fn added_columns(&self) -> AddedColumns {
+        match (self.alignment(), self.haplotypes()) {
+            (Some(_), _) => AddedColumns::Conservation,
+            (_, Some(_)) => AddedColumns::Carrier,
+            _ => AddedColumns::None,
+        }
     }
 
     fn alignment(&self) -> Option<&Path> {
@@ -88,6 +120,7 @@ impl Variants {
     fn files(&self, genome: &Source) -> Vec<PathBuf> {
         let mut files = genome.files();
         files.push(self.vcf.clone());
+        files.extend(self.samples.file().map(PathBuf::from));
         files.extend(self.alignment().map(PathBuf::from));
         files
     }
@@ -153,13 +186,21 @@ impl EffectJob {
         let threads = self.tokenizer.pipeline.threads;
         // The variants come first, since a genome with no index takes long to open.
         let (reader, meter) = VcfReader::open(&self.variants.vcf, whole_lines, threads)?;
+        #[cfg(feature = "zarr")]
+        let aligned = self.variants.alignment().map(AlignedAlleles::open).transpose()?;
+        let mut reference = Reference::open(&self.genome, threads)?;
+        let read =
+            |wanted| Cohort::read(&reference, &wanted, Purpose::BasesAndCoordinates, threads);
+        let (cohort, warnings) = self.variants.haplotypes().map(read).transpose()?.unzip();
+        reference.warnings.extend(warnings.unwrap_or_default());
         Ok(OpenJob {
-            #[cfg(feature = "zarr")]
-            aligned: self.variants.alignment().map(AlignedAlleles::open).transpose()?,
-            reference: Reference::open(&self.genome, threads)?,
             job: self,
+            reference,
+            cohort,
             reader,
             meter,
+            #[cfg(feature = "zarr")]
+            aligned,
         })
     }
 }
@@ -168,6 +209,7 @@ impl EffectJob {
 struct OpenJob {
     job: EffectJob,
     reference: Reference,
+    cohort: Option<Cohort>,
     reader: VcfReader,
     meter: ReadMeter,
     #[cfg(feature = "zarr")]
@@ -175,13 +217,9 @@ struct OpenJob {
 }
 
 impl OpenJob {
-    fn has_conservation(&self) -> bool {
-        self.job.variants.alignment().is_some()
-    }
-
     fn write_text(&mut self, output: &Output, is_vcf: bool) -> Result<Outcome> {
         let library = &self.job.tokenizer.model().library;
-        let text = EffectText::new(library, is_vcf, self.has_conservation());
+        let text = EffectText::new(library, is_vcf, self.job.variants.added_columns());
         let file = output.create_file(self.job.tokenizer.pipeline.threads)?;
         let mut file = file.with_header(text.header(&self.reader.header));
         let mut sorter = self.job.variants.largest_first.then(|| Sorter::new(key_of_change));
@@ -206,7 +244,7 @@ impl OpenJob {
     /// Returns the rows that were not given to `take_piece`.
     fn fill_columns(&mut self, mut take_piece: Option<&mut TakePiece>) -> Result<(Table, Outcome)> {
         let library = self.job.tokenizer.model().library.clone();
-        let mut columns = EffectColumns::new(self.has_conservation());
+        let mut columns = EffectColumns::new(self.job.variants.added_columns());
         let largest_first = self.job.variants.largest_first;
         take_piece.take_if(|_| largest_first);
         let mut add = |portion: &Portion, _: &[u8]| {
@@ -225,7 +263,7 @@ impl OpenJob {
     }
 
     fn run(&mut self, render: &Render, take: &mut Take) -> Result<Outcome> {
-        let EffectJob { tokenizer, variants, .. } = &self.job;
+        let EffectJob { tokenizer, genome, variants } = &self.job;
         let messages = tokenizer.messages();
         #[cfg(feature = "zarr")]
         let annotate = |alleles: &Alleles, effects: &mut [Effect]| match &self.aligned {
@@ -237,7 +275,9 @@ impl OpenJob {
         let work = Work {
             pipeline: &tokenizer.pipeline,
             reference: &self.reference,
+            skips_masked: genome.skip_masked,
             variants,
+            cohort: self.cohort.as_ref(),
             annotate: &annotate,
             render,
             messages: &messages,

@@ -104,8 +104,12 @@ pub struct SiteTables<'a> {
 
 struct RankedMotif<'a> {
     index: usize,
-    /// One for each strand that is scanned.
-    patterns: &'a [Pattern],
+    /// The id of its plus strand.
+    forward: u16,
+    /// Its deficits, for the plus strand in the low half and the minus strand in the high. So one sum
+    /// scores both.
+    paired_deficits: Vec<[u64; 4]>,
+    one_strand: bool,
     best_score: i32,
     p_values: PValues<'a>,
 }
@@ -119,7 +123,18 @@ impl<'a> SiteTables<'a> {
             let index = index_of(&patterns[0]);
             let motif = &library.motifs()[index];
             let p_values = PValues::new(motif, model.choices.background);
-            ranked.push(RankedMotif { index, patterns, best_score: motif.best_score(), p_values });
+            let (forward, reverse) = (&patterns[0], patterns[0].reverse_complement());
+            let pair = |(plus, minus): (&[u32; 4], [u32; 4])| {
+                std::array::from_fn(|base| u64::from(plus[base]) | u64::from(minus[base]) << 32)
+            };
+            ranked.push(RankedMotif {
+                index,
+                forward: forward.id,
+                paired_deficits: forward.deficits.iter().zip(reverse.deficits).map(pair).collect(),
+                one_strand: motif.one_strand,
+                best_score: motif.best_score(),
+                p_values,
+            });
         }
         ranked.sort_by_key(|motif| &library.motifs()[motif.index].accession);
         let mut ranks = vec![0; library.motifs().len()];
@@ -176,17 +191,21 @@ impl<'a> SiteFinder<'a> {
     pub fn find(&mut self, alleles: &Alleles, effects: &mut Vec<Effect>) -> Result<()> {
         effects.clear();
         self.scan(alleles)?;
-        for of_allele in self.touching.chunk_by(|a, b| a.allele == b.allele) {
-            let first = effects.len();
-            for hits in of_allele.chunk_by(|a, b| a.rank == b.rank) {
-                let effect = self.effect(alleles, hits);
-                if effect.kind != EffectKind::Kept || !self.changed_only {
-                    effects.push(effect);
-                }
+        for hits in self.touching.chunk_by(|a, b| (a.allele, a.rank) == (b.allele, b.rank)) {
+            let effect = self.effect(alleles, hits);
+            if effect.kind != EffectKind::Kept || !self.changed_only {
+                effects.push(effect);
             }
-            if let Some(top) = self.top {
-                keep_strongest(effects, first, top.get());
+        }
+        // Nearly every p-value misses the cache. In a loop of their own, these waits overlap.
+        for effect in effects.iter_mut() {
+            let motif = &self.tables.ranked[usize::from(self.tables.ranks[effect.motif])];
+            for site in effect.sites.iter_mut().flatten() {
+                site.p_value = motif.p_values.get(motif.best_score.abs_diff(site.score));
             }
+        }
+        if let Some(top) = self.top {
+            keep_strongest(effects, top.get());
         }
         Ok(())
     }
@@ -244,7 +263,7 @@ impl<'a> SiteFinder<'a> {
         self.touching.dedup_by_key(|touching| (touching.allele, touching.rank, touching.side));
     }
 
-    /// `hits` are one motif's, on one or both sides of one allele.
+    /// `hits` are one motif's, on one or both sides of one allele. The sites have no p-values yet.
     fn effect(&self, alleles: &Alleles, hits: &[TouchingHit]) -> Effect {
         let library = self.tables.library;
         let index = hits[0].allele as usize;
@@ -256,9 +275,8 @@ impl<'a> SiteFinder<'a> {
                 return best_window(motif, &alleles.codes, allele, side);
             };
             let score = library.score(hit.class());
-            let p_value = library.p_value(hit.pattern(), score);
             let start = allele.origin + hit.start() as u64;
-            Some(Site { start, pattern: hit.pattern(), score, p_value })
+            Some(Site { start, pattern: hit.pattern(), score, p_value: f64::NAN })
         });
         let score = |touching: &TouchingHit| library.score(touching.hit.class());
         let kind = match hits {
@@ -270,45 +288,47 @@ impl<'a> SiteFinder<'a> {
     }
 }
 
-/// Scores every window that touches the change on one side of an allele.
+/// Scores every window that touches the change on one side of an allele. The site has no p-value yet.
 fn best_window(motif: &RankedMotif, codes: &[u8], allele: &Allele, side: usize) -> Option<Site> {
     let context = &allele.contexts[side];
-    let length = motif.patterns[0].deficits.len();
+    let length = motif.paired_deficits.len();
     let first = (context.changed.start + 1).saturating_sub(length).max(context.codes.start);
     let last = (context.changed.end + length - 1).min(context.codes.end);
     let mut offset = first - context.codes.start;
-    let mut best = (u32::MAX, 0, 0);
+    // A deficit, a start and a strand, from the top down. The smallest is the best, and takes no branch to find.
+    let mut best = u64::MAX;
     for run in codes[first..last].split(|&code| code == UNKNOWN) {
-        for (window, start) in run.windows(length).zip(offset..) {
-            for pattern in motif.patterns {
-                let cells = pattern.deficits.iter().zip(window);
-                // A known code is below four. The mask only spares the bounds check.
-                let deficit = cells.map(|(column, &code)| column[usize::from(code & 3)]).sum();
-                if deficit < best.0 {
-                    best = (deficit, start, pattern.id);
-                }
+        for (window, start) in run.windows(length).zip(offset as u64..) {
+            let cells = motif.paired_deficits.iter().zip(window);
+            // A known code is below four. The mask only spares the bounds check.
+            let paired: u64 = cells.map(|(column, &code)| column[usize::from(code & 3)]).sum();
+            best = best.min(paired << 32 | start << 1);
+            if !motif.one_strand {
+                best = best.min(paired >> 32 << 32 | start << 1 | 1);
             }
         }
         offset += run.len() + 1;
     }
-    let (deficit, start, pattern) = best;
-    (deficit < u32::MAX).then(|| Site {
-        start: allele.origin + start as u64,
-        pattern,
+    let deficit = (best >> 32) as u32;
+    (best < u64::MAX).then(|| Site {
+        start: allele.origin + u64::from(best as u32 >> 1),
+        pattern: if best & 1 == 1 { Pattern::opposite(motif.forward) } else { motif.forward },
         score: motif.best_score - deficit as i32,
-        p_value: motif.p_values.get(deficit),
+        p_value: f64::NAN,
     })
 }
 
-/// Of the effects from `first` on, keeps the `top` strongest, in their order. A tie goes to the earlier.
-fn keep_strongest(effects: &mut Vec<Effect>, first: usize, top: usize) {
-    if effects.len() - first <= top {
-        return;
+/// Keeps each allele's `top` strongest effects, in their order. A tie goes to the earlier.
+fn keep_strongest(effects: &mut Vec<Effect>, top: usize) {
+    let mut is_kept = Vec::new();
+    for of_allele in effects.chunk_by(|a, b| a.allele == b.allele) {
+        let mut order = Vec::from_iter(0..of_allele.len());
+        // Positive floats are in the order of their bits. Rounding makes ratios tie that are equal on paper.
+        order.sort_by_key(|&index| Reverse((of_allele[index].strength().log2() as f32).to_bits()));
+        let first = is_kept.len();
+        is_kept.resize(first + of_allele.len(), false);
+        order.into_iter().take(top).for_each(|index| is_kept[first + index] = true);
     }
-    let mut numbered = Vec::from_iter(effects.drain(first..).enumerate());
-    // Positive floats are in the order of their bits. Rounding makes ratios tie that are equal on paper.
-    numbered.sort_by_key(|(_, effect)| Reverse((effect.strength().log2() as f32).to_bits()));
-    numbered.truncate(top);
-    numbered.sort_by_key(|&(number, _)| number);
-    effects.extend(numbered.into_iter().map(|(_, effect)| effect));
+    let mut is_kept = is_kept.into_iter();
+    effects.retain(|_| is_kept.next() == Some(true));
 }

@@ -22,7 +22,25 @@ pub const EFFECT_COLUMNS: [&str; 12] = [
     "alt_p_value",
     "delta",
 ];
-pub const CONSERVATION_COLUMNS: [&str; 2] = ["conservation", "conserved_in"];
+
+/// The last two columns, if a job adds any.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum AddedColumns {
+    #[default]
+    None,
+    Conservation,
+    Carrier,
+}
+
+impl AddedColumns {
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::None => &[],
+            Self::Conservation => &["conservation", "conserved_in"],
+            Self::Carrier => &["sample", "haplotype"],
+        }
+    }
+}
 
 #[derive(Default)]
 struct SiteColumns {
@@ -71,16 +89,20 @@ pub struct EffectColumns {
     kinds: NumberedLabels,
     sites: [SiteColumns; 2],
     deltas: Vec<f64>,
-    /// The share and the names of the species, if the table has those columns.
-    conserved: Option<(Vec<f64>, Labels)>,
+    /// Which pair of the columns below is filled.
+    added: AddedColumns,
+    shares: Vec<f64>,
+    species: Labels,
+    samples: Labels,
+    haplotypes: Vec<i64>,
 }
 
 impl EffectColumns {
     /// Up to nine numbers of eight bytes, and ten codes of four.
     const ROW_BYTES: usize = 112;
 
-    pub fn new(has_conservation: bool) -> Self {
-        Self { conserved: has_conservation.then(Default::default), ..Self::default() }
+    pub fn new(added: AddedColumns) -> Self {
+        Self { added, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -102,6 +124,10 @@ impl EffectColumns {
             }
             self.references.push_repeated(reference, rows);
             self.alternates.push_repeated(alternate, rows);
+            if let Some((sample, haplotype)) = alleles.carrier(allele) {
+                self.samples.push_repeated(sample, rows);
+                self.haplotypes.resize(self.len(), haplotype as i64);
+            }
         }
         for effect in effects {
             let motif = &library.motifs()[effect.motif];
@@ -112,11 +138,12 @@ impl EffectColumns {
                 columns.push(site);
             }
             self.deltas.push(bits(effect.delta()));
-            let Some((shares, species)) = &mut self.conserved else { continue };
-            shares.push(effect.conservation.as_ref().map_or(f64::NAN, |site| site.share));
-            match &effect.conservation {
-                Some(site) => species.push(&site.species),
-                None => species.push_missing(),
+            if self.added == AddedColumns::Conservation {
+                self.shares.push(effect.conservation.as_ref().map_or(f64::NAN, |site| site.share));
+                match &effect.conservation {
+                    Some(site) => self.species.push(&site.species),
+                    None => self.species.push_missing(),
+                }
             }
         }
         Ok(())
@@ -124,7 +151,7 @@ impl EffectColumns {
 
     /// The rows so far, which are then no longer here.
     pub fn take_table(&mut self) -> Table {
-        let full = std::mem::replace(self, Self::new(self.conserved.is_some()));
+        let full = std::mem::replace(self, Self::new(self.added));
         let mut values = vec![
             Values::Labels(full.sequences),
             Values::Integers(full.positions),
@@ -138,14 +165,24 @@ impl EffectColumns {
         let before_sites = values.len();
         values.extend(full.sites.into_iter().flat_map(SiteColumns::into_values));
         values.push(Values::Floats(full.deltas));
-        if let Some((shares, species)) = full.conserved {
-            values.extend([Values::Floats(shares), Values::Labels(species)]);
+        let before_added = values.len();
+        let has_carriers = full.added == AddedColumns::Carrier;
+        match full.added {
+            AddedColumns::None => {}
+            AddedColumns::Conservation => {
+                values.extend([Values::Floats(full.shares), Values::Labels(full.species)])
+            }
+            AddedColumns::Carrier => {
+                values.extend([Values::Labels(full.samples), Values::Integers(full.haplotypes)])
+            }
         }
-        let names = VARIANT_COLUMNS.into_iter().chain(EFFECT_COLUMNS).chain(CONSERVATION_COLUMNS);
+        let may_be_missing = before_sites..if has_carriers { before_added } else { values.len() };
+        let names =
+            [&VARIANT_COLUMNS[..], &EFFECT_COLUMNS, full.added.names()].concat().into_iter();
         let column = |(index, (name, values))| Column {
             name,
             values,
-            optional: name == "id" || index >= before_sites,
+            optional: name == "id" || may_be_missing.contains(&index),
         };
         Table::new(names.zip(values).enumerate().map(column).collect())
     }

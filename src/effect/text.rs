@@ -1,6 +1,6 @@
 //! Effects as text: a table, or the VCF itself with one more INFO field.
 
-use super::table::{CONSERVATION_COLUMNS, EFFECT_COLUMNS, VARIANT_COLUMNS, rank_of_change};
+use super::table::{AddedColumns, EFFECT_COLUMNS, VARIANT_COLUMNS, rank_of_change};
 use super::workers::Portion;
 use super::{Effect, Site};
 use crate::motif::Library;
@@ -8,6 +8,7 @@ use crate::output::decimal::{self, PValue};
 use crate::output::percent_encoded;
 use crate::output::sorted::Key;
 use crate::table::quoted;
+use crate::vcf::Alleles;
 
 const INFO_KEY: &str = "MOTIFTOK";
 /// The columns before INFO.
@@ -15,14 +16,14 @@ const BEFORE_INFO: usize = 7;
 
 pub struct EffectText {
     is_vcf: bool,
-    has_conservation: bool,
+    added: AddedColumns,
     /// Each motif's accession and name, with a separator after both.
     motif_fields: Vec<Vec<u8>>,
 }
 
 impl EffectText {
-    pub fn new(library: &Library, is_vcf: bool, has_conservation: bool) -> Self {
-        let mut text = Self { is_vcf, has_conservation, motif_fields: Vec::new() };
+    pub fn new(library: &Library, is_vcf: bool, added: AddedColumns) -> Self {
+        let mut text = Self { is_vcf, added, motif_fields: Vec::new() };
         for motif in library.motifs() {
             let mut fields = Vec::new();
             for field in [&motif.accession, &motif.name] {
@@ -40,8 +41,7 @@ impl EffectText {
 
     /// `input` is the header of the file that is read.
     pub fn header(&self, input: &[Vec<u8>]) -> Vec<u8> {
-        let conservation = if self.has_conservation { &CONSERVATION_COLUMNS[..] } else { &[] };
-        let columns = [&EFFECT_COLUMNS[..], conservation].concat();
+        let columns = [&EFFECT_COLUMNS[..], self.added.names()].concat();
         if !self.is_vcf {
             return format!("{}\t{}\n", VARIANT_COLUMNS.join("\t"), columns.join("\t")).into();
         }
@@ -82,7 +82,7 @@ impl EffectText {
             variant.push(b'\t');
             for effect in of_allele {
                 out.extend_from_slice(&variant);
-                self.effect_fields(effect, out);
+                self.effect_fields(alleles, effect, out);
                 out.push(b'\n');
             }
         }
@@ -117,7 +117,7 @@ impl EffectText {
                 let [.., alternate] = alleles.columns(&alleles.all[effect.allele]);
                 out.extend_from_slice(alternate.as_bytes());
                 out.push(b'|');
-                self.effect_fields(effect, out);
+                self.effect_fields(alleles, effect, out);
                 out.push(b',');
             }
             if out.len() == before {
@@ -131,7 +131,7 @@ impl EffectText {
     }
 
     /// The columns from the accession on.
-    fn effect_fields(&self, effect: &Effect, out: &mut Vec<u8>) {
+    fn effect_fields(&self, alleles: &Alleles, effect: &Effect, out: &mut Vec<u8>) {
         let separator = self.separator();
         out.extend_from_slice(&self.motif_fields[effect.motif]);
         out.extend_from_slice(effect.kind.word().as_bytes());
@@ -158,8 +158,16 @@ impl EffectText {
                     list => self.text_field(list, out),
                 }
             }
-            None if self.has_conservation => out.extend([separator, b'.'].repeat(2)),
+            None if self.added == AddedColumns::Conservation => {
+                out.extend([separator, b'.'].repeat(2))
+            }
             None => {}
+        }
+        if let Some((sample, haplotype)) = alleles.carrier(&alleles.all[effect.allele]) {
+            out.push(separator);
+            self.text_field(sample, out);
+            out.push(separator);
+            decimal::integer(haplotype as u64, out);
         }
     }
 

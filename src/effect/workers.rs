@@ -8,6 +8,7 @@ use super::sites::MAX_HITS;
 use super::{Effect, EffectKind, SiteFinder, SiteTables, Variants};
 use crate::error::Result;
 use crate::genome::{Names, ReadMeter};
+use crate::haplotype::{CarriedReader, Cohort};
 use crate::interrupt;
 use crate::run::{Messages, Pipeline, StartOthers, Tickets, Turns, run_workers};
 use crate::vcf::{AlleleReader, Alleles, Block, Origin, Reference, Skipped, VcfReader};
@@ -46,7 +47,10 @@ pub struct Totals {
 pub struct Work<'a> {
     pub pipeline: &'a Pipeline,
     pub reference: &'a Reference,
+    pub skips_masked: bool,
     pub variants: &'a Variants,
+    /// If alleles are put on their carriers' haplotypes.
+    pub cohort: Option<&'a Cohort>,
     pub annotate: &'a Annotate<'a>,
     pub render: &'a Render<'a>,
     pub messages: &'a Messages,
@@ -131,6 +135,8 @@ impl Shared<'_> {
 struct Worker<'a, 'b> {
     shared: &'a Shared<'b>,
     reader: AlleleReader<'a>,
+    /// It takes the place of that reader, and adds to that one's counts.
+    carried_reader: Option<CarriedReader<'a>>,
     finder: SiteFinder<'a>,
     block: Block,
     alleles: Alleles,
@@ -140,9 +146,11 @@ struct Worker<'a, 'b> {
 
 impl<'a, 'b> Worker<'a, 'b> {
     fn new(shared: &'a Shared<'b>) -> Result<Self> {
-        let Work { pipeline, reference, variants, .. } = shared.work;
-        let mut reader =
-            AlleleReader::new(reference, &shared.names, &shared.origin, shared.tables.flank);
+        let Work { pipeline, reference, skips_masked, variants, cohort, .. } = shared.work;
+        let (names, flank) = (&shared.names, shared.tables.flank);
+        let carried_reader =
+            cohort.map(|cohort| CarriedReader { cohort, reference, names, skips_masked, flank });
+        let mut reader = AlleleReader::new(reference, names, &shared.origin, flank);
         reader.locator.skip_mismatches = variants.skip_mismatches;
         let mut finder = SiteFinder::new(&shared.tables, pipeline)?;
         finder.changed_only = variants.changed_only;
@@ -150,6 +158,7 @@ impl<'a, 'b> Worker<'a, 'b> {
         Ok(Self {
             shared,
             reader,
+            carried_reader,
             finder,
             block: Block::default(),
             alleles: Alleles::default(),
@@ -168,7 +177,11 @@ impl<'a, 'b> Worker<'a, 'b> {
             let first = line;
             self.alleles.clear();
             while line < self.block.len() && self.alleles.codes.len() < most_codes {
-                self.reader.read(&self.block, line, &mut self.alleles)?;
+                let Self { reader, block, alleles, .. } = self;
+                match &self.carried_reader {
+                    Some(carried) => carried.read(block, line, alleles, &mut reader.skipped)?,
+                    None => reader.read(block, line, alleles)?,
+                }
                 line += 1;
             }
             codes += self.alleles.codes.len();

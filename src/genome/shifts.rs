@@ -48,7 +48,7 @@ impl<'a> Shifts<'a> {
     }
 
     #[inline(always)]
-    fn place(&mut self, base: u64) -> u64 {
+    pub fn place(&mut self, base: u64) -> u64 {
         if self.in_step.contains(&base) {
             return self.first_place.wrapping_add(base - self.in_step.start);
         }

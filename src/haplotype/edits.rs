@@ -55,6 +55,13 @@ impl<'a> Haplotype<'a> {
         self.carried[first..].iter().map(edit)
     }
 
+    /// The place among its edits of one ALT of a line of the VCF, if it carries that.
+    pub(super) fn find(self, line: u64, alternate: u32) -> Option<usize> {
+        let edit = |number: u32| &self.edits[number as usize];
+        let index = self.carried.binary_search_by_key(&line, |&number| edit(number).line).ok()?;
+        (edit(self.carried[index]).alternate == alternate).then_some(index)
+    }
+
     pub fn added_codes(self, edit: &Edit) -> &'a [u8] {
         &self.codes[edit.first_code as usize..][..edit.added as usize]
     }

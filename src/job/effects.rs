@@ -33,6 +33,10 @@ impl RowJob for Effects {
         self.variants.check(&self.genome, &self.output())
     }
 
+    fn seed(&mut self) -> Option<&mut u64> {
+        self.variants.samples.seed_in_use()
+    }
+
     fn run(self, tokenizer: &Tokenizer, delivery: Delivery) -> Result<Done> {
         let output = self.output();
         let job = tokenizer.effects(self.genome, self.variants);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::canvas::{BASE_COLOURS, Canvas, GREY, INK, LETTER_WIDTH, short};
 use super::logo;
-use super::region::{CELL, LEFT, MAX_BASES};
+use super::region::{CELL, CHANGE_COLOUR, LEFT, MAX_BASES};
 use crate::dna;
 use crate::effect::{Effect, EffectKind, Site, SiteFinder, SiteTables};
 use crate::error::{Result, refuse};
@@ -21,7 +21,6 @@ const MOST_LOGOS: usize = 10;
 const MARGIN: usize = 8;
 /// The height of a logo, with its arrow.
 const LANE: f64 = 42.0;
-const CHANGE_COLOUR: &str = "#fdf0c2";
 
 /// Draws the allele that is typed as `CHROM:POS:REF:ALT`.
 pub fn draw_allele(tokenizer: &Tokenizer, genome: &Source, typed: &str) -> Result<Canvas> {

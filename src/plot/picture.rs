@@ -10,9 +10,12 @@ use super::region::{MAX_BASES, RegionView};
 use crate::dna;
 use crate::error::{Error, Result, refuse};
 use crate::genome::{Genome, Names};
+#[cfg(feature = "vcf")]
+use crate::haplotype::{Haplotypes, Samples};
 use crate::input::check_exist;
 use crate::message::{Named, message};
 use crate::output::{Format, Output};
+use crate::run::Messages;
 use crate::store::Store;
 use crate::tokenizer::Tokenizer;
 
@@ -40,6 +43,18 @@ pub struct View {
     #[cfg(feature = "vcf")]
     #[cfg_attr(feature = "cli", arg(long, value_name = "CHROM:POS:REF:ALT"))]
     pub allele: Option<String>,
+    /// Draw the region on each haplotype of one sample of this sorted VCF or BCF file
+    #[cfg(feature = "vcf")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    pub vcf: Option<PathBuf>,
+    /// That sample, unless the file has only one.
+    #[cfg(feature = "vcf")]
+    #[cfg_attr(feature = "cli", command(flatten), serde(flatten))]
+    pub samples: Samples,
+    /// With --vcf: count the alleles whose REF the genome contradicts, and go on
+    #[cfg(feature = "vcf")]
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub skip_mismatches: bool,
 }
 
 impl<P: AsRef<Path>> From<P> for View {
@@ -56,20 +71,30 @@ impl View {
         check_exist(self.named_files())
     }
 
-    fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
-        let files = std::iter::once(&self.input);
+    fn named_files(&self) -> impl Iterator<Item = &Path> {
+        let files = std::iter::once(&*self.input);
         #[cfg(feature = "zarr")]
-        let files = files.chain(&self.alignment);
+        let files = files.chain(self.alignment.as_deref());
+        #[cfg(feature = "vcf")]
+        let files = files.chain(self.vcf.as_deref()).chain(self.samples.file());
         files
+    }
+
+    #[cfg(feature = "vcf")]
+    fn has_alignment(&self) -> bool {
+        #[cfg(feature = "zarr")]
+        return self.alignment.is_some();
+        #[cfg(not(feature = "zarr"))]
+        false
     }
 
     /// All the files that drawing may read, with any indexes beside them.
     fn files(&self) -> Vec<PathBuf> {
-        self.named_files().flat_map(|path| Genome::files_of(path)).collect()
+        self.named_files().flat_map(Genome::files_of).collect()
     }
 
     /// The record's number, and the bases of it to draw.
-    fn locate(&self, genome: &Genome) -> Result<(usize, Range<u64>)> {
+    pub(super) fn locate(&self, genome: &Genome) -> Result<(usize, Range<u64>)> {
         let (record, span) = match (&self.region, genome.records.first()) {
             (Some(text), _) => {
                 let region = Names::new([&*genome.records]).typed(text)?;
@@ -90,16 +115,32 @@ impl View {
 impl Tokenizer {
     /// Draws the tokens of a region, and the hits that lost, as SVG or PNG. Both may be paths.
     pub fn plot(&self, view: impl Into<View>, output: impl Into<Output>) -> Result<()> {
-        let view = view.into();
-        let mut inputs = view.files();
-        inputs.extend_from_slice(&self.model().files);
-        write_picture(&output.into(), &inputs, || self.draw(&view))
+        self.plot_with_warnings(&view.into(), &output.into()).map(drop)
     }
 
-    fn draw(&self, view: &View) -> Result<Canvas> {
+    pub(crate) fn plot_with_warnings(&self, view: &View, output: &Output) -> Result<Vec<String>> {
+        let mut inputs = view.files();
+        inputs.extend_from_slice(&self.model().files);
+        let messages = self.messages();
+        write_picture(output, &inputs, || self.draw(view, &messages))?;
+        Ok(messages.into_outcome(0, 0).warnings)
+    }
+
+    #[cfg_attr(not(feature = "vcf"), expect(unused_variables))]
+    fn draw(&self, view: &View, messages: &Messages) -> Result<Canvas> {
+        #[cfg(feature = "vcf")]
+        if let Some(haplotypes) =
+            Haplotypes::of(view.vcf.clone(), &view.samples, view.skip_mismatches)?
+        {
+            if view.allele.is_some() || view.has_alignment() {
+                let others = message!("neither {} nor {}", Named("allele"), Named("alignment"));
+                return refuse(message!("{} goes with {}", Named("vcf"), others));
+            }
+            return super::haplotypes::draw_haplotypes(self, view, &haplotypes, messages);
+        }
         #[cfg(feature = "vcf")]
         if let Some(allele) = &view.allele {
-            if view.region.is_some() || view.named_files().count() > 1 {
+            if view.region.is_some() || view.has_alignment() {
                 let others = message!("neither {} nor {}", Named("region"), Named("alignment"));
                 return refuse(message!("{} goes with {}", Named("allele"), others));
             }
@@ -110,22 +151,30 @@ impl Tokenizer {
         let mut codes = Vec::new();
         genome.read(record, span.clone(), false, &mut codes)?;
         let letters = dna::letters(&codes);
-        let region = RegionView {
+        let name = &genome.records[record].name;
+        #[cfg(feature = "zarr")]
+        let aligned =
+            match view.alignment.as_deref().map(crate::align::Alignment::open).transpose()? {
+                Some(alignment) => {
+                    Some((alignment.read(name, span.clone(), false)?, alignment.species))
+                }
+                None => None,
+            };
+        #[cfg(not(feature = "zarr"))]
+        let aligned = None;
+        let mut canvas = Canvas::default();
+        RegionView {
             model: self.model(),
-            name: &genome.records[record].name,
+            name,
             start: span.start,
             codes: &codes,
             tokens: &self.encode(&letters)?,
             hits: &self.scan(&letters)?,
-            aligned: None,
-        };
-        #[cfg(feature = "zarr")]
-        if let Some(store) = &view.alignment {
-            let alignment = crate::align::Alignment::open(store)?;
-            let cells = alignment.read(region.name, span, false)?;
-            return Ok(RegionView { aligned: Some((cells, alignment.species)), ..region }.draw());
+            aligned,
+            on_reference: None,
         }
-        Ok(region.draw())
+        .draw(&mut canvas);
+        Ok(canvas)
     }
 }
 

@@ -14,6 +14,7 @@ pub const MAX_BASES: u64 = 2000;
 pub const CELL: f64 = 11.0;
 /// The width of the captions on the left.
 pub const LEFT: f64 = 104.0;
+pub const CHANGE_COLOUR: &str = "#fdf0c2";
 /// The rows for hits that lost. The weakest are left out, and counted.
 const LOST_LANES: usize = 14;
 /// The colours of the arrows: from p = 1e-4 or more, by powers of ten, to 1e-8 or less.
@@ -29,6 +30,16 @@ pub struct RegionView<'a> {
     pub hits: &'a Encoding,
     /// An alignment's cells, and its species.
     pub aligned: Option<(Vec<u8>, Vec<String>)>,
+    /// For a haplotype. Then `start` and the ruler count on the reference.
+    pub on_reference: Option<OnReference<'a>>,
+}
+
+/// How a stretch of a haplotype lies on the reference.
+pub struct OnReference<'a> {
+    /// The reference's, from the view's start.
+    pub codes: &'a [u8],
+    /// The place of each of the haplotype's bases. Inserted ones have that of the base after them.
+    pub places: Vec<u64>,
 }
 
 /// Rows in which nothing overlaps. Each lists the stretches of the x axis that are taken.
@@ -76,25 +87,57 @@ fn caption(canvas: &mut Canvas, y: f64, text: &str) {
 }
 
 impl RegionView<'_> {
-    pub fn draw(&self) -> Canvas {
-        let bases = self.codes.len() as u64;
-        let mut canvas = Canvas { width: x_of(bases) + 16.0, height: 44.0, ..Canvas::default() };
+    /// Draws below what the canvas has.
+    pub fn draw(&self, canvas: &mut Canvas) {
+        canvas.width = canvas.width.max(x_of(self.codes.len() as u64) + 16.0);
+        let on_reference =
+            self.on_reference.as_ref().map_or(self.codes, |reference| reference.codes);
         let title = format!(
             "{}:{}-{}, {} mode",
             short(self.name),
             self.start,
-            self.start + bases,
+            self.start + on_reference.len() as u64,
             self.model.choices.mode
         );
-        canvas.text([12.0, 24.0], 14.0, INK, &title);
-        self.winners(&mut canvas);
-        self.fallback(&mut canvas);
-        self.bases(&mut canvas);
+        canvas.text([12.0, canvas.height + 24.0], 14.0, INK, &title);
+        canvas.height += 44.0;
+        self.winners(canvas);
+        self.fallback(canvas);
+        self.changes(canvas);
+        self.bases(canvas);
         #[cfg(feature = "zarr")]
-        self.alignment(&mut canvas);
-        self.losers(&mut canvas);
+        self.alignment(canvas);
+        self.losers(canvas);
         canvas.height += 10.0;
-        canvas
+    }
+
+    /// The coordinate on the reference of one of the bases. An inserted base has none.
+    fn coordinate(&self, base: usize) -> Option<u64> {
+        let Some(OnReference { places, .. }) = &self.on_reference else {
+            return Some(self.start + base as u64);
+        };
+        Some(places[base]).filter(|place| places.get(base + 1) != Some(place))
+    }
+
+    /// A band lies under each base that a haplotype has exchanged or inserted, and a line at each deletion.
+    fn changes(&self, canvas: &mut Canvas) {
+        let Some(OnReference { codes, places }) = &self.on_reference else { return };
+        let mut next_place = self.start;
+        for (base, &place) in places.iter().chain([&(self.start + codes.len() as u64)]).enumerate()
+        {
+            let x = x_of(base as u64);
+            let differs = |&code: &u8| {
+                self.coordinate(base)
+                    .is_none_or(|place| codes[(place - self.start) as usize] != code)
+            };
+            if self.codes.get(base).is_some_and(differs) {
+                canvas.rectangle([x, canvas.height, CELL, 16.0], CHANGE_COLOUR);
+            }
+            if place > next_place {
+                canvas.rectangle([x - 1.0, canvas.height, 2.0, 16.0], INK);
+            }
+            next_place = place + 1;
+        }
     }
 
     fn winners(&self, canvas: &mut Canvas) {
@@ -151,14 +194,11 @@ impl RegionView<'_> {
                 BASE_COLOURS[usize::from(code)],
                 &char::from(dna::letter(code)).to_string(),
             );
-            if (self.start + base).is_multiple_of(20) {
+            if let Some(place) =
+                self.coordinate(base as usize).filter(|place| place.is_multiple_of(20))
+            {
                 canvas.rectangle([x_of(base), y + 3.0, 1.0, 12.0], GREY);
-                canvas.text(
-                    [x_of(base) + 3.0, y + 15.0],
-                    9.0,
-                    GREY,
-                    &(self.start + base).to_string(),
-                );
+                canvas.text([x_of(base) + 3.0, y + 15.0], 9.0, GREY, &place.to_string());
             }
         }
         canvas.height += 34.0;
@@ -246,5 +286,10 @@ impl RegionView<'_> {
             GREY,
             &format!("Arrows give the strand, and are darker for a smaller p-value.{more}"),
         );
+        if self.on_reference.is_some() {
+            canvas.height += 14.0;
+            let note = "Shaded bases differ from the reference, and a bar is a deletion. The ruler is the reference's.";
+            canvas.text([LEFT, canvas.height], 10.0, GREY, note);
+        }
     }
 }

@@ -84,11 +84,11 @@ pub fn run_job(
 }
 
 #[pyfunction]
-pub fn plot(py: Python, tokenizer: &Tokenizer, keywords: Keywords) -> PyResult<()> {
+pub fn plot(py: Python, tokenizer: &Tokenizer, keywords: Keywords) -> PyResult<Vec<String>> {
     let view: View = keywords.options()?;
     let output: Output = keywords.options()?;
     let engine = tokenizer.engine(py)?;
-    detached(py, || engine.tokenizer.plot(view, output))
+    detached(py, || engine.tokenizer.plot_with_warnings(&view, &output))
 }
 
 #[pyfunction]

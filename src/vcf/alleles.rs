@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::change::Change;
 use super::row::{Alternate, VcfRow};
 use super::skipped::Cause;
-use super::{Block, Locator, Locus, MAX_CHANGE, Origin, Reference, Skipped};
+use super::{Block, Locator, Locus, Origin, Reference, Skipped};
 use crate::dna::UNKNOWN;
 use crate::error::Result;
 use crate::genome::Names;
@@ -25,10 +25,23 @@ pub struct Allele {
     pub position: u64,
     /// The row's CHROM, ID and REF, and this ALT, as ranges of the batch's text.
     columns: [Range<usize>; 4],
+    /// If it is put on a haplotype: the sample's name, as such a range, and the haplotype's number.
+    carrier: Option<(Range<usize>, usize)>,
     /// The coordinate of the first base of both contexts.
     pub origin: u64,
-    /// As the reference has them, and as this allele leaves them.
+    /// As the reference or the haplotype has them without this allele, and as this allele leaves them.
     pub contexts: [Context; 2],
+}
+
+/// Which allele is meant.
+#[derive(Clone, Copy)]
+pub struct AlleleName<'a> {
+    /// The index of its line in the block.
+    pub line: usize,
+    pub row: &'a VcfRow,
+    pub alternate: &'a str,
+    /// A sample, and the number of one of its haplotypes, from 1.
+    pub carrier: Option<(&'a str, usize)>,
 }
 
 /// Alleles in the order of their file.
@@ -50,6 +63,37 @@ impl Alleles {
     /// An allele's CHROM, ID, REF and ALT, as the file spells them.
     pub fn columns(&self, allele: &Allele) -> [&str; 4] {
         allele.columns.clone().map(|range| &self.text[range])
+    }
+
+    /// The sample and the number of the haplotype that an allele is put on, if it is.
+    pub fn carrier(&self, allele: &Allele) -> Option<(&str, usize)> {
+        allele.carrier.clone().map(|(sample, haplotype)| (&self.text[sample], haplotype))
+    }
+
+    /// Adds an allele that makes a change to `codes`, which begin at the coordinate `start`. Its contexts
+    /// have `flank` bases on either side of the change, unless the codes end first.
+    pub fn add(
+        &mut self,
+        name: AlleleName,
+        codes: &[u8],
+        start: u64,
+        change: &Change,
+        flank: usize,
+    ) {
+        let AlleleName { line, row, alternate, carrier } = name;
+        let around =
+            change.span.start.saturating_sub(flank)..codes.len().min(change.span.end + flank);
+        let [id, _] = row.id_and_alternates();
+        let allele = Allele {
+            line,
+            position: row.position,
+            columns: [row.sequence(), id, row.reference(), alternate]
+                .map(|text| self.keep_text(text)),
+            carrier: carrier.map(|(sample, haplotype)| (self.keep_text(sample), haplotype)),
+            origin: start + around.start as u64,
+            contexts: self.add_contexts(codes, change, around),
+        };
+        self.all.push(allele);
     }
 
     fn keep_text(&mut self, text: &str) -> Range<usize> {
@@ -113,78 +157,63 @@ impl<'a> AlleleReader<'a> {
         let number = block.number(line);
         let origin = self.locator.origin;
         row.parse(block.line(line)).map_err(|cause| origin.fault(number, cause))?;
-        let [id, alternates] = row.id_and_alternates();
+        let [_, alternates] = row.id_and_alternates();
         for alternate in alternates.split(',') {
             let kind = Alternate::parse(alternate, row.reference(), &mut self.alternate_codes);
-            let placed = match kind.map_err(|cause| origin.fault(number, cause))? {
-                Alternate::Absent => continue,
-                Alternate::Symbolic => Placed::Skipped(Cause::Symbolic),
-                Alternate::Ambiguous => Placed::Skipped(Cause::Ambiguous),
-                Alternate::ArrayIndel => Placed::Skipped(Cause::ArrayIndel),
-                Alternate::Bases => self.place(&row, number, alleles)?,
+            let name = AlleleName { line, row: &row, alternate, carrier: None };
+            let skipped = match kind.map_err(|cause| origin.fault(number, cause))? {
+                Alternate::Absent => None,
+                Alternate::Symbolic => Some(Cause::Symbolic),
+                Alternate::Ambiguous => Some(Cause::Ambiguous),
+                Alternate::ArrayIndel => Some(Cause::ArrayIndel),
+                Alternate::Bases => self.place(name, number, alleles)?,
             };
-            match placed {
-                Placed::Skipped(cause) => self.skipped.count(cause, number),
-                Placed::Unwanted => {}
-                Placed::At { origin, contexts } => {
-                    let texts = [row.sequence(), id, row.reference(), alternate];
-                    let columns = texts.map(|text| alleles.keep_text(text));
-                    let position = row.position;
-                    alleles.all.push(Allele { line, position, columns, origin, contexts });
-                }
+            if let Some(cause) = skipped {
+                self.skipped.count(cause, number);
             }
         }
         self.row = row;
         Ok(())
     }
 
-    /// Finds the change that the current ALT makes, and adds its contexts.
-    fn place(&mut self, row: &VcfRow, number: u64, alleles: &mut Alleles) -> Result<Placed> {
-        /// Few insertions and deletions can move further than this.
-        const USUAL_REACH: usize = 64;
+    /// Adds the current ALT, unless it touches none of the regions. If it is skipped, this gives the cause.
+    fn place(
+        &mut self,
+        name: AlleleName,
+        number: u64,
+        alleles: &mut Alleles,
+    ) -> Result<Option<Cause>> {
+        let row = name.row;
         let margin = |reach: usize| (reach + self.flank) as u64;
         let Locus { record, span: spelt } =
-            match self.locator.locate(row, number, margin(USUAL_REACH))? {
+            match self.locator.locate(row, number, margin(Change::REACHES[0]))? {
                 Ok(locus) => locus,
-                Err(cause) => return Ok(Placed::Skipped(cause)),
+                Err(cause) => return Ok(Some(cause)),
             };
         if self.alternate_codes == row.reference_codes {
-            return Ok(Placed::Skipped(Cause::Unchanged));
+            return Ok(Some(Cause::Unchanged));
         }
         let reference = self.locator.reference;
         let length = reference.genome.records[record].length;
-        for reach in [USUAL_REACH, MAX_CHANGE + 1] {
+        for reach in Change::REACHES {
             let read =
                 spelt.start.saturating_sub(margin(reach))..length.min(spelt.end + margin(reach));
             let codes = self.locator.read(record, read.clone())?;
             let start = (spelt.start - read.start) as usize;
             let change = Change::new(codes, start, &row.reference_codes, &self.alternate_codes);
-            let Range { start: first, end: last } = change.span;
-            if first + reach <= start || last >= start + row.reference_codes.len() + reach {
+            if !change.stays_within(reach, start..start + row.reference_codes.len()) {
                 continue;
             }
+            let Range { start: first, end: last } = change.span;
             if !reference.wants(record, read.start + first as u64..read.start + last as u64) {
-                return Ok(Placed::Unwanted);
+                return Ok(None);
             }
-            if change.lengths().iter().any(|&length| length > MAX_CHANGE) {
+            if change.is_too_long() {
                 break;
             }
-            let around = first.saturating_sub(self.flank)..codes.len().min(last + self.flank);
-            let origin = read.start + around.start as u64;
-            let contexts = alleles.add_contexts(codes, &change, around);
-            return Ok(Placed::At { origin, contexts });
+            alleles.add(name, codes, read.start, &change, self.flank);
+            return Ok(None);
         }
-        Ok(Placed::Skipped(Cause::TooLong))
+        Ok(Some(Cause::TooLong))
     }
-}
-
-/// What became of an ALT.
-enum Placed {
-    At {
-        origin: u64,
-        contexts: [Context; 2],
-    },
-    Skipped(Cause),
-    /// It touches none of the regions.
-    Unwanted,
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::MAX_CHANGE;
+
 /// An allele as an edit of some codes of the genome.
 #[derive(Debug, PartialEq)]
 pub struct Change<'a> {
@@ -13,6 +15,10 @@ pub struct Change<'a> {
 }
 
 impl<'a> Change<'a> {
+    /// The distances that are tried in turn, as the most by which an allele can move. Few insertions and
+    /// deletions need the second.
+    pub const REACHES: [usize; 2] = [64, MAX_CHANGE + 1];
+
     /// `reference` is the REF that begins at `codes[start]`. A span that reaches an end of `codes` may
     /// go on past it.
     pub fn new(codes: &[u8], start: usize, reference: &[u8], alternate: &'a [u8]) -> Self {
@@ -28,6 +34,15 @@ impl<'a> Change<'a> {
         let left = common_length(codes[..removed.start].iter().rev(), unit.iter().rev().cycle());
         let right = common_length(codes[removed.end..].iter(), unit.iter().cycle());
         Self { span: removed.start - left..removed.end + right, removed, added }
+    }
+
+    /// Whether it lies less than `reach` to either side of its REF, which has the range `spelt`.
+    pub fn stays_within(&self, reach: usize, spelt: Range<usize>) -> bool {
+        self.span.start + reach > spelt.start && self.span.end < spelt.end + reach
+    }
+
+    pub fn is_too_long(&self) -> bool {
+        self.lengths().iter().any(|&length| length > MAX_CHANGE)
     }
 
     /// The lengths of the changed span, on the reference and on the allele.

@@ -12,6 +12,7 @@ from torch.utils.data import Dataset, get_worker_info
 from .. import _native
 from .._calls import Path, PathOrFrame, as_path, listed_names, native_keywords, split_names, warn
 from .._errors import SettingError
+from .._frames import is_frame
 from .._jobs import Names
 from ._epochs import FollowsEpochs
 from ._haplotypes import HaplotypeItems, HaplotypeReader
@@ -197,7 +198,7 @@ class GenomeDataset(RecordWindows):
         shift: int = 0,
         reverse_complement: bool = False,
         seed: int = 0,
-        vcf: Path | None = None,
+        vcf: PathOrFrame | None = None,
         samples: Path | Sequence[str] | None = None,
         unphased: Literal["order", "random", "unknown"] | None = None,
         skip_mismatches: bool = False,
@@ -209,14 +210,14 @@ class GenomeDataset(RecordWindows):
         self._reader: GenomeReader
         if vcf is not None:
             keywords = {
-                "vcf": os.path.abspath(as_path("vcf", vcf)),
+                "vcf": vcf if is_frame(vcf) else os.path.abspath(as_path("vcf", vcf)),
                 "samples": "all" if samples is None else samples,
                 "unphased": unphased,
                 "seed": seed,
                 "skip_mismatches": skip_mismatches,
                 "skip_missing": skip_missing,
             }
-            self._reader = HaplotypeReader(path, skip_masked, native_keywords(keywords), window)
+            self._reader = HaplotypeReader(path, skip_masked, keywords, window)
             # Without regions, it has had its whole effect.
             skip_missing = skip_missing and regions is not None
         elif samples is not None or unphased is not None or skip_mismatches:

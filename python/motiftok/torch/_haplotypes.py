@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
+from .._calls import native_keywords
 from ._reader import IN_THIS_PROCESS, GenomeReader
 from ._windows import Span
 
@@ -39,7 +40,7 @@ class HaplotypeReader(GenomeReader):
         reference = super()._genome(skip_masked)
         self.warnings: list[str] = []
         if cohort is None:
-            cohort, self.warnings = _native.Cohort.read(reference, keywords)
+            cohort, self.warnings = _native.Cohort.read(reference, native_keywords(keywords))
         self.cohort = cohort
         self.samples = cohort.samples()
         # A file of names may be gone by the time that a pickle is opened.
