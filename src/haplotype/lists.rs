@@ -93,7 +93,9 @@ impl ListWriter {
 }
 
 pub struct Lists {
-    /// It has no name, and the system deletes it when the last process closes it.
+    /// It has no name, and the system deletes it when the last process closes it. Only Python reads
+    /// this, to hand it to a loader's workers.
+    #[cfg_attr(not(feature = "python"), expect(dead_code))]
     pub file: File,
     map: Mmap,
     /// Each list's bytes in the file.
