@@ -15,10 +15,12 @@ mod stores;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
-use self::console::{flag, print, say};
+pub(crate) use self::console::flag;
+use self::console::{print, say};
 pub use crate::allocator::LargePages;
 use crate::bench::Diagnosis;
 use crate::disk::STANDARD_OUTPUT;
@@ -58,10 +60,25 @@ enum Command {
     },
 }
 
+/// The command, and the long names of the flags that were typed.
+fn parse(
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Result<(Command, Vec<String>), clap::Error> {
+    let mut parser = Arguments::command();
+    let matches = parser.try_get_matches_from_mut(arguments)?;
+    let command = Arguments::from_arg_matches(&matches)?.command;
+    let (name, values) = matches.subcommand().expect("the parser requires a command");
+    let flags = parser.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments);
+    let typed = flags.filter(|flag| {
+        values.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    });
+    Ok((command, typed.filter_map(|flag| flag.get_long()).map(String::from).collect()))
+}
+
 /// Runs a command, and returns its exit status: 0 done, 1 bad input or a failed run, 2 bad usage.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => arguments.command,
+    let (command, given) = match parse(arguments) {
+        Ok(parsed) => parsed,
         Err(usage) => {
             // With nowhere to print, the status is all that can be given.
             let _ = usage.print();
@@ -78,7 +95,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Verify(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Doctor => doctor(),
-        Command::Plot(command) => command.run(),
+        Command::Plot(command) => command.run(&given),
         Command::Reference => print(reference::reference(Arguments::command())),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -10,11 +10,13 @@
 #[cfg(feature = "zarr")]
 mod conservation;
 mod job;
+mod options;
 mod p_values;
 mod sites;
 mod table;
 mod text;
 mod workers;
 
-pub use job::{EffectJob, Variants};
+pub use job::EffectJob;
+pub use options::Variants;
 pub use sites::{Effect, EffectKind, Site, SiteFinder, SiteTables};

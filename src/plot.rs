@@ -10,5 +10,7 @@ pub mod logo;
 mod picture;
 mod raster;
 mod region;
+mod view;
 
-pub use picture::{View, write_picture};
+pub use picture::write_picture;
+pub use view::View;

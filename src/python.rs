@@ -10,6 +10,7 @@ mod files;
 mod jobs;
 mod keywords;
 mod motifs;
+mod outputs;
 mod padded;
 mod table;
 mod tokenizer;
@@ -108,8 +109,10 @@ mod _native {
         jobs::{
             convert_alignment, fit_and_make_corpus, make_corpus, merge, plot, run_job, train_bpe,
         },
+        keywords::{spell_as_flags, spells_flags},
         main,
         motifs::read_motifs,
+        outputs::{check_output, write_output},
         padded::{chosen, pad},
         table::{TablePieces, table_of},
         tokenizer::Tokenizer,

@@ -248,6 +248,37 @@ def test_unlike_controls_show_only_what_was_planted(gc_range, lengths, message):
     assert (found.sequences[0] < 500) == ("lack controls" in said)
 
 
+def test_controls_match_the_gc_of_sequences_of_their_length():
+    # Both sets have the same lengths and the same shares of GC, but only the long sequences are rich.
+    draw = random.Random(5)
+    sequences = [random_dna(draw, *kind) for kind in [(60, 0.35), (400, 0.6)] * 500]
+    kinds = [(length, gc) for length in [60, 400] for gc in [0.35, 0.6]]
+    controls = [random_dna(draw, *kind) for kind in kinds * 500]
+    files = [write_fasta("a.fa", sequences), "--control", write_fasta("b.fa", controls)]
+    found, said = enrich(*files, *motifs(RICH="GCCGC", RICHER="CCGGGC", POOR="ATTTA"))
+    gc, control_gc = shares_of_gc(said)
+    assert abs(gc - control_gc) < 1 and found.log10_p[0] > -2
+
+
+def test_short_sequences_that_overlap_are_left_out_too(peaks):
+    starts = range(1000, 81_000, 2000)
+    write_bed("peaks.bed", [start + shift for shift in [0, 3, 7] for start in starts], 20)
+    assert "80 of 120 sequences share most of their bases" in enrich(*peaks)[1]
+    sequences = [DNA[start : start + 40] for start in starts]
+    controls = [DNA[start + at : start + at + 90] for at in [-20, 500] for start in starts]
+    files = [write_fasta("a.fa", sequences), "--control", write_fasta("b.fa", controls)]
+    assert "40 of 80 controls overlap" in enrich(*files, *peaks[3:])[1]
+
+
+def test_a_genome_is_known_by_any_of_its_paths_and_may_be_empty(peaks):
+    write_bed("others.bed", range(1150, 81_000, 1000))
+    job = [*peaks, "--control", "others.bed"]
+    assert "40 of 80 controls overlap" in enrich(*job, "--genome", "./genome.fa")[1]
+    Path("empty.fa").write_text(">a\n")
+    said = run("enrich", "peaks.fa", "--genome", "empty.fa", *peaks[3:], status=1).stderr
+    assert "too little genome" in said
+
+
 def test_repeats_and_overlaps_are_left_out_and_counted(peaks):
     starts = list(range(1000, 81_000, 2000))
     others = [start + 1000 for start in starts]
@@ -281,7 +312,7 @@ def test_repeats_and_overlaps_are_left_out_and_counted(peaks):
 
 def test_too_few_sequences_get_a_message():
     library = motifs(SITE=SITE)
-    many = [DNA[start : start + 50] for start in range(0, 3000, 100)]
+    many = [DNA[start : start + 50] for start in range(9000, 12_000, 100)]
     write_fasta("many.fa", many)
     Path("empty").write_text("")
     shuffled = ["-", "--control", "shuffle"]
@@ -386,6 +417,8 @@ def test_clusters_follow_the_words_and_not_the_order(peaks):
     again = grouped.enrich("genome.fa", regions="peaks.bed").to_pandas()
     assert dict(zip(again.accession, again.name, strict=True)) == cluster
     assert list(again.cluster) == list(again.name)
+    uniform, _ = enrich(*peaks[:3], "--background", "uniform")
+    assert uniform.set_index("name").cluster["ZNF143"] == found.set_index("name").cluster["ZNF143"]
     hits = run("scan", "peaks.fa", "--groups", "similar", "--select", cluster[gata[0]]).stdout
     assert {row.split("\t")[4] for row in hits.splitlines()[1:]} == {f"<TF:{cluster[gata[0]]}>"}
 

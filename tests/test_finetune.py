@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas
@@ -84,6 +86,14 @@ def test_the_suites_are_read_as_their_authors_publish_them():
             assert labels == [SEQUENCES.index(sequence) % 2 for sequence in sequences]
 
 
+def test_a_users_own_task_is_in_no_published_suite():
+    for split, rows in {"train": range(40), "validation": range(40, 47), "test": [50]}.items():
+        text = "sequence,label\n" + "".join(f"{SEQUENCES[at]},{at % 2}.0\n" for at in rows)
+        write(f"GUE/mine/{split}.csv", text)
+    [task] = find_tasks(Path("GUE"))
+    assert (task.suite, task.validation.labels) == ("other", [0, 1, 0, 1, 0, 1, 0])
+
+
 def test_copies_of_a_sequence_do_not_straddle_the_validation_split():
     copies = [*SEQUENCES, *map(str.lower, SEQUENCES), *map(turned, SEQUENCES)]
     for split in ["train", "test"]:
@@ -116,6 +126,9 @@ def test_dart_evals_splits_share_no_tf():
     ("files", "message"),
     [
         ({"notes.txt": ""}, "holds no task"),
+        ({"a/Train.csv": "", "a/test.csv": ""}, "has Train.csv, but no train.csv"),
+        ({"a/train.tsv": ""}, "has train.tsv, but no train.csv"),
+        ({"train.csv": "sequence,label\nACG CGT,1", "test.csv": ""}, "line 2: the sequence has sp"),
         ({"train.csv": "sequence,label\nAC,1"}, "no test.csv"),
         ({"train.fna": ">a\nAC", "test.fna": ""}, "record 1: the header must end in"),
         ({"train.parquet": "AC", "test.parquet": ""}, "expected Parquet"),
@@ -133,14 +146,14 @@ def test_a_bad_task_gets_a_message_that_names_the_cause(files, message):
 def test_a_planted_site_is_learnt_once_and_its_classifier_is_interpreted(model):
     command = ["finetune", model, write_task("task", 400), "-o", "runs", "--learning-rate", 2e-3]
     first = table(train_command(*command, "--epochs", 2, "--seeds", 13).out)
-    assert first.values[0, :3].tolist() == ["GUE", "task", 13] and first.macro_f1[0] > 0.9
+    assert first.values[0, :3].tolist() == ["other", "task", 13] and first.macro_f1[0] > 0.9
     before = contents("runs")
     done = train_command(*command, "--epochs", 2, "--seeds", "13,42")
     assert "seed 13" not in done.err and "seed 42" in done.err
     assert table(done.out)[:1].equals(first) and before.items() < contents("runs").items()
 
     assert "epochs was 2 and is now 3" in train_command(*command, status=1).err
-    Path("runs/GUE/task/seed-3407").mkdir()
+    Path("runs/other/task/seed-3407").mkdir()
     assert "holds no result" in train_command(*command, "--epochs", 2, status=1).err
     write_task("task", 100)
     assert "data was" in train_command(*command, "--epochs", 2, status=1).err
@@ -150,7 +163,7 @@ def test_a_planted_site_is_learnt_once_and_its_classifier_is_interpreted(model):
     with pytest.raises(motiftok.SettingError, match="model was"):
         train.finetune("other", write_task("second"), "runs")
 
-    folder = "runs/GUE/task/seed-13"
+    folder = "runs/other/task/seed-13"
     pair = [SEQUENCES[0] + "AAAAAAAAAAA", SEQUENCES[0] + "GGATGACTCAT"]
     assert train.predict(folder, pair).tolist() == [0, 1]
     assert interpret.attribute(folder, pair[1], steps=4).by_tf()["FOS::JUN"] > 0
@@ -202,13 +215,13 @@ def test_the_comparison_has_means_and_paired_intervals_and_keeps_names_as_text()
     drawn = Path("plot.svg").read_text()
     assert "A: $x^$" in drawn and "<!-- _$\\second$ -->" in drawn
 
-    assert "table.tsv already exists; --force replaces it" in train_command(*command, status=1).err
+    assert "already exists; --force replaces it" in train_command(*command, status=1).err
     write_results("third", {tasks[0]: 0}, data="other")
     assert "different examples" in train_command("compare", "first", "third", status=1).err
     assert "no finished run" in train_command("compare", "first", "absent", status=1).err
 
 
-def test_scores_are_written_as_a_table_and_replace_no_input(model):
+def test_scores_are_written_as_a_table_and_replace_no_input(model, capfd):
     rows = [
         (101, DNA[100], turned(DNA[100])),
         (201, DNA[200:203], DNA[200]),
@@ -227,14 +240,22 @@ def test_scores_are_written_as_a_table_and_replace_no_input(model):
     write("scores.tsv", "mine")
     for flags, message in [
         (["-o", "scores.tsv"], "--force replaces it"),
-        (["-o", "v.txt", "--force"], "is an input"),
-        (["-o", model / "validation.tsv", "--force"], "is an input"),
-        (["-o", "scores.parquet"], "must end in .tsv"),
-        (["-o", "absent/scores.tsv"], "cannot be written"),
+        (["-o", "v.txt", "--force"], "is the input"),
+        (["-o", model / "validation.tsv", "--force"], "is the input"),
+        (["-o", "scores.parquet"], "may end in .tsv"),
+        (["-o", "v.txt/scores.tsv"], "cannot be written"),
     ]:
         assert message in train_command(*command, *flags, status=1).err
     assert train_command(*command, "-o", "scores.tsv", "--force").out == ""
     assert Path("scores.tsv").read_text() == done.out
+    train_command(*command, "-o", "new/scores.tsv.gz")
+    assert gzip.decompress(Path("new/scores.tsv.gz").read_bytes()).decode() == done.out
+    capfd.readouterr()
+    train_command(*command, "-o", "-")
+    assert capfd.readouterr().out == done.out and not Path("-").exists()
+    # Under torchrun, only the first process scores.
+    with mock.patch.dict(os.environ, WORLD_SIZE="2", RANK="1"):
+        assert train_command(*command).out == ""
     assert "no config.json" in train_command("score", "someone/model", SLICE, "v.txt", status=1).err
 
 

@@ -79,6 +79,32 @@ def test_variants_are_found_by_their_columns_names(scanner, frame_of):
     assert rows(scanner.effects("g.fa", frame, regions=regions)) == expected[2:]
 
 
+@pytest.mark.parametrize("frame_of", KINDS)
+def test_any_text_may_stand_in_the_first_column(scanner, frame_of):
+    texts = {"Gene name": ["#1", "track 2", "a b"]}
+    regions = {"chrom": ["chr1"] * 3, "start": [0, 1, 2], "end": [14] * 3}
+    assert len(rows(scanner.scan_file("g.fa", regions=frame_of(texts | regions)))) == 3
+    variants = {"chrom": ["chr1"] * 3, "pos": [9] * 3, "ref": ["A"] * 3, "alt": ["C", "G", "T"]}
+    assert len(rows(scanner.effects("g.fa", frame_of(texts | variants)))) == 3
+
+
+def test_the_labels_of_columns_may_be_any_numbers_and_may_repeat(scanner):
+    for labels in [[1, 2, 3, 4, 5], ["chrom", "start", "end", "x", "x"]]:
+        frame = pandas.DataFrame([["chr1", 2, 14, "a", 0]], columns=labels)
+        assert rows(scanner.tokenize_file("g.fa", regions=frame))[0]["sequence"] == "chr1"
+        assert len(rows(scanner.tokenize_file("g.fa", regions=frame))) == 12
+
+
+def test_controls_may_be_a_frame(scanner):
+    peaks, controls = (
+        pandas.DataFrame({"chrom": "chr1", "start": starts, "end": [at + 9 for at in starts]})
+        for starts in [[3, 27], [12, 18]]
+    )
+    with pytest.warns(UserWarning, match="too few"):
+        [row] = rows(scanner.enrich("g.fa", regions=peaks, control=controls))
+    assert (row["with_hit"], row["controls"]) == (2, 2)
+
+
 def test_a_result_serves_as_regions_or_as_variants(scanner):
     hits = scanner.scan_file("g.fa")
     assert rows(scanner.scan_file("g.fa", regions=hits)) == rows(hits) != []

@@ -72,6 +72,8 @@ def test_stores_are_merged_exported_summed_up_and_drawn(tokenizer, genome):
     assert Path("x.bed").read_text() == run("export", "whole", "--format", "bed").stdout
     store.plot("x.svg", top=3)
     assert Path("x.svg").read_text() == run("plot", "whole", "--top", 3).stdout
+    assert "--select needs a file" in run("plot", "whole", "--select", "CTCF", status=2).stderr
+    assert "--top needs a store" in run("plot", SLICE, "--top", 3, status=2).stderr
     assert store.summary() == json.loads(run("inspect", "whole", "--json").stdout)
 
 

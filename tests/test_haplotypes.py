@@ -220,6 +220,36 @@ def test_a_sample_has_as_many_haplotypes_of_a_record_as_its_calls_there(small):
     assert "input" in run("tokenize", *job, *onto_input, status=1).stderr
 
 
+def test_a_woman_has_no_y_and_a_missing_call_adds_no_haplotype(small):
+    write_fasta({"1": "AC", "X": "GG", "Y": "TT"})
+    rows = ["1 1 A G 0|1 0|0", "X 1 G A 1|1 1", "X 2 G C 0|0 ./.", "Y 1 T A . 1", "Y 2 T C ./. ./."]
+    job = [*small(*rows, samples="FM"), "--samples", "all"]
+    assert list(spelt(*job)) == "F#1#1 F#1#X F#2#1 F#2#X M#1#1 M#1#X M#1#Y M#2#1".split()
+    assert "no call on Y for F, and so no haplotype" in run("tokenize", *job, *BASES).stderr
+    plot = ["plot", *job[:3], "--samples", "F", "--region", "Y", *BASES]
+    assert "F has no call on Y" in run(*plot, status=1).stderr
+
+
+def test_a_vcf_with_no_genotypes_is_not_taken_for_the_reference(small):
+    job = ["tokenize", *small("x 1 A G 1|1", "x 2 C T 0|1"), *BASES]
+    text = Path("v.vcf").read_text()
+    Path("v.vcf").write_text(text.replace("\tGT\t", "\tDS\t", 1))
+    assert "the rows with no GT, of which there are 1" in run(*job).stderr
+    Path("v.vcf").write_text(text.replace("\tGT\t", "\tDS\t"))
+    assert "has no GT in the FORMAT of any row" in run(*job, status=1).stderr
+    small("x 1 A G ./.")
+    assert "no call for S, whose haplotypes are then the reference" in run(*job).stderr
+
+
+def test_unphased_calls_that_overlap_are_all_heeded(small):
+    job = small("x 1 A G 0/1", "x 1 ACG A 0/1", "x 3 GTA G 0/1")
+    assert spelt(*job, "--unphased", "unknown")["S#2#x"] == "NNNNNCGT"
+    job = small("x 2 C T 0/1", "x 2 C G 0/1")
+    for seed in range(4):
+        both = spelt(*job, "--unphased", "random", "--seed", seed)
+        assert {both["S#1#x"], both["S#2#x"]} == {"ATGTACGT", "AGGTACGT"}
+
+
 def test_what_is_left_out_is_counted(small):
     job = small("x 1 ACG A 1|0", "x 2 C T,* 1|2", "x 5 A <DEL>,<NON_REF> 0/1", "x 6 C <*> 0/0")
     assert spelt(*job)["S#1#x"] == "ATACGT" and spelt(*job)["S#2#x"] == "ACGTACGT"

@@ -77,6 +77,26 @@ def test_a_saved_tokenizer_of_version_2_opens_whole():
     assert saved.scan("TGATAANTTATCA").starts.tolist() == [0]
 
 
+def test_a_saved_tokenizer_of_version_3_keeps_the_defaults_that_were_asked_for():
+    Path("g.fa").write_text(fasta("GGGCGCTATAAAAGGCCGGC" * 3))
+    Path("v.txt").write_text("s0 8 A C\n")
+    library = dict(motifs={"M": np.eye(4)[[3, 0, 3, 0]] * 9}, consensus="C=GGGCGC", k=1)
+    with pytest.warns(UserWarning, match="too short"):
+        assumed = Tokenizer(**library)
+        made = Tokenizer(**library, short_motifs="never", background="0.295,0.205,0.205,0.295")
+
+    def results(tokenizer):
+        q_values = tokenizer.scan_file("g.fa", q_values=True)["q_value"].tolist()
+        return tokenizer.effects("g.fa", "v.txt")["name"].tolist(), q_values
+
+    assert all(a != b for a, b in zip(results(made), results(assumed), strict=True))
+    for saved in [
+        Tokenizer.load(FIXTURES / "v3/insisting.tokenizer"),
+        pickle.loads(pickle.dumps(made)),
+    ]:
+        assert results(saved) == results(made) and saved.hash == assumed.hash
+
+
 def test_the_defaults_spelt_out_change_no_hash():
     spelt = Tokenizer(
         select="CTCF", trim=0.4, pseudocount=0.01, strand="both", short_motifs="never"

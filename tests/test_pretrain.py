@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +16,23 @@ import torch
 from conftest import (
     FIXTURES,
     MAF,
-    ROOT,
     SLICE,
     contents,
     letters,
     python,
+    run,
     script,
     torchrun,
     train_command,
     write_task,
 )
+from torch.utils.data import DataLoader
 from transformers import AutoModelForMaskedLM, AutoTokenizer, BertForMaskedLM
 
 import motiftok
 from motiftok import Masking, interpret, train
-from motiftok.msa import AlignmentCollator, GPNForMaskedLM, gpn_config
-from motiftok.torch import Collator, Loader, StoreDataset, Window
+from motiftok.msa import AlignmentCollator, AlignmentDataset, GPNForMaskedLM, gpn_config
+from motiftok.torch import Collator, GenomeDataset, Loader, Mixture, StoreDataset, Window
 from motiftok.train import _folder, _markov, _sources
 
 DNA = letters(SLICE).upper()
@@ -48,7 +50,9 @@ BASES = motiftok.Tokenizer(variant="nucleotide", device="cpu")
 @pytest.fixture(autouse=True)
 def genome():
     """It has 20 windows of 32 bases for training, 10 for validation and 5 for testing."""
-    Path("g.fa").write_text(f">1\n{DNA[:640]}\n>8\n{DNA[640:960]}\n>9\n{DNA[960:1120]}\n")
+    Path("g.fa").write_text(
+        f">1\n{DNA[:600]}{DNA[600:640].lower()}\n>8\n{DNA[640:960]}\n>9\n{DNA[960:1120]}\n"
+    )
 
 
 def weights(folder):
@@ -143,6 +147,10 @@ def test_a_killed_run_is_resumed_to_the_weights_of_an_unbroken_one(monkeypatch):
         with pytest.raises(motiftok.SettingError, match=message):
             train.pretrain(source, "model", resume=True, **options | change)
     assert contents("model") == before
+    Path("model/config.json").write_text("{}")
+    with pytest.raises(FileExistsError, match="config.json is not this run's"):
+        train.pretrain("g.fa", "model", resume=True, **options)
+    Path("model/config.json").unlink()
 
     # The second call finds the run finished.
     for _ in range(2):
@@ -161,11 +169,11 @@ seen, collator = [], Sources.collator
 def noting(data, masking, repeat_weight=None):
     collate = collator(data, masking, repeat_weight)
     def note(windows):
-        seen.extend(window.location[:2] for window in windows if repeat_weight)
+        seen.extend(window.location[:2] for window in windows if repeat_weight == 0.5)
         return collate(windows)
     return note
 Sources.collator = noting
-train.pretrain("g.fa", "model", epochs=1, repeat_weight=1, **{SMALL})
+train.pretrain("g.fa", "model", epochs=1, repeat_weight=0.5, **{SMALL})
 pathlib.Path(os.environ["RANK"] + ".json").write_text(json.dumps(seen))
 sys.exit(_train_command.main("finetune model task -o runs --seeds 1 --epochs 1".split()))
 """)
@@ -173,7 +181,9 @@ sys.exit(_train_command.main("finetune model task -o runs --seeds 1 --epochs 1".
     first, second = (json.loads(Path(f"{rank}.json").read_text()) for rank in range(2))
     assert len(first) == len(second)
     assert sorted(first + second) == [["1", start] for start in range(0, 640, 32)]
-    assert len(done.stdout.splitlines()) == 2 and Path("runs/GUE/task/seed-1/result.json").exists()
+    assert (
+        len(done.stdout.splitlines()) == 2 and Path("runs/other/task/seed-1/result.json").exists()
+    )
     # The processes' shares of the validation windows make up the whole.
     held_out = _sources.evenly(_sources.open_genomes(["g.fa"], BASES, 32, {}).validation, 99)
     [(step, _, bits, _)] = json.loads(Path("model/training.json").read_text())["validations"]
@@ -198,6 +208,9 @@ def test_a_corpus_is_trained_on_three_times_and_its_model_describes_itself(predi
     assert model.config.motiftok == dict(version=1, tokenizer=saved, predict=predict, window=32)
     assert saved == held_out.store.tokenizer_hash
     assert Path("model/validation.png").read_bytes().startswith(b"\x89PNG")
+
+    Path("corpus/notes.txt").write_text("These do not change the data.")
+    assert train.pretrain("corpus", "model", resume=True, **options)["step"].tolist() == [9]
 
     other = Masking(predict={"bases": "tokens", "tokens": "bases"}[predict])
     with pytest.raises(motiftok.SettingError, match=f"learnt to predict {predict}"):
@@ -226,7 +239,7 @@ def test_any_masked_architecture_is_trained_and_fine_tuned(config, precision):
     assert model.config.model_type == config["model_type"] and model.dtype == torch.float32
     options = dict(seeds=1, epochs=1, learning_rate=1e-9, precision=precision)
     train.finetune("model", write_task("task", 40), "runs", **options)
-    classifier, _ = interpret.load("runs/GUE/task/seed-1")
+    classifier, _ = interpret.load("runs/other/task/seed-1")
     tuned = classifier.base_model.state_dict()
     for name, values in model.base_model.state_dict().items():
         torch.testing.assert_close(tuned[name], values)
@@ -244,9 +257,16 @@ def test_an_alignment_trains_a_model_that_knows_its_species():
     rows = [f"chr16\t{at + 1}\t.\t{DNA[at]}\t{alt}\t.\t.\t.\n" for alt in "ACGT" if alt != DNA[at]]
     Path("v.vcf").write_text("#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n" + "".join(rows))
     score = ["score", "model", SLICE, "v.vcf", "--alignment", "msa"]
-    assert len(train_command(*score, "--species", ",".join(species)).out.splitlines()) == 4
-    for flags in [[], ["--species", ",".join(species[::-1])]]:
-        assert "in that order with --species" in train_command(*score, *flags, status=1).err
+    printed = train_command(*score).out
+    assert len(printed.splitlines()) == 4
+    assert train_command(*score, "--species", ",".join(species)).out == printed
+    turned = train_command(*score, "--species", ",".join(species[::-1]), status=1)
+    assert "in that order with --species" in turned.err
+    windows = AlignmentDataset(motiftok.Alignment("msa", species=species[::-1]), 32)
+    with pytest.raises(motiftok.SettingError, match="in that order with species="):
+        train.evaluate("model", Loader(windows, AlignmentCollator(), 8))
+    with pytest.raises(motiftok.SettingError, match="this batch has none"):
+        train.evaluate("model", [Collator(BASES)([DNA[:30]] * 8)])
     with pytest.raises(motiftok.SettingError, match="cannot be fine-tuned"):
         train.finetune("model", write_task("task"), "runs")
 
@@ -270,25 +290,28 @@ def test_a_batch_with_nothing_masked_has_a_loss_of_zero():
 def test_the_command_names_its_flags_and_leaves_other_files_alone():
     Path("mine").mkdir()
     Path("mine/config.json").write_text("{}")
+    shutil.copytree("mine", "seed=1")
     Path("gpt.json").write_text('{"model_type": "gpt2"}')
     Path("odd.json").write_text(json.dumps(BERT | {"hidden_size": 15}))
     for flags, message in [
         (["-o", "mine"], "mine already exists"),
         (["-o", "mine", "--resume"], "mine already exists"),
+        (["-o", "seed=1"], "seed=1 already exists"),
+        (["-o", "a", "--repeat-weight", "nan"], "--repeat-weight must be a finite number"),
         (["-o", "a", "--steps", 0], "--steps must be above 0"),
         (["-o", "a", "--steps", 1, "--epochs", 1], "give --epochs or --steps, not both"),
         (["-o", "a", "--validation", 7], "7, which --validation names"),
         (["-o", "a", "--config", "gpt.json"], "not a masked architecture"),
-        (["-o", "a", "--config", "odd.json"], "--config gives no model of the type bert"),
+        (["-o", "a", "--config", "odd.json"], "--config gives no bert model"),
         (["-o", "a", "--config", "someone/model"], "someone/model"),
         (["-o", "a", "--config", "g.fa"], "not JSON"),
     ]:
         small = ["--variant", "nucleotide", "--window", 32]
         assert message in train_command("pretrain", "g.fa", *small, *flags, status=1).err
     # A run that fails before its first checkpoint leaves nothing in the way.
-    train_command(
-        "pretrain", "g.fa", *small, "--size", "tiny", "--repeat-weight=-1", "-o", "b", status=1
-    )
+    diverging = ["--size", "tiny", "--steps", 3, "--checkpoint-steps", 3, "--learning-rate", 1e30]
+    said = train_command("pretrain", "g.fa", *small, *diverging, "-o", "b", status=1).err
+    assert "lower --learning-rate" in said
     assert contents("b") == {}
     assert contents("mine") == {"config.json": b"{}"} and not Path("a").exists()
 
@@ -303,18 +326,47 @@ def test_without_the_extra_the_command_has_its_help_and_says_what_to_install():
     assert "--repeat-weight" in python(code, "pretrain", "--help").stdout
     [line] = python(code, "compare", "runs", status=1).stderr.splitlines()
     assert line.startswith("error: ") and "motiftok[train]" in line
-    assert (
-        'motiftok-train = "motiftok._train_command:main"' in (ROOT / "pyproject.toml").read_text()
-    )
+
+
+def test_the_installed_command_trains_the_default_model():
+    Path("g.fa").write_text(Path("g.fa").read_text().upper())
+    flags = ["--variant", "nucleotide", "--window", 32, "--steps", 1, "--repeat-weight", 0.1]
+    program = Path(sys.executable).with_name("motiftok-train")
+    done = run("pretrain", "g.fa", "-o", "model", *flags, program=program)
+    assert "--repeat-weight changes nothing" in done.stderr
+    assert json.loads(Path("model/config.json").read_text())["hidden_size"] == 512
+
+
+def test_a_model_refuses_the_batches_of_another_tokenizer_or_objective():
+    own, other = (motiftok.Tokenizer(motif_layer="none", k=k, device="cpu") for k in [2, 3])
+    model = BertForMaskedLM(train.bert_config(own, layers=1, width=16))
+    windows = GenomeDataset("g.fa", 32)
+    train.pretrain(model, Loader(windows, Collator(own), 8), 1)
+    other.tokenize_file("g.fa", "store", window=32)
+    tokens = Masking(predict="tokens")
+    for batches, message in [
+        (Loader(windows, Collator(other), 8), "another tokenizer"),
+        (DataLoader(windows, 8, collate_fn=Collator(other)), "another tokenizer"),
+        (Loader(Mixture([StoreDataset("store")]), Collator(masking=None), 8), "another tokenizer"),
+        (Loader(windows, Collator(own, tokens), 8), "learnt to predict bases"),
+        ([Collator(own, tokens)([DNA[:400]])], "learnt to predict bases"),
+    ]:
+        with pytest.raises(motiftok.SettingError, match=message):
+            train.evaluate(model, batches)
+        with pytest.raises(motiftok.SettingError, match=message):
+            train.pretrain(model, batches, 1)
+    assert model.config.motiftok == dict(version=1, tokenizer=own.hash, predict="bases")
 
 
 def test_what_an_earlier_release_trained_still_opens():
     shutil.copytree(FIXTURES / "v1/pretrained.model", "model")
+    Path("g.fa").write_text(Path("g.fa").read_text().upper())
     model, tokenizer = interpret.load("model")
     assert model.config.motiftok == dict(
         version=1, tokenizer=BASES.hash, predict="bases", window=32
     )
-    assert train.pretrain("g.fa", "model", steps=2, resume=True, **SMALL)["step"].tolist() == [2]
+    options = SMALL | {"config": BERT | {"max_position_embeddings": 35}}
+    assert train.pretrain("g.fa", "model", steps=2, resume=True, **options)["step"].tolist() == [2]
     assert weights("model") == weights(FIXTURES / "v1/pretrained.model")
     assert train.compare(FIXTURES / "v1/finetuned")["macro_f1"] == pytest.approx([1 / 3] * 2)
     assert type(interpret.load(FIXTURES / "v1/gpn.model")[0]) is GPNForMaskedLM

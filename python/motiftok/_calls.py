@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _native
 from ._errors import SettingError
 from ._frames import Frame, as_file, is_frame
 
@@ -15,11 +16,11 @@ Path = str | os.PathLike[str]
 PathOrFrame = Path | Frame
 
 # The keywords that take one path, in every call that has them.
-_PATH_KEYWORDS = ("input", "output", "alignment", "genome", "bpe", "groups", "plot", "control")
+_PATH_KEYWORDS = ("input", "output", "alignment", "genome", "bpe", "groups", "plot")
 # The words that some take in place of a path. A path object is a file, whatever its name.
 _WORDS = {"control": ("genome", "shuffle"), "groups": ("similar",)}
 # Those that take a data frame too.
-_FRAME_KEYWORDS = ("regions", "vcf")
+_FRAME_KEYWORDS = ("regions", "vcf", "control")
 
 
 class Outcome(NamedTuple):
@@ -42,6 +43,16 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def named(setting: str, value: object = None) -> str:
+    """A setting for a message, with any value: as a keyword, or as a flag in `motiftok-train`."""
+    if _native.spells_flags():
+        flag = "--" + setting.replace("_", "-")
+        return flag if value is None or value is True else f"{flag} {value}"
+    if value is None:
+        return f"{setting}="
+    return f'{setting}="{value}"' if isinstance(value, str) else f"{setting}={value}"
+
+
 def is_path(value: object) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
@@ -60,7 +71,7 @@ def as_path_of_rows(keyword: str, value: Any) -> str:
         return as_file(keyword, value)
     if not is_path(value):
         raise TypeError(f"{keyword}= takes a path or a data frame, not {type(value).__name__}")
-    return os.fsdecode(value)
+    return as_path(keyword, value)
 
 
 def listed(items: Any) -> list[Any]:
@@ -108,7 +119,7 @@ def _parse_shard(text: str) -> tuple[int, int]:
 
 
 def native_keywords(
-    named: Mapping[str, object],
+    given: Mapping[str, object],
     options: Mapping[str, object] | None = None,
     declared: type | None = None,
 ) -> dict[str, Any]:
@@ -120,7 +131,7 @@ def native_keywords(
     for name in options or {}:
         if name not in known:
             raise TypeError(f"unexpected keyword argument {name!r}; there are {known}")
-    keywords = {**named, **(options or {})}
+    keywords = {**given, **(options or {})}
     if isinstance(shard := keywords.get("shard"), str):
         keywords["shard"] = _parse_shard(shard)
     if isinstance(samples := keywords.get("samples"), os.PathLike):

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from ._calls import named
 from ._errors import DamagedError, SettingError
 from ._stores import Alignment
 from ._tokenizer import MASK, Masking, Tokenizer
@@ -10,6 +11,9 @@ KEY = "motiftok"
 _VERSION = 1
 # The ids of A, C, G and T, which are the same in every vocabulary.
 BASE_IDS = range(MASK + 1, MASK + 5)
+# The bases that a model sees at once by default, without an alignment and with one.
+WINDOW = 512
+ALIGNED_WINDOW = 128
 
 
 class Description(NamedTuple):
@@ -64,11 +68,12 @@ def describe(
         record(config, species=species_of(alignment))
 
 
-def check_tokenizer(trained_with: str | None, tokenizer: Tokenizer) -> None:
-    if trained_with not in (None, tokenizer.hash):
+def check_tokenizer(trained_with: str | None, given: str) -> None:
+    """Both are hashes of tokenizers."""
+    if trained_with not in (None, given):
         raise SettingError(
             f"the model was trained with another tokenizer ({trained_with}) than this one "
-            f"({tokenizer.hash}); use the one that was saved with it"
+            f"({given}); use the one that was saved with it"
         )
 
 
@@ -79,7 +84,7 @@ def check_objective(config: Any, asked: str) -> None:
     if learnt not in (None, asked) and config.vocab_size > BASE_IDS.stop:
         raise SettingError(
             f"the model learnt to predict {learnt}, so its guesses of {asked} would be noise; "
-            f"that needs a model that was pretrained with predict={asked!r}"
+            f"that needs a model that was pretrained with {named('predict', asked)}"
         )
 
 
@@ -90,5 +95,5 @@ def check_species(config: Any, alignment: Alignment) -> None:
         raise SettingError(
             f"the model was trained on the species {','.join(learnt or [])}, and the alignment has "
             f"{','.join(given)}; the first is the reference, and the others must be chosen in "
-            "that order with species="
+            f"that order with {named('species')}"
         )

@@ -165,7 +165,7 @@ class FileCalls:
         inputs: Paths,
         output: Path | None = None,
         *,
-        control: Path | None = None,
+        control: PathOrFrame | None = None,
         genome: Path | None = None,
         seed: int = 0,
         plot: Path | None = None,
@@ -174,9 +174,9 @@ class FileCalls:
     ) -> Enrichment:
         """The matrices that hit more sequences than controls, as `motiftok enrich` gives them.
 
-        `control` is "genome", "shuffle" or a file. The first is the default, and needs `regions` or
-        `genome`. With `output` the table is also written there, and with `plot` the best matrices of its
-        `top` clusters are drawn.
+        `control` is "genome", "shuffle", a file or a data frame. The first is the default, and needs
+        `regions` or `genome`. With `output` the table is also written there, and with `plot` the best
+        matrices of its `top` clusters are drawn.
         """
         named = {
             "inputs": listed_paths("inputs", inputs),

@@ -1,6 +1,5 @@
 """Data frames as input. The library gets one as a file, so that it has a file's conventions."""
 
-import itertools
 import os
 import re
 import tempfile
@@ -9,8 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-# What pandas, polars and pyarrow call the first column of a file that has no header.
-_UNNAMED = ("0", "column_0", "column_1", "f0")
+# What pandas, polars and pyarrow call a column of a file that has no header.
+_UNNAMED = re.compile(r"(column_|f)?\d+")
+# In a file, a line that begins so is no row.
+_NO_ROW = re.compile(r'"*#|(track|browser)\b')
 _BREAKS = re.compile(r"[\t\r\n]")
 
 
@@ -41,22 +42,28 @@ def as_file(keyword: str, frame: Any) -> str:
         columns = [column.to_pylist() for column in frame.columns]
     else:
         names = list(frame.columns)
-        columns = [frame[name] for name in names]
+        # In pandas, several columns may have one name.
+        is_pandas = hasattr(frame, "iloc")
+        columns = [frame.iloc[:, at] if is_pandas else frame[name] for at, name in enumerate(names)]
     header = list(map(_cell, names))
     if header[8:9] == ["FORMAT"]:
         # These are a VCF's columns, and only a VCF has genotypes.
         header[0] = "#CHROM"
     elif header:
         header[0] = header[0].lstrip("#")
-    rows: Iterable[Iterable[str]] = zip(*(map(_cell, column) for column in columns), strict=True)
-    if header and header[0] not in _UNNAMED:
-        rows = itertools.chain([header], rows)
+    cells = [list(map(_cell, column)) for column in columns]
+    if header and not _UNNAMED.fullmatch(header[0]):
+        # Named columns may stand in any order, so one whose text could hide a row does not come first.
+        safe = (at for at, column in enumerate(cells) if not any(map(_NO_ROW.match, column)))
+        first = next(safe, 0)
+        cells = [[name, *column] for name, column in zip(header, cells, strict=True)]
+        cells = cells[first:] + cells[:first]
 
     folder = tempfile.TemporaryDirectory(prefix="motiftok-")
     path = _TemporaryPath(os.path.join(folder.name, f"the data frame of {keyword}="))
     path.folder = folder
     with open(path, "w", encoding="utf-8") as file:
-        file.writelines("\t".join(row) + "\n" for row in rows)
+        file.writelines("\t".join(row) + "\n" for row in zip(*cells, strict=True))
     return path
 
 

@@ -5,13 +5,12 @@ It lies outside that package, so that it can give its help without PyTorch, and 
 
 import argparse
 import os
-import re
 import sys
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from . import __version__
+from . import __version__, _native
 from ._errors import Error
 
 _TOKENIZER = "a saved tokenizer, for a model whose folder holds none"
@@ -78,7 +77,7 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
         help="from finetune; the rest are set against the first",
     )
     add("-o", "--output", metavar="PATH", help="also write it as TSV, with a row for each cell")
-    add("--plot", metavar="PATH", help="also draw it, as PNG, SVG or PDF")
+    add("--plot", metavar="PATH", help="also draw it, as PNG or SVG")
     add("--force", action="store_true", help=_FORCE)
 
 
@@ -91,7 +90,7 @@ def _add_score(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help=_FORCE)
     add("--tokenizer", metavar="DIR", help=_TOKENIZER)
     add("--alignment", metavar="STORE", help="for a model that was trained on one")
-    add("--species", metavar="NAMES", help="the alignment's other species, in the model's order")
+    add("--species", metavar="NAMES", help="the alignment's other species, in order (the model's)")
     add("--window", type=int, help="the bases around a change (as in training)")
     add("--strand", choices=["both", "+"], help="(both)")
     add("--batch-size", type=int, metavar="N", help="alleles at once (16)")
@@ -102,10 +101,10 @@ def _add_score(parser: argparse.ArgumentParser) -> None:
     add("--skip-mismatches", action="store_true", help="skip a REF that the genome contradicts")
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, list[argparse.ArgumentParser]]:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="motiftok-train",
-        description="Trains and compares models of DNA. For several GPUs, begin with "
+        description="Trains and compares models of DNA. To train on several GPUs, begin with "
         "`torchrun --nproc-per-node N --no-python`.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -119,52 +118,47 @@ def _parsers() -> tuple[argparse.ArgumentParser, list[argparse.ArgumentParser]]:
         # A flag that is not given is left out, and so has the library's default.
         options: dict[str, Any] = {"argument_default": argparse.SUPPRESS, "allow_abbrev": False}
         add_flags(commands.add_parser(name, help=summary, description=summary, **options))
-    return parser, list(commands.choices.values())
-
-
-def _as_flags(message: str, flags: Collection[str]) -> str:
-    """The library names a setting as a keyword, such as `resume=True`."""
-
-    def flag(found: re.Match[str]) -> str:
-        name = "--" + found["name"].replace("_", "-")
-        return f"{name} {found['value'] or ''}".rstrip() if name in flags else found[0]
-
-    return re.sub(r"(?<![^\s(])(?P<name>\w+)=(True|(?P<value>\d+|'\w+'))?(?![\w/.])", flag, message)
+    return parser
 
 
 def _run(command: str, keywords: dict[str, Any]) -> None:
     # Nothing here needs the Hub, and a configuration must not be able to fetch from it.
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
     import accelerate  # noqa: F401
+    import torch
 
     from . import train
     from .train import _compare, _files, _ranks
 
+    # These two are the work of one process, also under torchrun.
+    is_one_of_several = int(os.environ.get("WORLD_SIZE", 1)) > 1
+    if command in ("compare", "score") and is_one_of_several and os.environ.get("RANK") != "0":
+        return
     try:
         table = getattr(train, command)(**keywords)
-        if _ranks.rank() == 0 and command == "compare":
-            sys.stdout.write(_compare.as_text(table))
-        elif _ranks.rank() == 0 and not (command == "score" and "output" in keywords):
-            _files.write_table(table, None)
+        output = keywords.get("output")
+        is_written = output == "-" if command == "compare" else command == "score" and output
+        if _ranks.rank() == 0 and not is_written:
+            sys.stdout.write((_compare.as_text if command == "compare" else _files.as_tsv)(table))
         sys.stdout.flush()
     except (MemoryError, RuntimeError) as error:
         # On the host, PyTorch has no class of its own for this.
-        if isinstance(error, MemoryError) or "memory" in str(error):
-            raise Error("out of memory; lower batch_size=") from error
+        is_full = isinstance(error, MemoryError | torch.cuda.OutOfMemoryError)
+        if is_full or "DefaultCPUAllocator" in str(error):
+            raise Error("out of memory; lower --batch-size") from error
         raise
     finally:
         _ranks.leave()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser, commands = _parsers()
-    keywords = vars(parser.parse_args(arguments))
+    keywords = vars(_parser().parse_args(arguments))
     command = keywords.pop("command")
-    flags = re.findall(r"--[\w-]+", "".join(each.format_help() for each in commands))
 
     def report(kind: str, message: object) -> None:
-        print(f"{kind}: {_as_flags(str(message), flags)}", file=sys.stderr)
+        print(f"{kind}: {message}", file=sys.stderr)
 
+    _native.spell_as_flags(True)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: report("warning", message)
@@ -181,6 +175,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         report("error", "interrupted")
         return 130
+    finally:
+        _native.spell_as_flags(False)
     return 0
 
 

@@ -7,6 +7,8 @@ use crate::error::refuse;
 use crate::job::{Recipe, formats};
 use crate::{Format, Output, Result, Store, View};
 
+const FLAGS_OF_A_STORE: [&str; 6] = ["top", "output", "force", "format", "quiet", "threads"];
+
 /// Draw the tokens of a region, a genetic variant, or the commonest TFs of a store
 #[derive(Args)]
 #[command(mut_arg("input", |input| input.help("A file of sequences, or a store")))]
@@ -32,21 +34,20 @@ pub struct PlotCommand {
 }
 
 impl PlotCommand {
-    pub fn run(mut self) -> Result<()> {
+    /// `given` has the long names of the flags that were typed.
+    pub fn run(mut self, given: &[String]) -> Result<()> {
         let output = Output { format: self.format, ..self.output };
         self.view.check(&output)?;
         if !self.view.input.is_dir() {
+            if given.iter().any(|flag| flag == "top") {
+                return refuse("--top needs a store, not a file of sequences");
+            }
             let runtime = self.setup.runtime();
             let tokenizer = self.setup.tokenizer.sharing_seed(self.view.samples.seed_in_use())?;
             return tokenizer.start(&runtime)?.plot(self.view, output);
         }
-        let View { region, allele, vcf, .. } = &self.view;
-        for (flag, is_given) in
-            [("region", region.is_some()), ("allele", allele.is_some()), ("vcf", vcf.is_some())]
-        {
-            if is_given {
-                return refuse(format!("--{flag} needs a file of sequences, not a store"));
-            }
+        if let Some(flag) = given.iter().find(|flag| !FLAGS_OF_A_STORE.contains(&flag.as_str())) {
+            return refuse(format!("--{flag} needs a file of sequences, not a store"));
         }
         Store::open(&self.view.input)?.plot(self.top, output)
     }

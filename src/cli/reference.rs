@@ -6,7 +6,7 @@ use clap::{Arg, Command};
 
 const INTRODUCTION: &str = "# Commands
 
-This page lists every command and flag, and `motiftok reference > docs/commands.md` writes it. Flags that
+This page lists every command and flag of `motiftok`, and `motiftok reference > docs/commands.md` writes it. Flags that
 commands share are described once, at the end. [Files](formats.md#output) describes the main formats.
 
 The exit status is 0 when done, 1 after bad input or a failed run, and 2 after bad usage. In Python a

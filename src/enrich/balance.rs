@@ -2,6 +2,11 @@
 //!
 //! Sets that differ no more than by chance stay as they are. Lengths are matched by cutting, and GC by
 //! drawing. Controls are drawn, not weighted, so that Fisher's test stays exact.
+//!
+//! Long sequences hold more of the hits, and among peaks they are often the richer in GC. So GC is matched
+//! within each *class* of lengths.
+
+use std::collections::BTreeMap;
 
 use super::sets::{Composition, Set};
 use crate::dna::UNKNOWN;
@@ -27,12 +32,52 @@ pub fn balance(sets: &mut [Set; 2], random: &mut SplitMix64) -> [usize; 2] {
                 cut[set] = cut[set].max(cut_to(&mut sets[set], &lengths[1 - set]));
             }
         }
-        if !differ(&sets.each_ref().map(|set| sorted(set, Composition::gc_share))) {
+        let bins = Bins::for_lengths(&sorted(&sets[0], |one| one.known as f64));
+        if !differ_in_gc(sets, &bins) {
             break;
         }
-        draw_by_gc(sets, random);
+        draw_by_gc(sets, &bins, random);
     }
     cut
+}
+
+/// The bins of length and GC, in each of which the sets are matched.
+struct Bins {
+    median_length: f64,
+    /// What is left unmatched within a bin falls with the square of its width, and must fall as fast as
+    /// the test's error does. So this is the fourth root of the number of sequences.
+    fineness: f64,
+}
+
+impl Bins {
+    /// `lengths` are those of the sequences, in order.
+    fn for_lengths(lengths: &[f64]) -> Self {
+        let median_length = lengths.get(lengths.len() / 2).copied().unwrap_or(1.0);
+        Self { median_length, fineness: (lengths.len() as f64).sqrt().sqrt() }
+    }
+
+    /// A class spans a factor of 2.2 for 625 sequences, and of 1.5 for 10,000.
+    fn class_of(&self, one: Composition) -> i64 {
+        (libm::log(one.known as f64 / self.median_length) * self.fineness / 4.0).round() as i64
+    }
+
+    /// Its class, and its bin of GC. That is 4 points wide for 625 sequences, and 2 for 10,000.
+    fn bin_of(&self, one: Composition) -> (i64, u64) {
+        (self.class_of(one), one.gc * (5.0 * self.fineness) as u64 / one.known)
+    }
+}
+
+/// Whether the sets differ as wholes, or in any class of lengths.
+fn differ_in_gc(sets: &[Set; 2], bins: &Bins) -> bool {
+    let mut by_class: BTreeMap<i64, [Vec<f64>; 2]> = BTreeMap::new();
+    for (number, set) in sets.iter().enumerate() {
+        for one in set.iter().map(|codes| Composition::of([codes])) {
+            by_class.entry(bins.class_of(one)).or_default()[number].push(one.gc_share());
+        }
+    }
+    by_class.values_mut().flatten().for_each(|shares| shares.sort_by(f64::total_cmp));
+    by_class.values().any(differ)
+        || differ(&sets.each_ref().map(|set| sorted(set, Composition::gc_share)))
 }
 
 fn sorted(set: &Set, measure: fn(Composition) -> f64) -> Vec<f64> {
@@ -71,20 +116,16 @@ fn cut_to(set: &mut Set, other_lengths: &[f64]) -> usize {
     cut
 }
 
-/// Keeps the same number of controls for each sequence in every bin of GC.
-fn draw_by_gc(sets: &mut [Set; 2], random: &mut SplitMix64) {
-    // What is left unmatched within a bin falls with the square of its width, and must fall as fast as
-    // the test's error does. Bins are 4 points wide for 625 sequences, and 2 for 10,000.
-    let bin_count = (5.0 * (sets[0].len() as f64).sqrt().sqrt()) as usize;
-    let mut bins = vec![[Set::new(), Set::new()]; bin_count + 1];
+/// Keeps the same number of controls for each sequence in every bin.
+fn draw_by_gc(sets: &mut [Set; 2], bins: &Bins, random: &mut SplitMix64) {
+    let mut by_bin: BTreeMap<_, [Set; 2]> = BTreeMap::new();
     for (number, set) in sets.iter_mut().enumerate() {
         random.shuffle(set);
         for codes in set.drain(..) {
-            let Composition { gc, known, .. } = Composition::of([&codes]);
-            bins[gc as usize * bin_count / known as usize][number].push(codes);
+            by_bin.entry(bins.bin_of(Composition::of([&codes]))).or_default()[number].push(codes);
         }
     }
-    let available = Vec::from_iter(bins.iter().map(|bin| bin.each_ref().map(Vec::len)));
+    let available = Vec::from_iter(by_bin.values().map(|bin| bin.each_ref().map(Vec::len)));
     let [sequences, controls] = totals(&available).map(|total| total as f64);
     let worth = |quotas: &Vec<[usize; 2]>| {
         let [n, m] = totals(quotas).map(|total| total as f64);
@@ -95,7 +136,7 @@ fn draw_by_gc(sets: &mut [Set; 2], random: &mut SplitMix64) {
     let draws = ratios.take_while(|ratio| ratio * sequences >= 1.0);
     let best =
         draws.map(|ratio| quotas(&available, ratio)).max_by(|a, b| worth(a).total_cmp(&worth(b)));
-    for (bin, quota) in bins.into_iter().zip(best.unwrap_or_default()) {
+    for (bin, quota) in by_bin.into_values().zip(best.unwrap_or_default()) {
         for (number, drawn) in bin.into_iter().enumerate() {
             sets[number].extend(drawn.into_iter().take(quota[number]));
         }

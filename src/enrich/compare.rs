@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::balance::balance;
 use super::result::{Enrichment, ranked};
-use super::sets::{Composition, Index, Set, Sifted, overlap_test, read_all, sift};
+use super::sets::{
+    Composition, Deduplicated, DistinctSequences, Set, deduplicate, overlap_test, read_all,
+};
 use super::shuffle::Shuffler;
 use super::tally::{ALPHAS, Tally};
 use super::windows::draw_controls;
@@ -38,14 +40,14 @@ impl Tokenizer {
             return refuse("no matrix can match, so none can be enriched");
         }
         let messages = tokenizer.messages();
-        let gatherer = Gatherer {
+        let reader = SetReader {
             source: &source,
             options: controls,
             threads: self.pipeline.threads,
             both_strands: motifs.iter().any(|motif| !motif.one_strand),
             messages: &messages,
         };
-        let (sets, meter) = gatherer.gather(control)?;
+        let (sets, meter) = reader.gather(control)?;
         let compositions = sets.each_ref().map(Composition::of);
         let described = |set: usize| {
             let gc = 100.0 * compositions[set].gc_share();
@@ -98,7 +100,7 @@ fn alphas_of(motif: &Motif, model: &Model) -> Vec<f64> {
     if alphas.is_empty() { vec![worst] } else { alphas }
 }
 
-struct Gatherer<'a> {
+struct SetReader<'a> {
     source: &'a Source,
     options: &'a Controls,
     threads: usize,
@@ -107,15 +109,16 @@ struct Gatherer<'a> {
 }
 
 /// The genomes that sequences were read from, and the region of each.
-type Origin = (Vec<Arc<Genome>>, Vec<Region>);
+type SourceRegions = (Vec<Arc<Genome>>, Vec<Region>);
 
-impl Gatherer<'_> {
+impl SetReader<'_> {
     /// The sequences and their controls, and a meter for scanning them.
     fn gather(&self, control: Control) -> Result<([Set; 2], ReadMeter)> {
         let (given, origin, mut meter) = self.read(self.source)?;
         meter.total = None;
         let regions = origin.as_ref().map(|(_, regions)| &regions[..]);
-        let Sifted { distinct, kept: sequences, .. } = self.sift(given, regions, NOUNS[0])?;
+        let Deduplicated { distinct, kept: sequences, .. } =
+            self.deduplicate(given, regions, NOUNS[0])?;
         let mut random = SplitMix64::new(self.options.seed);
         let mut sets = match control {
             Control::Shuffle => {
@@ -131,7 +134,7 @@ impl Gatherer<'_> {
         Ok((sets, meter))
     }
 
-    fn read(&self, source: &Source) -> Result<(Set, Option<Origin>, ReadMeter)> {
+    fn read(&self, source: &Source) -> Result<(Set, Option<SourceRegions>, ReadMeter)> {
         let (mut sequences, meter) = source.open(self.threads)?;
         let ahead = sequences.regions_ahead();
         let window = source.window.map_or(u64::MAX, u64::from);
@@ -142,18 +145,23 @@ impl Gatherer<'_> {
         Ok((set, origin, meter))
     }
 
-    fn sift(&self, set: Set, regions: Option<&[Region]>, noun: &str) -> Result<Sifted> {
+    fn deduplicate(
+        &self,
+        set: Set,
+        regions: Option<&[Region]>,
+        noun: &str,
+    ) -> Result<Deduplicated> {
         let given = set.len();
-        let sifted = sift(set, regions, self.both_strands);
-        for (count, reason) in sifted.left_out {
+        let deduplicated = deduplicate(set, regions, self.both_strands);
+        for (count, reason) in deduplicated.left_out {
             self.report_left_out(count, given, noun, reason);
         }
-        let count = sifted.kept.len();
+        let count = deduplicated.kept.len();
         if count >= 2 {
-            return Ok(sifted);
+            return Ok(deduplicated);
         }
         let fault = format!("too few {noun} to compare: {count}");
-        Err(match sifted.left_out.iter().max() {
+        Err(match deduplicated.left_out.iter().max() {
             Some((1.., reason)) => Error::input(format!("{fault}, without those that {reason}")),
             _ => Error::Input(message!(
                 "{}; each record counts as one, unless {} or {} cuts it",
@@ -173,8 +181,8 @@ impl Gatherer<'_> {
     fn with_windows(
         &self,
         sequences: Set,
-        origin: Option<Origin>,
-        distinct: &Index,
+        origin: Option<SourceRegions>,
+        distinct: &DistinctSequences,
         random: &mut SplitMix64,
     ) -> Result<[Set; 2]> {
         let given = sequences.len();
@@ -206,8 +214,8 @@ impl Gatherer<'_> {
     fn read_controls(
         &self,
         path: PathBuf,
-        of_sequences: Option<Origin>,
-        distinct: &Index,
+        of_sequences: Option<SourceRegions>,
+        distinct: &DistinctSequences,
     ) -> Result<Set> {
         let source = self.options.source_of_file(path, self.source)?;
         let (mut controls, origin, _) = self.read(&source)?;
@@ -237,7 +245,7 @@ impl Gatherer<'_> {
             NOUNS[1],
             "overlap or equal a sequence",
         );
-        Ok(self.sift(controls, regions.as_deref(), NOUNS[1])?.kept)
+        Ok(self.deduplicate(controls, regions.as_deref(), NOUNS[1])?.kept)
     }
 
     fn balance(&self, sets: &mut [Set; 2], random: &mut SplitMix64) -> Result<()> {

@@ -97,8 +97,10 @@ impl Controls {
 
     /// The genome of the controls, unless it is the one whose regions are the `sequences`.
     pub(super) fn other_genome(&self, sequences: &Source) -> Option<&Path> {
-        let is_theirs = sequences.regions.is_some() && sequences.inputs == self.genome.as_slice();
-        self.genome.as_deref().filter(|_| !is_theirs)
+        let genome = self.genome.as_deref()?;
+        let whole = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let is_input = matches!(&sequences.inputs[..], [input] if whole(input) == whole(genome));
+        (sequences.regions.is_none() || !is_input).then_some(genome)
     }
 
     /// A file of controls, which is cut and masked as the `sequences` are.

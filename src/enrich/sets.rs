@@ -1,10 +1,10 @@
 //! Sequences in memory, and finding those that repeat others.
 //!
-//! The test takes sequences to be independent, and copies of one place in a genome are not. A FASTA file
-//! has no coordinates, so copies are found by their bases. A sequence *overlaps* another if it holds that
-//! one's middle, and the two agree from there to where either ends.
+//! The test takes sequences to be independent, and copies of one place in a genome are not. A sequence
+//! *overlaps* another if it holds that one's middle. A FASTA file has no coordinates, so there the bases
+//! must show it: the two agree from that middle to where either ends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -17,8 +17,8 @@ use crate::{interrupt, memory};
 /// looked up.
 const WORD: usize = 24;
 const STRIDE: usize = 8;
-/// Shorter sequences might overlap by chance, so they are only tested for being equal.
-const SHORTEST_TO_OVERLAP: usize = 64;
+/// Shorter sequences have no such middle, so their bases are only tested for being equal.
+const SHORTEST_TO_OVERLAP: usize = WORD + STRIDE;
 
 /// The codes of each sequence, or of each control.
 pub type Set = Vec<Vec<u8>>;
@@ -67,7 +67,7 @@ pub fn read_all(sequences: &mut dyn Sequences) -> Result<Set> {
 }
 
 /// Sequences that can be searched for one that another repeats.
-pub struct Index {
+pub struct DistinctSequences {
     set: Set,
     /// By hash, the number of a sequence.
     wholes: HashMap<u64, usize>,
@@ -77,7 +77,7 @@ pub struct Index {
     both_strands: bool,
 }
 
-impl Index {
+impl DistinctSequences {
     fn new(both_strands: bool) -> Self {
         Self { set: Set::new(), wholes: HashMap::new(), middles: HashMap::new(), both_strands }
     }
@@ -135,32 +135,43 @@ impl Index {
     }
 }
 
-pub struct Sifted {
+pub struct Deduplicated {
     /// Every sequence once, also those that are left out for overlapping another.
-    pub distinct: Index,
+    pub distinct: DistinctSequences,
     pub kept: Set,
     /// How many were left out for each reason.
     pub left_out: [(usize, &'static str); 3],
 }
 
 /// Leaves out the sequences that have no known base, or that repeat an earlier one. If their `regions` are
-/// known, those tell an overlap from two copies of a repeat.
-pub fn sift(set: Set, regions: Option<&[Region]>, both_strands: bool) -> Sifted {
-    let mut index = Index::new(both_strands);
+/// known, those tell which overlap.
+pub fn deduplicate(set: Set, regions: Option<&[Region]>, both_strands: bool) -> Deduplicated {
+    let mut index = DistinctSequences::new(both_strands);
     let (mut blank, mut equal) = (0, 0);
-    // For each distinct sequence, an earlier one that it overlaps, and its own number in `set`.
+    // For each distinct sequence, an earlier one that it overlaps.
     let mut overlapped = Vec::new();
-    let mut given_as: Vec<usize> = Vec::new();
+    // By the place of its region's middle, the number of a distinct sequence.
+    let mut middles = BTreeMap::new();
+    let place = |region: &Region, coordinate: u64| {
+        (region.input, region.record, region.reverse && !both_strands, coordinate)
+    };
     for (number, codes) in set.into_iter().enumerate() {
-        let earlier = index.overlapped_by(&codes).filter(|&earlier| {
-            regions
-                .is_none_or(|regions| share_a_base(&regions[number], &regions[given_as[earlier]]))
-        });
+        let region = regions.map(|regions| &regions[number]);
+        let earlier = match region {
+            Some(region) => {
+                let span = place(region, region.span.start)..place(region, region.span.end);
+                middles.range(span).next().map(|(_, &earlier)| earlier)
+            }
+            None => index.overlapped_by(&codes),
+        };
         if codes.iter().all(|&code| code == UNKNOWN) {
             blank += 1;
         } else if index.insert(codes) {
+            if let Some(region) = region {
+                let middle = region.span.start.midpoint(region.span.end);
+                middles.entry(place(region, middle)).or_insert(overlapped.len());
+            }
             overlapped.push(earlier);
-            given_as.push(number);
         } else {
             equal += 1;
         }
@@ -174,7 +185,7 @@ pub fn sift(set: Set, regions: Option<&[Region]>, both_strands: bool) -> Sifted 
         (equal, "repeat an earlier one"),
         (index.set.len() - kept.len(), "share most of their bases with an earlier one"),
     ];
-    Sifted { distinct: index, kept, left_out }
+    Deduplicated { distinct: index, kept, left_out }
 }
 
 fn start(region: &Region) -> (u32, usize, u64) {
@@ -183,10 +194,6 @@ fn start(region: &Region) -> (u32, usize, u64) {
 
 fn end(region: &Region) -> (u32, usize, u64) {
     (region.input, region.record, region.span.end)
-}
-
-fn share_a_base(a: &Region, b: &Region) -> bool {
-    start(a) < end(b) && start(b) < end(a)
 }
 
 /// A test of whether a region shares a base with any of these.

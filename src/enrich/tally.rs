@@ -76,7 +76,7 @@ impl<'a> Tally<'a> {
 
     /// The stream to scan.
     pub fn feed(&self) -> impl Sequences {
-        Feed { all: &self.all, begun: 0, consumed: 0 }
+        SetSequences { all: &self.all, begun: 0, consumed: 0 }
     }
 
     /// Counts the hits of a range of a batch of the [`feed`](Self::feed). They may be in any order.
@@ -172,13 +172,13 @@ impl<'a> Tally<'a> {
 }
 
 /// In this stream, a sequence's number stands where that of an input would.
-struct Feed<'a> {
+struct SetSequences<'a> {
     all: &'a [&'a [u8]],
     begun: usize,
     consumed: usize,
 }
 
-impl Sequences for Feed<'_> {
+impl Sequences for SetSequences<'_> {
     fn advance(&mut self) -> Result<bool> {
         if self.begun == self.all.len() {
             return Ok(false);

@@ -118,6 +118,9 @@ fn sample(genomes: &[Arc<Genome>], sequences: &Set, random: &mut SplitMix64) -> 
 /// stretches are too few for that, the surveys share them evenly.
 fn deal(stretches: Vec<Region>, wanted_bases: u64, survey_bases: u64) -> Vec<Vec<Region>> {
     let genome_bases: u64 = stretches.iter().map(Region::len).sum();
+    if genome_bases == 0 {
+        return Vec::new();
+    }
     let surveys = wanted_bases.min(genome_bases).div_ceil(survey_bases);
     let share = survey_bases.min(genome_bases.div_ceil(surveys));
     let mut samples = vec![Vec::new(); surveys as usize];

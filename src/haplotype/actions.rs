@@ -34,6 +34,16 @@ impl Replacement {
         let edit = Edit { start, line, first_code: 0, removed, added, lead, alternate };
         Self { edit, codes, number: None }
     }
+
+    /// If this makes the bases of an unphased call unknown, the part of it that lies from `start` on.
+    pub fn unknown_from(&self, start: u64) -> Option<Self> {
+        let length = self.edit.end().saturating_sub(start) as u32;
+        (self.edit.alternate == 0 && length > 0).then(|| Self {
+            edit: Edit { start, removed: length, added: length, ..self.edit },
+            codes: vec![UNKNOWN; length as usize],
+            number: None,
+        })
+    }
 }
 
 pub struct RowActions<'a> {
@@ -100,7 +110,7 @@ impl<'a> RowActions<'a> {
         match self.samples.unphased {
             Some(Unphased::Order) => {}
             Some(Unphased::Random) => {
-                // The draw depends on nothing that another choice of samples or of rows would change.
+                // The draw depends on nothing that another choice of samples or of regions would change.
                 let row = self.row;
                 let call =
                     format!("{sample}\t{}\t{}\t{}", row.sequence(), row.position, row.reference());

@@ -40,11 +40,13 @@ pub(super) struct CalledRecord {
     pub edits: Range<u32>,
     /// For each sample, the most alleles in one of its calls, or 0 if it has none.
     pub ploidies: Vec<u8>,
+    /// Whether it is the Y chromosome, which a sample with no call on it lacks.
+    pub is_y: bool,
 }
 
 /// All of a cohort that is not in its file.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Index {
+pub(super) struct CohortIndex {
     pub samples: Vec<String>,
     /// For each sample, its ploidy on a record where it has no call.
     pub usual_ploidies: Vec<u8>,
@@ -52,7 +54,7 @@ pub(super) struct Index {
     pub records: HashMap<usize, CalledRecord>,
 }
 
-impl Index {
+impl CohortIndex {
     /// A haplotype's number among all. The samples' first *sides* come first, and count from 0.
     pub fn number(&self, sample: usize, side: usize) -> usize {
         side * self.samples.len() + sample
@@ -60,7 +62,7 @@ impl Index {
 }
 
 pub struct Cohort {
-    pub(super) index: Index,
+    pub(super) index: CohortIndex,
     pub(super) lists: Lists,
 }
 
@@ -70,11 +72,14 @@ impl Cohort {
         &self.index.samples
     }
 
-    /// How many haplotypes a sample has of a record: the most alleles in one of its calls there. On a
-    /// record with no call it is the most in any, or else two.
+    /// How many haplotypes a sample has of a record: the most alleles in one of its calls there. With no
+    /// call there it is the most in any, or else two. But the sample has none of a Y that has rows.
     pub fn ploidy(&self, sample: usize, record: usize) -> usize {
-        let called = self.index.records.get(&record).map(|called| called.ploidies[sample]);
-        called.filter(|&ploidy| ploidy > 0).unwrap_or(self.index.usual_ploidies[sample]).into()
+        match self.index.records.get(&record) {
+            Some(called) if called.is_y || called.ploidies[sample] > 0 => called.ploidies[sample],
+            _ => self.index.usual_ploidies[sample],
+        }
+        .into()
     }
 
     /// `side` counts from 0, and users count it from 1.
@@ -102,17 +107,28 @@ impl Cohort {
         before(called.edits.start)..before(called.edits.end)
     }
 
-    /// A warning if the VCF says nothing of some of these records of the genome.
-    pub fn uncalled<'a>(&self, records: impl Iterator<Item = (usize, &'a str)>) -> Option<String> {
-        let mut uncalled = records.filter(|(record, _)| !self.index.records.contains_key(record));
-        let (_, first) = uncalled.next()?;
-        let others = match uncalled.count() {
-            0 => String::new(),
-            count => format!(" or on {count} more"),
-        };
-        Some(format!(
-            "the VCF has no row on the record {first}{others}, so there every haplotype is the reference"
-        ))
+    /// Warnings of what the VCF leaves unsaid about these records of the genome.
+    pub fn uncalled<'a>(&self, records: impl Iterator<Item = (usize, &'a str)>) -> Vec<String> {
+        let samples = self.samples();
+        let mut warnings = Vec::new();
+        let mut without_rows = Vec::new();
+        for (record, name) in records {
+            let Some(called) = self.index.records.get(&record) else {
+                without_rows.push(name);
+                continue;
+            };
+            let lack_it = |&sample: &usize| called.is_y && called.ploidies[sample] == 0;
+            let lacking = (0..samples.len()).filter(lack_it).map(|sample| &*samples[sample]);
+            warnings.extend(first_and_count(lacking, "or for").map(|samples| {
+                format!("the VCF has no call on {name} for {samples}, and so no haplotype of it")
+            }));
+        }
+        warnings.extend(first_and_count(without_rows.into_iter(), "or on").map(|records| {
+            format!(
+                "the VCF has no row on the record {records}, so there every haplotype is the reference"
+            )
+        }));
+        warnings
     }
 
     /// The open file, and the rest as bytes. Another process makes the cohort again from these.
@@ -128,4 +144,16 @@ impl Cohort {
             .map_err(|error| crate::Error::damaged(format!("the shared genotypes: {error}")))?;
         Ok(Self { index, lists: Lists::new(file, spans)? })
     }
+}
+
+/// Such as `chr1 or on 3 more`. There is nothing if there are no names.
+pub(super) fn first_and_count<'a>(
+    mut names: impl Iterator<Item = &'a str>,
+    joiner: &str,
+) -> Option<String> {
+    let first = names.next()?;
+    Some(match names.count() {
+        0 => first.into(),
+        count => format!("{first} {joiner} {count} more"),
+    })
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::actions::{Action, Replacement, RowActions};
-use super::cohort::{CalledRecord, Index, List};
+use super::cohort::{CalledRecord, CohortIndex, List, first_and_count};
 use super::lists::ListWriter;
-use super::{Cohort, Edit, Haplotypes, Samples};
+use super::{Cohort, Edit, Haplotypes, Samples, Unphased};
 use crate::error::{Error, Result};
 use crate::genome::{Names, Shift};
 use crate::input::{self, text::excerpt};
@@ -39,13 +39,27 @@ struct Progress {
     last_shift: Option<Shift>,
 }
 
+impl Progress {
+    /// Whether an edit overlaps the one that was applied last.
+    fn is_overlapped_by(&self, edit: &Edit) -> bool {
+        // As in `bcftools consensus`, an indel may begin at the last base of the REF before it, since it
+        // leaves that base alone. Two insertions at one place have no order, so it may not follow one.
+        let is_anchored_indel = edit.lead > 0 && (edit.removed == 0 || edit.added == 0);
+        let shared = u64::from(is_anchored_indel && !self.last_was_longer);
+        edit.start - u64::from(edit.lead) + shared < self.applied_end
+    }
+}
+
 struct Reading<'a> {
     reference: &'a Reference,
     samples: &'a Samples,
     purpose: Purpose,
-    index: Index,
+    index: CohortIndex,
     lists: ListWriter,
     skipped: Skipped,
+    /// How many rows have no GT, and how many have one.
+    rows_without_calls: u64,
+    rows_with_calls: u64,
     edit_count: u32,
     code_count: u64,
     /// The current record, and the span of its last row's REF.
@@ -82,9 +96,11 @@ impl Cohort {
             reference,
             samples: &haplotypes.samples,
             purpose,
-            index: Index { samples, usual_ploidies, records: HashMap::new() },
+            index: CohortIndex { samples, usual_ploidies, records: HashMap::new() },
             lists: ListWriter::new()?,
             skipped: Skipped::default(),
+            rows_without_calls: 0,
+            rows_with_calls: 0,
             edit_count: 0,
             code_count: 0,
             record: 0,
@@ -119,15 +135,41 @@ impl Cohort {
             }
         }
         reading.end_record();
-        let Reading { mut index, lists, skipped, .. } = reading;
+        let mut warnings = reading.skipped.warnings(&origin);
+        warnings.extend(reading.missing_calls(&label)?);
+        let Reading { mut index, lists, .. } = reading;
         for ploidy in index.usual_ploidies.iter_mut().filter(|ploidy| **ploidy == 0) {
             *ploidy = 2;
         }
-        Ok((Self { index, lists: lists.finish()? }, skipped.warnings(&origin)))
+        Ok((Self { index, lists: lists.finish()? }, warnings))
     }
 }
 
 impl Reading<'_> {
+    /// Warnings of rows and samples with no calls. A VCF with no GT at all is refused, since it would
+    /// give the reference under each sample's name.
+    fn missing_calls(&self, label: &str) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        match (self.rows_without_calls, self.rows_with_calls) {
+            (0, _) => {}
+            (_, 0) => {
+                let fault =
+                    format!("{label} has no GT in the FORMAT of any row, and so no haplotypes");
+                return Err(Error::input(fault));
+            }
+            (rows, _) => {
+                warnings.push(format!("skipped the rows with no GT, of which there are {rows}"))
+            }
+        }
+        let CohortIndex { samples, usual_ploidies, records } = &self.index;
+        let uncalled = samples.iter().zip(usual_ploidies).filter(|(_, ploidy)| **ploidy == 0);
+        let uncalled = first_and_count(uncalled.map(|(name, _)| &**name), "or for");
+        warnings.extend(uncalled.filter(|_| !records.is_empty()).map(|samples| {
+            format!("the VCF has no call for {samples}, whose haplotypes are then the reference")
+        }));
+        Ok(warnings)
+    }
+
     /// `locus` is the row's place in the genome, or the cause for which it is left out.
     fn add_row(
         &mut self,
@@ -138,6 +180,11 @@ impl Reading<'_> {
         sample_of_column: &[Option<usize>],
     ) -> Result<(), Message> {
         let genotypes = Genotypes::of(line)?;
+        if genotypes.has_calls() {
+            self.rows_with_calls += 1;
+        } else {
+            self.rows_without_calls += 1;
+        }
         if let Ok(locus) = &locus {
             self.move_to(locus, row)?;
         }
@@ -153,6 +200,9 @@ impl Reading<'_> {
                 return Ok(());
             }
             actions.deal(&self.index.samples[sample], &call, &mut dealt)?;
+            if !call.is_phased && self.samples.unphased == Some(Unphased::Random) {
+                self.avoid_overlaps(sample, &actions.actions, &mut dealt);
+            }
             for (side, &action) in dealt.iter().enumerate() {
                 match &mut actions.actions[action as usize] {
                     Action::Keep => {}
@@ -164,6 +214,21 @@ impl Reading<'_> {
             }
             Ok(())
         })
+    }
+
+    /// Turns the alleles that chance has dealt to a sample's haplotypes, until the fewest overlap an earlier
+    /// one. Two that overlap cannot lie on one haplotype, so their phase is no matter of chance.
+    fn avoid_overlaps(&self, sample: usize, actions: &[Action], dealt: &mut [u32]) {
+        let overlaps = |side: usize, turn: usize| {
+            let action = &actions[dealt[(side + turn) % dealt.len()] as usize];
+            match (action, self.progress.get(self.index.number(sample, side))) {
+                (Action::Apply(new), Some(progress)) => progress.is_overlapped_by(&new.edit),
+                _ => false,
+            }
+        };
+        let count = |&turn: &usize| (0..dealt.len()).filter(|&side| overlaps(side, turn)).count();
+        let best_turn = (0..dealt.len()).min_by_key(count).unwrap_or(0);
+        dealt.rotate_left(best_turn);
     }
 
     /// Goes on to a row, which must not lie before the last.
@@ -178,7 +243,9 @@ impl Reading<'_> {
             }
             self.record = locus.record;
             let ploidies = vec![0; self.index.samples.len()];
-            self.called = Some(CalledRecord { edits: self.edit_count..self.edit_count, ploidies });
+            let is_y = ["Y", "chrY"].contains(&row.sequence());
+            let edits = self.edit_count..self.edit_count;
+            self.called = Some(CalledRecord { edits, ploidies, is_y });
         } else if locus.span.start < self.row_span.start {
             return Err(unsorted(format!(
                 "POS {} follows {}",
@@ -218,11 +285,10 @@ impl Reading<'_> {
         }
         let progress = &mut self.progress[haplotype];
         let edit = replacement.edit;
-        // As in `bcftools consensus`, an indel may begin at the last base of the REF before it, since it
-        // leaves that base alone. Two insertions at one place have no order, so it may not follow one.
-        let is_anchored_indel = edit.lead > 0 && (edit.removed == 0 || edit.added == 0);
-        let shared = u64::from(is_anchored_indel && !progress.last_was_longer);
-        if self.row_span.start + shared < progress.applied_end {
+        if progress.is_overlapped_by(&edit) {
+            if let Some(mut rest) = replacement.unknown_from(progress.applied_end) {
+                return self.apply(haplotype, &mut rest);
+            }
             self.skipped.count(Cause::Overlapping, edit.line);
             return Ok(());
         }

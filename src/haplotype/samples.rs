@@ -157,9 +157,14 @@ impl Samples {
         let mut chosen = Vec::new();
         for name in names {
             let column = column_of.get(name).ok_or_else(|| {
+                let advice = if self.file().is_some() && name.contains([' ', ',']) {
+                    ". A file of samples has one on each line, and a tab before any other column"
+                } else {
+                    ""
+                };
+                let name = excerpt(name);
                 Error::input(format!(
-                    "{label} has no sample '{}'; its first are {first}",
-                    excerpt(name)
+                    "{label} has no sample '{name}'; its first are {first}{advice}"
                 ))
             })?;
             let column = column

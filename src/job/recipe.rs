@@ -55,7 +55,7 @@ impl From<MotifRecipe> for Recipe {
 #[serde(default)]
 pub struct MotifRecipe {
     /// A JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, CIS-BP, ENCODE or UniPROBE file, or the built-in
-    /// jaspar:plants, insects, fungi, nematodes or urochordates; repeat for several [default: jaspar:vertebrates]
+    /// jaspar:NAME, for plants, insects, fungi, nematodes or urochordates; repeat for several [default: jaspar:vertebrates]
     #[arg(long, value_name = "FILE")]
     motifs: Vec<PathBuf>,
     /// A motif whose hits are the words that IUPAC letters allow, as in Ebox=CANNTG; several may have commas between
@@ -98,8 +98,8 @@ pub struct MotifRecipe {
     #[arg(long, conflicts_with = "strand", hide_short_help = true)]
     #[serde(skip)]
     norc: bool,
-    /// What becomes of a matrix that is too short to reach alpha [default: never, but best in `effects` at
-    /// the default alpha]
+    /// What becomes of a matrix that is too short to reach alpha [default: never, but best in `effects` and
+    /// `enrich` at the default alpha]
     #[arg(long, value_name = "RULE")]
     short_motifs: Option<ShortMotifs>,
     /// The motif tokens, or a control in their place [default: real]

@@ -141,7 +141,7 @@ struct Saved([f64; 4]);
 
 impl From<Saved> for Background {
     fn from(Saved(frequencies): Saved) -> Self {
-        // A file does not say whether the default's numbers were asked for.
+        // If the default's numbers were asked for, the file says that elsewhere.
         let is_assumed = frequencies == Self::default().frequencies;
         Self { frequencies, as_given: frequencies, is_assumed }
     }

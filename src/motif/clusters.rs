@@ -30,7 +30,11 @@ pub fn cluster_names(motifs: &[Motif], background: Background) -> Vec<String> {
     let blocks = Vec::from_iter(shapes.chunks(LANES).map(Block::of));
     let similarities = |shape| blocks.iter().flat_map(move |block| block.similarities(shape));
 
-    let closeness = |shape| similarities(shape).map(|to| (to - ALIKE).max(0.0)).sum();
+    // The two members of a pair are equally close. Rounding leaves that tie to the order, and not to noise.
+    let closeness = |shape| {
+        let sum: f32 = similarities(shape).map(|to| (to - ALIKE).max(0.0)).sum();
+        (100.0 * sum).round()
+    };
     let closeness: Vec<f32> = shapes.par_iter().map(closeness).collect();
     let mut candidates = Vec::from_iter(0..shapes.len());
     candidates.sort_by(|&a, &b| closeness[b].total_cmp(&closeness[a]));

@@ -41,6 +41,10 @@ pub fn draw_haplotypes(
         ));
     };
     messages.warn(warnings);
+    if cohort.ploidy(0, record) == 0 {
+        let fault = format!("{sample} has no call on {record_name}, and so no haplotype of it");
+        return Err(Error::input(fault));
+    }
     messages.warn(cohort.uncalled([(record, record_name)].into_iter()));
     let mut reference_codes = Vec::new();
     genome.read(record, span.clone(), false, &mut reference_codes)?;

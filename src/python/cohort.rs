@@ -7,10 +7,10 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use super::detached;
-use super::files::{Genome, Span};
+use super::files::{Genome, HaplotypeWindows};
 use super::keywords::Keywords;
 use crate::error::Result;
-use crate::genome::{self, RegionEdits};
+use crate::genome::RegionEdits;
 use crate::haplotype::{self, Haplotypes, Purpose};
 use crate::run::Runtime;
 use crate::vcf::Reference;
@@ -55,8 +55,8 @@ impl Cohort {
         (0..self.samples().len()).map(|sample| self.0.ploidy(sample, record)).collect()
     }
 
-    /// A warning if the VCF has no row on some of these records, which are numbers and names.
-    fn uncalled(&self, records: Vec<(usize, String)>) -> Option<String> {
+    /// Warnings of what the VCF leaves unsaid about these records, which are numbers and names.
+    fn uncalled(&self, records: Vec<(usize, String)>) -> Vec<String> {
         self.0.uncalled(records.iter().map(|(record, name)| (*record, &**name)))
     }
 
@@ -65,38 +65,5 @@ impl Cohort {
     fn applied_to(&self, genome: &Genome, window: Option<u64>) -> Genome {
         let windows = HaplotypeWindows { cohort: self.0.clone(), window };
         Genome { reference: genome.reference.clone(), haplotypes: Some(windows), ..*genome }
-    }
-}
-
-pub struct HaplotypeWindows {
-    cohort: Arc<haplotype::Cohort>,
-    /// The dataset's. Without one, a span is a region, and gives the stretch that it maps to.
-    window: Option<u64>,
-}
-
-impl HaplotypeWindows {
-    pub fn read(
-        &self,
-        reference: &genome::Genome,
-        skips_masked: bool,
-        (number, start, end, reverse): Span,
-        codes: &mut Vec<u8>,
-    ) -> Result<()> {
-        let records = &reference.records;
-        let samples = self.cohort.samples().len();
-        let (haplotype, record) = (number / records.len(), number % records.len());
-        let haplotype = self.cohort.haplotype(haplotype % samples, haplotype / samples, record);
-        let length = records[record].length;
-        let (places, most) = match self.window {
-            None => (start..end, u64::MAX),
-            // The record's end has cut this window short, but the haplotype may have more bases.
-            Some(window) if end == length => (start..length, window),
-            Some(_) => (start..length, end - start),
-        };
-        haplotype.read(reference, skips_masked, places, most, codes)?;
-        if reverse {
-            crate::dna::reverse_complement(codes);
-        }
-        Ok(())
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::cohort::HaplotypeWindows;
 use super::detached;
 use super::encoding::Encoding;
 use super::keywords::{Keywords, to_json};
@@ -14,6 +13,7 @@ use crate::corpus::Corpus;
 use crate::dna::{self, UNKNOWN};
 use crate::error::{Error, Result};
 use crate::genome::{self, Names, Record, Region, Source};
+use crate::haplotype::Cohort;
 use crate::memory;
 use crate::output::Output;
 use crate::run::Runtime;
@@ -59,6 +59,39 @@ fn regions(records: &[Record], keywords: Keywords) -> PyResult<(Vec<Span>, Vec<S
     let bed = Names::new([records]).read_bed(path, source.bed_options())?;
     let span_of = |Region { record, span, reverse, .. }| (record, span.start, span.end, reverse);
     Ok((bed.regions.into_iter().map(span_of).collect(), bed.warnings))
+}
+
+pub struct HaplotypeWindows {
+    pub cohort: Arc<Cohort>,
+    /// The dataset's. Without one, a span is a region, and gives the stretch that it maps to.
+    pub window: Option<u64>,
+}
+
+impl HaplotypeWindows {
+    fn read(
+        &self,
+        reference: &genome::Genome,
+        skips_masked: bool,
+        (number, start, end, reverse): Span,
+        codes: &mut Vec<u8>,
+    ) -> Result<()> {
+        let records = &reference.records;
+        let samples = self.cohort.samples().len();
+        let (haplotype, record) = (number / records.len(), number % records.len());
+        let haplotype = self.cohort.haplotype(haplotype % samples, haplotype / samples, record);
+        let length = records[record].length;
+        let (places, most) = match self.window {
+            None => (start..end, u64::MAX),
+            // The record's end has cut this window short, but the haplotype may have more bases.
+            Some(window) if end == length => (start..length, window),
+            Some(_) => (start..length, end - start),
+        };
+        haplotype.read(reference, skips_masked, places, most, codes)?;
+        if reverse {
+            dna::reverse_complement(codes);
+        }
+        Ok(())
+    }
 }
 
 #[pyclass(frozen, module = "motiftok._native")]

@@ -1,5 +1,7 @@
 //! A call's keywords, which fill the library's structs of options.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use pythonize::{PythonizeError, depythonize};
@@ -9,9 +11,23 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, refuse};
 use crate::message::{Choice, Named, Setting, Switch};
 
+/// Whether the process is a command that is written in Python, whose users type flags.
+static SPELLS_FLAGS: AtomicBool = AtomicBool::new(false);
+
+#[pyfunction]
+pub fn spell_as_flags(as_flags: bool) {
+    SPELLS_FLAGS.store(as_flags, Ordering::Relaxed);
+}
+
+#[pyfunction]
+pub fn spells_flags() -> bool {
+    SPELLS_FLAGS.load(Ordering::Relaxed)
+}
+
 /// How Python spells a setting.
 pub fn keyword(setting: Setting) -> String {
     match setting {
+        _ if spells_flags() => crate::cli::flag(setting),
         Named(name) => format!("{name}="),
         Switch(name) => format!("{name}=True"),
         Choice(name, value) if value.parse::<f64>().is_ok() => format!("{name}={value}"),

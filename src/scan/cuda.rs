@@ -8,6 +8,7 @@ mod cost;
 pub mod driver;
 mod gpu_set;
 mod ids;
+pub mod input;
 pub mod launch;
 mod module;
 mod options;

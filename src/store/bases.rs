@@ -11,7 +11,7 @@ use std::path::Path;
 
 use super::Store;
 use super::column_file::ColumnFileWriter;
-use super::manifest::{ColumnFile, ColumnName, StoredColumn};
+use super::manifest::{BASES_PER_ROW, ColumnFile, ColumnName, StoredColumn};
 use crate::dna::UNKNOWN;
 use crate::error::{Result, refuse};
 use crate::interrupt;
@@ -20,7 +20,6 @@ use crate::interrupt;
 const LETTERS: &[u8; 9] = b"ACGTNacgt";
 const RADIX: u16 = LETTERS.len() as u16;
 const LOWER_CASE: u8 = UNKNOWN + 1;
-pub const BASES_PER_ROW: usize = 5;
 
 /// Takes some codes, and the codes of the same bases as they read with `skip_masked`.
 pub type TakeBases<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + 'a;

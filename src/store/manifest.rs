@@ -10,6 +10,8 @@ use super::npy::Dtype;
 use crate::genome::{Position, Shard};
 use crate::token::Mode;
 
+/// In the column of bases.
+pub const BASES_PER_ROW: usize = 5;
 pub const MANIFEST: &str = "manifest.json";
 pub const VOCABULARY: &str = "vocabulary.json";
 pub const CHECKPOINT: &str = "checkpoint.json";

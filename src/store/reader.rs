@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use serde_json::Value;
 
-use super::bases::BASES_PER_ROW;
 use super::manifest::{
-    ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY, holds_store,
+    BASES_PER_ROW, ColumnName, FORMAT, MANIFEST, Manifest, SequenceRow, VERSION, VOCABULARY,
+    holds_store,
 };
 use super::mapped::{MappedColumn, Progress, damaged};
 use super::shifts::StoredShifts;

@@ -35,8 +35,8 @@ pub struct Model {
     /// What the user should know about the motifs. A saved model has none: they were given when it
     /// was built.
     warnings: Vec<Message>,
-    /// As it was given. A saved model has the default.
-    short_motifs: ShortMotifs,
+    /// As it was given. A saved model has `Never` or the default, since `Best` shows in its motifs.
+    pub(super) short_motifs: ShortMotifs,
     /// Whether it was [`loosened`](Self::loosened), and so has hits that its `choices` do not allow.
     is_loosened: bool,
     /// The files that it was made from, which no output of its jobs may replace.

@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::fallback::Pieces;
 use super::{Choices, Model};
 use crate::error::{Error, InFile, Result};
-use crate::motif::{Library, Motif};
+use crate::motif::{Background, Library, Motif, ShortMotifs};
 
 /// The files of a saved tokenizer: the model, and its tokens for people to read.
 pub const TOKENIZER_FILES: [&str; 2] = ["tokenizer.bin", "vocab.txt"];
@@ -24,6 +24,10 @@ const FIRST_VERSION: u32 = 1;
 /// This adds a byte for each motif after the payload, which is 1 if the motif is for one strand. It is
 /// written only if some motif is, so that other tokenizers keep their bytes and their hash.
 const STRANDED_VERSION: u32 = 2;
+/// This adds two last bytes, which are 1 for what was asked for by name: that short motifs never match, and
+/// a background with the default's numbers. It is written only if either was. They change the defaults of
+/// some jobs but no token, so the hash leaves them out.
+const INSISTING_VERSION: u32 = 3;
 const MAX_BYTES: usize = 1 << 30;
 
 /// Format version 1. bincode stores fields and enum variants by position, so a change to this type or
@@ -45,15 +49,14 @@ impl Model {
         let payload = Payload { choices, pieces, motifs: self.library.motifs().into() };
         let mut bytes = bincode::serde::encode_to_vec(payload, bincode_config())
             .expect("plain data always encodes");
-        if self.version() == STRANDED_VERSION {
+        if self.is_stranded() {
             bytes.extend(self.library.motifs().iter().map(|motif| u8::from(motif.one_strand)));
         }
         bytes
     }
 
-    fn version(&self) -> u32 {
-        let is_stranded = self.library.motifs().iter().any(|motif| motif.one_strand);
-        if is_stranded { STRANDED_VERSION } else { FIRST_VERSION }
+    fn is_stranded(&self) -> bool {
+        self.library.motifs().iter().any(|motif| motif.one_strand)
     }
 
     /// A hash of all that decides the tokens. It does not depend on how the tokenizer was made.
@@ -63,9 +66,19 @@ impl Model {
 
     /// The content of the model file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let payload = self.payload();
-        let checksum = xxh3_128(&payload).to_le_bytes();
-        [&MAGIC[..], &self.version().to_le_bytes(), &checksum, &payload].concat()
+        let mut rest = self.payload();
+        let mut version = if self.is_stranded() { STRANDED_VERSION } else { FIRST_VERSION };
+        let background = self.choices.background;
+        let insisted = [
+            self.short_motifs == ShortMotifs::Never,
+            background == Background::default() && !background.is_assumed,
+        ];
+        if insisted.contains(&true) {
+            version = INSISTING_VERSION;
+            rest.extend(insisted.map(u8::from));
+        }
+        let checksum = xxh3_128(&rest).to_le_bytes();
+        [&MAGIC[..], &version.to_le_bytes(), &checksum, &rest].concat()
     }
 
     /// Reads a saved tokenizer, from its folder or its model file.
@@ -91,10 +104,10 @@ impl Model {
         let (version, bytes) =
             bytes.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
         let version = u32::from_le_bytes(*version);
-        if ![FIRST_VERSION, STRANDED_VERSION].contains(&version) {
+        if !(FIRST_VERSION..=INSISTING_VERSION).contains(&version) {
             return Err(format!(
                 "the tokenizer has format version {version}, and this motiftok reads versions \
-                 up to {STRANDED_VERSION}; it is damaged, or needs a later release"
+                 up to {INSISTING_VERSION}; it is damaged, or needs a later release"
             ));
         }
         let (checksum, bytes) =
@@ -102,20 +115,36 @@ impl Model {
         if xxh3_128(bytes) != u128::from_le_bytes(*checksum) {
             return Err(damaged("its checksum does not match"));
         }
+        let (bytes, [never_short, chose_background]) = match bytes.split_last_chunk() {
+            Some((bytes, last)) if version == INSISTING_VERSION => {
+                (bytes, last.map(|flag| flag != 0))
+            }
+            _ => (bytes, [false; 2]),
+        };
         let (payload, length): (Payload<Pieces>, _) =
             bincode::serde::decode_from_slice(bytes, bincode_config())
                 .map_err(|error| damaged(&error.to_string()))?;
-        let Payload { choices, pieces, motifs } = payload;
+        let Payload { mut choices, pieces, motifs } = payload;
+        choices.background.is_assumed &= !chose_background;
         pieces.check().and_then(|()| Library::check(&motifs)).map_err(|cause| damaged(&cause))?;
         let mut motifs = motifs.into_owned();
         let strand_flags = &bytes[length..];
-        if strand_flags.len() != if version == STRANDED_VERSION { motifs.len() } else { 0 } {
+        let fits = match version {
+            FIRST_VERSION => strand_flags.is_empty(),
+            STRANDED_VERSION => strand_flags.len() == motifs.len(),
+            _ => [0, motifs.len()].contains(&strand_flags.len()),
+        };
+        if !fits {
             return Err(damaged("its length does not fit its version"));
         }
         for (motif, &flag) in motifs.iter_mut().zip(strand_flags) {
             motif.one_strand = flag != 0;
         }
         let library = Library::new(motifs, choices.threshold);
-        Ok(Self::from_parts(choices, pieces, library))
+        let mut model = Self::from_parts(choices, pieces, library);
+        if never_short {
+            model.short_motifs = ShortMotifs::Never;
+        }
+        Ok(model)
     }
 }

@@ -100,7 +100,7 @@ pub struct Settings {
     pub pseudocount: Pseudocount,
     /// By default both, unless a matrix is of RNA or its file says `strands: +`.
     pub strands: Strands,
-    /// By default, a matrix that cannot reach the threshold matches only in `Tokenizer::effects`.
+    /// By default, a matrix that cannot reach the threshold matches only in `Tokenizer::effects` and `enrich`.
     pub short_motifs: ShortMotifs,
     /// By default, overlap.
     pub mode: Mode,

@@ -45,8 +45,14 @@ impl<'a> Genotypes<'a> {
         })
     }
 
+    /// Whether the FORMAT has GT.
+    pub fn has_calls(&self) -> bool {
+        self.samples.is_some()
+    }
+
     /// Hands over the call of each sample that is wanted, with that sample's value in `wanted`, which has
-    /// one for each column. A lone dot says nothing, not even a ploidy, and is passed over.
+    /// one for each column. A wholly missing call is passed over. It does not even tell a ploidy, since
+    /// tools that merge files write `./.` for a haploid sample too.
     pub fn each<E: From<String>>(
         &self,
         wanted: &[Option<usize>],
@@ -74,7 +80,7 @@ impl<'a> Genotypes<'a> {
             rest = tab.map(|tab| &text[tab + 1..]);
             let Some(sample) = sample else { continue };
             let mut values = text[..tab.unwrap_or(text.len())].split(|&byte| byte == b':');
-            if let Some(genotype) = values.nth(self.key).filter(|&genotype| genotype != b".") {
+            if let Some(genotype) = values.nth(self.key).filter(|genotype| !is_missing(genotype)) {
                 take(sample, parse(genotype, &mut alleles)?)?;
             }
         }
@@ -85,6 +91,10 @@ impl<'a> Genotypes<'a> {
             None => Ok(()),
         }
     }
+}
+
+fn is_missing(genotype: &[u8]) -> bool {
+    genotype.ends_with(b".") && genotype.iter().all(|byte| b"./|".contains(byte))
 }
 
 fn parse<'a>(genotype: &[u8], alleles: &'a mut Vec<u32>) -> Result<Call<'a>, String> {

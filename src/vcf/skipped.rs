@@ -33,24 +33,24 @@ impl Cause {
     }
 }
 
-struct Tally {
+struct SkipCount {
     alleles: u64,
     /// The number of the first one's line.
     first: u64,
 }
 
 #[derive(Default)]
-pub struct Skipped(BTreeMap<Cause, Tally>);
+pub struct Skipped(BTreeMap<Cause, SkipCount>);
 
 impl Skipped {
     pub fn count(&mut self, cause: Cause, line: u64) {
-        self.0.entry(cause).or_insert(Tally { alleles: 0, first: line }).alleles += 1;
+        self.0.entry(cause).or_insert(SkipCount { alleles: 0, first: line }).alleles += 1;
     }
 
     /// Adds those of later lines.
     pub fn add(&mut self, later: Self) {
-        for (cause, Tally { alleles, first }) in later.0 {
-            self.0.entry(cause).or_insert(Tally { alleles: 0, first }).alleles += alleles;
+        for (cause, SkipCount { alleles, first }) in later.0 {
+            self.0.entry(cause).or_insert(SkipCount { alleles: 0, first }).alleles += alleles;
         }
     }
 
@@ -60,10 +60,10 @@ impl Skipped {
     }
 
     pub fn warnings(&self, origin: &Origin) -> Vec<String> {
-        let warning = |(cause, tally): (&Cause, &Tally)| {
+        let warning = |(cause, count): (&Cause, &SkipCount)| {
             let cause = cause.describe();
-            let place = origin.place(tally.first);
-            match tally.alleles {
+            let place = origin.place(count.first);
+            match count.alleles {
                 1 => format!("skipped 1 allele ({cause}), at {place}"),
                 many => format!("skipped {many} alleles ({cause}); the first is at {place}"),
             }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import torch
 
-from .._calls import Path, as_path, is_path
+from .._calls import Path, as_path, is_path, named
 from .._description import check_tokenizer, description_of
 from .._errors import DamagedError, InputError, SettingError
 from .._letters import Letters
@@ -52,21 +52,25 @@ def load_weights(folder: Path) -> Any:
     return model
 
 
-def load(folder: Path, tokenizer: "AnyTokenizer | None" = None) -> tuple[Any, Tokenizer]:
+def load(folder: Path, tokenizer: "AnyTokenizer | Path | None" = None) -> tuple[Any, Tokenizer]:
     """The model in a folder, on a GPU if there is one, and its tokenizer.
 
-    Only a folder that holds no tokenizer needs one to be given.
+    Only a folder that holds no tokenizer needs one to be given, which may be a saved one.
     """
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = Tokenizer.load(tokenizer)
     model = load_weights(folder)
     if any(os.path.exists(os.path.join(folder, name)) for name in [PRETRAINED_FILE, SAVED_FILE]):
         saved = Tokenizer.load(folder)
         tokenizer = tokenizer or saved
-        check_tokenizer(saved.hash, _unwrapped(tokenizer))
+        check_tokenizer(saved.hash, _unwrapped(tokenizer).hash)
     elif tokenizer is None and is_gpn(model):
         tokenizer = Tokenizer(variant="nucleotide")
     elif tokenizer is None:
-        raise InputError(f"{folder} holds no tokenizer; give the model's own as tokenizer=")
-    check_tokenizer(description_of(model.config).tokenizer, _unwrapped(tokenizer))
+        raise InputError(
+            f"{folder} holds no tokenizer; give the model's own as {named('tokenizer')}"
+        )
+    check_tokenizer(description_of(model.config).tokenizer, _unwrapped(tokenizer).hash)
     return model.to("cuda" if torch.cuda.is_available() else "cpu"), _unwrapped(tokenizer)
 
 
@@ -81,7 +85,7 @@ def takes_model(function: Callable[..., Result]) -> Callable[..., Result]:
         if is_path(model):
             model, tokenizer = load(model, tokenizer)
         tokenizer = _unwrapped(tokenizer)
-        check_tokenizer(description_of(getattr(model, "config", None)).tokenizer, tokenizer)
+        check_tokenizer(description_of(getattr(model, "config", None)).tokenizer, tokenizer.hash)
         return function(model, tokenizer, *arguments, **keywords)
 
     return call

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from .._calls import named
 from .._description import BASE_IDS, check_objective, check_species
 from .._errors import InputError, SettingError
 from .._stores import Alignment
@@ -112,9 +113,7 @@ class LogOdds:
         if b"N" in allele.removed + allele.added:
             return "a masked language model scores only changes of known bases"
         if allele.is_indel and allele.longest + 2 * FLANK > self._window:
-            return (
-                f"the indel, with its flanks and any repeat, is longer than window={self._window}"
-            )
+            return f"the indel, with its flanks and any repeat, is longer than {named('window', self._window)}"
         return None
 
     def __call__(self, windows: Sequence[AlleleWindow]) -> torch.Tensor:
@@ -157,7 +156,7 @@ class AlignedLogOdds(LogOdds):
 
         super().__init__(model, tokenizer, window)
         if len(tokenizer.vocabulary) > BASE_IDS.stop:
-            raise SettingError('alignment= needs single bases, as from variant="nucleotide"')
+            raise SettingError(f"{named('alignment')} needs a tokenizer of single bases")
         check_species(model.config, alignment)
         self._alignment = alignment
         self._collator = AlignmentCollator(tokenizer, None, device=model.device)

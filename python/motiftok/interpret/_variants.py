@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from .. import _native
-from .._calls import Path, PathOrFrame, as_path, as_path_of_rows, native_keywords, warn
-from .._description import description_of
+from .._calls import Path, PathOrFrame, as_path, as_path_of_rows, named, native_keywords, warn
+from .._description import ALIGNED_WINDOW, WINDOW, description_of
 from .._errors import SettingError
 from .._stores import Alignment
 from .._table import Table
@@ -20,8 +20,6 @@ from ._alleles import Allele, WindowReader, columns_of
 from ._models import evaluating, is_gpn, max_tokens, model_inputs, takes_model
 from ._scorers import AlignedLogOdds, LogOdds, OutputChange, Scorer
 
-_WINDOW = 512
-_ALIGNED_WINDOW = 128
 # A model's vocabulary may be rounded up, or have a few added tokens.
 _MOST_SPARE_IDS = 255
 # The endings of transformers' classes whose logits at a position are not those of the token there.
@@ -51,8 +49,8 @@ def score_variants(
 
     For a masked language model, the score is log P(alt) - log P(ref) at the hidden base. For an indel it
     is how much likelier the three bases on either side become. `GPNForMaskedLM` needs its `alignment`,
-    of which `species` chooses some. For a sequence classifier the score is the change in the logit, and
-    with several logits the columns are `score_0`, `score_1` and so on.
+    of which `species` chooses some, by default the model's. For a sequence classifier the score is the
+    change in the logit, and with several logits the columns are `score_0`, `score_1` and so on.
 
     The model sees `window` bases around the change, by default as many as in training. If it does not
     say, that is 512 or as many as it has positions for, and 128 with an alignment. A score is the mean
@@ -60,17 +58,19 @@ def score_variants(
     The keywords from `regions` on are those of `Tokenizer.effects`.
     """
     if strand not in ("both", "+"):
-        raise SettingError(f'strand= is "both" or "+", not {strand!r}')
+        raise SettingError(f'{named("strand")} is "both" or "+", not {strand!r}')
     if alignment is not None:
         _check_sees_alignments(model)
     if alignment is not None and not isinstance(alignment, Alignment):
-        alignment = Alignment(alignment, species=species)
+        # The first of a model's species is the reference.
+        trained_on = (description_of(model.config).species or [])[1:]
+        alignment = Alignment(alignment, species=species or trained_on)
     elif species:
-        raise SettingError("species= needs alignment= as a path")
+        raise SettingError(f"{named('species')} needs {named('alignment')} as a path")
     if window is None:
         window = _default_window(model, alignment is not None)
     if min(operator.index(window), batch_size) < 1:
-        raise SettingError("window= and batch_size= must be at least 1")
+        raise SettingError(f"{named('window')} and {named('batch_size')} must be at least 1")
     keywords = native_keywords(
         {
             "inputs": [as_path("genome", genome)],
@@ -109,16 +109,18 @@ def _default_window(model: Any, has_alignment: bool) -> int:
     if (trained_on := description_of(model.config).window) is not None:
         return trained_on
     if has_alignment:
-        return _ALIGNED_WINDOW
+        return ALIGNED_WINDOW
     limit = max_tokens(model)
     # [CLS] and [SEP] take a position each.
-    return _WINDOW if limit is None else min(_WINDOW, limit - 2)
+    return WINDOW if limit is None else min(WINDOW, limit - 2)
 
 
 def _check_sees_alignments(model: Any) -> None:
     if not is_gpn(model) and "aux_features" not in inspect.signature(model.forward).parameters:
         kind = type(model).__name__
-        raise SettingError(f"alignment= is for GPNForMaskedLM, and {kind} would not see it")
+        raise SettingError(
+            f"{named('alignment')} is for GPNForMaskedLM, and {kind} would not see it"
+        )
 
 
 def _scorer(model: Any, tokenizer: Tokenizer, alignment: Alignment | None, window: int) -> Scorer:
@@ -129,12 +131,16 @@ def _scorer(model: Any, tokenizer: Tokenizer, alignment: Alignment | None, windo
     if alignment is not None:
         return AlignedLogOdds(model, tokenizer, window, alignment)
     if is_gpn(model) or description_of(model.config).species is not None:
-        raise SettingError(f"{kind} needs alignment=, with the species that it was trained on")
+        raise SettingError(
+            f"{kind} needs {named('alignment')}, with the species that it was trained on"
+        )
     _check_vocabulary(model, tokenizer)
     trial = b"A" * window
     limit = max_tokens(model)
     if limit is not None and len(tokenizer.encode(trial)) + 2 > limit:
-        raise SettingError(f"window={window} gives more tokens than the model's {limit} positions")
+        raise SettingError(
+            f"{named('window', window)} gives more tokens than the model's {limit} positions"
+        )
     ids, mask = model_inputs(model, tokenizer, [trial])
     shape = model(input_ids=ids, attention_mask=mask).logits.shape
     if len(shape) == 2:

@@ -71,6 +71,11 @@ class RecordChoice(NamedTuple):
         return chosen
 
 
+def _check_window(window: int | None) -> None:
+    if window is not None and window < 1:
+        raise SettingError("a window needs at least one base")
+
+
 def _divide_up(numbers: NDArray[np.int64], divisor: int) -> NDArray[np.int64]:
     return -(-numbers // divisor)
 
@@ -86,8 +91,7 @@ class Windows(FollowsEpochs, Dataset[Window]):
             if stride is not None:
                 raise SettingError("stride= needs a window")
             return
-        if window < 1:
-            raise SettingError("a window needs at least one base")
+        _check_window(window)
         stride = window if stride is None else operator.index(stride)
         if stride < 1:
             raise SettingError("stride= must be at least 1")
@@ -174,7 +178,8 @@ class GenomeDataset(RecordWindows):
 
     With a `vcf` there is an item for each window and each haplotype of the `samples`, by default all. It
     begins at the window's start on the reference, and has as many bases as the window. A region with no
-    window gives the stretch that it maps to. `unphased` and `skip_mismatches` are the command's flags.
+    window gives the stretch that it maps to. `max_unknown` counts the reference's bases. `unphased` and
+    `skip_mismatches` are the command's flags.
     """
 
     def __init__(
@@ -208,6 +213,7 @@ class GenomeDataset(RecordWindows):
         path = os.path.abspath(path)
         self._items: HaplotypeItems | None = None
         self._reader: GenomeReader
+        _check_window(window)
         if vcf is not None:
             keywords = {
                 "vcf": vcf if is_frame(vcf) else os.path.abspath(as_path("vcf", vcf)),
@@ -240,8 +246,7 @@ class GenomeDataset(RecordWindows):
         if isinstance(self._reader, HaplotypeReader):
             records = self._spans[:, 0]
             named = [(record, self._records[record][0]) for record in np.unique(records).tolist()]
-            uncalled = self._reader.cohort.uncalled(named)
-            warn(self._reader.warnings + ([uncalled] if uncalled else []), stacklevel=2)
+            warn(self._reader.warnings + self._reader.cohort.uncalled(named), stacklevel=2)
             self._items = HaplotypeItems(self._reader, records)
 
     def __len__(self) -> int:

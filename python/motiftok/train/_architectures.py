@@ -9,20 +9,33 @@ import torch
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModelForMaskedLM, BertConfig
 
 from .. import _native
-from .._calls import Path
+from .._calls import Path, named
 from .._description import BASE_IDS, KEY, describe, record
 from .._errors import InputError, SettingError
 from .._stores import Alignment
-from .._tokenizer import CLS, PAD, SEP, Masking, Tokenizer
+from .._tokenizer import CLS, MASK, PAD, SEP, Masking, Tokenizer
 from ..interpret._models import max_tokens
 
 # The layers, the width, and the default learning rate.
 SIZES = {"tiny": (2, 64, 3e-3), "small": (6, 512, 5e-4), "base": (12, 768, 1e-4)}
 _SPECIAL_IDS = dict(
-    pad_token_id=PAD, bos_token_id=CLS, cls_token_id=CLS, eos_token_id=SEP, sep_token_id=SEP
+    pad_token_id=PAD,
+    bos_token_id=CLS,
+    cls_token_id=CLS,
+    eos_token_id=SEP,
+    sep_token_id=SEP,
+    mask_token_id=MASK,
 )
-# The entries of a config.json that speak of an earlier model's weights or training.
-_NOT_ARCHITECTURE = ["architectures", "auto_map", "dtype", "torch_dtype", "_name_or_path", KEY]
+# The entries of a config.json that speak of an earlier model's weights, training or calls.
+_NOT_ARCHITECTURE = [
+    "architectures",
+    "auto_map",
+    "dtype",
+    "torch_dtype",
+    "_name_or_path",
+    "return_dict",
+    KEY,
+]
 # The first logit of a token that is never an answer.
 _NEVER = -20.0
 
@@ -99,10 +112,10 @@ def configured(config: Path | Mapping[str, Any], window: int) -> dict[str, Any]:
         except json.JSONDecodeError as error:
             raise InputError(f"{path} is not JSON: {error}") from None
     if not isinstance(entries, Mapping) or "model_type" not in entries:
-        raise InputError('config= needs a "model_type", such as "modernbert"')
+        raise InputError(f'{named("config")} needs a "model_type", such as "modernbert"')
     kept = {name: value for name, value in entries.items() if name not in _NOT_ARCHITECTURE}
-    # Beside [CLS] and [SEP], RoBERTa and its kin spend a position on padding.
-    return {"max_position_embeddings": window + 3} | kept
+    # Beside [CLS] and [SEP], RoBERTa and its kin spend one or two positions on padding.
+    return {"max_position_embeddings": window + 4} | kept
 
 
 def new_model(
@@ -119,7 +132,9 @@ def new_model(
         from ..msa._model import GPNConfig
 
         if kind not in ("modernbert", GPNConfig.model_type):
-            raise SettingError(f"a model of an alignment is a modernbert, and config= is a {kind}")
+            raise SettingError(
+                f"a model of an alignment is a modernbert, and {named('config')} is a {kind}"
+            )
         kind = GPNConfig.model_type
         entries["tie_word_embeddings"] = False
     try:
@@ -130,9 +145,11 @@ def new_model(
     # Each architecture has its own checks, whose errors have no common base.
     except Exception as error:
         reason = str(error).partition(" Should contain one of")[0]
-        raise SettingError(f"config= gives no model of the type {kind}: {reason}") from error
+        raise SettingError(f"{named('config')} gives no {kind} model: {reason}") from error
     if (limit := max_tokens(model)) is not None and limit < window + 2:
-        raise SettingError(f"window={window} needs {window + 2} positions, and config= has {limit}")
+        raise SettingError(
+            f"{named('window', window)} needs {window + 2} positions, and the model has {limit}"
+        )
     describe(model.config, tokenizer, masking, alignment)
     record(model.config, window=window)
     if masking.predict == "bases":

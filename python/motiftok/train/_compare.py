@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _native
 from .._calls import Path, listed_paths
 from .._errors import InputError
 from .._options import Paths
 from .._table import Table
 from ._f1 import DRAWS, Floats, interval, macro_f1, resampled_f1
-from ._files import TABLE_SUFFIXES, check_output, table_of, write_file, write_table
-from ._plots import PLOT_SUFFIXES, comparison_plot, printable
+from ._files import table_of, write_table
+from ._plots import comparison_plot, printable
 from ._results import Result, read_results
 
 _COLUMNS = ["suite", "task", "model", "macro_f1", "difference", "low", "high"]
@@ -41,9 +42,9 @@ def compare(
     `output` gets this table, and `plot` a picture of it.
     """
     paths = listed_paths("folders", folders)
-    for path, suffixes in [(output, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES)]:
-        if path is not None:
-            check_output(path, suffixes, paths, force)
+    if output is not None:
+        _native.check_output(output, False, paths, force)
+    plot_format = "" if plot is None else _native.check_output(plot, True, paths, force)
     names = _names(paths)
     by_suite: dict[str, dict[str, _Scores]] = defaultdict(dict)
     for (suite, task), runs in _shared_runs(paths).items():
@@ -63,9 +64,9 @@ def compare(
             rows.append((suite, task, names[at], found[at], found[at] - found[0], *bounds))
     table = table_of(_COLUMNS, rows)
     if output is not None:
-        write_table(table, output)
+        write_table(table, output, force=force)
     if plot is not None:
-        write_file(plot, comparison_plot(table, pathlib.Path(plot).suffix[1:].lower()))
+        _native.write_output(plot, comparison_plot(table, plot_format), force)
     return table
 
 

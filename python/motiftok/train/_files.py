@@ -4,9 +4,7 @@ import csv
 import hashlib
 import io
 import json
-import os
 import shutil
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,73 +13,42 @@ from uuid import uuid4
 
 import numpy as np
 
-from .. import _calls
+from .. import _calls, _native
 from .._errors import DamagedError, SettingError
 from .._table import Labels, Table
 
 PARTIAL = ".motiftok-*.partial"
-TABLE_SUFFIXES = [".tsv", ".txt", ""]
+# The files that describe a corpus or an alignment store. They hold the checksums of all the others.
+_DESCRIPTIONS = ["train/manifest.json", "validation/manifest.json", ".zattrs", "*/.zarray"]
 _VERSION = 1
 
 
 def digest(path: _calls.Path) -> str:
-    """A hash of the content of a file, or of all the files in a folder, wherever they lie."""
+    """A hash of the content of a file, a corpus or an alignment store, wherever it lies."""
     path = Path(path)
+    files = [file for pattern in _DESCRIPTIONS for file in sorted(path.glob(pattern))]
     found = hashlib.sha256()
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if file.is_file():
-            with file.open("rb") as opened:
-                while block := opened.read(1 << 20):
-                    found.update(block)
+    for file in files if path.is_dir() else [path]:
+        with file.open("rb") as opened:
+            while block := opened.read(1 << 20):
+                found.update(block)
     return found.hexdigest()[:32]
 
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Gives a new name beside `path` for a file or a folder, which is renamed if all goes well."""
+    """Gives a new name beside `path` for a folder, which is renamed if all goes well."""
     partial = path.with_name(PARTIAL.replace("*", uuid4().hex))
     try:
         yield partial
         partial.replace(path)
     finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        else:
-            partial.unlink(missing_ok=True)
-
-
-def write_file(path: _calls.Path, content: bytes) -> None:
-    """A pipe or a device is written through, and a file that is replaced keeps its mode."""
-    path = Path(path)
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)
-        return
-    with staged(path.resolve()) as partial:
-        partial.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, partial)
-
-
-def check_output(
-    path: _calls.Path, suffixes: Sequence[str], inputs: Iterable[_calls.Path], force: bool
-) -> None:
-    """Refuses a file's name before the work begins. No input is replaced, even with `force`."""
-    path = Path(path)
-    if path.suffix.lower() not in suffixes:
-        raise SettingError(f"{path}: the name must end in {' or '.join(filter(None, suffixes))}")
-    if path.is_dir() or not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
-        raise OSError(f"{path}: a file cannot be written there")
-    if not path.is_file():
-        return
-    for given in filter(Path.exists, map(Path, inputs)):
-        if any(place.samefile(given) for place in [path, *path.resolve().parents]):
-            raise FileExistsError(f"{path} is an input or lies in one, and is never replaced")
-    if not force:
-        raise FileExistsError(f"{path} already exists; force=True replaces it")
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_record(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_file(path, json.dumps({"format": kind, "version": _VERSION, **content}).encode() + b"\n")
+    text = json.dumps({"format": kind, "version": _VERSION, **content})
+    _native.write_output(path, f"{text}\n".encode(), True)
 
 
 def read_record(path: Path, kind: str, keys: Iterable[str]) -> dict[str, Any]:
@@ -122,8 +89,12 @@ def table_of(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
     )
 
 
-def write_table(table: Table, path: _calls.Path | None) -> None:
-    """Writes tab-separated text, with `.` for no value, to a file or else to standard output."""
+def write_table(table: Table, path: _calls.Path, *, force: bool) -> None:
+    _native.write_output(path, as_tsv(table).encode(errors="surrogateescape"), force)
+
+
+def as_tsv(table: Table) -> str:
+    """Tab-separated text, with `.` for no value."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, float):
@@ -134,7 +105,4 @@ def write_table(table: Table, path: _calls.Path | None) -> None:
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerow(table.columns)
     writer.writerows(zip(*(map(cell, table[name].tolist()) for name in table), strict=True))
-    if path is None:
-        sys.stdout.write(text.getvalue())
-    else:
-        write_file(path, text.getvalue().encode(errors="surrogateescape"))
+    return text.getvalue()

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
 
-from .._calls import Path, listed, listed_paths
+from .._calls import Path, listed, listed_paths, named
 from .._description import record
 from .._errors import InputError, SettingError
 from .._letters import check_batch
@@ -61,11 +61,9 @@ def finetune(
     check_positive(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
     seeds = list(dict.fromkeys(map(int, listed(seeds))))
     if not seeds or not all(0 <= seed < 1 << 32 for seed in seeds):
-        raise SettingError("seeds= takes one or more numbers from 0 to 2**32 - 1")
+        raise SettingError(f"{named('seeds')} takes one or more numbers from 0 to 2**32 - 1")
     precision = precision_on(_ranks.join(), precision)
     settings = _Settings(epochs, batch_size, learning_rate, precision, _ranks.count())
-    if tokenizer is not None and not isinstance(tokenizer, Tokenizer):
-        tokenizer = Tokenizer.load(tokenizer)
     with quietly():
         base, tokenizer = load(model, tokenizer)
     kind = type(base).__name__
@@ -114,13 +112,15 @@ def _check_task(task: Task, tokenizer: Tokenizer, limit: int | None) -> None:
     """`limit` is the most tokens that a sequence may have, with [CLS] and [SEP]."""
     if len(set(task.train.labels)) < 2:
         raise InputError(f"{task.name}: the training split has only one class")
+    if unseen := {*task.validation.labels, *task.test.labels} - set(task.train.labels):
+        raise InputError(f"{task.name}: no training example has the label {min(unseen)}")
     for sequence in (sequence for split in task.splits for sequence in split.sequences):
         # There are never more tokens than bases.
         if limit is not None and len(sequence) + 2 > limit:
             if (count := len(tokenizer.encode(sequence)) + 2) > limit:
                 raise InputError(
                     f"{task.name}: a sequence has {count} tokens, and the model {limit} positions; "
-                    "truncate=True keeps the first tokens of such a one"
+                    f"{named('truncate', True)} keeps the first tokens of such a one"
                 )
     trained_on = set(map(on_either_strand, task.train.sequences))
     if count := sum(on_either_strand(sequence) in trained_on for sequence in task.test.sequences):
@@ -196,7 +196,9 @@ def _run(
     def validate(step: int, loss: torch.Tensor) -> None:
         if step % len(loader) == 0:
             if not loss.isfinite():
-                raise SettingError(f"{task.name}: the loss is {loss}; lower learning_rate=")
+                raise SettingError(
+                    f"{task.name}: the loss is {loss}; lower {named('learning_rate')}"
+                )
             score = macro_f1(task.validation.labels, guesses(task.validation.sequences))
             if score > max(scores, default=-1):
                 best_weights.update(copy.deepcopy(model.state_dict()))

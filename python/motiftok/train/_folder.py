@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import _calls
+from .. import _calls, _native
 from .._table import Table
 from .._tokenizer import Tokenizer
 from ..hf import MotifTokenizer
@@ -23,7 +23,6 @@ from ._files import (
     check_settings,
     read_record,
     table_of,
-    write_file,
     write_record,
     write_table,
 )
@@ -80,7 +79,8 @@ class RunFolder(ExitStack):
         """Refuses a folder that holds anything but a run that is to be resumed."""
         if (self.path / _RECORD).exists():
             if not resume:
-                remedy = "give another output" if self.is_finished() else "resume=True finishes it"
+                finish_it = f"{_calls.named('resume', True)} finishes it"
+                remedy = "give another output" if self.is_finished() else finish_it
                 raise FileExistsError(f"{self.path} holds an earlier run; {remedy}")
         elif self.path.exists():
             if not self.path.is_dir() or set(self.path.iterdir()) - set(self.path.glob(PARTIAL)):
@@ -104,6 +104,9 @@ class RunFolder(ExitStack):
             self.callback(self._empty_unless_begun)
         stored = read_record(self.path / _RECORD, _FORMAT, ["settings", *Progress._fields])
         check_settings(self.path, stored.pop("settings"), settings)
+        has_weights = stored["step"] == settings["steps"] and any(self.path.glob("*.safetensors"))
+        if self.is_finished() and not has_weights:
+            raise FileExistsError(f"{self.path / _CONFIG} is not this run's; move it away")
         return Progress(**stored)
 
     def _empty_unless_begun(self) -> None:
@@ -119,8 +122,8 @@ class RunFolder(ExitStack):
 
     def advance(self, progress: Progress) -> None:
         """Marks a checkpoint as whole, and only then removes the one before."""
-        write_file(self.path / "validation.png", loss_plot(progress.table()))
-        write_table(progress.table(), self.path / "validation.tsv")
+        _native.write_output(self.path / "validation.png", loss_plot(progress.table()), True)
+        write_table(progress.table(), self.path / "validation.tsv", force=True)
         self._write(progress)
         for other in set(self.checkpoints.glob("checkpoint-*")) - {self.checkpoint(progress.step)}:
             shutil.rmtree(other)

@@ -19,12 +19,18 @@ class Labelled(NamedTuple):
 
 def add(data: Labelled, sequence: str, label: str, place: str) -> None:
     """Checks one example, and adds it. `place` is for the message."""
+    # One missing value makes pandas write a column of whole numbers as floats.
+    label = label.removesuffix(".0")
     # The length is checked first, because `int` raises an error on thousands of digits.
     is_label = label.isdecimal() and len(label) < 9 and int(label) <= _MAX_LABEL
     if not sequence or not is_label:
-        raise InputError(f"{place}: expected a sequence, and a label from 0 to {_MAX_LABEL}")
+        raise InputError(
+            f"{place}: expected a sequence, and a label from 0 to {_MAX_LABEL}, not {label[:20]!r}"
+        )
     if odd := "".join(sequence.upper().translate(_WITHOUT_LETTERS).split()):
         raise InputError(f"{place}: {odd[0]!r} is not a DNA base or an IUPAC code")
+    if len(sequence.split()) > 1:
+        raise InputError(f"{place}: the sequence has spaces, as k-mers do; give the DNA itself")
     data.sequences.append(sequence)
     data.labels.append(int(label))
 

@@ -7,11 +7,12 @@ import torch
 from torch import distributed, nn
 
 from .._calls import is_path
-from .._description import BASE_IDS, check_objective
-from .._errors import InputError
+from .._description import BASE_IDS, check_objective, description_of
+from .._errors import InputError, SettingError
 from .._tokenizer import IGNORED
 from ..interpret._models import evaluating, load
 from . import _ranks
+from ._checks import check_batches
 
 Batch = dict[str, torch.Tensor]
 
@@ -23,6 +24,8 @@ def _summed_loss(model: Any, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
     loss_weight = inputs.pop("loss_weight", None)
     masked = labels != IGNORED
     bare = model.module if isinstance(model, nn.parallel.DistributedDataParallel) else model
+    if description_of(bare.config).species is not None and "aux_features" not in batch:
+        raise SettingError("the model was trained on an alignment, and this batch has none")
     # The logits of every position would take most of a small model's time, and gigabytes in a large
     # batch. So the last layer is shown only the positions that have a label.
     last_layer = bare.get_output_embeddings() or nn.Identity()
@@ -64,6 +67,7 @@ def evaluate(model: Any, batches: Iterable[Batch]) -> float:
     """
     if is_path(model):
         model, _ = load(model)
+    check_batches(model.config, batches)
     device = model.device
     sums = torch.zeros(2, dtype=torch.float64, device=device)
     objectives = set()

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from .._table import Table
 
-PLOT_SUFFIXES = [".png", ".svg", ".pdf"]
 # A `$` in a user's name is not the start of a formula.
 _PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}
 _MARKERS = "os^Dv<>"

@@ -1,13 +1,21 @@
 """Pretraining a masked language model."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from .._calls import Path, listed_paths, split_names
-from .._description import record, species_of
+from .._calls import Path, listed_paths, named, split_names
+from .._description import (
+    ALIGNED_WINDOW,
+    WINDOW,
+    check_objective,
+    description_of,
+    record,
+    species_of,
+)
 from .._errors import InputError, SettingError
 from .._jobs import Names
 from .._options import Paths
@@ -18,6 +26,7 @@ from ..interpret._models import load_weights
 from ..torch import Loader
 from . import _ranks, _sources
 from ._architectures import SIZES, configured, new_model, sized
+from ._checks import check_batches
 from ._files import digest
 from ._folder import Progress, RunFolder
 from ._loss import Batch, evaluate, masked_loss, objective_of, objective_of_all
@@ -33,8 +42,6 @@ from ._trainer import (
     quietly,
 )
 
-_WINDOW = 512
-_ALIGNED_WINDOW = 128
 _EPOCHS = 3
 # By default a run has so many checkpoints, or more where they would be over so many steps apart.
 _CHECKPOINTS = 10
@@ -66,11 +73,15 @@ def pretrain_on_batches(
     after_step: AfterStep | None = None,
 ) -> list[float]:
     check_positive(steps=steps)
+    check_batches(model.config, batches)
+    learnt = description_of(model.config).predict
     losses = []
     objectives = set()
 
     def loss_of(model: Any, batch: Batch) -> torch.Tensor:
         objectives.add(objective_of(batch))
+        if learnt is not None and "tokens" in objectives:
+            check_objective(model.config, "tokens")
         loss = masked_loss(model, batch)
         losses.append(loss.detach())
         return loss
@@ -80,7 +91,7 @@ def pretrain_on_batches(
     schedule = Schedule(steps, learning_rate, precision_on(model.device, None), seed)
 
     def record_objective(step: int, loss: torch.Tensor) -> None:
-        if (objective := objective_of_all(objectives)) is not None:
+        if learnt is None and (objective := objective_of_all(objectives)) is not None:
             record(model.config, predict=objective)
 
     fit(model, batches, loss_of, schedule, [record_objective, *filter(None, [after_step])])
@@ -121,9 +132,11 @@ def pretrain_on_files(
     _refuse_both(tokenizer=tokenizer, variant=variant)
     _refuse_both(tokenizer=tokenizer, bpe=bpe)
     if (size := size or "small") not in SIZES:
-        raise SettingError(f"size= is one of {', '.join(SIZES)}, not {size!r}")
+        raise SettingError(f"{named('size')} is one of {', '.join(SIZES)}, not {size!r}")
     if window is not None and window < 3:
-        raise SettingError("window= must be at least 3")
+        raise SettingError(f"{named('window')} must be at least 3")
+    if repeat_weight is not None and not 0 <= repeat_weight < math.inf:
+        raise SettingError(f"{named('repeat_weight')} must be a finite number from 0")
     device = _ranks.join()
     precision = precision_on(device, precision)
     folder = RunFolder(output)
@@ -134,14 +147,17 @@ def pretrain_on_files(
         tokenizer = Tokenizer(variant=variant, bpe=bpe)
     elif tokenizer is not None and not isinstance(tokenizer, Tokenizer):
         tokenizer = Tokenizer.load(tokenizer)
-    rules = _named(validation=validation, test=test, keep=keep)
-    chosen_species = _named(species=species, exclude=exclude)
+    rules = _given_names(validation=validation, test=test, keep=keep)
+    chosen_species = _given_names(species=species, exclude=exclude)
     needs_bases = predict == "bases" or repeat_weight is not None
     data = _open(paths, tokenizer, window, rules, chosen_species, needs_bases)
     masking = Masking(predict=predict, seed=seed)
     loader = Loader(
         data.train, data.collator(masking, repeat_weight), batch_size, seed=seed, device=device
     )
+    if repeat_weight is not None and not data.has_lower_case() and _ranks.rank() == 0:
+        fault = "changes nothing, since no lower case marks the repeats of this input"
+        warnings.warn(f"{named('repeat_weight')} {fault}", stacklevel=3)
     steps = steps or (epochs or _EPOCHS) * len(loader)
     schedule = Schedule(steps, learning_rate or SIZES[size][2], precision, seed)
     interval = checkpoint_steps or min(math.ceil(steps / _CHECKPOINTS), _MOST_STEPS_BETWEEN)
@@ -179,10 +195,10 @@ def pretrain_on_files(
 
 def _refuse_both(**two: object) -> None:
     if all(value is not None for value in two.values()):
-        raise SettingError("give {}= or {}=, not both".format(*two))
+        raise SettingError("give {} or {}, not both".format(*map(named, two)))
 
 
-def _named(**keywords: Names | None) -> dict[str, Any]:
+def _given_names(**keywords: Names | None) -> dict[str, Any]:
     """Those that are given, each as a list of names."""
     return {key: split_names(key, names) for key, names in keywords.items() if names is not None}
 
@@ -200,15 +216,17 @@ def _open(
     if not paths or (stores and len(paths) > 1):
         raise InputError("give one or more genomes, or one corpus, or one alignment store")
     if chosen_species and not _sources.is_alignment(paths[0]):
-        raise SettingError(f"{min(chosen_species)}= is for an alignment store")
+        raise SettingError(f"{named(min(chosen_species))} is for an alignment store")
     if not stores:
-        return _sources.open_genomes(paths, tokenizer or Tokenizer(), window or _WINDOW, rules)
+        return _sources.open_genomes(paths, tokenizer or Tokenizer(), window or WINDOW, rules)
     [path] = stores
     if _sources.is_alignment(path):
         alignment = Alignment(path, **chosen_species)
-        data = _sources.open_alignment(path, alignment, window or _ALIGNED_WINDOW, rules)
+        data = _sources.open_alignment(path, alignment, window or ALIGNED_WINDOW, rules)
     elif rules:
-        raise SettingError(f"{min(rules)}= cannot change the splits that a corpus was made with")
+        raise SettingError(
+            f"{named(min(rules))} cannot change the splits that a corpus was made with"
+        )
     else:
         data = _sources.open_corpus(path, window, needs_bases)
     if tokenizer is not None and tokenizer.hash != data.tokenizer.hash:
@@ -276,7 +294,7 @@ def _train(
         nonlocal progress
         bits = check.bits(model)
         if not math.isfinite(bits):
-            raise SettingError(f"the loss is {bits} at step {step}; lower learning_rate=")
+            raise SettingError(f"the loss is {bits} at step {step}; lower {named('learning_rate')}")
         row = step, float(torch.stack(losses).mean()) / math.log(2), bits, markov
         losses.clear()
         progress = Progress(step, loader.state_dict(), [*progress.validations, row])

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from .._errors import Error
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 def are_joined() -> bool:
@@ -42,7 +42,7 @@ def leave() -> None:
         distributed.destroy_process_group()
 
 
-def on_first(work: Callable[[], Result]) -> Result:
+def on_first(work: Callable[[], Returned]) -> Returned:
     """Does the work in the first process once all have come here. All get its result, or its error."""
     if not are_joined():
         return work()
@@ -54,7 +54,7 @@ def on_first(work: Callable[[], Result]) -> Result:
         except (Error, OSError) as error:
             outcome[1] = error
     distributed.broadcast_object_list(outcome)
-    result: Result = outcome[0]
+    result: Returned = outcome[0]
     if outcome[1] is not None:
         raise outcome[1]
     return result

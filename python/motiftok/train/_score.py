@@ -1,12 +1,15 @@
 """A file of variant scores."""
 
+import os
+import pathlib
 from typing import Any
 
+from .. import _native
 from .._calls import Path, PathOrFrame, is_path
 from .._table import Table
 from .._tokenizer import Tokenizer
 from ..interpret import score_variants
-from ._files import TABLE_SUFFIXES, check_output, write_table
+from ._files import write_table
 from ._trainer import quietly
 
 
@@ -23,13 +26,21 @@ def score(
     """`interpret.score_variants`, whose keywords it takes. It also writes the table to any `output`."""
     inputs: list[Any] = list(filter(is_path, [model, genome, vcf, tokenizer, *options.values()]))
     if output is not None:
-        check_output(output, TABLE_SUFFIXES, inputs, force)
+        _native.check_output(output, False, inputs, force)
+        _check_writable(pathlib.Path(output))
     if tokenizer is not None and not isinstance(tokenizer, Tokenizer):
         tokenizer = Tokenizer.load(tokenizer)
     with quietly():
         table = score_variants(model, tokenizer, genome, vcf, **options)
     if output is not None:
-        # The file may have appeared in the hours between.
-        check_output(output, TABLE_SUFFIXES, inputs, force)
-        write_table(table, output)
+        write_table(table, output, force=force)
     return table
+
+
+def _check_writable(path: pathlib.Path) -> None:
+    """The file is made only at the end, which may be hours away."""
+    if path.exists() or str(path) == "-":
+        return
+    folder = next(filter(pathlib.Path.exists, path.absolute().parents))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise OSError(f"{path}: a file cannot be written there")

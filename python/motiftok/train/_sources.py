@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.utils.data import Subset
 
+from .._calls import named
 from .._description import BASE_IDS
 from .._errors import InputError, SettingError
 from .._stores import Alignment
@@ -44,10 +45,19 @@ class Sources:
         if self.alignment is None:
             return Collator(self.tokenizer, masking, repeat_weight=repeat_weight)
         if repeat_weight is not None:
-            raise SettingError("repeat_weight= needs lower case, which an alignment does not keep")
+            raise SettingError(
+                f"{named('repeat_weight')} needs lower case, which an alignment does not keep"
+            )
         from ..msa import AlignmentCollator
 
         return AlignmentCollator(self.tokenizer, masking)
+
+    def has_lower_case(self) -> bool:
+        """Whether any of a sample of the training windows has a base that is marked as a repeat."""
+        windows = evenly(self.train, _BLOCK)
+        every_base = Masking(probability=1, predict="bases")
+        labels, kept = (self.collator(every_base, weight)(windows)["labels"] for weight in [1, 0])
+        return not labels.equal(kept)
 
     def markov_bits(self, held_out: list[Window], masking: Masking) -> float:
         """The loss of a chain that has counted training windows, on the bases that a model is asked for."""
@@ -145,12 +155,15 @@ def open_corpus(path: str, window: int | None, needs_bases: bool) -> Sources:
     train, validation = (StoreDataset(folder / split, window) for split in ["train", "validation"])
     if needs_bases and not train.store._native.has_letters():
         raise SettingError(
-            f"{path} keeps no bases; make it again, or give predict='tokens' and no repeat_weight="
+            f"{path} keeps no bases; make it again, or give {named('predict', 'tokens')} "
+            f"and no {named('repeat_weight')}"
         )
     first = train.store.location(0)
     own = first.end - first.start
     if window is not None and window > own:
-        raise SettingError(f"window={window} is longer than the corpus's windows, of {own} bases")
+        raise SettingError(
+            f"{named('window', window)} is longer than the corpus's windows, of {own} bases"
+        )
     tokenizer = Tokenizer.load(folder / "tokenizer")
     return Sources(tokenizer, *_hold_out(path, train, validation), window or own)
 

@@ -21,6 +21,14 @@ _DART_NAME = re.compile(r"\d+_(?P<matrix>.+)_(forward|reverse)_(?P<site>true|shu
 _DART_BACKGROUND = re.compile(r"\d+_raw_(forward|reverse)")
 # The paper's numbers of examples for training, validation and testing.
 _DART_SIZES = [100_000, 20_000, 20_000]
+# What a suite's tasks are called, as `parent/folder`. Any other task in its layout is the user's own.
+_PUBLISHED_NAMES = {
+    "GUE": r"^(EMP|EPI|fungi|mouse|prom|splice|tf|virus)/|/(gue|GUE)(?![a-z])",
+    "NucleotideTransformer": r"/(H[234]|enhancers|promoter_|splice_sites_)",
+    "GenomicBenchmarks": r"/(demo|drosophila_|dummy_|human_)",
+}
+_VALIDATION_NAMES = ["dev", "val", "valid", "validation"]
+_SPLIT_FILE = re.compile(r"(train|dev|test)\.(csv|tsv|parquet|fna|fa|fasta)(\.\w+)?", re.IGNORECASE)
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 
 
@@ -66,13 +74,13 @@ def _search(folder: Path, seen: set[Path]) -> Iterator[Task]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
-    for suite, suffix, read in [
+    for layout, suffix, read in [
         ("GUE", "csv", read_labelled),
         ("NucleotideTransformer", "parquet", read_parquet),
         ("NucleotideTransformer", "fna", read_fasta),
     ]:
         if _split_file(folder, "train", suffix).is_file():
-            yield _from_files(suite, folder, suffix, read)
+            yield _from_files(layout, folder, suffix, read)
             return
     if (folder / "train").is_dir() and (folder / "test").is_dir():
         yield _from_folders(folder)
@@ -82,6 +90,11 @@ def _search(folder: Path, seen: set[Path]) -> Iterator[Task]:
             yield from _search(entry, seen)
         elif entry.match(_DART_FILES):
             yield _dart(entry)
+        elif _SPLIT_FILE.fullmatch(entry.name):
+            # To pass over it would leave a task out of its suite's mean.
+            raise InputError(
+                f"{folder} has {entry.name}, but no train.csv, train.parquet or train.fna"
+            )
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -95,6 +108,12 @@ def _name_of(folder: Path) -> str:
     return f"{whole.parent.name}_{whole.name}" if whole.name.isdecimal() else whole.name
 
 
+def _suite_of(folder: Path, layout: str) -> str:
+    whole = Path(os.path.abspath(folder))
+    is_published = re.search(_PUBLISHED_NAMES[layout], f"{whole.parent.name}/{whole.name}")
+    return layout if is_published else "other"
+
+
 def _split_file(folder: Path, split: str, suffix: str) -> Path:
     """The plain file, or the gzipped one if there is only that."""
     plain = folder / f"{split}.{suffix}"
@@ -102,12 +121,14 @@ def _split_file(folder: Path, split: str, suffix: str) -> Path:
     return gzipped if gzipped.exists() and not plain.exists() else plain
 
 
-def _from_files(suite: str, folder: Path, suffix: str, read: Callable[[Path], Labelled]) -> Task:
-    train, dev, test = (_split_file(folder, split, suffix) for split in ["train", "dev", "test"])
+def _from_files(layout: str, folder: Path, suffix: str, read: Callable[[Path], Labelled]) -> Task:
+    train, test = (_split_file(folder, split, suffix) for split in ["train", "test"])
     if not test.exists():
         raise InputError(f"{folder} has {train.name}, but no {test.name}")
-    splits = (read(train), read(dev)) if dev.exists() else _hold_out(read(train), train)
-    return Task(suite, _name_of(folder), *splits, read(test))
+    candidates = (_split_file(folder, split, suffix) for split in _VALIDATION_NAMES)
+    dev = next(filter(Path.exists, candidates), None)
+    splits = _hold_out(read(train), train) if dev is None else (read(train), read(dev))
+    return Task(_suite_of(folder, layout), _name_of(folder), *splits, read(test))
 
 
 def _from_folders(folder: Path) -> Task:
@@ -131,7 +152,7 @@ def _from_folders(folder: Path) -> Task:
         return not_empty(data, split)
 
     splits = *_hold_out(read(folder / "train"), folder / "train"), read(folder / "test")
-    return Task("GenomicBenchmarks", _name_of(folder), *splits, classes)
+    return Task(_suite_of(folder, "GenomicBenchmarks"), _name_of(folder), *splits, classes)
 
 
 def _hold_out(data: Labelled, path: Path) -> tuple[Labelled, Labelled]:

@@ -11,6 +11,7 @@ import transformers
 from tqdm import tqdm
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
+from .._calls import named
 from .._errors import InputError, SettingError
 from . import _ranks
 from ._loss import Batch
@@ -39,16 +40,16 @@ class Checkpoints(NamedTuple):
 def check_positive(**numbers: float | None) -> None:
     for name, number in numbers.items():
         if number is not None and not 0 < number < math.inf:
-            raise SettingError(f"{name}= must be above 0, and is {number}")
+            raise SettingError(f"{named(name)} must be above 0, and is {number}")
 
 
 def precision_on(device: torch.device, given: str | None) -> str:
     """By default, mixed precision on a GPU that has it in hardware."""
     has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     if given not in (None, "bf16", "fp32"):
-        raise SettingError(f"precision= is bf16 or fp32, not {given!r}")
+        raise SettingError(f"{named('precision')} is bf16 or fp32, not {given!r}")
     if given == "bf16" and device.type == "cuda" and not has_bf16:
-        raise SettingError("precision= cannot be bf16 on this GPU")
+        raise SettingError(f"{named('precision')} cannot be bf16 on this GPU")
     return given or ("bf16" if has_bf16 else "fp32")
 
 

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use cudarc::driver::{CudaFunction, CudaModule, CudaStream};
 
 use super::driver::{self, Buffer, Grid};
-use super::launch::Scan;
+use super::input::Scan;
 use super::waves::Waves;
 use crate::error::Result;
 use crate::scan::IdTables;

@@ -7,14 +7,14 @@ use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaFunction, CudaModule, CudaStream};
 
-use super::driver::{self, Buffer, CudaDevice, Grid, TransferBuffer};
+use super::driver::{self, Buffer, CudaDevice, Grid};
 use super::ids::IdKernel;
+use super::input::{InputLayout, Scan};
 use super::options::SeedFilter;
 use super::seeds::Seeds;
 use super::tables::LibraryTables;
 use super::waves::Waves;
 use super::{Tuning, module};
-use crate::dna;
 use crate::error::{Error, Result};
 use crate::motif::MAX_COLUMNS;
 use crate::scan::{Hit, IdTables};
@@ -23,8 +23,6 @@ use crate::scan::{Hit, IdTables};
 const SHARED_OVERHEAD: usize = 1280;
 /// The size of `Survivor` in kernels/seed.cuh.
 const SURVIVOR_BYTES: usize = 8;
-/// The kernels read this many bases past the last start.
-const OVERRUN: usize = 128;
 
 /// The argument of a scan kernel. kernels/scan.cuh has the same struct, and describes its fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -43,48 +41,6 @@ struct ScanParameters {
     seed_length: u32,
     shared_quads: u32,
     best_only: u32,
-}
-
-/// How the input of a scan lies in a buffer of 64-bit words. First come the bases, at two bits each,
-/// and then a bit for each base that tells whether it is unknown.
-#[derive(Clone, Copy)]
-pub struct InputLayout {
-    pub base_words: usize,
-}
-
-impl InputLayout {
-    pub fn new(bases: usize) -> Self {
-        Self { base_words: (bases + OVERRUN).next_multiple_of(64) / 32 }
-    }
-
-    /// The words of both parts together.
-    pub fn words(self) -> usize {
-        self.base_words + self.base_words / 2
-    }
-
-    /// The device address of the bits that mark unknown bases.
-    pub fn unknown_address(self, input: &TransferBuffer) -> u64 {
-        input.address_of(self.base_words)
-    }
-
-    /// Packs `codes` into the host's side of `input`, which must have room for them.
-    pub fn pack(self, codes: &[u8], input: &mut TransferBuffer) {
-        let (bases, unknown) = input.host()[..self.words()].split_at_mut(self.base_words);
-        dna::pack(codes, bases, bytemuck::cast_slice_mut(unknown));
-    }
-}
-
-/// A scan, and where its data lie on the device.
-pub struct Scan<'a> {
-    pub input: &'a TransferBuffer,
-    pub layout: InputLayout,
-    pub starts: usize,
-    pub best_only: bool,
-    /// Its first words take the directory, which kernels/scan.cuh describes.
-    pub directory: &'a mut TransferBuffer,
-    /// The address of the hits, and how many there is room for.
-    pub hits: u64,
-    pub capacity: usize,
 }
 
 /// The words of shared memory in which `PairFilter` of kernels/filters.cuh keeps a tile's bases.

@@ -13,7 +13,8 @@ use bytemuck::cast_slice;
 use cudarc::driver::CudaStream;
 
 use super::driver::{self, BlockingEvent, Buffer, TransferBuffer};
-use super::launch::{Gpu, InputLayout, Scan};
+use super::input::{InputLayout, Scan};
+use super::launch::Gpu;
 use crate::error::Result;
 use crate::scan::{Hit, Ids, Scanner, Wanted};
 
