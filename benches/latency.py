@@ -28,7 +28,8 @@ def main() -> None:
     windows = [bases[at : at + WINDOW] for at in range(0, len(bases) - WINDOW + 1, WINDOW)]
     batches = [windows[at : at + rows] for at in range(0, len(windows) - rows + 1, rows)]
     tokenizer = motiftok.Tokenizer(device="cpu", threads=1)
-    masking = motiftok.Masking()
+    # Every release gives the same masks with these.
+    masking = motiftok.Masking(tile=10, predict="tokens")
 
     def call(batch: list[str]) -> Any:
         if rows == 1:
