@@ -84,7 +84,9 @@ def compare(fasta: Path, vcf: Path, bases: str, variants: list[Variant]) -> None
     seconds, theirs = moods(bases, variants)
     rate = figure(len(variants) / seconds)
     print(f"| MOODS, the scan alone | {len(variants):,} | {rate} | |")
-    rows = (line.split("\t") for line in motiftok("effects", fasta, vcf).splitlines()[1:])
+    # MOODS has no threshold for a matrix that cannot reach alpha.
+    table = motiftok("effects", fasta, vcf, "--short-motifs", "never")
+    rows = (line.split("\t") for line in table.splitlines()[1:])
     ours = {(int(row[2]), row[5]) for row in rows if row[7] != "loss"}
     # For an insertion or a deletion, MOODS has another idea of which windows touch the change.
     single = {n for n, (_, ref, alt) in enumerate(variants) if len(ref) == len(alt)}
