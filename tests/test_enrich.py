@@ -270,6 +270,15 @@ def test_short_sequences_that_overlap_are_left_out_too(peaks):
     assert "40 of 80 controls overlap" in enrich(*files, *peaks[3:])[1]
 
 
+def test_sliding_windows_are_thinned_only_where_they_share_most_bases(peaks):
+    for stride, kept in [(100, 60), (50, 30)]:
+        starts = range(20_000, 20_000 + 60 * stride, stride)
+        write_bed("peaks.bed", starts)
+        write_fasta("a.fa", [DNA[start : start + 200] for start in starts])
+        for source in [peaks[:3], ["a.fa"]]:
+            assert enrich(*source, "--control", "shuffle", *peaks[3:])[0].sequences[0] == kept
+
+
 def test_a_genome_is_known_by_any_of_its_paths_and_may_be_empty(peaks):
     write_bed("others.bed", range(1150, 81_000, 1000))
     job = [*peaks, "--control", "others.bed"]

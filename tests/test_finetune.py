@@ -89,7 +89,7 @@ def test_the_suites_are_read_as_their_authors_publish_them():
 def test_a_users_own_task_is_in_no_published_suite():
     for split, rows in {"train": range(40), "validation": range(40, 47), "test": [50]}.items():
         text = "sequence,label\n" + "".join(f"{SEQUENCES[at]},{at % 2}.0\n" for at in rows)
-        write(f"GUE/mine/{split}.csv", text)
+        write(f"GUE/mouse/liver/{split}.csv", text)
     [task] = find_tasks(Path("GUE"))
     assert (task.suite, task.validation.labels) == ("other", [0, 1, 0, 1, 0, 1, 0])
 
@@ -216,6 +216,8 @@ def test_the_comparison_has_means_and_paired_intervals_and_keeps_names_as_text()
     assert "A: $x^$" in drawn and "<!-- _$\\second$ -->" in drawn
 
     assert "already exists; --force replaces it" in train_command(*command, status=1).err
+    same = train_command("compare", "first", "-o", "same", "--plot", "./same", status=1)
+    assert "--output and --plot name the same file" in same.err
     write_results("third", {tasks[0]: 0}, data="other")
     assert "different examples" in train_command("compare", "first", "third", status=1).err
     assert "no finished run" in train_command("compare", "first", "absent", status=1).err

@@ -80,8 +80,10 @@ def test_variants_are_found_by_their_columns_names(scanner, frame_of):
 
 
 @pytest.mark.parametrize("frame_of", KINDS)
-def test_any_text_may_stand_in_the_first_column(scanner, frame_of):
-    texts = {"Gene name": ["#1", "track 2", "a b"]}
+@pytest.mark.parametrize(
+    "texts", [{"Gene name": ["#1", "track 2", "a b"]}, {"track": list("abc")}, {"f1": list("abc")}]
+)
+def test_any_text_may_stand_in_the_first_column(scanner, frame_of, texts):
     regions = {"chrom": ["chr1"] * 3, "start": [0, 1, 2], "end": [14] * 3}
     assert len(rows(scanner.scan_file("g.fa", regions=frame_of(texts | regions)))) == 3
     variants = {"chrom": ["chr1"] * 3, "pos": [9] * 3, "ref": ["A"] * 3, "alt": ["C", "G", "T"]}

@@ -226,6 +226,9 @@ def test_a_woman_has_no_y_and_a_missing_call_adds_no_haplotype(small):
     job = [*small(*rows, samples="FM"), "--samples", "all"]
     assert list(spelt(*job)) == "F#1#1 F#1#X F#2#1 F#2#X M#1#1 M#1#X M#1#Y M#2#1".split()
     assert "no call on Y for F, and so no haplotype" in run("tokenize", *job, *BASES).stderr
+    Path("y.bed").write_text("Y\t0\t2\n")
+    store = ["tokenize", *job[:3], "--samples", "F", "--regions", "y.bed", "-o", "y", *BASES]
+    assert "would be empty" in run(*store, status=1).stderr
     plot = ["plot", *job[:3], "--samples", "F", "--region", "Y", *BASES]
     assert "F has no call on Y" in run(*plot, status=1).stderr
 
@@ -238,7 +241,7 @@ def test_a_vcf_with_no_genotypes_is_not_taken_for_the_reference(small):
     Path("v.vcf").write_text(text.replace("\tGT\t", "\tDS\t"))
     assert "has no GT in the FORMAT of any row" in run(*job, status=1).stderr
     small("x 1 A G ./.")
-    assert "no call for S, whose haplotypes are then the reference" in run(*job).stderr
+    assert "no call at all for S, so no allele is applied" in run(*job).stderr
 
 
 def test_unphased_calls_that_overlap_are_all_heeded(small):

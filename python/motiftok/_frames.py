@@ -52,11 +52,12 @@ def as_file(keyword: str, frame: Any) -> str:
     elif header:
         header[0] = header[0].lstrip("#")
     cells = [list(map(_cell, column)) for column in columns]
-    if header and not _UNNAMED.fullmatch(header[0]):
+    # A frame that was read with no header may have been given a named column since.
+    if not all(map(_UNNAMED.fullmatch, header[:2])):
         # Named columns may stand in any order, so one whose text could hide a row does not come first.
-        safe = (at for at, column in enumerate(cells) if not any(map(_NO_ROW.match, column)))
-        first = next(safe, 0)
         cells = [[name, *column] for name, column in zip(header, cells, strict=True)]
+        safe = (at for at, column in enumerate(cells) if not any(map(_NO_ROW.match, column)))
+        first = 0 if header[0] == "#CHROM" else next(safe, 0)
         cells = cells[first:] + cells[:first]
 
     folder = tempfile.TemporaryDirectory(prefix="motiftok-")

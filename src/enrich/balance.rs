@@ -3,8 +3,8 @@
 //! Sets that differ no more than by chance stay as they are. Lengths are matched by cutting, and GC by
 //! drawing. Controls are drawn, not weighted, so that Fisher's test stays exact.
 //!
-//! Long sequences hold more of the hits, and among peaks they are often the richer in GC. So GC is matched
-//! within each *class* of lengths.
+//! Long sequences hold more of the hits, and among peaks they are often the richer in GC. Where that
+//! leaves the sets unlike, GC is matched within each *class* of lengths.
 
 use std::collections::BTreeMap;
 
@@ -32,52 +32,31 @@ pub fn balance(sets: &mut [Set; 2], random: &mut SplitMix64) -> [usize; 2] {
                 cut[set] = cut[set].max(cut_to(&mut sets[set], &lengths[1 - set]));
             }
         }
-        let bins = Bins::for_lengths(&sorted(&sets[0], |one| one.known as f64));
-        if !differ_in_gc(sets, &bins) {
+        let compositions = sets.each_ref().map(each_of);
+        let shares = sets.each_ref().map(|set| sorted(set, Composition::gc_share));
+        if !differ(&shares) && !totals_differ(&compositions) {
             break;
         }
-        draw_by_gc(sets, &bins, random);
+        draw_by_gc(sets, random);
     }
     cut
 }
 
-/// The bins of length and GC, in each of which the sets are matched.
-struct Bins {
-    median_length: f64,
-    /// What is left unmatched within a bin falls with the square of its width, and must fall as fast as
-    /// the test's error does. So this is the fourth root of the number of sequences.
-    fineness: f64,
+fn each_of(set: &Set) -> Vec<Composition> {
+    set.iter().map(|codes| Composition::of([codes])).collect()
 }
 
-impl Bins {
-    /// `lengths` are those of the sequences, in order.
-    fn for_lengths(lengths: &[f64]) -> Self {
-        let median_length = lengths.get(lengths.len() / 2).copied().unwrap_or(1.0);
-        Self { median_length, fineness: (lengths.len() as f64).sqrt().sqrt() }
+/// Whether the sets differ in the GC of all their bases together, to which a long sequence adds more.
+fn totals_differ(sets: &[Vec<Composition>; 2]) -> bool {
+    let [gc, known] = [|one: &Composition| one.gc, |one: &Composition| one.known]
+        .map(|count| sets.each_ref().map(|set| set.iter().map(count).sum::<u64>() as f64));
+    let shared = (gc[0] + gc[1]) / (known[0] + known[1]);
+    let mut variance = 0.0;
+    for (set, known) in sets.iter().zip(known) {
+        let excesses = set.iter().map(|one| (one.gc as f64 - shared * one.known as f64) / known);
+        variance += excesses.map(|excess| excess * excess).sum::<f64>();
     }
-
-    /// A class spans a factor of 2.2 for 625 sequences, and of 1.5 for 10,000.
-    fn class_of(&self, one: Composition) -> i64 {
-        (libm::log(one.known as f64 / self.median_length) * self.fineness / 4.0).round() as i64
-    }
-
-    /// Its class, and its bin of GC. That is 4 points wide for 625 sequences, and 2 for 10,000.
-    fn bin_of(&self, one: Composition) -> (i64, u64) {
-        (self.class_of(one), one.gc * (5.0 * self.fineness) as u64 / one.known)
-    }
-}
-
-/// Whether the sets differ as wholes, or in any class of lengths.
-fn differ_in_gc(sets: &[Set; 2], bins: &Bins) -> bool {
-    let mut by_class: BTreeMap<i64, [Vec<f64>; 2]> = BTreeMap::new();
-    for (number, set) in sets.iter().enumerate() {
-        for one in set.iter().map(|codes| Composition::of([codes])) {
-            by_class.entry(bins.class_of(one)).or_default()[number].push(one.gc_share());
-        }
-    }
-    by_class.values_mut().flatten().for_each(|shares| shares.sort_by(f64::total_cmp));
-    by_class.values().any(differ)
-        || differ(&sets.each_ref().map(|set| sorted(set, Composition::gc_share)))
+    (gc[0] / known[0] - gc[1] / known[1]).abs() > TELLING_ERRORS * variance.sqrt()
 }
 
 fn sorted(set: &Set, measure: fn(Composition) -> f64) -> Vec<f64> {
@@ -116,13 +95,39 @@ fn cut_to(set: &mut Set, other_lengths: &[f64]) -> usize {
     cut
 }
 
-/// Keeps the same number of controls for each sequence in every bin.
-fn draw_by_gc(sets: &mut [Set; 2], bins: &Bins, random: &mut SplitMix64) {
-    let mut by_bin: BTreeMap<_, [Set; 2]> = BTreeMap::new();
-    for (number, set) in sets.iter_mut().enumerate() {
-        random.shuffle(set);
-        for codes in set.drain(..) {
-            by_bin.entry(bins.bin_of(Composition::of([&codes]))).or_default()[number].push(codes);
+fn draw_by_gc(sets: &mut [Set; 2], random: &mut SplitMix64) {
+    sets.iter_mut().for_each(|set| random.shuffle(set));
+    let all = sets.each_ref().map(each_of);
+    // What is left unmatched within a bin falls with the square of its width, and must fall as fast as
+    // the test's error does. Bins are 4 points of GC wide for 625 sequences, and 2 for 10,000. A class
+    // then spans a factor of 2.2 in length, and of 1.5.
+    let fineness = (sets[0].len() as f64).sqrt().sqrt();
+    let bin_of = |one: Composition| one.gc * (5.0 * fineness) as u64 / one.known;
+    let median_length = sorted(&sets[0], |one| one.known as f64)[sets[0].len() / 2];
+    let class_of = |one: Composition| {
+        (libm::log(one.known as f64 / median_length) * fineness / 4.0).round() as i64
+    };
+
+    // Classes discard more, so they come second.
+    let mut drawn = draw(&all, bin_of);
+    let drawn_of = |set: usize| Vec::from_iter(drawn[set].iter().map(|&place| all[set][place]));
+    if totals_differ(&[0, 1].map(drawn_of)) {
+        drawn = draw(&all, |one| (class_of(one), bin_of(one)));
+    }
+    for (set, places) in sets.iter_mut().zip(drawn) {
+        *set = places.into_iter().map(|place| std::mem::take(&mut set[place])).collect();
+    }
+}
+
+/// The places of those to keep, so that every bin has the same number of controls for each sequence.
+fn draw<Bin: Ord>(
+    sets: &[Vec<Composition>; 2],
+    bin_of: impl Fn(Composition) -> Bin,
+) -> [Vec<usize>; 2] {
+    let mut by_bin: BTreeMap<Bin, [Vec<usize>; 2]> = BTreeMap::new();
+    for (number, set) in sets.iter().enumerate() {
+        for (place, &one) in set.iter().enumerate() {
+            by_bin.entry(bin_of(one)).or_default()[number].push(place);
         }
     }
     let available = Vec::from_iter(by_bin.values().map(|bin| bin.each_ref().map(Vec::len)));
@@ -136,11 +141,11 @@ fn draw_by_gc(sets: &mut [Set; 2], bins: &Bins, random: &mut SplitMix64) {
     let draws = ratios.take_while(|ratio| ratio * sequences >= 1.0);
     let best =
         draws.map(|ratio| quotas(&available, ratio)).max_by(|a, b| worth(a).total_cmp(&worth(b)));
-    for (bin, quota) in by_bin.into_values().zip(best.unwrap_or_default()) {
-        for (number, drawn) in bin.into_iter().enumerate() {
-            sets[number].extend(drawn.into_iter().take(quota[number]));
-        }
-    }
+    let quotas = best.unwrap_or_default();
+    [0, 1].map(|set| {
+        let drawn = by_bin.values().zip(&quotas).map(|(bin, quota)| &bin[set][..quota[set]]);
+        drawn.flatten().copied().collect()
+    })
 }
 
 /// How many sequences and controls to take from each bin, for `ratio` controls to a sequence.

@@ -189,7 +189,7 @@ impl SetReader<'_> {
         let sets = match (self.options.other_genome(self.source), origin) {
             (Some(path), _) => {
                 let genome = Genome::open(path, self.source.skip_masked, self.threads)?;
-                let is_sequence = |codes: &[u8]| distinct.overlapped_by(codes).is_some();
+                let is_sequence = |codes: &[u8]| distinct.is_overlapped_by(codes);
                 draw_controls(&[Arc::new(genome)], &[], sequences, &is_sequence, random)?
             }
             (None, origin) => {
@@ -232,9 +232,8 @@ impl SetReader<'_> {
                 controls.into_iter().zip(regions.drain(..)).filter(is_apart).unzip();
         } else {
             regions = None;
-            controls.retain(|codes| {
-                !distinct.has_equal(codes) && distinct.overlapped_by(codes).is_none()
-            });
+            controls
+                .retain(|codes| !distinct.has_equal(codes) && !distinct.is_overlapped_by(codes));
         }
         if given > 0 && controls.is_empty() {
             return Err(Error::input("every control overlaps or equals a sequence"));

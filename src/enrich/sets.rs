@@ -5,6 +5,7 @@
 //! must show it: the two agree from that middle to where either ends.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -108,11 +109,16 @@ impl DistinctSequences {
         self.on_either_strand(codes, equal).is_some()
     }
 
-    /// The number of a sequence that `codes` overlaps.
-    pub fn overlapped_by(&self, codes: &[u8]) -> Option<usize> {
+    pub fn is_overlapped_by(&self, codes: &[u8]) -> bool {
+        self.overlapped_by(codes, |_| true).is_some()
+    }
+
+    /// The number of a sequence that `codes` overlaps, among those that count.
+    fn overlapped_by(&self, codes: &[u8], counts: impl Fn(usize) -> bool) -> Option<usize> {
         self.on_either_strand(codes, |codes| {
             codes.windows(WORD).enumerate().step_by(STRIDE).find_map(|(at, word)| {
-                let &(number, start) = self.middles.get(&xxh3_64(word))?;
+                let &(number, start) =
+                    self.middles.get(&xxh3_64(word)).filter(|(number, _)| counts(*number))?;
                 let before = at.min(start);
                 let mut pairs =
                     codes[at - before..].iter().zip(&self.set[number][start - before..]);
@@ -148,9 +154,10 @@ pub struct Deduplicated {
 pub fn deduplicate(set: Set, regions: Option<&[Region]>, both_strands: bool) -> Deduplicated {
     let mut index = DistinctSequences::new(both_strands);
     let (mut blank, mut equal) = (0, 0);
-    // For each distinct sequence, an earlier one that it overlaps.
-    let mut overlapped = Vec::new();
-    // By the place of its region's middle, the number of a distinct sequence.
+    // For each distinct sequence, an earlier one that it overlaps. That one overlaps none itself, or else
+    // one window would be left of a whole run of sliding ones.
+    let mut overlapped: Vec<Option<usize>> = Vec::new();
+    // By the place of its region's middle, the number of such an earlier one.
     let mut middles = BTreeMap::new();
     let place = |region: &Region, coordinate: u64| {
         (region.input, region.record, region.reverse && !both_strands, coordinate)
@@ -159,15 +166,17 @@ pub fn deduplicate(set: Set, regions: Option<&[Region]>, both_strands: bool) -> 
         let region = regions.map(|regions| &regions[number]);
         let earlier = match region {
             Some(region) => {
-                let span = place(region, region.span.start)..place(region, region.span.end);
+                // A region that begins at another's middle shares only half of its bases.
+                let Range { start, end } = region.span;
+                let span = place(region, end.min(start + 1))..place(region, end);
                 middles.range(span).next().map(|(_, &earlier)| earlier)
             }
-            None => index.overlapped_by(&codes),
+            None => index.overlapped_by(&codes, |earlier| overlapped[earlier].is_none()),
         };
         if codes.iter().all(|&code| code == UNKNOWN) {
             blank += 1;
         } else if index.insert(codes) {
-            if let Some(region) = region {
+            if let (Some(region), None) = (region, earlier) {
                 let middle = region.span.start.midpoint(region.span.end);
                 middles.entry(place(region, middle)).or_insert(overlapped.len());
             }
@@ -213,7 +222,6 @@ pub fn overlap_test(mut regions: Vec<Region>) -> impl Fn(&Region) -> bool {
 fn are_few_pairs(overlapped: &[Option<usize>]) -> bool {
     let mut earlier = Vec::from_iter(overlapped.iter().flatten());
     earlier.sort();
-    let has_pile = earlier.windows(2).any(|pair| pair[0] == pair[1])
-        || earlier.iter().any(|&&number| overlapped[number].is_some());
+    let has_pile = earlier.windows(2).any(|pair| pair[0] == pair[1]);
     !has_pile && 10 * earlier.len() <= overlapped.len()
 }

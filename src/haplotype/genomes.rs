@@ -99,7 +99,7 @@ impl PersonalGenomes {
         // Regions count their progress as a 2bit file does.
         let (mut meter, taken) = ReadMeter::of_bytes(Some(bases / 4));
         meter.expected_bases = bases as usize;
-        meter.has_no_regions = self.regions.is_empty();
+        meter.has_no_regions = self.regions.is_empty() || sides.is_empty();
         let all = self.clone();
         let sets = sides.into_iter().map(move |(sample, side)| all.regions_of(sample, side));
         (Box::new(Regions::of_sets(sets, taken)), meter)

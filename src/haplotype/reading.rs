@@ -35,6 +35,7 @@ struct Progress {
     /// The end of the REF that was applied last.
     applied_end: u64,
     last_was_longer: bool,
+    last_was_unknown: bool,
     /// The last shift, which is not in its list yet.
     last_shift: Option<Shift>,
 }
@@ -165,7 +166,7 @@ impl Reading<'_> {
         let uncalled = samples.iter().zip(usual_ploidies).filter(|(_, ploidy)| **ploidy == 0);
         let uncalled = first_and_count(uncalled.map(|(name, _)| &**name), "or for");
         warnings.extend(uncalled.filter(|_| !records.is_empty()).map(|samples| {
-            format!("the VCF has no call for {samples}, whose haplotypes are then the reference")
+            format!("the VCF has no call at all for {samples}, so no allele is applied")
         }));
         Ok(warnings)
     }
@@ -289,10 +290,14 @@ impl Reading<'_> {
             if let Some(mut rest) = replacement.unknown_from(progress.applied_end) {
                 return self.apply(haplotype, &mut rest);
             }
-            self.skipped.count(Cause::Overlapping, edit.line);
+            // Bases that are to be unknown, and are so already, lose nothing.
+            if !(edit.alternate == 0 && progress.last_was_unknown) {
+                self.skipped.count(Cause::Overlapping, edit.line);
+            }
             return Ok(());
         }
         progress.applied_end = self.row_span.end;
+        progress.last_was_unknown = edit.alternate == 0;
         progress.last_was_longer = edit.added > edit.removed;
         if self.row_is_wanted {
             let number = self.number_of(replacement)?;

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _native
-from .._calls import Path, listed_paths
-from .._errors import InputError
+from .._calls import Path, listed_paths, named
+from .._errors import InputError, SettingError
 from .._options import Paths
 from .._table import Table
 from ._f1 import DRAWS, Floats, interval, macro_f1, resampled_f1
@@ -42,6 +42,12 @@ def compare(
     `output` gets this table, and `plot` a picture of it.
     """
     paths = listed_paths("folders", folders)
+    if (
+        output is not None
+        and plot is not None
+        and os.path.realpath(output) == os.path.realpath(plot)
+    ):
+        raise SettingError(f"{named('output')} and {named('plot')} name the same file")
     if output is not None:
         _native.check_output(output, False, paths, force)
     plot_format = "" if plot is None else _native.check_output(plot, True, paths, force)

@@ -23,7 +23,8 @@ _DART_BACKGROUND = re.compile(r"\d+_raw_(forward|reverse)")
 _DART_SIZES = [100_000, 20_000, 20_000]
 # What a suite's tasks are called, as `parent/folder`. Any other task in its layout is the user's own.
 _PUBLISHED_NAMES = {
-    "GUE": r"^(EMP|EPI|fungi|mouse|prom|splice|tf|virus)/|/(gue|GUE)(?![a-z])",
+    "GUE": r"^(EMP/H|EPI/|(mouse|tf)/\d$|splice/reconstructed|virus/covid|(fungi|virus)/species_\d)"
+    r"|/(emp_H|human_tf_\d|mouse_\d|prom_(300|core)_|splice_reconstructed|virus_covid|gue_)",
     "NucleotideTransformer": r"/(H[234]|enhancers|promoter_|splice_sites_)",
     "GenomicBenchmarks": r"/(demo|drosophila_|dummy_|human_)",
 }
