@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -51,13 +51,12 @@ def as_file(keyword: str, frame: Any) -> str:
         header[0] = "#CHROM"
     elif header:
         header[0] = header[0].lstrip("#")
-    cells = [list(map(_cell, column)) for column in columns]
     # A frame that was read with no header may have been given a named column since.
-    if not all(map(_UNNAMED.fullmatch, header[:2])):
-        # Named columns may stand in any order, so one whose text could hide a row does not come first.
-        cells = [[name, *column] for name, column in zip(header, cells, strict=True)]
-        safe = (at for at, column in enumerate(cells) if not any(map(_NO_ROW.match, column)))
-        first = 0 if header[0] == "#CHROM" else next(safe, 0)
+    if all(map(_UNNAMED.fullmatch, header[:2])):
+        cells: list[Iterable[str]] = [map(_cell, column) for column in columns]
+    else:
+        cells = [_with_name(name, column) for name, column in zip(header, columns, strict=True)]
+        first = _first_column(header, columns)
         cells = cells[first:] + cells[:first]
 
     folder = tempfile.TemporaryDirectory(prefix="motiftok-")
@@ -66,6 +65,21 @@ def as_file(keyword: str, frame: Any) -> str:
     with open(path, "w", encoding="utf-8") as file:
         file.writelines("\t".join(row) + "\n" for row in zip(*cells, strict=True))
     return path
+
+
+def _with_name(name: str, column: Iterable[Any]) -> Iterator[str]:
+    yield name
+    yield from map(_cell, column)
+
+
+def _first_column(header: list[str], columns: list[Any]) -> int:
+    """Named columns may stand in any order, so one whose text could hide a row does not come first."""
+    if header[0] == "#CHROM":
+        return 0
+    for place, (name, column) in enumerate(zip(header, columns, strict=True)):
+        if not any(map(_NO_ROW.match, _with_name(name, column))):
+            return place
+    return 0
 
 
 def _cell(value: Any) -> str:

@@ -137,9 +137,12 @@ def _run(command: str, keywords: dict[str, Any]) -> None:
     try:
         table = getattr(train, command)(**keywords)
         output = keywords.get("output")
-        is_written = output == "-" if command == "compare" else command == "score" and output
-        if _ranks.rank() == 0 and not is_written:
-            sys.stdout.write((_compare.as_text if command == "compare" else _files.as_tsv)(table))
+        if _ranks.rank() == 0 and command == "compare":
+            # With `-o -`, the table has been printed as TSV.
+            if output != "-":
+                sys.stdout.write(_compare.as_text(table))
+        elif _ranks.rank() == 0 and not (command == "score" and output):
+            sys.stdout.write(_files.as_tsv(table))
         sys.stdout.flush()
     except (MemoryError, RuntimeError) as error:
         # On the host, PyTorch has no class of its own for this.

@@ -47,8 +47,9 @@ impl<P: AsRef<Path>> From<P> for Variants {
 }
 
 impl Variants {
-    /// Finds a missing input, or an output that [`Tokenizer::effects`](crate::Tokenizer::effects) would refuse, without reading or
-    /// writing either. The job checks again, so this serves only to fail before a tokenizer is made.
+    /// Finds a missing input, or an output that [`Tokenizer::effects`](crate::Tokenizer::effects) would
+    /// refuse, without reading or writing either. The job checks again, so this serves only to fail before a
+    /// tokenizer is made.
     pub fn check(&self, genome: &Source, output: &Output) -> Result<()> {
         self.choose_format(output, &self.files(genome))?;
         self.check_inputs(genome)

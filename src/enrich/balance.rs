@@ -26,14 +26,15 @@ const WORTH_OF_ALL: f64 = 2.0;
 pub fn balance(sets: &mut [Set; 2], random: &mut SplitMix64) -> [usize; 2] {
     let mut cut = [0; 2];
     for _ in 0..ROUNDS {
-        let lengths = sets.each_ref().map(|set| sorted(set, |one| one.known as f64));
+        let mut compositions = sets.each_ref().map(each_of);
+        let lengths = compositions.each_ref().map(|set| sorted(set, |one| one.known as f64));
         if differ(&lengths) {
             for set in [0, 1] {
                 cut[set] = cut[set].max(cut_to(&mut sets[set], &lengths[1 - set]));
             }
+            compositions = sets.each_ref().map(each_of);
         }
-        let compositions = sets.each_ref().map(each_of);
-        let shares = sets.each_ref().map(|set| sorted(set, Composition::gc_share));
+        let shares = compositions.each_ref().map(|set| sorted(set, Composition::gc_share));
         if !differ(&shares) && !totals_differ(&compositions) {
             break;
         }
@@ -59,8 +60,8 @@ fn totals_differ(sets: &[Vec<Composition>; 2]) -> bool {
     (gc[0] / known[0] - gc[1] / known[1]).abs() > TELLING_ERRORS * variance.sqrt()
 }
 
-fn sorted(set: &Set, measure: fn(Composition) -> f64) -> Vec<f64> {
-    let mut values = Vec::from_iter(set.iter().map(|codes| measure(Composition::of([codes]))));
+fn sorted(set: &[Composition], measure: fn(Composition) -> f64) -> Vec<f64> {
+    let mut values = Vec::from_iter(set.iter().copied().map(measure));
     values.sort_by(f64::total_cmp);
     values
 }
@@ -103,7 +104,7 @@ fn draw_by_gc(sets: &mut [Set; 2], random: &mut SplitMix64) {
     // then spans a factor of 2.2 in length, and of 1.5.
     let fineness = (sets[0].len() as f64).sqrt().sqrt();
     let bin_of = |one: Composition| one.gc * (5.0 * fineness) as u64 / one.known;
-    let median_length = sorted(&sets[0], |one| one.known as f64)[sets[0].len() / 2];
+    let median_length = sorted(&all[0], |one| one.known as f64)[all[0].len() / 2];
     let class_of = |one: Composition| {
         (libm::log(one.known as f64 / median_length) * fineness / 4.0).round() as i64
     };

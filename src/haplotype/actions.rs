@@ -38,7 +38,7 @@ impl Replacement {
     /// If this makes the bases of an unphased call unknown, the part of it that lies from `start` on.
     pub fn unknown_from(&self, start: u64) -> Option<Self> {
         let length = self.edit.end().saturating_sub(start) as u32;
-        (self.edit.alternate == 0 && length > 0).then(|| Self {
+        (self.edit.makes_unknown() && length > 0).then(|| Self {
             edit: Edit { start, removed: length, added: length, ..self.edit },
             codes: vec![UNKNOWN; length as usize],
             number: None,

@@ -113,11 +113,11 @@ impl Cohort {
         let mut warnings = Vec::new();
         let mut without_rows = Vec::new();
         for (record, name) in records {
-            let Some(called) = self.index.records.get(&record) else {
+            if !self.index.records.contains_key(&record) {
                 without_rows.push(name);
                 continue;
-            };
-            let lack_it = |&sample: &usize| called.is_y && called.ploidies[sample] == 0;
+            }
+            let lack_it = |&sample: &usize| self.ploidy(sample, record) == 0;
             let lacking = (0..samples.len()).filter(lack_it).map(|sample| &*samples[sample]);
             warnings.extend(first_and_count(lacking, "or for").map(|samples| {
                 format!("the VCF has no call on {name} for {samples}, and so no haplotype of it")

@@ -27,12 +27,17 @@ pub struct Edit {
 }
 
 impl Edit {
+    /// Whether it is no ALT, and only makes the bases of an unphased call unknown.
+    pub fn makes_unknown(&self) -> bool {
+        self.alternate == 0
+    }
+
     pub fn end(&self) -> u64 {
         self.start + u64::from(self.removed)
     }
 
     /// The first base of its REF.
-    fn anchor(&self) -> u64 {
+    pub(super) fn anchor(&self) -> u64 {
         self.start - u64::from(self.lead)
     }
 }

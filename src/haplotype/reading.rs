@@ -47,7 +47,7 @@ impl Progress {
         // leaves that base alone. Two insertions at one place have no order, so it may not follow one.
         let is_anchored_indel = edit.lead > 0 && (edit.removed == 0 || edit.added == 0);
         let shared = u64::from(is_anchored_indel && !self.last_was_longer);
-        edit.start - u64::from(edit.lead) + shared < self.applied_end
+        edit.anchor() + shared < self.applied_end
     }
 }
 
@@ -291,13 +291,13 @@ impl Reading<'_> {
                 return self.apply(haplotype, &mut rest);
             }
             // Bases that are to be unknown, and are so already, lose nothing.
-            if !(edit.alternate == 0 && progress.last_was_unknown) {
+            if !(edit.makes_unknown() && progress.last_was_unknown) {
                 self.skipped.count(Cause::Overlapping, edit.line);
             }
             return Ok(());
         }
         progress.applied_end = self.row_span.end;
-        progress.last_was_unknown = edit.alternate == 0;
+        progress.last_was_unknown = edit.makes_unknown();
         progress.last_was_longer = edit.added > edit.removed;
         if self.row_is_wanted {
             let number = self.number_of(replacement)?;

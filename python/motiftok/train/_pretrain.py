@@ -155,7 +155,7 @@ def pretrain_on_files(
     loader = Loader(
         data.train, data.collator(masking, repeat_weight), batch_size, seed=seed, device=device
     )
-    if repeat_weight is not None and not data.has_lower_case() and _ranks.rank() == 0:
+    if repeat_weight is not None and _ranks.rank() == 0 and not data.has_lower_case():
         fault = "changes nothing, since no lower case marks the repeats of this input"
         warnings.warn(f"{named('repeat_weight')} {fault}", stacklevel=3)
     steps = steps or (epochs or _EPOCHS) * len(loader)
